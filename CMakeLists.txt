@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.25)
+project(ergon VERSION 0.1.0 LANGUAGES CXX)
+
+option(ERGON_BUILD_CLI "Build ergon::io and the ergon program, which need Arrow" ${PROJECT_IS_TOP_LEVEL})
+option(ERGON_BUILD_TESTS "Build the tests, examples and benchmarks" ${ERGON_BUILD_CLI})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(Torch REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)  # Without it, at::parallel_for is silently serial.
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(hwy 1.4 REQUIRED)
+
+include(cmake/Targets.cmake)
+
+add_library(ergon_kernel OBJECT
+  src/sampling/kernels/kernel.cpp
+  src/sampling/kernels/packed_energy.cpp)
+target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
+ergon_target(ergon_kernel NO_TENSORS)
+
+file(GLOB library_sources CONFIGURE_DEPENDS
+  models/*.cpp src/core/*.cpp src/sampling/*.cpp src/inference/*.cpp src/learning/*.cpp
+  src/store/*.cpp)
+add_library(ergon STATIC ${library_sources})
+add_library(ergon::ergon ALIAS ergon)
+target_include_directories(ergon PUBLIC include)
+target_compile_features(ergon PUBLIC cxx_std_20)
+target_link_libraries(ergon PUBLIC torch PRIVATE ergon_kernel)
+ergon_target(ergon)
+
+if(ERGON_BUILD_CLI)
+  find_package(Arrow REQUIRED)
+  find_package(Parquet REQUIRED)
+  file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp)
+  add_library(ergon_io STATIC ${io_sources})
+  add_library(ergon::io ALIAS ergon_io)
+  target_link_libraries(ergon_io PUBLIC ergon::ergon PRIVATE Arrow::arrow_shared Parquet::parquet_shared)
+  ergon_target(ergon_io)
+  add_subdirectory(train)
+endif()
+
+if(ERGON_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

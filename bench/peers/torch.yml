@@ -1,0 +1,8 @@
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pytorch=2.14.*=cpu_*
+  - zuko=1.6
+  - scikit-learn=1.9

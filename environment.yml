@@ -1,0 +1,28 @@
+name: ergon
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Libraries
+  - libtorch=2.14.*=cpu_*
+  - fmt=12.1
+  - nlohmann_json=3.12
+  - cli11=2.7
+  - indicators=2.3
+  - libhwy=1.4
+  - libarrow=25.0
+  - libparquet=25.0
+  - llvm-openmp=23.1
+  # Build. Clang reuses a precompiled LibTorch header far better than GCC does.
+  - cxx-compiler=2.0
+  - clangxx=22.1
+  - cmake=4.4
+  - ninja=1.13
+  - mold=2.40
+  # Tests and checks. Python only loads a model in PyTorch; the product has none.
+  - gtest=1.18
+  - python=3.13
+  - pytorch=2.14.*=cpu_*
+  - clang-tools=22.1
+  - ruff=0.16
+  - mypy=1.20

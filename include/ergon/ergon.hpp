@@ -1,0 +1,6 @@
+#pragma once
+
+#include "ergon/error.hpp"      // IWYU pragma: export
+#include "ergon/model.hpp"      // IWYU pragma: export
+#include "ergon/potential.hpp"  // IWYU pragma: export
+#include "ergon/train.hpp"      // IWYU pragma: export

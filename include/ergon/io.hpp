@@ -1,0 +1,43 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Link ergon::io for these.
+namespace ergon {
+
+/// How a text table is laid out. What is left unset is worked out from the file, and where that
+/// would be a guess, reading fails with a message that says what to set.
+struct TextFormat {
+  std::optional<char> delimiter = std::nullopt;
+  std::optional<char> decimal = std::nullopt;  ///< '.' or ','. The other may then group thousands.
+  std::optional<bool> header = std::nullopt;
+  std::int64_t skip_lines = 0;
+};
+
+struct ReadOptions {
+  /// The columns to read, in this order. If empty: all but text, date and identifier columns.
+  std::vector<std::string> columns = {};
+  std::vector<std::string> ignore = {};
+  TextFormat format = {};
+};
+
+struct Table {
+  std::vector<std::string> columns;
+  at::Tensor rows;                   ///< `[N, D]` float64. A missing cell is NaN.
+  std::vector<std::string> notices;  ///< What was left out or assumed.
+};
+
+/// Reads CSV or TSV (gzipped or not; "-" is standard input), Parquet or `.npy`.
+[[nodiscard]] Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// Writes `[N, D]` rows in the format that the extension names: `.parquet`, `.npy`, `.tsv` or CSV.
+void write_table(const std::filesystem::path& path, const std::vector<std::string>& columns,
+                 const at::Tensor& rows);
+
+}  // namespace ergon

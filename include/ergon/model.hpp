@@ -1,0 +1,57 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ergon/summary.hpp"
+
+namespace ergon {
+
+struct TableModel;
+
+/// A trained density. It is immutable, cheap to copy, and safe to use from several threads.
+///
+/// `x` is `[N, D]`, float32 or float64, in the data's own units and in the order of `columns()`.
+/// Results are computed in float64 and returned in the type of `x`.
+class Model {
+ public:
+  /// Reads a model file and verifies its checksum.
+  [[nodiscard]] static Model load(const std::filesystem::path& path);
+
+  /// Writes a TorchScript file. An existing file is replaced whole or not at all.
+  void save(const std::filesystem::path& path) const;
+
+  /// `[N]` energies: −log p(x) up to a constant.
+  [[nodiscard]] at::Tensor energy(const at::Tensor& x) const;
+
+  /// `[N, D]` gradients of log p(x). Works under no-grad and inference mode.
+  [[nodiscard]] at::Tensor score(const at::Tensor& x) const;
+
+  /// `[N]` normalised log-densities. Throws unless `summary().log_z.trusted`.
+  [[nodiscard]] at::Tensor log_prob(const at::Tensor& x) const;
+
+  /// `[N]` shares of held-out rows that were at least as unlikely, counting the row itself as one.
+  [[nodiscard]] at::Tensor p_value(const at::Tensor& x) const;
+
+  /// `[count, D]` float64 draws.
+  [[nodiscard]] at::Tensor sample(std::int64_t count, std::uint64_t seed = 0) const;
+
+  [[nodiscard]] const std::vector<std::string>& columns() const;
+  [[nodiscard]] const Summary& summary() const;
+
+  /// The columns, architecture, settings and summary, as the JSON that the model file holds.
+  [[nodiscard]] std::string describe() const;
+
+  /// For Ergon's own use.
+  explicit Model(std::shared_ptr<const TableModel> parts) : parts_(std::move(parts)) {}
+
+ private:
+  std::shared_ptr<const TableModel> parts_;
+};
+
+}  // namespace ergon

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <string>
+
+namespace ergon {
+
+/// An energy E(x; θ), with p(x) = exp(−E) / Z. Register θ as the module's parameters. Autograd
+/// supplies the score and the θ-gradient, and tracing supplies the export, so `forward` must not
+/// branch on values, call `.item()` or fix a dtype or a batch size.
+class Potential : public torch::nn::Module {
+ public:
+  /// The `[N]` energies of `[N, D]` rows. Each depends on its own row alone.
+  virtual torch::Tensor forward(const torch::Tensor& x) = 0;
+
+  /// `forward` less any terms that θ does not touch. Overriding it only saves time.
+  virtual torch::Tensor trainable_energy(const torch::Tensor& x) { return forward(x); }
+};
+
+struct GradientCheck {
+  bool passed = false;
+  double largest_error = 0;  ///< |autograd − finite difference| / (1 + |finite difference|).
+  std::string worst;         ///< Where that error was: "x", or a parameter's name.
+};
+
+/// Compares autograd's ∇x E and ∇θ E at the rows `x` with central differences in float64, along
+/// seeded random directions. It finds a detached term, a wrong custom backward, a
+/// `trainable_energy` that omits too much, and rows that affect each other.
+/// The potential is left as it was.
+[[nodiscard]] GradientCheck check_gradients(Potential& potential, const torch::Tensor& x,
+                                            double tolerance = 1e-6);
+
+}  // namespace ergon

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ergon {
+
+/// A Monte Carlo or sample mean, with its standard error.
+struct Estimate {
+  double value = 0;
+  double error = 0;
+};
+
+/// log Z of a model's energy: log p(x) = −E(x) − value.
+struct LogZ {
+  double value = 0;
+  double error = 0;
+  std::string method;  ///< "quadrature", "importance sampling" or "annealed importance sampling".
+  bool trusted = false;
+  std::string doubt;  ///< Why it is not trusted.
+};
+
+/// How the training sampler behaves on the finished model.
+struct ChainDiagnostics {
+  double acceptance = 0;       ///< Of Langevin steps.
+  double jump_acceptance = 0;  ///< Of jumps from the base; 0 without jumps.
+  double step_size = 0;
+  double r_hat = 0;                  ///< The largest split R-hat over the columns and the energy.
+  double effective_sample_size = 0;  ///< The smallest, likewise.
+  std::int64_t draws = 0;            ///< How many draws those two were measured on.
+  bool mixed = false;
+};
+
+enum class StopReason : std::uint8_t {
+  converged,    ///< The validation likelihood stopped rising.
+  step_limit,   ///< The planned steps ran out.
+  interrupted,  ///< The progress callback asked to stop.
+  diverged,     ///< Training kept diverging; the weights are the best from before that.
+};
+
+/// Mean log-likelihoods, in nats a row and the data's units, at one step of training.
+struct CurvePoint {
+  std::int64_t step = 0;
+  double training = 0;
+  double validation = 0;
+};
+
+/// What a training run did, and how far to trust its result.
+struct Summary {
+  std::int64_t training_rows = 0;
+  std::int64_t validation_rows = 0;
+  std::int64_t steps = 0;
+  std::int64_t best_step = 0;  ///< The step whose weights were kept.
+  std::int64_t rollbacks = 0;
+  StopReason stop_reason = StopReason::converged;
+  Estimate validation_log_likelihood;  ///< Nats a row, in the data's units.
+  std::string baseline;                ///< The base, or "gaussian" for a potential without one.
+  Estimate gain;                       ///< Over the baseline alone, on the validation rows.
+  LogZ log_z;
+  ChainDiagnostics chains;
+  std::vector<CurvePoint> curve;
+  std::vector<std::string> notices;  ///< What the user should know about the data or the run.
+};
+
+}  // namespace ergon

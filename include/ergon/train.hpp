@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "ergon/model.hpp"
+#include "ergon/options.hpp"
+
+namespace ergon {
+
+class Potential;
+
+struct TrainResult {
+  Model model;
+  Summary summary;
+};
+
+/// Fits a normalised density to `[N, D]` rows. The same rows, options and LibTorch thread count
+/// give the same weights.
+[[nodiscard]] TrainResult train(const at::Tensor& rows, const TrainOptions& options = {});
+
+/// The same with a potential of your own, in place of `options.potential`. It sees preprocessed
+/// rows, and exp(−E) must be integrable. The model takes it over and converts it to float64.
+[[nodiscard]] TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
+                                const TrainOptions& options = {});
+
+}  // namespace ergon

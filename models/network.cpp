@@ -1,0 +1,67 @@
+#include "models/network.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numbers>
+
+namespace ergon {
+namespace {
+
+/// Random directions, with lengths spread evenly in the logarithm, so that some waves suit the
+/// data's detail whatever its scale. Rows cover less of the space as the dimension grows, and the
+/// finest detail that they can pin down is coarser.
+Tensor wave_frequencies(std::int64_t waves, std::int64_t inputs, Generator& generator) {
+  const double highest = 32 / static_cast<double>(inputs);
+  const auto lengths = highest * at::logspace(-0.8, 0, waves).unsqueeze(1);
+  const auto directions = at::randn({waves, inputs}, generator);
+  return lengths * directions / directions.norm(2, {1}, /*keepdim=*/true);
+}
+
+}  // namespace
+
+Network::Network(const Architecture& architecture, std::int64_t waves, Generator& generator) {
+  auto inputs = architecture.inputs;
+  if (waves > 0) {
+    waves_ = {
+        .weight = register_parameter("frequencies", wave_frequencies(waves, inputs, generator)),
+        .bias = register_parameter("phases", 2 * std::numbers::pi * at::rand({waves}, generator))};
+  }
+  for (const auto width : architecture.hidden) {
+    const auto units = layers_.empty() ? width - waves : width;
+    // Large weights, and first biases to match, spread the units' bends over whitened data. With
+    // the usual small ones the network is nearly linear there, and learns detail slowly.
+    const auto weight =
+        at::randn({units, inputs}, generator) * (layers_.empty() ? 2.5 : 2) / std::sqrt(inputs);
+    const auto bias = (layers_.empty() ? 1.5 : 0.1) * at::randn({units}, generator);
+    layers_.push_back(
+        {.weight = register_parameter(fmt::format("weight{}", layers_.size()), weight),
+         .bias = register_parameter(fmt::format("bias{}", layers_.size()), bias)});
+    inputs = width;
+  }
+  readout_ = register_parameter("readout", at::zeros({inputs}));
+}
+
+Tensor Network::forward(const Tensor& x) const {
+  auto units = at::silu(at::linear(x, layers_[0].weight, layers_[0].bias));
+  if (waves_.weight.defined()) {
+    units = at::cat({at::linear(x, waves_.weight, waves_.bias).sin(), units}, 1);
+  }
+  for (std::size_t i = 1; i < layers_.size(); ++i) {
+    units = at::silu(at::linear(units, layers_[i].weight, layers_[i].bias));
+  }
+  return units.mv(readout_);
+}
+
+FusedForm Network::added_to(FusedForm mixture) const {
+  mixture.layers = layers_;
+  mixture.readout = readout_;
+  if (waves_.weight.defined()) {
+    mixture.waves = waves_.bias.numel();
+    mixture.layers[0] = {.weight = at::cat({waves_.weight, layers_[0].weight}),
+                         .bias = at::cat({waves_.bias, layers_[0].bias})};
+  }
+  return mixture;
+}
+
+}  // namespace ergon

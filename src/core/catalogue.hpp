@@ -1,0 +1,34 @@
+#pragma once
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/errors.hpp"
+
+// A catalogue is a range of entries that each have a `name`: potentials, samplers, toy data sets.
+namespace ergon {
+
+template <class Catalogue>
+std::vector<std::string> names_in(const Catalogue& catalogue) {
+  std::vector<std::string> names;
+  names.reserve(catalogue.size());
+  for (const auto& entry : catalogue) names.emplace_back(entry.name);
+  return names;
+}
+
+/// The entry called `name`. The error for an unknown name calls the entries `what` and lists them.
+template <class Catalogue>
+auto find_in(const Catalogue& catalogue, std::string_view name, std::string_view what) {
+  const auto entry = std::ranges::find_if(catalogue, [&](const auto& e) { return e.name == name; });
+  if (entry == catalogue.end()) {
+    throw bad_input("there is no {} called \"{}\". Choose one of: {}.", what, name,
+                    fmt::join(names_in(catalogue), ", "));
+  }
+  return *entry;
+}
+
+}  // namespace ergon

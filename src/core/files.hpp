@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace ergon {
+
+/// Writes beside the target and renames on `commit`, so that the target is replaced whole or not
+/// at all. Construction fails if the target cannot be written. Devices and pipes are written to
+/// directly, since a rename would replace them. "-" is standard output.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::filesystem::path& target);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void overwrite_start(std::string_view bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path name_;    // As the user gave it.
+  std::filesystem::path target_;  // With links resolved.
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+};
+
+bool is_standard_output(const std::filesystem::path& path);
+
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+/// Throws now what writing to `path` would throw later.
+void require_writable(const std::filesystem::path& path);
+
+/// Throws unless `path` names something that can be read as a file.
+void require_readable(const std::filesystem::path& path);
+
+/// Refuses a file of more than `limit` bytes without reading it.
+std::string read_file(const std::filesystem::path& path, std::uintmax_t limit);
+
+}  // namespace ergon

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+// Well above real use. Input past a limit is refused before it is allocated for.
+namespace ergon {
+
+inline constexpr std::int64_t kMostColumns = 256;  ///< In a model.
+inline constexpr std::int64_t kMostLayers = 8;
+inline constexpr std::int64_t kWidestLayer = 2048;
+inline constexpr std::uintmax_t kLargestModelBytes = 1ULL << 30;
+
+inline constexpr std::int64_t kMostFileColumns = 10000;
+inline constexpr std::int64_t kLongestCell = 1 << 20;
+inline constexpr std::int64_t kLongestRow = 1 << 23;
+inline constexpr std::int64_t kMostCellsInMemory = 1 << 29;
+inline constexpr std::int64_t kLargestRowGroupBytes = 1LL << 32;
+
+/// Past `kSmallExpansionBytes`, a compressed file may hold this many times its own size.
+inline constexpr std::int64_t kLargestExpansion = 200;
+inline constexpr std::int64_t kSmallExpansionBytes = 1 << 25;
+
+}  // namespace ergon

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <c10/core/InferenceMode.h>
+#include <torch/nn/module.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace ergon {
+
+using at::Generator;
+using at::Tensor;
+using NamedTensors = std::map<std::string, Tensor>;
+
+/// Ergon never touches LibTorch's global generator, which belongs to the embedding program.
+inline Generator seeded_generator(std::uint64_t seed) {
+  return at::detail::createCPUGenerator(seed);
+}
+
+inline std::uint64_t next_seed(Generator& generator) {
+  return at::randint(INT64_MAX, {1}, generator, at::kLong).item<std::int64_t>();
+}
+
+/// `count` rows drawn with replacement.
+inline Tensor random_rows(const Tensor& rows, std::int64_t count, Generator& generator) {
+  return rows.index_select(0, at::randint(rows.size(0), {count}, generator, at::kLong));
+}
+
+inline double scalar(const Tensor& value) { return value.item<double>(); }
+
+/// Turns autograd on for a scope, whatever mode the caller is in.
+class AutogradScope {
+  c10::InferenceMode inference_{false};
+  c10::AutoGradMode gradients_{true};
+};
+
+/// The module's parameters and buffers themselves, not copies.
+inline NamedTensors tensors_of(const torch::nn::Module& module) {
+  NamedTensors tensors;
+  for (const auto& item : module.named_parameters()) tensors[item.key()] = item.value();
+  for (const auto& item : module.named_buffers()) tensors[item.key()] = item.value();
+  return tensors;
+}
+
+}  // namespace ergon

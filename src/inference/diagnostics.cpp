@@ -1,0 +1,85 @@
+#include "inference/diagnostics.hpp"
+
+#include <limits>
+
+namespace ergon {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr std::int64_t kFewestDraws = 8;
+constexpr std::int64_t kWarmUp = 40;
+constexpr std::int64_t kDraws = 300;
+constexpr double kMixedRHat = 1.05;
+
+/// Each chain's halves as chains of their own, so that a drift shows as a disagreement.
+Tensor split_chains(const Tensor& draws) {
+  const auto half = draws.size(0) / 2;
+  return at::cat({draws.slice(0, 0, half), draws.slice(0, draws.size(0) - half)}, 1)
+      .to(at::kDouble);
+}
+
+struct Variances {
+  Tensor within;
+  Tensor pooled;
+};
+
+Variances variances(const Tensor& chains) {
+  const auto length = static_cast<double>(chains.size(0));
+  const auto within = chains.var(0).mean(0);
+  return {.within = within, .pooled = within * (length - 1) / length + chains.mean(0).var(0)};
+}
+
+}  // namespace
+
+Tensor split_r_hat(const Tensor& draws) {
+  if (draws.size(0) < kFewestDraws) return at::full({draws.size(2)}, kInfinity, at::kDouble);
+  const auto [within, pooled] = variances(split_chains(draws));
+  return (pooled / within).sqrt().nan_to_num(kInfinity, kInfinity);
+}
+
+Tensor effective_sample_size(const Tensor& draws) {
+  if (draws.size(0) < kFewestDraws) return at::zeros({draws.size(2)}, at::kDouble);
+  const auto chains = split_chains(draws);
+  const auto length = chains.size(0);
+  const auto [within, pooled] = variances(chains);
+
+  const auto power = at::fft_rfft(chains - chains.mean(0), 2 * length, 0).abs().square().mean(1);
+  const auto covariance = at::fft_irfft(power, 2 * length, 0).slice(0, 0, length / 2 * 2);
+  const auto correlation = 1 - (within - covariance / (length - 1)) / pooled;
+  const auto pairs = correlation.unflatten(0, {-1, 2}).sum(1).clamp_min(0);
+  const auto time = (2 * std::get<0>(pairs.cummin(0)).sum(0) - 1).clamp_min(0.25);
+  return at::where(split_r_hat(draws).isfinite(), length * chains.size(1) / time, 0.0);
+}
+
+Acceptance warm_up(Sampler& sampler, const Target& target, Tensor& x, std::int64_t transitions,
+                   Generator& generator) {
+  Acceptance acceptance;
+  for (std::int64_t i = 0; i < transitions; ++i) {
+    acceptance = sampler.advance(target, x, generator);
+    sampler.adapt(acceptance);
+  }
+  return acceptance;
+}
+
+ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, Tensor x,
+                                 Generator& generator) {
+  warm_up(sampler, target, x, kWarmUp, generator);
+  ChainDiagnostics result{.step_size = sampler.step_size(), .draws = kDraws * x.size(0)};
+  std::vector<Tensor> states;
+  for (std::int64_t i = 0; i < kDraws; ++i) {
+    const auto acceptance = sampler.advance(target, x, generator);
+    result.acceptance += acceptance.steps / kDraws;
+    result.jump_acceptance += acceptance.jumps / kDraws;
+    states.push_back(x);
+  }
+  const auto positions = at::cat(states);
+  const auto draws =
+      at::cat({positions, target.energy(positions).unsqueeze(1)}, 1).unflatten(0, {kDraws, -1});
+  // JSON has no infinity.
+  result.r_hat = std::min(scalar(split_r_hat(draws).max()), 1e6);
+  result.effective_sample_size = scalar(effective_sample_size(draws).min());
+  result.mixed = result.r_hat < kMixedRHat;
+  return result;
+}
+
+}  // namespace ergon

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "ergon/summary.hpp"
+#include "sampling/sampler.hpp"
+
+namespace ergon {
+
+/// Split R-hat of each of Q quantities, from `[draws, chains, Q]`. It is infinite where it cannot
+/// vouch for the chains: too few draws, a value that is not finite, or no movement at all.
+Tensor split_r_hat(const Tensor& draws);
+
+/// The effective sample size of each quantity over all chains, by Geyer's initial monotone
+/// sequence. It is 0 wherever R-hat is infinite.
+Tensor effective_sample_size(const Tensor& draws);
+
+/// Advances `x`, tuning the sampler on the way. Returns the last transition's acceptance.
+Acceptance warm_up(Sampler& sampler, const Target& target, Tensor& x, std::int64_t transitions,
+                   Generator& generator);
+
+/// Runs chains from the rows of `x`, which should be spread over every mode, and measures how well
+/// they mix in each column and in the energy.
+ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, Tensor x,
+                                 Generator& generator);
+
+}  // namespace ergon

@@ -1,0 +1,149 @@
+#include "inference/log_z.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "sampling/sampler.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kImportanceDraws = 1 << 17;
+constexpr std::int64_t kAnnealedChains = 1024;
+constexpr std::int64_t kBridgeDraws = 8192;
+constexpr double kWantedError = 0.02;  // Above it, a stronger method is worth its time.
+constexpr double kTrustedError = 0.1;
+constexpr double kTrustedMissedMass = 0.5;  // Several times the bridge estimate's own noise.
+
+/// (1 − β) · start + β · end
+class Tempered final : public Target {
+ public:
+  Tempered(const Target& start, const Target& end, double beta)
+      : start_(&start), end_(&end), beta_(beta) {}
+
+  [[nodiscard]] Tensor energy(const Tensor& x) const override {
+    return start_->energy(x).lerp(end_->energy(x), beta_);
+  }
+
+  [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
+    const auto start = start_->evaluate(x);
+    const auto end = end_->evaluate(x);
+    return {.energy = start.energy.lerp(end.energy, beta_),
+            .gradient = start.gradient.lerp(end.gradient, beta_)};
+  }
+
+ private:
+  const Target* start_;
+  const Target* end_;
+  double beta_;
+};
+
+Tensor log_weights(const Target& target, GaussianMixture& proposal, const Tensor& x) {
+  return make_target(proposal)->energy(x) - target.energy(x);
+}
+
+/// The trapezoid rule in t, where x = sinh t: fine near the data, yet reaching out to ±75.
+double integrate(const Target& target, std::int64_t dimension, std::int64_t points) {
+  constexpr double kReach = 5;
+  const auto t = at::linspace(-kReach, kReach, points, at::kDouble);
+  const auto axes = at::cartesian_prod(std::vector<Tensor>(dimension, t)).view({-1, dimension});
+  const auto log_volumes = (axes.cosh() * (2 * kReach / static_cast<double>(points - 1))).log();
+  return scalar((log_volumes.sum(1) - target.energy(axes.sinh().to(at::kFloat))).logsumexp(0));
+}
+
+}  // namespace
+
+Estimate log_mean_weight(const Tensor& log_weights) {
+  const auto values = log_weights.to(at::kDouble);
+  const auto count = static_cast<double>(values.numel());
+  const double log_mean = scalar(values.logsumexp(0)) - std::log(count);
+  return {.value = log_mean, .error = scalar((values - log_mean).exp().std()) / std::sqrt(count)};
+}
+
+Estimate importance_sampling(const Target& target, GaussianMixture& proposal, std::int64_t draws,
+                             Generator& generator) {
+  return log_mean_weight(log_weights(target, proposal, proposal.draw(draws, generator)));
+}
+
+Estimate annealed_importance_sampling(const Target& target, GaussianMixture& proposal,
+                                      std::int64_t chains, std::int64_t temperatures,
+                                      Generator& generator) {
+  const auto start = make_target(proposal);
+  const auto sampler = make_sampler("mala", {.steps = 3});
+  auto x = proposal.draw(chains, generator);
+  auto totals = at::zeros({chains}, at::kDouble);
+  double beta = 0;
+  for (std::int64_t i = 1; i <= temperatures; ++i) {
+    // The weights vary most at the start, where the chains are furthest from the target.
+    const double next = std::pow(static_cast<double>(i) / static_cast<double>(temperatures), 2);
+    totals += (next - beta) * (start->energy(x) - target.energy(x));
+    beta = next;
+    sampler->adapt(sampler->advance(Tempered(*start, target, beta), x, generator));
+  }
+  return log_mean_weight(totals);
+}
+
+Estimate quadrature(const Target& target, std::int64_t dimension) {
+  const std::int64_t points = dimension == 1 ? 20000 : 400;
+  const double fine = integrate(target, dimension, points);
+  const double coarse = integrate(target, dimension, points * 5 / 8);
+  // Energies are float32, whatever the grid.
+  return {.value = fine, .error = std::abs(fine - coarse) + 1e-5};
+}
+
+double bridge_sampling(const Tensor& proposal_log_weights, const Tensor& chain_log_weights) {
+  // Meng and Wong's optimal bridge: the log Z at which a logistic classifier of the two samples
+  // makes as many errors each way. The balance falls as log Z rises, so bisection finds it.
+  const double log_odds = std::log(static_cast<double>(chain_log_weights.numel()) /
+                                   static_cast<double>(proposal_log_weights.numel()));
+  double low = scalar(proposal_log_weights.median()) - 10;
+  double high = scalar(at::cat({chain_log_weights, proposal_log_weights}).max()) + 10;
+  for (int i = 0; i < 40 && high - low > 1e-3; ++i) {
+    const double middle = (low + high) / 2;
+    const auto balance = (proposal_log_weights + (log_odds - middle)).sigmoid().sum() -
+                         ((middle - log_odds) - chain_log_weights).sigmoid().sum();
+    (scalar(balance) > 0 ? low : high) = middle;
+  }
+  return (low + high) / 2;
+}
+
+LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tensor& chains,
+                    Generator& generator) {
+  const double bridge =
+      bridge_sampling(log_weights(target, proposal, proposal.draw(kBridgeDraws, generator)),
+                      log_weights(target, proposal, chains));
+  auto estimate = importance_sampling(target, proposal, kImportanceDraws, generator);
+  std::string method = "importance sampling";
+  const auto misses_mass = [&] { return !(bridge - estimate.value < kTrustedMissedMass); };
+
+  if (chains.size(1) <= 2) {
+    // A grid can step over a narrow peak, and then falls short of the sampled estimate.
+    const auto grid = quadrature(target, chains.size(1));
+    const double margin = 4 * (estimate.error + grid.error);
+    if (grid.value > estimate.value + (grid.error < estimate.error ? -margin : margin)) {
+      estimate = grid;
+      method = "quadrature";
+    }
+  }
+  for (const std::int64_t temperatures : {128, 1024}) {
+    if (estimate.error <= kWantedError && !misses_mass()) break;
+    const auto annealed =
+        annealed_importance_sampling(target, proposal, kAnnealedChains, temperatures, generator);
+    if (annealed.error < estimate.error || misses_mass()) {
+      estimate = annealed;
+      method = "annealed importance sampling";
+    }
+  }
+
+  LogZ result{.value = estimate.value, .error = estimate.error, .method = method, .doubt = {}};
+  if (!(estimate.error <= kTrustedError)) {
+    result.doubt = fmt::format("its error is above {} nats", kTrustedError);
+  } else if (misses_mass()) {
+    result.doubt = "the chains found mass that the estimate missed";
+  }
+  result.trusted = result.doubt.empty();
+  return result;
+}
+
+}  // namespace ergon

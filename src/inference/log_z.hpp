@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ergon/summary.hpp"
+#include "sampling/gaussian_mixture.hpp"
+
+// Estimates of log ∫ exp(−E). A row's log-weight is −E − log q, for a normalised proposal q.
+namespace ergon {
+
+/// The log of the mean weight, with its standard error.
+Estimate log_mean_weight(const Tensor& log_weights);
+
+Estimate importance_sampling(const Target& target, GaussianMixture& proposal, std::int64_t draws,
+                             Generator& generator);
+
+/// Carries `chains` draws from the proposal to the target by MALA, through `temperatures` steps.
+Estimate annealed_importance_sampling(const Target& target, GaussianMixture& proposal,
+                                      std::int64_t chains, std::int64_t temperatures,
+                                      Generator& generator);
+
+/// In one or two dimensions, for a density of about unit scale. The error compares two grids.
+Estimate quadrature(const Target& target, std::int64_t dimension);
+
+/// Bridge sampling, from the log-weights of the proposal's draws and of chains on the target.
+/// Chains see mass that the proposal never reaches, which makes this a check on the others.
+double bridge_sampling(const Tensor& proposal_log_weights, const Tensor& chain_log_weights);
+
+/// Picks the method, and judges the result. `chains` are states of chains on the target.
+LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tensor& chains,
+                    Generator& generator);
+
+}  // namespace ergon

@@ -1,0 +1,83 @@
+#include "io/batches.hpp"
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/compute/cast.h>
+#include <arrow/record_batch.h>
+#include <arrow/scalar.h>
+
+#include <cmath>
+#include <limits>
+
+#include "io/checked.hpp"
+
+namespace ergon::io {
+namespace {
+
+constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+constexpr std::string_view kColumn = "a column";
+
+CellCounts parse_cells(const arrow::StringArray& cells, NumberStyle style,
+                       std::span<double> values) {
+  CellCounts counts;
+  for (std::int64_t i = 0; i < cells.length(); ++i) {
+    const auto cell = cells.IsNull(i) ? std::string_view() : trim(cells.GetView(i));
+    const auto number = parse_number(cell, style);
+    values[i] = number && std::isfinite(*number) ? *number : kMissing;
+    if (!number && is_missing(cell)) continue;
+    ++(number || is_number_in_any_style(cell) ? counts.numbers : counts.words);
+    if (std::isnan(values[i]) && !counts.first_bad) counts.first_bad = i;
+  }
+  return counts;
+}
+
+}  // namespace
+
+std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
+                                             const Tensor& rows) {
+  const auto by_column = rows.detach().to(at::kCPU, at::kDouble).t().contiguous();
+  arrow::FieldVector fields;
+  arrow::ArrayVector arrays;
+  for (std::int64_t j = 0; j < rows.size(1); ++j) {
+    arrow::DoubleBuilder builder;
+    check(builder.AppendValues(by_column[j].const_data_ptr<double>(), rows.size(0)), kColumn);
+    arrays.push_back(check(builder.Finish(), kColumn));
+    fields.push_back(arrow::field(columns[j], arrow::float64()));
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), rows.size(0), arrays);
+}
+
+CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,
+                      std::span<double> values) {
+  const auto type = column->type_id();
+  if (!arrow::is_numeric(type) && !arrow::is_decimal(type)) {
+    return parse_cells(*to_text(column), style, values);
+  }
+  const auto cast =
+      check(arrow::compute::Cast(*column, arrow::float64(), arrow::compute::CastOptions::Unsafe()),
+            kColumn);
+  const auto& numbers = static_cast<const arrow::DoubleArray&>(*cast);
+  CellCounts counts;
+  for (std::int64_t i = 0; i < numbers.length(); ++i) {
+    values[i] = numbers.IsNull(i) ? kMissing : numbers.Value(i);
+    if (!std::isnan(values[i])) ++counts.numbers;
+    if (std::isinf(values[i]) && !counts.first_bad) counts.first_bad = i;
+  }
+  return counts;
+}
+
+std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>& column) {
+  if (const auto cast = arrow::compute::Cast(*column, arrow::utf8()); cast.ok()) {
+    return std::static_pointer_cast<arrow::StringArray>(*cast);
+  }
+  // Lists, structures and raw bytes have no cast.
+  arrow::StringBuilder builder;
+  for (std::int64_t i = 0; i < column->length(); ++i) {
+    check(column->IsNull(i) ? builder.AppendNull()
+                            : builder.Append(check(column->GetScalar(i), kColumn)->ToString()),
+          kColumn);
+  }
+  return std::static_pointer_cast<arrow::StringArray>(check(builder.Finish(), kColumn));
+}
+
+}  // namespace ergon::io

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <memory>
+#include <span>
+
+#include "core/tensor.hpp"
+#include "io/cells.hpp"
+
+// Between Arrow's columns and tensors.
+namespace ergon::io {
+
+/// `[N, D]` rows as float64 columns.
+std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
+                                             const Tensor& rows);
+
+/// What a column's cells turned out to be.
+struct CellCounts {
+  std::int64_t numbers = 0;  ///< In any style, and infinities too.
+  std::int64_t words = 0;
+  std::optional<std::int64_t>
+      first_bad;  ///< The first that is neither missing nor a finite number.
+};
+
+/// Writes NaN for a cell that is missing or bad.
+CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,
+                      std::span<double> values);
+
+/// Any column as text, with nulls left null.
+std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>& column);
+
+}  // namespace ergon::io

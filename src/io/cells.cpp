@@ -1,0 +1,113 @@
+#include "io/cells.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+namespace ergon::io {
+namespace {
+
+constexpr std::string_view kSpaces = " \t\r\n";
+constexpr std::string_view kNoBreakSpace = "\u00A0";
+constexpr std::string_view kMinusSign = "\u2212";
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+std::optional<double> parse_plain(std::string_view cell) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(cell.begin(), cell.end(), value);
+  if (cell.empty() || end != cell.end() || std::isnan(value)) return std::nullopt;
+  if (error != std::errc::result_out_of_range) return value;
+  const bool underflows = lower_case(cell).find("e-") != std::string::npos;
+  return underflows ? 0 : std::numeric_limits<double>::infinity();
+}
+
+/// Removes the marks from 1,234,567. Returns false if they are not where grouping puts them.
+bool ungroup(std::string& number, char mark) {
+  const auto first = number.find(mark);
+  if (first == std::string::npos) return true;
+  const std::size_t start = number.starts_with('-') ? 1 : 0;
+  if (first == start || first > start + 3 || number[start] == '0') return false;
+  if (!std::all_of(&number[start], &number[first], is_digit)) return false;
+  for (auto at = first; at < number.size() && number[at] == mark; at += 3) {
+    number.erase(at, 1);
+    const auto digits =
+        std::ranges::find_if_not(&number[at], number.data() + number.size(), is_digit);
+    if (digits - &number[at] != 3) return false;
+  }
+  return number.find(mark) == std::string::npos;
+}
+
+bool starts_a_formula(std::string_view text) {
+  const auto first = text.find_first_not_of("' ");
+  return first != std::string_view::npos &&
+         std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  for (;;) {
+    text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
+    text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
+    if (text.starts_with(kNoBreakSpace)) {
+      text.remove_prefix(kNoBreakSpace.size());
+    } else if (text.ends_with(kNoBreakSpace)) {
+      text.remove_suffix(kNoBreakSpace.size());
+    } else {
+      return text;
+    }
+  }
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (auto& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+bool is_missing(std::string_view cell) {
+  constexpr std::array<std::string_view, 9> kMarkers{"",    "?",    "na",   "nan", "-nan",
+                                                     "n/a", "#n/a", "<na>", "null"};
+  return cell.size() <= 4 && std::ranges::count(kMarkers, lower_case(cell)) > 0;
+}
+
+std::optional<double> parse_number(std::string_view cell, NumberStyle style) {
+  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
+  const bool typeset_minus = cell.starts_with(kMinusSign);
+  if (style.decimal == '.' && !style.grouped && !typeset_minus) return parse_plain(cell);
+
+  auto number =
+      typeset_minus ? fmt::format("-{}", cell.substr(kMinusSign.size())) : std::string(cell);
+  const char mark = style.decimal == '.' ? ',' : '.';
+  if (style.grouped ? !ungroup(number, mark) : number.find(mark) != std::string::npos) {
+    return std::nullopt;
+  }
+  std::ranges::replace(number, style.decimal, '.');
+  return parse_plain(number);
+}
+
+bool is_number_in_any_style(std::string_view cell) {
+  return parse_number(cell, {.decimal = '.', .grouped = true}) ||
+         parse_number(cell, {.decimal = ',', .grouped = true});
+}
+
+std::string guard_formula(std::string_view text) {
+  return starts_a_formula(text) ? fmt::format("'{}", text) : std::string(text);
+}
+
+std::string_view unguard_formula(std::string_view text) {
+  return text.starts_with('\'') && starts_a_formula(text) ? text.substr(1) : text;
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t kLongest = 60;
+  return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
+}
+
+}  // namespace ergon::io

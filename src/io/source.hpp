@@ -1,0 +1,57 @@
+#pragma once
+
+#include <arrow/io/type_fwd.h>
+#include <arrow/type_fwd.h>
+
+#include <memory>
+
+#include "ergon/io.hpp"
+#include "io/cells.hpp"
+
+namespace ergon::io {
+
+/// What is known of a table before its rows are read.
+struct Heading {
+  std::string file;  ///< Its name in messages.
+  std::vector<std::string> columns;
+  bool named = true;  ///< If not, the columns are x1, x2, ….
+  bool first_is_unnamed = false;
+  NumberStyle style = {};  ///< For cells that are text.
+  std::vector<std::string> notices = {};
+};
+
+/// A table in any format, as batches of bounded size. Cells keep the type that the file gave them.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  [[nodiscard]] const Heading& heading() const { return heading_; }
+
+  /// Null at the end.
+  virtual std::shared_ptr<arrow::RecordBatch> next() = 0;
+
+  /// Where a row of the latest batch is in the file: "line 12" or "row 11".
+  [[nodiscard]] virtual std::string place(std::int64_t row) const = 0;
+
+  /// The number of rows, where the format states it.
+  [[nodiscard]] virtual std::optional<std::int64_t> declared_rows() const { return std::nullopt; }
+
+ protected:
+  /// Empty names become x1, x2, …. Refuses too many columns, and names that are not UTF-8.
+  void set_heading(Heading heading);
+
+ private:
+  Heading heading_;
+};
+
+/// Tells the format from the first bytes.
+std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format);
+
+std::unique_ptr<Source> open_text(std::shared_ptr<arrow::io::InputStream> stream,
+                                  const std::string& file, const TextFormat& format);
+std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,
+                                     const std::string& file);
+std::unique_ptr<Source> open_npy(std::shared_ptr<arrow::io::RandomAccessFile> input,
+                                 const std::string& file);
+
+}  // namespace ergon::io

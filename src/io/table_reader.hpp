@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/tensor.hpp"
+#include "io/source.hpp"
+
+namespace ergon::io {
+
+/// Streams a model's columns out of a table, in bounded memory. They are matched by name, or by
+/// position if the table has no names and the same number of columns.
+class RowReader {
+ public:
+  RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
+            const TextFormat& format);
+
+  struct Block {
+    Tensor rows;                                ///< `[n, D]` float64, with NaN for a missing cell.
+    std::shared_ptr<arrow::RecordBatch> cells;  ///< All of the table's columns, as they were.
+  };
+
+  /// Empty at the end. A table without rows is an error.
+  std::optional<Block> next();
+
+  [[nodiscard]] const Heading& heading() const { return source_->heading(); }
+
+  /// Where a row of the latest block is in the file.
+  [[nodiscard]] std::string place(std::int64_t row) const { return source_->place(row); }
+
+  /// Where each of the model's columns is in the table.
+  [[nodiscard]] const std::vector<std::size_t>& positions() const { return positions_; }
+
+ private:
+  std::unique_ptr<Source> source_;
+  std::vector<std::size_t> positions_;
+  bool any_rows_ = false;
+};
+
+}  // namespace ergon::io

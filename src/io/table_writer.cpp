@@ -1,0 +1,214 @@
+#include "io/table_writer.hpp"
+
+#include <arrow/array.h>
+#include <arrow/io/compressed.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <arrow/util/compression.h>
+#include <parquet/arrow/writer.h>
+
+#include <cmath>
+
+#include "core/errors.hpp"
+#include "core/files.hpp"
+#include "ergon/io.hpp"
+#include "io/batches.hpp"
+
+namespace ergon {
+namespace io {
+namespace {
+
+void check_written(const arrow::Status& status) {
+  if (!status.ok()) throw bad_input("{}", status.message());
+}
+
+template <class Value>
+Value check_written(arrow::Result<Value> result) {
+  check_written(result.status());
+  return std::move(result).ValueUnsafe();
+}
+
+/// An atomic file for Arrow, whose destructors write and so must not meet an exception.
+class FileStream final : public arrow::io::OutputStream {
+ public:
+  explicit FileStream(const std::filesystem::path& path) : file_(path) {}
+
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  [[nodiscard]] bool closed() const override { return false; }
+  [[nodiscard]] arrow::Result<std::int64_t> Tell() const override { return position_; }
+
+  using arrow::io::OutputStream::Write;
+  arrow::Status Write(const void* data, std::int64_t size) override {
+    try {
+      file_.write({static_cast<const char*>(data), static_cast<std::size_t>(size)});
+    } catch (const Error& error) {
+      return arrow::Status::IOError(error.what());
+    }
+    position_ += size;
+    return arrow::Status::OK();
+  }
+
+  void commit() { file_.commit(); }
+
+ private:
+  AtomicFile file_;
+  std::int64_t position_ = 0;
+};
+
+/// Arrow's CSV writer quotes every string, and lets a spreadsheet run one as a formula.
+class TextWriter final : public TableWriter {
+ public:
+  TextWriter(const std::filesystem::path& path, char delimiter, bool compressed)
+      : file_(std::make_shared<FileStream>(path)), stream_(file_), delimiter_(delimiter) {
+    if (!compressed) return;
+    static const auto codec = check_written(arrow::util::Codec::Create(arrow::Compression::GZIP));
+    stream_ = check_written(arrow::io::CompressedOutputStream::Make(codec.get(), file_));
+  }
+
+  void write(const arrow::RecordBatch& batch) override {
+    std::string text;
+    if (!std::exchange(has_header_, true)) {
+      for (const auto& name : batch.schema()->field_names()) append_cell(text, guard_formula(name));
+      text.back() = '\n';
+    }
+    arrow::ArrayVector columns = batch.columns();
+    for (auto& column : columns) {
+      if (column->type_id() != arrow::Type::DOUBLE) column = to_text(column);
+    }
+    for (std::int64_t row = 0; row < batch.num_rows(); ++row) {
+      for (const auto& column : columns) append_value(text, *column, row);
+      text.back() = '\n';
+    }
+    check_written(stream_->Write(text));
+  }
+
+  void commit() override {
+    check_written(stream_->Close());
+    file_->commit();
+  }
+
+ private:
+  void append_value(std::string& text, const arrow::Array& column, std::int64_t row) const {
+    if (column.IsNull(row)) {
+      text += delimiter_;
+    } else if (column.type_id() == arrow::Type::DOUBLE) {
+      const double value = static_cast<const arrow::DoubleArray&>(column).Value(row);
+      std::isnan(value) ? void(text += "NA")
+                        : void(fmt::format_to(std::back_inserter(text), "{}", value));
+      text += delimiter_;
+    } else {
+      const auto cell = static_cast<const arrow::StringArray&>(column).GetView(row);
+      append_cell(text,
+                  is_number_in_any_style(trim(cell)) ? std::string(cell) : guard_formula(cell));
+    }
+  }
+
+  /// Any of the usual separators forces quotes, since a spreadsheet may split at its locale's own.
+  void append_cell(std::string& text, std::string_view cell) const {
+    if (cell.find_first_of(",;\t\"\r\n") == std::string_view::npos) {
+      text += cell;
+    } else {
+      text += '"';
+      for (const char c : cell) text.append(c == '"' ? 2 : 1, c);
+      text += '"';
+    }
+    text += delimiter_;
+  }
+
+  std::shared_ptr<FileStream> file_;
+  std::shared_ptr<arrow::io::OutputStream> stream_;
+  char delimiter_;
+  bool has_header_ = false;
+};
+
+class ParquetWriter final : public TableWriter {
+ public:
+  explicit ParquetWriter(const std::filesystem::path& path)
+      : file_(std::make_shared<FileStream>(path)) {}
+
+  void write(const arrow::RecordBatch& batch) override {
+    if (!writer_) {
+      parquet::WriterProperties::Builder properties;
+      properties.compression(arrow::Compression::SNAPPY)->max_row_group_length(1 << 17);
+      writer_ = check_written(parquet::arrow::FileWriter::Open(
+          *batch.schema(), arrow::default_memory_pool(), file_, properties.build(),
+          parquet::ArrowWriterProperties::Builder().store_schema()->build()));
+    }
+    check_written(writer_->WriteRecordBatch(batch));
+  }
+
+  void commit() override {
+    check_written(writer_->Close());
+    file_->commit();
+  }
+
+ private:
+  std::shared_ptr<FileStream> file_;
+  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+};
+
+class NpyWriter final : public TableWriter {
+ public:
+  explicit NpyWriter(const std::filesystem::path& path) : file_(path) { file_.write(header()); }
+
+  void write(const arrow::RecordBatch& batch) override {
+    columns_ = batch.num_columns();
+    const auto by_column = at::empty({columns_, batch.num_rows()}, at::kDouble);
+    for (int j = 0; j < columns_; ++j) {
+      auto* values = by_column[j].mutable_data_ptr<double>();
+      if (to_numbers(batch.column(j), {}, {values, values + batch.num_rows()}).first_bad) {
+        throw bad_input(
+            "the column {} is not numeric, and .npy holds numbers only. Write CSV or "
+            "Parquet.",
+            in_quotes(batch.column_name(j)));
+      }
+    }
+    const auto rows = by_column.t().contiguous();
+    file_.write({static_cast<const char*>(rows.const_data_ptr()), rows.nbytes()});
+    rows_ += batch.num_rows();
+  }
+
+  void commit() override {
+    file_.overwrite_start(header());
+    file_.commit();
+  }
+
+ private:
+  /// Always 128 bytes, so that the final count of rows can be written over it.
+  [[nodiscard]] std::string header() const {
+    using std::string_view_literals::operator""sv;
+    return fmt::format(
+        "{}{:<117}\n", "\x93NUMPY\x01\x00\x76\x00"sv,
+        fmt::format("{{'descr': '<f8', 'fortran_order': False, 'shape': ({}, {}), }}", rows_,
+                    columns_));
+  }
+
+  AtomicFile file_;
+  std::int64_t rows_ = 0;
+  std::int64_t columns_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path) {
+  const auto name = lower_case(path.filename().string());
+  if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
+  if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
+  const bool tabs = name.ends_with(".tsv") || name.ends_with(".tsv.gz");
+  return std::make_unique<TextWriter>(path, tabs ? '\t' : ',', name.ends_with(".gz"));
+}
+
+}  // namespace io
+
+void write_table(const std::filesystem::path& path, const std::vector<std::string>& columns,
+                 const at::Tensor& rows) {
+  if (rows.dim() != 2 || rows.size(1) != std::ssize(columns) || columns.empty()) {
+    throw bad_input("write_table: {} names do not fit rows of shape {}.", columns.size(),
+                    c10::str(rows.sizes()));
+  }
+  const auto writer = io::open_writer(path);
+  for (const auto& block : rows.split(1 << 14)) writer->write(*io::to_batch(columns, block));
+  writer->commit();
+}
+
+}  // namespace ergon

@@ -1,0 +1,95 @@
+#include "io/text_dialect.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/errors.hpp"
+
+namespace ergon::io {
+namespace {
+
+constexpr std::size_t kDelimiterRecords = 50;
+
+/// The share of cells that are numbers, counting none in records of an unusual width.
+double number_share(const std::vector<Record>& records, std::size_t width) {
+  double numbers = 0;
+  for (const auto& record : records) {
+    if (record.cells.size() != width) continue;
+    numbers += static_cast<double>(std::ranges::count_if(record.cells, is_number_in_any_style));
+  }
+  return numbers / static_cast<double>(width * records.size());
+}
+
+}  // namespace
+
+std::size_t usual_width(const std::vector<Record>& records) {
+  std::map<std::size_t, int> counts;
+  std::size_t usual = 0;
+  for (const auto& record : records) {
+    const int count = ++counts[record.cells.size()];
+    if (count >= counts[usual]) usual = record.cells.size();
+  }
+  return usual;
+}
+
+char detect_delimiter(std::string_view head, bool is_all) {
+  char best = ',';
+  double best_share = 0;
+  // A comma may be a decimal mark and a space part of a cell, so they lose ties.
+  for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
+    if (head.find(delimiter) == std::string_view::npos || (delimiter == ' ' && best_share > 0))
+      continue;
+    const auto records = split_records(head, is_all, delimiter, 1, kDelimiterRecords);
+    const auto width = usual_width(records);
+    if (width < 2 && delimiter != ',') continue;
+    // Splitting "1,5;a;2,5" at commas leaves numbers too, but leaves the real delimiter in cells.
+    const bool splits_inside =
+        delimiter == ',' && best_share > 0 && !records.empty() &&
+        std::ranges::any_of(records.back().cells, [&](const auto& cell) {
+          const auto at = cell.find(best);
+          return at != std::string::npos && is_number_in_any_style(cell.substr(0, at));
+        });
+    const double share = records.empty() || splits_inside ? 0 : number_share(records, width);
+    if (share > best_share) {
+      best = delimiter;
+      best_share = share;
+    }
+  }
+  return best;
+}
+
+NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
+                                const TextFormat& format, const std::string& file) {
+  if (format.decimal) return {.decimal = *format.decimal, .grouped = true};
+
+  struct Evidence {
+    int cells = 0;
+    bool grouped = false;
+  };
+  std::map<char, Evidence> evidence;
+  std::string doubt;
+  for (const auto& row : rows) {
+    for (const auto& cell : row.cells) {
+      const auto with_point = parse_number(cell, {.decimal = '.', .grouped = true});
+      const auto with_comma = parse_number(cell, {.decimal = ',', .grouped = true});
+      if (with_point.has_value() != with_comma.has_value()) {
+        const char decimal = with_point ? '.' : ',';
+        ++evidence[decimal].cells;
+        evidence[decimal].grouped |= !parse_number(cell, {.decimal = decimal});
+      } else if (with_point != with_comma && doubt.empty() &&
+                 (delimiter == ';' || cell.find(',') != std::string::npos)) {
+        doubt = fmt::format("line {}: {}", row.line, in_quotes(cell));
+      }
+    }
+  }
+  const char decimal = evidence[','].cells > evidence['.'].cells ? ',' : '.';
+  if (evidence[decimal].cells == 0 && !doubt.empty()) {
+    throw bad_input(
+        "{}, {} may have a decimal mark or a thousands separator. Pass --decimal point "
+        "or --decimal comma.",
+        file, doubt);
+  }
+  return {.decimal = decimal, .grouped = evidence[decimal].grouped};
+}
+
+}  // namespace ergon::io

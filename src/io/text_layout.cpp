@@ -1,0 +1,233 @@
+#include "io/text_layout.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "core/errors.hpp"
+#include "core/limits.hpp"
+#include "io/text_dialect.hpp"
+
+namespace ergon::io {
+namespace {
+
+constexpr std::size_t kSampledRecords = 500;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+bool is_word(std::string_view cell) { return !is_missing(cell) && !is_number_in_any_style(cell); }
+
+/// Tells headers and titles from rows, by what they hold in the columns that are mostly numbers.
+class RecordJudge {
+ public:
+  RecordJudge(const std::vector<Record>& records, std::size_t width) : width_(width) {
+    for (std::size_t j = 0; j < width; ++j) {
+      int numbers = 0;
+      int words = 0;
+      for (const auto& record : records) {
+        if (record.cells.size() != width) continue;
+        numbers += is_number_in_any_style(record.cells[j]) ? 1 : 0;
+        words += is_word(record.cells[j]) ? 1 : 0;
+      }
+      if (numbers > 0 && numbers + 2 >= words) numeric_.push_back(j);
+    }
+  }
+
+  [[nodiscard]] bool sees_numbers() const { return !numeric_.empty(); }
+
+  [[nodiscard]] std::size_t words(const Record& record) const { return count(record, is_word); }
+  [[nodiscard]] std::size_t numbers(const Record& record) const {
+    return count(record, is_number_in_any_style);
+  }
+
+  [[nodiscard]] bool is_row(const Record& record) const {
+    return record.cells.size() == width_ && 2 * numbers(record) >= numeric_.size() &&
+           words(record) == 0;
+  }
+
+  /// A header may lack the index column's name, or differ by a trailing separator.
+  [[nodiscard]] bool may_be_header(const Record& record) const {
+    const auto size = record.cells.size();
+    const bool fits = size == width_ || (size + 1 == width_ && size > 1) ||
+                      (size == width_ + 1 && record.cells.back().empty());
+    const auto filled = std::ranges::count_if(record.cells, std::not_fn(&std::string::empty));
+    return fits && words(record) > 0 && (filled > 1 || width_ <= 2);
+  }
+
+  /// Whether the numbers are like the labels 0, 1, 2 or 2019, 2020, 2021: evenly rising.
+  [[nodiscard]] bool counts_up(const Record& record) const {
+    std::vector<double> values;
+    for (const auto j : numeric_) {
+      if (j >= record.cells.size()) break;
+      if (const auto value = parse_number(record.cells[j], {})) values.push_back(*value);
+    }
+    if (values.size() < 2) return false;
+    const double stride = values[1] - values[0];
+    for (std::size_t i = 1; i < values.size(); ++i) {
+      if (!(std::abs(values[i] - values[i - 1] - stride) < 1e-6 * stride)) return false;
+    }
+    return values.size() > 2 || (stride == 1 && values[0] == std::round(values[0]));
+  }
+
+ private:
+  std::size_t count(const Record& record, bool (*test)(std::string_view)) const {
+    return std::ranges::count_if(
+        numeric_, [&](std::size_t j) { return j < record.cells.size() && test(record.cells[j]); });
+  }
+
+  std::size_t width_;
+  std::vector<std::size_t> numeric_;
+};
+
+struct Start {
+  std::optional<std::size_t> header;
+  std::size_t first_row = 0;
+};
+
+Error header_in_doubt(const std::string& file, const Record& record) {
+  return bad_input("{}, line {} may be a header or a row of data. Pass --header or --no-header.",
+                   file, record.line);
+}
+
+/// The record above the first clear row that has the most words where rows have numbers.
+std::optional<std::size_t> find_named_header(std::span<const Record> above,
+                                             const RecordJudge& judge, const std::string& file) {
+  std::optional<std::size_t> header;
+  for (std::size_t i = 0; i < above.size(); ++i) {
+    if (!judge.may_be_header(above[i])) continue;
+    const auto* rival = header ? &above[*header] : nullptr;
+    if (rival == nullptr || judge.words(above[i]) > judge.words(*rival) ||
+        rival->cells[0].starts_with('#')) {
+      header = i;
+    } else if (judge.words(above[i]) == judge.words(*rival)) {
+      throw bad_input(
+          "{}: lines {} and {} both look like the header. Pass --skip-lines {} if the "
+          "first is a title; otherwise fix or delete line {}.",
+          file, rival->line, above[i].line, above[i].line - 1, above[i].line);
+    }
+  }
+  if (header && judge.numbers(above[*header]) >= judge.words(above[*header])) {
+    throw header_in_doubt(file, above[*header]);
+  }
+  return header;
+}
+
+Start find_start(const std::vector<Record>& records, std::size_t width, const TextFormat& format,
+                 const std::string& file) {
+  const RecordJudge judge(records, width);
+  if (format.header == false) return {};
+  if (format.header == true || !judge.sees_numbers()) return {.header = 0, .first_row = 1};
+
+  const auto row = std::ranges::find_if(records, [&](const auto& r) { return judge.is_row(r); });
+  if (const auto header = find_named_header({records.begin(), row}, judge, file)) {
+    return {.header = header, .first_row = *header + 1};
+  }
+
+  const auto first = std::ranges::find_if(records, [](const Record& record) {
+    return std::ranges::any_of(record.cells, is_number_in_any_style);
+  });
+  const auto index = static_cast<std::size_t>(first - records.begin());
+  if (width == 2 && index > 0 && !format.delimiter && records[index - 1].cells.size() == 1 &&
+      std::ranges::all_of(first, records.end(), [](const Record& record) {
+        return std::ranges::none_of(record.cells,
+                                    [](const auto& c) { return c.find('.') != c.npos; });
+      })) {
+    throw bad_input(
+        "{} may be one column with decimal commas, or two columns under a title. Pass "
+        "--delimiter ';' for the first, or --skip-lines {} for the second.",
+        file, first->line - 1);
+  }
+  if (judge.counts_up(*first) &&
+      std::none_of(first + 1, records.end(), [&](const auto& r) { return judge.counts_up(r); })) {
+    // pandas calls unnamed columns 0, 1, 2.
+    const auto& cells = first->cells;
+    if (cells[cells[0].empty() ? 1 : 0] != "0") throw header_in_doubt(file, *first);
+    return {.header = index, .first_row = index + 1};
+  }
+  return {.header = std::nullopt, .first_row = index};
+}
+
+std::vector<std::string> column_names(const Record* header, std::span<const Record> rows,
+                                      std::size_t width) {
+  const bool trailing_separator = width > 1 && std::ranges::all_of(rows, [&](const Record& row) {
+                                    return row.cells.size() != width || row.cells.back().empty();
+                                  });
+  std::vector<std::string> names =
+      header != nullptr ? header->cells : std::vector<std::string>(width);
+  // R leaves out the name of its column of row names.
+  if (names.size() + 1 == width && !trailing_separator) names.insert(names.begin(), "");
+  names.resize(width);
+  if (trailing_separator && names.back().empty()) names.pop_back();
+
+  if (names[0].starts_with("# ")) names[0].erase(0, 2);  // As numpy.savetxt writes it.
+  for (auto& name : names) {
+    // After "a, " a quote is no longer the start of the cell, so the parser has left it in.
+    if (name.size() > 2 && name.starts_with('"') && name.ends_with('"')) {
+      name = name.substr(1, name.size() - 2);
+    }
+    name = std::string(unguard_formula(name));
+  }
+  return names;
+}
+
+std::size_t skip_lines(std::string_view text, std::size_t offset, std::int64_t lines) {
+  for (; lines > 0 && offset < text.size(); --lines) {
+    offset = std::min(text.find_first_of("\r\n", offset), text.size());
+    offset += text.substr(offset).starts_with("\r\n") ? 2 : 1;
+  }
+  return std::min(offset, text.size());
+}
+
+}  // namespace
+
+TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& format,
+                         const std::string& file) {
+  if (head.find('\0') != std::string_view::npos) {
+    throw bad_input("{} is not UTF-8 text: it may be UTF-16, or binary. Save it as UTF-8 CSV.",
+                    file);
+  }
+  const auto skipped = skip_lines(
+      head, head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0, format.skip_lines);
+  const auto text = head.substr(skipped);
+  const char delimiter = format.delimiter ? *format.delimiter : detect_delimiter(text, is_all);
+  const auto records =
+      split_records(text, is_all, delimiter, 1 + format.skip_lines, kSampledRecords);
+  if (records.empty()) {
+    throw is_all ? bad_input("{} is empty. Give a table with a row for each observation.", file)
+                 : bad_input("{} has no row in its first {} bytes, which is the limit for one.",
+                             file, kLongestRow);
+  }
+  const auto width = usual_width(records);
+  if (std::cmp_greater(width, kMostFileColumns)) {
+    throw bad_input("{} has {} columns, and the limit is {}.", file, width, kMostFileColumns);
+  }
+
+  const auto start = find_start(records, width, format, file);
+  const std::vector<Record> rows(records.begin() + static_cast<std::ptrdiff_t>(start.first_row),
+                                 records.end());
+  if (rows.empty()) throw bad_input("{} has a header but no rows. Add the data.", file);
+  const auto* header = start.header ? &records[*start.header] : nullptr;
+  if (header != nullptr && (header->cells.size() > width + 1 || header->cells.size() + 1 < width)) {
+    throw bad_input(
+        "{}, line {}: the header has {} cells, but rows have {}. Fix it, or pass "
+        "--skip-lines.",
+        file, header->line, header->cells.size(), width);
+  }
+
+  Heading heading{.file = file,
+                  .columns = column_names(header, rows, width),
+                  .named = header != nullptr,
+                  .style = detect_number_style(rows, delimiter, format, file)};
+  if (const auto top = start.header.value_or(start.first_row); top > 0) {
+    heading.notices.push_back(fmt::format("Skipped the text above line {}.", records[top].line));
+  }
+  if (header == nullptr && !format.header) {
+    heading.notices.emplace_back("The file has no header, so its columns are x1, x2 and so on.");
+  }
+  return {.heading = std::move(heading),
+          .delimiter = delimiter,
+          .width = width,
+          .offset = skipped + rows[0].offset,
+          .line = rows[0].line};
+}
+
+}  // namespace ergon::io

@@ -1,0 +1,186 @@
+#include <arrow/array/builder_binary.h>
+#include <arrow/csv/parser.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <span>
+
+#include "core/limits.hpp"
+#include "io/checked.hpp"
+#include "io/text_layout.hpp"
+#include "io/text_records.hpp"
+
+namespace ergon::io {
+namespace {
+
+constexpr std::int64_t kCellsInBatch = 1 << 18;
+
+/// CSV and its relatives, split by Arrow's parser. Cells stay text, so that a bad one can be named.
+class TextSource final : public Source {
+ public:
+  TextSource(std::shared_ptr<arrow::io::InputStream> stream, std::string file,
+             const TextFormat& format)
+      : stream_(std::move(stream)), file_(std::move(file)) {
+    refill();
+    layout_ = detect_layout(text_, ended_, format, file_);
+    set_heading(layout_.heading);
+    position_ = layout_.offset;
+    line_ = layout_.line;
+    width_ = layout_.width;
+  }
+
+  std::shared_ptr<arrow::RecordBatch> next() override {
+    for (refill(); position_ < text_.size(); refill()) {
+      if (auto batch = parse_batch(); batch->num_rows() > 0) return batch;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] std::string place(std::int64_t row) const override {
+    return fmt::format("line {}", lines_[row]);
+  }
+
+ private:
+  /// Keeps at least the longest row ahead of the position, until the stream ends.
+  void refill() {
+    if (ended_ || std::cmp_greater_equal(text_.size() - position_, kLongestRow)) return;
+    text_.erase(0, std::exchange(position_, 0));
+    while (!ended_ && std::ssize(text_) < 2 * kLongestRow) {
+      const auto bytes = check(stream_->Read(1 << 20), file_);
+      text_ += std::string_view(*bytes);
+      ended_ = bytes->size() == 0;
+    }
+  }
+
+  /// A row of another width is fine only if it differs by empty cells at its end. Parsing it apart
+  /// from the others keeps the common case fast.
+  std::shared_ptr<arrow::RecordBatch> parse_batch() {
+    auto rest = std::string_view(text_).substr(position_);
+    auto options = parse_options(layout_.delimiter);
+    std::optional<std::pair<std::int64_t, std::int32_t>> odd;  // Its index and width.
+    options.invalid_row_handler = [&](const arrow::csv::InvalidRow& row) {
+      odd = {row.number - 1, row.actual_columns};
+      return arrow::csv::InvalidRowResult::Error;
+    };
+    for (auto most = std::max<std::int64_t>(1, kCellsInBatch / std::ssize(heading().columns));;) {
+      arrow::csv::BlockParser parser(options, static_cast<std::int32_t>(width_), 1,
+                                     static_cast<std::int32_t>(std::min(most, streak_)));
+      std::uint32_t size = 0;
+      const auto status = ended_ ? parser.ParseFinal(rest, &size) : parser.Parse(rest, &size);
+      if (const auto row = std::exchange(odd, std::nullopt)) {
+        streak_ = std::max<std::int64_t>(row->first, 1);
+        if (row->first == 0) width_ = row->second;
+        if (std::cmp_greater(width_, kMostFileColumns + 1)) throw wrong_width(line_, width_);
+        continue;
+      }
+      check(status, file_);
+      if (size == 0) {
+        throw bad_input(
+            "{}, line {}: the row is longer than the limit of {} bytes. Look for a quote "
+            "that is never closed.",
+            file_, line_, kLongestRow);
+      }
+      streak_ = std::min(2 * streak_, kCellsInBatch);
+      position_ += size;
+      return collect(parser);
+    }
+  }
+
+  std::shared_ptr<arrow::RecordBatch> collect(const arrow::csv::BlockParser& parser) {
+    const std::size_t rows = parser.num_rows();
+    const std::size_t width = parser.num_cols();
+    std::vector<std::string_view> cells(rows * width);
+    std::vector<std::int64_t> extra_lines(rows);
+    for (std::size_t j = 0; j < width; ++j) {
+      std::size_t row = 0;
+      std::ignore = parser.VisitColumn(
+          static_cast<std::int32_t>(j),
+          [&](const std::uint8_t* data, std::uint32_t size, bool is_quoted) {
+            const auto cell = cells[row * width + j] = {reinterpret_cast<const char*>(data), size};
+            extra_lines[row++] += is_quoted ? count_lines(cell) : 0;
+            return arrow::Status::OK();
+          });
+    }
+
+    std::vector<arrow::StringBuilder> builders(heading().columns.size());
+    lines_.clear();
+    for (std::size_t row = 0; row < rows; line_ += 1 + extra_lines[row++]) {
+      const auto record = std::span(cells).subspan(row * width, width);
+      if (is_blank(record)) continue;
+      check_row(record, extra_lines[row]);
+      for (std::size_t j = 0; j < builders.size(); ++j) check(builders[j].Append(record[j]), file_);
+      lines_.push_back(line_);
+    }
+
+    arrow::FieldVector fields;
+    arrow::ArrayVector arrays;
+    for (std::size_t j = 0; j < builders.size(); ++j) {
+      fields.push_back(arrow::field(heading().columns[j], arrow::utf8()));
+      arrays.push_back(check(builders[j].Finish(), file_));
+    }
+    return arrow::RecordBatch::Make(arrow::schema(fields), std::ssize(lines_), arrays);
+  }
+
+  static bool is_blank(std::span<const std::string_view> cells) {
+    // Ctrl-Z ends some DOS files.
+    return std::ranges::all_of(cells,
+                               [](auto cell) { return trim(cell).empty() || cell == "\x1A"; });
+  }
+
+  void check_row(std::span<const std::string_view> cells, std::int64_t extra_lines) const {
+    const auto columns = heading().columns.size();
+    if (cells.size() < columns || !is_blank(cells.subspan(columns)))
+      throw wrong_width(line_, cells.size());
+    for (const auto cell : cells) {
+      if (std::ssize(cell) > kLongestCell) {
+        throw bad_input(
+            "{}, line {}: a cell is longer than the limit of {} bytes. Look for a quote "
+            "that is never closed.",
+            file_, line_, kLongestCell);
+      }
+      if (extra_lines > 0 && holds_rows(cell)) {
+        throw bad_input(
+            "{}, line {}: a quoted cell runs on over other rows. Close or remove its "
+            "quote.",
+            file_, line_);
+      }
+    }
+  }
+
+  /// A stray quote in a text column would otherwise swallow rows without a trace.
+  [[nodiscard]] bool holds_rows(std::string_view cell) const {
+    const auto end = cell.find_first_of("\r\n");
+    if (end == std::string_view::npos || layout_.width < 2) return false;
+    const auto records = split_records(cell.substr(end), true, layout_.delimiter, 1, 1);
+    return !records.empty() && records[0].cells.size() == layout_.width &&
+           std::ranges::any_of(records[0].cells, is_number_in_any_style);
+  }
+
+  [[nodiscard]] Error wrong_width(std::int64_t line, std::size_t cells) const {
+    return bad_input(
+        "{}, line {}: the row has {} cell{}, but the table has {} columns. Fix or delete "
+        "the row.",
+        file_, line, cells, cells == 1 ? "" : "s", heading().columns.size());
+  }
+
+  std::shared_ptr<arrow::io::InputStream> stream_;
+  std::string file_;
+  TextLayout layout_;
+  std::string text_;
+  std::size_t position_ = 0;
+  bool ended_ = false;
+  std::size_t width_ = 0;                // Of the rows at the position.
+  std::int64_t streak_ = kCellsInBatch;  // How many rows of that width to expect.
+  std::int64_t line_ = 1;
+  std::vector<std::int64_t> lines_;  // Of the latest batch's rows.
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_text(std::shared_ptr<arrow::io::InputStream> stream,
+                                  const std::string& file, const TextFormat& format) {
+  return std::make_unique<TextSource>(std::move(stream), file, format);
+}
+
+}  // namespace ergon::io

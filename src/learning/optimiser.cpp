@@ -1,0 +1,68 @@
+#include "learning/optimiser.hpp"
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include <algorithm>
+
+namespace ergon {
+namespace {
+
+constexpr double kSlowestAveraging = 0.005;
+
+}  // namespace
+
+Optimiser::Optimiser(std::vector<Tensor> parameters, double weight_decay)
+    : parameters_(std::move(parameters)), steps_(at::zeros({})), weight_decay_(weight_decay) {
+  std::erase_if(parameters_, [](const Tensor& parameter) { return !parameter.requires_grad(); });
+  for (const auto& parameter : parameters_) {
+    // The fused update walks all of a parameter's tensors in memory order.
+    parameter.set_data(parameter.detach().contiguous());
+    first_moments_.push_back(at::zeros_like(parameter));
+    second_moments_.push_back(at::zeros_like(parameter));
+  }
+  averages_ = snapshot();
+}
+
+void Optimiser::descend(const Tensor& loss, double learning_rate) {
+  auto gradients = torch::autograd::grad({loss}, parameters_, {}, std::nullopt,
+                                         /*create_graph=*/false, /*allow_unused=*/true);
+  const at::NoGradGuard no_grad;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    gradients[i] =
+        gradients[i].defined() ? gradients[i].contiguous() : at::zeros_like(parameters_[i]);
+  }
+  steps_ += 1;
+  at::_fused_adamw_(parameters_, gradients, first_moments_, second_moments_, {},
+                    std::vector<Tensor>(parameters_.size(), steps_), learning_rate, /*beta1=*/0.9,
+                    /*beta2=*/0.99, weight_decay_, /*eps=*/1e-8, /*amsgrad=*/false,
+                    /*maximize=*/false);
+  // The window is a fixed share of the steps so far, so the average never lags far behind.
+  const double rate = std::clamp(8 / scalar(steps_), kSlowestAveraging, 1.0);
+  at::_foreach_lerp_(averages_, parameters_, rate);
+}
+
+void Optimiser::swap_averages() {
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    auto values = parameters_[i].detach();
+    parameters_[i].set_data(averages_[i]);
+    averages_[i] = std::move(values);
+  }
+}
+
+std::vector<Tensor> Optimiser::snapshot() const {
+  std::vector<Tensor> copies;
+  copies.reserve(parameters_.size());
+  for (const auto& parameter : parameters_) copies.push_back(parameter.detach().clone());
+  return copies;
+}
+
+void Optimiser::restart(const std::vector<Tensor>& weights) {
+  const at::NoGradGuard no_grad;
+  at::_foreach_copy_(parameters_, weights);
+  at::_foreach_copy_(averages_, weights);
+  at::_foreach_zero_(first_moments_);
+  at::_foreach_zero_(second_moments_);
+  steps_.zero_();
+}
+
+}  // namespace ergon

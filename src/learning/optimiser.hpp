@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "core/tensor.hpp"
+
+namespace ergon {
+
+/// AdamW, with a running average of the weights that smooths out the gradient's noise.
+class Optimiser {
+ public:
+  Optimiser(std::vector<Tensor> parameters, double weight_decay);
+
+  /// One step down `loss`.
+  void descend(const Tensor& loss, double learning_rate);
+
+  /// Exchanges the parameters' values with the averages.
+  void swap_averages();
+
+  /// A copy of the parameters' values.
+  [[nodiscard]] std::vector<Tensor> snapshot() const;
+
+  /// Starts afresh from a snapshot.
+  void restart(const std::vector<Tensor>& weights);
+
+ private:
+  std::vector<Tensor> parameters_;
+  std::vector<Tensor> averages_;
+  std::vector<Tensor> first_moments_;
+  std::vector<Tensor> second_moments_;
+  Tensor steps_;
+  double weight_decay_;
+};
+
+}  // namespace ergon

@@ -1,0 +1,111 @@
+#include "learning/recipe.hpp"
+
+#include <ATen/Parallel.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "core/catalogue.hpp"
+#include "core/limits.hpp"
+#include "store/table_model.hpp"
+
+namespace ergon {
+namespace {
+
+struct BaseKind {
+  std::string_view name;
+};
+constexpr std::array kBases{BaseKind{"mixture"}, BaseKind{"gaussian"}};
+
+constexpr PotentialKind kOwnPotential{.name = kScriptPotential};
+constexpr std::int64_t kDefaultJumps = 2;
+
+template <class Number>
+void require_within(std::string_view option, Number value, Number lowest, Number highest) {
+  if (value >= lowest && value <= highest) return;
+  throw bad_input("{} is {}, but it must be from {} to {}.", option, value, lowest, highest);
+}
+
+std::vector<std::string> column_names(std::vector<std::string> names, at::IntArrayRef shape) {
+  if (shape.size() != 2) {
+    throw bad_input("the rows must be [N, D], but they are {}.", c10::str(shape));
+  }
+  require_within<std::int64_t>("the number of columns", shape[1], 1, kMostColumns);
+  if (names.empty()) {
+    for (std::int64_t j = 1; j <= shape[1]; ++j) names.push_back(fmt::format("x{}", j));
+  }
+  if (std::ssize(names) != shape[1]) {
+    throw bad_input("there are {} column names for {} columns.", names.size(), shape[1]);
+  }
+  std::set<std::string> seen;
+  for (const auto& name : names) {
+    if (!seen.insert(name).second) {
+      throw bad_input("two columns are called \"{}\". Rename one.", name);
+    }
+    try {
+      nlohmann::json(name).dump();
+    } catch (const nlohmann::json::type_error&) {
+      throw bad_input("the column name {:?} is not UTF-8. Save the data as UTF-8.", name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_potential)
+    : kind(own_potential ? kOwnPotential : find_potential(options.potential)),
+      columns(column_names(options.columns, shape)),
+      preprocess(options.preprocess.value_or(std::string(kind.preprocess))),
+      base(find_in(kBases, options.base, "base").name),
+      sampler(options.sampler),
+      sampler_settings{.step_size = options.step_size, .adaptive = !options.step_size},
+      jumps(options.jumps.value_or(kind.starts_at_base || own_potential ? kDefaultJumps : 0)),
+      learning_rate(options.learning_rate.value_or(kind.learning_rate)),
+      steps(options.steps),
+      seed(options.seed) {
+  // Without jumps, Langevin steps have all of the mixing to do.
+  sampler_settings.steps = jumps > 0 ? 3 : 12;
+  architecture = {.potential = std::string(kind.name), .inputs = shape[1]};
+  if (kind.has_network) architecture.hidden = options.hidden;
+  require_within<std::int64_t>("the number of hidden layers", std::ssize(options.hidden), 1,
+                               kMostLayers);
+  for (const auto width : options.hidden) {
+    require_within<std::int64_t>("a hidden layer's width", width, 2, kWidestLayer);
+  }
+  require_within<std::int64_t>("the number of jumps", jumps, 0, 100);
+  require_within("the learning rate", learning_rate, 1e-12, 1e3);
+  if (options.step_size) require_within("the step size", *options.step_size, 1e-12, 1e12);
+  if (steps) require_within<std::int64_t>("the number of steps", *steps, 0, 1'000'000'000);
+}
+
+TrainerSettings Recipe::trainer_settings(std::int64_t training_rows) const {
+  // Without a mixture under it, the potential has all of the density to learn.
+  const std::int64_t effort = kind.starts_at_base && base == "mixture" ? 1 : 3;
+  const auto most_steps = effort * std::clamp<std::int64_t>(training_rows / 4, 2000, 50000);
+  // Decay pulls a correction back to its base. Like a prior, it matters less with more rows.
+  const double decay = std::min(0.1, 300 / static_cast<double>(training_rows));
+  return {.learning_rate = learning_rate,
+          .weight_decay = kind.has_network && kind.starts_at_base ? decay : 0,
+          .schedule = steps ? Schedule::lasting(*steps, /*patience=*/0)
+                            : Schedule::lasting(most_steps, effort * 300)};
+}
+
+nlohmann::json Recipe::settings() const {
+  const auto or_null = [](const auto& value) {
+    return value ? nlohmann::json(*value) : nlohmann::json();
+  };
+  return {{"base", has_base() ? nlohmann::json(base) : nlohmann::json()},
+          {"preprocess", preprocess},
+          {"sampler", sampler},
+          {"step_size", or_null(sampler_settings.step_size)},
+          {"jumps", jumps},
+          {"learning_rate", learning_rate},
+          {"steps", or_null(steps)},
+          {"seed", seed},
+          {"threads", at::get_num_threads()}};
+}
+
+std::vector<std::string> base_names() { return names_in(kBases); }
+
+}  // namespace ergon

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "ergon/options.hpp"
+#include "learning/trainer.hpp"
+#include "models/registry.hpp"
+
+namespace ergon {
+
+/// Training options, checked, with everything that was left open decided.
+struct Recipe {
+  Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_potential);
+
+  [[nodiscard]] bool has_base() const { return kind.starts_at_base || jumps > 0; }
+  [[nodiscard]] TrainerSettings trainer_settings(std::int64_t training_rows) const;
+  [[nodiscard]] nlohmann::json settings() const;
+
+  PotentialKind kind;
+  Architecture architecture;
+  std::vector<std::string> columns;
+  std::string preprocess;
+  std::string base;
+  std::string sampler;
+  SamplerSettings sampler_settings;
+  std::int64_t jumps;
+  double learning_rate;
+  std::optional<std::int64_t> steps;
+  std::uint64_t seed;
+};
+
+std::vector<std::string> base_names();
+
+}  // namespace ergon

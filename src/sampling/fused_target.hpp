@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "sampling/target.hpp"
+
+namespace ergon {
+
+/// The family of energies that the fused kernel computes, a Gaussian mixture plus a network:
+/// E(x) = −log Σk exp(log_scales[k] − ½‖factors[k] x + offsets[k]‖²) + bound · tanh(f(x) / bound).
+struct FusedForm {
+  struct Layer {
+    Tensor weight;  ///< `[outputs, inputs]`
+    Tensor bias;    ///< `[outputs]`
+  };
+
+  Tensor log_scales;  ///< `[K]`
+  Tensor factors;     ///< `[K, D, D]`
+  Tensor offsets;     ///< `[K, D]`
+
+  std::vector<Layer> layers = {};  ///< f's hidden layers; none for a mixture alone.
+  std::int64_t waves = 0;          ///< How many of the first units are sines. All others are SiLU.
+  Tensor readout = {};
+  double bound = 0;  ///< 0 leaves f unbounded.
+};
+
+/// A potential that also derives from this is sampled by the kernel.
+class Fusable {
+ public:
+  virtual ~Fusable() = default;
+
+  /// The same energy as `forward`, at the present weights.
+  [[nodiscard]] virtual FusedForm fused_form() const = 0;
+};
+
+/// Computes in float32, on a copy of the weights, threaded over chains.
+std::unique_ptr<Target> make_fused_target(const FusedForm& form);
+
+}  // namespace ergon

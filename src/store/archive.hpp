@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "core/tensor.hpp"
+
+namespace ergon {
+
+inline constexpr int kFormatVersion = 1;
+
+/// A zip archive in PyTorch's layout, with a description and tensors that can be read without
+/// TorchScript, under one checksum.
+struct Archive {
+  nlohmann::json description;
+  NamedTensors tensors;
+};
+
+/// `script` is a saved TorchScript module whose records the archive takes over, or empty.
+std::string write_archive(const Archive& archive, const std::string& script);
+
+/// Checks the sizes, the format version and the checksum. `name` stands for the file in errors.
+Archive read_archive(const std::string& bytes, const std::string& name);
+
+}  // namespace ergon

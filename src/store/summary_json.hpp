@@ -1,0 +1,23 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "ergon/summary.hpp"
+
+// These keys are in model files and in the commands' --json output.
+namespace ergon {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(StopReason, {{StopReason::converged, "converged"},
+                                          {StopReason::step_limit, "step_limit"},
+                                          {StopReason::interrupted, "interrupted"},
+                                          {StopReason::diverged, "diverged"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, value, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogZ, value, error, method, trusted, doubt)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChainDiagnostics, acceptance, jump_acceptance, step_size, r_hat,
+                                   effective_sample_size, draws, mixed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CurvePoint, step, training, validation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, training_rows, validation_rows, steps, best_step,
+                                   rollbacks, stop_reason, validation_log_likelihood, baseline,
+                                   gain, log_z, chains, curve, notices)
+
+}  // namespace ergon

@@ -1,0 +1,31 @@
+find_package(GTest REQUIRED)
+find_package(Python COMPONENTS Interpreter)
+
+# One program, since each pays for loading LibTorch; and one CTest test for each folder.
+set(folders models core sampling inference learning store io train)
+list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
+add_executable(ergon_tests ${sources})
+target_link_libraries(ergon_tests PRIVATE ergon::io hwy::hwy GTest::gmock Arrow::arrow_shared)
+target_compile_definitions(ergon_tests PRIVATE ERGON_PROGRAM="$<TARGET_FILE:ergon_cli>")
+add_dependencies(ergon_tests ergon_cli)
+ergon_target(ergon_tests)
+
+foreach(folder IN LISTS folders)
+  add_test(NAME ${folder} COMMAND ergon_tests --gtest_brief=1 --folder=${folder})
+endforeach()
+
+add_test(NAME demo
+  COMMAND ${PROJECT_SOURCE_DIR}/examples/demo.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} demo)
+set_tests_properties(demo PROPERTIES
+  PASS_REGULAR_EXPRESSION "log-likelihood: -2\\.9[0-9]+ .*gives -2\\.9.*log_prob -2\\.[3-7]")
+
+add_test(NAME library_example COMMAND example_library sensor.pt)
+set_tests_properties(library_example PROPERTIES
+  PASS_REGULAR_EXPRESSION "ordinary reading: p = 0\\.[1-9].*strange reading:  p = 0\\.00")
+
+if(Python_FOUND)
+  add_test(NAME python COMMAND Python::Interpreter -B -m unittest discover -v
+    -s ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(python PROPERTIES ENVIRONMENT ERGON=$<TARGET_FILE:ergon_cli>)
+endif()

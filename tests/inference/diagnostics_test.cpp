@@ -1,0 +1,55 @@
+#include "inference/diagnostics.hpp"
+
+#include "tests/support/support.hpp"
+
+namespace ergon::test {
+namespace {
+
+Tensor autoregressive(double correlation, std::int64_t length, std::int64_t chains) {
+  const auto draws = at::randn({length, chains, 1}, seeded_generator(0), at::kDouble);
+  for (std::int64_t t = 1; t < length; ++t) {
+    draws[t] = correlation * draws[t - 1] + std::sqrt(1 - correlation * correlation) * draws[t];
+  }
+  return draws;
+}
+
+TEST(Diagnostics, EffectiveSizeMatchesTheAutoregressiveFormula) {
+  for (const double rho : {0.0, 0.5, 0.9}) {
+    const double expected = 2000 * 64 * (1 - rho) / (1 + rho);
+    EXPECT_NEAR(scalar(effective_sample_size(autoregressive(rho, 2000, 64))), expected,
+                0.1 * expected);
+  }
+}
+
+TEST(Diagnostics, RHatMatchesItsClosedForm) {
+  const auto draws = autoregressive(0, 4000, 8);
+  EXPECT_NEAR(scalar(split_r_hat(draws)), 1, 0.002);
+  // Sixteen half-chains with means of ±1 have a variance of 16/15 between them.
+  const double apart = std::sqrt(1 + 16.0 / 15);
+  EXPECT_NEAR(scalar(split_r_hat(draws + (2 * (at::arange(8) % 2) - 1).view({1, 8, 1}))), apart,
+              0.02);
+  EXPECT_NEAR(scalar(split_r_hat(draws + (2 * (at::arange(4000) < 2000) - 1).view({-1, 1, 1}))),
+              apart, 0.02);
+}
+
+TEST(Diagnostics, NeverVouchForConstantShortOrBrokenChains) {
+  const auto broken = autoregressive(0, 100, 4);
+  broken[7][1] = NAN;
+  for (const auto& draws : {at::ones({100, 4, 1}), autoregressive(0, 3, 4), broken}) {
+    EXPECT_EQ(scalar(split_r_hat(draws)), INFINITY);
+    EXPECT_EQ(scalar(effective_sample_size(draws)), 0);
+  }
+}
+
+TEST(Diagnostics, TellStuckChainsFromMixedOnes) {
+  auto generator = seeded_generator(0);
+  const auto start = at::linspace(-3, 3, 16).unsqueeze(1);
+  const AutogradTarget wells([](const Tensor& x) { return 5 * (x.square() - 4).square().sum(1); });
+  EXPECT_FALSE(diagnose_chains(*make_sampler("mala", {.steps = 1}), wells, start, generator).mixed);
+  EXPECT_TRUE(diagnose_chains(*make_sampler("mala", {.steps = 1}),
+                              AutogradTarget(isotropic_energy(1)), start, generator)
+                  .mixed);
+}
+
+}  // namespace
+}  // namespace ergon::test

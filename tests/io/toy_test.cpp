@@ -1,0 +1,24 @@
+#include "io/toy.hpp"
+
+#include "tests/support/support.hpp"
+
+namespace ergon::test {
+namespace {
+
+TEST(Toys, DensitiesAreNormalisedAndMatchTheDraws) {
+  const auto axis = at::linspace(-3.98, 3.98, 100, at::kDouble);
+  const auto grid = at::cartesian_prod({axis, axis});
+  for (const auto& name : io::toy_names()) {
+    const auto toy = io::find_toy(name);
+    const auto log_density = toy.log_density(grid);
+    const auto mass = log_density.exp() * (axis[1] - axis[0]).square();
+    EXPECT_NEAR(scalar(mass.sum()), 1, 1e-3) << name;
+    const auto drawn = toy.log_density(toy_rows(name, 5000));
+    EXPECT_NEAR(scalar(drawn.mean()), scalar(mass.dot(log_density)),
+                4 * scalar(drawn.std()) / std::sqrt(5000))
+        << name;
+  }
+}
+
+}  // namespace
+}  // namespace ergon::test

@@ -1,0 +1,47 @@
+#include "models/registry.hpp"
+#include "tests/support/support.hpp"
+
+namespace ergon::test {
+namespace {
+
+TEST(Potentials, AutogradMatchesFiniteDifferences) {
+  const auto x = at::randn({9, 3}, seeded_generator(0));
+  for (const auto& name : potential_names()) {
+    const auto check = check_gradients(*perturbed_potential(name, 3), x);
+    EXPECT_TRUE(check.passed) << name << ": " << check.worst << " is off by "
+                              << check.largest_error;
+  }
+}
+
+TEST(Potentials, ThoseWithABaseStartAtIt) {
+  auto generator = seeded_generator(0);
+  const MixtureParameters base{.weights = at::tensor({0.3, 0.7}),
+                               .means = at::tensor({-1.0, 2.0}).view({2, 1}),
+                               .covariances = at::tensor({0.25, 1.0}).view({2, 1, 1})};
+  const auto x = at::linspace(-4, 4, 50);
+  const auto density =
+      (0.3 * (-2 * (x + 1).square()).exp() / 0.5 + 0.7 * (-0.5 * (x - 2).square()).exp()) /
+      std::sqrt(2 * std::numbers::pi);
+  for (const auto* name : {"neural", "mixture"}) {
+    const auto potential =
+        find_potential(name).make({.potential = name, .inputs = 1, .hidden = {8}}, base, generator);
+    EXPECT_TRUE(near(potential->forward(x.unsqueeze(1)), -density.log(), 1e-5)) << name;
+  }
+}
+
+TEST(Potentials, AllGrowQuadraticallyAlongEveryRay) {
+  const auto directions = at::randn({200, 3}, seeded_generator(0));
+  for (const auto& name : potential_names()) {
+    const auto potential = perturbed_potential(name, 3);
+    const auto ratios = potential->forward(2e5 * directions) / potential->forward(1e5 * directions);
+    EXPECT_TRUE(near(ratios, at::full({200}, 4.0), 1e-3)) << name;
+  }
+}
+
+TEST(Potentials, AnUnknownNameListsTheKnownOnes) {
+  EXPECT_THAT(refusal([] { find_potential("resnet"); }),
+              AllOf(HasSubstr("resnet"), HasSubstr("neural, mlp")));
+}
+
+}  // namespace
+}  // namespace ergon::test

@@ -1,0 +1,101 @@
+#include "inference/diagnostics.hpp"
+#include "sampling/jumps.hpp"
+#include "tests/support/support.hpp"
+
+namespace ergon::test {
+namespace {
+
+constexpr std::int64_t kChains = 40000;
+constexpr double kVariance = 0.5;
+
+/// The variance that chains on N(0, `kVariance`) settle at, by autograd and by the kernel.
+std::vector<double> settled_variances(std::string_view sampler_name, double step_size) {
+  auto parameters = MixtureParameters::standard_normal(1);
+  parameters.covariances *= kVariance;
+  GaussianMixture gaussian(parameters);
+  const AutogradTarget plain(isotropic_energy(kVariance));
+  const auto fused = make_target(gaussian);
+  const auto sampler = make_sampler(sampler_name, {.steps = 40, .step_size = step_size});
+  auto generator = seeded_generator(0);
+  std::vector<double> variances;
+  for (const auto* target : std::initializer_list<const Target*>{&plain, fused.get()}) {
+    auto x = at::zeros({kChains, 1});
+    sampler->advance(*target, x, generator);
+    variances.push_back(scalar(x.square().mean()));
+  }
+  return variances;
+}
+
+double four_errors(double variance) { return 4 * variance * std::sqrt(2.0 / kChains); }
+
+TEST(Samplers, UnadjustedLangevinHasItsKnownBias) {
+  for (const double h : {0.1, 0.4}) {
+    const double expected = kVariance / (1 - h / (2 * kVariance));
+    EXPECT_THAT(settled_variances("ula", h),
+                testing::Each(testing::DoubleNear(expected, four_errors(expected))));
+  }
+}
+
+TEST(Samplers, MalaHasNoBias) {
+  for (const double h : {0.1, 0.4, 0.8}) {
+    EXPECT_THAT(settled_variances("mala", h),
+                testing::Each(testing::DoubleNear(kVariance, four_errors(kVariance))));
+  }
+}
+
+TEST(Samplers, MalaAdaptsToAnyScale) {
+  for (const double variance : {1e-4, 100.0}) {
+    auto generator = seeded_generator(0);
+    auto x = at::randn({500, 8}, generator) * std::sqrt(variance);
+    const auto sampler = make_sampler("mala", {});
+    EXPECT_NEAR(
+        warm_up(*sampler, AutogradTarget(isotropic_energy(variance)), x, 100, generator).steps,
+        0.574, 0.05);
+  }
+}
+
+TEST(Samplers, ANonFiniteProposalIsARejection) {
+  // NaN below 0, and −∞ above 3.
+  const AutogradTarget target(
+      [](const Tensor& x) { return (x - x.log() + (3 - x).relu().log()).sum(1); });
+  for (const auto& name : sampler_names()) {
+    auto generator = seeded_generator(0);
+    auto x = at::ones({1000, 1});
+    const auto sampler = make_sampler(name, {.steps = 10, .step_size = 0.5});
+    const double acceptance = sampler->advance(target, x, generator).steps;
+    EXPECT_TRUE(acceptance > 0.1 && acceptance < 0.95) << acceptance;
+    EXPECT_TRUE(((x > 0) & (x < 3)).all().item<bool>());
+  }
+}
+
+TEST(Samplers, JumpsSetTheWeightsOfSeparatedModes) {
+  const auto two_modes = [](double weight, double variance) {
+    return std::make_shared<GaussianMixture>(
+        MixtureParameters{.weights = at::tensor({1 - weight, weight}),
+                          .means = at::tensor({-5.0, 5.0}).view({2, 1}),
+                          .covariances = at::full({2, 1, 1}, variance, at::kDouble)});
+  };
+  const auto target = make_target(*two_modes(0.8, 0.1));
+  for (const std::int64_t jumps : {0, 3}) {
+    auto generator = seeded_generator(0);
+    auto x = at::full({10000, 1}, -5.0);
+    warm_up(*with_jumps(make_sampler("mala", {}), two_modes(0.3, 0.2), jumps), *target, x, 15,
+            generator);
+    EXPECT_NEAR(scalar((x > 0).mean(at::kDouble)), jumps == 0 ? 0 : 0.8,
+                4 * std::sqrt(0.16 / 10000));
+  }
+}
+
+TEST(Samplers, AMixtureDrawsItsOwnMoments) {
+  const auto covariances = at::tensor({1.0, 0.6, 0.6, 0.5, 0.3, -0.2, -0.2, 2.0}).view({2, 2, 2});
+  const auto means = at::tensor({1.0, 0.0, -1.0, 2.0}).view({2, 2});
+  const auto weights = at::tensor({0.25, 0.75});
+  auto generator = seeded_generator(0);
+  const auto x = GaussianMixture({.weights = weights, .means = means, .covariances = covariances})
+                     .draw(200000, generator);
+  const auto second_moments = covariances + means.unsqueeze(2) * means.unsqueeze(1);
+  EXPECT_TRUE(near(x.t().mm(x) / 200000, (weights.view({2, 1, 1}) * second_moments).sum(0), 0.012));
+}
+
+}  // namespace
+}  // namespace ergon::test

@@ -1,0 +1,118 @@
+#include "train/arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "core/files.hpp"
+
+namespace ergon::cli {
+namespace fs = std::filesystem;
+
+void Arguments::input(const std::string& name, fs::path& path, const std::string& help,
+                      bool required) {
+  command_->add_option(name, path, help)->required(required)->type_name("FILE");
+  inputs_.push_back(&path);
+}
+
+void Arguments::output(const std::string& name, fs::path& path, const std::string& help,
+                       bool required) {
+  const auto named = [](const std::string& value) {
+    return value.empty() ? "the name is empty" : "";
+  };
+  command_->add_option(name, path, help)->required(required)->type_name("FILE")->check(named);
+  outputs_.push_back(&path);
+}
+
+template <class Value>
+void Arguments::option(const std::string& name, Value& value, const std::string& help) {
+  auto* option = command_->add_option(name, value, help);
+  if constexpr (requires {
+                  value.reserve(0);
+                  typename Value::value_type;
+                } && !std::is_same_v<Value, std::string>) {
+    option->delimiter(',')->allow_extra_args(false)->type_name("A,B,...");
+    if (!value.empty()) option->default_str(fmt::format("{}", fmt::join(value, ",")));
+  } else {
+    option->capture_default_str();
+  }
+}
+
+template void Arguments::option(const std::string&, std::optional<double>&, const std::string&);
+template void Arguments::option(const std::string&, std::optional<std::int64_t>&,
+                                const std::string&);
+template void Arguments::option(const std::string&, std::vector<std::int64_t>&, const std::string&);
+template void Arguments::option(const std::string&, std::vector<std::string>&, const std::string&);
+
+template <class Value>
+void Arguments::choice(const std::string& name, Value& value,
+                       const std::vector<std::string>& choices, const std::string& help) {
+  command_->add_option(name, value, help)
+      ->check(CLI::IsMember(choices))
+      ->required(!name.starts_with('-'))
+      ->capture_default_str();
+}
+
+template void Arguments::choice(const std::string&, std::string&, const std::vector<std::string>&,
+                                const std::string&);
+template void Arguments::choice(const std::string&, std::optional<std::string>&,
+                                const std::vector<std::string>&, const std::string&);
+
+void Arguments::flag(const std::string& name, bool& value, const std::string& help) {
+  command_->add_flag(name, value, help);
+}
+
+void Arguments::row_count(std::int64_t& count) {
+  command_->add_option("-n,--rows", count, "How many rows")
+      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000}))
+      ->capture_default_str();
+}
+
+void Arguments::seed(std::uint64_t& seed) {
+  // LibTorch's generator uses 32 bits of a seed.
+  command_->add_option("--seed", seed, "Seeds every random choice")
+      ->check(CLI::Range(std::uint64_t{0}, std::uint64_t{UINT32_MAX}))
+      ->capture_default_str();
+}
+
+void Arguments::text_format(TextFormat& format) {
+  const auto mark = [this](const std::string& name, std::optional<char>& value,
+                           const std::map<std::string, char>& marks, const std::string& help) {
+    command_
+        ->add_option_function<std::string>(
+            name, [&value, marks](const std::string& key) { value = marks.at(key); }, help)
+        ->check(CLI::IsMember(marks))
+        ->group("Text tables");
+  };
+  mark("--delimiter", format.delimiter,
+       {{",", ','}, {";", ';'}, {"|", '|'}, {"tab", '\t'}, {"space", ' '}},
+       "What separates cells, if the file leaves doubt");
+  mark("--decimal", format.decimal, {{"point", '.'}, {"comma", ','}},
+       "The decimal mark; the other may group thousands");
+  command_
+      ->add_flag("--header,!--no-header", format.header, "Whether the first row names the columns")
+      ->group("Text tables");
+  command_->add_option("--skip-lines", format.skip_lines, "Lines to skip at the top")
+      ->check(CLI::Range(0, 1'000'000))
+      ->group("Text tables");
+}
+
+void Arguments::check_files() const {
+  for (const auto* output : outputs_) {
+    if (output->empty()) continue;
+    for (const auto* input : inputs_) {
+      std::error_code ignored;
+      if (!fs::is_regular_file(*input, ignored) || !fs::equivalent(*input, *output, ignored))
+        continue;
+      throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
+                      output->string());
+    }
+    require_writable(*output);
+  }
+}
+
+bool Arguments::writes_to_standard_output() const {
+  return std::ranges::any_of(outputs_, [](const auto* path) { return is_standard_output(*path); });
+}
+
+}  // namespace ergon::cli

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ergon/io.hpp"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace ergon::cli {
+
+/// Declares one command's arguments. A variable's present value is its option's default.
+/// Only arguments.cpp and main.cpp include CLI11, which takes ten seconds a file to compile.
+class Arguments {
+ public:
+  explicit Arguments(CLI::App& command) : command_(&command) {}
+
+  /// A file that the command reads, as a positional argument.
+  void input(const std::string& name, std::filesystem::path& path, const std::string& help,
+             bool required = true);
+
+  /// A file that the command writes.
+  void output(const std::string& name, std::filesystem::path& path, const std::string& help,
+              bool required = true);
+
+  /// Lists are separated by commas.
+  template <class Value>
+  void option(const std::string& name, Value& value, const std::string& help);
+
+  template <class Value>
+  void choice(const std::string& name, Value& value, const std::vector<std::string>& choices,
+              const std::string& help);
+
+  void flag(const std::string& name, bool& value, const std::string& help);
+  void row_count(std::int64_t& count);
+  void seed(std::uint64_t& seed);
+  void text_format(TextFormat& format);
+
+  /// Before any work: fails if an output cannot be written, or would replace an input.
+  void check_files() const;
+
+  [[nodiscard]] bool writes_to_standard_output() const;
+
+ private:
+  CLI::App* command_;
+  std::vector<const std::filesystem::path*> inputs_;
+  std::vector<const std::filesystem::path*> outputs_;
+};
+
+}  // namespace ergon::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "train/arguments.hpp"
+#include "train/console.hpp"
+
+namespace ergon::cli {
+
+/// A command's result, for a person and for a program.
+struct Outcome {
+  std::string text;
+  nlohmann::json json;
+  bool interrupted = false;
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  /// Binds the command's options to its members.
+  virtual void declare(Arguments& arguments) = 0;
+  virtual Outcome run(Console& console) = 0;
+};
+
+std::unique_ptr<Command> make_train_command();
+std::unique_ptr<Command> make_eval_command();
+std::unique_ptr<Command> make_sample_command();
+std::unique_ptr<Command> make_info_command();
+std::unique_ptr<Command> make_toy_command();
+
+}  // namespace ergon::cli

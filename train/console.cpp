@@ -1,0 +1,90 @@
+#include "train/console.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <indicators/progress_bar.hpp>
+#include <iostream>
+
+#include "ergon/error.hpp"
+
+namespace ergon::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::atomic<bool> stop_requested = false;
+
+}  // namespace
+
+Console::Console(bool quiet) : quiet_(quiet) {
+  if (quiet || isatty(STDERR_FILENO) == 0) return;
+  namespace option = indicators::option;
+  bar_ = std::make_unique<indicators::ProgressBar>(option::BarWidth{24}, option::Stream{std::cerr});
+}
+
+Console::~Console() { clear_bar(); }
+
+void Console::clear_bar() {
+  if (std::exchange(bar_is_drawn_, false)) std::cerr << "\r\033[K";
+}
+
+void Console::notice(std::string_view text) {
+  if (quiet_) return;
+  clear_bar();
+  std::cerr << "note: " << printable(text) << '\n';
+}
+
+bool Console::show(const Progress& progress) {
+  if (!progress.notice.empty()) notice(progress.notice);
+  const auto now = std::chrono::steady_clock::now();
+  if (!quiet_ && (progress.stage != stage_ || now - last_shown_ > (bar_ ? 100ms : 2s))) {
+    stage_ = progress.stage;
+    last_shown_ = now;
+    std::string text = stage_;
+    if (progress.done > 0) text += fmt::format(" {}", progress.done);
+    if (progress.done > 0 && progress.total > 0) text += fmt::format("/{}", progress.total);
+    if (progress.validation_log_likelihood) {
+      text += fmt::format(", validation {:.4f}", *progress.validation_log_likelihood);
+    }
+    if (bar_) {
+      bar_->set_option(indicators::option::PostfixText{text});
+      // A full bar would end its line.
+      bar_->set_progress(progress.total > 0
+                             ? std::min<std::int64_t>(99, 100 * progress.done / progress.total)
+                             : 0);
+      bar_is_drawn_ = true;
+    } else {
+      std::cerr << text << '\n';
+    }
+  }
+  return !interrupted();
+}
+
+void Console::step(std::string_view stage, std::int64_t done, std::int64_t total) {
+  if (!show({.stage = stage, .done = done, .total = total})) {
+    throw Error(Error::Kind::interrupted, "interrupted; nothing was written.");
+  }
+}
+
+void Console::catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { stop_requested = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+}
+
+bool Console::interrupted() { return stop_requested; }
+
+std::string printable(std::string_view text) {
+  std::string safe(text);
+  std::ranges::replace_if(
+      safe, [](unsigned char c) { return (c < ' ' && c != '\n') || c == 127; }, '?');
+  return safe;
+}
+
+}  // namespace ergon::cli

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "ergon/options.hpp"
+
+namespace indicators {
+class ProgressBar;
+}
+
+namespace ergon::cli {
+
+/// Progress and notices, on standard error: a bar on a terminal, and plain lines elsewhere.
+class Console {
+ public:
+  explicit Console(bool quiet);
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console();
+
+  void notice(std::string_view text);
+
+  /// Returns false once the user has asked to stop. A total of 0 means that it is not known.
+  bool show(const Progress& progress);
+
+  /// For work that has no partial result: shows progress, and throws if the user has asked to stop.
+  void step(std::string_view stage, std::int64_t done, std::int64_t total = 0);
+
+  /// From now on, Ctrl-C and SIGTERM ask the work to stop. A second one ends the program.
+  static void catch_interrupts();
+  static bool interrupted();
+
+ private:
+  void clear_bar();
+
+  bool quiet_;
+  std::unique_ptr<indicators::ProgressBar> bar_;
+  bool bar_is_drawn_ = false;
+  std::string stage_;
+  std::chrono::steady_clock::time_point last_shown_;
+};
+
+/// `text` without the control characters that would steer a terminal.
+std::string printable(std::string_view text);
+
+}  // namespace ergon::cli

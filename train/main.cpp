@@ -1,0 +1,141 @@
+#include <ATen/Parallel.h>
+#include <fmt/format.h>
+#include <malloc.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <list>
+
+#include "core/errors.hpp"
+#include "train/command.hpp"
+
+namespace ergon::cli {
+namespace {
+
+enum ExitStatus : std::uint8_t { kSuccess = 0, kRunFailed = 1, kBadInput = 2, kInterrupted = 130 };
+
+struct CommandKind {
+  const char* name;
+  const char* summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+constexpr std::array kCommands{
+    CommandKind{"train", "Fit a density to a table", make_train_command},
+    CommandKind{"eval", "Score a table's rows with a model", make_eval_command},
+    CommandKind{"sample", "Draw rows from a model", make_sample_command},
+    CommandKind{"info", "Describe a model", make_info_command},
+    CommandKind{"toy", "Generate two-dimensional data with a known density", make_toy_command},
+};
+
+struct CommonOptions {
+  int threads = 1;
+  std::string device = "cpu";
+  bool quiet = false;
+  bool json = false;
+
+  void declare(CLI::App& command) {
+    command.option_defaults()->group("Common");
+    command.add_option("--threads", threads, "How many threads to compute on")
+        ->check(CLI::Range(1, 1024))
+        ->capture_default_str();
+    command.add_option("--device", device, "Where to compute")->check(CLI::IsMember({"cpu"}));
+    command.add_flag("-q,--quiet", quiet, "Show no progress and no notices");
+    command.add_flag("--json", json, "Print the result as one JSON object");
+  }
+};
+
+class Program {
+ public:
+  Program() {
+    app_.require_subcommand(0, 1);
+    for (const auto& kind : kCommands) {
+      auto* parser = app_.add_subcommand(kind.name, kind.summary);
+      auto& entry = entries_.emplace_back(parser, kind.make(), Arguments(*parser));
+      entry.command->declare(entry.arguments);
+      common_.declare(*parser);
+    }
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+      const auto entry =
+          std::ranges::find_if(entries_, [](const auto& e) { return e.parser->parsed(); });
+      if (entry != entries_.end()) return execute(*entry);
+      std::cerr << app_.help();
+      return kBadInput;
+    } catch (const CLI::Success& help) {
+      return app_.exit(help);
+    } catch (const CLI::ParseError& error) {
+      const auto commands = app_.get_subcommands();
+      return fail(kBadInput, fmt::format("{}. See ergon {}--help.", error.what(),
+                                         commands.empty() ? "" : commands[0]->get_name() + " "));
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::interrupted) return fail(kInterrupted, error.what());
+      return fail(error.kind() == Error::Kind::bad_input ? kBadInput : kRunFailed, error.what());
+    } catch (const c10::Error& error) {
+      return fail(kRunFailed, error.what_without_backtrace());
+    } catch (const std::bad_alloc&) {
+      return fail(kRunFailed, "out of memory. Use fewer rows or columns.");
+    } catch (const std::exception& error) {
+      return fail(kRunFailed, error.what());
+    }
+  }
+
+ private:
+  struct Entry {
+    CLI::App* parser;
+    std::unique_ptr<Command> command;
+    Arguments arguments;
+  };
+
+  int execute(const Entry& entry) const {
+    const bool piped = entry.arguments.writes_to_standard_output();
+    if (piped && common_.json) {
+      throw bad_input("--json and the output cannot share standard output. Write to a file.");
+    }
+    entry.arguments.check_files();
+    at::set_num_threads(common_.threads);
+    Outcome outcome;
+    {
+      Console console(common_.quiet);
+      outcome = entry.command->run(console);
+    }
+    if (common_.json) {
+      print_json(outcome.json);
+    } else if (!piped || !common_.quiet) {
+      (piped ? std::cerr : std::cout) << printable(outcome.text);
+    }
+    if (!std::cout.flush()) throw run_failed("cannot write to standard output.");
+    return outcome.interrupted ? kInterrupted : kSuccess;
+  }
+
+  static void print_json(const nlohmann::json& value) {
+    std::cout << value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+  }
+
+  [[nodiscard]] int fail(ExitStatus status, std::string_view message) const {
+    std::cerr << "ergon: " << printable(message) << '\n';
+    if (common_.json) print_json({{"error", message}});
+    return status;
+  }
+
+  CLI::App app_{"Trains energy-based models, and exports them as TorchScript.", "ergon"};
+  CommonOptions common_;
+  std::list<Entry> entries_;
+};
+
+}  // namespace
+}  // namespace ergon::cli
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only declaring can throw.
+  // Each update frees and reallocates the same tensors. By default glibc hands their pages back to
+  // the system in between, and faults them in again.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  // A limit on file size is then a write error like any other.
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  return ergon::cli::Program().run(argc, argv);
+}

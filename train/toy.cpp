@@ -1,0 +1,51 @@
+#include "io/toy.hpp"
+
+#include "io/batches.hpp"
+#include "io/table_writer.hpp"
+#include "train/command.hpp"
+
+namespace ergon::cli {
+namespace {
+
+constexpr std::int64_t kBlockRows = 1 << 16;
+
+class ToyCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.choice("name", name_, io::toy_names(), "The distribution");
+    arguments.row_count(rows_);
+    arguments.output("-o,--output", output_, "The table to write; - is standard output");
+    arguments.seed(seed_);
+  }
+
+  Outcome run(Console& console) override {
+    const auto toy = io::find_toy(name_);
+    Console::catch_interrupts();
+    const auto writer = io::open_writer(output_);
+    auto generator = seeded_generator(seed_);
+    double likelihood = 0;
+    for (std::int64_t done = 0; done < rows_; done += kBlockRows) {
+      if (done > 0) console.step("drawing rows", done, rows_);
+      const auto draws = toy.draw(std::min(kBlockRows, rows_ - done), generator);
+      likelihood += scalar(toy.log_density(draws).sum()) / static_cast<double>(rows_);
+      writer->write(*io::to_batch({"x", "y"}, draws));
+    }
+    writer->commit();
+    return {
+        .text = fmt::format("Wrote {} rows to {}; their true mean log-likelihood is {:.4f}\n",
+                            rows_, output_.string(), likelihood),
+        .json = {{"rows", rows_}, {"log_likelihood", likelihood}, {"output", output_.string()}}};
+  }
+
+ private:
+  std::string name_;
+  std::filesystem::path output_;
+  std::int64_t rows_ = 10000;
+  std::uint64_t seed_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_toy_command() { return std::make_unique<ToyCommand>(); }
+
+}  // namespace ergon::cli

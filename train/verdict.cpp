@@ -1,0 +1,81 @@
+#include "train/verdict.hpp"
+
+#include <fmt/format.h>
+
+namespace ergon::cli {
+namespace {
+
+std::string_view why_it_stopped(StopReason reason) {
+  switch (reason) {
+    case StopReason::converged:
+      return "until the validation likelihood stopped rising";
+    case StopReason::step_limit:
+      return "to the step limit";
+    case StopReason::interrupted:
+      return "until interrupted";
+    case StopReason::diverged:
+      return "until it had diverged too often";
+  }
+  return {};
+}
+
+std::string training_line(const Summary& summary) {
+  auto line =
+      fmt::format("{} steps on {} rows, {}; kept step {}", summary.steps, summary.training_rows,
+                  why_it_stopped(summary.stop_reason), summary.best_step);
+  if (summary.rollbacks > 0) {
+    line += fmt::format("; diverged and rolled back {} time{}", summary.rollbacks,
+                        summary.rollbacks == 1 ? "" : "s");
+  }
+  return line;
+}
+
+std::string chains_line(const ChainDiagnostics& chains) {
+  auto line =
+      fmt::format("{}: R-hat {:.3f}, effective sample size {:.0f} of {}, acceptance {:.0f}%",
+                  chains.mixed ? "mixed" : "did NOT mix", chains.r_hat,
+                  chains.effective_sample_size, chains.draws, 100 * chains.acceptance);
+  if (chains.jump_acceptance > 0)
+    line += fmt::format(", jumps {:.0f}%", 100 * chains.jump_acceptance);
+  return line;
+}
+
+std::string conclusion(const Summary& summary) {
+  std::string text;
+  if (!summary.log_z.trusted) {
+    text =
+        "Use this model's energies and p-values only: it gives no densities, and the likelihood "
+        "above is a guess.";
+  } else if (summary.gain.value < -2 * summary.gain.error - 0.01) {
+    text = fmt::format("The densities are normalised, but the {} alone fits better.",
+                       summary.baseline);
+  } else {
+    text = "The densities are normalised and can be trusted.";
+  }
+  if (!summary.chains.mixed)
+    text += " The training chains mixed slowly, so a better fit may exist.";
+  if (summary.stop_reason == StopReason::diverged) {
+    text += " Training was unstable: lower --learning-rate or --step-size.";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string verdict_text(const Summary& summary) {
+  const auto& likelihood = summary.validation_log_likelihood;
+  const auto& log_z = summary.log_z;
+  return fmt::format(
+      "Training     {}\n"
+      "Likelihood   {:.4f} ± {:.4f} nats a row, on {} validation rows\n"
+      "Gain         {:+.4f} ± {:.4f} over the {} alone\n"
+      "Chains       {}\n"
+      "log Z        {:.4f} ± {:.4f}, by {}: {}\n"
+      "Verdict      {}\n",
+      training_line(summary), likelihood.value, likelihood.error, summary.validation_rows,
+      summary.gain.value, summary.gain.error, summary.baseline, chains_line(summary.chains),
+      log_z.value, log_z.error, log_z.method,
+      log_z.trusted ? "trusted" : "NOT trusted, because " + log_z.doubt, conclusion(summary));
+}
+
+}  // namespace ergon::cli
