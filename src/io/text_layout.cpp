@@ -189,7 +189,7 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
       head, head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0, format.skip_lines);
   const auto text = head.substr(skipped);
   const char delimiter = format.delimiter ? *format.delimiter : detect_delimiter(text, is_all);
-  const auto records =
+  auto records =
       split_records(text, is_all, delimiter, 1 + format.skip_lines, kSampledRecords);
   if (records.empty()) {
     throw is_all ? bad_input("{} is empty. Give a table with a row for each observation.", file)
@@ -200,6 +200,9 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
   if (std::cmp_greater(width, kMostFileColumns)) {
     throw bad_input("{} has {} columns, and the limit is {}.", file, width, kMostFileColumns);
   }
+
+  // numpy.savetxt starts its header with "# ".
+  if (auto& cells = records[0].cells; delimiter == ' ' && cells[0] == "#" && cells.size() > 1) cells.erase(cells.begin());
 
   const auto start = find_start(records, width, format, file);
   const std::vector<Record> rows(records.begin() + static_cast<std::ptrdiff_t>(start.first_row),

@@ -14,11 +14,11 @@ namespace {
 
 struct BaseKind {
   std::string_view name;
+  std::int64_t jumps = 0;  ///< More from a base whose jumps are seldom accepted.
 };
-constexpr std::array kBases{BaseKind{"mixture"}, BaseKind{"gaussian"}};
+constexpr std::array kBases{BaseKind{.name = "mixture", .jumps = 2}, BaseKind{.name = "gaussian", .jumps = 8}};
 
 constexpr PotentialKind kOwnPotential{.name = kScriptPotential};
-constexpr std::int64_t kDefaultJumps = 2;
 
 template <class Number>
 void require_within(std::string_view option, Number value, Number lowest, Number highest) {
@@ -60,7 +60,7 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
       base(find_in(kBases, options.base, "base").name),
       sampler(options.sampler),
       sampler_settings{.step_size = options.step_size, .adaptive = !options.step_size},
-      jumps(options.jumps.value_or(kind.starts_at_base || own_potential ? kDefaultJumps : 0)),
+      jumps(options.jumps.value_or(kind.starts_at_base || own_potential ? find_in(kBases, base, "base").jumps : 0)),
       learning_rate(options.learning_rate.value_or(kind.learning_rate)),
       steps(options.steps),
       seed(options.seed) {

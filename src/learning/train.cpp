@@ -125,8 +125,11 @@ class TableRun {
 
   /// Fixes the model in float64 and scores the validation rows with it.
   void calibrate() {
-    const auto base_energies = make_target(*base_)->energy(data_.validation.z).to(at::kDouble) -
-                               data_.preprocess->log_jacobian(data_.held_out);
+    const auto energies_under = [&](GaussianMixture& mixture) {
+      return make_target(mixture)->energy(data_.validation.z) - data_.preprocess->log_jacobian(data_.held_out);
+    };
+    const auto base_energies = energies_under(*base_);
+    const auto mixture_energies = energies_under(*model_->proposal);
     model_->freeze();
     const auto energies = model_->target().energy(data_.held_out);
     model_->held_out_energies.set_data(std::get<0>(energies.sort()));
@@ -137,6 +140,12 @@ class TableRun {
     summary.gain = mean_of(log_densities + base_energies, summary.log_z.error);
     if (!std::isfinite(summary.gain.value + summary.gain.error)) {
       throw run_failed("the trained model's likelihood is not finite. Try the default options.");
+    }
+    const auto shortfall = mean_of(-mixture_energies - log_densities, summary.log_z.error);
+    if (shortfall.value > 0.05 + 3 * shortfall.error) {
+      const auto& notice = summary.notices.emplace_back(fmt::format(
+          "A plain Gaussian mixture fits {:.2f} nats a row better than this model. The default options start from that mixture.", shortfall.value));
+      if (progress_) progress_({.stage = "normalising", .notice = notice});
     }
   }
 

@@ -27,7 +27,8 @@ Trainer::Trainer(Potential& potential, Sampler& sampler, const Monitor& monitor,
       chains_(std::move(chains)),
       optimiser_(potential.parameters(), settings.weight_decay),
       schedule_(settings.schedule),
-      learning_rate_(settings.learning_rate) {
+      learning_rate_(settings.learning_rate),
+      escape_distance_(1e3 * (1 + scalar(rows_.abs().max()))) {
   if (!validate()) {
     throw run_failed(
         "the likelihood is not finite at the starting weights. Check the potential, "
@@ -52,7 +53,7 @@ void Trainer::run(const ProgressCallback& progress, Summary& summary) {
       cut_short = StopReason::interrupted;
     }
   }
-  if (rollbacks_ > 0 && best_.point.step == 0 && cut_short == StopReason::diverged) {
+  if (best_.point.step == 0 && cut_short == StopReason::diverged) {
     throw run_failed(
         "training diverged {} times and never improved on its start. Lower the "
         "learning rate or the step size, or use the default sampler.",
@@ -87,7 +88,7 @@ bool Trainer::update() {
                               at::full({kBatch}, -1.0 / kBatch)});
   const auto loss = energies.dot(signs);
   optimiser_.descend(loss, learning_rate_ * schedule_.rate(step_++));
-  return std::isfinite(scalar(loss));
+  return std::isfinite(scalar(loss)) && scalar(synthetic.abs().max()) < escape_distance_;
 }
 
 bool Trainer::validate() {

@@ -55,6 +55,7 @@ class Trainer {
   Optimiser optimiser_;
   Schedule schedule_;
   double learning_rate_;
+  double escape_distance_;  // A chain this far out has run away.
   std::int64_t step_ = 0;
   std::int64_t next_check_ = 0;
   std::int64_t rollbacks_ = 0;

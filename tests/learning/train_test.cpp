@@ -18,15 +18,16 @@ TEST(Train, RecoversACovarianceFromAnIdentityPrecision) {
   const auto covariance = at::tensor({2.0, 1.1, -0.4, 1.1, 1.0, 0.0, -0.4, 0.0, 0.6}).view({3, 3});
   const auto mean = at::tensor({0.5, -1.0, 0.0});
   const auto rows = gaussian_rows(mean, covariance, 20000);
-  const auto fitted = [&](std::int64_t steps, const char* name) {
-    const auto model =
-        train(rows, {.potential = "gaussian", .preprocess = "none", .steps = steps}).model;
-    const auto values = nlohmann::json::parse(model.describe())["parameters"][name].flatten();
-    return at::tensor(std::vector<double>(values.begin(), values.end()));
+  const auto fitted = [&](std::int64_t steps) {
+    const auto model = train(rows, {.potential = "gaussian", .preprocess = "none", .steps = steps}).model;
+    std::vector<double> values;
+    const auto description = nlohmann::json::parse(model.describe());
+    for (const auto& row : description["parameters"]["covariance"]) values.insert(values.end(), row.begin(), row.end());
+    return at::tensor(values);
   };
-  EXPECT_TRUE(near(fitted(0, "covariance"), at::eye(3).flatten(), 1e-12));
+  EXPECT_TRUE(near(fitted(0), at::eye(3).flatten(), 1e-12));
   // Sampling error in the data is about 0.01.
-  EXPECT_TRUE(near(fitted(1200, "covariance"), covariance.flatten(), 0.04));
+  EXPECT_TRUE(near(fitted(1200), covariance.flatten(), 0.04));
 }
 
 TEST(Train, TheNetworkLearnsRingsOverAGaussianAndSamplesTheirWeights) {
@@ -95,7 +96,7 @@ TEST(Train, RollsBackFromDivergenceAndSaysSo) {
   };
   const auto [model, summary] = train(toy_rows("moons", 3000), {.potential = "mlp",
                                                                 .hidden = {32, 32},
-                                                                .learning_rate = 1,
+                                                                .learning_rate = 0.2,
                                                                 .steps = 800,
                                                                 .progress = listen});
   EXPECT_GT(summary.rollbacks, 0);

@@ -6,10 +6,10 @@
 #define ERGON_ENERGY_INL
 #endif
 
-#include <hwy/contrib/math/fast_math-inl.h>
 #include <hwy/contrib/math/math-inl.h>
 
 #include <limits>
+#include <numbers>
 #include <vector>
 
 #include "sampling/kernels/tile-inl.hpp"
@@ -17,10 +17,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace ergon::kernel::HWY_NAMESPACE {
 
-/// exp(x) to 7e-6. Beyond ±40 no sum here can tell the difference, and stopping there keeps
-/// products out of the slow subnormal range.
-HWY_INLINE Vector clamped_exp(Vector x) {
-  return hn::FastExp</*kHandleSubnormals=*/false>(kFloats, hn::Clamp(x, splat(-40), splat(40)));
+/// exp(sign · x) to 3e-6, in fewer instructions than Highway's FastExp: a minimax polynomial for 2
+/// to the fraction, with the whole part added to its exponent. It stops at 2 to the ±60, which no
+/// sum here can tell from more, and so keeps products out of the slow subnormal range.
+HWY_INLINE Vector clamped_exp(Vector x, float sign = 1) {
+  const hn::RebindToSigned<Floats> integers;
+  const Vector power = hn::Clamp(hn::Mul(x, splat(sign * std::numbers::log2e_v<float>)), splat(-60), splat(60));
+  const Vector rounder = splat(0x1.8p23F);  // Adding it leaves the nearest integer in the low bits.
+  const Vector whole = hn::Add(power, rounder);
+  const Vector fraction = hn::Sub(power, hn::Sub(whole, rounder));
+  Vector value = splat(0.00957008647F);
+  for (const float coefficient : {0.0559179012F, 0.240247455F, 0.69312181F, 0.999999261F}) {
+    value = hn::MulAdd(value, fraction, splat(coefficient));
+  }
+  return hn::BitCast(kFloats, hn::Add(hn::BitCast(integers, value), hn::ShiftLeft<23>(hn::BitCast(integers, whole))));
 }
 
 /// A tile's positions, with the energy and gradient there.
@@ -184,7 +194,7 @@ class TileEnergy {
     HWY_UNROLL(2)
     for (std::size_t i = 0; i < count; i += kLanes) {
       const Vector input = load(units + i);
-      const Vector gate = hn::Div(splat(1), hn::Add(splat(1), clamped_exp(hn::Neg(input))));
+      const Vector gate = hn::Div(splat(1), hn::Add(splat(1), clamped_exp(input, -1)));
       const Vector value = hn::Mul(input, gate);
       store(value, units + i);
       store(hn::MulAdd(value, hn::Sub(splat(1), gate), gate), slopes + i);
