@@ -12,6 +12,7 @@ dependencies:
   - libhwy=1.4
   - libarrow=25.0
   - libparquet=25.0
+  - inja=3.5
   - llvm-openmp=23.1
   # Build. Clang reuses a precompiled LibTorch header far better than GCC does.
   - cxx-compiler=2.0

@@ -4,12 +4,19 @@ import resource
 import subprocess
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 ROOT = Path(__file__).resolve().parent.parent
 BIN = ROOT / "build" / "bin"
 
 
 def peer(environment: str, script: str) -> list[object]:
     return [ROOT / ".env" / environment / "bin" / "python", ROOT / "bench" / "peers" / script]
+
+
+def read(table: Path) -> NDArray[np.float64]:
+    return np.loadtxt(table, delimiter=",", skiprows=1, ndmin=2)
 
 
 def run(*command: object) -> str:

@@ -19,7 +19,7 @@ constexpr std::array kPotentials{
                   .make = make_neural_potential,
                   .has_network = true,
                   .starts_at_base = true,
-                  .learning_rate = 5e-3},
+                  .learning_rate = 6e-3},
     PotentialKind{.name = "mlp", .make = make_mlp_potential, .has_network = true},
     PotentialKind{.name = "gaussian",
                   .make = make_gaussian_potential,

@@ -9,6 +9,29 @@
 namespace ergon::cli {
 namespace fs = std::filesystem;
 
+namespace {
+
+/// CLI11's TOML, with step_size as good as step-size, and keys under [command] as good as bare ones.
+class OptionKeys final : public CLI::ConfigTOML {
+ public:
+  explicit OptionKeys(std::string command) : command_(std::move(command)) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    auto items = CLI::ConfigTOML::from_config(input);
+    std::erase_if(items, [](const auto& item) { return item.name == "++" || item.name == "--"; });
+    for (auto& item : items) {
+      std::erase(item.parents, command_);
+      std::ranges::replace(item.name, '_', '-');
+    }
+    return items;
+  }
+
+ private:
+  std::string command_;
+};
+
+}  // namespace
+
 void Arguments::input(const std::string& name, fs::path& path, const std::string& help,
                       bool required) {
   command_->add_option(name, path, help)->required(required)->type_name("FILE");
@@ -38,6 +61,7 @@ void Arguments::option(const std::string& name, Value& value, const std::string&
   }
 }
 
+template void Arguments::option(const std::string&, double&, const std::string&);
 template void Arguments::option(const std::string&, std::optional<double>&, const std::string&);
 template void Arguments::option(const std::string&, std::optional<std::int64_t>&,
                                 const std::string&);
@@ -97,6 +121,24 @@ void Arguments::text_format(TextFormat& format) {
       ->group("Text tables");
 }
 
+void Arguments::config() {
+  command_->add_option("--config", config_, "Read options from a TOML file; the command line wins")->type_name("FILE")->configurable(false);
+  command_->allow_config_extras(CLI::config_extras_mode::error);
+  inputs_.push_back(&config_);
+}
+
+void Arguments::read_config() const {
+  if (config_.empty()) return;
+  auto text = read_file(config_, 1 << 20);
+  std::istringstream stream(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
+  try {
+    command_->config_formatter(std::make_shared<OptionKeys>(command_->get_name()))->parse_from_stream(stream);
+  } catch (const CLI::ParseError& error) {
+    const auto cause = CLI::detail::find_and_replace(error.what(), "INI was not able to parse", "unknown key");
+    throw bad_input("{}: {}. Its keys are the options in ergon {} --help.", config_.string(), cause, command_->get_name());
+  }
+}
+
 void Arguments::check_files() const {
   for (const auto* output : outputs_) {
     if (output->empty()) continue;
@@ -107,6 +149,8 @@ void Arguments::check_files() const {
       throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
                       output->string());
     }
+    const auto is_same = [&](const auto* other) { return other != output && !other->empty() && fs::absolute(*other).lexically_normal() == fs::absolute(*output).lexically_normal(); };
+    if (std::ranges::any_of(outputs_, is_same)) throw bad_input("{} is named for two outputs. Choose another name for one.", output->string());
     require_writable(*output);
   }
 }

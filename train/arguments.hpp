@@ -41,13 +41,20 @@ class Arguments {
   void seed(std::uint64_t& seed);
   void text_format(TextFormat& format);
 
-  /// Before any work: fails if an output cannot be written, or would replace an input.
+  /// Adds --config, a TOML file whose keys are the command's options.
+  void config();
+
+  /// Takes from that file whatever the command line did not set.
+  void read_config() const;
+
+  /// Before any work: fails if an output cannot be written, or would replace an input or another output.
   void check_files() const;
 
   [[nodiscard]] bool writes_to_standard_output() const;
 
  private:
   CLI::App* command_;
+  std::filesystem::path config_;
   std::vector<const std::filesystem::path*> inputs_;
   std::vector<const std::filesystem::path*> outputs_;
 };

@@ -28,6 +28,8 @@ class Command {
 std::unique_ptr<Command> make_train_command();
 std::unique_ptr<Command> make_eval_command();
 std::unique_ptr<Command> make_sample_command();
+std::unique_ptr<Command> make_impute_command();
+std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_toy_command();
 

@@ -35,10 +35,7 @@ class EvalCommand final : public Command {
     double total = 0;
     while (const auto block = reader.next()) {
       const auto energy = model.energy(block->rows);
-      if (const auto bad = energy.isfinite().logical_not().nonzero(); bad.numel() > 0) {
-        throw bad_input("{}, {}: a cell is missing, or too large to score. Fix or delete the row.",
-                        reader.heading().file, reader.place(bad[0].item<std::int64_t>()));
-      }
+      reader.require_finite(energy);
       const auto log_density = -energy - (log_z.trusted ? log_z.value : NAN);
       if (writer) {
         auto values = at::stack({energy, log_density, model.p_value(block->rows)}, 1);

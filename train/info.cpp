@@ -1,6 +1,6 @@
 #include "ergon/model.hpp"
+#include "report/verdict.hpp"
 #include "train/command.hpp"
-#include "train/verdict.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -31,7 +31,7 @@ class InfoCommand final : public Command {
       text += fmt::format("Parameters   {}\n", list_settings(json["parameters"]));
     for (const auto& notice : model.summary().notices)
       text += fmt::format("Note         {}\n", notice);
-    return {.text = text + verdict_text(model.summary()), .json = json};
+    return {.text = text + report::verdict_text(model.summary()), .json = json};
   }
 
  private:

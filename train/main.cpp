@@ -25,6 +25,8 @@ constexpr std::array kCommands{
     CommandKind{"train", "Fit a density to a table", make_train_command},
     CommandKind{"eval", "Score a table's rows with a model", make_eval_command},
     CommandKind{"sample", "Draw rows from a model", make_sample_command},
+    CommandKind{"impute", "Fill a table's missing cells", make_impute_command},
+    CommandKind{"report", "Write an HTML report on a model", make_report_command},
     CommandKind{"info", "Describe a model", make_info_command},
     CommandKind{"toy", "Generate two-dimensional data with a known density", make_toy_command},
 };
@@ -92,6 +94,7 @@ class Program {
   };
 
   int execute(const Entry& entry) const {
+    entry.arguments.read_config();
     const bool piped = entry.arguments.writes_to_standard_output();
     if (piped && common_.json) {
       throw bad_input("--json and the output cannot share standard output. Write to a file.");

@@ -12,7 +12,7 @@ class Error : public std::runtime_error {
   enum class Kind : std::uint8_t {
     bad_input,    ///< The caller's data, options or files.
     run_failed,   ///< The input was fine, but the work could not be finished.
-    interrupted,  ///< The progress callback asked to stop before there was a result.
+    interrupted,  ///< The user asked to stop, and the work has no partial result.
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

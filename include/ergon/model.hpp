@@ -14,10 +14,18 @@ namespace ergon {
 
 struct TableModel;
 
+/// Each is shaped like the rows that were given, and equals them in every observed cell.
+struct Imputation {
+  at::Tensor mean;  ///< The conditional mean.
+  at::Tensor low;   ///< The ends of a central interval.
+  at::Tensor high;
+};
+
 /// A trained density. It is immutable, cheap to copy, and safe to use from several threads.
 ///
 /// `x` is `[N, D]`, float32 or float64, in the data's own units and in the order of `columns()`.
-/// Results are computed in float64 and returned in the type of `x`.
+/// Results are computed in float64 and returned in the type of `x`. NaN is a missing cell: a row is
+/// then judged by the marginal density of its other cells.
 class Model {
  public:
   /// Reads a model file and verifies its checksum.
@@ -40,6 +48,16 @@ class Model {
 
   /// `[count, D]` float64 draws.
   [[nodiscard]] at::Tensor sample(std::int64_t count, std::uint64_t seed = 0) const;
+
+  /// `[count, D]` float64 draws that agree with `given`, a `[D]` row with NaN in each free cell.
+  [[nodiscard]] at::Tensor sample(std::int64_t count, const at::Tensor& given,
+                                  std::uint64_t seed = 0) const;
+
+  /// Fills missing cells. Each interval holds `level` of the conditional probability.
+  [[nodiscard]] Imputation impute(const at::Tensor& x, double level = 0.9) const;
+
+  /// The validation rows, up to 1,000, that the model keeps to calibrate incomplete rows.
+  [[nodiscard]] at::Tensor held_out_rows() const;
 
   [[nodiscard]] const std::vector<std::string>& columns() const;
   [[nodiscard]] const Summary& summary() const;

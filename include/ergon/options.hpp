@@ -1,13 +1,26 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ergon/summary.hpp"
+
 namespace ergon {
+
+/// The state of training at a check on the validation rows.
+struct Check {
+  CurvePoint likelihoods;
+  double learning_rate = 0;
+  double step_size = 0;
+  double acceptance = 0;
+  double jump_acceptance = 0;
+};
 
 struct Progress {
   std::string_view stage;  ///< "fitting the base", "training" or "normalising".
@@ -15,6 +28,7 @@ struct Progress {
   std::int64_t total = 0;  ///< May shrink, when training decides to stop early.
   std::optional<double> validation_log_likelihood = std::nullopt;  ///< The best so far.
   std::string_view notice = {};  ///< Something to tell the user now, such as a rollback.
+  std::optional<Check> check = std::nullopt;  ///< Set if this step made one.
 };
 
 /// Return false to stop. Training then finishes with the best weights so far.
@@ -32,7 +46,13 @@ struct TrainOptions {
   std::optional<std::int64_t> jumps = std::nullopt;  ///< Jumps from the base, for each update.
   std::optional<double> learning_rate = std::nullopt;
   std::optional<std::int64_t> steps = std::nullopt;  ///< Exactly this many updates.
+  /// Wall time for the whole call. It replaces the default step limit, and the run is then not
+  /// reproducible.
+  std::optional<std::chrono::duration<double>> time_limit = std::nullopt;
   std::uint64_t seed = 0;
+  /// Where to keep the run's state, about every second. Delete the file once the model is saved.
+  std::filesystem::path checkpoint = {};
+  bool resume = false;  ///< Continue from `checkpoint`, if it exists.
   ProgressCallback progress = nullptr;
 };
 

@@ -35,6 +35,7 @@ struct ChainDiagnostics {
 enum class StopReason : std::uint8_t {
   converged,    ///< The validation likelihood stopped rising.
   step_limit,   ///< The planned steps ran out.
+  time_limit,   ///< The time ran out.
   interrupted,  ///< The progress callback asked to stop.
   diverged,     ///< Training kept diverging; the weights are the best from before that.
 };

@@ -14,8 +14,8 @@ struct TrainResult {
   Summary summary;
 };
 
-/// Fits a normalised density to `[N, D]` rows. The same rows, options and LibTorch thread count
-/// give the same weights.
+/// Fits a normalised density to `[N, D]` rows, where NaN is a missing cell. The same rows, options
+/// and LibTorch thread count give the same weights.
 [[nodiscard]] TrainResult train(const at::Tensor& rows, const TrainOptions& options = {});
 
 /// The same with a potential of your own, in place of `options.potential`. It sees preprocessed

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace ergon {
 
@@ -29,6 +30,11 @@ inline Tensor random_rows(const Tensor& rows, std::int64_t count, Generator& gen
 }
 
 inline double scalar(const Tensor& value) { return value.item<double>(); }
+
+inline std::vector<double> to_vector(const Tensor& values) {
+  const auto flat = values.detach().to(at::kDouble).contiguous();
+  return {flat.const_data_ptr<double>(), flat.const_data_ptr<double>() + flat.numel()};
+}
 
 /// Turns autograd on for a scope, whatever mode the caller is in.
 class AutogradScope {

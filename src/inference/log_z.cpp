@@ -109,12 +109,16 @@ double bridge_sampling(const Tensor& proposal_log_weights, const Tensor& chain_l
 }
 
 LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tensor& chains,
-                    Generator& generator) {
+                    Generator& generator, const Deadline& deadline) {
+  const double start = Deadline::now();
   const double bridge =
       bridge_sampling(log_weights(target, proposal, proposal.draw(kBridgeDraws, generator)),
                       log_weights(target, proposal, chains));
   auto estimate = importance_sampling(target, proposal, kImportanceDraws, generator);
   std::string method = "importance sampling";
+  // A temperature costs about ten energies for each chain.
+  const double seconds_a_temperature =
+      (Deadline::now() - start) * 10 * kAnnealedChains / kImportanceDraws;
   const auto misses_mass = [&] { return !(bridge - estimate.value < kTrustedMissedMass); };
 
   if (chains.size(1) <= 2) {
@@ -126,8 +130,10 @@ LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tenso
       method = "quadrature";
     }
   }
-  for (const std::int64_t temperatures : {128, 1024}) {
-    if (estimate.error <= kWantedError && !misses_mass()) break;
+  for (const double wanted : {128, 1024}) {
+    const auto temperatures =
+        std::llround(std::min(wanted, deadline.seconds_left() / seconds_a_temperature));
+    if ((estimate.error <= kWantedError && !misses_mass()) || temperatures < 16) break;
     const auto annealed =
         annealed_importance_sampling(target, proposal, kAnnealedChains, temperatures, generator);
     if (annealed.error < estimate.error || misses_mass()) {

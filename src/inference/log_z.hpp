@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/deadline.hpp"
 #include "ergon/summary.hpp"
 #include "sampling/gaussian_mixture.hpp"
 
@@ -24,8 +25,9 @@ Estimate quadrature(const Target& target, std::int64_t dimension);
 /// Chains see mass that the proposal never reaches, which makes this a check on the others.
 double bridge_sampling(const Tensor& proposal_log_weights, const Tensor& chain_log_weights);
 
-/// Picks the method, and judges the result. `chains` are states of chains on the target.
+/// Picks the method, and judges the result. `chains` are states of chains on the target. Annealing
+/// is cut down to what the deadline allows.
 LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tensor& chains,
-                    Generator& generator);
+                    Generator& generator, const Deadline& deadline = {});
 
 }  // namespace ergon

@@ -16,6 +16,7 @@ struct Heading {
   std::vector<std::string> columns;
   bool named = true;  ///< If not, the columns are x1, x2, ….
   bool first_is_unnamed = false;
+  char delimiter = ',';
   NumberStyle style = {};  ///< For cells that are text.
   std::vector<std::string> notices = {};
 };

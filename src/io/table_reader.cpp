@@ -131,6 +131,13 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
   }
 }
 
+void RowReader::require_finite(const Tensor& results) const {
+  const auto bad = results.isfinite().logical_not().nonzero();
+  if (bad.size(0) == 0) return;
+  throw bad_input("{}, {}: a cell is too large to compute with. Fix or delete the row.",
+                  heading().file, place(bad[0][0].item<std::int64_t>()));
+}
+
 std::optional<RowReader::Block> RowReader::next() {
   const auto batch = source_->next();
   if (!batch && !any_rows_) throw no_rows(heading());

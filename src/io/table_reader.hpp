@@ -25,6 +25,9 @@ class RowReader {
   /// Where a row of the latest block is in the file.
   [[nodiscard]] std::string place(std::int64_t row) const { return source_->place(row); }
 
+  /// Throws, with its place, for a row of the latest block whose `results` are not finite.
+  void require_finite(const Tensor& results) const;
+
   /// Where each of the model's columns is in the table.
   [[nodiscard]] const std::vector<std::size_t>& positions() const { return positions_; }
 

@@ -98,14 +98,15 @@ class TextWriter final : public TableWriter {
       text += delimiter_;
     } else {
       const auto cell = static_cast<const arrow::StringArray&>(column).GetView(row);
-      append_cell(text,
-                  is_number_in_any_style(trim(cell)) ? std::string(cell) : guard_formula(cell));
+      const bool is_safe = cell.starts_with('\'') || is_number_in_any_style(trim(cell));
+      append_cell(text, is_safe ? std::string(cell) : guard_formula(cell));
     }
   }
 
   /// Any of the usual separators forces quotes, since a spreadsheet may split at its locale's own.
   void append_cell(std::string& text, std::string_view cell) const {
-    if (cell.find_first_of(",;\t\"\r\n") == std::string_view::npos) {
+    const bool splits = cell.find_first_of(",;\t\"\r\n") != std::string_view::npos;
+    if (!splits || (delimiter_ != ',' && parse_number(cell, {.decimal = ',', .grouped = true}))) {
       text += cell;
     } else {
       text += '"';
@@ -190,12 +191,17 @@ class NpyWriter final : public TableWriter {
 
 }  // namespace
 
-std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path) {
+bool is_text_format(const std::filesystem::path& path) {
+  const auto name = lower_case(path.filename().string());
+  return !name.ends_with(".parquet") && !name.ends_with(".npy");
+}
+
+std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter) {
   const auto name = lower_case(path.filename().string());
   if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
   if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
   const bool tabs = name.ends_with(".tsv") || name.ends_with(".tsv.gz");
-  return std::make_unique<TextWriter>(path, tabs ? '\t' : ',', name.ends_with(".gz"));
+  return std::make_unique<TextWriter>(path, tabs ? '\t' : delimiter, name.ends_with(".gz"));
 }
 
 }  // namespace io

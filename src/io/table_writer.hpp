@@ -17,7 +17,10 @@ class TableWriter {
   virtual void commit() = 0;
 };
 
-/// The extension names the format: `.parquet`, `.npy`, `.tsv`, or else CSV; `.gz` compresses text.
-std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path);
+/// Whether the extension names a text format, as any but `.parquet` and `.npy` does.
+bool is_text_format(const std::filesystem::path& path);
+
+/// Text has tabs if the extension is `.tsv`, and `delimiter` otherwise. `.gz` compresses it.
+std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter = ',');
 
 }  // namespace ergon::io

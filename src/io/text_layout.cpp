@@ -189,8 +189,7 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
       head, head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0, format.skip_lines);
   const auto text = head.substr(skipped);
   const char delimiter = format.delimiter ? *format.delimiter : detect_delimiter(text, is_all);
-  auto records =
-      split_records(text, is_all, delimiter, 1 + format.skip_lines, kSampledRecords);
+  auto records = split_records(text, is_all, delimiter, 1 + format.skip_lines, kSampledRecords);
   if (records.empty()) {
     throw is_all ? bad_input("{} is empty. Give a table with a row for each observation.", file)
                  : bad_input("{} has no row in its first {} bytes, which is the limit for one.",
@@ -202,7 +201,8 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
   }
 
   // numpy.savetxt starts its header with "# ".
-  if (auto& cells = records[0].cells; delimiter == ' ' && cells[0] == "#" && cells.size() > 1) cells.erase(cells.begin());
+  if (auto& cells = records[0].cells; delimiter == ' ' && cells[0] == "#" && cells.size() > 1)
+    cells.erase(cells.begin());
 
   const auto start = find_start(records, width, format, file);
   const std::vector<Record> rows(records.begin() + static_cast<std::ptrdiff_t>(start.first_row),
@@ -219,6 +219,7 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
   Heading heading{.file = file,
                   .columns = column_names(header, rows, width),
                   .named = header != nullptr,
+                  .delimiter = delimiter,
                   .style = detect_number_style(rows, delimiter, format, file)};
   if (const auto top = start.header.value_or(start.first_row); top > 0) {
     heading.notices.push_back(fmt::format("Skipped the text above line {}.", records[top].line));
@@ -227,7 +228,6 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
     heading.notices.emplace_back("The file has no header, so its columns are x1, x2 and so on.");
   }
   return {.heading = std::move(heading),
-          .delimiter = delimiter,
           .width = width,
           .offset = skipped + rows[0].offset,
           .line = rows[0].line};

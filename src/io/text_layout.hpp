@@ -7,7 +7,6 @@ namespace ergon::io {
 /// Where a text table's rows start, and what its columns are.
 struct TextLayout {
   Heading heading;
-  char delimiter = ',';
   std::size_t width = 0;   ///< Cells in a row; any past the heading's columns must be empty.
   std::size_t offset = 0;  ///< Of the first row.
   std::int64_t line = 1;

@@ -57,7 +57,7 @@ class TextSource final : public Source {
   /// from the others keeps the common case fast.
   std::shared_ptr<arrow::RecordBatch> parse_batch() {
     auto rest = std::string_view(text_).substr(position_);
-    auto options = parse_options(layout_.delimiter);
+    auto options = parse_options(heading().delimiter);
     std::optional<std::pair<std::int64_t, std::int32_t>> odd;  // Its index and width.
     options.invalid_row_handler = [&](const arrow::csv::InvalidRow& row) {
       odd = {row.number - 1, row.actual_columns};
@@ -152,7 +152,7 @@ class TextSource final : public Source {
   [[nodiscard]] bool holds_rows(std::string_view cell) const {
     const auto end = cell.find_first_of("\r\n");
     if (end == std::string_view::npos || layout_.width < 2) return false;
-    const auto records = split_records(cell.substr(end), true, layout_.delimiter, 1, 1);
+    const auto records = split_records(cell.substr(end), true, heading().delimiter, 1, 1);
     return !records.empty() && records[0].cells.size() == layout_.width &&
            std::ranges::any_of(records[0].cells, is_number_in_any_style);
   }

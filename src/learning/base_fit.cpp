@@ -2,81 +2,121 @@
 
 #include <algorithm>
 
+#include "inference/conditional_mixture.hpp"
 #include "learning/mixture_em.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kLargestMixture = 64;
-constexpr std::int64_t kMostComponents = 128;  // Every Langevin step pays for each of them.
 constexpr std::int64_t kMostMembers = 8;
 constexpr std::int64_t kMostFits = 6 + kMostMembers;
 constexpr std::int64_t kMostRows = 50000;
 constexpr std::int64_t kFewestRowsEach = 20;
 constexpr double kWorthwhileGain = 0.001;  // Nats a row.
-constexpr double kBroadWeight = 1e-3;
 constexpr double kBroadVariance = 9;
 
 std::int64_t size_of(const MixtureParameters& mixture) { return mixture.weights.size(0); }
 
+class BaseFit {
+ public:
+  BaseFit(const PreparedData& data, Generator& generator, const FitReport& report)
+      : data_(&data),
+        generator_(&generator),
+        report_(&report),
+        rows_(data.training.first(kMostRows)),
+        validation_z_(data.validation.rows.complete_z()),
+        gaussian_(fit_gaussian(rows_.z)),
+        best_(gaussian_) {}
+
+  MixtureParameters run() {
+    choose_size();
+    // Each fit is noisy, and an average of several is far better than any. Every Langevin step
+    // pays for every component, so wide tables get fewer.
+    const auto most_components = std::clamp<std::int64_t>(1280 / rows_.z.size(1), 32, 512);
+    while (size_ > 1 && members_ < kMostMembers && size_of(best_) + size_ / 2 <= most_components &&
+           may_fit()) {
+      const auto member = fit(std::min(size_, most_components - size_of(best_)), best_);
+      best_ = blend(best_, member, 1.0 / static_cast<double>(++members_));
+    }
+    return with_broad(best_);
+  }
+
+ private:
+  /// A size is also judged in the company of the one before, since the best size for an average is
+  /// past the best for a single fit.
+  void choose_size() {
+    // The network can add the detail that a base lacks, but cannot undo what it has memorised.
+    const auto largest =
+        std::min<std::int64_t>(rows_.z.size(1) <= 4 ? 64 : 32, rows_.z.size(0) / kFewestRowsEach);
+    auto previous = gaussian_;
+    double best_likelihood = judge(best_);
+    for (std::int64_t components = 2; components <= std::min(largest, 8 * size_) && may_fit();
+         components *= 2) {
+      const auto fitted = fit(components, best_);
+      for (const std::int64_t count : {1, 2}) {
+        const auto candidate = count == 1 ? fitted : blend(previous, fitted, 0.5);
+        const double likelihood = judge(candidate);
+        if (!(likelihood > best_likelihood + kWorthwhileGain)) continue;
+        best_ = candidate;
+        best_likelihood = likelihood;
+        members_ = count;
+        size_ = components;
+      }
+      previous = fitted;
+    }
+  }
+
+  bool may_fit() { return (*report_)(fits_++, kMostFits); }
+
+  /// Missing cells are drawn afresh from `filler`, so that the fits improve each other's rows.
+  MixtureParameters fit(std::int64_t components, const MixtureParameters& filler) {
+    auto z = rows_.z;
+    if (rows_.incomplete.numel() > 0) {
+      const auto y = conditional(filler).complete(rows_.y, *generator_);
+      z = z.index_copy(0, rows_.incomplete, data_->preprocess->y_to_z(y).to(at::kFloat));
+    }
+    return MixtureEm(z).fit(components, *generator_);
+  }
+
+  [[nodiscard]] double judge(const MixtureParameters& mixture) const {
+    const auto candidate = with_broad(mixture);
+    GaussianMixture density(candidate);
+    const auto& y = data_->validation.rows.y;
+    const auto energies =
+        at::cat({make_target(density)->energy(validation_z_),
+                 -conditional(candidate).draw(y, DrawNoise::shared(1, y.size(1))).log_marginals});
+    // One wild row must not choose the base.
+    return -scalar(energies.minimum(energies.median() + 100).mean());
+  }
+
+  [[nodiscard]] ConditionalMixture conditional(const MixtureParameters& mixture) const {
+    return {GaussianMixture(mixture), *data_->preprocess};
+  }
+
+  /// About one row's weight: the chance that the next row is like none so far.
+  [[nodiscard]] MixtureParameters with_broad(const MixtureParameters& mixture) const {
+    auto broad = gaussian_;
+    broad.covariances = gaussian_.covariances * kBroadVariance;
+    return blend(mixture, broad, 1 / static_cast<double>(rows_.z.size(0)));
+  }
+
+  const PreparedData* data_;
+  Generator* generator_;
+  const FitReport* report_;
+  LatentRows rows_;
+  Tensor validation_z_;
+  MixtureParameters gaussian_;
+  MixtureParameters best_;
+  std::int64_t members_ = 1;
+  std::int64_t size_ = 1;
+  std::int64_t fits_ = 0;
+};
+
 }  // namespace
 
-MixtureParameters fit_base_mixture(const Tensor& training, const Tensor& validation,
-                                   Generator& generator,
-                                   const std::function<void(std::int64_t, std::int64_t)>& report) {
-  const auto gaussian = fit_gaussian(training);
-  auto broad = gaussian;
-  broad.covariances = gaussian.covariances * kBroadVariance;
-  const auto judge = [&](const MixtureParameters& mixture) {
-    GaussianMixture density(blend(mixture, broad, kBroadWeight));
-    // One wild row must not choose the base.
-    const auto energies = make_target(density)->energy(validation);
-    return -scalar(energies.minimum(energies.median() + 100).mean());
-  };
-
-  const auto rows = training.slice(0, 0, kMostRows);
-  const MixtureEm em(rows);
-  std::int64_t fits = 0;
-  const auto fit = [&](std::int64_t components) {
-    report(fits++, kMostFits);
-    return em.fit(components, generator);
-  };
-
-  // Single fits to a small table are noisy, and an average of them is far better than any. So a
-  // size is judged in the company of the one before, and may be past the best for a single fit.
-  auto best = gaussian;
-  auto previous = gaussian;
-  double best_likelihood = judge(best);
-  std::int64_t members = 1;
-  std::int64_t size = 1;
-  const auto largest = std::min(kLargestMixture, rows.size(0) / kFewestRowsEach);
-  for (std::int64_t components = 2; components <= largest && components <= 8 * size;
-       components *= 2) {
-    const auto fitted = fit(components);
-    for (const std::int64_t count : {1, 2}) {
-      const auto candidate = count == 1 ? fitted : blend(previous, fitted, 0.5);
-      if (const double likelihood = judge(candidate);
-          likelihood > best_likelihood + kWorthwhileGain) {
-        best = candidate;
-        best_likelihood = likelihood;
-        members = count;
-        size = components;
-      }
-    }
-    previous = fitted;
-  }
-
-  for (std::int64_t trial = members; size > 1 && trial < kMostMembers; ++trial) {
-    size = std::min(size, kMostComponents - size_of(best));
-    if (size < size_of(best) / kMostMembers) break;
-    const auto candidate = blend(best, fit(size), 1.0 / static_cast<double>(members + 1));
-    const double likelihood = judge(candidate);
-    if (likelihood < best_likelihood + kWorthwhileGain) break;
-    best = candidate;
-    best_likelihood = likelihood;
-    ++members;
-  }
-  return blend(best, broad, kBroadWeight);
+MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,
+                                   const FitReport& report) {
+  return BaseFit(data, generator, report).run();
 }
 
 }  // namespace ergon

@@ -2,15 +2,18 @@
 
 #include <functional>
 
+#include "learning/prepared_data.hpp"
 #include "sampling/gaussian_mixture.hpp"
 
 namespace ergon {
 
-/// An average of Gaussian mixtures, whose size and number are chosen on the validation rows, with
-/// one faint, broad component that covers the space round the data. `report` is called with the
-/// number of fits done and the most that there can be.
-MixtureParameters fit_base_mixture(const Tensor& training, const Tensor& validation,
-                                   Generator& generator,
-                                   const std::function<void(std::int64_t, std::int64_t)>& report);
+/// Called before each fit, with the number done and the most that there can be. Return false to
+/// settle for the best so far.
+using FitReport = std::function<bool(std::int64_t done, std::int64_t total)>;
+
+/// An average of Gaussian mixtures, whose size is chosen on the validation rows, with one faint,
+/// broad component that covers the space round the data.
+MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,
+                                   const FitReport& report);
 
 }  // namespace ergon

@@ -7,8 +7,8 @@
 namespace ergon {
 namespace {
 
-constexpr int kMostIterations = 30;
-constexpr double kTolerance = 1e-3;      // Nats a row.
+constexpr int kMostIterations = 60;
+constexpr double kTolerance = 3e-4;      // Nats a row.
 constexpr double kVarianceFloor = 1e-6;  // As a share of the column's variance.
 constexpr std::int64_t kBlockValues = 1 << 16;
 constexpr std::int64_t kSeedRows = 4096;
@@ -85,7 +85,7 @@ MixtureParameters MixtureEm::maximise(const Tensor& statistics) const {
   const auto sums = moments.slice(1, 1).slice(2, 0, 1);
   const auto scatters = moments.slice(1, 1).slice(2, 1) - sums * sums.transpose(1, 2) / counts;
   const auto average = scatters.sum(0) / rows_.size(0);
-  const auto prior_rows = 3 + rows_.size(1);
+  const auto prior_rows = 1 + rows_.size(1);
   return {.weights = ((counts + 1) / (counts + 1).sum()).flatten(),
           .means = (sums / counts).squeeze(2),
           .covariances = (scatters + prior_rows * average) / (counts + prior_rows) + floor_};

@@ -8,36 +8,44 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kDraws = 12288;
-constexpr std::int64_t kTrainingRows = 2048;
+constexpr std::int64_t kCompletions = 12;
 constexpr std::int64_t kChains = 1024;
 
 /// Chains lag behind the weights, so the bridge estimate counts only where it is clearly higher.
 constexpr double kBridgeSlack = 0.15;
-
-LatentRows first_rows(const PreparedData& data) {
-  const auto z = data.training.z.slice(0, 0, kTrainingRows);
-  const auto x = data.preprocess->decode(z.to(at::kDouble));
-  return {.z = z, .log_jacobian = scalar(data.preprocess->log_jacobian(x).mean())};
-}
+constexpr double kSureError = 0.05;
 
 }  // namespace
 
-Monitor::Monitor(const PreparedData& data, GaussianMixture& proposal, Generator& generator)
-    : training_(first_rows(data)),
-      validation_(data.validation),
+Monitor::Rows::Rows(const WatchedRows& watched, const Completer& completer, Generator& generator)
+    : complete(watched.rows.complete_z()),
+      incomplete(completer.propose(watched.rows.y,
+                                   DrawNoise::independent(watched.rows.y.size(0), kCompletions,
+                                                          complete.size(1), generator))),
+      energy_offset(watched.energy_offset) {}
+
+double Monitor::Rows::mean_energy(const Target& target) const {
+  const auto energies =
+      at::cat({target.energy(complete), -incomplete.log_weights(target).logsumexp(1)});
+  return energy_offset + scalar(energies.mean());
+}
+
+Monitor::Monitor(const PreparedData& data, GaussianMixture& proposal, const Completer& completer,
+                 Generator& generator)
+    : training_(data.some_training, completer, generator),
+      validation_(data.validation, completer, generator),
       proposal_(make_target(proposal)),
       draws_(proposal.draw(kDraws, generator)),
       draw_energies_(proposal_->energy(draws_)) {}
 
-CurvePoint Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) const {
+Monitor::Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) const {
   const auto log_weights = draw_energies_ - target.energy(draws_);
   const auto some = chains.slice(0, 0, kChains);
   const double bridge = bridge_sampling(log_weights, proposal_->energy(some) - target.energy(some));
-  const double log_z = std::max(log_mean_weight(log_weights).value, bridge - kBridgeSlack);
-  const auto likelihood = [&](const LatentRows& rows) {
-    return rows.log_jacobian - scalar(target.energy(rows.z).mean(at::kDouble)) - log_z;
-  };
-  return {.step = step, .training = likelihood(training_), .validation = likelihood(validation_)};
+  const auto sampled = log_mean_weight(log_weights);
+  const double log_z = std::max(sampled.value, bridge - kBridgeSlack);
+  return {.point = {.step = step, .training = -training_.mean_energy(target) - log_z, .validation = -validation_.mean_energy(target) - log_z},
+          .is_sure = sampled.error < kSureError && log_z == sampled.value};
 }
 
 }  // namespace ergon

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ergon/summary.hpp"
+#include "inference/completion.hpp"
 #include "learning/prepared_data.hpp"
-#include "sampling/gaussian_mixture.hpp"
 
 namespace ergon {
 
@@ -11,15 +11,32 @@ namespace ergon {
 /// one check and the next.
 class Monitor {
  public:
-  Monitor(const PreparedData& data, GaussianMixture& proposal, Generator& generator);
+  Monitor(const PreparedData& data, GaussianMixture& proposal, const Completer& completer,
+          Generator& generator);
+
+  struct Reading {
+    CurvePoint point;
+    bool is_sure = false;  ///< Whether importance sampling alone pinned log Z down.
+  };
 
   /// `chains` guard against mass that the draws miss, which would flatter the likelihoods.
-  [[nodiscard]] CurvePoint measure(std::int64_t step, const Target& target,
+  [[nodiscard]] Reading measure(std::int64_t step, const Target& target,
                                    const Tensor& chains) const;
 
  private:
-  LatentRows training_;
-  LatentRows validation_;
+  struct Rows {
+    Rows(const WatchedRows& watched, const Completer& completer, Generator& generator);
+
+    /// In the data's units, with missing cells marginalised.
+    [[nodiscard]] double mean_energy(const Target& target) const;
+
+    Tensor complete;
+    Completions incomplete;
+    double energy_offset;
+  };
+
+  Rows training_;
+  Rows validation_;
   std::unique_ptr<Target> proposal_;
   Tensor draws_;
   Tensor draw_energies_;

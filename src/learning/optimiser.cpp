@@ -7,7 +7,7 @@
 namespace ergon {
 namespace {
 
-constexpr double kSlowestAveraging = 0.005;
+constexpr double kSlowestAveraging = 0.001;
 
 }  // namespace
 
@@ -37,7 +37,7 @@ void Optimiser::descend(const Tensor& loss, double learning_rate) {
                     /*beta2=*/0.99, weight_decay_, /*eps=*/1e-8, /*amsgrad=*/false,
                     /*maximize=*/false);
   // The window is a fixed share of the steps so far, so the average never lags far behind.
-  const double rate = std::clamp(8 / scalar(steps_), kSlowestAveraging, 1.0);
+  const double rate = std::clamp(5 / scalar(steps_), kSlowestAveraging, 1.0);
   at::_foreach_lerp_(averages_, parameters_, rate);
 }
 
@@ -63,6 +63,14 @@ void Optimiser::restart(const std::vector<Tensor>& weights) {
   at::_foreach_zero_(first_moments_);
   at::_foreach_zero_(second_moments_);
   steps_.zero_();
+}
+
+void Optimiser::exchange(State& state) const {
+  state.exchange("weights", parameters_);
+  state.exchange("averages", averages_);
+  state.exchange("first_moments", first_moments_);
+  state.exchange("second_moments", second_moments_);
+  state.exchange("optimiser_steps", steps_);
 }
 
 }  // namespace ergon

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/tensor.hpp"
+#include "learning/state.hpp"
 
 namespace ergon {
 
@@ -22,6 +22,8 @@ class Optimiser {
 
   /// Starts afresh from a snapshot.
   void restart(const std::vector<Tensor>& weights);
+
+  void exchange(State& state) const;
 
  private:
   std::vector<Tensor> parameters_;

@@ -5,7 +5,11 @@
 #include <limits>
 
 #include "core/catalogue.hpp"
+#include "inference/conditional_mixture.hpp"
+#include "learning/column_treatment.hpp"
 #include "learning/column_warp.hpp"
+#include "learning/mixture_em.hpp"
+#include "learning/split.hpp"
 
 namespace ergon {
 namespace {
@@ -23,89 +27,144 @@ constexpr std::array kPreprocesses{
 };
 
 constexpr std::int64_t kFewestRows = 20;
-constexpr std::int64_t kMostValidationRows = 20000;
+constexpr std::int64_t kFittedRows = 100000;  // Enough to fit the preprocessing to.
+constexpr std::int64_t kWatchedRows = 2048;
+constexpr int kFillingRounds = 12;
+constexpr double kLargestValue = 1e100;
 
-/// A tenth, but up to a fifth of a small table, where a tenth would say little.
-std::int64_t validation_count(std::int64_t rows) {
-  return std::min(std::max(rows / 10, std::min<std::int64_t>(rows / 5, 200)), kMostValidationRows);
-}
-
-void check_rows(const Tensor& x, const std::vector<std::string>& columns) {
+/// The rows that have something in them.
+Tensor usable_rows(const Tensor& rows, const std::vector<std::string>& columns) {
+  auto x = rows.detach().to(at::kCPU, at::kDouble);
+  if (const auto cells = ((x > kLargestValue) | (x < -kLargestValue)).nonzero();
+      cells.size(0) > 0) {
+    throw bad_input(
+        "row {}, column {:?}: the value is infinite or beyond ±{}. Fix it or drop the row.",
+        cells[0][0].item<std::int64_t>() + 1, columns[cells[0][1].item<std::int64_t>()],
+        kLargestValue);
+  }
+  if (const auto empty = x.isnan().all(1); empty.any().item<bool>()) {
+    x = x.index_select(0, empty.logical_not().nonzero().flatten());
+  }
   const auto fewest = std::max(kFewestRows, 2 * x.size(1));
   if (x.size(0) < fewest) {
     throw bad_input("there are {} rows, and a model of {} columns needs at least {}. Add rows{}.",
                     x.size(0), x.size(1), fewest,
                     fewest > kFewestRows ? ", or leave columns out" : "");
   }
-  if (const auto cells = x.isfinite().logical_not().nonzero(); cells.size(0) > 0) {
-    throw bad_input("row {}, column \"{}\": the value is not finite. Fix it or drop the row.",
-                    cells[0][0].item<std::int64_t>() + 1,
-                    columns[cells[0][1].item<std::int64_t>()]);
-  }
+  return x;
 }
 
-void fit_columns(Preprocess& preprocess, const Tensor& x, const std::vector<std::string>& columns,
-                 bool warps) {
+void fit_columns(Preprocess& preprocess, const Tensor& x, const Tensor& warped) {
   std::vector<double> centres;
   std::vector<double> widths;
-  for (std::int64_t j = 0; j < x.size(1); ++j) {
-    const auto column = x.select(1, j).contiguous();
-    if (scalar(column.min()) == scalar(column.max())) {
-      throw bad_input("column \"{}\" is constant, so it has no density. Leave it out.", columns[j]);
-    }
-    const auto* values = column.const_data_ptr<double>();
-    const auto warp = fit_column_warp({values, values + column.numel()});
+  for (const auto& index : preprocess.varying().unbind()) {
+    const auto column = x.select(1, index.item<std::int64_t>());
+    auto values = to_vector(column.slice(0, 0, kFittedRows));
+    std::erase_if(values, [](double value) { return std::isnan(value); });
+    if (values.size() < 2) values = to_vector(column.masked_select(column == column));
+    const auto warp = fit_column_warp(std::move(values));
     centres.push_back(warp.centre);
     widths.push_back(warp.width);
   }
-  preprocess.set_columns(at::tensor(centres), at::tensor(widths), at::full({}, warps ? 1.0 : 0.0));
+  preprocess.set_columns(at::tensor(centres), at::tensor(widths),
+                         warped.index_select(0, preprocess.varying()));
+}
+
+/// A Gaussian for rows with missing cells, by stochastic EM: draw them, refit, and repeat.
+ConditionalMixture fit_filler(const Tensor& y, Generator& generator) {
+  const Preprocess identity(y.size(1));
+  auto filled = at::where(y.isnan(), y.nanmean(0).nan_to_num(0), y);
+  for (int round = incomplete_rows(y).numel() > 0 ? 0 : kFillingRounds;; ++round) {
+    ConditionalMixture filler(GaussianMixture(fit_gaussian(filled)), identity);
+    if (round == kFillingRounds) return filler;
+    filled = filler.complete(y, generator);
+  }
 }
 
 /// An embedding program may pass float32, which keeps about seven digits of a value.
-std::vector<std::string> float32_notices(const Tensor& x, const std::vector<std::string>& columns) {
-  const auto centres = std::get<0>(x.median(0));
-  const auto spreads = (x - centres).abs().mean(0);
+void note_float32(const Tensor& x, const std::vector<std::string>& columns,
+                  std::vector<std::string>& notices) {
+  const auto centres = std::get<0>(x.nanmedian(0));
+  const auto spreads = (x - centres).abs().nanmean(0);
   const auto rounding =
       centres.abs() * std::numeric_limits<float>::epsilon() + std::numeric_limits<float>::min();
-  const auto unresolved = (rounding > 1e-3 * spreads) | x.to(at::kFloat).isinf().any(0);
-  std::vector<std::string> notices;
-  for (std::int64_t j = 0; j < x.size(1); ++j) {
-    if (!unresolved[j].item<bool>()) continue;
-    notices.push_back(fmt::format(
-        "float32 cannot resolve column \"{}\" (values near {:.6g}, spread {:.3g}). Give the model "
-        "float64 input.",
-        columns[j], scalar(centres[j]), scalar(spreads[j])));
+  const auto unresolved =
+      ((rounding > 1e-3 * spreads) & (spreads > 0)) | x.to(at::kFloat).isinf().any(0);
+  for (const auto& index : unresolved.nonzero().unbind()) {
+    const auto j = index.item<std::int64_t>();
+    notices.push_back(
+        fmt::format("float32 cannot resolve column {:?} (values near {:.6g}, spread {:.3g}). Give "
+                    "the model float64 input.",
+                    columns[j], scalar(centres[j]), scalar(spreads[j])));
   }
-  return notices;
 }
 
-LatentRows to_latent(const Preprocess& preprocess, const Tensor& x) {
-  return {.z = preprocess.encode(x).to(at::kFloat),
-          .log_jacobian = scalar(preprocess.log_jacobian(x).mean())};
+LatentRows to_latent(const Preprocess& preprocess, const Tensor& x,
+                     const ConditionalMixture& filler, Generator& generator) {
+  const auto z = at::empty({x.size(0), preprocess.latent_columns()}, at::kFloat);
+  std::vector<Tensor> indices;
+  std::vector<Tensor> incomplete;
+  for (std::int64_t first = 0; first < x.size(0); first += kFittedRows) {
+    const auto y = preprocess.x_to_y(x.slice(0, first, first + kFittedRows));
+    z.slice(0, first, first + kFittedRows).copy_(preprocess.y_to_z(filler.complete(y, generator)));
+    const auto rows = incomplete_rows(y);
+    indices.push_back(first + rows);
+    incomplete.push_back(y.index_select(0, rows));
+  }
+  return {.z = z, .incomplete = at::cat(indices), .y = at::cat(incomplete)};
 }
 
 }  // namespace
 
+LatentRows LatentRows::first(std::int64_t count) const {
+  const auto kept = (incomplete < count).sum().item<std::int64_t>();
+  return {.z = z.slice(0, 0, count),
+          .incomplete = incomplete.slice(0, 0, kept),
+          .y = y.slice(0, 0, kept)};
+}
+
+Tensor LatentRows::complete_z() const {
+  return z.index_select(
+      0, at::ones({z.size(0)}, at::kBool).index_fill_(0, incomplete, false).nonzero().flatten());
+}
+
 PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& columns,
                           std::string_view preprocess, Generator& generator) {
   const auto kind = find_in(kPreprocesses, preprocess, "preprocessing");
-  const auto x = rows.detach().to(at::kCPU, at::kDouble);
-  check_rows(x, columns);
+  const auto x = usable_rows(rows, columns);
+  const ColumnTreatment treatment(x, columns, generator);
+  const auto split = split_rows(x, treatment.repeated_rows_are_copies(), generator);
 
-  const auto shuffled = x.index_select(0, at::randperm(x.size(0), generator, at::kLong));
-  const auto held_out = shuffled.slice(0, 0, validation_count(x.size(0))).clone();
-  const auto training = shuffled.slice(0, held_out.size(0));
+  PreparedData data;
+  data.notices = treatment.notices();
+  data.held_out = x.index_select(0, split.validation);
+  const auto validation = data.held_out.clone();
+  const auto training = x.index_select(0, split.training);
+  treatment.spread(validation, generator);
+  treatment.spread(training, generator);
 
-  auto map = std::make_shared<Preprocess>(x.size(1));
-  if (kind.whitens) {
-    fit_columns(*map, training, columns, kind.warps);
-    map->whiten(training);
+  auto& map = *(data.preprocess = std::make_shared<Preprocess>(x.size(1)));
+  map.set_constants(treatment.constants());
+  if (kind.whitens) fit_columns(map, training, treatment.warpable() * (kind.warps ? 1 : 0));
+  const auto y = map.x_to_y(training.slice(0, 0, kFittedRows));
+  const auto filler = fit_filler(y, generator);
+  if (kind.whitens) map.whiten(filler.complete(y, generator));
+
+  const auto mean_offset = [&](const Tensor& some) {
+    return scalar(map.observed_energy_offset(some).mean());
+  };
+  data.training = to_latent(map, training, filler, generator);
+  data.some_training = {.rows = data.training.first(kWatchedRows),
+                        .energy_offset = mean_offset(training.slice(0, 0, kWatchedRows))};
+  data.validation = {.rows = to_latent(map, validation, filler, generator),
+                     .energy_offset = mean_offset(validation)};
+
+  if (const auto count = incomplete_rows(rows).numel(); count > 0) {
+    data.notices.push_back(fmt::format("{} of {} rows have missing cells, which training samples.",
+                                       count, rows.size(0)));
   }
-  return {.preprocess = map,
-          .training = to_latent(*map, training),
-          .validation = to_latent(*map, held_out),
-          .held_out = held_out,
-          .notices = float32_notices(held_out, columns)};
+  note_float32(data.held_out, columns, data.notices);
+  return data;
 }
 
 std::vector<std::string> preprocess_names() { return names_in(kPreprocesses); }

@@ -11,16 +11,27 @@ namespace ergon {
 
 /// Rows as a potential sees them.
 struct LatentRows {
-  Tensor z;  ///< float32
-  double log_jacobian =
-      0;  ///< The mean, which turns a likelihood of z into one in the data's units.
+  Tensor z;           ///< float32, with missing cells filled by a draw.
+  Tensor incomplete;  ///< The indices of the rows that have a missing cell.
+  Tensor y;           ///< Those rows before whitening, with NaN for each missing cell.
+
+  [[nodiscard]] LatentRows first(std::int64_t count) const;
+  [[nodiscard]] Tensor complete_z() const;
+};
+
+/// Rows whose likelihood is watched during training.
+struct WatchedRows {
+  LatentRows rows;
+  double energy_offset =
+      0;  ///< The mean, which turns a latent energy into one in the data's units.
 };
 
 struct PreparedData {
   std::shared_ptr<Preprocess> preprocess;
   LatentRows training;
-  LatentRows validation;
-  Tensor held_out;  ///< The validation rows in the data's units.
+  WatchedRows some_training;
+  WatchedRows validation;
+  Tensor held_out;  ///< The validation rows as they were given.
   std::vector<std::string> notices;
 };
 

@@ -16,8 +16,10 @@ struct BaseKind {
   std::string_view name;
   std::int64_t jumps = 0;  ///< More from a base whose jumps are seldom accepted.
 };
-constexpr std::array kBases{BaseKind{.name = "mixture", .jumps = 2}, BaseKind{.name = "gaussian", .jumps = 8}};
+constexpr std::array kBases{BaseKind{.name = "mixture", .jumps = 2},
+                            BaseKind{.name = "gaussian", .jumps = 8}};
 
+constexpr std::int64_t kMostSteps = 1'000'000'000;
 constexpr PotentialKind kOwnPotential{.name = kScriptPotential};
 
 template <class Number>
@@ -60,14 +62,14 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
       base(find_in(kBases, options.base, "base").name),
       sampler(options.sampler),
       sampler_settings{.step_size = options.step_size, .adaptive = !options.step_size},
-      jumps(options.jumps.value_or(kind.starts_at_base || own_potential ? find_in(kBases, base, "base").jumps : 0)),
+      jumps(options.jumps.value_or(
+          kind.starts_at_base || own_potential ? find_in(kBases, base, "base").jumps : 0)),
       learning_rate(options.learning_rate.value_or(kind.learning_rate)),
       steps(options.steps),
       seed(options.seed) {
   // Without jumps, Langevin steps have all of the mixing to do.
   sampler_settings.steps = jumps > 0 ? 3 : 12;
-  architecture = {.potential = std::string(kind.name), .inputs = shape[1]};
-  if (kind.has_network) architecture.hidden = options.hidden;
+  if (kind.has_network) hidden = options.hidden;
   require_within<std::int64_t>("the number of hidden layers", std::ssize(options.hidden), 1,
                                kMostLayers);
   for (const auto width : options.hidden) {
@@ -76,19 +78,24 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
   require_within<std::int64_t>("the number of jumps", jumps, 0, 100);
   require_within("the learning rate", learning_rate, 1e-12, 1e3);
   if (options.step_size) require_within("the step size", *options.step_size, 1e-12, 1e12);
-  if (steps) require_within<std::int64_t>("the number of steps", *steps, 0, 1'000'000'000);
+  if (options.time_limit) time_limit = options.time_limit->count();
+  if (time_limit) require_within("the time limit", *time_limit, 0.0, 1e9);
+  if (steps) require_within<std::int64_t>("the number of steps", *steps, 0, kMostSteps);
 }
 
-TrainerSettings Recipe::trainer_settings(std::int64_t training_rows) const {
+TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
+                                         const Deadline& deadline) const {
   // Without a mixture under it, the potential has all of the density to learn.
-  const std::int64_t effort = kind.starts_at_base && base == "mixture" ? 1 : 3;
-  const auto most_steps = effort * std::clamp<std::int64_t>(training_rows / 4, 2000, 50000);
+  const std::int64_t effort = corrects_mixture() ? 1 : 3;
+  const auto most_steps =
+      time_limit ? kMostSteps : effort * std::clamp<std::int64_t>(training_rows / 4, 2000, 50000);
   // Decay pulls a correction back to its base. Like a prior, it matters less with more rows.
-  const double decay = std::min(0.1, 300 / static_cast<double>(training_rows));
+  const double decay =
+      std::min(1.0, 15000 / static_cast<double>(training_rows)) * (corrects_mixture() ? 0.1 : 0.01);
   return {.learning_rate = learning_rate,
           .weight_decay = kind.has_network && kind.starts_at_base ? decay : 0,
-          .schedule = steps ? Schedule::lasting(*steps, /*patience=*/0)
-                            : Schedule::lasting(most_steps, effort * 300)};
+          .schedule = steps ? Schedule(*steps, /*patience=*/0) : Schedule(most_steps, effort * 300),
+          .deadline = deadline};
 }
 
 nlohmann::json Recipe::settings() const {
@@ -102,6 +109,7 @@ nlohmann::json Recipe::settings() const {
           {"jumps", jumps},
           {"learning_rate", learning_rate},
           {"steps", or_null(steps)},
+          {"time_limit", or_null(time_limit)},
           {"seed", seed},
           {"threads", at::get_num_threads()}};
 }

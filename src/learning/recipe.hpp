@@ -13,11 +13,13 @@ struct Recipe {
   Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_potential);
 
   [[nodiscard]] bool has_base() const { return kind.starts_at_base || jumps > 0; }
-  [[nodiscard]] TrainerSettings trainer_settings(std::int64_t training_rows) const;
+  [[nodiscard]] bool corrects_mixture() const { return kind.starts_at_base && base == "mixture"; }
+  [[nodiscard]] TrainerSettings trainer_settings(std::int64_t training_rows,
+                                                 const Deadline& deadline) const;
   [[nodiscard]] nlohmann::json settings() const;
 
   PotentialKind kind;
-  Architecture architecture;
+  std::vector<std::int64_t> hidden;
   std::vector<std::string> columns;
   std::string preprocess;
   std::string base;
@@ -26,6 +28,7 @@ struct Recipe {
   std::int64_t jumps;
   double learning_rate;
   std::optional<std::int64_t> steps;
+  std::optional<double> time_limit;
   std::uint64_t seed;
 };
 

@@ -1,30 +1,22 @@
 #include "ergon/train.hpp"
 
-#include <cmath>
+#include <span>
 
 #include "core/errors.hpp"
-#include "inference/diagnostics.hpp"
-#include "inference/log_z.hpp"
+#include "learning/assessment.hpp"
 #include "learning/base_fit.hpp"
+#include "learning/checkpoint.hpp"
 #include "learning/mixture_em.hpp"
-#include "learning/recipe.hpp"
 #include "sampling/jumps.hpp"
-#include "store/table_model.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kDiagnosticChains = 32;
-constexpr std::int64_t kPoolSize = 1024;
-constexpr std::int64_t kPoolTransitions = 20;
-
 /// Of the proposal, so that it also covers a model that is smoother than the data.
 constexpr double kGaussianShare = 0.1;
 
-Estimate mean_of(const Tensor& values, double other_error) {
-  const double error = scalar(values.std()) / std::sqrt(values.numel());
-  return {.value = scalar(values.mean()), .error = std::hypot(error, other_error)};
-}
+/// Of a time limit.
+constexpr double kBaseShare = 0.25;
 
 void check_potential(Potential& potential, const Tensor& rows) {
   const auto probe = rows.slice(0, 0, 3);
@@ -33,129 +25,123 @@ void check_potential(Potential& potential, const Tensor& rows) {
     throw bad_input("the potential must give one energy a row, but {} rows gave {}.",
                     c10::str(probe.sizes()), c10::str(energy.sizes()));
   }
-  if (!energy.requires_grad()) {
+  if (!energy.requires_grad())
     throw bad_input("the potential has nothing to train. Register its parameters.");
-  }
 }
 
 /// One run, from the user's rows to a finished model.
 class TableRun {
  public:
   TableRun(const Tensor& rows, std::shared_ptr<Potential> own, const TrainOptions& options)
-      : recipe_(options, rows.sizes(), own != nullptr),
+      : deadline_(options.time_limit ? Deadline(options.time_limit->count()) : Deadline()),
+        recipe_(options, rows.sizes(), own != nullptr),
         progress_(options.progress),
         generator_(seeded_generator(options.seed)),
         sampler_(make_sampler(recipe_.sampler, recipe_.sampler_settings)),
-        data_(prepare_data(rows, recipe_.columns, recipe_.preprocess, generator_)) {
-    for (const auto& notice : data_.notices)
-      report({.stage = "fitting the base", .notice = notice});
-    const auto mixture =
-        fit_base_mixture(data_.training.z, data_.validation.z, generator_,
-                         [&](std::int64_t done, std::int64_t total) {
-                           report({.stage = "fitting the base", .done = done, .total = total});
-                         });
+        checkpoint_(options.checkpoint, recipe_, rows) {
+    if (options.resume) checkpoint_.open();
+    data_ = prepare_data(rows, recipe_.columns, recipe_.preprocess, generator_);
+    for (const auto& notice : data_.notices) tell({.stage = "fitting the base", .notice = notice});
+    // The fit has a generator of its own, so that a resumed run can skip it.
+    const auto seed = next_seed(generator_);
+    mixture_ =
+        checkpoint_.is_open() ? checkpoint_.stored_mixture() : fit_mixture(seeded_generator(seed));
+    assemble(std::move(own));
+  }
+
+  TrainResult finish() {
+    const Completer completer(*model_->proposal, *data_.preprocess, at::kFloat);
+    auto trainer = make_trainer(completer);
+    follow_gradient(trainer);
+
+    const at::NoGradGuard no_grad;
+    auto& summary = model_->summary;
+    const auto examine = [&](const Tensor& chains) { examine_chains(*model_, *sampler_, chains, data_, deadline_, generator_); };
+    tell({.stage = "normalising"});
+    const auto chains = trainer.finish(summary);
+    const auto told = summary.notices.size();
+    examine(chains);
+    // Over a mixture, earlier weights are still a good model.
+    if (!summary.log_z.trusted && recipe_.corrects_mixture()) {
+      if (const auto earlier = trainer.retreat(summary)) examine(*earlier);
+    }
+    calibrate(*model_, *base_, data_, generator_);
+    for (const auto& notice : std::span(summary.notices).subspan(told)) tell({.stage = "normalising", .notice = notice});
+    return {.model = Model(model_), .summary = summary};
+  }
+
+ private:
+  /// Returns whether to go on. A request to stop holds, even if the callback does not repeat it.
+  bool tell(const Progress& progress) {
+    if (progress_ && !progress_(progress)) stopped_ = true;
+    return !stopped_;
+  }
+
+  MixtureParameters fit_mixture(Generator generator) {
+    const Deadline deadline(kBaseShare * deadline_.seconds_left());
+    return fit_base_mixture(data_, generator, [&](std::int64_t done, std::int64_t total) {
+      // A mixture that was cut short must not be resumed from, or the run would not repeat.
+      mixture_is_whole_ = tell({.stage = "fitting the base", .done = done, .total = total});
+      return mixture_is_whole_ && deadline.seconds_left() > 0;
+    });
+  }
+
+  void assemble(std::shared_ptr<Potential> own) {
     const bool on_mixture = recipe_.has_base() && recipe_.base == "mixture";
-    const auto gaussian = fit_gaussian(data_.training.z);
-    const auto& base = on_mixture ? mixture : gaussian;
+    const auto gaussian = fit_gaussian(data_.training.z.slice(0, 0, 1'000'000));
+    const auto& base = on_mixture ? mixture_ : gaussian;
     base_ = std::make_shared<GaussianMixture>(base);
     sampler_ = with_jumps(std::move(sampler_), base_, recipe_.jumps);
 
+    const Architecture architecture{.potential = std::string(recipe_.kind.name),
+                                    .inputs = data_.training.z.size(1),
+                                    .hidden = recipe_.hidden};
     model_ = std::make_shared<TableModel>(
-        data_.preprocess,
-        own ? std::move(own) : recipe_.kind.make(recipe_.architecture, base, generator_),
-        std::make_shared<GaussianMixture>(blend(mixture, gaussian, kGaussianShare)));
+        data_.preprocess, own ? std::move(own) : recipe_.kind.make(architecture, base, generator_),
+        std::make_shared<GaussianMixture>(blend(mixture_, gaussian, kGaussianShare)));
     model_->columns = recipe_.columns;
-    model_->architecture = recipe_.architecture;
+    model_->architecture = architecture;
     model_->settings = recipe_.settings();
     model_->summary.training_rows = data_.training.z.size(0);
-    model_->summary.validation_rows = data_.validation.z.size(0);
+    model_->summary.validation_rows = data_.held_out.size(0);
     model_->summary.baseline = on_mixture ? "mixture" : "gaussian";
     model_->summary.notices = data_.notices;
   }
 
-  TrainResult finish() {
-    const auto chains = follow_gradient();
-    const at::NoGradGuard no_grad;
-    if (progress_) progress_({.stage = "normalising", .done = 0, .total = 1});
-    examine(chains);
-    if (progress_) progress_({.stage = "normalising", .done = 1, .total = 1});
-    calibrate();
-    return {.model = Model(model_), .summary = model_->summary};
-  }
-
- private:
-  void report(const Progress& progress) const {
-    if (progress_ && !progress_(progress)) {
-      throw Error(Error::Kind::interrupted, "interrupted before training began.");
-    }
-  }
-
-  /// Returns the persistent chains.
-  Tensor follow_gradient() {
+  Trainer make_trainer(const Completer& completer) {
     const auto& rows = data_.training.z;
     check_potential(*model_->potential, rows);
-    const Monitor monitor(data_, *model_->proposal, generator_);
+    Monitor monitor(data_, *model_->proposal, completer, generator_);
+    Batches batches(data_.training, completer, next_seed(generator_));
     auto chains = recipe_.has_base() ? base_->draw(Trainer::kChains, generator_)
                                      : at::randn({Trainer::kChains, rows.size(1)}, generator_);
-    Trainer trainer(*model_->potential, *sampler_, monitor, rows, std::move(chains),
-                    recipe_.trainer_settings(rows.size(0)), generator_);
-    trainer.run(progress_, model_->summary);
-    return trainer.best_chains();
+    return {*model_->potential, *sampler_, std::move(monitor), std::move(batches), std::move(chains), recipe_.trainer_settings(rows.size(0), deadline_), generator_};
   }
 
-  /// Diagnoses the chains, settles the pool that draws start from, and estimates log Z.
-  void examine(const Tensor& chains) {
-    const auto target = make_target(*model_->potential);
-    const auto& rows = data_.training.z;
-    model_->summary.chains = diagnose_chains(
-        *sampler_, *target, random_rows(rows, kDiagnosticChains, generator_), generator_);
-
-    // An overfitted potential hides mass at the training rows, and a diverged one where its chains
-    // went. Starting from both lets the pool find either.
-    auto pool =
-        at::cat({chains.slice(0, 0, kPoolSize / 2), random_rows(rows, kPoolSize / 2, generator_)});
-    model_->drawing.step_size = std::min(sampler_->step_size(), 1.0);
-    const auto sampler = model_->make_drawing_sampler();
-    const auto acceptance = warm_up(*sampler, *target, pool, kPoolTransitions, generator_);
-    model_->drawing = DrawingPlan::tuned(sampler->step_size(), acceptance.jumps);
-    warm_up(*sampler, *target, pool, model_->drawing.transitions, generator_);
-    model_->pool.set_data(pool);
-    model_->summary.log_z = estimate_log_z(*target, *model_->proposal, pool, generator_);
-  }
-
-  /// Fixes the model in float64 and scores the validation rows with it.
-  void calibrate() {
-    const auto energies_under = [&](GaussianMixture& mixture) {
-      return make_target(mixture)->energy(data_.validation.z) - data_.preprocess->log_jacobian(data_.held_out);
-    };
-    const auto base_energies = energies_under(*base_);
-    const auto mixture_energies = energies_under(*model_->proposal);
-    model_->freeze();
-    const auto energies = model_->target().energy(data_.held_out);
-    model_->held_out_energies.set_data(std::get<0>(energies.sort()));
-
-    auto& summary = model_->summary;
-    const auto log_densities = -energies - summary.log_z.value;
-    summary.validation_log_likelihood = mean_of(log_densities, summary.log_z.error);
-    summary.gain = mean_of(log_densities + base_energies, summary.log_z.error);
-    if (!std::isfinite(summary.gain.value + summary.gain.error)) {
-      throw run_failed("the trained model's likelihood is not finite. Try the default options.");
+  void follow_gradient(Trainer& trainer) {
+    if (checkpoint_.is_open()) {
+      checkpoint_.restore(trainer);
+      tell({.stage = "training", .notice = "Resumed from the checkpoint."});
     }
-    const auto shortfall = mean_of(-mixture_energies - log_densities, summary.log_z.error);
-    if (shortfall.value > 0.05 + 3 * shortfall.error) {
-      const auto& notice = summary.notices.emplace_back(fmt::format(
-          "A plain Gaussian mixture fits {:.2f} nats a row better than this model. The default options start from that mixture.", shortfall.value));
-      if (progress_) progress_({.stage = "normalising", .notice = notice});
+    while (!trainer.is_done() && !stopped_) {
+      if (checkpoint_.is_due()) checkpoint_.save(mixture_, trainer);
+      tell(trainer.advance());
     }
+    if (mixture_is_whole_) checkpoint_.save(mixture_, trainer);
   }
 
+  Deadline deadline_;
   Recipe recipe_;
   ProgressCallback progress_;
   Generator generator_;
   std::unique_ptr<Sampler> sampler_;
+  Checkpoint checkpoint_;
   PreparedData data_;
+  MixtureParameters mixture_;
   std::shared_ptr<GaussianMixture> base_;
   std::shared_ptr<TableModel> model_;
+  bool stopped_ = false;
+  bool mixture_is_whole_ = true;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "core/deadline.hpp"
 #include "ergon/options.hpp"
+#include "learning/batches.hpp"
 #include "learning/monitor.hpp"
 #include "learning/optimiser.hpp"
 #include "learning/schedule.hpp"
@@ -12,6 +14,7 @@ struct TrainerSettings {
   double learning_rate = 0;
   double weight_decay = 0;
   Schedule schedule;
+  Deadline deadline;  ///< For the whole run: training leaves time for what follows it.
 };
 
 /// Follows the contrastive maximum-likelihood gradient, mean ∇θE over the data less mean ∇θE over
@@ -21,36 +24,46 @@ class Trainer {
  public:
   static constexpr std::int64_t kChains = 4096;
 
-  /// `chains` holds `kChains` starting states. The other arguments must outlive the trainer.
-  Trainer(Potential& potential, Sampler& sampler, const Monitor& monitor, Tensor rows,
-          Tensor chains, const TrainerSettings& settings, Generator& generator);
+  /// `chains` holds `kChains` starting states. References must outlive the trainer.
+  Trainer(Potential& potential, Sampler& sampler, Monitor monitor, Batches batches, Tensor chains,
+          const TrainerSettings& settings, Generator& generator);
 
-  /// Leaves the potential at its best weights, and records the run in `summary`.
-  void run(const ProgressCallback& progress, Summary& summary);
+  [[nodiscard]] bool is_done() const;
 
-  /// The chains as they were at the best weights.
-  [[nodiscard]] const Tensor& best_chains() const { return best_.chains; }
+  /// One update, and a check on the validation rows if one is due.
+  Progress advance();
+
+  /// Leaves the potential at its best weights, and records the run in `summary`. Returns the
+  /// chains as they were at those weights.
+  Tensor finish(Summary& summary);
+
+  /// After `finish`, for when those weights cannot be normalised: goes back to the best ones whose
+  /// log Z was plain during training, if they are others. Returns their chains.
+  std::optional<Tensor> retreat(Summary& summary);
+
+  void exchange(State& state);
 
  private:
   struct Best {
     CurvePoint point;
     std::vector<Tensor> weights;
     Tensor chains;
+
+    void exchange(const std::string& name, State& state);
   };
 
   /// Each returns false if training has diverged.
   bool update();
   bool validate();
 
-  std::string roll_back();
-  Tensor next_batch();
+  void roll_back();
+  void plan_for_deadline();
 
   Potential* potential_;
   Sampler* sampler_;
-  const Monitor* monitor_;
   Generator* generator_;
-  Tensor rows_;
-  Tensor order_;  // The rows that this epoch has yet to use.
+  Monitor monitor_;
+  Batches batches_;
   Tensor chains_;
   Optimiser optimiser_;
   Schedule schedule_;
@@ -58,9 +71,14 @@ class Trainer {
   double escape_distance_;  // A chain this far out has run away.
   std::int64_t step_ = 0;
   std::int64_t next_check_ = 0;
-  std::int64_t rollbacks_ = 0;
   Best best_;
+  Best surest_;
   std::vector<CurvePoint> curve_;
+  std::vector<std::string> rollbacks_;
+  Acceptance acceptance_;
+  Deadline deadline_;
+  double started_ = 0;
+  std::int64_t timed_steps_ = 0;
 };
 
 }  // namespace ergon

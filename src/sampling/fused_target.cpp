@@ -12,7 +12,7 @@ namespace {
 
 Tensor as_floats(const Tensor& values) { return values.detach().to(at::kFloat).contiguous(); }
 
-std::vector<float> to_vector(const Tensor& values) {
+std::vector<float> to_floats(const Tensor& values) {
   const auto floats = as_floats(values);
   return {floats.const_data_ptr<float>(), floats.const_data_ptr<float>() + floats.numel()};
 }
@@ -32,7 +32,7 @@ kernel::PackedEnergy pack(const FusedForm& form) {
   model.dimension = dimension;
   model.components = pack(form.factors.reshape({form.log_scales.numel() * dimension, dimension}),
                           form.offsets, dimension);
-  model.log_scales = to_vector(form.log_scales);
+  model.log_scales = to_floats(form.log_scales);
   if (form.layers.empty()) return model;
 
   auto inputs = dimension;
@@ -43,7 +43,7 @@ kernel::PackedEnergy pack(const FusedForm& form) {
   TORCH_CHECK(form.readout.numel() == inputs && form.waves <= form.layers[0].bias.numel(),
               "the network's readout does not fit its layers");
   model.waves = form.waves;
-  model.readout = to_vector(form.readout);
+  model.readout = to_floats(form.readout);
   model.bound = static_cast<float>(form.bound);
   return model;
 }

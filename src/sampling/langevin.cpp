@@ -25,6 +25,7 @@ class Langevin final : public Sampler {
   }
 
   [[nodiscard]] double step_size() const override { return settings_.step_size; }
+  void set_step_size(double step_size) override { settings_.step_size = step_size; }
 
  private:
   LangevinSettings settings_;

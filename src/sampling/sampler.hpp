@@ -28,6 +28,7 @@ class Sampler {
   virtual void adapt(const Acceptance& acceptance) = 0;
 
   [[nodiscard]] virtual double step_size() const = 0;
+  virtual void set_step_size(double step_size) = 0;
 };
 
 struct SamplerSettings {

@@ -15,11 +15,16 @@ Tensor checked_rows(const TableModel& model, const Tensor& x, std::string_view o
     throw bad_input("{}: x must be [N, {}] floats, but it is {} {}.", operation,
                     model.columns.size(), c10::str(x.sizes()), c10::toString(x.scalar_type()));
   }
+  if (x.isinf().any().item<bool>()) throw bad_input("{}: x holds an infinity.", operation);
   return x.detach().to(at::kCPU, at::kDouble);
 }
 
 Tensor energies(const TableModel& model, const Tensor& x, std::string_view operation) {
-  return model.target().energy(checked_rows(model, x, operation));
+  return model.marginal_energy(checked_rows(model, x, operation));
+}
+
+void check_count(std::int64_t count) {
+  if (count < 0) throw bad_input("sample: the count is {}, but it must not be negative.", count);
 }
 
 }  // namespace
@@ -37,7 +42,7 @@ Tensor Model::energy(const Tensor& x) const {
 }
 
 Tensor Model::score(const Tensor& x) const {
-  return (-parts_->target().evaluate(checked_rows(*parts_, x, "score")).gradient).to(x.options());
+  return parts_->marginal_score(checked_rows(*parts_, x, "score")).to(x.options());
 }
 
 Tensor Model::log_prob(const Tensor& x) const {
@@ -52,15 +57,15 @@ Tensor Model::log_prob(const Tensor& x) const {
 }
 
 Tensor Model::p_value(const Tensor& x) const {
-  return parts_->p_value_of(energies(*parts_, x, "p_value")).to(x.options());
+  return parts_->marginal_p_value(checked_rows(*parts_, x, "p_value")).to(x.options());
 }
 
 Tensor Model::sample(std::int64_t count, std::uint64_t seed) const {
-  if (count < 0) throw bad_input("sample: the count is {}, but it must not be negative.", count);
+  check_count(count);
   auto generator = seeded_generator(seed);
   const auto target = make_target(*parts_->potential);
   const auto sampler = parts_->make_drawing_sampler();
-  auto draws = at::empty({count, parts_->pool.size(1)}, at::kDouble);
+  auto draws = at::empty({count, std::ssize(columns())}, at::kDouble);
   for (std::int64_t first = 0; first < count; first += kDrawBlock) {
     auto z = random_rows(parts_->pool, std::min(kDrawBlock, count - first), generator);
     for (std::int64_t i = 0; i < parts_->drawing.transitions; ++i) {
@@ -70,6 +75,27 @@ Tensor Model::sample(std::int64_t count, std::uint64_t seed) const {
   }
   return draws;
 }
+
+Tensor Model::sample(std::int64_t count, const Tensor& given, std::uint64_t seed) const {
+  check_count(count);
+  auto generator = seeded_generator(seed);
+  return parts_->marginals().sample(checked_rows(*parts_, given.reshape({1, -1}), "sample"), count,
+                                    generator);
+}
+
+Imputation Model::impute(const Tensor& x, double level) const {
+  if (!(level > 0 && level < 1))
+    throw bad_input("impute: the level is {}, but it must be between 0 and 1.", level);
+  const auto rows = checked_rows(*parts_, x, "impute");
+  const auto incomplete = incomplete_rows(rows);
+  const auto filled = parts_->marginals().impute(rows.index_select(0, incomplete), level);
+  const auto merged = [&](const Tensor& some) {
+    return rows.index_copy(0, incomplete, some).to(x.options());
+  };
+  return {.mean = merged(filled.mean), .low = merged(filled.low), .high = merged(filled.high)};
+}
+
+Tensor Model::held_out_rows() const { return parts_->held_out_rows.clone(); }
 
 const std::vector<std::string>& Model::columns() const { return parts_->columns; }
 

@@ -13,19 +13,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DrawingPlan, transitions, jumps, steps, step_
 
 namespace {
 
-std::vector<double> to_list(const Tensor& values) {
-  const auto flat = values.contiguous();
-  return {flat.const_data_ptr<double>(), flat.const_data_ptr<double>() + flat.numel()};
-}
-
 /// A latent Gaussian's mean and covariance in the data's units, under a linear preprocessing.
 nlohmann::json gaussian_parameters(const MixtureParameters& latent, const Preprocess& preprocess) {
   const auto mean = preprocess.decode(latent.means);
   const auto root =
       preprocess.decode(latent.means + at::linalg_cholesky(latent.covariances[0]).t()) - mean;
   nlohmann::json covariance;
-  for (const auto& row : root.t().mm(root).unbind()) covariance.push_back(to_list(row));
-  return {{"mean", to_list(mean)}, {"covariance", covariance}};
+  for (const auto& row : root.t().mm(root).unbind()) covariance.push_back(to_vector(row));
+  return {{"mean", to_vector(mean)}, {"covariance", covariance}};
 }
 
 void check_limits(const Architecture& architecture, const DrawingPlan& drawing) {
@@ -64,9 +59,10 @@ std::shared_ptr<TableModel> rebuild(const Archive& archive, const std::string& b
   model->columns = description.at("columns");
   model->settings = description.at("settings");
   model->summary = description.at("summary");
-  TORCH_CHECK(std::ssize(model->columns) == architecture.inputs);
+  TORCH_CHECK(std::ssize(model->columns) >= architecture.inputs);
   // Tensors whose shapes do not fit each other fail here, and not at the first use.
   std::ignore = model->energy(model->preprocess->decode(model->pool.narrow(0, 0, 1)));
+  TORCH_CHECK(model->held_out_rows.size(1) == std::ssize(model->columns));
   return model;
 }
 

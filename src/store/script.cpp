@@ -110,7 +110,7 @@ void trace_parts(torch::jit::Module& script, const TableModel& model) {
   const auto uniforms = at::full({z.size(0)}, 0.5, z.options());
   trace_method(script, "_energy", {x}, [&](const auto& in) { return model.energy(in[0]); });
   trace_method(script, "_p_value", {uniforms},
-               [&](const auto& in) { return model.p_value_of(in[0]); });
+               [&](const auto& in) { return share_as_high(model.held_out_energies, in[0]); });
   trace_method(script, "_latent_energy", {z},
                [&](const auto& in) { return model.potential->forward(in[0]); });
   trace_method(script, "_proposal_energy", {z},

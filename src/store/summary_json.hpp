@@ -9,6 +9,7 @@ namespace ergon {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(StopReason, {{StopReason::converged, "converged"},
                                           {StopReason::step_limit, "step_limit"},
+                                          {StopReason::time_limit, "time_limit"},
                                           {StopReason::interrupted, "interrupted"},
                                           {StopReason::diverged, "diverged"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, value, error)

@@ -6,6 +6,27 @@
 #include "sampling/jumps.hpp"
 
 namespace ergon {
+namespace {
+
+/// Applies one function to the complete rows and another to the rest, keeping their order.
+template <class OfComplete, class OfIncomplete>
+Tensor by_completeness(const Tensor& x, const OfComplete& of_complete,
+                       const OfIncomplete& of_incomplete) {
+  const auto incomplete = incomplete_rows(x);
+  if (incomplete.numel() == 0) return of_complete(x);
+  const auto complete = x.isnan().any(1).logical_not().nonzero().flatten();
+  const auto results = at::cat(
+      {of_complete(x.index_select(0, complete)), of_incomplete(x.index_select(0, incomplete))});
+  return results.index_copy(0, at::cat({complete, incomplete}), results);
+}
+
+}  // namespace
+
+Tensor share_as_high(const Tensor& sorted, const Tensor& energies) {
+  const auto total = sorted.size(0) + 1;
+  const auto as_high = total - at::searchsorted(sorted, energies);
+  return at::where(energies.isnan(), energies, as_high.type_as(energies) / total);
+}
 
 DrawingPlan DrawingPlan::tuned(double step_size, double jump_acceptance) {
   DrawingPlan plan{.step_size = step_size};
@@ -20,20 +41,34 @@ TableModel::TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potentia
       potential(register_module("potential", std::move(energy))),
       proposal(register_module("proposal", std::move(mixture))),
       pool(register_buffer("pool", at::empty({0}))),
-      held_out_energies(register_buffer("held_out_energies", at::empty({0}))) {}
+      held_out_energies(register_buffer("held_out_energies", at::empty({0}))),
+      held_out_rows(register_buffer("held_out_rows", at::empty({0}))) {}
 
 Tensor TableModel::energy(const Tensor& x) const {
-  return potential->forward(preprocess->encode(x)) - preprocess->log_jacobian(x);
+  return potential->forward(preprocess->encode(x)) + preprocess->energy_offset(x);
 }
 
 AutogradTarget TableModel::target() const {
   return AutogradTarget([this](const Tensor& x) { return energy(x); });
 }
 
-Tensor TableModel::p_value_of(const Tensor& energies) const {
-  const auto total = held_out_energies.size(0) + 1;
-  const auto as_unlikely = total - at::searchsorted(held_out_energies, energies);
-  return at::where(energies.isnan(), energies, as_unlikely.type_as(energies) / total);
+Tensor TableModel::marginal_energy(const Tensor& x) const {
+  return by_completeness(
+      x, [&](const Tensor& rows) { return target().energy(rows); },
+      [&](const Tensor& rows) { return marginals_->energy(rows); });
+}
+
+Tensor TableModel::marginal_score(const Tensor& x) const {
+  return by_completeness(
+      x, [&](const Tensor& rows) { return -target().evaluate(rows).gradient; },
+      [&](const Tensor& rows) { return marginals_->score(rows); });
+}
+
+Tensor TableModel::marginal_p_value(const Tensor& x) const {
+  return by_completeness(
+      x,
+      [&](const Tensor& rows) { return share_as_high(held_out_energies, target().energy(rows)); },
+      [&](const Tensor& rows) { return marginals_->p_value(rows); });
 }
 
 std::unique_ptr<Sampler> TableModel::make_drawing_sampler() const {
@@ -47,6 +82,7 @@ void TableModel::freeze() {
     if (tensor.is_floating_point()) tensor.set_data(tensor.to(at::kDouble));
   }
   eval();
+  marginals_ = std::make_shared<Marginals>(*this);
 }
 
 }  // namespace ergon

@@ -6,6 +6,7 @@
 #include "ergon/summary.hpp"
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
+#include "store/marginals.hpp"
 
 namespace ergon {
 
@@ -24,6 +25,9 @@ struct DrawingPlan {
   static DrawingPlan tuned(double step_size, double jump_acceptance);
 };
 
+/// For each energy, the share of `sorted` ones that are at least as high, counting itself as one.
+Tensor share_as_high(const Tensor& sorted, const Tensor& energies);
+
 /// The parts of a density over a table's rows.
 struct TableModel : torch::nn::Module {
   TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potential> energy,
@@ -33,7 +37,12 @@ struct TableModel : torch::nn::Module {
   [[nodiscard]] Tensor energy(const Tensor& x) const;
   [[nodiscard]] AutogradTarget target() const;
 
-  [[nodiscard]] Tensor p_value_of(const Tensor& energies) const;
+  /// These also take rows with missing cells, once the model is frozen.
+  [[nodiscard]] Tensor marginal_energy(const Tensor& x) const;
+  [[nodiscard]] Tensor marginal_score(const Tensor& x) const;
+  [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const;
+  [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
+
   [[nodiscard]] std::unique_ptr<Sampler> make_drawing_sampler() const;
 
   /// Ends training. Float64 from here on makes every reader of the model agree, even on a score,
@@ -45,6 +54,7 @@ struct TableModel : torch::nn::Module {
   std::shared_ptr<GaussianMixture> proposal;  ///< Fitted to the latent rows.
   Tensor pool;                                ///< Latent states of settled chains.
   Tensor held_out_energies;                   ///< Sorted.
+  Tensor held_out_rows;                       ///< Some, to calibrate rows with missing cells.
 
   std::vector<std::string> columns;
   Architecture architecture;
@@ -52,6 +62,9 @@ struct TableModel : torch::nn::Module {
   nlohmann::json settings;
   Summary summary;
   std::string archive;  ///< The file's bytes, for a model that came from one.
+
+ private:
+  std::shared_ptr<const Marginals> marginals_;
 };
 
 }  // namespace ergon

@@ -9,7 +9,7 @@ class PreprocessTest : public testing::Test {
  protected:
   PreprocessTest() {
     map.set_columns(at::tensor({0.5, -1.0}), at::tensor({0.3, 2.0}), at::tensor({1.0, 0.0}));
-    map.whiten(x);
+    map.whiten(map.x_to_y(x));
   }
 
   Tensor x = toy_rows("moons", 500).exp();
@@ -27,7 +27,7 @@ TEST_F(PreprocessTest, JacobianMatchesFiniteDifferences) {
   for (const auto& step : (1e-6 * at::eye(2, at::kDouble)).unbind()) {
     slopes.push_back((map.encode(x + step) - map.encode(x - step)) / 2e-6);
   }
-  EXPECT_TRUE(near(map.log_jacobian(x), at::stack(slopes, 1).det().abs().log(), 1e-7));
+  EXPECT_TRUE(near(-map.energy_offset(x), at::stack(slopes, 1).det().abs().log(), 1e-7));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 TEST(ColumnWarp, RecoversTheWarpThatMadeTheData) {
   const auto x = 1e9 + 3 * (1 + at::randn({20000}, seeded_generator(0), at::kDouble)).sinh();
   const auto warp =
-      fit_column_warp({x.const_data_ptr<double>(), x.const_data_ptr<double>() + 20000});
+      fit_column_warp(to_vector(x));
   EXPECT_NEAR(warp.centre, 1e9, 0.3);
   EXPECT_NEAR(warp.width, 3, 0.3);
 }
@@ -30,12 +30,15 @@ TEST(MixtureEm, RecoversTwoComponents) {
 
 MixtureParameters base_for(const Tensor& rows) {
   auto generator = seeded_generator(0);
-  const auto z = rows.to(at::kFloat);
-  return fit_base_mixture(z.slice(0, 1000), z.slice(0, 0, 1000), generator, [](auto, auto) {});
+  const auto data = prepare_data(rows, std::vector<std::string>(rows.size(1)), "none", generator);
+  return fit_base_mixture(data, generator, [](auto, auto) { return true; });
 }
 
-TEST(BaseFit, StaysSmallOnGaussianData) {
-  EXPECT_LE(base_for(gaussian_rows(at::zeros({4}), at::eye(4), 5000)).weights.size(0), 3);
+TEST(BaseFit, DoesNotOverfitGaussianData) {
+  const auto x = gaussian_rows(at::zeros({4}), at::eye(4), 20000, 1).to(at::kFloat);
+  GaussianMixture base(base_for(gaussian_rows(at::zeros({4}), at::eye(4), 5000)));
+  GaussianMixture truth(MixtureParameters::standard_normal(4));
+  EXPECT_LT(scalar((base.forward(x) - truth.forward(x)).mean()), 0.01);
 }
 
 TEST(BaseFit, FindsTwentyFiveModes) {

@@ -19,10 +19,12 @@ TEST(Train, RecoversACovarianceFromAnIdentityPrecision) {
   const auto mean = at::tensor({0.5, -1.0, 0.0});
   const auto rows = gaussian_rows(mean, covariance, 20000);
   const auto fitted = [&](std::int64_t steps) {
-    const auto model = train(rows, {.potential = "gaussian", .preprocess = "none", .steps = steps}).model;
+    const auto model =
+        train(rows, {.potential = "gaussian", .preprocess = "none", .steps = steps}).model;
     std::vector<double> values;
     const auto description = nlohmann::json::parse(model.describe());
-    for (const auto& row : description["parameters"]["covariance"]) values.insert(values.end(), row.begin(), row.end());
+    for (const auto& row : description["parameters"]["covariance"])
+      values.insert(values.end(), row.begin(), row.end());
     return at::tensor(values);
   };
   EXPECT_TRUE(near(fitted(0), at::eye(3).flatten(), 1e-12));

@@ -22,7 +22,8 @@ namespace ergon::kernel::HWY_NAMESPACE {
 /// sum here can tell from more, and so keeps products out of the slow subnormal range.
 HWY_INLINE Vector clamped_exp(Vector x, float sign = 1) {
   const hn::RebindToSigned<Floats> integers;
-  const Vector power = hn::Clamp(hn::Mul(x, splat(sign * std::numbers::log2e_v<float>)), splat(-60), splat(60));
+  const Vector power =
+      hn::Clamp(hn::Mul(x, splat(sign * std::numbers::log2e_v<float>)), splat(-60), splat(60));
   const Vector rounder = splat(0x1.8p23F);  // Adding it leaves the nearest integer in the low bits.
   const Vector whole = hn::Add(power, rounder);
   const Vector fraction = hn::Sub(power, hn::Sub(whole, rounder));
@@ -30,7 +31,8 @@ HWY_INLINE Vector clamped_exp(Vector x, float sign = 1) {
   for (const float coefficient : {0.0559179012F, 0.240247455F, 0.69312181F, 0.999999261F}) {
     value = hn::MulAdd(value, fraction, splat(coefficient));
   }
-  return hn::BitCast(kFloats, hn::Add(hn::BitCast(integers, value), hn::ShiftLeft<23>(hn::BitCast(integers, whole))));
+  return hn::BitCast(kFloats, hn::Add(hn::BitCast(integers, value),
+                                      hn::ShiftLeft<23>(hn::BitCast(integers, whole))));
 }
 
 /// A tile's positions, with the energy and gradient there.

@@ -1,8 +1,8 @@
-#include "train/verdict.hpp"
+#include "report/verdict.hpp"
 
 #include <fmt/format.h>
 
-namespace ergon::cli {
+namespace ergon::report {
 namespace {
 
 std::string_view why_it_stopped(StopReason reason) {
@@ -11,6 +11,8 @@ std::string_view why_it_stopped(StopReason reason) {
       return "until the validation likelihood stopped rising";
     case StopReason::step_limit:
       return "to the step limit";
+    case StopReason::time_limit:
+      return "to the time limit";
     case StopReason::interrupted:
       return "until interrupted";
     case StopReason::diverged:
@@ -40,6 +42,8 @@ std::string chains_line(const ChainDiagnostics& chains) {
   return line;
 }
 
+}  // namespace
+
 std::string conclusion(const Summary& summary) {
   std::string text;
   if (!summary.log_z.trusted) {
@@ -50,8 +54,10 @@ std::string conclusion(const Summary& summary) {
     text = fmt::format("The densities are normalised, but the {} alone fits better.",
                        summary.baseline);
   } else {
-    text = "The densities are normalised and can be trusted.";
+    text = "The model's densities are normalised and can be trusted.";
   }
+  if (summary.training_rows < 100) text += " It learnt from few rows, so it is rough.";
+  if (summary.stop_reason == StopReason::interrupted) text += " Training was cut short.";
   if (!summary.chains.mixed)
     text += " The training chains mixed slowly, so a better fit may exist.";
   if (summary.stop_reason == StopReason::diverged) {
@@ -60,22 +66,25 @@ std::string conclusion(const Summary& summary) {
   return text;
 }
 
-}  // namespace
-
-std::string verdict_text(const Summary& summary) {
+std::vector<Finding> findings(const Summary& summary) {
   const auto& likelihood = summary.validation_log_likelihood;
   const auto& log_z = summary.log_z;
-  return fmt::format(
-      "Training     {}\n"
-      "Likelihood   {:.4f} ± {:.4f} nats a row, on {} validation rows\n"
-      "Gain         {:+.4f} ± {:.4f} over the {} alone\n"
-      "Chains       {}\n"
-      "log Z        {:.4f} ± {:.4f}, by {}: {}\n"
-      "Verdict      {}\n",
-      training_line(summary), likelihood.value, likelihood.error, summary.validation_rows,
-      summary.gain.value, summary.gain.error, summary.baseline, chains_line(summary.chains),
-      log_z.value, log_z.error, log_z.method,
-      log_z.trusted ? "trusted" : "NOT trusted, because " + log_z.doubt, conclusion(summary));
+  return {
+      {"Training", training_line(summary)},
+      {"Likelihood", fmt::format("{:.4f} ± {:.4f} nats a row, on {} validation rows",
+                                 likelihood.value, likelihood.error, summary.validation_rows)},
+      {"Gain", fmt::format("{:+.4f} ± {:.4f} over the {} alone", summary.gain.value,
+                           summary.gain.error, summary.baseline)},
+      {"Chains", chains_line(summary.chains)},
+      {"log Z", fmt::format("{:.4f} ± {:.4f}, by {}: {}", log_z.value, log_z.error, log_z.method,
+                            log_z.trusted ? "trusted" : "NOT trusted, because " + log_z.doubt)}};
 }
 
-}  // namespace ergon::cli
+std::string verdict_text(const Summary& summary) {
+  std::string text;
+  for (const auto& [topic, finding] : findings(summary))
+    text += fmt::format("{:<13}{}\n", topic, finding);
+  return text + fmt::format("{:<13}{}\n", "Verdict", conclusion(summary));
+}
+
+}  // namespace ergon::report

@@ -1,0 +1,79 @@
+#include "io/filled_batch.hpp"
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/checked.hpp"
+
+namespace ergon::io {
+namespace {
+
+constexpr std::string_view kColumn = "a column";
+
+/// NaN becomes null.
+std::shared_ptr<arrow::Array> number_cells(const Tensor& values) {
+  arrow::DoubleBuilder builder;
+  for (const double value : to_vector(values)) {
+    check(std::isnan(value) ? builder.AppendNull() : builder.Append(value), kColumn);
+  }
+  return check(builder.Finish(), kColumn);
+}
+
+/// NaN becomes the cell of `original` if there is one, and null otherwise.
+std::shared_ptr<arrow::Array> text_cells(const Tensor& values, char decimal,
+                                         const arrow::StringArray* original) {
+  arrow::StringBuilder builder;
+  for (const double value : to_vector(values)) {
+    if (std::isnan(value)) {
+      check(original != nullptr ? builder.Append(original->GetView(builder.length()))
+                                : builder.AppendNull(),
+            kColumn);
+      continue;
+    }
+    auto text = fmt::format("{}", value);
+    std::ranges::replace(text, '.', decimal);
+    check(builder.Append(text), kColumn);
+  }
+  return check(builder.Finish(), kColumn);
+}
+
+}  // namespace
+
+std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
+                                                 const RowReader::Block& block,
+                                                 const Imputation& imputation, bool as_text) {
+  const auto& heading = reader.heading();
+  auto names = heading.columns;
+  auto columns = block.cells->columns();
+  std::int64_t j = 0;
+  for (const auto position : reader.positions()) {
+    const auto was_there = block.rows.select(1, j).isnan().logical_not();
+    const auto only_new = [&](const Tensor& all) {
+      return all.select(1, j).masked_fill(was_there, NAN);
+    };
+    const auto text =
+        as_text ? std::dynamic_pointer_cast<arrow::StringArray>(columns[position]) : nullptr;
+    columns[position] =
+        text ? text_cells(only_new(imputation.mean), heading.style.decimal, text.get())
+             : number_cells(imputation.mean.select(1, j));
+    for (const auto& [suffix, ends] :
+         {std::pair("_low", imputation.low), std::pair("_high", imputation.high)}) {
+      auto name = heading.columns[position] + suffix;
+      while (std::ranges::count(names, name) > 0) name += '_';
+      names.push_back(name);
+      columns.push_back(text ? text_cells(only_new(ends), heading.style.decimal, nullptr)
+                             : number_cells(only_new(ends)));
+    }
+    ++j;
+  }
+  arrow::FieldVector fields;
+  for (std::size_t i = 0; i < names.size(); ++i)
+    fields.push_back(arrow::field(names[i], columns[i]->type()));
+  return arrow::RecordBatch::Make(arrow::schema(fields), block.rows.size(0), columns);
+}
+
+}  // namespace ergon::io

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "core/errors.hpp"
+#include "store/archive.hpp"
+
+namespace ergon {
+
+/// Carries a run's state into or out of an archive. Each part lists its state once, in an
+/// `exchange` method that serves both ways, so that saving and restoring cannot drift apart.
+class State {
+ public:
+  enum class Direction : std::uint8_t { save, restore };
+
+  State(Archive& archive, Direction direction) : archive_(&archive), direction_(direction) {}
+
+  /// Restores in place, so the tensor must already have its shape.
+  void exchange(const std::string& name, const Tensor& tensor) {
+    if (direction_ == Direction::save) {
+      archive_->tensors[name] = tensor;
+    } else {
+      const auto& stored = archive_->tensors.at(name);
+      TORCH_CHECK(stored.sizes() == tensor.sizes(), name, " has another shape");
+      tensor.detach().copy_(stored);
+    }
+  }
+
+  void exchange(const std::string& name, const std::vector<Tensor>& tensors) {
+    for (std::size_t i = 0; i < tensors.size(); ++i)
+      exchange(fmt::format("{}.{}", name, i), tensors[i]);
+  }
+
+  template <class Value>
+  void exchange_value(const std::string& name, Value& value) {
+    auto& values = archive_->description["state"];
+    if (direction_ == Direction::save) {
+      values[name] = value;
+    } else {
+      value = values.at(name).get<Value>();
+    }
+  }
+
+ private:
+  Archive* archive_;
+  Direction direction_;
+};
+
+}  // namespace ergon

@@ -1,0 +1,231 @@
+#include "report/report.hpp"
+
+#include <inja/inja.hpp>
+
+#include "core/errors.hpp"
+#include "io/columns.hpp"
+#include "report/slice.hpp"
+#include "report/survey.hpp"
+#include "report/verdict.hpp"
+#include "store/summary_json.hpp"
+
+// Users' text reaches the page only through the template, which escapes it. The script gets numbers
+// alone.
+namespace ergon::report {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::string_view kHead = R"(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+)";
+constexpr std::string_view kPage =
+#include "page.html.inc"
+    ;
+constexpr std::string_view kStyle =
+#include "page.css.inc"
+    ;
+constexpr std::string_view kScript =
+#include "page.js.inc"
+    ;
+
+constexpr std::int64_t kDraws = 4000;
+constexpr std::int64_t kBins = 40;
+constexpr std::int64_t kDots = 1200;
+constexpr std::int64_t kMostPairs = 6;
+constexpr double kBlameLevel = 0.99;
+
+/// Nested lists, to three decimals. NaN becomes null.
+json rounded(const Tensor& values) {  // NOLINT(misc-no-recursion)
+  if (values.dim() == 1) return to_vector((values * 1000).round() / 1000);
+  auto list = json::array();
+  for (const auto& part : values.unbind()) list.push_back(rounded(part));
+  return list;
+}
+
+/// A range for each column's axis, wide enough for all but the furthest rows and draws.
+struct Frame {
+  explicit Frame(const Tensor& rows) {
+    const auto ends = rows.nanquantile(at::tensor({0.002, 0.998}), 0);
+    const auto span = at::where(ends[1] > ends[0], ends[1] - ends[0], 1 + ends[0].abs());
+    low = ends[0] - 0.08 * span;
+    high = ends[1] + 0.08 * span;
+  }
+
+  [[nodiscard]] Tensor place(const Tensor& rows) const { return (rows - low) / (high - low); }
+
+  Tensor low;
+  Tensor high;
+};
+
+Tensor bin_heights(const Tensor& positions) {
+  const auto observed = positions.masked_select(positions.isnan().logical_not());
+  return observed.histc(kBins, 0, 1) * kBins / std::max<std::int64_t>(1, observed.numel());
+}
+
+/// `[P, 2]` pairs of varying columns, the most dependent first. Squared ranks show dependence that
+/// is not monotone.
+Tensor dependent_pairs(const Tensor& draws) {
+  const auto varying = (draws != draws[0]).any(0).nonzero().flatten();
+  const auto ranks =
+      draws.index_select(1, varying).argsort(/*stable=*/true, 0).argsort(/*stable=*/true, 0).to(at::kDouble) / draws.size(0) - 0.5;
+  const auto count = varying.size(0);
+  const auto strengths = at::cat({ranks, ranks.square()}, 1)
+                             .t()
+                             .corrcoef()
+                             .square()
+                             .view({2, count, 2, count})
+                             .sum({0, 2});
+  const auto pairs = at::triu_indices(count, count, 1);
+  const auto order =
+      strengths.index({pairs[0], pairs[1]}).argsort(/*stable=*/true, 0, /*descending=*/true);
+  return varying.index({pairs.t().index_select(0, order.slice(0, 0, kMostPairs))});
+}
+
+/// Each cell beside the range that the rest of its row leads the model to expect.
+json explain_rows(const Model& model, const Survey& survey) {
+  const auto columns = survey.strangest.size(1);
+  auto rows = json::array();
+  for (std::int64_t i = 0; i < survey.strangest.size(0); ++i) {
+    const auto row = survey.strangest[i];
+    const auto expected = model.impute(row.repeat({columns, 1}).fill_diagonal_(NAN), kBlameLevel);
+    const auto values = to_vector(row);
+    const auto low = to_vector(expected.low.diagonal());
+    const auto high = to_vector(expected.high.diagonal());
+    auto cells = json::array();
+    for (std::int64_t j = 0; j < columns; ++j) {
+      cells.push_back({{"value", std::isnan(values[j]) ? "" : fmt::format("{:.6g}", values[j])},
+                       {"odd", values[j] < low[j] || values[j] > high[j]},
+                       {"expected", fmt::format("{:.4g} to {:.4g}", low[j], high[j])}});
+    }
+    rows.push_back({{"place", survey.places[i]},
+                    {"p_value", fmt::format("{:.2g}", scalar(survey.p_values[i]))},
+                    {"cells", cells}});
+  }
+  return rows;
+}
+
+Tensor chosen_pair(const Model& model, const std::vector<std::string>& names, const Tensor& draws) {
+  if (names.size() != 2) throw bad_input("--slice takes two columns, but got {}.", names.size());
+  const auto positions = io::require_columns(model.columns(), names, "the model");
+  auto pair = at::tensor(std::vector<std::int64_t>(positions.begin(), positions.end()));
+  if ((draws == draws[0]).all(0).index_select(0, pair).any().item<bool>()) {
+    throw bad_input("--slice names a constant column. Choose two that vary.");
+  }
+  return pair;
+}
+
+/// Fills in what the template shows and what the script draws.
+class Page {
+ public:
+  Page(const Model& model, const Options& options)
+      : model_(&model),
+        generator_(seeded_generator(options.seed)),
+        draws_(model.sample(kDraws, options.seed)),
+        pairs_(dependent_pairs(draws_)),
+        slice_(options.slice.empty() ? pairs_.slice(0, 0, 1).flatten()
+                                     : chosen_pair(model, options.slice, draws_)),
+        survey_(survey_rows(model, options, generator_)),
+        frame_(at::cat({survey_.sample, draws_})) {
+    text_ = {{"title", options.title},
+             {"columns", model.columns()},
+             {"has_data", !options.data.empty()}};
+    add_verdict();
+    add_comparisons();
+    add_slice();
+  }
+
+  [[nodiscard]] std::string html() const {
+    inja::Environment environment;
+    environment.set_html_autoescape(true);
+    return fmt::format("{}<style>\n{}</style>\n{}<script>\nconst plots = {};\n{}</script>\n", kHead,
+                       kStyle, environment.render(kPage, text_), plots_.dump(), kScript);
+  }
+
+ private:
+  void add_verdict() {
+    const auto& summary = model_->summary();
+    text_.update(
+        {{"conclusion", conclusion(summary)},
+         {"sound", summary.log_z.trusted && summary.chains.mixed && summary.rollbacks == 0},
+         {"findings", json::array()},
+         {"notices", summary.notices},
+         {"chains",
+          {{"r_hat", fmt::format("{:.3f}", summary.chains.r_hat)},
+           {"size", fmt::format("{:.0f} of {}", summary.chains.effective_sample_size,
+                                summary.chains.draws)},
+           {"acceptance", fmt::format("{:.0f}%", 100 * summary.chains.acceptance)},
+           {"jumps", fmt::format("{:.0f}%", 100 * summary.chains.jump_acceptance)},
+           {"step_size", fmt::format("{:.2g}", summary.chains.step_size)}}},
+         {"rows", survey_.rows},
+         {"surprising", fmt::format("{:.1f}%", 100.0 * static_cast<double>(survey_.surprising) /
+                                                   static_cast<double>(survey_.rows))},
+         {"strangest", explain_rows(*model_, survey_)}});
+    for (const auto& [topic, finding] : findings(summary))
+      text_["findings"].push_back({{"topic", topic}, {"text", finding}});
+    plots_["curve"] = summary.curve;
+    plots_["bestStep"] = summary.best_step;
+  }
+
+  void add_comparisons() {
+    const auto data = frame_.place(survey_.sample);
+    const auto drawn = frame_.place(draws_);
+    plots_["low"] = to_vector(frame_.low);
+    plots_["high"] = to_vector(frame_.high);
+    for (std::int64_t j = 0; j < data.size(1); ++j) {
+      plots_["columns"].push_back({{"data", rounded(bin_heights(data.select(1, j)))},
+                                   {"model", rounded(bin_heights(drawn.select(1, j)))}});
+    }
+    text_["pairs"] = plots_["pairs"] = json::array();
+    const auto dots = std::min(kDots, data.size(0));
+    for (const auto& pair : pairs_.unbind()) {
+      text_["pairs"].push_back(names_of(pair));
+      plots_["pairs"].push_back(
+          {{"axes", to_vector(pair)},
+           {"data", rounded(data.slice(0, 0, dots).index_select(1, pair))},
+           {"model", rounded(drawn.slice(0, 0, dots).index_select(1, pair))}});
+    }
+  }
+
+  void add_slice() {
+    if (slice_.numel() == 0) return;
+    // The draw that is nearest the middle of all columns.
+    const auto placed = frame_.place(draws_);
+    const auto anchor = draws_
+        [(placed - std::get<0>(placed.median(0))).square().sum(1).argmin().item<std::int64_t>()];
+    const auto slice = map_slice(*model_, anchor, slice_, frame_.low.index_select(0, slice_),
+                                 frame_.high.index_select(0, slice_), generator_);
+    text_["slice"] = names_of(slice_);
+    plots_["slice"] = {{"axes", to_vector(slice_)},
+                       {"energies", rounded(slice.energies)},
+                       {"scores", rounded(slice.scores)},
+                       {"frames", rounded(slice.frames)}};
+  }
+
+  [[nodiscard]] json names_of(const Tensor& pair) const {
+    const auto& columns = model_->columns();
+    return {{"across", columns[pair[0].item<std::int64_t>()]},
+            {"up", columns[pair[1].item<std::int64_t>()]}};
+  }
+
+  const Model* model_;
+  Generator generator_;
+  Tensor draws_;
+  Tensor pairs_;
+  Tensor slice_;
+  Survey survey_;
+  Frame frame_;
+  json text_;
+  json plots_;
+};
+
+}  // namespace
+
+std::string render(const Model& model, const Options& options) {
+  return Page(model, options).html();
+}
+
+}  // namespace ergon::report

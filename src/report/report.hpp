@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "ergon/io.hpp"
+#include "ergon/model.hpp"
+
+namespace ergon::report {
+
+struct Options {
+  std::string title;
+  std::filesystem::path data;  ///< If empty, the model's held-out rows stand in for it.
+  TextFormat format;
+  std::vector<std::string> slice;  ///< Two columns, or none.
+  std::uint64_t seed = 0;
+  std::function<void(std::int64_t)> on_rows;  ///< Told how many rows have been scored.
+};
+
+/// One HTML page that needs no network.
+std::string render(const Model& model, const Options& options);
+
+}  // namespace ergon::report

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ergon/summary.hpp"
+
+// How a run went and how far to trust it, in plain words.
+namespace ergon::report {
+
+/// A topic, and what was found about it.
+using Finding = std::pair<std::string, std::string>;
+
+std::vector<Finding> findings(const Summary& summary);
+std::string conclusion(const Summary& summary);
+
+/// Both, as lines for a terminal.
+std::string verdict_text(const Summary& summary);
+
+}  // namespace ergon::report

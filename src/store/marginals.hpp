@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "ergon/model.hpp"
+#include "inference/completion.hpp"
+
+namespace ergon {
+
+struct TableModel;
+
+/// What a finished model says of rows with missing cells, by importance sampling from its proposal.
+/// `x` is float64 in the data's units. A row's result does not depend on the rows beside it.
+class Marginals {
+ public:
+  /// `model` must outlive this.
+  explicit Marginals(const TableModel& model);
+
+  /// Of the observed cells, with the model's own log Z.
+  [[nodiscard]] Tensor energy(const Tensor& x) const;
+
+  /// NaN in the missing cells.
+  [[nodiscard]] Tensor score(const Tensor& x) const;
+
+  /// Against the held-out rows with the same cells hidden.
+  [[nodiscard]] Tensor p_value(const Tensor& x) const;
+
+  [[nodiscard]] Imputation impute(const Tensor& x, double level) const;
+
+  /// Each missing cell replaced by a draw.
+  [[nodiscard]] Tensor complete(const Tensor& x, Generator& generator) const;
+
+  /// `count` completions of the one row `x`.
+  [[nodiscard]] Tensor sample(const Tensor& x, std::int64_t count, Generator& generator) const;
+
+ private:
+  [[nodiscard]] Tensor estimate_energy(const Tensor& x, std::int64_t draws) const;
+  [[nodiscard]] Tensor held_out_energies(const Tensor& hidden) const;
+
+  const TableModel* model_;
+  std::unique_ptr<Target> target_;
+  Completer completer_;
+  mutable std::mutex calibrations_mutex_;
+  mutable std::map<std::string, Tensor> calibrations_;  // Sorted energies, by the hidden cells.
+};
+
+}  // namespace ergon

@@ -1,0 +1,58 @@
+#include "core/errors.hpp"
+#include "io/filled_batch.hpp"
+#include "io/table_writer.hpp"
+#include "train/command.hpp"
+
+namespace ergon::cli {
+namespace {
+
+class ImputeCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.input("model", model_, "The model file");
+    arguments.input("data", data_, "The table, whose columns are matched by name");
+    arguments.output("-o,--output", output_,
+                     "The filled table, with <column>_low and <column>_high added");
+    arguments.option("--level", level_, "The probability that an interval holds");
+    arguments.text_format(format_);
+  }
+
+  Outcome run(Console& console) override {
+    const auto model = Model::load(model_);
+    io::RowReader reader(data_, model.columns(), format_);
+    for (const auto& notice : reader.heading().notices) console.notice(notice);
+    Console::catch_interrupts();
+    // Decimal commas need the semicolons that they came with.
+    const auto writer = io::open_writer(output_, reader.heading().delimiter == ';' ? ';' : ',');
+
+    std::int64_t rows = 0;
+    std::int64_t cells = 0;
+    while (const auto block = reader.next()) {
+      const auto imputation = model.impute(block->rows, level_);
+      reader.require_finite(imputation.mean);
+      writer->write(*io::filled_batch(reader, *block, imputation, io::is_text_format(output_)));
+      rows += block->rows.size(0);
+      cells += block->rows.isnan().sum().item<std::int64_t>();
+      console.step("filling rows", rows);
+    }
+    writer->commit();
+    return {
+        .text = fmt::format("Filled {} cells in {} rows, and wrote {}\n", cells, rows,
+                            output_.string()),
+        .json = {
+            {"rows", rows}, {"filled", cells}, {"level", level_}, {"output", output_.string()}}};
+  }
+
+ private:
+  std::filesystem::path model_;
+  std::filesystem::path data_;
+  std::filesystem::path output_;
+  double level_ = 0.9;
+  TextFormat format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_impute_command() { return std::make_unique<ImputeCommand>(); }
+
+}  // namespace ergon::cli

@@ -1,0 +1,42 @@
+#include "report/report.hpp"
+
+#include "core/files.hpp"
+#include "train/command.hpp"
+
+namespace ergon::cli {
+namespace {
+
+class ReportCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.input("model", model_, "The model file");
+    arguments.input("data", options_.data,
+                    "A table to compare with; by default the model's held-out rows",
+                    /*required=*/false);
+    arguments.output("-o,--output", output_, "The HTML file to write");
+    arguments.option("--slice", options_.slice,
+                     "The two columns to map; by default the most dependent pair");
+    arguments.seed(options_.seed);
+    arguments.text_format(options_.format);
+  }
+
+  Outcome run(Console& console) override {
+    const auto model = Model::load(model_);
+    options_.title = model_.filename().string();
+    options_.on_rows = [&console](std::int64_t rows) { console.step("scoring rows", rows); };
+    write_file(output_, report::render(model, options_));
+    return {.text = fmt::format("Wrote {}\n", output_.string()),
+            .json = {{"output", output_.string()}}};
+  }
+
+ private:
+  std::filesystem::path model_;
+  std::filesystem::path output_;
+  report::Options options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_report_command() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace ergon::cli
