@@ -15,6 +15,10 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND ergon_tests --gtest_brief=1 --folder=${folder})
 endforeach()
 
+# The browser's test stands apart, so that CTest shows when it was skipped.
+add_test(NAME browser COMMAND ergon_tests --gtest_filter=*Chromium)
+set_tests_properties(browser PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+
 add_test(NAME demo
   COMMAND ${PROJECT_SOURCE_DIR}/examples/demo.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} demo)
 set_tests_properties(demo PROPERTIES

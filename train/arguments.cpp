@@ -11,7 +11,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// CLI11's TOML, with step_size as good as step-size, and keys under [command] as good as bare ones.
+/// CLI11's TOML, with step_size as good as step-size, and keys under [command] as good as bare
+/// ones.
 class OptionKeys final : public CLI::ConfigTOML {
  public:
   explicit OptionKeys(std::string command) : command_(std::move(command)) {}
@@ -122,7 +123,9 @@ void Arguments::text_format(TextFormat& format) {
 }
 
 void Arguments::config() {
-  command_->add_option("--config", config_, "Read options from a TOML file; the command line wins")->type_name("FILE")->configurable(false);
+  command_->add_option("--config", config_, "Read options from a TOML file; the command line wins")
+      ->type_name("FILE")
+      ->configurable(false);
   command_->allow_config_extras(CLI::config_extras_mode::error);
   inputs_.push_back(&config_);
 }
@@ -132,10 +135,13 @@ void Arguments::read_config() const {
   auto text = read_file(config_, 1 << 20);
   std::istringstream stream(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
   try {
-    command_->config_formatter(std::make_shared<OptionKeys>(command_->get_name()))->parse_from_stream(stream);
+    command_->config_formatter(std::make_shared<OptionKeys>(command_->get_name()))
+        ->parse_from_stream(stream);
   } catch (const CLI::ParseError& error) {
-    const auto cause = CLI::detail::find_and_replace(error.what(), "INI was not able to parse", "unknown key");
-    throw bad_input("{}: {}. Its keys are the options in ergon {} --help.", config_.string(), cause, command_->get_name());
+    const auto cause =
+        CLI::detail::find_and_replace(error.what(), "INI was not able to parse", "unknown key");
+    throw bad_input("{}: {}. Its keys are the options in ergon {} --help.", config_.string(), cause,
+                    command_->get_name());
   }
 }
 
@@ -149,8 +155,13 @@ void Arguments::check_files() const {
       throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
                       output->string());
     }
-    const auto is_same = [&](const auto* other) { return other != output && !other->empty() && fs::absolute(*other).lexically_normal() == fs::absolute(*output).lexically_normal(); };
-    if (std::ranges::any_of(outputs_, is_same)) throw bad_input("{} is named for two outputs. Choose another name for one.", output->string());
+    const auto is_same = [&](const auto* other) {
+      return other != output && !other->empty() &&
+             fs::absolute(*other).lexically_normal() == fs::absolute(*output).lexically_normal();
+    };
+    if (std::ranges::any_of(outputs_, is_same))
+      throw bad_input("{} is named for two outputs. Choose another name for one.",
+                      output->string());
     require_writable(*output);
   }
 }

@@ -47,7 +47,8 @@ class Arguments {
   /// Takes from that file whatever the command line did not set.
   void read_config() const;
 
-  /// Before any work: fails if an output cannot be written, or would replace an input or another output.
+  /// Before any work: fails if an output cannot be written, or would replace an input or another
+  /// output.
   void check_files() const;
 
   [[nodiscard]] bool writes_to_standard_output() const;

@@ -32,7 +32,8 @@ class SampleCommand final : public Command {
       console.step("drawing rows", done, rows_);
       const auto count = std::min(kBlockRows, rows_ - done);
       const auto seed = next_seed(generator);
-      const auto draws = given_.empty() ? model.sample(count, seed) : model.sample(count, given, seed);
+      const auto draws =
+          given_.empty() ? model.sample(count, seed) : model.sample(count, given, seed);
       writer->write(*io::to_batch(model.columns(), draws));
     }
     writer->commit();
@@ -46,9 +47,12 @@ class SampleCommand final : public Command {
     std::vector<double> values;
     for (const std::string_view pair : given_) {
       const auto sign = pair.rfind('=');
-      const auto value = sign == std::string_view::npos ? std::nullopt : io::parse_number(io::trim(pair.substr(sign + 1)), {});
+      const auto value = sign == std::string_view::npos
+                             ? std::nullopt
+                             : io::parse_number(io::trim(pair.substr(sign + 1)), {});
       if (!value || !std::isfinite(*value)) {
-        throw bad_input("--given takes column=number, with a decimal point, but got {}.", io::in_quotes(pair));
+        throw bad_input("--given takes column=number, with a decimal point, but got {}.",
+                        io::in_quotes(pair));
       }
       names.emplace_back(pair.substr(0, sign));
       values.push_back(*value);

@@ -38,29 +38,35 @@ class TrainCommand final : public Command {
                      "AdamW's peak rate; by default the potential's own");
     arguments.option("--steps", options_.steps,
                      "Exactly this many updates; by default training stops by itself");
-    arguments.option("--time-limit", time_limit_, "Seconds for the whole run; the schedule is planned to fit");
+    arguments.option("--time-limit", time_limit_,
+                     "Seconds for the whole run; the schedule is planned to fit");
     arguments.flag("--resume", options_.resume, "Continue from OUTPUT.checkpoint, if it exists");
-    arguments.output("--log", log_, "Write each check's metrics as a line of JSON", /*required=*/false);
+    arguments.output("--log", log_, "Write each check's metrics as a line of JSON",
+                     /*required=*/false);
     arguments.config();
     arguments.seed(options_.seed);
     arguments.text_format(reading_.format);
   }
 
   Outcome run(Console& console) override {
-    if (time_limit_ && !(*time_limit_ > 0)) throw bad_input("--time-limit must be above 0 seconds.");
+    if (time_limit_ && !(*time_limit_ > 0))
+      throw bad_input("--time-limit must be above 0 seconds.");
     // Loading LibTorch took time too, all of it on the CPU.
-    const Deadline deadline(time_limit_.value_or(0) - static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+    const Deadline deadline(time_limit_.value_or(0) -
+                            static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
     if (!is_standard_output(output_) && !std::filesystem::is_other(output_)) {
       options_.checkpoint = output_.string() + ".checkpoint";
     }
     if (!options_.resume && std::filesystem::exists(options_.checkpoint)) {
-      console.notice(fmt::format("Starting afresh. To continue from {}, pass --resume.", options_.checkpoint.string()));
+      console.notice(fmt::format("Starting afresh. To continue from {}, pass --resume.",
+                                 options_.checkpoint.string()));
     }
     const auto table = read_table(data_, reading_);
     for (const auto& notice : table.notices) console.notice(notice);
 
     options_.columns = table.columns;
-    if (time_limit_) options_.time_limit = std::chrono::duration<double>(std::max(0.0, deadline.seconds_left()));
+    if (time_limit_)
+      options_.time_limit = std::chrono::duration<double>(std::max(0.0, deadline.seconds_left()));
     options_.progress = [&](const Progress& progress) {
       if (progress.check && !log_.empty()) write_log(*progress.check);
       return console.show(progress);
@@ -86,7 +92,8 @@ class TrainCommand final : public Command {
  private:
   /// The log is for watching a run, so it is written in place, line by line.
   void write_log(const Check& check) {
-    if (!log_stream_.is_open()) log_stream_.open(log_, options_.resume ? std::ios::app : std::ios::trunc);
+    if (!log_stream_.is_open())
+      log_stream_.open(log_, options_.resume ? std::ios::app : std::ios::trunc);
     const nlohmann::json line = {{"step", check.likelihoods.step},
                                  {"training_log_likelihood", check.likelihoods.training},
                                  {"validation_log_likelihood", check.likelihoods.validation},
@@ -94,7 +101,8 @@ class TrainCommand final : public Command {
                                  {"step_size", check.step_size},
                                  {"acceptance", check.acceptance},
                                  {"jump_acceptance", check.jump_acceptance}};
-    if (!(log_stream_ << line << '\n' << std::flush)) throw bad_input("cannot write {}. Free some space, and pass --resume.", log_.string());
+    if (!(log_stream_ << line << '\n' << std::flush))
+      throw bad_input("cannot write {}. Free some space, and pass --resume.", log_.string());
   }
 
   /// The library does not know which file its rows came from.

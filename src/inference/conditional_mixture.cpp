@@ -157,7 +157,9 @@ DrawNoise DrawNoise::shared(std::int64_t draws, std::int64_t columns) {
   // A Latin hypercube: each coordinate has one draw in each of S equally likely strata.
   auto generator = seeded_generator(0);
   const auto strata =
-      (at::rand({1, draws, columns + 1}, generator).argsort(/*stable=*/true, 1).to(at::kDouble) + 0.5) / draws;
+      (at::rand({1, draws, columns + 1}, generator).argsort(/*stable=*/true, 1).to(at::kDouble) +
+       0.5) /
+      draws;
   return {.uniforms = strata.select(2, 0).contiguous(),
           .normals = at::special_ndtri(strata.slice(2, 1)).contiguous()};
 }

@@ -40,7 +40,9 @@ double typical_gap(const std::vector<Level>& levels, double heap_count) {
   }
   std::ranges::sort(gaps, {}, &Level::value);
   double seen = 0;
-  return std::ranges::find_if(gaps, [&](const Level& gap) { return 2 * (seen += gap.count) >= total; })->value;
+  return std::ranges::find_if(gaps,
+                              [&](const Level& gap) { return 2 * (seen += gap.count) >= total; })
+      ->value;
 }
 
 double deviation(const std::vector<double>& sorted) {
@@ -75,7 +77,8 @@ ColumnProfile profile_column(std::vector<double> values) {
   profile.atom_width = std::max(gap, kAtomWidth * deviation(values));
   double repeats = 0;
   for (std::size_t i = 0; i < levels.size(); ++i) {
-    if (levels[i].count >= kAtomShare * count && distance_to_peer(levels, i, 1 / kAtomProminence) > 1.5 * profile.atom_width) {
+    if (levels[i].count >= kAtomShare * count &&
+        distance_to_peer(levels, i, 1 / kAtomProminence) > 1.5 * profile.atom_width) {
       profile.atoms.push_back(levels[i].value);
     } else {
       repeats += levels[i].count - 1;

@@ -13,6 +13,7 @@ constexpr std::int64_t kChains = 1024;
 
 /// Chains lag behind the weights, so the bridge estimate counts only where it is clearly higher.
 constexpr double kBridgeSlack = 0.15;
+constexpr double kDataSlack = 0.5;
 constexpr double kSureError = 0.05;
 
 }  // namespace
@@ -38,14 +39,23 @@ Monitor::Monitor(const PreparedData& data, GaussianMixture& proposal, const Comp
       draws_(proposal.draw(kDraws, generator)),
       draw_energies_(proposal_->energy(draws_)) {}
 
-Monitor::Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) const {
+Monitor::Reading Monitor::measure(std::int64_t step, const Target& target,
+                                  const Tensor& chains) const {
   const auto log_weights = draw_energies_ - target.energy(draws_);
   const auto some = chains.slice(0, 0, kChains);
   const double bridge = bridge_sampling(log_weights, proposal_->energy(some) - target.energy(some));
+  // Chains can miss where the data is too, when the network tells data from the base outright.
+  const auto rows = validation_.complete.slice(0, 0, kChains);
+  const bool reaches_data =
+      rows.size(0) == 0 ||
+      bridge_sampling(log_weights, proposal_->energy(rows) - target.energy(rows)) <
+          bridge + kDataSlack;
   const auto sampled = log_mean_weight(log_weights);
   const double log_z = std::max(sampled.value, bridge - kBridgeSlack);
-  return {.point = {.step = step, .training = -training_.mean_energy(target) - log_z, .validation = -validation_.mean_energy(target) - log_z},
-          .is_sure = sampled.error < kSureError && log_z == sampled.value};
+  return {.point = {.step = step,
+                    .training = -training_.mean_energy(target) - log_z,
+                    .validation = -validation_.mean_energy(target) - log_z},
+          .is_sure = sampled.error < kSureError && log_z == sampled.value && reaches_data};
 }
 
 }  // namespace ergon

@@ -21,7 +21,7 @@ class Monitor {
 
   /// `chains` guard against mass that the draws miss, which would flatter the likelihoods.
   [[nodiscard]] Reading measure(std::int64_t step, const Target& target,
-                                   const Tensor& chains) const;
+                                const Tensor& chains) const;
 
  private:
   struct Rows {

@@ -56,7 +56,9 @@ class TableRun {
 
     const at::NoGradGuard no_grad;
     auto& summary = model_->summary;
-    const auto examine = [&](const Tensor& chains) { examine_chains(*model_, *sampler_, chains, data_, deadline_, generator_); };
+    const auto examine = [&](const Tensor& chains) {
+      examine_chains(*model_, *sampler_, chains, data_, deadline_, generator_);
+    };
     tell({.stage = "normalising"});
     const auto chains = trainer.finish(summary);
     const auto told = summary.notices.size();
@@ -66,7 +68,8 @@ class TableRun {
       if (const auto earlier = trainer.retreat(summary)) examine(*earlier);
     }
     calibrate(*model_, *base_, data_, generator_);
-    for (const auto& notice : std::span(summary.notices).subspan(told)) tell({.stage = "normalising", .notice = notice});
+    for (const auto& notice : std::span(summary.notices).subspan(told))
+      tell({.stage = "normalising", .notice = notice});
     return {.model = Model(model_), .summary = summary};
   }
 
@@ -115,7 +118,10 @@ class TableRun {
     Batches batches(data_.training, completer, next_seed(generator_));
     auto chains = recipe_.has_base() ? base_->draw(Trainer::kChains, generator_)
                                      : at::randn({Trainer::kChains, rows.size(1)}, generator_);
-    return {*model_->potential, *sampler_, std::move(monitor), std::move(batches), std::move(chains), recipe_.trainer_settings(rows.size(0), deadline_), generator_};
+    return {*model_->potential, *sampler_,
+            std::move(monitor), std::move(batches),
+            std::move(chains),  recipe_.trainer_settings(rows.size(0), deadline_),
+            generator_};
   }
 
   void follow_gradient(Trainer& trainer) {

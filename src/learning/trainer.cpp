@@ -91,7 +91,9 @@ std::optional<Tensor> Trainer::retreat(Summary& summary) {
   if (surest_.point.step == best_.point.step) return std::nullopt;
   optimiser_.restart(surest_.weights);
   summary.best_step = surest_.point.step;
-  summary.notices.push_back(fmt::format("The weights of step {} could not be normalised reliably, so those of step {} were kept.", best_.point.step, surest_.point.step));
+  summary.notices.push_back(fmt::format(
+      "The weights of step {} could not be normalised reliably, so those of step {} were kept.",
+      best_.point.step, surest_.point.step));
   return surest_.chains;
 }
 

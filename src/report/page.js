@@ -159,4 +159,3 @@ document.querySelectorAll(".pair").forEach((pair, i) => {
   plotOf(pair.children[0], axes).dots(data, DATA, 1.3, 0.55);
   plotOf(pair.children[1], axes).dots(model, MODEL, 1.3, 0.55);
 });
-document.body.dataset.drawn = document.querySelectorAll("canvas").length;

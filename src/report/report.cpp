@@ -70,8 +70,12 @@ Tensor bin_heights(const Tensor& positions) {
 /// is not monotone.
 Tensor dependent_pairs(const Tensor& draws) {
   const auto varying = (draws != draws[0]).any(0).nonzero().flatten();
-  const auto ranks =
-      draws.index_select(1, varying).argsort(/*stable=*/true, 0).argsort(/*stable=*/true, 0).to(at::kDouble) / draws.size(0) - 0.5;
+  const auto ranks = draws.index_select(1, varying)
+                             .argsort(/*stable=*/true, 0)
+                             .argsort(/*stable=*/true, 0)
+                             .to(at::kDouble) /
+                         draws.size(0) -
+                     0.5;
   const auto count = varying.size(0);
   const auto strengths = at::cat({ranks, ranks.square()}, 1)
                              .t()

@@ -115,9 +115,11 @@ Imputation Marginals::impute(const Tensor& x, double level) const {
         preprocess.y_to_x(completions.y.flatten(0, 1)).unflatten(0, {-1, kImputationDraws});
     const auto values = drawn.transpose(1, 2).index({cells[0], cells[1]});
     const auto shares = weights.index_select(0, cells[0]);
-    const auto summary = at::cat(
-        {(shares * values).sum(1, /*keepdim=*/true), weighted_quantiles(values, shares, levels)},
-        1);
+    // Summing deviations from one draw leaves a constant column exactly as it is.
+    const auto first = values.slice(1, 0, 1);
+    const auto summary = at::cat({first + (shares * (values - first)).sum(1, /*keepdim=*/true),
+                                  weighted_quantiles(values, shares, levels)},
+                                 1);
     return block.unsqueeze(2).repeat({1, 1, 3}).index_put_({cells[0], cells[1]}, summary);
   });
   return {.mean = summaries.select(2, 0),

@@ -9,8 +9,7 @@ namespace {
 
 TEST(ColumnWarp, RecoversTheWarpThatMadeTheData) {
   const auto x = 1e9 + 3 * (1 + at::randn({20000}, seeded_generator(0), at::kDouble)).sinh();
-  const auto warp =
-      fit_column_warp(to_vector(x));
+  const auto warp = fit_column_warp(to_vector(x));
   EXPECT_NEAR(warp.centre, 1e9, 0.3);
   EXPECT_NEAR(warp.width, 3, 0.3);
 }

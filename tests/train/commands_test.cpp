@@ -1,4 +1,4 @@
-#include "tests/train/program.hpp"
+#include "tests/support/program.hpp"
 
 namespace ergon::test {
 namespace {
