@@ -22,11 +22,16 @@ lint: configure
 format: .env/build.done
 	scripts/lint --fix
 
-# DATA is a folder of NAME.train.csv and NAME.test.csv files; without it only the kernel is timed.
+# docs/benchmarks.md says what DATA holds. Without it, only the kernel is timed.
+bench: PYTHON := .env/torch/bin/python
 bench: configure .env/jax.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
-	python bench/langevin.py
-	$(if $(DATA),python bench/density.py "$(DATA)")
+	$(PYTHON) bench/langevin.py
+ifdef DATA
+	$(PYTHON) bench/density.py "$(DATA)/density"
+	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
+	$(PYTHON) bench/anomaly.py "$(DATA)/anomaly"
+endif
 
 clean:
 	rm -rf build

@@ -22,7 +22,8 @@ class ToyCommand final : public Command {
     const auto toy = io::find_toy(name_);
     Console::catch_interrupts();
     const auto writer = io::open_writer(output_);
-    auto generator = seeded_generator(seed_);
+    // Not the stream that the other commands would use on this data.
+    auto generator = seeded_generator(~seed_);
     double likelihood = 0;
     for (std::int64_t done = 0; done < rows_; done += kBlockRows) {
       if (done > 0) console.step("drawing rows", done, rows_);

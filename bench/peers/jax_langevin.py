@@ -21,7 +21,6 @@ def total_energy(x: jax.Array, layers: Layers, readout: jax.Array) -> jax.Array:
     return jnp.sum(units @ readout) + 0.5 * jnp.sum(x * x)
 
 
-@jax.jit
 def langevin(key: jax.Array, x: jax.Array, layers: Layers, readout: jax.Array) -> jax.Array:
     def step(x: jax.Array, noise: jax.Array) -> tuple[jax.Array, None]:
         drift = STEP_SIZE * jax.grad(total_energy)(x, layers, readout)
@@ -41,12 +40,13 @@ def main() -> None:
     shapes = itertools.pairwise([size.inputs] + [size.width] * size.layers)
     layers = [(jax.random.normal(key, (n, m)) / n**0.5, jnp.zeros(m)) for n, m in shapes]
     readout = 0.05 * jax.random.normal(key, (size.width,))
-    x = langevin(key, jax.random.normal(key, (CHAINS, size.inputs)), layers, readout)
+    compiled = jax.jit(langevin)
+    x = compiled(key, jax.random.normal(key, (CHAINS, size.inputs)), layers, readout)
     x.block_until_ready()
 
     fastest, end = float("inf"), time.perf_counter() + 1
     while (start := time.perf_counter()) < end:
-        x = langevin(key, x, layers, readout).block_until_ready()
+        x = compiled(key, x, layers, readout).block_until_ready()
         fastest = min(fastest, time.perf_counter() - start)
     print(CHAINS * STEPS / fastest / 1e6)
 

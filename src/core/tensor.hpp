@@ -15,9 +15,11 @@ using at::Generator;
 using at::Tensor;
 using NamedTensors = std::map<std::string, Tensor>;
 
-/// Ergon never touches LibTorch's global generator, which belongs to the embedding program.
+/// Ergon never touches LibTorch's global generator, which belongs to the embedding program. The
+/// seed is scrambled, because data that was generated from the same stream would be correlated
+/// with Ergon's choices of rows.
 inline Generator seeded_generator(std::uint64_t seed) {
-  return at::detail::createCPUGenerator(seed);
+  return at::detail::createCPUGenerator(seed ^ 0x9E3779B9U);
 }
 
 inline std::uint64_t next_seed(Generator& generator) {

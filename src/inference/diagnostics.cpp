@@ -47,7 +47,7 @@ Tensor effective_sample_size(const Tensor& draws) {
   const auto covariance = at::fft_irfft(power, 2 * length, 0).slice(0, 0, length / 2 * 2);
   const auto correlation = 1 - (within - covariance / (length - 1)) / pooled;
   const auto pairs = correlation.unflatten(0, {-1, 2}).sum(1).clamp_min(0);
-  const auto time = (2 * std::get<0>(pairs.cummin(0)).sum(0) - 1).clamp_min(0.25);
+  const auto time = (2 * std::get<0>(pairs.cummin(0)).sum(0) - 1).clamp_min(1);
   return at::where(split_r_hat(draws).isfinite(), length * chains.size(1) / time, 0.0);
 }
 

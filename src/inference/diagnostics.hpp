@@ -10,7 +10,7 @@ namespace ergon {
 Tensor split_r_hat(const Tensor& draws);
 
 /// The effective sample size of each quantity over all chains, by Geyer's initial monotone
-/// sequence. It is 0 wherever R-hat is infinite.
+/// sequence. It is at most the number of draws, and 0 wherever R-hat is infinite.
 Tensor effective_sample_size(const Tensor& draws);
 
 /// Advances `x`, tuning the sampler on the way. Returns the last transition's acceptance.

@@ -88,7 +88,7 @@ TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
   // Without a mixture under it, the potential has all of the density to learn.
   const std::int64_t effort = corrects_mixture() ? 1 : 3;
   const auto most_steps =
-      time_limit ? kMostSteps : effort * std::clamp<std::int64_t>(training_rows / 4, 2000, 50000);
+      time_limit ? kMostSteps : effort * std::clamp<std::int64_t>(training_rows / 5, 2000, 50000);
   // Decay pulls a correction back to its base. Like a prior, it matters less with more rows.
   const double decay =
       std::min(1.0, 15000 / static_cast<double>(training_rows)) * (corrects_mixture() ? 0.1 : 0.01);

@@ -103,7 +103,7 @@ json explain_rows(const Model& model, const Survey& survey) {
     for (std::int64_t j = 0; j < columns; ++j) {
       cells.push_back({{"value", std::isnan(values[j]) ? "" : fmt::format("{:.6g}", values[j])},
                        {"odd", values[j] < low[j] || values[j] > high[j]},
-                       {"expected", fmt::format("{:.4g} to {:.4g}", low[j], high[j])}});
+                       {"expected", fmt::format("{:.5g} to {:.5g}", low[j], high[j])}});
     }
     rows.push_back({{"place", survey.places[i]},
                     {"p_value", fmt::format("{:.2g}", scalar(survey.p_values[i]))},
