@@ -31,6 +31,30 @@ class OptionKeys final : public CLI::ConfigTOML {
   std::string command_;
 };
 
+CLI::Option* as_list(CLI::Option* option) {
+  return option->allow_extra_args(false)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->type_name("A,B");
+}
+
+/// A backslash keeps a comma in a name.
+std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) {
+  std::vector<std::string> items;
+  for (const auto& list : lists) {
+    items.emplace_back();
+    for (const char c : list) {
+      if (c != ',') {
+        items.back() += c;
+      } else if (items.back().ends_with('\\')) {
+        items.back().back() = c;
+      } else {
+        items.emplace_back();
+      }
+    }
+  }
+  return items;
+}
+
 }  // namespace
 
 void Arguments::input(const std::string& name, fs::path& path, const std::string& help,
@@ -50,24 +74,26 @@ void Arguments::output(const std::string& name, fs::path& path, const std::strin
 
 template <class Value>
 void Arguments::option(const std::string& name, Value& value, const std::string& help) {
-  auto* option = command_->add_option(name, value, help);
-  if constexpr (requires {
-                  value.reserve(0);
-                  typename Value::value_type;
-                } && !std::is_same_v<Value, std::string>) {
-    option->delimiter(',')->allow_extra_args(false)->type_name("A,B,...");
-    if (!value.empty()) option->default_str(fmt::format("{}", fmt::join(value, ",")));
-  } else {
-    option->capture_default_str();
-  }
+  command_->add_option(name, value, help)->capture_default_str();
+}
+
+void Arguments::option(const std::string& name, std::vector<std::int64_t>& values,
+                       const std::string& help) {
+  as_list(command_->add_option(name, values, help))
+      ->delimiter(',')
+      ->default_str(fmt::format("{}", fmt::join(values, ",")));
+}
+
+void Arguments::option(const std::string& name, std::vector<std::string>& values,
+                       const std::string& help) {
+  as_list(command_->add_option_function<std::vector<std::string>>(
+      name, [&values](const auto& lists) { values = split_at_commas(lists); }, help));
 }
 
 template void Arguments::option(const std::string&, double&, const std::string&);
 template void Arguments::option(const std::string&, std::optional<double>&, const std::string&);
 template void Arguments::option(const std::string&, std::optional<std::int64_t>&,
                                 const std::string&);
-template void Arguments::option(const std::string&, std::vector<std::int64_t>&, const std::string&);
-template void Arguments::option(const std::string&, std::vector<std::string>&, const std::string&);
 
 template <class Value>
 void Arguments::choice(const std::string& name, Value& value,
@@ -107,7 +133,7 @@ void Arguments::text_format(TextFormat& format) {
         ->add_option_function<std::string>(
             name, [&value, marks](const std::string& key) { value = marks.at(key); }, help)
         ->check(CLI::IsMember(marks))
-        ->group("Text tables");
+        ->group("Reading");
   };
   mark("--delimiter", format.delimiter,
        {{",", ','}, {";", ';'}, {"|", '|'}, {"tab", '\t'}, {"space", ' '}},
@@ -116,10 +142,14 @@ void Arguments::text_format(TextFormat& format) {
        "The decimal mark; the other may group thousands");
   command_
       ->add_flag("--header,!--no-header", format.header, "Whether the first row names the columns")
-      ->group("Text tables");
+      ->group("Reading");
+  as_list(command_->add_option("--missing", format.missing,
+                               "Numbers that stand for a missing cell, such as -9999"))
+      ->delimiter(',')
+      ->group("Reading");
   command_->add_option("--skip-lines", format.skip_lines, "Lines to skip at the top")
       ->check(CLI::Range(0, 1'000'000))
-      ->group("Text tables");
+      ->group("Reading");
 }
 
 void Arguments::config() {

@@ -28,9 +28,12 @@ class Arguments {
   void output(const std::string& name, std::filesystem::path& path, const std::string& help,
               bool required = true);
 
-  /// Lists are separated by commas.
   template <class Value>
   void option(const std::string& name, Value& value, const std::string& help);
+
+  /// Lists are separated by commas.
+  void option(const std::string& name, std::vector<std::int64_t>& values, const std::string& help);
+  void option(const std::string& name, std::vector<std::string>& values, const std::string& help);
 
   template <class Value>
   void choice(const std::string& name, Value& value, const std::vector<std::string>& choices,

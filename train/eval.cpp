@@ -27,7 +27,6 @@ class EvalCommand final : public Command {
     const auto model = Model::load(model_);
     const auto& log_z = model.summary().log_z;
     io::RowReader reader(data_, model.columns(), format_);
-    for (const auto& notice : reader.heading().notices) console.notice(notice);
     Console::catch_interrupts();
     const auto writer = output_.empty() ? nullptr : io::open_writer(output_);
 
@@ -47,6 +46,7 @@ class EvalCommand final : public Command {
       console.step("scoring rows", rows);
     }
     if (writer) writer->commit();
+    for (const auto& notice : reader.notices()) console.notice(notice);
 
     const double mean = total / static_cast<double>(rows);
     return {

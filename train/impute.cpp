@@ -20,7 +20,6 @@ class ImputeCommand final : public Command {
   Outcome run(Console& console) override {
     const auto model = Model::load(model_);
     io::RowReader reader(data_, model.columns(), format_);
-    for (const auto& notice : reader.heading().notices) console.notice(notice);
     Console::catch_interrupts();
     // Decimal commas need the semicolons that they came with.
     const auto writer = io::open_writer(output_, reader.heading().delimiter == ';' ? ';' : ',');
@@ -36,6 +35,7 @@ class ImputeCommand final : public Command {
       console.step("filling rows", rows);
     }
     writer->commit();
+    for (const auto& notice : reader.notices()) console.notice(notice);
     return {
         .text = fmt::format("Filled {} cells in {} rows, and wrote {}\n", cells, rows,
                             output_.string()),

@@ -22,13 +22,19 @@ struct CommandKind {
 };
 
 constexpr std::array kCommands{
-    CommandKind{"train", "Fit a density to a table", make_train_command},
-    CommandKind{"eval", "Score a table's rows with a model", make_eval_command},
-    CommandKind{"sample", "Draw rows from a model", make_sample_command},
-    CommandKind{"impute", "Fill a table's missing cells", make_impute_command},
-    CommandKind{"report", "Write an HTML report on a model", make_report_command},
-    CommandKind{"info", "Describe a model", make_info_command},
-    CommandKind{"toy", "Generate two-dimensional data with a known density", make_toy_command},
+    CommandKind{.name = "train", .summary = "Fit a density to a table", .make = make_train_command},
+    CommandKind{
+        .name = "eval", .summary = "Score a table's rows with a model", .make = make_eval_command},
+    CommandKind{.name = "sample", .summary = "Draw rows from a model", .make = make_sample_command},
+    CommandKind{
+        .name = "impute", .summary = "Fill a table's missing cells", .make = make_impute_command},
+    CommandKind{.name = "report",
+                .summary = "Write an HTML report on a model",
+                .make = make_report_command},
+    CommandKind{.name = "info", .summary = "Describe a model", .make = make_info_command},
+    CommandKind{.name = "toy",
+                .summary = "Generate two-dimensional data with a known density",
+                .make = make_toy_command},
 };
 
 struct CommonOptions {

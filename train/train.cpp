@@ -71,6 +71,7 @@ class TrainCommand final : public Command {
       if (progress.check && !log_.empty()) write_log(*progress.check);
       return console.show(progress);
     };
+    if (!log_.empty()) log_stream_.open(log_, options_.resume ? std::ios::app : std::ios::trunc);
     Console::catch_interrupts();
     const auto [model, summary] = train_on(table);
     model.save(output_);
@@ -92,8 +93,6 @@ class TrainCommand final : public Command {
  private:
   /// The log is for watching a run, so it is written in place, line by line.
   void write_log(const Check& check) {
-    if (!log_stream_.is_open())
-      log_stream_.open(log_, options_.resume ? std::ios::app : std::ios::trunc);
     const nlohmann::json line = {{"step", check.likelihoods.step},
                                  {"training_log_likelihood", check.likelihoods.training},
                                  {"validation_log_likelihood", check.likelihoods.validation},

@@ -18,6 +18,7 @@ struct TextFormat {
   std::optional<char> decimal = std::nullopt;  ///< '.' or ','. The other may then group thousands.
   std::optional<bool> header = std::nullopt;
   std::int64_t skip_lines = 0;
+  std::vector<double> missing = {};  ///< Numbers that stand for a missing cell, in any format.
 };
 
 struct ReadOptions {

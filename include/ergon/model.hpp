@@ -56,7 +56,8 @@ class Model {
   /// Fills missing cells. Each interval holds `level` of the conditional probability.
   [[nodiscard]] Imputation impute(const at::Tensor& x, double level = 0.9) const;
 
-  /// The validation rows, up to 1,000, that the model keeps to calibrate incomplete rows.
+  /// The validation rows, up to 1,000, that the model keeps to calibrate incomplete rows. Their own
+  /// missing cells are filled by draws.
   [[nodiscard]] at::Tensor held_out_rows() const;
 
   [[nodiscard]] const std::vector<std::string>& columns() const;

@@ -19,7 +19,8 @@ struct TrainResult {
 [[nodiscard]] TrainResult train(const at::Tensor& rows, const TrainOptions& options = {});
 
 /// The same with a potential of your own, in place of `options.potential`. It sees preprocessed
-/// rows, and exp(−E) must be integrable. The model takes it over and converts it to float64.
+/// rows, and exp(−E) must be integrable. It runs in eval mode, and only its parameters may change.
+/// The model takes it over and converts it to float64.
 [[nodiscard]] TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
                                 const TrainOptions& options = {});
 

@@ -6,6 +6,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -31,6 +32,20 @@ CellCounts parse_cells(const arrow::StringArray& cells, NumberStyle style,
   return counts;
 }
 
+CellCounts cast_cells(const arrow::Array& column, std::span<double> values) {
+  const auto cast =
+      check(arrow::compute::Cast(column, arrow::float64(), arrow::compute::CastOptions::Unsafe()),
+            kColumn);
+  const auto& numbers = static_cast<const arrow::DoubleArray&>(*cast);
+  CellCounts counts;
+  for (std::int64_t i = 0; i < numbers.length(); ++i) {
+    values[i] = numbers.IsNull(i) ? kMissing : numbers.Value(i);
+    if (!std::isnan(values[i])) ++counts.numbers;
+    if (std::isinf(values[i]) && !counts.first_bad) counts.first_bad = i;
+  }
+  return counts;
+}
+
 }  // namespace
 
 std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
@@ -48,21 +63,12 @@ std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& col
 }
 
 CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,
-                      std::span<double> values) {
+                      std::span<double> values, std::span<const double> missing) {
   const auto type = column->type_id();
-  if (!arrow::is_numeric(type) && !arrow::is_decimal(type)) {
-    return parse_cells(*to_text(column), style, values);
-  }
-  const auto cast =
-      check(arrow::compute::Cast(*column, arrow::float64(), arrow::compute::CastOptions::Unsafe()),
-            kColumn);
-  const auto& numbers = static_cast<const arrow::DoubleArray&>(*cast);
-  CellCounts counts;
-  for (std::int64_t i = 0; i < numbers.length(); ++i) {
-    values[i] = numbers.IsNull(i) ? kMissing : numbers.Value(i);
-    if (!std::isnan(values[i])) ++counts.numbers;
-    if (std::isinf(values[i]) && !counts.first_bad) counts.first_bad = i;
-  }
+  const auto counts = arrow::is_numeric(type) || arrow::is_decimal(type)
+                          ? cast_cells(*column, values)
+                          : parse_cells(*to_text(column), style, values);
+  for (const double marker : missing) std::ranges::replace(values, marker, kMissing);
   return counts;
 }
 

@@ -23,9 +23,9 @@ struct CellCounts {
       first_bad;  ///< The first that is neither missing nor a finite number.
 };
 
-/// Writes NaN for a cell that is missing or bad.
+/// Writes NaN for a cell that is missing, bad or one of `missing`.
 CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,
-                      std::span<double> values);
+                      std::span<double> values, std::span<const double> missing = {});
 
 /// Any column as text, with nulls left null.
 std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>& column);

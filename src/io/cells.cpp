@@ -15,6 +15,12 @@ namespace {
 constexpr std::string_view kSpaces = " \t\r\n";
 constexpr std::string_view kNoBreakSpace = "\u00A0";
 constexpr std::string_view kMinusSign = "\u2212";
+constexpr std::string_view kNarrowNoBreakSpace = "\u202F";
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at))
+    text.replace(at, from.size(), to);
+}
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -36,7 +42,7 @@ bool ungroup(std::string& number, char mark) {
   if (!std::all_of(&number[start], &number[first], is_digit)) return false;
   for (auto at = first; at < number.size() && number[at] == mark; at += 3) {
     number.erase(at, 1);
-    const auto digits =
+    const auto* digits =
         std::ranges::find_if_not(&number[at], number.data() + number.size(), is_digit);
     if (digits - &number[at] != 3) return false;
   }
@@ -78,12 +84,20 @@ bool is_missing(std::string_view cell) {
 }
 
 std::optional<double> parse_number(std::string_view cell, NumberStyle style) {
+  constexpr std::size_t kLongestNumber = 1000;
+  if (cell.size() > kLongestNumber) return std::nullopt;
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
-  const bool typeset_minus = cell.starts_with(kMinusSign);
-  if (style.decimal == '.' && !style.grouped && !typeset_minus) return parse_plain(cell);
+  const bool is_ascii = std::ranges::all_of(cell, [](unsigned char c) { return c < 128; });
+  if (style.decimal == '.' && !style.grouped && is_ascii) return parse_plain(cell);
 
-  auto number =
-      typeset_minus ? fmt::format("-{}", cell.substr(kMinusSign.size())) : std::string(cell);
+  std::string number(cell);
+  if (!is_ascii) {
+    // Typeset numbers have a true minus sign, and no-break spaces between thousands.
+    replace_all(number, kMinusSign, "-");
+    replace_all(number, kNoBreakSpace, "_");
+    replace_all(number, kNarrowNoBreakSpace, "_");
+    if (!ungroup(number, '_')) return std::nullopt;
+  }
   const char mark = style.decimal == '.' ? ',' : '.';
   if (style.grouped ? !ungroup(number, mark) : number.find(mark) != std::string::npos) {
     return std::nullopt;

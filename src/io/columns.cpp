@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <regex>
 
 #include "core/errors.hpp"
@@ -51,18 +52,27 @@ std::vector<std::size_t> require_columns(const std::vector<std::string>& columns
 bool is_identifier(std::string_view name, bool is_unnamed_first, std::span<const double> values) {
   static const std::regex identifier(
       R"(^(id|Id|ID|[Ii]ndex|INDEX|row(names?)?|Unnamed: 0|__index_level_\d+__)$|[ _.-](id|Id|ID)$|[a-z](Id|ID)$|#$)");
-  static const std::regex clock(R"((^|[ _.-])(t|ts|time|timestamp|date|datetime|epoch)($|[ _.(-]))",
-                                std::regex::icase);
+  static const std::regex date(R"(timestamp|datetime|(^|[^a-z])(date|when)($|[^a-z]))",
+                               std::regex::icase);
+  static const std::regex clock(R"(time|(^|[^a-z])(t|ts|epoch)($|[^a-z]))", std::regex::icase);
   const std::string start(name.substr(0, 200));  // std::regex recurses on the length.
   const bool whole = std::ranges::all_of(values, [](double v) { return v == std::round(v); });
   if (whole && (is_unnamed_first || std::regex_search(start, identifier))) return true;
 
-  const auto steps_are = [&](auto test) {
-    return values.size() >= 10 &&
-           std::ranges::adjacent_find(values, std::not_fn(test)) == values.end();
+  if (std::regex_search(start, date)) return true;
+  if (values.size() < 10) return false;
+
+  const auto share_of_steps = [&](auto test) {
+    return std::inner_product(values.begin() + 1, values.end(), values.begin(), 0.0, std::plus<>(),
+                              test) /
+           static_cast<double>(values.size() - 1);
   };
-  if (whole && steps_are([](double a, double b) { return b == a + 1; })) return true;
-  return std::regex_search(start, clock) && steps_are(std::less_equal<>());
+  if (whole && share_of_steps([](double after, double before) { return after == before + 1; }) == 1)
+    return true;
+  // A clock may run backwards, repeat or restart. A duration goes up about as often as down.
+  const double rises = share_of_steps(std::greater<>());
+  const double falls = share_of_steps(std::less<>());
+  return std::regex_search(start, clock) && std::max(rises, falls) > 9 * std::min(rises, falls);
 }
 
 std::string list_names(const std::vector<std::string>& names) {

@@ -37,6 +37,9 @@ class Source {
   /// The number of rows, where the format states it.
   [[nodiscard]] virtual std::optional<std::int64_t> declared_rows() const { return std::nullopt; }
 
+  /// How many rows of nothing but separators have been passed over.
+  [[nodiscard]] virtual std::int64_t empty_rows() const { return 0; }
+
  protected:
   /// Empty names become x1, x2, …. Refuses too many columns, and names that are not UTF-8.
   void set_heading(Heading heading);

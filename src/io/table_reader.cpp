@@ -59,7 +59,8 @@ std::vector<Candidate> choose_candidates(const Heading& heading, const ReadOptio
   return candidates;
 }
 
-std::int64_t read_candidates(Source& source, std::vector<Candidate>& candidates) {
+std::int64_t read_candidates(Source& source, std::vector<Candidate>& candidates,
+                             std::span<const double> missing) {
   const auto& heading = source.heading();
   const auto check_size = [&](std::int64_t rows) {
     if (rows <= kMostCellsInMemory / std::max<std::int64_t>(1, std::ssize(candidates))) return;
@@ -74,8 +75,9 @@ std::int64_t read_candidates(Source& source, std::vector<Candidate>& candidates)
     check_size(rows + batch->num_rows());
     for (auto& column : candidates) {
       column.values.resize(rows + batch->num_rows());
-      const auto counts = to_numbers(batch->column(static_cast<int>(column.position)),
-                                     heading.style, std::span(column.values).subspan(rows));
+      const auto counts =
+          to_numbers(batch->column(static_cast<int>(column.position)), heading.style,
+                     std::span(column.values).subspan(rows), missing);
       column.numbers += counts.numbers;
       column.words += counts.words;
       if (counts.first_bad && column.fault.empty()) {
@@ -120,7 +122,7 @@ std::vector<std::string> remove_unmeasured(const Heading& heading,
 
 RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
                      const TextFormat& format)
-    : source_(open_source(path, format)) {
+    : source_(open_source(path, format)), missing_(format.missing) {
   const auto& table = heading();
   if (!table.named && table.columns.size() == columns.size() &&
       !find_column(table.columns, columns[0], table.file)) {
@@ -129,6 +131,16 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
   } else {
     positions_ = require_columns(table.columns, columns, table.file);
   }
+}
+
+std::vector<std::string> RowReader::notices() const {
+  auto notices = heading().notices;
+  if (const auto count = source_->empty_rows(); count > 0) {
+    notices.push_back(
+        fmt::format("Skipped {} row{} with only separators. Write NA in a cell to keep such a row.",
+                    count, count == 1 ? "" : "s"));
+  }
+  return notices;
 }
 
 void RowReader::require_finite(const Tensor& results) const {
@@ -148,7 +160,7 @@ std::optional<RowReader::Block> RowReader::next() {
   auto* values = by_column.mutable_data_ptr<double>();
   for (const auto position : positions_) {
     const auto counts = to_numbers(batch->column(static_cast<int>(position)), heading().style,
-                                   {values, values + rows});
+                                   {values, values + rows}, missing_);
     if (counts.first_bad)
       throw bad_input("{}", bad_cell(*source_, *batch, position, *counts.first_bad, ""));
     values += rows;
@@ -162,7 +174,7 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
   const auto source = io::open_source(path, options.format);
   const auto& heading = source->heading();
   auto candidates = io::choose_candidates(heading, options);
-  const auto rows = io::read_candidates(*source, candidates);
+  const auto rows = io::read_candidates(*source, candidates, options.format.missing);
 
   Table table{.columns = {}, .rows = {}, .notices = heading.notices};
   if (options.columns.empty()) {

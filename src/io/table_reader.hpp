@@ -22,6 +22,9 @@ class RowReader {
 
   [[nodiscard]] const Heading& heading() const { return source_->heading(); }
 
+  /// What has been assumed or passed over so far.
+  [[nodiscard]] std::vector<std::string> notices() const;
+
   /// Where a row of the latest block is in the file.
   [[nodiscard]] std::string place(std::int64_t row) const { return source_->place(row); }
 
@@ -33,6 +36,7 @@ class RowReader {
 
  private:
   std::unique_ptr<Source> source_;
+  std::vector<double> missing_;
   std::vector<std::size_t> positions_;
   bool any_rows_ = false;
 };

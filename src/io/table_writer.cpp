@@ -198,6 +198,11 @@ bool is_text_format(const std::filesystem::path& path) {
 
 std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter) {
   const auto name = lower_case(path.filename().string());
+  for (const auto* other : {".xlsx", ".xls", ".ods", ".json", ".npz", ".zip", ".pt"}) {
+    if (name.ends_with(other))
+      throw bad_input("cannot write a table as {}. End its name with .csv, .tsv, .parquet or .npy.",
+                      other);
+  }
   if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
   if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
   const bool tabs = name.ends_with(".tsv") || name.ends_with(".tsv.gz");

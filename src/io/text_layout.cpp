@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <span>
 
 #include "core/errors.hpp"
@@ -169,14 +170,6 @@ std::vector<std::string> column_names(const Record* header, std::span<const Reco
   return names;
 }
 
-std::size_t skip_lines(std::string_view text, std::size_t offset, std::int64_t lines) {
-  for (; lines > 0 && offset < text.size(); --lines) {
-    offset = std::min(text.find_first_of("\r\n", offset), text.size());
-    offset += text.substr(offset).starts_with("\r\n") ? 2 : 1;
-  }
-  return std::min(offset, text.size());
-}
-
 }  // namespace
 
 TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& format,
@@ -227,10 +220,16 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
   if (header == nullptr && !format.header) {
     heading.notices.emplace_back("The file has no header, so its columns are x1, x2 and so on.");
   }
+  const bool has_empty_cells = std::ranges::any_of(rows, [&](const Record& row) {
+    return std::ranges::any_of(row.cells | std::views::take(heading.columns.size()),
+                               &std::string::empty);
+  });
+  const auto offset = header != nullptr ? header->offset + header->size : rows[0].offset;
   return {.heading = std::move(heading),
           .width = width,
-          .offset = skipped + rows[0].offset,
-          .line = rows[0].line};
+          .offset = skipped + offset,
+          .line = 1 + count_lines(head.substr(0, skipped + offset)),
+          .has_empty_cells = has_empty_cells};
 }
 
 }  // namespace ergon::io

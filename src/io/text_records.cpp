@@ -24,6 +24,14 @@ std::int64_t count_lines(std::string_view text) {
   return lines;
 }
 
+std::size_t skip_lines(std::string_view text, std::size_t offset, std::int64_t lines) {
+  for (; lines > 0 && offset < text.size(); --lines) {
+    offset = std::min(text.find_first_of("\r\n", offset), text.size());
+    offset += text.substr(offset).starts_with("\r\n") ? 2 : 1;
+  }
+  return std::min(offset, text.size());
+}
+
 std::vector<Record> split_records(std::string_view text, bool is_all, char delimiter,
                                   std::int64_t line, std::size_t most) {
   std::vector<Record> records;
@@ -38,7 +46,7 @@ std::vector<Record> split_records(std::string_view text, bool is_all, char delim
     const auto status = is_all ? parser.ParseFinal(rest, &size) : parser.Parse(rest, &size);
     if (!status.ok() || parser.num_rows() == 0) break;
 
-    Record record{.cells = {}, .offset = start, .line = line};
+    Record record{.cells = {}, .offset = start, .line = line, .size = size};
     std::ignore = parser.VisitLastRow([&](const std::uint8_t* data, std::uint32_t length, bool) {
       record.cells.emplace_back(trim({reinterpret_cast<const char*>(data), length}));
       return arrow::Status::OK();

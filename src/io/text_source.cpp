@@ -4,6 +4,8 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <span>
 
 #include "core/limits.hpp"
@@ -34,12 +36,21 @@ class TextSource final : public Source {
     for (refill(); position_ < text_.size(); refill()) {
       if (auto batch = parse_batch(); batch->num_rows() > 0) return batch;
     }
+    // Several such labels are a category, and not a spreadsheet's last row.
+    if (ends_with_total_ && totals_ == 1) {
+      throw bad_input(
+          "{}, line {}: the last row looks like a total, and not an observation. Delete it, or "
+          "change its label.",
+          file_, total_line_);
+    }
     return nullptr;
   }
 
   [[nodiscard]] std::string place(std::int64_t row) const override {
     return fmt::format("line {}", lines_[row]);
   }
+
+  [[nodiscard]] std::int64_t empty_rows() const override { return empty_rows_; }
 
  private:
   /// Keeps at least the longest row ahead of the position, until the stream ends.
@@ -83,11 +94,12 @@ class TextSource final : public Source {
       }
       streak_ = std::min(2 * streak_, kCellsInBatch);
       position_ += size;
-      return collect(parser);
+      return collect(parser, rest);
     }
   }
 
-  std::shared_ptr<arrow::RecordBatch> collect(const arrow::csv::BlockParser& parser) {
+  std::shared_ptr<arrow::RecordBatch> collect(const arrow::csv::BlockParser& parser,
+                                              std::string_view text) {
     const std::size_t rows = parser.num_rows();
     const std::size_t width = parser.num_cols();
     std::vector<std::string_view> cells(rows * width);
@@ -105,9 +117,18 @@ class TextSource final : public Source {
 
     std::vector<arrow::StringBuilder> builders(heading().columns.size());
     lines_.clear();
+    auto text_line = line_;
     for (std::size_t row = 0; row < rows; line_ += 1 + extra_lines[row++]) {
       const auto record = std::span(cells).subspan(row * width, width);
-      if (is_blank(record)) continue;
+      if (is_blank(record)) {
+        // The parser gives the same cells for an empty line as for a row of separators.
+        text.remove_prefix(skip_lines(text, 0, line_ - text_line));
+        text_line = line_;
+        if (width < builders.size() ||
+            !is_row_of_missing_cells(text.substr(0, text.find_first_of("\r\n"))))
+          continue;
+      }
+      note_total(record);
       check_row(record, extra_lines[row]);
       for (std::size_t j = 0; j < builders.size(); ++j) check(builders[j].Append(record[j]), file_);
       lines_.push_back(line_);
@@ -126,6 +147,24 @@ class TextSource final : public Source {
     // Ctrl-Z ends some DOS files.
     return std::ranges::all_of(cells,
                                [](auto cell) { return trim(cell).empty() || cell == "\x1A"; });
+  }
+
+  bool is_row_of_missing_cells(std::string_view line) {
+    if (line.find(heading().delimiter) == std::string_view::npos) return line == R"("")";
+    if (!layout_.has_empty_cells) ++empty_rows_;
+    return layout_.has_empty_cells;
+  }
+
+  void note_total(std::span<const std::string_view> cells) {
+    constexpr std::array<std::string_view, 6> kLabels{"total", "totals", "grand total",
+                                                      "sum",   "mean",   "average"};
+    const auto label = std::ranges::find_if(cells, [](auto cell) { return !cell.empty(); });
+    ends_with_total_ =
+        label != cells.end() && label->size() < 16 &&
+        std::isalpha(static_cast<unsigned char>(label->front())) != 0 &&
+        std::ranges::count(kLabels,
+                           lower_case(label->substr(0, label->find_last_not_of(": ") + 1))) > 0;
+    if (ends_with_total_ && ++totals_ == 1) total_line_ = line_;
   }
 
   void check_row(std::span<const std::string_view> cells, std::int64_t extra_lines) const {
@@ -173,6 +212,10 @@ class TextSource final : public Source {
   std::size_t width_ = 0;                // Of the rows at the position.
   std::int64_t streak_ = kCellsInBatch;  // How many rows of that width to expect.
   std::int64_t line_ = 1;
+  std::int64_t empty_rows_ = 0;
+  std::int64_t totals_ = 0;
+  std::int64_t total_line_ = 0;
+  bool ends_with_total_ = false;
   std::vector<std::int64_t> lines_;  // Of the latest batch's rows.
 };
 

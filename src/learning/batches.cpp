@@ -36,7 +36,7 @@ Tensor Batches::at_step(std::int64_t step, std::int64_t size, const Target& targ
   return rows_.z.index_select(0, chosen);
 }
 
-void Batches::exchange(State& state) {
+void Batches::exchange(State& state) const {
   auto completed = rows_.z.index_select(0, rows_.incomplete);
   state.exchange("completed_rows", completed);
   rows_.z.index_copy_(0, rows_.incomplete, completed);

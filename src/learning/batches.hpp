@@ -18,7 +18,7 @@ class Batches {
 
   [[nodiscard]] const Tensor& rows() const { return rows_.z; }
 
-  void exchange(State& state);
+  void exchange(State& state) const;
 
  private:
   LatentRows rows_;

@@ -54,10 +54,10 @@ void Checkpoint::open() {
   if (path_.empty()) throw bad_input("there is nothing to resume from: name a checkpoint file.");
   if (!std::filesystem::exists(path_)) return;
   stored_ = read_archive(read_file(path_, kLargestModelBytes), path_.string());
-  if (stored_->description.value("kind", nlohmann::json()) != "checkpoint") {
+  if (stored_.description.value("kind", nlohmann::json()) != "checkpoint") {
     throw bad_input("{} is not a checkpoint. Move it away to start afresh.", path_.string());
   }
-  if (const auto changes = changes_from(stored_->description.at("identity")); !changes.empty()) {
+  if (const auto changes = changes_from(stored_.description.at("identity")); !changes.empty()) {
     throw bad_input(
         "cannot resume from {}: {}. Undo that, or delete the checkpoint to start afresh.",
         path_.string(), fmt::join(changes, "; "));
@@ -65,14 +65,14 @@ void Checkpoint::open() {
 }
 
 MixtureParameters Checkpoint::stored_mixture() const {
-  const auto& tensors = stored_.value().tensors;
+  const auto& tensors = stored_.tensors;
   return {.weights = tensors.at("mixture.weights"),
           .means = tensors.at("mixture.means"),
           .covariances = tensors.at("mixture.covariances")};
 }
 
 void Checkpoint::restore(Trainer& trainer) {
-  State state(stored_.value(), State::Direction::restore);
+  State state(stored_, State::Direction::restore);
   trainer.exchange(state);
 }
 

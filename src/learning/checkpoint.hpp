@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 
 #include "learning/recipe.hpp"
 
@@ -17,7 +16,7 @@ class Checkpoint {
   /// Reads the file, if there is one. Throws if it belongs to other data or settings.
   void open();
 
-  [[nodiscard]] bool is_open() const { return stored_.has_value(); }
+  [[nodiscard]] bool is_open() const { return !stored_.tensors.empty(); }
   [[nodiscard]] MixtureParameters stored_mixture() const;
   void restore(Trainer& trainer);
 
@@ -31,7 +30,7 @@ class Checkpoint {
 
   std::filesystem::path path_;
   nlohmann::json identity_;
-  std::optional<Archive> stored_;
+  Archive stored_;
   Deadline due_{0};
 };
 

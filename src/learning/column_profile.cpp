@@ -77,7 +77,7 @@ ColumnProfile profile_column(std::vector<double> values) {
   profile.atom_width = std::max(gap, kAtomWidth * deviation(values));
   double repeats = 0;
   for (std::size_t i = 0; i < levels.size(); ++i) {
-    if (levels[i].count >= kAtomShare * count &&
+    if (levels[i].count >= std::max(kAtomProminence, kAtomShare * count) &&
         distance_to_peer(levels, i, 1 / kAtomProminence) > 1.5 * profile.atom_width) {
       profile.atoms.push_back(levels[i].value);
     } else {

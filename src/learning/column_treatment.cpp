@@ -9,6 +9,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kSampleRows = 100000;
+constexpr std::int64_t kRegressedCells = 500000;
 constexpr std::size_t kFewestLevelsToWarp = 10;
 constexpr std::int64_t kFewestValues = 10;
 
@@ -18,6 +19,27 @@ constexpr double kCollinearResidual = 1e-3;
 constexpr double kCollinearNoise = 1e-2;
 
 Tensor observed(const Tensor& column) { return column.masked_select(column.isnan().logical_not()); }
+
+/// Those of `others` that column `j` is a linear function of, and none if it is not. No answer if
+/// too few rows have all of these columns.
+std::optional<std::vector<std::int64_t>> sources_of(const Tensor& rows, std::int64_t j,
+                                                    std::vector<std::int64_t> others) {
+  others.push_back(j);
+  auto x = rows.index_select(1, at::tensor(others));
+  x = x.index_select(0, x.isnan().any(1).logical_not().nonzero().flatten());
+  if (x.size(0) < x.size(1) + kFewestValues) return std::nullopt;
+  const auto deviations = x.std(0, /*unbiased=*/false);
+  x = (x - x.mean(0)) / at::where(deviations > 0, deviations, 1.0);
+  const auto correlations = x.t().mm(x) / x.size(0);
+  const auto shared = correlations[-1].slice(0, 0, -1);
+  const auto slopes = at::linalg_pinv(correlations.slice(0, 0, -1).slice(1, 0, -1)).mv(shared);
+
+  std::vector<std::int64_t> sources;
+  if (1 - scalar(slopes.dot(shared)) > kCollinearResidual * kCollinearResidual) return sources;
+  for (const auto& index : (slopes.abs() > kCollinearResidual).nonzero().unbind())
+    sources.push_back(others[index.item<std::int64_t>()]);
+  return sources;
+}
 
 void note(std::vector<std::string>& notices, std::string_view what,
           const std::vector<std::string>& items) {
@@ -83,34 +105,31 @@ ColumnTreatment::ColumnTreatment(const Tensor& x, const std::vector<std::string>
 }
 
 void ColumnTreatment::find_collinear(const Tensor& sample, const std::vector<std::string>& names) {
-  const auto complete =
-      sample.index_select(0, sample.isnan().any(1).logical_not().nonzero().flatten());
-  if (complete.size(0) < sample.size(1) + kFewestValues) return;
-  const auto deviations = complete.std(0, /*unbiased=*/false);
-  const auto standard = (complete - complete.mean(0)) / deviations;
-  const auto correlations = standard.t().mm(standard) / complete.size(0);
-
+  const auto rows = sample.slice(0, 0, kRegressedCells / sample.size(1));
   std::vector<std::int64_t> independent;
   std::vector<std::string> collinear;
-  for (std::int64_t j = 0; j < sample.size(1); ++j) {
-    if (!constants_[j].isnan().item<bool>() || scalar(deviations[j]) == 0) continue;
-    const auto others = at::tensor(independent, at::kLong);
-    const auto shared = correlations[j].index_select(0, others);
-    const auto slopes =
-        at::linalg_solve(correlations.index_select(0, others).index_select(1, others), shared);
-    if (1 - scalar(slopes.dot(shared)) > kCollinearResidual * kCollinearResidual) {
+  for (std::int64_t j = 0; j < rows.size(1); ++j) {
+    if (!constants_[j].isnan().item<bool>()) continue;
+    auto sources = sources_of(rows, j, independent);
+    // Too few rows have all of those columns, but a copy shows in a pair.
+    for (std::size_t i = 0, pairs = sources ? 0 : independent.size();
+         i < pairs && (!sources || sources->empty()); ++i) {
+      sources = sources_of(rows, j, {independent[i]});
+    }
+    if (!sources || sources->empty()) {
       independent.push_back(j);
       continue;
     }
     // Warps would bend the plane that these columns lie on.
-    std::vector<std::string> sources;
-    for (const auto& source : others.masked_select(slopes.abs() > kCollinearResidual).unbind()) {
-      sources.push_back(names[source.item<std::int64_t>()]);
-      warpable_[source.item<std::int64_t>()] = 0;
+    std::vector<std::string> source_names;
+    for (const auto source : *sources) {
+      source_names.push_back(names[source]);
+      warpable_[source] = 0;
     }
     warpable_[j] = 0;
-    noises_[j].deviation = kCollinearNoise * scalar(deviations[j]);
-    collinear.push_back(fmt::format("{:?} (from {:?})", names[j], fmt::join(sources, " and ")));
+    noises_[j].deviation = kCollinearNoise * scalar(observed(rows.select(1, j)).std());
+    collinear.push_back(
+        fmt::format("{:?} (from {:?})", names[j], fmt::join(source_names, " and ")));
   }
   note(notices_, "Copies or linear functions of other columns, given 1% of noise", collinear);
 }

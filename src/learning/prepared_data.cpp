@@ -10,6 +10,7 @@
 #include "learning/column_warp.hpp"
 #include "learning/mixture_em.hpp"
 #include "learning/split.hpp"
+#include "learning/wild_values.hpp"
 
 namespace ergon {
 namespace {
@@ -33,15 +34,19 @@ constexpr int kFillingRounds = 12;
 constexpr double kLargestValue = 1e100;
 
 /// The rows that have something in them.
-Tensor usable_rows(const Tensor& rows, const std::vector<std::string>& columns) {
+Tensor usable_rows(const Tensor& rows, const std::vector<std::string>& columns,
+                   std::vector<std::string>& notices) {
   auto x = rows.detach().to(at::kCPU, at::kDouble);
-  if (const auto cells = ((x > kLargestValue) | (x < -kLargestValue)).nonzero();
-      cells.size(0) > 0) {
-    throw bad_input(
-        "row {}, column {:?}: the value is infinite or beyond ±{}. Fix it or drop the row.",
-        cells[0][0].item<std::int64_t>() + 1, columns[cells[0][1].item<std::int64_t>()],
-        kLargestValue);
-  }
+  const auto refuse = [&](const Tensor& is_bad, std::string_view fault) {
+    const auto cells = is_bad.nonzero();
+    if (cells.size(0) == 0) return;
+    throw bad_input("row {}, column {:?}: the value is {}. Fix it or drop the row.",
+                    cells[0][0].item<std::int64_t>() + 1, columns[cells[0][1].item<std::int64_t>()],
+                    fault);
+  };
+  refuse((x == INFINITY) | (x == -INFINITY), "infinite");
+  x = without_wild_values(x, columns, notices);
+  refuse((x > kLargestValue) | (x < -kLargestValue), fmt::format("beyond ±{}", kLargestValue));
   if (const auto empty = x.isnan().all(1); empty.any().item<bool>()) {
     x = x.index_select(0, empty.logical_not().nonzero().flatten());
   }
@@ -61,7 +66,7 @@ void fit_columns(Preprocess& preprocess, const Tensor& x, const Tensor& warped) 
     const auto column = x.select(1, index.item<std::int64_t>());
     auto values = to_vector(column.slice(0, 0, kFittedRows));
     std::erase_if(values, [](double value) { return std::isnan(value); });
-    if (values.size() < 2) values = to_vector(column.masked_select(column == column));
+    if (values.size() < 2) values = to_vector(column.masked_select(column.isnan().logical_not()));
     const auto warp = fit_column_warp(std::move(values));
     centres.push_back(warp.centre);
     widths.push_back(warp.width);
@@ -131,12 +136,12 @@ Tensor LatentRows::complete_z() const {
 PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& columns,
                           std::string_view preprocess, Generator& generator) {
   const auto kind = find_in(kPreprocesses, preprocess, "preprocessing");
-  const auto x = usable_rows(rows, columns);
+  PreparedData data;
+  const auto x = usable_rows(rows, columns, data.notices);
   const ColumnTreatment treatment(x, columns, generator);
   const auto split = split_rows(x, treatment.repeated_rows_are_copies(), generator);
 
-  PreparedData data;
-  data.notices = treatment.notices();
+  std::ranges::copy(treatment.notices(), std::back_inserter(data.notices));
   data.held_out = x.index_select(0, split.validation);
   const auto validation = data.held_out.clone();
   const auto training = x.index_select(0, split.training);

@@ -162,6 +162,8 @@ TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
   if (!potential) throw bad_input("the potential is null.");
   const AutogradScope autograd;
   potential->to(at::kFloat);
+  potential
+      ->eval();  // Chains and log Z need one fixed function, so no dropout or running statistics.
   return TableRun(rows, std::move(potential), options).finish();
 }
 

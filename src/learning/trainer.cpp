@@ -49,7 +49,7 @@ Progress Trainer::advance() {
   const double rate = learning_rate_ * schedule_.rate(step_);
   const auto checks = curve_.size();
   Progress progress{.stage = "training"};
-  if (!update() || (step_ == next_check_ && !validate())) {
+  if (!update() || ((step_ == next_check_ || step_ == schedule_.last_step()) && !validate())) {
     roll_back();
     progress.notice = rollbacks_.back();
   }
@@ -124,7 +124,10 @@ bool Trainer::validate() {
   if (sound) {
     const auto keep_if_better = [&](Best& kept) {
       if (!first && point.validation <= kept.point.validation) return;
-      kept = {.point = point, .weights = optimiser_.snapshot(), .chains = chains_.clone()};
+      kept = {.point = point,
+              .weights = optimiser_.snapshot(),
+              .chains = chains_.clone(),
+              .tuning = sampler_->tuning()};
     };
     keep_if_better(best_);
     if (first || is_sure) keep_if_better(surest_);
@@ -139,6 +142,7 @@ bool Trainer::validate() {
 void Trainer::roll_back() {
   optimiser_.restart(best_.weights);
   chains_.copy_(best_.chains);
+  sampler_->set_tuning(best_.tuning);
   learning_rate_ /= 3;
   next_check_ = Schedule::next_check(step_);
   schedule_.restart(step_);
@@ -160,14 +164,15 @@ void Trainer::Best::exchange(const std::string& name, State& state) {
   state.exchange_value(name, point);
   state.exchange(name + ".weights", weights);
   state.exchange(name + ".chains", chains);
+  state.exchange_value(name + ".tuning", tuning);
 }
 
 void Trainer::exchange(State& state) {
-  auto step_size = sampler_->step_size();
+  auto tuning = sampler_->tuning();
   const auto random = generator_->get_state();
-  state.exchange_value("step_size", step_size);
+  state.exchange_value("tuning", tuning);
   state.exchange("generator", random);
-  sampler_->set_step_size(step_size);
+  sampler_->set_tuning(tuning);
   generator_->set_state(random);
 
   optimiser_.exchange(state);

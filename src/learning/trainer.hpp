@@ -48,6 +48,7 @@ class Trainer {
     CurvePoint point;
     std::vector<Tensor> weights;
     Tensor chains;
+    std::vector<double> tuning;
 
     void exchange(const std::string& name, State& state);
   };

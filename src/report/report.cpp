@@ -39,7 +39,7 @@ constexpr std::int64_t kMostPairs = 6;
 constexpr double kBlameLevel = 0.99;
 
 /// Nested lists, to three decimals. NaN becomes null.
-json rounded(const Tensor& values) {  // NOLINT(misc-no-recursion)
+json rounded(const Tensor& values) {
   if (values.dim() == 1) return to_vector((values * 1000).round() / 1000);
   auto list = json::array();
   for (const auto& part : values.unbind()) list.push_back(rounded(part));

@@ -22,7 +22,9 @@ class JumpingSampler final : public Sampler {
   void adapt(const Acceptance& acceptance) override { local_->adapt(acceptance); }
 
   [[nodiscard]] double step_size() const override { return local_->step_size(); }
-  void set_step_size(double step_size) override { local_->set_step_size(step_size); }
+
+  [[nodiscard]] std::vector<double> tuning() const override { return local_->tuning(); }
+  void set_tuning(const std::vector<double>& tuning) override { local_->set_tuning(tuning); }
 
  private:
   /// The proposals do not depend on the state, so one call weighs all of them.

@@ -25,7 +25,11 @@ class Langevin final : public Sampler {
   }
 
   [[nodiscard]] double step_size() const override { return settings_.step_size; }
-  void set_step_size(double step_size) override { settings_.step_size = step_size; }
+
+  [[nodiscard]] std::vector<double> tuning() const override { return {settings_.step_size}; }
+  void set_tuning(const std::vector<double>& tuning) override {
+    settings_.step_size = tuning.at(0);
+  }
 
  private:
   LangevinSettings settings_;

@@ -28,7 +28,10 @@ class Sampler {
   virtual void adapt(const Acceptance& acceptance) = 0;
 
   [[nodiscard]] virtual double step_size() const = 0;
-  virtual void set_step_size(double step_size) = 0;
+
+  /// All that `adapt` changes, for checkpoints and rollbacks.
+  [[nodiscard]] virtual std::vector<double> tuning() const = 0;
+  virtual void set_tuning(const std::vector<double>& tuning) = 0;
 };
 
 struct SamplerSettings {

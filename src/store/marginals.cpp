@@ -18,6 +18,7 @@ constexpr std::int64_t kRankingDraws = 8;
 constexpr std::int64_t kBlockValues = 1 << 19;
 constexpr std::size_t kMostCalibrations = 4096;
 constexpr std::int64_t kPilotDraws = 1 << 14;
+constexpr double kFurthestGiven = 5;  // Nats past the strangest held-out row.
 constexpr double kFewestEffectiveDraws = 10;
 
 /// Applies `work` to blocks of rows that are small enough to hold with `draws` completions each.
@@ -145,7 +146,9 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
       completer_.propose(y, DrawNoise::independent(1, kPilotDraws, y.size(1), generator));
   const auto weights = pilot.log_weights(*target_).softmax(1).flatten();
   const double effective = 1 / scalar(weights.square().sum());
-  if (!(effective >= kFewestEffectiveDraws)) {
+  const double excess =
+      scalar(estimate_energy(x, kRankingDraws) - held_out_energies(x[0].isnan()).max());
+  if (!(effective >= kFewestEffectiveDraws && excess < kFurthestGiven)) {
     throw bad_input(
         "the given values are too far from the data to draw from reliably. Give fewer, or more "
         "ordinary ones.");

@@ -84,7 +84,7 @@ Tensor Model::sample(std::int64_t count, const Tensor& given, std::uint64_t seed
 }
 
 Imputation Model::impute(const Tensor& x, double level) const {
-  if (!(level > 0 && level < 1))
+  if (std::isnan(level) || level <= 0 || level >= 1)
     throw bad_input("impute: the level is {}, but it must be between 0 and 1.", level);
   const auto rows = checked_rows(*parts_, x, "impute");
   const auto incomplete = incomplete_rows(rows);

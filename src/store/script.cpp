@@ -92,7 +92,7 @@ def sample(self, n: int) -> Tensor:
 
 class ScriptPotential final : public Potential {
  public:
-  explicit ScriptPotential(const torch::jit::Module& model) : model_(model) {}
+  explicit ScriptPotential(torch::jit::Module model) : model_(std::move(model)) {}
 
   Tensor forward(const Tensor& x) override {
     // The graph optimiser would change low bits from one call to the next.

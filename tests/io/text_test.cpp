@@ -19,11 +19,11 @@ TEST(TextTables, OrdinarySavedFormsGiveTheCleanResult) {
   for (const std::string_view text : {
            "a,b\n1.5,-20\n0.25,3e3\n7,.125\n",
            "a,b\n1.5,-20\n0.25,3e3\n7,.125",
-           "\xEF\xBB\xBF"
-           "a,b\r\n1.5,-20\r\n0.25,3e3\r\n7,.125\r\n",
+           "\uFEFFa,b\r\n1.5,-20\r\n0.25,3e3\r\n7,.125\r\n",
            "a,b\r1.5,-20\r0.25,3e3\r7,.125\r",
            "a;b\n1,5;-20\n0,25;3000\n7;0,125\n",
            "a;b\n1,5;-20\n0,25;3.000,0\n7;0,125\n",
+           "a;b\n1,5;\u221220\n0,25;3\u00A0000\n7;0,125\n",
            "sep=;\na;b\n1.5;-20\n0.25;3000\n7;0.125\n",
            "a\tb\n1.5\t-20\n0.25\t3e3\n7\t.125\n",
            "a|b\n1.5|-20\n0.25|3e3\n7|.125\n",
@@ -118,6 +118,31 @@ TEST(TextTables, MissingCellsAreNaN) {
   const auto rows = read_text("a,b\n1,\n2,NA\n3,nan\n?,?\n4,5\n").rows;
   EXPECT_TRUE(
       near(rows.nan_to_num(-1), at::tensor({1, -1, 2, -1, 3, -1, -1, -1, 4, 5}).view({5, 2}), 0));
+}
+
+TEST(TextTables, ARowOfSeparatorsIsARowOnlyWhereMissingCellsAreEmpty) {
+  EXPECT_EQ(read_text("a,b\n,\n1,\n\n,\r\n3,4\n").rows.size(0), 4);
+  EXPECT_EQ(read_text("a,b\n,\n1,NA\n\n,\r\n3,4\n").rows.size(0), 2);
+  EXPECT_EQ(read_text("a\n1\n\"\"\n\n2\n").rows.size(0), 3);
+}
+
+TEST(TextTables, DeclaredMarkersAreMissing) {
+  EXPECT_EQ(
+      scalar(read_text("a\n1\n-9999.0\n2\n", {.format = {.missing = {-9999}}}).rows.isnan().sum()),
+      1);
+}
+
+TEST(TextTables, ARowOfTotalsIsNoObservation) {
+  EXPECT_THAT(refusal_of("site,a\nx,1\ny,2\nTotal:,3\n"),
+              HasSubstr("line 4: the last row looks like a total"));
+  EXPECT_EQ(read_text("site,a\nx,1\ntotal,2\nx,4\ntotal,3\n").rows.size(0), 4);
+}
+
+TEST(TextTables, ClocksAreLeftOutAndDurationsKept) {
+  std::string text = "Timestamp[ms],unixTime,t,run_time,counter\n";
+  for (int i = 0; i < 60; ++i)
+    text += fmt::format("{},{},{},{},{}\n", i * i % 7, 900 - 3 * i, i % 30, i * i % 11, i + 5);
+  EXPECT_THAT(read_text(text).columns, ElementsAre("run_time"));
 }
 
 TEST(TextTables, ColumnsAreChosenByNameInAnyCase) {

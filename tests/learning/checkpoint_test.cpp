@@ -11,7 +11,7 @@ class Checkpoints : public testing::Test {
     options.resume = true;
   }
 
-  TrainResult train_until(std::int64_t step) const {  // NOLINT(modernize-use-nodiscard)
+  TrainResult train_until(std::int64_t step) const {
     auto stopping = options;
     stopping.progress = [step](const Progress& progress) {
       return progress.stage != "training" || progress.done < step;

@@ -118,6 +118,17 @@ TEST(Train, FailsWhenItOnlyEverDiverges) {
   }
 }
 
+TEST(Train, ASmallWideTableStillGetsATrustworthyDensity) {
+  // Rows near a curved sheet: the network can tell them from its base outright, and chains cannot
+  // follow it there.
+  auto generator = seeded_generator(0);
+  const auto sheet = at::randn({400, 3}, generator).mm(at::randn({3, 30}, generator)).tanh();
+  const auto summary =
+      train(sheet + 0.02 * at::randn({400, 30}, generator), {.steps = 500}).summary;
+  EXPECT_TRUE(summary.log_z.trusted);
+  EXPECT_GT(summary.gain.value, -2 * summary.gain.error - 0.01);
+}
+
 TEST(Train, ACallbackStopsItWithAUsableModel) {
   const auto stop = [](const Progress& progress) {
     return progress.stage != "training" || progress.done < 30;

@@ -1,5 +1,6 @@
 #include "learning/column_profile.hpp"
 #include "learning/split.hpp"
+#include "learning/wild_values.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -76,6 +77,39 @@ TEST(UntidyColumns, ABrokenLinearRelationIsAnAnomaly) {
   EXPECT_GT(scalar(model.p_value(row_of({1, 0, 1, 7}))), 0.2);
   EXPECT_LT(scalar(model.p_value(row_of({1, 0, 1.3, 7}))), 0.01);
   EXPECT_NEAR(scalar(model.impute(row_of({1, NAN, NAN, 6})).mean[0][1]), 1, 0.05);
+}
+
+TEST(UntidyColumns, AWildCellDoesNotBluntTheModel) {
+  const auto a = 20 + 3 * normals(2000, 0);
+  const auto rows = at::stack({a, a + normals(2000, 1), normals(2000, 2).relu()}, 1);
+  rows[5] = 999999;
+  rows[9][2] = -1e30;
+  const auto [model, summary] = train(rows, {.steps = 20});
+  EXPECT_THAT(summary.notices, AllOf(Contains(HasSubstr("\"x3\" has 2 values far")),
+                                     Not(Contains(HasSubstr("Copies")))));
+  for (const auto& strange : {row_of({20, 30, 0}), row_of({20, 20, 9}), rows.slice(0, 5, 6)})
+    EXPECT_LT(scalar(model.p_value(strange)), 0.01);
+  EXPECT_NEAR(scalar(model.impute(row_of({NAN, 22, 0})).mean[0][0]), 21.8, 0.3);
+}
+
+TEST(WildValues, SpareHeavyTailsAndCommonFarValues) {
+  const auto common = normals(5000, 2).masked_fill(at::arange(5000) % 20 == 0, -9999);
+  const auto x =
+      at::stack({(2 * normals(5000, 0)).exp(), (normals(5000, 1) > 3).to(at::kDouble), common}, 1);
+  std::vector<std::string> notices;
+  EXPECT_TRUE(without_wild_values(x, {"tail", "flag", "sensor"}, notices).equal(x));
+  EXPECT_THAT(notices,
+              ElementsAre(AllOf(HasSubstr("\"sensor\" has 250"), HasSubstr("--missing -9999"))));
+}
+
+TEST(UntidyColumns, ACopyIsFoundWhenNoRowIsComplete) {
+  const auto a = normals(1000, 0);
+  const auto is_odd = at::arange(1000) % 2 == 1;
+  const auto rows = at::stack(
+      {normals(1000, 1).masked_fill(is_odd, NAN), normals(1000, 2).masked_fill(~is_odd, NAN), a, a},
+      1);
+  EXPECT_THAT(train(rows, {.steps = 0}).summary.notices,
+              Contains(HasSubstr(R"("x4" (from "x3"))")));
 }
 
 TEST(IncompleteRows, UndoTheBiasOfDroppingThem) {

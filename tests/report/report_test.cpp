@@ -41,7 +41,7 @@ TEST_F(Report, DrawsAndAnimatesInChromium) {
   // Appended to a copy: counts the canvases that have ink inside their axes.
   folder.write("probe.html", folder.read("r.html") + R"(<script>
     document.body.dataset.inked = [...document.querySelectorAll("canvas")].filter((c) =>
-      c.getContext("2d").getImageData(c.width * 0.25, c.height * 0.1, c.width * 0.6, c.height * 0.7).data.some(Boolean)).length;
+      c.getContext("2d").getImageData(c.width * 0.25, 16, c.width * 0.6, c.height - 60).data.some(Boolean)).length;
     </script>)");
   const auto run =
       shell(fmt::format("timeout 120 chromium --headless --disable-gpu --disable-quic "

@@ -77,7 +77,7 @@ TEST_F(ModelFile, RefusesDeclaredSizesPastTheLimits) {
 
 TEST_F(ModelFile, PValuesAreUniformOnFreshRows) {
   const auto p = moons_model().p_value(toy_rows("moons", 20000, 6));
-  const double held_out = static_cast<double>(moons_model().summary().validation_rows);
+  const auto held_out = static_cast<double>(moons_model().summary().validation_rows);
   for (const double level : {0.05, 0.5}) {
     EXPECT_NEAR(scalar((p <= level).mean(at::kDouble)), level,
                 4 * std::sqrt(level * (1 - level) / held_out));

@@ -22,7 +22,7 @@ class ProgramTest : public testing::Test {
   };
 
   /// `line` is a shell command, with ergon on its PATH.
-  Run shell(const std::string& line) const {  // NOLINT(modernize-use-nodiscard)
+  Run shell(const std::string& line) const {
     const auto command = fmt::format(
         "cd '{}' && PATH='{}':$PATH && ({}) >.out 2>.err </dev/null", folder.path().string(),
         std::filesystem::path(ERGON_PROGRAM).parent_path().string(), line);

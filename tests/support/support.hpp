@@ -53,8 +53,7 @@ class Scratch {
   }
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::string read(const std::string& name) const;
-  std::filesystem::path write(const std::string& name,
-                              std::string_view bytes) const;  // NOLINT(modernize-use-nodiscard)
+  std::filesystem::path write(const std::string& name, std::string_view bytes) const;
 
  private:
   std::filesystem::path path_;

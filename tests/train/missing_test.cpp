@@ -35,6 +35,9 @@ TEST_F(Gaps, SampleTakesGivenValues) {
   const auto draws = read_table(folder / "s.csv").rows;
   EXPECT_TRUE((draws.select(1, 0) == -0.5).all().item<bool>());
   EXPECT_NEAR(scalar(draws.select(1, 1).median()), std::sqrt(0.75), 0.08);
+  EXPECT_THAT(complaint("ergon sample m.pt -o s.csv -q --given x=50"), HasSubstr("too far"));
+  EXPECT_THAT(complaint(R"(ergon sample m.pt -o s.csv --given 'x=1,a\,b=1')"),
+              HasSubstr("no column \"a,b\""));
   EXPECT_THAT(complaint("ergon sample m.pt -o s.csv --given z=1"), HasSubstr("no column \"z\""));
   EXPECT_THAT(complaint("ergon sample m.pt -o s.csv --given x=one"), HasSubstr("column=number"));
 }

@@ -28,6 +28,7 @@ HWY_INLINE Vector clamped_exp(Vector x, float sign = 1) {
   const Vector whole = hn::Add(power, rounder);
   const Vector fraction = hn::Sub(power, hn::Sub(whole, rounder));
   Vector value = splat(0.00957008647F);
+  // NOLINTNEXTLINE(modernize-use-std-numbers): near ln 2, but fitted.
   for (const float coefficient : {0.0559179012F, 0.240247455F, 0.69312181F, 0.999999261F}) {
     value = hn::MulAdd(value, fraction, splat(coefficient));
   }

@@ -8,6 +8,7 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <array>
 #include <cstdint>
 #include <numbers>
 
@@ -76,7 +77,7 @@ class LaneNoise {
     second = hn::MulAdd(hn::ConvertTo(kFloats, b), splat(0x1p-32F), splat(0x1p-33F));
   }
 
-  std::uint32_t keys_[3];
+  std::array<std::uint32_t, 3> keys_;
   std::uint32_t first_chain_;
   std::uint32_t draw_;
 };

@@ -64,7 +64,8 @@ class TileArray {
 };
 
 /// out = W · in + b for every chain of a tile.
-HWY_NOINLINE void multiply(const PackedMatrix& matrix, const TileArray& in, const TileArray& out) {
+inline HWY_NOINLINE void multiply(const PackedMatrix& matrix, const TileArray& in,
+                                  const TileArray& out) {
   const std::size_t columns = matrix.columns;
   for (std::size_t first = 0; first < matrix.rows; first += kBlockRows) {
     const std::size_t within = first % kPanelRows;
