@@ -22,11 +22,12 @@ lint: configure
 format: .env/build.done
 	scripts/lint --fix
 
-# docs/benchmarks.md says what DATA holds. Without it, only the kernel is timed.
+# docs/benchmarks.md says what DATA holds. Without it, only generated data is used.
 bench: PYTHON := .env/torch/bin/python
 bench: configure .env/jax.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
 	$(PYTHON) bench/langevin.py
+	$(PYTHON) bench/scaling.py
 ifdef DATA
 	$(PYTHON) bench/density.py "$(DATA)/density"
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white

@@ -148,7 +148,8 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
   const double effective = 1 / scalar(weights.square().sum());
   const double excess =
       scalar(estimate_energy(x, kRankingDraws) - held_out_energies(x[0].isnan()).max());
-  if (!(effective >= kFewestEffectiveDraws && excess < kFurthestGiven)) {
+  const bool is_reliable = effective >= kFewestEffectiveDraws && excess < kFurthestGiven;
+  if (!is_reliable) {
     throw bad_input(
         "the given values are too far from the data to draw from reliably. Give fewer, or more "
         "ordinary ones.");
