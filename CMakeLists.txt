@@ -14,6 +14,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)  # Without it, at::parallel_for is 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(hwy 1.4 REQUIRED)
+find_path(LBFGS_INCLUDE_DIR lbfgs.h REQUIRED)
+find_library(LBFGS_LIBRARY lbfgs REQUIRED)
 
 include(cmake/Targets.cmake)
 
@@ -23,6 +25,12 @@ add_library(ergon_kernel OBJECT
 target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
 ergon_target(ergon_kernel NO_TENSORS)
 
+file(GLOB graph_sources CONFIGURE_DEPENDS src/graphs/*.cpp src/notation/*.cpp)
+add_library(ergon_graphs OBJECT ${graph_sources})
+target_include_directories(ergon_graphs SYSTEM PRIVATE ${LBFGS_INCLUDE_DIR})
+target_link_libraries(ergon_graphs PRIVATE fmt::fmt OpenMP::OpenMP_CXX ${LBFGS_LIBRARY})
+ergon_target(ergon_graphs NO_TENSORS)
+
 file(GLOB library_sources CONFIGURE_DEPENDS
   models/*.cpp src/core/*.cpp src/sampling/*.cpp src/inference/*.cpp src/learning/*.cpp
   src/store/*.cpp)
@@ -30,7 +38,7 @@ add_library(ergon STATIC ${library_sources})
 add_library(ergon::ergon ALIAS ergon)
 target_include_directories(ergon PUBLIC include)
 target_compile_features(ergon PUBLIC cxx_std_20)
-target_link_libraries(ergon PUBLIC torch PRIVATE ergon_kernel)
+target_link_libraries(ergon PUBLIC torch PRIVATE ergon_kernel ergon_graphs)
 ergon_target(ergon)
 
 if(ERGON_BUILD_CLI)
@@ -41,7 +49,8 @@ if(ERGON_BUILD_CLI)
   add_library(ergon_io STATIC ${io_sources})
   add_library(ergon::io ALIAS ergon_io)
   target_link_libraries(ergon_io PUBLIC ergon::ergon PRIVATE Arrow::arrow_shared Parquet::parquet_shared pantor::inja)
-  ergon_embed(ergon_io src/report/page.html src/report/page.css src/report/page.js)
+  file(GLOB page_parts CONFIGURE_DEPENDS src/report/*.html src/report/*.css src/report/*.js)
+  ergon_embed(ergon_io ${page_parts})
   ergon_target(ergon_io)
   add_subdirectory(train)
 endif()

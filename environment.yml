@@ -10,6 +10,7 @@ dependencies:
   - cli11=2.7
   - indicators=2.3
   - libhwy=1.4
+  - liblbfgs=1.10
   - libarrow=25.0
   - libparquet=25.0
   - inja=3.5
@@ -25,5 +26,6 @@ dependencies:
   - python=3.13
   - pytorch=2.14.*=cpu_*
   - clang-tools=22.1
+  - compiler-rt=22.1
   - ruff=0.16
   - mypy=1.20

@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "notation/names.hpp"
 
 namespace ergon::cli {
 namespace fs = std::filesystem;
@@ -90,6 +91,14 @@ void Arguments::option(const std::string& name, std::vector<std::string>& values
       name, [&values](const auto& lists) { values = split_at_commas(lists); }, help));
 }
 
+void Arguments::option(const std::string& name, std::vector<double>& values,
+                       const std::string& help) {
+  as_list(command_->add_option(name, values, help))->delimiter(',');
+}
+
+template void Arguments::option(const std::string&, std::string&, const std::string&);
+template void Arguments::option(const std::string&, std::optional<std::string>&,
+                                const std::string&);
 template void Arguments::option(const std::string&, double&, const std::string&);
 template void Arguments::option(const std::string&, std::optional<double>&, const std::string&);
 template void Arguments::option(const std::string&, std::optional<std::int64_t>&,
@@ -163,7 +172,7 @@ void Arguments::config() {
 void Arguments::read_config() const {
   if (config_.empty()) return;
   auto text = read_file(config_, 1 << 20);
-  std::istringstream stream(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
+  std::istringstream stream(text.starts_with(kByteOrderMark) ? text.substr(3) : text);
   try {
     command_->config_formatter(std::make_shared<OptionKeys>(command_->get_name()))
         ->parse_from_stream(stream);

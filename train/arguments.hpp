@@ -20,7 +20,7 @@ class Arguments {
  public:
   explicit Arguments(CLI::App& command) : command_(&command) {}
 
-  /// A file that the command reads, as a positional argument.
+  /// A file that the command reads, as a positional argument or an option.
   void input(const std::string& name, std::filesystem::path& path, const std::string& help,
              bool required = true);
 
@@ -32,6 +32,7 @@ class Arguments {
   void option(const std::string& name, Value& value, const std::string& help);
 
   /// Lists are separated by commas.
+  void option(const std::string& name, std::vector<double>& values, const std::string& help);
   void option(const std::string& name, std::vector<std::int64_t>& values, const std::string& help);
   void option(const std::string& name, std::vector<std::string>& values, const std::string& help);
 

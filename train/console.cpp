@@ -50,6 +50,7 @@ bool Console::show(const Progress& progress) {
     if (progress.validation_log_likelihood) {
       text += fmt::format(", validation {:.4f}", *progress.validation_log_likelihood);
     }
+    if (progress.objective) text += fmt::format(", objective {:.4f}", *progress.objective);
     if (bar_) {
       bar_->set_option(indicators::option::PostfixText{text});
       // A full bar would end its line.

@@ -3,12 +3,42 @@
 #include "core/errors.hpp"
 #include "ergon/model.hpp"
 #include "io/batches.hpp"
+#include "io/faults.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
+#include "store/stored_model.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
 namespace {
+
+struct Totals {
+  std::int64_t rows = 0;
+  std::int64_t impossible = 0;
+  double weight = 0;
+  double log_likelihood = 0;
+};
+
+Outcome summarise(const Totals& totals, const LogZ& log_z) {
+  const double mean = totals.log_likelihood / totals.weight;
+  auto text = fmt::format("{} rows, mean log-likelihood {:.4f} nats a row", totals.rows, mean);
+  if (log_z.error > 0) text += fmt::format(" (log Z is good to ± {:.4f})", log_z.error);
+  if (totals.impossible > 0)
+    text = fmt::format(
+        "{} rows. The likelihood is zero: the model rules out {} of them. Fitting with a prior "
+        "prevents that.",
+        totals.rows, totals.impossible);
+  if (!log_z.trusted)
+    text = fmt::format("{} rows. There is no likelihood: log Z cannot be trusted, because {}.",
+                       totals.rows, log_z.doubt);
+  return {.text = text + "\n",
+          .json = {{"rows", totals.rows},
+                   {"impossible_rows", totals.impossible},
+                   {"log_likelihood", log_z.trusted && totals.impossible == 0 ? nlohmann::json(mean)
+                                                                              : nlohmann::json()},
+                   {"log_z", log_z.value},
+                   {"log_z_error", log_z.error}}};
+}
 
 class EvalCommand final : public Command {
  public:
@@ -18,6 +48,7 @@ class EvalCommand final : public Command {
     arguments.output("-o,--output", output_, "Write each row's energy, log_density and p_value",
                      /*required=*/false);
     arguments.flag("--score", score_, "Also write the log-density's gradient, as score_<column>");
+    arguments.option("--weights", weights_, "A column that says how many times each row counts");
     arguments.text_format(format_);
   }
 
@@ -26,48 +57,49 @@ class EvalCommand final : public Command {
       throw bad_input("--score adds columns to the rows file. Name one with -o.");
     const auto model = Model::load(model_);
     const auto& log_z = model.summary().log_z;
-    io::RowReader reader(data_, model.columns(), format_);
+    io::RowReader reader(data_, model.columns(), format_, model.levels(), weights_);
+    const auto continuous = continuous_columns(model.levels());
+    if (const auto counts = io::find_counts(reader.heading());
+        counts && weights_.empty() && continuous.numel() == 0)
+      console.notice(
+          fmt::format("Each row counts once. Pass --weights {} if that column counts them.",
+                      in_quotes(reader.heading().columns[*counts])));
     Console::catch_interrupts();
     const auto writer = output_.empty() ? nullptr : io::open_writer(output_);
 
-    std::int64_t rows = 0;
-    double total = 0;
+    Totals totals;
     while (const auto block = reader.next()) {
       const auto energy = model.energy(block->rows);
-      reader.require_finite(energy);
+      // Only a category can be ruled out.
+      const auto is_impossible = (energy == INFINITY) & (continuous.numel() < block->rows.size(1));
+      reader.require_finite(energy.masked_fill(is_impossible, 0));
       const auto log_density = -energy - (log_z.trusted ? log_z.value : NAN);
       if (writer) {
         auto values = at::stack({energy, log_density, model.p_value(block->rows)}, 1);
-        if (score_) values = at::cat({values, model.score(block->rows)}, 1);
+        if (score_)
+          values = at::cat({values, model.score(block->rows).index_select(1, continuous)}, 1);
         writer->write(*io::to_batch(output_columns(model), values));
       }
-      rows += energy.size(0);
-      total += scalar(log_density.sum());
-      console.step("scoring rows", rows);
+      totals.rows += energy.size(0);
+      totals.impossible += (is_impossible & (block->weights > 0)).sum().item<std::int64_t>();
+      totals.weight += scalar(block->weights.sum());
+      totals.log_likelihood +=
+          scalar(log_density.masked_fill(is_impossible, 0).dot(block->weights));
+      console.step("scoring rows", totals.rows);
     }
+    if (totals.weight == 0) throw bad_input("every row's weight is 0, so there is no mean.");
     if (writer) writer->commit();
     for (const auto& notice : reader.notices()) console.notice(notice);
-
-    const double mean = total / static_cast<double>(rows);
-    return {
-        .text = log_z.trusted
-                    ? fmt::format("{} rows, mean log-likelihood {:.4f} nats a row (log Z is good "
-                                  "to ± {:.4f})\n",
-                                  rows, mean, log_z.error)
-                    : fmt::format(
-                          "{} rows. There is no likelihood: log Z cannot be trusted, because {}.\n",
-                          rows, log_z.doubt),
-        .json = {{"rows", rows},
-                 {"log_likelihood", log_z.trusted ? nlohmann::json(mean) : nlohmann::json()},
-                 {"log_z", log_z.value},
-                 {"log_z_error", log_z.error}}};
+    return summarise(totals, log_z);
   }
 
  private:
   [[nodiscard]] std::vector<std::string> output_columns(const Model& model) const {
     std::vector<std::string> names{"energy", "log_density", "p_value"};
     if (!score_) return names;
-    for (const auto& column : model.columns()) names.push_back("score_" + column);
+    for (std::size_t j = 0; j < model.columns().size(); ++j) {
+      if (model.levels()[j].empty()) names.push_back("score_" + model.columns()[j]);
+    }
     return names;
   }
 
@@ -75,6 +107,7 @@ class EvalCommand final : public Command {
   std::filesystem::path data_;
   std::filesystem::path output_;
   bool score_ = false;
+  std::string weights_;
   TextFormat format_;
 };
 

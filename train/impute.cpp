@@ -19,7 +19,7 @@ class ImputeCommand final : public Command {
 
   Outcome run(Console& console) override {
     const auto model = Model::load(model_);
-    io::RowReader reader(data_, model.columns(), format_);
+    io::RowReader reader(data_, model.columns(), format_, model.levels());
     Console::catch_interrupts();
     // Decimal commas need the semicolons that they came with.
     const auto writer = io::open_writer(output_, reader.heading().delimiter == ';' ? ';' : ',');
@@ -28,7 +28,9 @@ class ImputeCommand final : public Command {
     std::int64_t cells = 0;
     while (const auto block = reader.next()) {
       const auto imputation = model.impute(block->rows, level_);
-      reader.require_finite(imputation.mean);
+      reader.require_finite(
+          imputation.mean,
+          "the model gives the row's cells no probability, or none that it can compute with");
       writer->write(*io::filled_batch(reader, *block, imputation, io::is_text_format(output_)));
       rows += block->rows.size(0);
       cells += block->rows.isnan().sum().item<std::int64_t>();

@@ -1,4 +1,5 @@
 #include "ergon/model.hpp"
+#include "report/parameters.hpp"
 #include "report/verdict.hpp"
 #include "train/command.hpp"
 
@@ -24,11 +25,12 @@ class InfoCommand final : public Command {
   Outcome run(Console& /*console*/) override {
     const auto model = Model::load(model_);
     const auto json = nlohmann::json::parse(model.describe());
-    auto text = fmt::format("Columns      {}\nModel        {}\nSettings     {}\n",
-                            fmt::join(model.columns(), ", "), list_settings(json["architecture"]),
-                            list_settings(json["settings"]));
-    if (json.contains("parameters"))
-      text += fmt::format("Parameters   {}\n", list_settings(json["parameters"]));
+    auto text = fmt::format("Columns      {}\n", fmt::join(model.columns(), ", "));
+    if (json["kind"] == "table")
+      text += fmt::format("Model        {}\n", list_settings(json["architecture"]));
+    if (!json["settings"].empty())
+      text += fmt::format("Settings     {}\n", list_settings(json["settings"]));
+    text += report::parameters_text(json);
     for (const auto& notice : model.summary().notices)
       text += fmt::format("Note         {}\n", notice);
     return {.text = text + report::verdict_text(model.summary()), .json = json};

@@ -7,6 +7,7 @@
 #include <iostream>
 #include <list>
 
+#include "core/catalogue.hpp"
 #include "core/errors.hpp"
 #include "train/command.hpp"
 
@@ -37,6 +38,20 @@ constexpr std::array kCommands{
                 .make = make_toy_command},
 };
 
+struct FamilyKind {
+  const char* name;
+  const char* summary;
+  std::unique_ptr<Command> (*make)(std::string_view family) = make_fit_command;
+};
+
+constexpr std::array kFamilies{
+    FamilyKind{.name = "normal", .summary = "A mean and a variance for each column"},
+    FamilyKind{.name = "gaussian", .summary = "A mean vector and a covariance matrix"},
+    FamilyKind{.name = "categorical", .summary = "A probability for each level of each column"},
+    FamilyKind{.name = "network", .summary = "A Bayesian network on a given graph"},
+    FamilyKind{.name = "mrf", .summary = "A Markov random field over categorical columns"},
+};
+
 struct CommonOptions {
   int threads = 1;
   std::string device = "cpu";
@@ -58,12 +73,12 @@ class Program {
  public:
   Program() {
     app_.require_subcommand(0, 1);
-    for (const auto& kind : kCommands) {
-      auto* parser = app_.add_subcommand(kind.name, kind.summary);
-      auto& entry = entries_.emplace_back(parser, kind.make(), Arguments(*parser));
-      entry.command->declare(entry.arguments);
-      common_.declare(*parser);
-    }
+    for (const auto& kind : kCommands)
+      add(app_.add_subcommand(kind.name, kind.summary), kind.make());
+    auto* fit = app_.add_subcommand("fit", "Fit a closed form, a network or a random field")
+                    ->require_subcommand(1);
+    for (const auto& kind : kFamilies)
+      add(fit->add_subcommand(kind.name, kind.summary), kind.make(kind.name));
   }
 
   int run(int argc, char** argv) {
@@ -77,9 +92,13 @@ class Program {
     } catch (const CLI::Success& help) {
       return app_.exit(help);
     } catch (const CLI::ParseError& error) {
-      const auto commands = app_.get_subcommands();
-      return fail(kBadInput, fmt::format("{}. See ergon {}--help.", error.what(),
-                                         commands.empty() ? "" : commands[0]->get_name() + " "));
+      std::string words;
+      for (const auto* app = &app_; !app->get_subcommands().empty(); words += app->get_name() + " ")
+        app = app->get_subcommands()[0];
+      if (words != "fit ")
+        return fail(kBadInput, fmt::format("{}. See ergon {}--help.", error.what(), words));
+      return fail(kBadInput, fmt::format("fit needs a family first: {}.",
+                                         fmt::join(names_in(kFamilies), ", ")));
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::interrupted) return fail(kInterrupted, error.what());
       return fail(error.kind() == Error::Kind::bad_input ? kBadInput : kRunFailed, error.what());
@@ -98,6 +117,12 @@ class Program {
     std::unique_ptr<Command> command;
     Arguments arguments;
   };
+
+  void add(CLI::App* parser, std::unique_ptr<Command> command) {
+    auto& entry = entries_.emplace_back(parser, std::move(command), Arguments(*parser));
+    entry.command->declare(entry.arguments);
+    common_.declare(*parser);
+  }
 
   int execute(const Entry& entry) const {
     entry.arguments.read_config();

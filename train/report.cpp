@@ -16,6 +16,8 @@ class ReportCommand final : public Command {
     arguments.output("-o,--output", output_, "The HTML file to write");
     arguments.option("--slice", options_.slice,
                      "The two columns to map; by default the most dependent pair");
+    arguments.option("--weights", options_.weights,
+                     "A column that says how many times each row counts");
     arguments.seed(options_.seed);
     arguments.text_format(options_.format);
   }

@@ -3,14 +3,28 @@
 #include "core/errors.hpp"
 #include "ergon/model.hpp"
 #include "io/batches.hpp"
-#include "io/columns.hpp"
+#include "io/levels.hpp"
 #include "io/table_writer.hpp"
+#include "notation/names.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
 namespace {
 
 constexpr std::int64_t kBlockRows = 1 << 14;
+
+double given_value(std::string_view column, std::string_view cell,
+                   const std::vector<std::string>& levels) {
+  if (levels.empty()) {
+    if (const auto value = io::parse_number(cell, {}); value && std::isfinite(*value))
+      return *value;
+    throw bad_input("--given takes column=number, with a decimal point, but {} got {}.",
+                    in_quotes(column), in_quotes(cell));
+  }
+  if (const auto level = io::find_level(levels, cell)) return static_cast<double>(*level);
+  throw bad_input("--given: {} is a level of {} that training did not see. The model knows {}.",
+                  in_quotes(cell), in_quotes(column), list_names(levels));
+}
 
 class SampleCommand final : public Command {
  public:
@@ -24,7 +38,7 @@ class SampleCommand final : public Command {
 
   Outcome run(Console& console) override {
     const auto model = Model::load(model_);
-    const auto given = given_row(model.columns());
+    const auto given = given_row(model);
     Console::catch_interrupts();
     const auto writer = io::open_writer(output_);
     auto generator = seeded_generator(seed_);
@@ -34,7 +48,7 @@ class SampleCommand final : public Command {
       const auto seed = next_seed(generator);
       const auto draws =
           given_.empty() ? model.sample(count, seed) : model.sample(count, given, seed);
-      writer->write(*io::to_batch(model.columns(), draws));
+      writer->write(*io::to_batch(model.columns(), draws, model.levels()));
     }
     writer->commit();
     return {.text = fmt::format("Wrote {} rows to {}\n", rows_, output_.string()),
@@ -42,24 +56,24 @@ class SampleCommand final : public Command {
   }
 
  private:
-  [[nodiscard]] Tensor given_row(const std::vector<std::string>& columns) const {
+  [[nodiscard]] Tensor given_row(const Model& model) const {
     std::vector<std::string> names;
-    std::vector<double> values;
+    std::vector<std::string_view> cells;
     for (const std::string_view pair : given_) {
-      const auto sign = pair.rfind('=');
-      const auto value = sign == std::string_view::npos
-                             ? std::nullopt
-                             : io::parse_number(io::trim(pair.substr(sign + 1)), {});
-      if (!value || !std::isfinite(*value)) {
-        throw bad_input("--given takes column=number, with a decimal point, but got {}.",
-                        io::in_quotes(pair));
-      }
+      // A name or a level may have a = of its own.
+      auto sign = pair.find('=');
+      while (sign != pair.rfind('=') &&
+             !find_column(model.columns(), pair.substr(0, sign), "the model"))
+        sign = pair.find('=', sign + 1);
+      if (sign == std::string_view::npos)
+        throw bad_input("--given takes column=value, but got {}.", in_quotes(pair));
       names.emplace_back(pair.substr(0, sign));
-      values.push_back(*value);
+      cells.push_back(trim(pair.substr(sign + 1)));
     }
-    std::vector<double> row(columns.size(), NAN);
-    const auto positions = io::require_columns(columns, names, "the model");
-    for (std::size_t i = 0; i < positions.size(); ++i) row[positions[i]] = values[i];
+    std::vector<double> row(model.columns().size(), NAN);
+    const auto positions = require_columns(model.columns(), names, "the model");
+    for (std::size_t i = 0; i < positions.size(); ++i)
+      row[positions[i]] = given_value(names[i], cells[i], model.levels()[positions[i]]);
     return at::tensor(row);
   }
 

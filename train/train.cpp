@@ -8,6 +8,7 @@
 #include "learning/recipe.hpp"
 #include "report/verdict.hpp"
 #include "train/command.hpp"
+#include "learning/prepared_data.hpp"
 
 namespace ergon::cli {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ergon/error.hpp"      // IWYU pragma: export
+#include "ergon/fit.hpp"        // IWYU pragma: export
 #include "ergon/model.hpp"      // IWYU pragma: export
 #include "ergon/potential.hpp"  // IWYU pragma: export
 #include "ergon/train.hpp"      // IWYU pragma: export

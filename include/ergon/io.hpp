@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "ergon/options.hpp"
 
 // Link ergon::io for these.
 namespace ergon {
@@ -21,17 +22,29 @@ struct TextFormat {
   std::vector<double> missing = {};  ///< Numbers that stand for a missing cell, in any format.
 };
 
+enum class ColumnKinds : std::uint8_t {
+  continuous,
+  categorical,
+  either,  ///< Categorical if it is text, or has up to ten whole values.
+};
+
 struct ReadOptions {
-  /// The columns to read, in this order. If empty: all but text, date and identifier columns.
+  /// The columns to read, in this order. If empty: all that suit `kinds`, less identifiers.
   std::vector<std::string> columns = {};
   std::vector<std::string> ignore = {};
   TextFormat format = {};
+  ColumnKinds kinds = ColumnKinds::continuous;
+  std::vector<std::string> categorical = {};  ///< Exceptions to `kinds`.
+  std::vector<std::string> continuous = {};
+  std::string weights = {};  ///< A column that says how many times each row counts.
 };
 
 struct Table {
   std::vector<std::string> columns;
   at::Tensor rows;                   ///< `[N, D]` float64. A missing cell is NaN.
   std::vector<std::string> notices;  ///< What was left out or assumed.
+  Levels levels = {};                ///< A categorical cell is its level's index.
+  at::Tensor weights = {};           ///< `[N]`, if a column was named.
 };
 
 /// Reads CSV or TSV (gzipped or not; "-" is standard input), Parquet or `.npy`.
@@ -39,6 +52,6 @@ struct Table {
 
 /// Writes `[N, D]` rows in the format that the extension names: `.parquet`, `.npy`, `.tsv` or CSV.
 void write_table(const std::filesystem::path& path, const std::vector<std::string>& columns,
-                 const at::Tensor& rows);
+                 const at::Tensor& rows, const Levels& levels = {});
 
 }  // namespace ergon

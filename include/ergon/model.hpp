@@ -8,24 +8,26 @@
 #include <string>
 #include <vector>
 
-#include "ergon/summary.hpp"
+#include "ergon/options.hpp"
 
 namespace ergon {
 
-struct TableModel;
+struct StoredModel;
 
-/// Each is shaped like the rows that were given, and equals them in every observed cell.
+/// Each is shaped like the rows that were given, and the first three equal them in every observed
+/// cell. A row that the model rules out stays as it was.
 struct Imputation {
-  at::Tensor mean;  ///< The conditional mean.
-  at::Tensor low;   ///< The ends of a central interval.
+  at::Tensor mean;  ///< The conditional mean, or the likeliest level.
+  at::Tensor low;   ///< The ends of a central interval; NaN for a level.
   at::Tensor high;
+  at::Tensor probability = {};  ///< Of a level; NaN for a mean, and 1 in an observed cell.
 };
 
 /// A trained density. It is immutable, cheap to copy, and safe to use from several threads.
 ///
 /// `x` is `[N, D]`, float32 or float64, in the data's own units and in the order of `columns()`.
 /// Results are computed in float64 and returned in the type of `x`. NaN is a missing cell: a row is
-/// then judged by the marginal density of its other cells.
+/// then judged by the marginal density of its other cells. A category is its index in `levels()`.
 class Model {
  public:
   /// Reads a model file and verifies its checksum.
@@ -37,7 +39,8 @@ class Model {
   /// `[N]` energies: −log p(x) up to a constant.
   [[nodiscard]] at::Tensor energy(const at::Tensor& x) const;
 
-  /// `[N, D]` gradients of log p(x). Works under no-grad and inference mode.
+  /// `[N, D]` gradients of log p(x), NaN in categorical columns. Works under no-grad and inference
+  /// mode.
   [[nodiscard]] at::Tensor score(const at::Tensor& x) const;
 
   /// `[N]` normalised log-densities. Throws unless `summary().log_z.trusted`.
@@ -61,16 +64,18 @@ class Model {
   [[nodiscard]] at::Tensor held_out_rows() const;
 
   [[nodiscard]] const std::vector<std::string>& columns() const;
+  [[nodiscard]] const Levels& levels() const;
   [[nodiscard]] const Summary& summary() const;
 
   /// The columns, architecture, settings and summary, as the JSON that the model file holds.
   [[nodiscard]] std::string describe() const;
 
   /// For Ergon's own use.
-  explicit Model(std::shared_ptr<const TableModel> parts) : parts_(std::move(parts)) {}
+  explicit Model(std::shared_ptr<const StoredModel> parts) : parts_(std::move(parts)) {}
+  [[nodiscard]] const StoredModel& parts() const { return *parts_; }
 
  private:
-  std::shared_ptr<const TableModel> parts_;
+  std::shared_ptr<const StoredModel> parts_;
 };
 
 }  // namespace ergon

@@ -13,6 +13,9 @@
 
 namespace ergon {
 
+/// For each column, its categories' names. A continuous column has none.
+using Levels = std::vector<std::vector<std::string>>;
+
 /// The state of training at a check on the validation rows.
 struct Check {
   CurvePoint likelihoods;
@@ -23,12 +26,13 @@ struct Check {
 };
 
 struct Progress {
-  std::string_view stage;  ///< "fitting the base", "training" or "normalising".
+  std::string_view stage;  ///< Such as "training" or "normalising".
   std::int64_t done = 0;
   std::int64_t total = 0;  ///< May shrink, when training decides to stop early.
   std::optional<double> validation_log_likelihood = std::nullopt;  ///< The best so far.
   std::string_view notice = {};  ///< Something to tell the user now, such as a rollback.
-  std::optional<Check> check = std::nullopt;  ///< Set if this step made one.
+  std::optional<Check> check = std::nullopt;       ///< Set if this step made one.
+  std::optional<double> objective = std::nullopt;  ///< Of a fit that minimises one.
 };
 
 /// Return false to stop. Training then finishes with the best weights so far.
@@ -53,6 +57,37 @@ struct TrainOptions {
   /// Where to keep the run's state, about every second. Delete the file once the model is saved.
   std::filesystem::path checkpoint = {};
   bool resume = false;  ///< Continue from `checkpoint`, if it exists.
+  ProgressCallback progress = nullptr;
+};
+
+/// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled
+/// to the data. A list has one value, or one for each level or continuous column.
+struct Prior {
+  std::vector<double> dirichlet = {};
+  std::vector<double> mean = {};
+  std::optional<double> count = std::nullopt;  ///< How many rows `mean` is worth.
+  std::optional<double> shape = std::nullopt;  ///< The inverse-gamma's.
+  std::optional<double> df = std::nullopt;     ///< The inverse-Wishart's.
+  std::vector<double> scale = {};  ///< The inverse-gamma's, or the inverse-Wishart's diagonal.
+  std::optional<double> variance = std::nullopt;  ///< Of each effect of a random field.
+};
+
+struct FitOptions {
+  std::string family = "gaussian";        ///< Or "normal", "categorical", "network" or "mrf".
+  std::vector<std::string> columns = {};  ///< The columns' names; x1, x2, … if empty.
+  Levels levels = {};                     ///< If empty, every column is continuous.
+
+  /// "mle", "map" or "mean". By default the MAP if any of the prior is set, and else the MLE.
+  std::optional<std::string> estimate = std::nullopt;
+  Prior prior = {};
+
+  std::string graph = {};  ///< A network's, such as "[A][B|A][C|A:B]".
+
+  /// A random field's: a list such as "A:B,B:C:D", "pairs" (the default), "chain" or "grid:RxC".
+  std::optional<std::string> cliques = std::nullopt;
+  std::optional<std::string> method = std::nullopt;  ///< "exact", "ipf" or "sml".
+  std::optional<std::int64_t> steps = std::nullopt;  ///< The most iterations.
+  std::uint64_t seed = 0;
   ProgressCallback progress = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ struct Estimate {
 struct LogZ {
   double value = 0;
   double error = 0;
-  std::string method;  ///< "quadrature", "importance sampling" or "annealed importance sampling".
+  std::string method;  ///< Such as "quadrature" or "annealed importance sampling".
   bool trusted = false;
   std::string doubt;  ///< Why it is not trusted.
 };
@@ -47,6 +48,23 @@ struct CurvePoint {
   double validation = 0;
 };
 
+/// How a model was fitted to all of its rows, with none held out.
+struct Fit {
+  std::string family = {};
+  std::string estimate = {};  ///< "mle", "map" or "mean"; or "given", for a BIF file's tables.
+  std::string method = {};
+  std::string reason = {};    ///< Why Ergon chose the method, if it did.
+  double rows = 0;            ///< Their total weight.
+  double log_likelihood = 0;  ///< Their mean, in nats.
+  std::int64_t free_parameters = 0;
+
+  /// What an iterative method minimised: the total −log-likelihood plus the prior's penalty.
+  std::optional<double> objective = std::nullopt;
+  std::optional<double> g2 = std::nullopt;  ///< The deviance from the full table's own shares.
+  std::optional<std::int64_t> df =
+      std::nullopt;  ///< Its degrees of freedom, unadjusted for empty margins.
+};
+
 /// What a training run did, and how far to trust its result.
 struct Summary {
   std::int64_t training_rows = 0;
@@ -62,6 +80,9 @@ struct Summary {
   ChainDiagnostics chains;
   std::vector<CurvePoint> curve;
   std::vector<std::string> notices;  ///< What the user should know about the data or the run.
+
+  /// Set by `fit`, which leaves the validation figures, the baseline and the curve empty.
+  std::optional<Fit> fit;
 };
 
 }  // namespace ergon

@@ -10,9 +10,15 @@ inline constexpr std::int64_t kMostLayers = 8;
 inline constexpr std::int64_t kWidestLayer = 2048;
 inline constexpr std::uintmax_t kLargestModelBytes = 1ULL << 30;
 
+inline constexpr std::size_t kMostLevels = 1 << 16;
+inline constexpr std::int64_t kMostTableCells = 1 << 24;  ///< In all of a graph's factors.
+inline constexpr std::int64_t kMostTreeCells = 1 << 26;   ///< In a junction tree.
+inline constexpr std::int64_t kQuickTreeCells = 1 << 21;  ///< In one that is used unasked.
+
 inline constexpr std::int64_t kMostFileColumns = 10000;
 inline constexpr std::int64_t kLongestCell = 1 << 20;
 inline constexpr std::int64_t kLongestRow = 1 << 23;
+inline constexpr std::int64_t kLongestText = 1 << 28;  ///< A graph or a template.
 inline constexpr std::int64_t kMostCellsInMemory = 1 << 29;
 inline constexpr std::int64_t kLargestRowGroupBytes = 1LL << 32;
 

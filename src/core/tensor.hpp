@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,13 @@ inline double scalar(const Tensor& value) { return value.item<double>(); }
 inline std::vector<double> to_vector(const Tensor& values) {
   const auto flat = values.detach().to(at::kDouble).contiguous();
   return {flat.const_data_ptr<double>(), flat.const_data_ptr<double>() + flat.numel()};
+}
+
+/// A contiguous tensor's own storage.
+template <class Value = double>
+std::span<Value> values_of(const Tensor& tensor) {
+  TORCH_CHECK(tensor.is_contiguous());
+  return {tensor.data_ptr<Value>(), static_cast<std::size_t>(tensor.numel())};
 }
 
 /// Turns autograd on for a scope, whatever mode the caller is in.

@@ -73,8 +73,15 @@ ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, Tensor 
     states.push_back(x);
   }
   const auto positions = at::cat(states);
-  const auto draws =
-      at::cat({positions, target.energy(positions).unsqueeze(1)}, 1).unflatten(0, {kDraws, -1});
+  auto quantities = at::cat({positions, target.energy(positions).unsqueeze(1)}, 1);
+  if (!x.is_floating_point()) {
+    // A column can be nearly certain of its level, and then has too few changes to judge by.
+    const auto changes = (quantities != std::get<0>(quantities.median(0))).sum(0);
+    quantities = quantities.index_select(1, (changes > kDraws).nonzero().flatten());
+    if (quantities.numel() == 0)
+      return {.acceptance = 1, .r_hat = 1, .draws = result.draws, .mixed = true};
+  }
+  const auto draws = quantities.unflatten(0, {kDraws, -1});
   // JSON has no infinity.
   result.r_hat = std::min(scalar(split_r_hat(draws).max()), 1e6);
   result.effective_sample_size = scalar(effective_sample_size(draws).min());

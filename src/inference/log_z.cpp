@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "graphs/annealing.hpp"
 #include "sampling/sampler.hpp"
 
 namespace ergon {
@@ -12,7 +13,6 @@ namespace {
 constexpr std::int64_t kImportanceDraws = 1 << 17;
 constexpr std::int64_t kAnnealedChains = 1024;
 constexpr std::int64_t kBridgeDraws = 8192;
-constexpr double kWantedError = 0.02;  // Above it, a stronger method is worth its time.
 constexpr double kTrustedError = 0.1;
 constexpr double kTrustedMissedMass = 0.5;  // Several times the bridge estimate's own noise.
 
@@ -55,10 +55,7 @@ double integrate(const Target& target, std::int64_t dimension, std::int64_t poin
 }  // namespace
 
 Estimate log_mean_weight(const Tensor& log_weights) {
-  const auto values = log_weights.to(at::kDouble);
-  const auto count = static_cast<double>(values.numel());
-  const double log_mean = scalar(values.logsumexp(0)) - std::log(count);
-  return {.value = log_mean, .error = scalar((values - log_mean).exp().std()) / std::sqrt(count)};
+  return graphs::log_mean_weight(to_vector(log_weights));
 }
 
 Estimate importance_sampling(const Target& target, GaussianMixture& proposal, std::int64_t draws,
@@ -108,6 +105,17 @@ double bridge_sampling(const Tensor& proposal_log_weights, const Tensor& chain_l
   return (low + high) / 2;
 }
 
+LogZ judge_log_z(const Estimate& estimate, const std::string& method, double check) {
+  LogZ result{.value = estimate.value, .error = estimate.error, .method = method, .doubt = {}};
+  if (!(estimate.error <= kTrustedError)) {
+    result.doubt = fmt::format("its error is above {} nats", kTrustedError);
+  } else if (!(check - estimate.value < kTrustedMissedMass)) {
+    result.doubt = "the chains found mass that the estimate missed";
+  }
+  result.trusted = result.doubt.empty();
+  return result;
+}
+
 LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tensor& chains,
                     Generator& generator, const Deadline& deadline) {
   const double start = Deadline::now();
@@ -133,7 +141,7 @@ LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tenso
   for (const double wanted : {128, 1024}) {
     const auto temperatures =
         std::llround(std::min(wanted, deadline.seconds_left() / seconds_a_temperature));
-    if ((estimate.error <= kWantedError && !misses_mass()) || temperatures < 16) break;
+    if ((estimate.error <= kWantedLogZError && !misses_mass()) || temperatures < 16) break;
     const auto annealed =
         annealed_importance_sampling(target, proposal, kAnnealedChains, temperatures, generator);
     if (annealed.error < estimate.error || misses_mass()) {
@@ -142,14 +150,7 @@ LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tenso
     }
   }
 
-  LogZ result{.value = estimate.value, .error = estimate.error, .method = method, .doubt = {}};
-  if (!(estimate.error <= kTrustedError)) {
-    result.doubt = fmt::format("its error is above {} nats", kTrustedError);
-  } else if (misses_mass()) {
-    result.doubt = "the chains found mass that the estimate missed";
-  }
-  result.trusted = result.doubt.empty();
-  return result;
+  return judge_log_z(estimate, method, bridge);
 }
 
 }  // namespace ergon

@@ -7,6 +7,9 @@
 // Estimates of log ∫ exp(−E). A row's log-weight is −E − log q, for a normalised proposal q.
 namespace ergon {
 
+/// Above this error, a stronger method is worth its time.
+inline constexpr double kWantedLogZError = 0.02;
+
 /// The log of the mean weight, with its standard error.
 Estimate log_mean_weight(const Tensor& log_weights);
 
@@ -24,6 +27,9 @@ Estimate quadrature(const Target& target, std::int64_t dimension);
 /// Bridge sampling, from the log-weights of the proposal's draws and of chains on the target.
 /// Chains see mass that the proposal never reaches, which makes this a check on the others.
 double bridge_sampling(const Tensor& proposal_log_weights, const Tensor& chain_log_weights);
+
+/// Whether to trust an estimate. `check` is another, from chains on the target.
+LogZ judge_log_z(const Estimate& estimate, const std::string& method, double check);
 
 /// Picks the method, and judges the result. `chains` are states of chains on the target. Annealing
 /// is cut down to what the deadline allows.

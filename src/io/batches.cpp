@@ -49,17 +49,38 @@ CellCounts cast_cells(const arrow::Array& column, std::span<double> values) {
 }  // namespace
 
 std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
-                                             const Tensor& rows) {
+                                             const Tensor& rows, const Levels& levels) {
   const auto by_column = rows.detach().to(at::kCPU, at::kDouble).t().contiguous();
   arrow::FieldVector fields;
   arrow::ArrayVector arrays;
   for (std::int64_t j = 0; j < rows.size(1); ++j) {
+    if (j < std::ssize(levels) && !levels[j].empty()) {
+      arrays.push_back(level_cells(by_column[j], levels[j]));
+      fields.push_back(arrow::field(columns[j], arrow::utf8()));
+      continue;
+    }
     arrow::DoubleBuilder builder;
     check(builder.AppendValues(by_column[j].const_data_ptr<double>(), rows.size(0)), kColumn);
     arrays.push_back(check(builder.Finish(), kColumn));
     fields.push_back(arrow::field(columns[j], arrow::float64()));
   }
   return arrow::RecordBatch::Make(arrow::schema(fields), rows.size(0), arrays);
+}
+
+std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
+                                          const std::vector<std::string>& levels,
+                                          const arrow::StringArray* original) {
+  arrow::StringBuilder builder;
+  for (const double index : to_vector(indices)) {
+    if (std::isnan(index)) {
+      check(original != nullptr ? builder.Append(original->GetView(builder.length()))
+                                : builder.AppendNull(),
+            kColumn);
+    } else {
+      check(builder.Append(levels.at(static_cast<std::size_t>(index))), kColumn);
+    }
+  }
+  return check(builder.Finish(), kColumn);
 }
 
 CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,

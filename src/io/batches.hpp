@@ -6,14 +6,21 @@
 #include <span>
 
 #include "core/tensor.hpp"
+#include "ergon/options.hpp"
 #include "io/cells.hpp"
 
 // Between Arrow's columns and tensors.
 namespace ergon::io {
 
-/// `[N, D]` rows as float64 columns.
+/// `[N, D]` rows as float64 columns, and as text where they have levels.
 std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
-                                             const Tensor& rows);
+                                             const Tensor& rows, const Levels& levels = {});
+
+/// The names of `[N]` levels. NaN becomes the cell of `original` if there is one, and null
+/// otherwise.
+std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
+                                          const std::vector<std::string>& levels,
+                                          const arrow::StringArray* original = nullptr);
 
 /// What a column's cells turned out to be.
 struct CellCounts {

@@ -12,8 +12,6 @@
 namespace ergon::io {
 namespace {
 
-constexpr std::string_view kSpaces = " \t\r\n";
-constexpr std::string_view kNoBreakSpace = "\u00A0";
 constexpr std::string_view kMinusSign = "\u2212";
 constexpr std::string_view kNarrowNoBreakSpace = "\u202F";
 
@@ -57,26 +55,6 @@ bool starts_a_formula(std::string_view text) {
 
 }  // namespace
 
-std::string_view trim(std::string_view text) {
-  for (;;) {
-    text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
-    text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
-    if (text.starts_with(kNoBreakSpace)) {
-      text.remove_prefix(kNoBreakSpace.size());
-    } else if (text.ends_with(kNoBreakSpace)) {
-      text.remove_suffix(kNoBreakSpace.size());
-    } else {
-      return text;
-    }
-  }
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (auto& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
-
 bool is_missing(std::string_view cell) {
   constexpr std::array<std::string_view, 9> kMarkers{"",    "?",    "na",   "nan", "-nan",
                                                      "n/a", "#n/a", "<na>", "null"};
@@ -117,11 +95,6 @@ std::string guard_formula(std::string_view text) {
 
 std::string_view unguard_formula(std::string_view text) {
   return text.starts_with('\'') && starts_a_formula(text) ? text.substr(1) : text;
-}
-
-std::string in_quotes(std::string_view text) {
-  constexpr std::size_t kLongest = 60;
-  return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
 }
 
 }  // namespace ergon::io

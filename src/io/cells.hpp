@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include "notation/names.hpp"
 
 // What the text of one cell means.
 namespace ergon::io {
@@ -12,9 +13,6 @@ struct NumberStyle {
   char decimal = '.';
   bool grouped = false;  ///< Whether the other mark may separate thousands.
 };
-
-std::string_view trim(std::string_view text);
-std::string lower_case(std::string_view text);
 
 /// Empty, NA, NaN, ? and the like. `cell` is trimmed, here and below.
 bool is_missing(std::string_view cell);
@@ -27,8 +25,5 @@ bool is_number_in_any_style(std::string_view cell);
 /// A spreadsheet would run text that starts with =, +, - or @. A leading apostrophe stops that.
 std::string guard_formula(std::string_view text);
 std::string_view unguard_formula(std::string_view text);
-
-/// For a message: quoted, escaped and cut short.
-std::string in_quotes(std::string_view text);
 
 }  // namespace ergon::io

@@ -7,47 +7,7 @@
 #include <numeric>
 #include <regex>
 
-#include "core/errors.hpp"
-
 namespace ergon::io {
-
-std::optional<std::size_t> find_column(const std::vector<std::string>& columns,
-                                       std::string_view name, std::string_view owner) {
-  for (const bool exactly : {true, false}) {
-    const auto fits = [&](const std::string& column) {
-      return exactly ? column == name : lower_case(trim(column)) == lower_case(trim(name));
-    };
-    const auto found = std::ranges::find_if(columns, fits);
-    if (found == columns.end()) continue;
-    if (std::any_of(found + 1, columns.end(), fits)) {
-      throw bad_input("{} has two columns called {}. Rename one.", owner, in_quotes(name));
-    }
-    return found - columns.begin();
-  }
-  return std::nullopt;
-}
-
-std::vector<std::size_t> require_columns(const std::vector<std::string>& columns,
-                                         const std::vector<std::string>& names,
-                                         std::string_view owner) {
-  std::vector<std::size_t> positions;
-  std::vector<std::string> absent;
-  for (const auto& name : names) {
-    const auto position = find_column(columns, name, owner);
-    if (position && std::ranges::count(positions, *position) == 0) {
-      positions.push_back(*position);
-    } else if (position && std::ranges::count(names, name) > 1) {
-      throw bad_input("the column {} is named twice. Name it once.", in_quotes(name));
-    } else {
-      absent.push_back(name);
-    }
-  }
-  if (!absent.empty()) {
-    throw bad_input("{} has no column {}. Its columns are {}; the names must match.", owner,
-                    list_names(absent), list_names(columns));
-  }
-  return positions;
-}
 
 bool is_identifier(std::string_view name, bool is_unnamed_first, std::span<const double> values) {
   static const std::regex identifier(
@@ -75,13 +35,9 @@ bool is_identifier(std::string_view name, bool is_unnamed_first, std::span<const
   return std::regex_search(start, clock) && std::max(rises, falls) > 9 * std::min(rises, falls);
 }
 
-std::string list_names(const std::vector<std::string>& names) {
-  constexpr std::size_t kMost = 12;
-  std::vector<std::string> shown;
-  for (std::size_t i = 0; i < std::min(kMost, names.size()); ++i)
-    shown.push_back(in_quotes(names[i]));
-  if (names.size() > kMost) shown.push_back(fmt::format("and {} more", names.size() - kMost));
-  return fmt::format("{}", fmt::join(shown, ", "));
+std::string unused_name(std::string name, const std::vector<std::string>& names) {
+  while (std::ranges::count(names, name) > 0) name += '_';
+  return name;
 }
 
 }  // namespace ergon::io

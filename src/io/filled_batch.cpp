@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/batches.hpp"
 #include "io/checked.hpp"
+#include "io/columns.hpp"
 
 namespace ergon::io {
 namespace {
@@ -49,27 +51,32 @@ std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
   const auto& heading = reader.heading();
   auto names = heading.columns;
   auto columns = block.cells->columns();
-  std::int64_t j = 0;
-  for (const auto position : reader.positions()) {
+  for (std::int64_t j = 0; j < block.rows.size(1); ++j) {
+    const auto position = reader.positions()[j];
     const auto was_there = block.rows.select(1, j).isnan().logical_not();
     const auto only_new = [&](const Tensor& all) {
       return all.select(1, j).masked_fill(was_there, NAN);
     };
     const auto text =
         as_text ? std::dynamic_pointer_cast<arrow::StringArray>(columns[position]) : nullptr;
+    const auto add = [&](const std::string& suffix, const Tensor& all) {
+      names.push_back(unused_name(heading.columns[position] + suffix, names));
+      columns.push_back(text ? text_cells(only_new(all), heading.style.decimal, nullptr)
+                             : number_cells(only_new(all)));
+    };
+    if (const auto& levels = reader.levels()[j]; !levels.empty()) {
+      columns[position] =
+          level_cells(only_new(imputation.mean), levels, to_text(columns[position]).get());
+      add("_probability", imputation.probability);
+      continue;
+    }
     columns[position] =
         text ? text_cells(only_new(imputation.mean), heading.style.decimal, text.get())
              : number_cells(imputation.mean.select(1, j));
-    for (const auto& [suffix, ends] :
-         {std::pair("_low", imputation.low), std::pair("_high", imputation.high)}) {
-      auto name = heading.columns[position] + suffix;
-      while (std::ranges::count(names, name) > 0) name += '_';
-      names.push_back(name);
-      columns.push_back(text ? text_cells(only_new(ends), heading.style.decimal, nullptr)
-                             : number_cells(only_new(ends)));
-    }
-    ++j;
+    add("_low", imputation.low);
+    add("_high", imputation.high);
   }
+
   arrow::FieldVector fields;
   for (std::size_t i = 0; i < names.size(); ++i)
     fields.push_back(arrow::field(names[i], columns[i]->type()));

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "core/tensor.hpp"
+#include "io/levels.hpp"
 #include "io/source.hpp"
 
 namespace ergon::io {
@@ -9,11 +12,13 @@ namespace ergon::io {
 /// position if the table has no names and the same number of columns.
 class RowReader {
  public:
+  /// `levels` may be empty if no column is categorical. `weights` names a column, or is empty.
   RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
-            const TextFormat& format);
+            const TextFormat& format, Levels levels = {}, const std::string& weights = {});
 
   struct Block {
     Tensor rows;                                ///< `[n, D]` float64, with NaN for a missing cell.
+    Tensor weights;                             ///< Ones, unless a column was named.
     std::shared_ptr<arrow::RecordBatch> cells;  ///< All of the table's columns, as they were.
   };
 
@@ -21,6 +26,7 @@ class RowReader {
   std::optional<Block> next();
 
   [[nodiscard]] const Heading& heading() const { return source_->heading(); }
+  [[nodiscard]] const Levels& levels() const { return levels_; }
 
   /// What has been assumed or passed over so far.
   [[nodiscard]] std::vector<std::string> notices() const;
@@ -29,15 +35,27 @@ class RowReader {
   [[nodiscard]] std::string place(std::int64_t row) const { return source_->place(row); }
 
   /// Throws, with its place, for a row of the latest block whose `results` are not finite.
-  void require_finite(const Tensor& results) const;
+  void require_finite(const Tensor& results,
+                      std::string_view cause = "a cell is too large to compute with") const;
 
   /// Where each of the model's columns is in the table.
   [[nodiscard]] const std::vector<std::size_t>& positions() const { return positions_; }
 
  private:
+  /// The spellings that a categorical column has had so far, and the level of each.
+  struct Seen {
+    Spellings spellings;
+    std::vector<double> level_of = {};
+  };
+
+  void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values);
+
   std::unique_ptr<Source> source_;
   std::vector<double> missing_;
+  Levels levels_;
+  std::vector<Seen> seen_;
   std::vector<std::size_t> positions_;
+  std::optional<std::size_t> weights_;
   bool any_rows_ = false;
 };
 

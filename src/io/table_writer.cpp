@@ -212,13 +212,14 @@ std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char
 }  // namespace io
 
 void write_table(const std::filesystem::path& path, const std::vector<std::string>& columns,
-                 const at::Tensor& rows) {
+                 const at::Tensor& rows, const Levels& levels) {
   if (rows.dim() != 2 || rows.size(1) != std::ssize(columns) || columns.empty()) {
     throw bad_input("write_table: {} names do not fit rows of shape {}.", columns.size(),
                     c10::str(rows.sizes()));
   }
   const auto writer = io::open_writer(path);
-  for (const auto& block : rows.split(1 << 14)) writer->write(*io::to_batch(columns, block));
+  for (const auto& block : rows.split(1 << 14))
+    writer->write(*io::to_batch(columns, block, levels));
   writer->commit();
 }
 

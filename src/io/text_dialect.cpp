@@ -20,6 +20,25 @@ double number_share(const std::vector<Record>& records, std::size_t width) {
   return numbers / static_cast<double>(width * records.size());
 }
 
+/// For a table of words: the delimiter that gives the most records one width, if it is most of
+/// them.
+std::optional<char> most_regular(std::string_view delimiters, std::string_view head, bool is_all) {
+  std::optional<char> best;
+  // A space is also part of many cells, so it must split every record alike.
+  double best_share = delimiters == " " ? 0.999 : 0.5;
+  for (const char delimiter : delimiters) {
+    const auto records = split_records(head, is_all, delimiter, 1, kDelimiterRecords);
+    const auto width = usual_width(records);
+    const auto regular = std::ranges::count(
+        records, width, [](const Record& record) { return record.cells.size(); });
+    const double share = static_cast<double>(regular) / static_cast<double>(records.size());
+    if (width < 2 || share <= best_share) continue;
+    best = delimiter;
+    best_share = share;
+  }
+  return best;
+}
+
 }  // namespace
 
 std::size_t usual_width(const std::vector<Record>& records) {
@@ -37,6 +56,9 @@ char detect_delimiter(std::string_view head, bool is_all) {
   double best_share = 0;
   // A comma may be a decimal mark and a space part of a cell, so they lose ties.
   for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
+    if (delimiter == ' ' && best_share == 0) {
+      if (const auto among_words = most_regular("\t;|,", head, is_all)) return *among_words;
+    }
     if (head.find(delimiter) == std::string_view::npos || (delimiter == ' ' && best_share > 0))
       continue;
     const auto records = split_records(head, is_all, delimiter, 1, kDelimiterRecords);
@@ -55,7 +77,7 @@ char detect_delimiter(std::string_view head, bool is_all) {
       best_share = share;
     }
   }
-  return best;
+  return best_share > 0 ? best : most_regular(" ", head, is_all).value_or(best);
 }
 
 NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,

@@ -8,12 +8,12 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "io/text_dialect.hpp"
+#include "io/text_header.hpp"
 
 namespace ergon::io {
 namespace {
 
 constexpr std::size_t kSampledRecords = 500;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool is_word(std::string_view cell) { return !is_missing(cell) && !is_number_in_any_style(cell); }
 
@@ -79,16 +79,6 @@ class RecordJudge {
   std::vector<std::size_t> numeric_;
 };
 
-struct Start {
-  std::optional<std::size_t> header;
-  std::size_t first_row = 0;
-};
-
-Error header_in_doubt(const std::string& file, const Record& record) {
-  return bad_input("{}, line {} may be a header or a row of data. Pass --header or --no-header.",
-                   file, record.line);
-}
-
 /// The record above the first clear row that has the most words where rows have numbers.
 std::optional<std::size_t> find_named_header(std::span<const Record> above,
                                              const RecordJudge& judge, const std::string& file) {
@@ -100,10 +90,7 @@ std::optional<std::size_t> find_named_header(std::span<const Record> above,
         rival->cells[0].starts_with('#')) {
       header = i;
     } else if (judge.words(above[i]) == judge.words(*rival)) {
-      throw bad_input(
-          "{}: lines {} and {} both look like the header. Pass --skip-lines {} if the "
-          "first is a title; otherwise fix or delete line {}.",
-          file, rival->line, above[i].line, above[i].line - 1, above[i].line);
+      throw two_headers(file, *rival, above[i]);
     }
   }
   if (header && judge.numbers(above[*header]) >= judge.words(above[*header])) {
@@ -116,7 +103,8 @@ Start find_start(const std::vector<Record>& records, std::size_t width, const Te
                  const std::string& file) {
   const RecordJudge judge(records, width);
   if (format.header == false) return {};
-  if (format.header == true || !judge.sees_numbers()) return {.header = 0, .first_row = 1};
+  if (format.header == true) return {.header = 0, .first_row = 1};
+  if (!judge.sees_numbers()) return find_start_among_words(records, width, file);
 
   const auto row = std::ranges::find_if(records, [&](const auto& r) { return judge.is_row(r); });
   if (const auto header = find_named_header({records.begin(), row}, judge, file)) {

@@ -39,8 +39,7 @@ Monitor::Monitor(const PreparedData& data, GaussianMixture& proposal, const Comp
       draws_(proposal.draw(kDraws, generator)),
       draw_energies_(proposal_->energy(draws_)) {}
 
-Monitor::Reading Monitor::measure(std::int64_t step, const Target& target,
-                                  const Tensor& chains) const {
+Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) const {
   const auto log_weights = draw_energies_ - target.energy(draws_);
   const auto some = chains.slice(0, 0, kChains);
   const double bridge = bridge_sampling(log_weights, proposal_->energy(some) - target.energy(some));

@@ -2,6 +2,7 @@
 
 #include "ergon/summary.hpp"
 #include "inference/completion.hpp"
+#include "learning/objective.hpp"
 #include "learning/prepared_data.hpp"
 
 namespace ergon {
@@ -13,11 +14,6 @@ class Monitor {
  public:
   Monitor(const PreparedData& data, GaussianMixture& proposal, const Completer& completer,
           Generator& generator);
-
-  struct Reading {
-    CurvePoint point;
-    bool is_sure = false;  ///< Whether importance sampling alone pinned log Z down.
-  };
 
   /// `chains` guard against mass that the draws miss, which would flatter the likelihoods.
   [[nodiscard]] Reading measure(std::int64_t step, const Target& target,

@@ -3,10 +3,10 @@
 #include <ATen/Parallel.h>
 
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
+#include "learning/checks.hpp"
 #include "store/table_model.hpp"
 
 namespace ergon {
@@ -19,45 +19,13 @@ struct BaseKind {
 constexpr std::array kBases{BaseKind{.name = "mixture", .jumps = 2},
                             BaseKind{.name = "gaussian", .jumps = 8}};
 
-constexpr std::int64_t kMostSteps = 1'000'000'000;
 constexpr PotentialKind kOwnPotential{.name = kScriptPotential};
-
-template <class Number>
-void require_within(std::string_view option, Number value, Number lowest, Number highest) {
-  if (value >= lowest && value <= highest) return;
-  throw bad_input("{} is {}, but it must be from {} to {}.", option, value, lowest, highest);
-}
-
-std::vector<std::string> column_names(std::vector<std::string> names, at::IntArrayRef shape) {
-  if (shape.size() != 2) {
-    throw bad_input("the rows must be [N, D], but they are {}.", c10::str(shape));
-  }
-  require_within<std::int64_t>("the number of columns", shape[1], 1, kMostColumns);
-  if (names.empty()) {
-    for (std::int64_t j = 1; j <= shape[1]; ++j) names.push_back(fmt::format("x{}", j));
-  }
-  if (std::ssize(names) != shape[1]) {
-    throw bad_input("there are {} column names for {} columns.", names.size(), shape[1]);
-  }
-  std::set<std::string> seen;
-  for (const auto& name : names) {
-    if (!seen.insert(name).second) {
-      throw bad_input("two columns are called \"{}\". Rename one.", name);
-    }
-    try {
-      nlohmann::json(name).dump();
-    } catch (const nlohmann::json::type_error&) {
-      throw bad_input("the column name {:?} is not UTF-8. Save the data as UTF-8.", name);
-    }
-  }
-  return names;
-}
 
 }  // namespace
 
 Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_potential)
     : kind(own_potential ? kOwnPotential : find_potential(options.potential)),
-      columns(column_names(options.columns, shape)),
+      columns(column_names(options.columns, shape, kMostColumns)),
       preprocess(options.preprocess.value_or(std::string(kind.preprocess))),
       base(find_in(kBases, options.base, "base").name),
       sampler(options.sampler),

@@ -5,6 +5,7 @@
 #include "ergon/options.hpp"
 #include "learning/trainer.hpp"
 #include "models/registry.hpp"
+#include "sampling/sampler.hpp"
 
 namespace ergon {
 

@@ -7,6 +7,7 @@
 #include "learning/base_fit.hpp"
 #include "learning/checkpoint.hpp"
 #include "learning/mixture_em.hpp"
+#include "learning/row_contrast.hpp"
 #include "sampling/jumps.hpp"
 
 namespace ergon {
@@ -51,7 +52,9 @@ class TableRun {
 
   TrainResult finish() {
     const Completer completer(*model_->proposal, *data_.preprocess, at::kFloat);
-    auto trainer = make_trainer(completer);
+    auto objective = make_objective(completer);
+    Trainer trainer(objective, recipe_.trainer_settings(data_.training.z.size(0), deadline_),
+                    generator_);
     follow_gradient(trainer);
 
     const at::NoGradGuard no_grad;
@@ -103,6 +106,7 @@ class TableRun {
         data_.preprocess, own ? std::move(own) : recipe_.kind.make(architecture, base, generator_),
         std::make_shared<GaussianMixture>(blend(mixture_, gaussian, kGaussianShare)));
     model_->columns = recipe_.columns;
+    model_->levels.resize(recipe_.columns.size());
     model_->architecture = architecture;
     model_->settings = recipe_.settings();
     model_->summary.training_rows = data_.training.z.size(0);
@@ -111,17 +115,15 @@ class TableRun {
     model_->summary.notices = data_.notices;
   }
 
-  Trainer make_trainer(const Completer& completer) {
+  RowContrast make_objective(const Completer& completer) {
     const auto& rows = data_.training.z;
     check_potential(*model_->potential, rows);
     Monitor monitor(data_, *model_->proposal, completer, generator_);
     Batches batches(data_.training, completer, next_seed(generator_));
-    auto chains = recipe_.has_base() ? base_->draw(Trainer::kChains, generator_)
-                                     : at::randn({Trainer::kChains, rows.size(1)}, generator_);
-    return {*model_->potential, *sampler_,
-            std::move(monitor), std::move(batches),
-            std::move(chains),  recipe_.trainer_settings(rows.size(0), deadline_),
-            generator_};
+    auto chains = recipe_.has_base() ? base_->draw(RowContrast::kChains, generator_)
+                                     : at::randn({RowContrast::kChains, rows.size(1)}, generator_);
+    return {*model_->potential, *sampler_, std::move(monitor), std::move(batches),
+            std::move(chains)};
   }
 
   void follow_gradient(Trainer& trainer) {

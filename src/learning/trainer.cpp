@@ -8,30 +8,20 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kBatch = 256;
 constexpr std::size_t kMostRollbacks = 6;
 
 /// Diagnostics, log Z and saving take about as long as this many updates.
 constexpr double kFinishingSteps = 300;
 
-/// The fall in training likelihood, in nats a row, that counts as divergence. Overfitting cannot
-/// cause one, and the monitor's noise is far smaller.
-double divergent_fall(std::int64_t columns) { return 1 + 0.25 * static_cast<double>(columns); }
-
 }  // namespace
 
-Trainer::Trainer(Potential& potential, Sampler& sampler, Monitor monitor, Batches batches,
-                 Tensor chains, const TrainerSettings& settings, Generator& generator)
-    : potential_(&potential),
-      sampler_(&sampler),
+Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generator& generator)
+    : objective_(&objective),
       generator_(&generator),
-      monitor_(std::move(monitor)),
-      batches_(std::move(batches)),
-      chains_(std::move(chains)),
-      optimiser_(potential.parameters(), settings.weight_decay),
+      optimiser_(objective.parameters(), settings.weight_decay),
       schedule_(settings.schedule),
       learning_rate_(settings.learning_rate),
-      escape_distance_(1e3 * (1 + scalar(batches_.rows().norm(INFINITY)))),
+      keeps_last_(settings.keeps_last),
       deadline_(settings.deadline) {
   if (!validate()) {
     throw run_failed(
@@ -58,11 +48,8 @@ Progress Trainer::advance() {
   progress.total = schedule_.last_step();
   progress.validation_log_likelihood = best_.point.validation;
   if (curve_.size() > checks) {
-    progress.check = {.likelihoods = curve_.back(),
-                      .learning_rate = rate,
-                      .step_size = sampler_->step_size(),
-                      .acceptance = acceptance_.steps,
-                      .jump_acceptance = acceptance_.jumps};
+    objective_->describe(
+        progress.check.emplace(Check{.likelihoods = curve_.back(), .learning_rate = rate}));
   }
   return progress;
 }
@@ -82,9 +69,9 @@ Tensor Trainer::finish(Summary& summary) {
   summary.steps = step_;
   summary.best_step = best_.point.step;
   summary.rollbacks = std::ssize(rollbacks_);
-  summary.curve = curve_;
+  if (!keeps_last_) summary.curve = curve_;
   summary.notices.insert(summary.notices.end(), rollbacks_.begin(), rollbacks_.end());
-  return best_.chains;
+  return best_.chains.states;
 }
 
 std::optional<Tensor> Trainer::retreat(Summary& summary) {
@@ -94,40 +81,27 @@ std::optional<Tensor> Trainer::retreat(Summary& summary) {
   summary.notices.push_back(fmt::format(
       "The weights of step {} could not be normalised reliably, so those of step {} were kept.",
       best_.point.step, surest_.point.step));
-  return surest_.chains;
+  return surest_.chains.states;
 }
 
 bool Trainer::update() {
-  const auto target = make_target(*potential_);
-  const auto turn = chains_.narrow(0, step_ * kBatch % kChains, kBatch);
-  auto synthetic = turn;
-  acceptance_ = sampler_->advance(*target, synthetic, *generator_);
-  sampler_->adapt(acceptance_);
-  turn.copy_(synthetic);
-
-  const auto batch = batches_.at_step(step_, kBatch, *target, *generator_);
-  const auto energies = potential_->trainable_energy(at::cat({batch, synthetic}));
-  const auto signs = at::cat({at::full({batch.size(0)}, 1.0 / static_cast<double>(batch.size(0))),
-                              at::full({kBatch}, -1.0 / kBatch)});
-  const auto loss = energies.dot(signs);
+  const auto loss = objective_->loss(step_, *generator_);
   optimiser_.descend(loss, learning_rate_ * schedule_.rate(step_++));
-  return std::isfinite(scalar(loss)) && scalar(synthetic.abs().max()) < escape_distance_;
+  return std::isfinite(scalar(loss));
 }
 
 bool Trainer::validate() {
   optimiser_.swap_averages();
-  const auto [point, is_sure] = monitor_.measure(step_, *make_target(*potential_), chains_);
+  const auto [point, is_sure] = objective_->measure(step_);
   const bool first = curve_.empty();
   const bool sound =
       std::isfinite(point.training) && std::isfinite(point.validation) &&
-      (first || point.training > best_.point.training - divergent_fall(chains_.size(1)));
+      (first || point.training > best_.point.training - objective_->divergent_fall());
   if (sound) {
     const auto keep_if_better = [&](Best& kept) {
-      if (!first && point.validation <= kept.point.validation) return;
-      kept = {.point = point,
-              .weights = optimiser_.snapshot(),
-              .chains = chains_.clone(),
-              .tuning = sampler_->tuning()};
+      if (!first && !keeps_last_ && point.validation <= kept.point.validation) return;
+      kept = {
+          .point = point, .weights = optimiser_.snapshot(), .chains = objective_->chain_state()};
     };
     keep_if_better(best_);
     if (first || is_sure) keep_if_better(surest_);
@@ -141,8 +115,7 @@ bool Trainer::validate() {
 
 void Trainer::roll_back() {
   optimiser_.restart(best_.weights);
-  chains_.copy_(best_.chains);
-  sampler_->set_tuning(best_.tuning);
+  objective_->restore(best_.chains);
   learning_rate_ /= 3;
   next_check_ = Schedule::next_check(step_);
   schedule_.restart(step_);
@@ -163,22 +136,21 @@ void Trainer::plan_for_deadline() {
 void Trainer::Best::exchange(const std::string& name, State& state) {
   state.exchange_value(name, point);
   state.exchange(name + ".weights", weights);
-  state.exchange(name + ".chains", chains);
-  state.exchange_value(name + ".tuning", tuning);
+  state.exchange(name + ".chains", chains.states);
+  state.exchange_value(name + ".tuning", chains.tuning);
 }
 
 void Trainer::exchange(State& state) {
-  auto tuning = sampler_->tuning();
   const auto random = generator_->get_state();
-  state.exchange_value("tuning", tuning);
+
   state.exchange("generator", random);
-  sampler_->set_tuning(tuning);
+
   generator_->set_state(random);
 
   optimiser_.exchange(state);
   schedule_.exchange(state);
-  batches_.exchange(state);
-  state.exchange("chains", chains_);
+  objective_->exchange(state);
+
   best_.exchange("best", state);
   surest_.exchange("surest", state);
   state.exchange_value("step", step_);

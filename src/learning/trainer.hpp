@@ -2,11 +2,9 @@
 
 #include "core/deadline.hpp"
 #include "ergon/options.hpp"
-#include "learning/batches.hpp"
-#include "learning/monitor.hpp"
+#include "learning/objective.hpp"
 #include "learning/optimiser.hpp"
 #include "learning/schedule.hpp"
-#include "sampling/sampler.hpp"
 
 namespace ergon {
 
@@ -14,26 +12,23 @@ struct TrainerSettings {
   double learning_rate = 0;
   double weight_decay = 0;
   Schedule schedule;
-  Deadline deadline;  ///< For the whole run: training leaves time for what follows it.
+  Deadline deadline = {};   ///< For the whole run: training leaves time for what follows it.
+  bool keeps_last = false;  ///< For an objective whose readings only guard against divergence.
 };
 
-/// Follows the contrastive maximum-likelihood gradient, mean ∇θE over the data less mean ∇θE over
-/// persistent chains. It keeps the weights that do best on the validation rows, and returns to
-/// them when training diverges.
+/// Descends an objective's stochastic gradient. It keeps the weights that do best on the validation
+/// rows, and returns to them when training diverges.
 class Trainer {
  public:
-  static constexpr std::int64_t kChains = 4096;
-
-  /// `chains` holds `kChains` starting states. References must outlive the trainer.
-  Trainer(Potential& potential, Sampler& sampler, Monitor monitor, Batches batches, Tensor chains,
-          const TrainerSettings& settings, Generator& generator);
+  /// References must outlive the trainer.
+  Trainer(Objective& objective, const TrainerSettings& settings, Generator& generator);
 
   [[nodiscard]] bool is_done() const;
 
   /// One update, and a check on the validation rows if one is due.
   Progress advance();
 
-  /// Leaves the potential at its best weights, and records the run in `summary`. Returns the
+  /// Leaves the parameters at its best weights, and records the run in `summary`. Returns the
   /// chains as they were at those weights.
   Tensor finish(Summary& summary);
 
@@ -47,8 +42,7 @@ class Trainer {
   struct Best {
     CurvePoint point;
     std::vector<Tensor> weights;
-    Tensor chains;
-    std::vector<double> tuning;
+    ChainState chains;
 
     void exchange(const std::string& name, State& state);
   };
@@ -60,23 +54,20 @@ class Trainer {
   void roll_back();
   void plan_for_deadline();
 
-  Potential* potential_;
-  Sampler* sampler_;
+  Objective* objective_;
   Generator* generator_;
-  Monitor monitor_;
-  Batches batches_;
-  Tensor chains_;
   Optimiser optimiser_;
   Schedule schedule_;
   double learning_rate_;
-  double escape_distance_;  // A chain this far out has run away.
+  bool keeps_last_;
+
   std::int64_t step_ = 0;
   std::int64_t next_check_ = 0;
   Best best_;
   Best surest_;
   std::vector<CurvePoint> curve_;
   std::vector<std::string> rollbacks_;
-  Acceptance acceptance_;
+
   Deadline deadline_;
   double started_ = 0;
   std::int64_t timed_steps_ = 0;

@@ -139,8 +139,8 @@ function drawCurve(curve, bestStep) {
   plot.line(points("validation"), MODEL);
 }
 
-function drawColumn(canvas, column) {
-  const { data, model } = plots.columns[column];
+function drawColumn(canvas, i) {
+  const { column, data, model } = plots.columns[i];
   const plot = new Plot(canvas, range(column));
   const top = 1.08 * Math.max(...data, ...model);
   const outline = (bins) =>
@@ -152,7 +152,7 @@ function drawColumn(canvas, column) {
 }
 
 if (plots.slice) drawSlice(plots.slice);
-drawCurve(plots.curve, plots.bestStep);
+if (byId("curve")) drawCurve(plots.curve, plots.bestStep);
 document.querySelectorAll("canvas.column").forEach(drawColumn);
 document.querySelectorAll(".pair").forEach((pair, i) => {
   const { axes, data, model } = plots.pairs[i];

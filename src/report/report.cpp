@@ -1,32 +1,21 @@
 #include "report/report.hpp"
 
-#include <inja/inja.hpp>
-
 #include "core/errors.hpp"
-#include "io/columns.hpp"
+#include "notation/names.hpp"
 #include "report/slice.hpp"
 #include "report/survey.hpp"
-#include "report/verdict.hpp"
 #include "store/summary_json.hpp"
+#include "report/graph_view.hpp"
+#include "report/page.hpp"
+#include "report/parameters.hpp"
 
-// Users' text reaches the page only through the template, which escapes it. The script gets numbers
-// alone.
 namespace ergon::report {
 namespace {
 
 using nlohmann::json;
 
-constexpr std::string_view kHead = R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
-)";
 constexpr std::string_view kPage =
 #include "page.html.inc"
-    ;
-constexpr std::string_view kStyle =
-#include "page.css.inc"
     ;
 constexpr std::string_view kScript =
 #include "page.js.inc"
@@ -68,8 +57,10 @@ Tensor bin_heights(const Tensor& positions) {
 
 /// `[P, 2]` pairs of varying columns, the most dependent first. Squared ranks show dependence that
 /// is not monotone.
-Tensor dependent_pairs(const Tensor& draws) {
-  const auto varying = (draws != draws[0]).any(0).nonzero().flatten();
+Tensor dependent_pairs(const Tensor& draws, const Tensor& continuous) {
+  const auto varying =
+      continuous.masked_select((draws != draws[0]).any(0).index_select(0, continuous));
+  if (varying.size(0) < 2) return at::empty({0, 2}, at::kLong);
   const auto ranks = draws.index_select(1, varying)
                              .argsort(/*stable=*/true, 0)
                              .argsort(/*stable=*/true, 0)
@@ -95,12 +86,24 @@ json explain_rows(const Model& model, const Survey& survey) {
   auto rows = json::array();
   for (std::int64_t i = 0; i < survey.strangest.size(0); ++i) {
     const auto row = survey.strangest[i];
-    const auto expected = model.impute(row.repeat({columns, 1}).fill_diagonal_(NAN), kBlameLevel);
+    const auto holed = row.repeat({columns, 1}).fill_diagonal_(NAN);
+    const auto expected = model.impute(holed, kBlameLevel);
+    const auto without = to_vector(model.energy(holed));
+    const double energy = scalar(model.energy(row.unsqueeze(0)));
     const auto values = to_vector(row);
     const auto low = to_vector(expected.low.diagonal());
     const auto high = to_vector(expected.high.diagonal());
     auto cells = json::array();
     for (std::int64_t j = 0; j < columns; ++j) {
+      if (const auto& levels = model.levels()[j]; !levels.empty()) {
+        // How likely the level is, given the rest of its row.
+        const double chance = std::exp(without[j] - energy);
+        cells.push_back(
+            {{"value", std::isnan(values[j]) ? "" : levels[static_cast<std::size_t>(values[j])]},
+             {"odd", chance < 1 - kBlameLevel},
+             {"expected", fmt::format("{:.2g}% likely", 100 * chance)}});
+        continue;
+      }
       cells.push_back({{"value", std::isnan(values[j]) ? "" : fmt::format("{:.6g}", values[j])},
                        {"odd", values[j] < low[j] || values[j] > high[j]},
                        {"expected", fmt::format("{:.5g} to {:.5g}", low[j], high[j])}});
@@ -114,7 +117,9 @@ json explain_rows(const Model& model, const Survey& survey) {
 
 Tensor chosen_pair(const Model& model, const std::vector<std::string>& names, const Tensor& draws) {
   if (names.size() != 2) throw bad_input("--slice takes two columns, but got {}.", names.size());
-  const auto positions = io::require_columns(model.columns(), names, "the model");
+  const auto positions = require_columns(model.columns(), names, "the model");
+  if (std::ranges::any_of(positions, [&](auto j) { return !model.levels()[j].empty(); }))
+    throw bad_input("--slice names a categorical column. Choose two that are continuous.");
   auto pair = at::tensor(std::vector<std::int64_t>(positions.begin(), positions.end()));
   if ((draws == draws[0]).all(0).index_select(0, pair).any().item<bool>()) {
     throw bad_input("--slice names a constant column. Choose two that vary.");
@@ -129,7 +134,7 @@ class Page {
       : model_(&model),
         generator_(seeded_generator(options.seed)),
         draws_(model.sample(kDraws, options.seed)),
-        pairs_(dependent_pairs(draws_)),
+        pairs_(dependent_pairs(draws_, continuous_columns(model.levels()))),
         slice_(options.slice.empty() ? pairs_.slice(0, 0, 1).flatten()
                                      : chosen_pair(model, options.slice, draws_)),
         survey_(survey_rows(model, options, generator_)),
@@ -137,39 +142,42 @@ class Page {
     text_ = {{"title", options.title},
              {"columns", model.columns()},
              {"has_data", !options.data.empty()}};
-    add_verdict();
+    add_findings();
+    add_graph();
     add_comparisons();
     add_slice();
   }
 
   [[nodiscard]] std::string html() const {
-    inja::Environment environment;
-    environment.set_html_autoescape(true);
-    return fmt::format("{}<style>\n{}</style>\n{}<script>\nconst plots = {};\n{}</script>\n", kHead,
-                       kStyle, environment.render(kPage, text_), plots_.dump(), kScript);
+    return make_page(model_->summary(), kPage, text_,
+                     fmt::format("const plots = {};\n{}", plots_.dump(), kScript));
   }
 
  private:
-  void add_verdict() {
+  void add_graph() {
+    const auto* parts = dynamic_cast<const GraphModel*>(&model_->parts());
+    if (parts == nullptr) return;
+    if (const auto graph = draw_graph(parts->variables(), parts->graphical);
+        !graph.is_null() && parts->family != "gaussian")
+      text_["graph"] = graph;
+    if (const auto margins = compare_margins(*parts, survey_.margins); !margins["bars"].empty())
+      text_["margins"] = margins;
+  }
+
+  void add_findings() {
     const auto& summary = model_->summary();
-    text_.update(
-        {{"conclusion", conclusion(summary)},
-         {"sound", summary.log_z.trusted && summary.chains.mixed && summary.rollbacks == 0},
-         {"findings", json::array()},
-         {"notices", summary.notices},
-         {"chains",
-          {{"r_hat", fmt::format("{:.3f}", summary.chains.r_hat)},
-           {"size", fmt::format("{:.0f} of {}", summary.chains.effective_sample_size,
-                                summary.chains.draws)},
-           {"acceptance", fmt::format("{:.0f}%", 100 * summary.chains.acceptance)},
-           {"jumps", fmt::format("{:.0f}%", 100 * summary.chains.jump_acceptance)},
-           {"step_size", fmt::format("{:.2g}", summary.chains.step_size)}}},
-         {"rows", survey_.rows},
-         {"surprising", fmt::format("{:.1f}%", 100.0 * static_cast<double>(survey_.surprising) /
-                                                   static_cast<double>(survey_.rows))},
-         {"strangest", explain_rows(*model_, survey_)}});
-    for (const auto& [topic, finding] : findings(summary))
-      text_["findings"].push_back({{"topic", topic}, {"text", finding}});
+    text_.update({{"trained", !summary.fit},
+                  {"parameters", parameters_text(json::parse(model_->describe()))},
+                  {"chains",
+                   {{"r_hat", fmt::format("{:.3f}", summary.chains.r_hat)},
+                    {"size", fmt::format("{:.0f} of {}", summary.chains.effective_sample_size,
+                                         summary.chains.draws)},
+                    {"acceptance", fmt::format("{:.0f}%", 100 * summary.chains.acceptance)},
+                    {"jumps", fmt::format("{:.0f}%", 100 * summary.chains.jump_acceptance)},
+                    {"step_size", fmt::format("{:.2g}", summary.chains.step_size)}}},
+                  {"rows", survey_.rows},
+                  {"surprising", fmt::format("{:.1f}%", 100 * survey_.surprising / survey_.weight)},
+                  {"strangest", explain_rows(*model_, survey_)}});
     plots_["curve"] = summary.curve;
     plots_["bestStep"] = summary.best_step;
   }
@@ -179,8 +187,12 @@ class Page {
     const auto drawn = frame_.place(draws_);
     plots_["low"] = to_vector(frame_.low);
     plots_["high"] = to_vector(frame_.high);
+    text_["continuous"] = json::array();
     for (std::int64_t j = 0; j < data.size(1); ++j) {
-      plots_["columns"].push_back({{"data", rounded(bin_heights(data.select(1, j)))},
+      if (!model_->levels()[j].empty()) continue;
+      text_["continuous"].push_back(model_->columns()[j]);
+      plots_["columns"].push_back({{"column", j},
+                                   {"data", rounded(bin_heights(data.select(1, j)))},
                                    {"model", rounded(bin_heights(drawn.select(1, j)))}});
     }
     text_["pairs"] = plots_["pairs"] = json::array();

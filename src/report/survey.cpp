@@ -2,13 +2,29 @@
 
 #include <fmt/format.h>
 
+#include <set>
+#include "core/errors.hpp"
+#include "core/hash.hpp"
 #include "io/table_reader.hpp"
+#include "store/graph_model.hpp"
 
 namespace ergon::report {
 namespace {
 
 constexpr std::int64_t kSampledRows = 4000;
 constexpr std::int64_t kStrangestRows = 15;
+
+/// The first indices in `order` of observed rows that differ from each other.
+Tensor first_distinct(const Tensor& rows, const Tensor& order, const Tensor& p_values) {
+  const auto hashes = hash_rows(rows, 0);
+  std::set<std::int64_t> seen;
+  std::vector<std::int64_t> kept;
+  for (const auto i : values_of<std::int64_t>(order)) {
+    if (std::ssize(kept) == kStrangestRows || values_of(p_values)[i] > 1) break;
+    if (seen.insert(values_of<std::int64_t>(hashes)[i]).second) kept.push_back(i);
+  }
+  return at::tensor(kept);
+}
 
 class Surveyor {
  public:
@@ -17,13 +33,17 @@ class Surveyor {
     survey.p_values = energies_ = lots_ = at::empty({0}, at::kDouble);
   }
 
-  void add(const Tensor& rows, const std::function<std::string(std::int64_t)>& place) {
-    const auto p_values = model_->p_value(rows);
+  void add(const Tensor& rows, const Tensor& weights,
+           const std::function<std::string(std::int64_t)>& place) {
+    // A row that counts for nothing is no observation, and so is never strange.
+    const auto p_values = model_->p_value(rows).masked_fill(weights == 0, 2);
     survey.rows += rows.size(0);
-    survey.surprising += (p_values < 0.05).sum().item<std::int64_t>();
+    survey.weight += scalar(weights.sum());
+    survey.surprising += scalar(weights.masked_select(p_values < 0.05).sum());
 
-    // The rows with the lowest lots are a uniform sample of all so far.
-    const auto lots = at::cat({lots_, at::rand({rows.size(0)}, *generator_, at::kDouble)});
+    // The rows with the lowest lots are a sample by weight of all so far.
+    const auto lots =
+        at::cat({lots_, at::empty_like(weights).exponential_(1, *generator_) / weights});
     const auto drawn = lots.argsort().slice(0, 0, kSampledRows);
     lots_ = lots.index_select(0, drawn);
     survey.sample = at::cat({survey.sample, rows}).index_select(0, drawn);
@@ -34,7 +54,8 @@ class Surveyor {
     const auto by_energy = energies.argsort(/*stable=*/true, 0, /*descending=*/true);
     const auto ranks =
         all_p_values.clamp_min(1e-3).index_select(0, by_energy).argsort(/*stable=*/true);
-    const auto kept = by_energy.index_select(0, ranks.slice(0, 0, kStrangestRows));
+    const auto kept = first_distinct(at::cat({survey.strangest, rows}),
+                                     by_energy.index_select(0, ranks), all_p_values);
     std::vector<std::string> places;
     for (const auto& index : kept.unbind()) {
       const auto i = index.item<std::int64_t>();
@@ -60,17 +81,32 @@ class Surveyor {
 
 Survey survey_rows(const Model& model, const Options& options, Generator& generator) {
   Surveyor surveyor(model, generator);
+  const auto* graph = dynamic_cast<const GraphModel*>(&model.parts());
+  auto& survey = surveyor.survey;
+  if (graph != nullptr) survey.margins = graph->margins;
   if (options.data.empty()) {
-    surveyor.add(model.held_out_rows(),
-                 [](std::int64_t row) { return fmt::format("held-out {}", row + 1); });
-    return surveyor.survey;
+    const auto rows = model.held_out_rows();
+    surveyor.add(rows, at::ones({rows.size(0)}, at::kDouble), [&](std::int64_t row) {
+      return fmt::format("{} {}", graph ? "kept" : "held-out", row + 1);
+    });
+    return survey;
   }
-  io::RowReader reader(options.data, model.columns(), options.format);
+
+  std::ranges::fill(survey.margins, 0);
+  io::RowReader reader(options.data, model.columns(), options.format, model.levels(),
+                       options.weights);
   while (const auto block = reader.next()) {
-    surveyor.add(block->rows, [&](std::int64_t row) { return reader.place(row); });
-    if (options.on_rows) options.on_rows(surveyor.survey.rows);
+    surveyor.add(block->rows, block->weights, [&](std::int64_t row) { return reader.place(row); });
+    const graphs::Rows rows{.values = values_of(block->rows),
+                            .width = model.columns().size(),
+                            .weights = values_of(block->weights)};
+    if (graph != nullptr) graphs::count_rows(graph->graphical.graph, rows, survey.margins);
+    if (options.on_rows) options.on_rows(survey.rows);
   }
-  return surveyor.survey;
+  if (survey.weight == 0)
+    throw bad_input("every row's weight is 0, so there is nothing to compare.");
+  if (graph != nullptr) graphs::normalise_factors(graph->graphical.graph, survey.margins);
+  return survey;
 }
 
 }  // namespace ergon::report

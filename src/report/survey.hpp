@@ -8,7 +8,9 @@ namespace ergon::report {
 /// What one pass over the data keeps, in bounded memory.
 struct Survey {
   std::int64_t rows = 0;
-  std::int64_t surprising = 0;  ///< Rows with a p-value under 0.05.
+  double weight = 0;
+  double surprising = 0;        ///< The weight of the rows with a p-value under 0.05.
+  std::vector<double> margins;  ///< For a graphical model: the share of each of its cells.
   Tensor sample;                ///< Rows drawn at random.
   Tensor strangest;             ///< The rows with the lowest p-values, lowest first.
   Tensor p_values;

@@ -1,6 +1,7 @@
 #include "report/verdict.hpp"
 
 #include <fmt/format.h>
+#include "report/fit_verdict.hpp"
 
 namespace ergon::report {
 namespace {
@@ -32,11 +33,17 @@ std::string training_line(const Summary& summary) {
   return line;
 }
 
+std::string log_z_line(const LogZ& log_z) {
+  if (log_z.error == 0) return fmt::format("{:.4f}, exactly, by {}", log_z.value, log_z.method);
+  return fmt::format("{:.4f} ± {:.4f}, by {}: {}", log_z.value, log_z.error, log_z.method,
+                     log_z.trusted ? "trusted" : "NOT trusted, because " + log_z.doubt);
+}
+
 std::string chains_line(const ChainDiagnostics& chains) {
-  auto line =
-      fmt::format("{}: R-hat {:.3f}, effective sample size {:.0f} of {}, acceptance {:.0f}%",
-                  chains.mixed ? "mixed" : "did NOT mix", chains.r_hat,
-                  chains.effective_sample_size, chains.draws, 100 * chains.acceptance);
+  auto line = fmt::format("{}: R-hat {:.3f}, effective sample size {:.0f} of {}",
+                          chains.mixed ? "mixed" : "did NOT mix", chains.r_hat,
+                          chains.effective_sample_size, chains.draws);
+  if (chains.step_size > 0) line += fmt::format(", acceptance {:.0f}%", 100 * chains.acceptance);
   if (chains.jump_acceptance > 0)
     line += fmt::format(", jumps {:.0f}%", 100 * chains.jump_acceptance);
   return line;
@@ -44,18 +51,26 @@ std::string chains_line(const ChainDiagnostics& chains) {
 
 }  // namespace
 
+bool is_sound(const Summary& summary) {
+  if (summary.fit) return summary.log_z.trusted && fit_doubts(summary, *summary.fit).empty();
+  return summary.log_z.trusted && summary.chains.mixed && summary.rollbacks == 0;
+}
+
 std::string conclusion(const Summary& summary) {
   std::string text;
   if (!summary.log_z.trusted) {
     text =
         "Use this model's energies and p-values only: it gives no densities, and the likelihood "
         "above is a guess.";
+  } else if (summary.fit) {
+    return fit_conclusion(summary, *summary.fit);
   } else if (summary.gain.value < -2 * summary.gain.error - 0.01) {
     text = fmt::format("The densities are normalised, but the {} alone fits better.",
                        summary.baseline);
   } else {
     text = "The model's densities are normalised and can be trusted.";
   }
+  if (summary.fit) return text;
   if (summary.training_rows < 100) text += " It learnt from few rows, so it is rough.";
   if (summary.stop_reason == StopReason::interrupted) text += " Training was cut short.";
   if (!summary.chains.mixed)
@@ -68,16 +83,19 @@ std::string conclusion(const Summary& summary) {
 
 std::vector<Finding> findings(const Summary& summary) {
   const auto& likelihood = summary.validation_log_likelihood;
-  const auto& log_z = summary.log_z;
-  return {
-      {"Training", training_line(summary)},
-      {"Likelihood", fmt::format("{:.4f} ± {:.4f} nats a row, on {} validation rows",
-                                 likelihood.value, likelihood.error, summary.validation_rows)},
-      {"Gain", fmt::format("{:+.4f} ± {:.4f} over the {} alone", summary.gain.value,
-                           summary.gain.error, summary.baseline)},
-      {"Chains", chains_line(summary.chains)},
-      {"log Z", fmt::format("{:.4f} ± {:.4f}, by {}: {}", log_z.value, log_z.error, log_z.method,
-                            log_z.trusted ? "trusted" : "NOT trusted, because " + log_z.doubt)}};
+  if (summary.fit) {
+    auto lines = fit_findings(summary, *summary.fit);
+    if (summary.chains.draws > 0) lines.emplace_back("Chains", chains_line(summary.chains));
+    if (summary.fit->family == "mrf") lines.emplace_back("log Z", log_z_line(summary.log_z));
+    return lines;
+  }
+  return {{"Training", training_line(summary)},
+          {"Likelihood", fmt::format("{:.4f} ± {:.4f} nats a row, on {} validation rows",
+                                     likelihood.value, likelihood.error, summary.validation_rows)},
+          {"Gain", fmt::format("{:+.4f} ± {:.4f} over the {} alone", summary.gain.value,
+                               summary.gain.error, summary.baseline)},
+          {"Chains", chains_line(summary.chains)},
+          {"log Z", log_z_line(summary.log_z)}};
 }
 
 std::string verdict_text(const Summary& summary) {

@@ -15,7 +15,10 @@ using Finding = std::pair<std::string, std::string>;
 std::vector<Finding> findings(const Summary& summary);
 std::string conclusion(const Summary& summary);
 
-/// Both, as lines for a terminal.
+/// Whether the conclusion has no reservation.
+bool is_sound(const Summary& summary);
+
+/// The findings and the conclusion, as lines for a terminal.
 std::string verdict_text(const Summary& summary);
 
 }  // namespace ergon::report

@@ -16,7 +16,7 @@ constexpr std::int64_t kScoreDraws = 64;
 constexpr std::int64_t kRankingDraws = 8;
 
 constexpr std::int64_t kBlockValues = 1 << 19;
-constexpr std::size_t kMostCalibrations = 4096;
+
 constexpr std::int64_t kPilotDraws = 1 << 14;
 constexpr double kFurthestGiven = 5;  // Nats past the strangest held-out row.
 constexpr double kFewestEffectiveDraws = 10;
@@ -42,7 +42,10 @@ Tensor weighted_quantiles(const Tensor& values, const Tensor& weights, const Ten
 Marginals::Marginals(const TableModel& model)
     : model_(&model),
       target_(make_target(*model.potential)),
-      completer_(*model.proposal, *model.preprocess, at::kDouble) {}
+      completer_(*model.proposal, *model.preprocess, at::kDouble),
+      calibrations_([this](const Tensor& hidden) {
+        return estimate_energy(model_->held_out_rows.masked_fill(hidden, NAN), kRankingDraws);
+      }) {}
 
 Tensor Marginals::estimate_energy(const Tensor& x, std::int64_t draws) const {
   const auto& preprocess = *model_->preprocess;
@@ -75,32 +78,8 @@ Tensor Marginals::score(const Tensor& x) const {
   return at::where(x.isnan(), x, scores);
 }
 
-Tensor Marginals::held_out_energies(const Tensor& hidden) const {
-  const std::string key(static_cast<const char*>(hidden.const_data_ptr()), hidden.numel());
-  const std::scoped_lock lock(calibrations_mutex_);
-  if (calibrations_.size() == kMostCalibrations && !calibrations_.contains(key))
-    calibrations_.clear();
-  auto& energies = calibrations_[key];
-  if (!energies.defined()) {
-    energies = std::get<0>(
-        estimate_energy(model_->held_out_rows.masked_fill(hidden, NAN), kRankingDraws).sort());
-  }
-  return energies;
-}
-
 Tensor Marginals::p_value(const Tensor& x) const {
-  const auto energies = estimate_energy(x, kRankingDraws);
-  const auto [patterns, pattern_of, counts] =
-      at::unique_dim(x.isnan(), 0, /*sorted=*/true, /*return_inverse=*/true);
-  auto p_values = at::empty_like(energies);
-  for (std::int64_t i = 0; i < patterns.size(0); ++i) {
-    const auto rows = (pattern_of == i).nonzero().flatten();
-    // The slack lets equal rows tie, whatever the rounding in their batches.
-    p_values.index_copy_(
-        0, rows,
-        share_as_high(held_out_energies(patterns[i]), energies.index_select(0, rows) - 1e-5));
-  }
-  return p_values;
+  return calibrations_.p_values(x, estimate_energy(x, kRankingDraws));
 }
 
 Imputation Marginals::impute(const Tensor& x, double level) const {
@@ -147,7 +126,7 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
   const auto weights = pilot.log_weights(*target_).softmax(1).flatten();
   const double effective = 1 / scalar(weights.square().sum());
   const double excess =
-      scalar(estimate_energy(x, kRankingDraws) - held_out_energies(x[0].isnan()).max());
+      scalar(estimate_energy(x, kRankingDraws) - calibrations_.sorted_energies(x[0].isnan()).max());
   const bool is_reliable = effective >= kFewestEffectiveDraws && excess < kFurthestGiven;
   if (!is_reliable) {
     throw bad_input(

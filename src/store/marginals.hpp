@@ -1,10 +1,8 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-
 #include "ergon/model.hpp"
 #include "inference/completion.hpp"
+#include "store/calibrations.hpp"
 
 namespace ergon {
 
@@ -36,13 +34,11 @@ class Marginals {
 
  private:
   [[nodiscard]] Tensor estimate_energy(const Tensor& x, std::int64_t draws) const;
-  [[nodiscard]] Tensor held_out_energies(const Tensor& hidden) const;
 
   const TableModel* model_;
   std::unique_ptr<Target> target_;
   Completer completer_;
-  mutable std::mutex calibrations_mutex_;
-  mutable std::map<std::string, Tensor> calibrations_;  // Sorted energies, by the hidden cells.
+  Calibrations calibrations_;
 };
 
 }  // namespace ergon

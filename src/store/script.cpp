@@ -1,39 +1,21 @@
 #include "store/script.hpp"
 
-#include <torch/csrc/jit/runtime/graph_executor.h>
-#include <torch/csrc/jit/serialization/import.h>
-
 #include <sstream>
 
-#include "core/errors.hpp"
+#include "store/calibrations.hpp"
 #include "store/tracing.hpp"
 
 namespace ergon {
 namespace {
 
-// The methods whose names start with an underscore and are not defined here are traced. Autograd
-// cannot be traced, so the score and the sampler call it from script. Checks come before grad mode
-// is switched on, since an exception would leave it on.
 constexpr const char* kMethods = R"(
 def _rows(self, x: Tensor) -> Tensor:
     assert x.dim() == 2 and x.size(1) == len(self.columns), "x must be [N, {}], but it is {}".format(len(self.columns), x.size())
     assert x.is_floating_point(), "x must be float32 or float64"
-    return x.to(self.m_pool.dtype)
+    return x.to(self.m_held_out_energies.dtype)
 
 def _energies(self, x: Tensor) -> Tensor:
-    return torch.cat([self._energy(block) for block in self._rows(x).split(1024)])
-
-def _evaluate(self, x: Tensor, latent: bool) -> Tuple[Tensor, Tensor]:
-    point = x.detach().clone()
-    assert not torch.is_inference(point), "score and sample need autograd, which inference mode turns off. Use torch.no_grad(), or in C++ nest c10::InferenceMode guard(false)."
-    was_enabled = torch.is_grad_enabled()
-    torch.set_grad_enabled(True)
-    point.requires_grad_(True)
-    energy = self._latent_energy(point) if latent else self._energy(point)
-    gradient = torch.autograd.grad([energy.sum()], [point])[0]
-    torch.set_grad_enabled(was_enabled)
-    assert gradient is not None
-    return energy.detach(), gradient
+    return torch.cat([self._energy(block) for block in self._rows(x).split(self.block)])
 
 def energy(self, x: Tensor) -> Tensor:
     return self._energies(x).to(x.dtype)
@@ -41,131 +23,34 @@ def energy(self, x: Tensor) -> Tensor:
 def forward(self, x: Tensor) -> Tensor:
     return self.energy(x)
 
-def score(self, x: Tensor) -> Tensor:
-    gradients = [self._evaluate(block, False)[1] for block in self._rows(x).split(1024)]
-    return (-torch.cat(gradients)).to(x.dtype)
-
 def log_prob(self, x: Tensor) -> Tensor:
     assert self.log_z_trusted, "this model's log Z cannot be trusted, so it has no log_prob. Use energy or p_value."
     return (-self._energies(x) - self.log_z).to(x.dtype)
 
 def p_value(self, x: Tensor) -> Tensor:
     return self._p_value(self._energies(x)).to(x.dtype)
-
-def _jump(self, z: Tensor) -> Tensor:
-    log_weight = self._proposal_energy(z) - self._latent_energy(z)
-    for _ in range(self.jumps):
-        other = self._place(torch.rand_like(log_weight), torch.randn_like(z))
-        other_log_weight = self._proposal_energy(other) - self._latent_energy(other)
-        log_ratio = other_log_weight - log_weight
-        moves = torch.isfinite(log_ratio) & (torch.rand_like(log_ratio).log() < log_ratio)
-        z = torch.where(moves.unsqueeze(1), other, z)
-        log_weight = torch.where(moves, other_log_weight, log_weight)
-    return z
-
-def _langevin(self, z: Tensor) -> Tensor:
-    h = self.step_size
-    energy, gradient = self._evaluate(z, True)
-    for _ in range(self.steps):
-        noise = torch.randn_like(z)
-        other = z - h * gradient + (2.0 * h) ** 0.5 * noise
-        other_energy, other_gradient = self._evaluate(other, True)
-        back = noise - (h / 2.0) ** 0.5 * (gradient + other_gradient)
-        log_ratio = energy - other_energy + 0.5 * (noise * noise - back * back).sum(1)
-        moves = torch.isfinite(log_ratio) & (torch.rand_like(log_ratio).log() < log_ratio)
-        z = torch.where(moves.unsqueeze(1), other, z)
-        energy = torch.where(moves, other_energy, energy)
-        gradient = torch.where(moves.unsqueeze(1), other_gradient, gradient)
-    return z
-
-def sample(self, n: int) -> Tensor:
-    assert n >= 0, "n must not be negative"
-    starts = torch.randint(self.m_pool.size(0), [n], device=self.m_pool.device).long()
-    blocks: List[Tensor] = []
-    for block in starts.split(1024):
-        z = self.m_pool.index_select(0, block)
-        for _ in range(self.transitions):
-            z = self._langevin(self._jump(z))
-        blocks.append(self._decode(z))
-    return torch.cat(blocks)
 )";
-
-class ScriptPotential final : public Potential {
- public:
-  explicit ScriptPotential(torch::jit::Module model) : model_(std::move(model)) {}
-
-  Tensor forward(const Tensor& x) override {
-    // The graph optimiser would change low bits from one call to the next.
-    const torch::jit::GraphOptimizerEnabledGuard as_traced(false);
-    return model_.run_method("_latent_energy", x).toTensor();
-  }
-
- private:
-  torch::jit::Module model_;
-};
-
-void trace_parts(torch::jit::Module& script, const TableModel& model) {
-  const auto z = model.pool.slice(0, 0, 3).clone();
-  const auto x = model.preprocess->decode(z);
-  const auto uniforms = at::full({z.size(0)}, 0.5, z.options());
-  trace_method(script, "_energy", {x}, [&](const auto& in) { return model.energy(in[0]); });
-  trace_method(script, "_p_value", {uniforms},
-               [&](const auto& in) { return share_as_high(model.held_out_energies, in[0]); });
-  trace_method(script, "_latent_energy", {z},
-               [&](const auto& in) { return model.potential->forward(in[0]); });
-  trace_method(script, "_proposal_energy", {z},
-               [&](const auto& in) { return model.proposal->forward(in[0]); });
-  trace_method(script, "_place", {uniforms, z},
-               [&](const auto& in) { return model.proposal->place(in[0], in[1]); });
-  trace_method(script, "_decode", {z},
-               [&](const auto& in) { return model.preprocess->decode(in[0]); });
-}
-
-/// Tracing silently bakes in sizes and branches, so try other rows at another batch size.
-void check_trace(torch::jit::Module& script, const TableModel& model) {
-  const torch::jit::GraphOptimizerEnabledGuard as_traced(false);
-  const auto x = model.preprocess->decode(model.pool.slice(0, 3, 20));
-  std::string fault = "gives other energies";
-  try {
-    const auto traced = script.run_method("energy", x).toTensor();
-    if (traced.sizes() == at::IntArrayRef{x.size(0)} &&
-        traced.allclose(model.energy(x), 1e-6, 1e-6)) {
-      return;
-    }
-  } catch (const std::exception&) {
-    fault = "fails";
-  }
-  throw bad_input(
-      "the potential cannot be exported: its trace {} at another batch size. Its forward "
-      "must not use sizes or values as plain numbers.",
-      fault);
-}
 
 }  // namespace
 
-std::string export_script(const TableModel& model) {
-  const AutogradScope normal_tensors;
-  auto script = mirror_module(model, "Model");
-  trace_parts(script, model);
-  script.register_attribute("columns", c10::ListType::ofStrings(), model.columns);
-  script.register_attribute("log_z", c10::FloatType::get(), model.summary.log_z.value);
-  script.register_attribute("log_z_trusted", c10::BoolType::get(), model.summary.log_z.trusted);
-  script.register_attribute("transitions", c10::IntType::get(), model.drawing.transitions);
-  script.register_attribute("jumps", c10::IntType::get(), model.drawing.jumps);
-  script.register_attribute("steps", c10::IntType::get(), model.drawing.steps);
-  script.register_attribute("step_size", c10::FloatType::get(), model.drawing.step_size);
-  script.define(kMethods);
-  check_trace(script, model);
-
-  // A write error inside `save` aborts the process, so it writes to memory.
-  std::ostringstream bytes;
-  script.save(bytes);
-  return std::move(bytes).str();
+void define_methods(torch::jit::Module& module, const StoredModel& model,
+                    const std::string& own_methods, std::int64_t block) {
+  trace_method(module, "_p_value", {at::zeros({3}, at::kDouble)},
+               [&](const auto& in) { return share_as_high(model.held_out_energies, in[0]); });
+  module.register_attribute("columns", c10::ListType::ofStrings(), model.columns);
+  module.register_attribute("categories", c10::ListType::create(c10::ListType::ofStrings()),
+                            model.levels);
+  module.register_attribute("log_z", c10::FloatType::get(), model.summary.log_z.value);
+  module.register_attribute("log_z_trusted", c10::BoolType::get(), model.summary.log_z.trusted);
+  module.register_attribute("block", c10::IntType::get(), block);
+  module.define(kMethods + own_methods);
 }
 
-std::shared_ptr<Potential> load_script_potential(const std::string& bytes) {
-  std::istringstream stream(bytes);
-  return std::make_shared<ScriptPotential>(torch::jit::load(stream));
+std::string save_script(const torch::jit::Module& module) {
+  // A write error inside `save` aborts the process, so it writes to memory.
+  std::ostringstream bytes;
+  module.save(bytes);
+  return std::move(bytes).str();
 }
 
 }  // namespace ergon

@@ -1,13 +1,17 @@
 #pragma once
 
-#include "store/table_model.hpp"
+#include <torch/csrc/jit/api/module.h>
 
+#include "store/stored_model.hpp"
+
+// The TorchScript that all models of a table share.
 namespace ergon {
 
-/// A saved TorchScript module with the model's methods. It is checked against the model first.
-std::string export_script(const TableModel& model);
+/// Adds the common attributes and methods, and `own_methods`. The module needs the buffer
+/// `held_out_energies` and the method `_energy`, which is given `block` rows at a time.
+void define_methods(torch::jit::Module& module, const StoredModel& model,
+                    const std::string& own_methods, std::int64_t block);
 
-/// The potential inside a saved model, still as TorchScript.
-std::shared_ptr<Potential> load_script_potential(const std::string& bytes);
+std::string save_script(const torch::jit::Module& module);
 
 }  // namespace ergon

@@ -17,8 +17,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogZ, value, error, method, trusted, doubt)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChainDiagnostics, acceptance, jump_acceptance, step_size, r_hat,
                                    effective_sample_size, draws, mixed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CurvePoint, step, training, validation)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, training_rows, validation_rows, steps, best_step,
-                                   rollbacks, stop_reason, validation_log_likelihood, baseline,
-                                   gain, log_z, chains, curve, notices)
+
+void to_json(nlohmann::json& json, const Summary& summary);
+void from_json(const nlohmann::json& json, Summary& summary);
 
 }  // namespace ergon

@@ -8,25 +8,9 @@
 namespace ergon {
 namespace {
 
-/// Applies one function to the complete rows and another to the rest, keeping their order.
-template <class OfComplete, class OfIncomplete>
-Tensor by_completeness(const Tensor& x, const OfComplete& of_complete,
-                       const OfIncomplete& of_incomplete) {
-  const auto incomplete = incomplete_rows(x);
-  if (incomplete.numel() == 0) return of_complete(x);
-  const auto complete = x.isnan().any(1).logical_not().nonzero().flatten();
-  const auto results = at::cat(
-      {of_complete(x.index_select(0, complete)), of_incomplete(x.index_select(0, incomplete))});
-  return results.index_copy(0, at::cat({complete, incomplete}), results);
-}
+constexpr std::int64_t kDrawBlock = 8192;
 
 }  // namespace
-
-Tensor share_as_high(const Tensor& sorted, const Tensor& energies) {
-  const auto total = sorted.size(0) + 1;
-  const auto as_high = total - at::searchsorted(sorted, energies);
-  return at::where(energies.isnan(), energies, as_high.type_as(energies) / total);
-}
 
 DrawingPlan DrawingPlan::tuned(double step_size, double jump_acceptance) {
   DrawingPlan plan{.step_size = step_size};
@@ -40,9 +24,10 @@ TableModel::TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potentia
     : preprocess(register_module("preprocess", std::move(map))),
       potential(register_module("potential", std::move(energy))),
       proposal(register_module("proposal", std::move(mixture))),
-      pool(register_buffer("pool", at::empty({0}))),
-      held_out_energies(register_buffer("held_out_energies", at::empty({0}))),
-      held_out_rows(register_buffer("held_out_rows", at::empty({0}))) {}
+      pool(register_buffer("pool", at::empty({0}))) {
+  held_out_energies = register_buffer("held_out_energies", at::empty({0}));
+  held_out_rows = register_buffer("held_out_rows", at::empty({0}));
+}
 
 Tensor TableModel::energy(const Tensor& x) const {
   return potential->forward(preprocess->encode(x)) + preprocess->energy_offset(x);
@@ -69,6 +54,20 @@ Tensor TableModel::marginal_p_value(const Tensor& x) const {
       x,
       [&](const Tensor& rows) { return share_as_high(held_out_energies, target().energy(rows)); },
       [&](const Tensor& rows) { return marginals_->p_value(rows); });
+}
+
+Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
+  const auto target = make_target(*potential);
+  const auto sampler = make_drawing_sampler();
+  auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
+  for (std::int64_t first = 0; first < count; first += kDrawBlock) {
+    auto z = random_rows(pool, std::min(kDrawBlock, count - first), generator);
+    for (std::int64_t i = 0; i < drawing.transitions; ++i) {
+      sampler->advance(*target, z, generator);
+    }
+    draws.slice(0, first, first + kDrawBlock).copy_(preprocess->decode(z));
+  }
+  return draws;
 }
 
 std::unique_ptr<Sampler> TableModel::make_drawing_sampler() const {

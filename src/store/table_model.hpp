@@ -6,7 +6,9 @@
 #include "ergon/summary.hpp"
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
+#include "store/archive.hpp"
 #include "store/marginals.hpp"
+#include "store/stored_model.hpp"
 
 namespace ergon {
 
@@ -25,11 +27,8 @@ struct DrawingPlan {
   static DrawingPlan tuned(double step_size, double jump_acceptance);
 };
 
-/// For each energy, the share of `sorted` ones that are at least as high, counting itself as one.
-Tensor share_as_high(const Tensor& sorted, const Tensor& energies);
-
 /// The parts of a density over a table's rows.
-struct TableModel : torch::nn::Module {
+struct TableModel final : StoredModel, torch::nn::Module {
   TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potential> energy,
              std::shared_ptr<GaussianMixture> mixture);
 
@@ -37,10 +36,24 @@ struct TableModel : torch::nn::Module {
   [[nodiscard]] Tensor energy(const Tensor& x) const;
   [[nodiscard]] AutogradTarget target() const;
 
-  /// These also take rows with missing cells, once the model is frozen.
-  [[nodiscard]] Tensor marginal_energy(const Tensor& x) const;
-  [[nodiscard]] Tensor marginal_score(const Tensor& x) const;
-  [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const;
+  /// Throws if the archive's parts do not fit each other. `bytes` are the file's.
+  static std::shared_ptr<TableModel> rebuild(const Archive& stored, const std::string& bytes);
+
+  // These need the model to be frozen.
+  [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
+  [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
+  [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const override;
+  [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
+  [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
+                                    Generator& generator) const override {
+    return marginals_->sample(given, count, generator);
+  }
+  [[nodiscard]] Imputation impute(const Tensor& x, double level) const override {
+    return marginals_->impute(x, level);
+  }
+  [[nodiscard]] nlohmann::json own_description() const override;
+  [[nodiscard]] NamedTensors tensors() const override { return tensors_of(*this); }
+  [[nodiscard]] std::string script() const override;
   [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
 
   [[nodiscard]] std::unique_ptr<Sampler> make_drawing_sampler() const;
@@ -53,18 +66,14 @@ struct TableModel : torch::nn::Module {
   std::shared_ptr<Potential> potential;
   std::shared_ptr<GaussianMixture> proposal;  ///< Fitted to the latent rows.
   Tensor pool;                                ///< Latent states of settled chains.
-  Tensor held_out_energies;                   ///< Sorted.
-  Tensor held_out_rows;                       ///< Some, to calibrate rows with missing cells.
-
-  std::vector<std::string> columns;
   Architecture architecture;
   DrawingPlan drawing;
-  nlohmann::json settings;
-  Summary summary;
-  std::string archive;  ///< The file's bytes, for a model that came from one.
 
  private:
   std::shared_ptr<const Marginals> marginals_;
 };
+
+/// The potential inside a saved model, still as TorchScript.
+std::shared_ptr<Potential> load_script_potential(const std::string& bytes);
 
 }  // namespace ergon

@@ -39,8 +39,7 @@ TEST(TextTables, OrdinarySavedFormsGiveTheCleanResult) {
            " a , \"b\" \n 1.5 , -20 \n0.25, 3e3\n7 ,.125\n",
            ",a,b\n0,1.5,-20\n1,0.25,3e3\n2,7,.125\n",
            "a,b\n\"4\",1.5,-20\n\"9\",0.25,3e3\n\"2\",7,.125\n",
-           "when,a,note,b,unit_id\n2024-01-02,1.5,\"x,\ny\",-20,7\n2024-01-03,0.25,ok,3e3,7\n2024-"
-           "01-04,7,,.125,9\n",
+           "when,a,note,b,unit_id\n1/2,1.5,\"x,\ny\",-20,7\n1/3,0.25,ok,3e3,7\n1/4,7,,.125,9\n",
        }) {
     SCOPED_TRACE(text);
     ASSERT_EQ(refusal_of(text), "(no error)");

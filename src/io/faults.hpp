@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+
+#include "ergon/error.hpp"
+#include "io/source.hpp"
+
+// What can be wrong with a table's cells, with the place in the source's latest batch.
+namespace ergon::io {
+
+/// The file, line and column, and then the cell in quotes.
+std::string point_at(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                     std::int64_t row);
+
+/// Why a cell is no usable number. `or_else` is another remedy.
+std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                     std::int64_t row, std::string_view or_else);
+
+Error no_rows(const Heading& heading);
+
+/// Throws for a weight that is missing or negative.
+void read_weights(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                  std::span<double> weights);
+
+/// A column whose name says that it counts the rows, as in a contingency table.
+std::optional<std::size_t> find_counts(const Heading& heading);
+
+}  // namespace ergon::io

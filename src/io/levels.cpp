@@ -1,0 +1,61 @@
+#include "io/levels.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace ergon::io {
+namespace {
+
+/// A code such as 007, or one too long for a float, is a word.
+std::optional<double> level_number(std::string_view cell, NumberStyle style) {
+  const bool is_padded = cell.size() > 1 && cell[0] == '0' && cell[1] >= '0' && cell[1] <= '9';
+  const auto number = is_padded ? std::nullopt : parse_number(cell, style);
+  return number && std::abs(*number) < 1e15 ? std::optional(*number + 0.0) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::size_t> find_level(const std::vector<std::string>& levels, std::string_view cell,
+                                      NumberStyle style) {
+  if (const auto exact = std::ranges::find(levels, cell); exact != levels.end())
+    return exact - levels.begin();
+  const auto number = parse_number(cell, style);
+  const auto lower = lower_case(cell);
+  const auto fits = [&](const std::string& level) {
+    return number ? parse_number(level, {}) == number : lower_case(level) == lower;
+  };
+  if (std::ranges::count_if(levels, fits) != 1) return std::nullopt;
+  return std::ranges::find_if(levels, fits) - levels.begin();
+}
+
+std::int32_t Spellings::code_of(std::string_view cell) {
+  if (const auto known = codes_.find(cell); known != codes_.end()) return known->second;
+  const auto number = parse_number(cell, style_);
+  if (is_missing(cell) || (number && std::ranges::count(missing_, *number) > 0)) return kMissing;
+  const auto code = static_cast<std::int32_t>(all_.size());
+  return codes_[all_.emplace_back(cell)] = code;
+}
+
+void Spellings::encode(const arrow::StringArray& cells, std::vector<std::int32_t>& codes) {
+  for (std::int64_t i = 0; i < cells.length(); ++i)
+    codes.push_back(cells.IsNull(i) ? kMissing : code_of(unguard_formula(trim(cells.GetView(i)))));
+}
+
+Spellings::Sorted Spellings::sorted() const {
+  std::map<std::pair<double, std::string>, std::vector<std::size_t>> groups;
+  for (std::size_t i = 0; i < all_.size(); ++i) {
+    const auto number = level_number(all_[i], style_);
+    groups[{number.value_or(INFINITY), number ? fmt::format("{}", *number) : all_[i]}].push_back(i);
+  }
+  Sorted result{.levels = {}, .level_of = std::vector<double>(all_.size())};
+  for (const auto& [key, spellings] : groups) {
+    for (const auto i : spellings) result.level_of[i] = static_cast<double>(result.levels.size());
+    result.levels.push_back(key.second);
+  }
+  return result;
+}
+
+}  // namespace ergon::io

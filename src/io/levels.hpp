@@ -1,0 +1,54 @@
+#pragma once
+
+#include <arrow/array.h>
+
+#include <deque>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "io/cells.hpp"
+
+// Categorical cells, and the levels that they stand for.
+namespace ergon::io {
+
+/// The level that `cell` spells: exactly, or else in another letter case or as an equal number.
+std::optional<std::size_t> find_level(const std::vector<std::string>& levels, std::string_view cell,
+                                      NumberStyle style = {});
+
+/// The different ways in which a column's cells are written.
+class Spellings {
+ public:
+  static constexpr std::int32_t kMissing = -1;
+
+  Spellings(NumberStyle style, std::vector<double> missing)
+      : style_(style), missing_(std::move(missing)) {}
+  Spellings(const Spellings&) = delete;
+  Spellings(Spellings&&) = default;
+  Spellings& operator=(const Spellings&) = delete;
+  Spellings& operator=(Spellings&&) = default;
+  ~Spellings() = default;
+
+  /// Appends each cell's place in `all()`.
+  void encode(const arrow::StringArray& cells, std::vector<std::int32_t>& codes);
+  [[nodiscard]] const std::deque<std::string>& all() const { return all_; }
+
+  struct Sorted {
+    std::vector<std::string> levels;
+    std::vector<double> level_of;  ///< For each spelling.
+  };
+
+  /// Numbers in order, with equal ones merged, and then words.
+  [[nodiscard]] Sorted sorted() const;
+
+ private:
+  std::int32_t code_of(std::string_view cell);
+
+  NumberStyle style_;
+  std::vector<double> missing_;
+  std::deque<std::string> all_;
+  std::unordered_map<std::string_view, std::int32_t> codes_;  // Views of `all_`.
+};
+
+}  // namespace ergon::io

@@ -1,0 +1,261 @@
+#include <numeric>
+#include <set>
+
+#include "core/errors.hpp"
+#include "core/limits.hpp"
+#include "io/batches.hpp"
+#include "io/columns.hpp"
+#include "io/faults.hpp"
+#include "io/levels.hpp"
+#include <arrow/record_batch.h>
+
+// Reading a table to fit a model to: which columns to keep, and which are categorical.
+namespace ergon {
+namespace io {
+namespace {
+
+constexpr std::size_t kMostWholeLevels = 10;  // Of a column that may be either kind.
+constexpr std::size_t kManyLevels = 50;       // More, where few repeat, are names or measurements.
+
+/// A column that is read whole before it is judged.
+struct Candidate {
+  std::size_t position = 0;
+  ColumnKinds kind = ColumnKinds::continuous;
+  bool is_named = false;  ///< By the user, so that it is never left out.
+  std::vector<double> values = {};
+  std::int64_t numbers = 0;
+  std::int64_t words = 0;
+  std::string fault = {};
+  std::optional<Spellings> spellings = std::nullopt;  ///< While it may be categorical.
+  std::vector<std::int32_t> codes = {};
+
+  /// The odd number, such as a code, does not make text numeric; nor does a bad cell make it text.
+  [[nodiscard]] bool is_text() const { return words > 1 && 10 * numbers < words; }
+
+  [[nodiscard]] bool is_whole() const {
+    return std::ranges::all_of(values,
+                               [](double v) { return std::isnan(v) || v == std::round(v); });
+  }
+
+  [[nodiscard]] std::size_t level_count() const {
+    return spellings ? spellings->all().size() : SIZE_MAX;
+  }
+
+  void read(const Source& source, const arrow::RecordBatch& batch,
+            std::span<const double> missing) {
+    const auto& cells = batch.column(static_cast<int>(position));
+    if (spellings) spellings->encode(*to_text(cells), codes);
+    if (level_count() > kMostLevels) {
+      spellings.reset();
+      codes = {};
+    }
+    if (kind != ColumnKinds::continuous && numbers == 0 && words > 1000) return;
+
+    const auto first = values.size();
+    values.resize(first + batch.num_rows());
+    const auto counts =
+        to_numbers(cells, source.heading().style, std::span(values).subspan(first), missing);
+    numbers += counts.numbers;
+    words += counts.words;
+    if (counts.first_bad && fault.empty()) {
+      const auto name = in_quotes(source.heading().columns[position]);
+      fault = bad_cell(
+          source, batch, position, *counts.first_bad,
+          (kind == ColumnKinds::either ? ", or pass --categorical " : ", or pass --ignore ") +
+              name);
+    }
+  }
+};
+
+class TableLoader {
+ public:
+  TableLoader(const std::filesystem::path& path, const ReadOptions& options)
+      : options_(&options),
+        source_(open_source(path, options.format)),
+        heading_(&source_->heading()) {
+    table_.notices = heading_->notices;
+    if (!options.weights.empty()) weights_ = find({options.weights})[0];
+    choose_candidates();
+  }
+
+  Table load() {
+    const auto rows = read_candidates();
+    settle_kinds();
+    remove_unmeasured(rows);
+    if (candidates_.empty()) {
+      throw bad_input(
+          "{} has no {} column to model. {} Check the file, or set --delimiter or --columns.",
+          heading_->file, options_->kinds == ColumnKinds::continuous ? "numeric" : "categorical",
+          fmt::join(table_.notices, " "));
+    }
+    table_.rows = at::empty({rows, std::ssize(candidates_)}, at::kDouble);
+    for (auto& column : candidates_) add(column);
+    return std::move(table_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::size_t> find(const std::vector<std::string>& names) const {
+    return require_columns(heading_->columns, names, heading_->file);
+  }
+
+  [[nodiscard]] const std::string& name_of(const Candidate& column) const {
+    return heading_->columns[column.position];
+  }
+
+  void choose_candidates() {
+    std::vector<std::size_t> positions(heading_->columns.size());
+    std::iota(positions.begin(), positions.end(), 0);
+    const auto named = find(options_->columns);
+    const auto ignored = find(options_->ignore);
+    const auto categorical = find(options_->categorical);
+    const auto continuous = find(options_->continuous);
+    const auto has = [](const auto& list, std::size_t position) {
+      return std::ranges::count(list, position) > 0;
+    };
+    if (weights_ && has(named, *weights_))
+      throw bad_input("{} holds the weights, so it cannot be modelled too.",
+                      in_quotes(options_->weights));
+    if (const auto counts = find_counts(*heading_);
+        counts && !weights_ && options_->kinds != ColumnKinds::continuous && !has(named, *counts) &&
+        !has(ignored, *counts)) {
+      throw bad_input(
+          "{0}: the column {1} may count the rows. Pass --weights {1} if it does, and --ignore {1} "
+          "if not.",
+          heading_->file, in_quotes(heading_->columns[*counts]));
+    }
+
+    for (const auto position : named.empty() ? positions : named) {
+      if (has(ignored, position) || position == weights_) continue;
+      auto& column = candidates_.emplace_back(
+          Candidate{.position = position,
+                    .kind = options_->kinds,
+                    .is_named = !named.empty() || has(categorical, position)});
+      if (has(categorical, position) && has(continuous, position))
+        throw bad_input("{} cannot be both categorical and continuous.",
+                        in_quotes(name_of(column)));
+      if (has(categorical, position)) column.kind = ColumnKinds::categorical;
+      if (has(continuous, position)) column.kind = ColumnKinds::continuous;
+      if (column.kind != ColumnKinds::continuous)
+        column.spellings.emplace(heading_->style, options_->format.missing);
+    }
+  }
+
+  std::int64_t read_candidates() {
+    const auto check_size = [&](std::int64_t rows) {
+      if (rows <= kMostCellsInMemory / std::max<std::int64_t>(1, std::ssize(candidates_))) return;
+      throw bad_input(
+          "{} has more than the limit of {} cells to hold in memory. Use a sample of its rows, or "
+          "fewer --columns.",
+          heading_->file, kMostCellsInMemory);
+    };
+    check_size(source_->declared_rows().value_or(0));
+    std::vector<double> weights;
+    std::int64_t rows = 0;
+    while (const auto batch = source_->next()) {
+      check_size(rows + batch->num_rows());
+      for (auto& column : candidates_) column.read(*source_, *batch, options_->format.missing);
+      if (weights_) {
+        weights.resize(rows + batch->num_rows());
+        read_weights(*source_, *batch, *weights_, std::span(weights).subspan(rows));
+      }
+      rows += batch->num_rows();
+    }
+    if (rows == 0) throw no_rows(*heading_);
+    if (weights_) table_.weights = at::tensor(weights);
+    return rows;
+  }
+
+  void settle_kinds() {
+    std::vector<std::string> guessed;
+    for (auto& column : candidates_) {
+      if (column.kind != ColumnKinds::either) continue;
+      const bool has_few = column.level_count() <= kMostWholeLevels && column.is_whole();
+      column.kind =
+          column.is_text() || has_few ? ColumnKinds::categorical : ColumnKinds::continuous;
+      if (has_few && column.words == 0) guessed.push_back(name_of(column));
+    }
+    if (!guessed.empty())
+      table_.notices.push_back(fmt::format(
+          "Taken as categorical, for their few whole values (--continuous changes that): {}.",
+          list_names(guessed)));
+  }
+
+  [[nodiscard]] std::string_view reason_to_leave(const Candidate& column, std::int64_t rows) const {
+    if (column.numbers + column.words == 0) return "empty";
+    if (column.kind == ColumnKinds::continuous && column.is_text()) return "text or dates";
+    if (!column.is_text() &&
+        is_identifier(name_of(column), column.position == 0 && heading_->first_is_unnamed,
+                      column.values))
+      return "identifiers or times (--columns can bring them back)";
+    const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
+                                column.level_count() > kMostWholeLevels;
+    if (column.kind == ColumnKinds::categorical &&
+        ((seldom_repeats && !weights_) ||
+         (column.level_count() > kManyLevels && !column.is_whole()) || !column.spellings))
+      return "names or measurements (--columns can bring them back)";
+    return {};
+  }
+
+  void remove_unmeasured(std::int64_t rows) {
+    std::map<std::string_view, std::vector<std::string>> removed;
+    std::erase_if(candidates_, [&](const Candidate& column) {
+      const auto reason = column.is_named ? "" : reason_to_leave(column, rows);
+      if (!reason.empty()) removed[reason].push_back(name_of(column));
+      return !reason.empty();
+    });
+    for (const auto& [reason, names] : removed)
+      table_.notices.push_back(fmt::format("Left out as {}: {}.", reason, list_names(names)));
+  }
+
+  /// Turns the column's values into its levels' indices.
+  std::vector<std::string> categorise(Candidate& column) {
+    const auto name = in_quotes(name_of(column));
+    if (!column.spellings)
+      throw bad_input("{}: the column {} has more than the limit of {} levels. Leave it out.",
+                      heading_->file, name, kMostLevels);
+    auto [levels, level_of] = column.spellings->sorted();
+    if (levels.empty())
+      throw bad_input("{}: the column {} is empty. Leave it out.", heading_->file, name);
+    column.values.resize(column.codes.size());
+    std::ranges::transform(column.codes, column.values.begin(), [&](std::int32_t code) {
+      return code == Spellings::kMissing ? NAN : level_of[code];
+    });
+
+    std::map<std::string, std::string_view> by_case;
+    for (const auto& level : levels) {
+      const auto [twin, is_new] = by_case.emplace(lower_case(level), level);
+      if (is_new) continue;
+      table_.notices.push_back(fmt::format(
+          "The column {} has both {} and {}. They are two levels; if they are one, fix the file.",
+          name, in_quotes(twin->second), in_quotes(level)));
+      break;
+    }
+    return std::move(levels);
+  }
+
+  void add(Candidate& column) {
+    const bool is_categorical = column.kind == ColumnKinds::categorical;
+    if (!is_categorical && !column.fault.empty()) throw bad_input("{}", column.fault);
+    table_.levels.push_back(is_categorical ? categorise(column) : std::vector<std::string>());
+    table_.rows.select(1, std::ssize(table_.columns))
+        .copy_(at::from_blob(column.values.data(), {table_.rows.size(0)}, at::kDouble));
+    table_.columns.push_back(name_of(column));
+    column = {};
+  }
+
+  const ReadOptions* options_;
+  std::unique_ptr<Source> source_;
+  const Heading* heading_;
+  std::optional<std::size_t> weights_;
+  std::vector<Candidate> candidates_;
+  Table table_;
+};
+
+}  // namespace
+}  // namespace io
+
+Table read_table(const std::filesystem::path& path, const ReadOptions& options) {
+  return io::TableLoader(path, options).load();
+}
+
+}  // namespace ergon

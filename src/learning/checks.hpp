@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+
+#include "core/errors.hpp"
+#include "core/tensor.hpp"
+#include "store/stored_model.hpp"
+
+// What every kind of fit asks of its options.
+namespace ergon {
+
+inline constexpr std::int64_t kMostSteps = 1'000'000'000;
+
+template <class Number>
+void require_within(std::string_view option, Number value, Number lowest, Number highest) {
+  if (value >= lowest && value <= highest) return;
+  throw bad_input("{} is {}, but it must be from {} to {}.", option, value, lowest, highest);
+}
+
+/// `names` for rows of `shape`, or x1, x2, … if there are none.
+inline std::vector<std::string> column_names(std::vector<std::string> names, at::IntArrayRef shape,
+                                             std::int64_t most) {
+  if (shape.size() != 2)
+    throw bad_input("the rows must be [N, D], but they are {}.", c10::str(shape));
+  require_within<std::int64_t>("the number of columns", shape[1], 1, most);
+  if (names.empty()) {
+    for (std::int64_t j = 1; j <= shape[1]; ++j) names.push_back(fmt::format("x{}", j));
+  }
+  if (std::ssize(names) != shape[1])
+    throw bad_input("there are {} column names for {} columns.", names.size(), shape[1]);
+  std::set<std::string> seen;
+  for (const auto& name : names) {
+    if (!seen.insert(name).second)
+      throw bad_input("two columns are called \"{}\". Rename one.", name);
+    require_utf8("the column name", name);
+  }
+  return names;
+}
+
+}  // namespace ergon

@@ -1,0 +1,38 @@
+#include "learning/contrastive.hpp"
+
+namespace ergon {
+
+Tensor Contrastive::loss(std::int64_t step, Generator& generator) {
+  const auto first = step % ((chains_.size(0) + kBatch - 1) / kBatch) * kBatch;
+  const auto slot = chains_.slice(0, first, first + kBatch);
+  Turn turn{.step = step, .first = first, .states = slot};
+  const auto target = target_for(turn);
+  acceptance_ = sampler_->advance(*target, turn.states, generator);
+  sampler_->adapt(acceptance_);
+  slot.copy_(turn.states);
+  return contrast(turn, *target, generator);
+}
+
+ChainState Contrastive::chain_state() const {
+  return {.states = chains_.clone(), .tuning = sampler_->tuning()};
+}
+
+void Contrastive::restore(const ChainState& state) {
+  chains_.copy_(state.states);
+  sampler_->set_tuning(state.tuning);
+}
+
+void Contrastive::describe(Check& check) const {
+  check.step_size = sampler_->step_size();
+  check.acceptance = acceptance_.steps;
+  check.jump_acceptance = acceptance_.jumps;
+}
+
+void Contrastive::exchange(State& state) {
+  auto tuning = sampler_->tuning();
+  state.exchange_value("tuning", tuning);
+  sampler_->set_tuning(tuning);
+  state.exchange("chains", chains_);
+}
+
+}  // namespace ergon

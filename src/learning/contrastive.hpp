@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+
+#include "learning/objective.hpp"
+#include "sampling/sampler.hpp"
+
+namespace ergon {
+
+/// The maximum-likelihood gradient: mean ∇θE over the data less mean ∇θE over persistent chains.
+/// The chains take turns, a batch at each step.
+class Contrastive : public Objective {
+ public:
+  static constexpr std::int64_t kBatch = 256;
+
+  /// `sampler` must outlive this.
+  Contrastive(Sampler& sampler, Tensor chains) : sampler_(&sampler), chains_(std::move(chains)) {}
+
+  Tensor loss(std::int64_t step, Generator& generator) final;
+
+  /// Overfitting cannot cause such a fall, and a reading's noise is far smaller.
+  [[nodiscard]] double divergent_fall() const final {
+    return 1 + 0.25 * static_cast<double>(chains_.size(1));
+  }
+
+  [[nodiscard]] ChainState chain_state() const final;
+  void restore(const ChainState& state) final;
+  void describe(Check& check) const final;
+  void exchange(State& state) override;
+
+ protected:
+  struct Turn {
+    std::int64_t step = 0;
+    std::int64_t first = 0;  ///< Among all the chains.
+    Tensor states;
+  };
+
+  /// What the turn's chains run on, at the present weights.
+  virtual std::unique_ptr<Target> target_for(const Turn& turn) = 0;
+
+  /// The loss, once they have moved.
+  virtual Tensor contrast(const Turn& turn, const Target& target, Generator& generator) = 0;
+
+  [[nodiscard]] const Tensor& chains() const { return chains_; }
+
+ private:
+  Sampler* sampler_;
+  Tensor chains_;
+  Acceptance acceptance_;
+};
+
+}  // namespace ergon

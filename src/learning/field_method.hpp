@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graphs/elimination.hpp"
+
+namespace ergon {
+
+struct FieldMethod {
+  std::string name;
+  std::string reason;  ///< Empty if the user chose it.
+};
+
+/// Checks the user's choice against the graph's tree width, or chooses: "exact" up to
+/// `quick_cells` in the junction tree, and "sml" past that.
+FieldMethod choose_field_method(const std::optional<std::string>& wanted,
+                                const graphs::Elimination& plan, double quick_cells);
+
+std::vector<std::string> field_method_names();
+
+}  // namespace ergon

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "core/tensor.hpp"
+#include "ergon/options.hpp"
+#include "graphs/closed_forms.hpp"
+
+namespace ergon {
+
+/// The rows and options of a fit, checked.
+struct FitProblem {
+  /// `row_weights` may be undefined. `chosen` must outlive this.
+  FitProblem(const Tensor& data, const Tensor& row_weights, const FitOptions& chosen);
+
+  [[nodiscard]] graphs::Rows rows() const;
+  [[nodiscard]] double total_weight() const { return scalar(weights.sum()); }
+
+  /// Leaves out the rows that have a missing cell, and says so in `notices`.
+  void keep_whole_rows(std::vector<std::string>& notices);
+
+  /// `count` rows in random order, each about as often as its weight says.
+  [[nodiscard]] Tensor resample(std::int64_t count, Generator& generator) const;
+
+  /// Returns false if the user asks to stop.
+  [[nodiscard]] bool tell(const Progress& progress) const {
+    return !options->progress || options->progress(progress);
+  }
+
+  const FitOptions* options;
+  graphs::Variables variables;
+  Tensor x;  ///< Contiguous float64.
+  Tensor weights;
+  graphs::Estimator estimator = graphs::Estimator::mle;
+  Fit fit;  ///< Each stage fills in what it knows.
+};
+
+/// What fitting one family gives.
+struct Fitted {
+  graphs::GraphicalModel model = {};
+  graphs::Tables margins = {};  ///< The data's.
+  Summary summary = {};
+};
+
+std::vector<std::string> estimate_names();
+
+}  // namespace ergon

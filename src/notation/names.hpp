@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Names as people write them, in a file or on the command line.
+namespace ergon {
+
+inline constexpr std::string_view kNoBreakSpace = "\u00A0";
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+
+/// Takes from `rest` a trimmed name, up to one of `marks`. A backslash makes the next character
+/// part of the name.
+std::string take_name(std::string_view& rest, std::string_view marks);
+
+/// The position of `name`: as it is spelt, or else in any letter case. Throws if two columns fit.
+std::optional<std::size_t> find_column(const std::vector<std::string>& columns,
+                                       std::string_view name, std::string_view owner);
+
+/// The positions of all of `names`, or an error that lists what is missing and what is there.
+std::vector<std::size_t> require_columns(const std::vector<std::string>& columns,
+                                         const std::vector<std::string>& names,
+                                         std::string_view owner);
+
+/// For a message: quoted, escaped and cut short.
+std::string in_quotes(std::string_view text);
+
+/// For a message: up to a dozen names, quoted.
+std::string list_names(const std::vector<std::string>& names);
+
+}  // namespace ergon

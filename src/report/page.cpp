@@ -1,0 +1,43 @@
+#include "report/page.hpp"
+
+#include <inja/inja.hpp>
+
+#include "report/verdict.hpp"
+
+namespace ergon::report {
+namespace {
+
+constexpr std::string_view kHead = R"(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+)";
+constexpr std::string_view kVerdict =
+#include "verdict.html.inc"
+    ;
+constexpr std::string_view kGraph =
+#include "graph.html.inc"
+    ;
+constexpr std::string_view kStyle =
+#include "page.css.inc"
+    ;
+
+}  // namespace
+
+std::string make_page(const Summary& summary, std::string_view body, nlohmann::json text,
+                      std::string_view script) {
+  text.update({{"conclusion", conclusion(summary)},
+               {"sound", is_sound(summary)},
+               {"notices", summary.notices}});
+  for (const auto& [topic, finding] : findings(summary))
+    text["findings"].push_back({{"topic", topic}, {"text", finding}});
+  inja::Environment environment;
+  environment.set_html_autoescape(true);
+  return fmt::format("{}<style>\n{}</style>\n{}{}{}", kHead, kStyle,
+                     environment.render(std::string(kVerdict).append(kGraph), text),
+                     environment.render(body, text),
+                     script.empty() ? "" : fmt::format("<script>\n{}</script>\n", script));
+}
+
+}  // namespace ergon::report

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "core/tensor.hpp"
+#include "ergon/model.hpp"
+
+namespace ergon {
+
+/// What every model of a table's rows is and does. `x` is checked, float64 and in the data's
+/// units, and may have missing cells.
+struct StoredModel {
+  virtual ~StoredModel() = default;
+
+  [[nodiscard]] virtual Tensor marginal_energy(const Tensor& x) const = 0;
+  [[nodiscard]] virtual Tensor marginal_score(const Tensor& x) const = 0;
+  [[nodiscard]] virtual Tensor marginal_p_value(const Tensor& x) const = 0;
+  [[nodiscard]] virtual Tensor sample(std::int64_t count, Generator& generator) const = 0;
+
+  /// `given` is one row.
+  [[nodiscard]] virtual Tensor sample_given(const Tensor& given, std::int64_t count,
+                                            Generator& generator) const = 0;
+  [[nodiscard]] virtual Imputation impute(const Tensor& x, double level) const = 0;
+
+  /// The kind, and the keys of the description that only this kind has.
+  [[nodiscard]] virtual nlohmann::json own_description() const = 0;
+  [[nodiscard]] virtual NamedTensors tensors() const = 0;
+
+  /// A saved TorchScript module with the model's methods.
+  [[nodiscard]] virtual std::string script() const = 0;
+
+  std::vector<std::string> columns;
+  Levels levels;
+  nlohmann::json settings = nlohmann::json::object();
+  Summary summary;
+  Tensor held_out_energies;  ///< Sorted.
+  Tensor held_out_rows;      ///< Some, to calibrate rows with missing cells.
+  std::string archive;       ///< The file's bytes, for a model that came from one.
+};
+
+/// Throws for an infinity, or a categorical cell that is neither missing nor a level's index.
+void require_cells(const Tensor& x, const std::vector<std::string>& columns, const Levels& levels,
+                   std::string_view operation);
+
+/// Applies one function to the complete rows and another to the rest, keeping their order.
+Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&)>& of_complete,
+                       const std::function<Tensor(const Tensor&)>& of_incomplete);
+
+/// A model file's description can hold nothing else.
+void require_utf8(std::string_view what, const std::string& text);
+
+/// The indices of the columns that have no levels.
+Tensor continuous_columns(const Levels& levels);
+
+}  // namespace ergon

@@ -1,0 +1,235 @@
+#include "ergon/fit.hpp"
+
+#include "core/deadline.hpp"
+#include "core/errors.hpp"
+#include "core/files.hpp"
+#include "io/graph_tables.hpp"
+#include "io/levels.hpp"
+#include "io/stream.hpp"
+#include "learning/field_method.hpp"
+#include "learning/fit_problem.hpp"
+#include "notation/bif.hpp"
+#include "notation/cliques.hpp"
+#include "report/parameters.hpp"
+#include "report/verdict.hpp"
+#include "train/command.hpp"
+
+namespace ergon::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_bif(const fs::path& path) {
+  const auto name = lower_case(path.string());
+  return name.ends_with(".bif") || name.ends_with(".bif.gz");
+}
+
+/// Gives each column the levels that its node declares, which may be more than the data has.
+void adopt_levels(Table& table, const notation::Network& network) {
+  for (std::size_t j = 0; j < network.size(); ++j) {
+    const auto& declared = network[j].levels;
+    if (declared.empty()) continue;
+    std::vector<double> places;
+    for (const auto& level : table.levels[j]) {
+      const auto place = io::find_level(declared, level);
+      if (!place) {
+        throw bad_input("the column {} has the level {}, but the BIF file declares only {}.",
+                        in_quotes(table.columns[j]), in_quotes(level), list_names(declared));
+      }
+      places.push_back(static_cast<double>(*place));
+    }
+    const auto cells = values_of(table.rows);
+    for (auto i = j; i < cells.size(); i += network.size()) {
+      if (!std::isnan(cells[i])) cells[i] = places[static_cast<std::size_t>(cells[i])];
+    }
+    table.levels[j] = declared;
+  }
+}
+
+class FitCommand final : public Command {
+ public:
+  explicit FitCommand(std::string_view family) { options_.family = family; }
+
+  void declare(Arguments& arguments) override {
+    const auto& family = options_.family;
+    arguments.input("data", data_,
+                    family == "network"
+                        ? "The table; or a .bif file, to take its tables as they are"
+                        : "The table: CSV, TSV, Parquet or .npy; - is standard input");
+    arguments.output("-o,--output", output_, "The model file to write");
+    if (family == "network") {
+      declare_network(arguments);
+    } else {
+      arguments.option("--columns", reading_.columns,
+                       "The columns to model; by default, all that suit the family");
+    }
+    arguments.option("--ignore", reading_.ignore, "Columns to leave out");
+    arguments.option("--weights", reading_.weights,
+                     "A column that says how many times each row counts");
+    arguments.choice(
+        "--estimate", options_.estimate, estimate_names(),
+        "Maximum likelihood, the posterior's mode or its mean; by default map if a prior is set");
+    if (family == "mrf") declare_field(arguments);
+    if (family == "categorical" || family == "network")
+      arguments.option("--dirichlet", options_.prior.dirichlet,
+                       "The Dirichlet prior: one value, or one for each level; by default 2 for "
+                       "map and 1 for mean");
+    if (family == "categorical" || family == "mrf") {
+      reading_.kinds = ColumnKinds::categorical;
+    } else {
+      declare_normal_prior(arguments);
+    }
+    if (reading_.kinds != ColumnKinds::continuous) {
+      arguments.output("--fitted", fitted_, "Write the full table, observed and fitted",
+                       /*required=*/false);
+      arguments.output("--marginals", marginals_,
+                       "Write each term's margin, in the data and in the model",
+                       /*required=*/false);
+    }
+    arguments.config();
+    arguments.seed(options_.seed);
+    arguments.text_format(reading_.format);
+  }
+
+  Outcome run(Console& console) override {
+    if (options_.family == "network" && is_bif(data_)) return import_bif();
+    const double started = Deadline::now();
+    const auto table = read();
+    for (const auto& notice : table.notices) console.notice(notice);
+    if (!fitted_.empty()) io::require_listable(table.levels);
+    if (!bif_.empty() && std::ranges::any_of(table.levels, &std::vector<std::string>::empty))
+      throw bad_input("BIF holds only networks whose nodes are all categorical. Leave --bif out.");
+
+    const double read_by = Deadline::now();
+    options_.columns = table.columns;
+    options_.levels = table.levels;
+    options_.progress = [&](const Progress& progress) { return console.show(progress); };
+    Console::catch_interrupts();
+    const auto model = fit(table.rows, table.weights, options_).model;
+    const nlohmann::json seconds = {{"reading", read_by - started},
+                                    {"fitting", Deadline::now() - read_by}};
+
+    auto outcome = write(model);
+    if (!fitted_.empty()) io::write_fitted(fitted_, model, table);
+    outcome.json.update({{"file_notices", table.notices}, {"seconds", seconds}});
+    return outcome;
+  }
+
+ private:
+  void declare_network(Arguments& arguments) {
+    reading_.kinds = ColumnKinds::either;
+    arguments.input("--graph", graph_,
+                    "A model string such as [A][B|A][C|A:B], or a file with one, or a BIF file",
+                    /*required=*/false);
+    arguments.option("--categorical", reading_.categorical,
+                     "Columns to take as categorical; by default text, and up to 10 whole values");
+    arguments.option("--continuous", reading_.continuous, "Columns to take as continuous");
+    arguments.output("--bif", bif_, "Also write the network as BIF", /*required=*/false);
+  }
+
+  void declare_field(Arguments& arguments) {
+    arguments.option("--cliques", options_.cliques,
+                     "A list such as A:B,B:C:D, or pairs (the default), chain or grid:RxC");
+    arguments.choice("--method", options_.method, field_method_names(),
+                     "L-BFGS, proportional fitting or Gibbs chains; by default by tree width");
+    arguments.option("--prior-variance", options_.prior.variance,
+                     "Of a Gaussian prior on each effect; by default 1 for map");
+    arguments.option("--steps", options_.steps,
+                     "The most iterations; by default 10000, or 3000 for sml");
+  }
+
+  void declare_normal_prior(Arguments& arguments) {
+    auto& prior = options_.prior;
+    arguments.option("--prior-mean", prior.mean,
+                     "One value, or one for each continuous column; by default the data's");
+    arguments.option("--prior-count", prior.count,
+                     "How many rows the prior mean is worth; by default 0.01");
+    if (options_.family == "gaussian") {
+      arguments.option("--prior-df", prior.df,
+                       "The inverse-Wishart's degrees of freedom; by default the columns plus 2");
+      arguments.option("--prior-scale", prior.scale,
+                       "Its scale matrix's diagonal; by default the data's variances");
+    } else {
+      arguments.option("--prior-shape", prior.shape, "The inverse-gamma's shape; by default 1");
+      arguments.option("--prior-scale", prior.scale,
+                       "Its scale; by default a hundredth of the data's variance");
+    }
+  }
+
+  [[nodiscard]] notation::Network read_graph() const {
+    const auto given = graph_.string();
+    if (given.empty())
+      throw bad_input("a network needs its graph. Pass --graph '[A][B|A]', or a BIF file.");
+    if (trim(given).starts_with('[')) return notation::parse_model_string(given);
+    const auto text = io::read_text(graph_);
+    return trim(text).starts_with('[') ? notation::parse_model_string(text)
+                                       : notation::parse_bif(text, given);
+  }
+
+  Table read() {
+    if (options_.cliques && reading_.columns.empty())
+      reading_.columns = notation::columns_in_cliques(*options_.cliques);
+    if (options_.family != "network") return read_table(data_, reading_);
+
+    const auto network = read_graph();
+    options_.graph = notation::to_model_string(network);
+    reading_.columns = notation::names_of(network);
+    if (!network[0].levels.empty()) reading_.categorical = reading_.columns;
+    auto table = read_table(data_, reading_);
+    if (table.columns.size() < network.size())
+      throw bad_input("--ignore names a node of the graph. Take it out of one of them.");
+    adopt_levels(table, network);
+    return table;
+  }
+
+  Outcome import_bif() {
+    if (!graph_.empty() || !fitted_.empty() || options_.estimate ||
+        !options_.prior.dirichlet.empty())
+      throw bad_input(
+          "{} is a network and not data, so there is nothing to fit. Give a table, and the BIF "
+          "file as --graph.",
+          data_.string());
+    return write(from_bif(io::read_text(data_), data_.string()));
+  }
+
+  [[nodiscard]] Outcome write(const Model& model) const {
+    model.save(output_);
+    if (!bif_.empty()) write_file(bif_, to_bif(model));
+    if (!marginals_.empty())
+      io::write_marginals(marginals_, dynamic_cast<const GraphModel&>(model.parts()));
+    auto json = nlohmann::json::parse(model.describe());
+    const auto text = report::parameters_text(json) + report::verdict_text(model.summary());
+    return fit_outcome(std::move(json), text, output_);
+  }
+
+  fs::path data_;
+  fs::path output_;
+  fs::path graph_;
+  fs::path bif_;
+  fs::path fitted_;
+  fs::path marginals_;
+  ReadOptions reading_;
+  FitOptions options_;
+};
+
+}  // namespace
+
+Outcome fit_outcome(nlohmann::json description, const std::string& text, const fs::path& model) {
+  const auto summary = description["summary"];
+  description.update(summary["fit"]);
+  if (summary["fit"].contains("objective")) description["stop_reason"] = summary["stop_reason"];
+  description["total_log_likelihood"] =
+      description["log_likelihood"].get<double>() * description["rows"].get<double>();
+  if (description["rows"] == 0)
+    description["log_likelihood"] = description["total_log_likelihood"] = nullptr;
+  description["model"] = model.string();
+  return {.text = fmt::format("{}Wrote {}\n", text, model.string()),
+          .json = std::move(description),
+          .interrupted = Console::interrupted()};
+}
+
+std::unique_ptr<Command> make_fit_command(std::string_view family) {
+  return std::make_unique<FitCommand>(family);
+}
+
+}  // namespace ergon::cli
