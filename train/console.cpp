@@ -41,7 +41,8 @@ void Console::notice(std::string_view text) {
 bool Console::show(const Progress& progress) {
   if (!progress.notice.empty()) notice(progress.notice);
   const auto now = std::chrono::steady_clock::now();
-  if (!quiet_ && (progress.stage != stage_ || now - last_shown_ > (bar_ ? 100ms : 2s))) {
+  if (!quiet_ && !progress.stage.empty() &&
+      (progress.stage != stage_ || now - last_shown_ > (bar_ ? 100ms : 2s))) {
     stage_ = progress.stage;
     last_shown_ = now;
     std::string text = stage_;

@@ -5,10 +5,10 @@
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "learning/prepared_data.hpp"
 #include "learning/recipe.hpp"
 #include "report/verdict.hpp"
 #include "train/command.hpp"
-#include "learning/prepared_data.hpp"
 
 namespace ergon::cli {
 namespace {

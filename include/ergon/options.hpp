@@ -26,7 +26,7 @@ struct Check {
 };
 
 struct Progress {
-  std::string_view stage;  ///< Such as "training" or "normalising".
+  std::string_view stage;  ///< Such as "training" or "normalising"; empty with only a notice.
   std::int64_t done = 0;
   std::int64_t total = 0;  ///< May shrink, when training decides to stop early.
   std::optional<double> validation_log_likelihood = std::nullopt;  ///< The best so far.

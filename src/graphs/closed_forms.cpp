@@ -4,11 +4,11 @@
 
 #include <numeric>
 
+#include <algorithm>
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "graphs/normal_estimates.hpp"
 #include "notation/names.hpp"
-#include <algorithm>
 
 namespace ergon::graphs {
 namespace {

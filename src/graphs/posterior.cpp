@@ -3,8 +3,8 @@
 #include <map>
 #include <numbers>
 
-#include "core/limits.hpp"
 #include <utility>
+#include "core/limits.hpp"
 
 namespace ergon::graphs {
 namespace {

@@ -1,9 +1,9 @@
 #include "io/faults.hpp"
 
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
 #include "core/errors.hpp"
 #include "io/batches.hpp"
-#include <arrow/record_batch.h>
-#include <arrow/array.h>
 
 namespace ergon::io {
 namespace {

@@ -1,12 +1,12 @@
 #include "io/graph_tables.hpp"
 
+#include <arrow/record_batch.h>
 #include <numeric>
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/table_writer.hpp"
-#include <arrow/record_batch.h>
 
 namespace ergon::io {
 namespace {

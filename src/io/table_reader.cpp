@@ -2,10 +2,10 @@
 
 #include <numeric>
 
+#include <arrow/record_batch.h>
 #include "core/errors.hpp"
 #include "io/batches.hpp"
 #include "io/faults.hpp"
-#include <arrow/record_batch.h>
 
 namespace ergon::io {
 

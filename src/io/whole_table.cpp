@@ -1,13 +1,13 @@
 #include <numeric>
 #include <set>
 
+#include <arrow/record_batch.h>
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/faults.hpp"
 #include "io/levels.hpp"
-#include <arrow/record_batch.h>
 
 // Reading a table to fit a model to: which columns to keep, and which are categorical.
 namespace ergon {

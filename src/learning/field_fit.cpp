@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::int64_t kExactSteps = 10000;
 constexpr std::int64_t kStochasticSteps = 3000;
-constexpr std::int64_t kChains = 1024;
+constexpr std::int64_t kChains = Contrastive::kBatch;  // More would lag behind the weights.
 constexpr std::int64_t kSweeps = 2;
-constexpr double kLearningRate = 0.03;
+
 constexpr double kDefaultVariance = 1;
 constexpr std::int64_t kDiagnosticChains = 64;
 
@@ -41,12 +41,14 @@ class FieldFit {
     if (!method_.reason.empty())
       std::ignore = problem_->tell(
           {.stage = "fitting",
-           .notice = fmt::format("Fitting by {}: {}.", method_.name, method_.reason)});
+           .notice = fmt::format("Fitting by the method {}: {}.", method_.name, method_.reason)});
     model_ = {.graph = terms_.graph(),
               .tables = method_.name == "sml" ? fit_stochastically() : fit_exactly()};
     std::ignore = problem_->tell({.stage = "normalising"});
     summary_.log_z = normalise_field(model_, plan_, margins_.margins,
                                      problem_->resample(kChains, *generator_), *generator_);
+
+    if (method_.name == "sml") check_margins();
 
     auto& fit = problem_->fit;
     fit.method = method_.name;
@@ -103,6 +105,23 @@ class FieldFit {
         1 / (options.prior.variance.value_or(kDefaultVariance) * problem_->total_weight());
   }
 
+  /// A stochastic fit ends at its last step, whether or not it has arrived.
+  void check_margins() {
+    const bool is_exact = model_.pool.empty();
+    auto errors = is_exact ? model_.marginals() : graphs::shares_of(model_.graph, model_.pool);
+    terms_.add_penalty(model_.tables, margins_.ridge, errors);
+    std::ranges::transform(errors, margins_.margins, errors.begin(),
+                           [](double a, double b) { return std::abs(a - b); });
+    const double gap = std::ranges::max(errors);
+    if (gap < (is_exact ? 0.02 : 0.08)) {  // Five standard errors of the pool.
+      if (summary_.stop_reason == StopReason::step_limit)
+        summary_.stop_reason = StopReason::converged;
+      return;
+    }
+    summary_.notices.push_back(
+        fmt::format("A margin's probability is still {:.2g} from the data's.", gap));
+  }
+
   graphs::Tables fit_exactly() {
     graphs::JunctionTree tree(terms_.graph(), plan_);
     auto exact = margins_;
@@ -134,7 +153,9 @@ class FieldFit {
     FieldContrast objective(margins_, *sampler, rows);
     const Schedule schedule(problem_->options->steps.value_or(kStochasticSteps), /*patience=*/0);
     Trainer trainer(objective,
-                    {.learning_rate = kLearningRate, .schedule = schedule, .keeps_last = true},
+                    {.learning_rate = field_learning_rate(terms_.graph()),
+                     .schedule = schedule,
+                     .keeps_last = true},
                     *generator_);
     while (!trainer.is_done()) {
       const auto progress = trainer.advance();

@@ -31,4 +31,12 @@ FieldMethod choose_field_method(const std::optional<std::string>& wanted,
 
 std::vector<std::string> field_method_names() { return names_in(kMethods); }
 
+double field_learning_rate(const graphs::FactorGraph& graph) {
+  std::vector<double> terms(graph.variables());
+  for (const auto& factor : graph.factors()) {
+    for (const auto variable : factor.scope) ++terms[variable];
+  }
+  return 0.06 / std::max(10.0, std::ranges::max(terms));
+}
+
 }  // namespace ergon

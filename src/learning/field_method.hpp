@@ -20,4 +20,8 @@ FieldMethod choose_field_method(const std::optional<std::string>& wanted,
 
 std::vector<std::string> field_method_names();
 
+/// Adam's rate for a field's tables. All of a variable's terms can push it the same way at once,
+/// and the chains cannot follow a large push.
+double field_learning_rate(const graphs::FactorGraph& graph);
+
 }  // namespace ergon

@@ -173,7 +173,7 @@ TrainResult fit(const Tensor& rows, const Tensor& weights, const FitOptions& opt
   add_deviance(problem, result);
   summary.fit = result;
   for (const auto& notice : summary.notices)
-    std::ignore = problem.tell({.stage = "finishing", .notice = notice});
+    std::ignore = problem.tell({.stage = {}, .notice = notice});
 
   const auto model = std::make_shared<GraphModel>(options.family, problem.variables,
                                                   std::move(graph), std::move(margins));

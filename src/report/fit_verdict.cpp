@@ -46,8 +46,7 @@ std::vector<Finding> fit_findings(const Summary& summary, const Fit& fit) {
 std::string fit_doubts(const Summary& summary, const Fit& fit) {
   std::string text;
   if (summary.stop_reason == StopReason::interrupted) text += " The fit was cut short.";
-  if (summary.stop_reason == StopReason::step_limit && fit.method != "sml" &&
-      fit.method != "neural")
+  if (summary.stop_reason == StopReason::step_limit && fit.method != "neural")
     text += " The steps ran out before the optimum: raise --steps.";
   if (summary.rollbacks > 0) text += " The fit was unstable, so a better one may exist.";
   if (summary.chains.draws > 0 && !summary.chains.mixed)

@@ -2,12 +2,12 @@
 
 #include "core/errors.hpp"
 #include "notation/names.hpp"
-#include "report/slice.hpp"
-#include "report/survey.hpp"
-#include "store/summary_json.hpp"
 #include "report/graph_view.hpp"
 #include "report/page.hpp"
 #include "report/parameters.hpp"
+#include "report/slice.hpp"
+#include "report/survey.hpp"
+#include "store/summary_json.hpp"
 
 namespace ergon::report {
 namespace {
