@@ -25,10 +25,10 @@ add_library(ergon_kernel OBJECT
 target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
 ergon_target(ergon_kernel NO_TENSORS)
 
-file(GLOB graph_sources CONFIGURE_DEPENDS src/graphs/*.cpp src/notation/*.cpp)
+file(GLOB graph_sources CONFIGURE_DEPENDS src/chains/*.cpp src/graphs/*.cpp src/notation/*.cpp)
 add_library(ergon_graphs OBJECT ${graph_sources})
 target_include_directories(ergon_graphs SYSTEM PRIVATE ${LBFGS_INCLUDE_DIR})
-target_link_libraries(ergon_graphs PRIVATE fmt::fmt OpenMP::OpenMP_CXX ${LBFGS_LIBRARY})
+target_link_libraries(ergon_graphs PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX ${LBFGS_LIBRARY})
 ergon_target(ergon_graphs NO_TENSORS)
 
 file(GLOB library_sources CONFIGURE_DEPENDS

@@ -122,6 +122,15 @@ void Arguments::flag(const std::string& name, bool& value, const std::string& he
   command_->add_flag(name, value, help);
 }
 
+void Arguments::group(const std::string& name) { command_->option_defaults()->group(name); }
+
+std::optional<std::string> Arguments::given_in(const std::string& group) const {
+  for (const auto* option : command_->get_options()) {
+    if (option->get_group() == group && option->count() > 0) return option->get_name();
+  }
+  return std::nullopt;
+}
+
 void Arguments::row_count(std::int64_t& count) {
   command_->add_option("-n,--rows", count, "How many rows")
       ->check(CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000}))

@@ -41,6 +41,12 @@ class Arguments {
               const std::string& help);
 
   void flag(const std::string& name, bool& value, const std::string& help);
+  /// Lists the options that follow under a heading.
+  void group(const std::string& name);
+
+  /// The name of an option under that heading that the user set, if any.
+  [[nodiscard]] std::optional<std::string> given_in(const std::string& group) const;
+
   void row_count(std::int64_t& count);
   void seed(std::uint64_t& seed);
   void text_format(TextFormat& format);

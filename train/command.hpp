@@ -25,13 +25,11 @@ class Command {
   virtual Outcome run(Console& console) = 0;
 };
 
-/// What every `fit` command gives, from its model's description and its own text.
-Outcome fit_outcome(nlohmann::json description, const std::string& text,
-                    const std::filesystem::path& model);
-
 std::unique_ptr<Command> make_train_command();
 std::unique_ptr<Command> make_fit_command(std::string_view family);
+std::unique_ptr<Command> make_fit_crf_command(std::string_view family);
 std::unique_ptr<Command> make_eval_command();
+std::unique_ptr<Command> make_tag_command();
 std::unique_ptr<Command> make_sample_command();
 std::unique_ptr<Command> make_impute_command();
 std::unique_ptr<Command> make_report_command();

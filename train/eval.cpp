@@ -4,8 +4,11 @@
 #include "ergon/model.hpp"
 #include "io/batches.hpp"
 #include "io/faults.hpp"
+#include "io/sequences.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
+#include "report/label_scores.hpp"
+#include "store/model_file.hpp"
 #include "store/stored_model.hpp"
 #include "train/command.hpp"
 
@@ -55,9 +58,33 @@ class EvalCommand final : public Command {
   Outcome run(Console& console) override {
     if (score_ && output_.empty())
       throw bad_input("--score adds columns to the rows file. Name one with -o.");
-    const auto model = Model::load(model_);
+    return std::visit([&](const auto& model) { return evaluate(model, console); },
+                      load_model(model_));
+  }
+
+ private:
+  Outcome evaluate(const Tagger& tagger, Console& console) const {
+    if (score_ || !weights_.empty())
+      throw bad_input("--score and --weights are for tables, but {} is a chain CRF.",
+                      model_.string());
+    auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/true);
+    report::TaggingScores scores(tagger);
+    std::vector<double> log_probs;
+    for (Sequence sequence; reader.next(sequence);) {
+      log_probs.push_back(scores.add(sequence));
+      console.step("scoring sequences", std::ssize(log_probs));
+    }
+    if (!output_.empty())
+      write_table(output_, {"energy", "log_density"},
+                  at::stack({-at::tensor(log_probs), at::tensor(log_probs)}, 1));
+    return {.text = scores.text(/*by_label=*/true), .json = scores.json()};
+  }
+
+  Outcome evaluate(const Model& model, Console& console) const {
+    const auto* crf = dynamic_cast<const CrfModel*>(&model.parts());
+    chains::Scorecard card;
     const auto& log_z = model.summary().log_z;
-    io::RowReader reader(data_, model.columns(), format_, model.levels(), weights_);
+    auto reader = io::open_rows(data_, model, format_, weights_);
     const auto continuous = continuous_columns(model.levels());
     if (const auto counts = io::find_counts(reader.heading());
         counts && weights_.empty() && continuous.numel() == 0)
@@ -80,6 +107,7 @@ class EvalCommand final : public Command {
           values = at::cat({values, model.score(block->rows).index_select(1, continuous)}, 1);
         writer->write(*io::to_batch(output_columns(model), values));
       }
+      if (crf != nullptr) report::score_labels(*crf, *block, card);
       totals.rows += energy.size(0);
       totals.impossible += (is_impossible & (block->weights > 0)).sum().item<std::int64_t>();
       totals.weight += scalar(block->weights.sum());
@@ -90,10 +118,14 @@ class EvalCommand final : public Command {
     if (totals.weight == 0) throw bad_input("every row's weight is 0, so there is no mean.");
     if (writer) writer->commit();
     for (const auto& notice : reader.notices()) console.notice(notice);
-    return summarise(totals, log_z);
+    auto outcome = summarise(totals, log_z);
+    if (crf != nullptr) {
+      outcome.text += report::scores_text(card, /*by_label=*/true);
+      outcome.json.update(report::to_json(card));
+    }
+    return outcome;
   }
 
- private:
   [[nodiscard]] std::vector<std::string> output_columns(const Model& model) const {
     std::vector<std::string> names{"energy", "log_density", "p_value"};
     if (!score_) return names;

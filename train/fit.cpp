@@ -10,9 +10,7 @@
 #include "learning/fit_problem.hpp"
 #include "notation/bif.hpp"
 #include "notation/cliques.hpp"
-#include "report/parameters.hpp"
-#include "report/verdict.hpp"
-#include "train/command.hpp"
+#include "train/fit_outcome.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -135,7 +133,7 @@ class FitCommand final : public Command {
     arguments.option("--prior-variance", options_.prior.variance,
                      "Of a Gaussian prior on each effect; by default 1 for map");
     arguments.option("--steps", options_.steps,
-                     "The most iterations; by default 10000, or 3000 for sml");
+                     "The most iterations; by default 10000, or 8000 for sml");
   }
 
   void declare_normal_prior(Arguments& arguments) {
@@ -193,13 +191,11 @@ class FitCommand final : public Command {
   }
 
   [[nodiscard]] Outcome write(const Model& model) const {
-    model.save(output_);
+    auto outcome = save_fit(model, output_);
     if (!bif_.empty()) write_file(bif_, to_bif(model));
     if (!marginals_.empty())
       io::write_marginals(marginals_, dynamic_cast<const GraphModel&>(model.parts()));
-    auto json = nlohmann::json::parse(model.describe());
-    const auto text = report::parameters_text(json) + report::verdict_text(model.summary());
-    return fit_outcome(std::move(json), text, output_);
+    return outcome;
   }
 
   fs::path data_;
@@ -213,20 +209,6 @@ class FitCommand final : public Command {
 };
 
 }  // namespace
-
-Outcome fit_outcome(nlohmann::json description, const std::string& text, const fs::path& model) {
-  const auto summary = description["summary"];
-  description.update(summary["fit"]);
-  if (summary["fit"].contains("objective")) description["stop_reason"] = summary["stop_reason"];
-  description["total_log_likelihood"] =
-      description["log_likelihood"].get<double>() * description["rows"].get<double>();
-  if (description["rows"] == 0)
-    description["log_likelihood"] = description["total_log_likelihood"] = nullptr;
-  description["model"] = model.string();
-  return {.text = fmt::format("{}Wrote {}\n", text, model.string()),
-          .json = std::move(description),
-          .interrupted = Console::interrupted()};
-}
 
 std::unique_ptr<Command> make_fit_command(std::string_view family) {
   return std::make_unique<FitCommand>(family);

@@ -1,6 +1,7 @@
 #include "core/errors.hpp"
 #include "io/filled_batch.hpp"
 #include "io/table_writer.hpp"
+#include "store/crf_model.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -19,6 +20,7 @@ class ImputeCommand final : public Command {
 
   Outcome run(Console& console) override {
     const auto model = Model::load(model_);
+    const auto* crf = dynamic_cast<const CrfModel*>(&model.parts());
     io::RowReader reader(data_, model.columns(), format_, model.levels());
     Console::catch_interrupts();
     // Decimal commas need the semicolons that they came with.
@@ -28,12 +30,13 @@ class ImputeCommand final : public Command {
     std::int64_t cells = 0;
     while (const auto block = reader.next()) {
       const auto imputation = model.impute(block->rows, level_);
+      // A CRF fills its labels alone.
       reader.require_finite(
-          imputation.mean,
+          crf != nullptr ? imputation.mean.index_select(1, crf->labels) : imputation.mean,
           "the model gives the row's cells no probability, or none that it can compute with");
       writer->write(*io::filled_batch(reader, *block, imputation, io::is_text_format(output_)));
       rows += block->rows.size(0);
-      cells += block->rows.isnan().sum().item<std::int64_t>();
+      cells += (block->rows.isnan() & imputation.mean.isfinite()).sum().item<std::int64_t>();
       console.step("filling rows", rows);
     }
     writer->commit();

@@ -1,6 +1,7 @@
 #include "ergon/model.hpp"
 #include "report/parameters.hpp"
 #include "report/verdict.hpp"
+#include "store/model_file.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -23,17 +24,24 @@ class InfoCommand final : public Command {
   }
 
   Outcome run(Console& /*console*/) override {
-    const auto model = Model::load(model_);
-    const auto json = nlohmann::json::parse(model.describe());
-    auto text = fmt::format("Columns      {}\n", fmt::join(model.columns(), ", "));
+    const auto [description, summary] =
+        std::visit([](const auto& model) { return std::pair(model.describe(), model.summary()); },
+                   load_model(model_));
+    const auto json = nlohmann::json::parse(description);
+    std::string text;
+    for (const auto& [key, topic] :
+         {std::pair("columns", "Columns"), std::pair("labels", "Labels")}) {
+      if (json.contains(key))
+        text += fmt::format("{:<13}{}\n", topic,
+                            fmt::join(json[key].get<std::vector<std::string>>(), ", "));
+    }
     if (json["kind"] == "table")
       text += fmt::format("Model        {}\n", list_settings(json["architecture"]));
     if (!json["settings"].empty())
       text += fmt::format("Settings     {}\n", list_settings(json["settings"]));
     text += report::parameters_text(json);
-    for (const auto& notice : model.summary().notices)
-      text += fmt::format("Note         {}\n", notice);
-    return {.text = text + report::verdict_text(model.summary()), .json = json};
+    for (const auto& notice : summary.notices) text += fmt::format("Note         {}\n", notice);
+    return {.text = text + report::verdict_text(summary), .json = json};
   }
 
  private:

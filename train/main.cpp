@@ -24,11 +24,13 @@ struct CommandKind {
 
 constexpr std::array kCommands{
     CommandKind{.name = "train", .summary = "Fit a density to a table", .make = make_train_command},
-    CommandKind{
-        .name = "eval", .summary = "Score a table's rows with a model", .make = make_eval_command},
+    CommandKind{.name = "eval",
+                .summary = "Score rows or sequences with a model",
+                .make = make_eval_command},
     CommandKind{.name = "sample", .summary = "Draw rows from a model", .make = make_sample_command},
     CommandKind{
         .name = "impute", .summary = "Fill a table's missing cells", .make = make_impute_command},
+    CommandKind{.name = "tag", .summary = "Give a CRF's best labels", .make = make_tag_command},
     CommandKind{.name = "report",
                 .summary = "Write an HTML report on a model",
                 .make = make_report_command},
@@ -50,6 +52,9 @@ constexpr std::array kFamilies{
     FamilyKind{.name = "categorical", .summary = "A probability for each level of each column"},
     FamilyKind{.name = "network", .summary = "A Bayesian network on a given graph"},
     FamilyKind{.name = "mrf", .summary = "A Markov random field over categorical columns"},
+    FamilyKind{.name = "crf",
+               .summary = "A conditional random field, on sequences or a table",
+               .make = make_fit_crf_command},
 };
 
 struct CommonOptions {

@@ -1,6 +1,8 @@
 #include "report/report.hpp"
 
 #include "core/files.hpp"
+#include "report/crf_report.hpp"
+#include "store/model_file.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -23,10 +25,12 @@ class ReportCommand final : public Command {
   }
 
   Outcome run(Console& console) override {
-    const auto model = Model::load(model_);
+    const auto model = load_model(model_);
     options_.title = model_.filename().string();
     options_.on_rows = [&console](std::int64_t rows) { console.step("scoring rows", rows); };
-    write_file(output_, report::render(model, options_));
+    write_file(
+        output_,
+        std::visit([&](const auto& loaded) { return report::render(loaded, options_); }, model));
     return {.text = fmt::format("Wrote {}\n", output_.string()),
             .json = {{"output", output_.string()}}};
   }

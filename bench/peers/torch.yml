@@ -6,3 +6,4 @@ dependencies:
   - pytorch=2.14.*=cpu_*
   - zuko=1.6
   - scikit-learn=1.9
+  - python-crfsuite=0.9

@@ -4,4 +4,5 @@
 #include "ergon/fit.hpp"        // IWYU pragma: export
 #include "ergon/model.hpp"      // IWYU pragma: export
 #include "ergon/potential.hpp"  // IWYU pragma: export
+#include "ergon/tagger.hpp"     // IWYU pragma: export
 #include "ergon/train.hpp"      // IWYU pragma: export

@@ -59,6 +59,9 @@ class Model {
   /// Fills missing cells. Each interval holds `level` of the conditional probability.
   [[nodiscard]] Imputation impute(const at::Tensor& x, double level = 0.9) const;
 
+  /// For a CRF: `x` with its label columns set to their likeliest combination.
+  [[nodiscard]] at::Tensor best(const at::Tensor& x) const;
+
   /// The validation rows, up to 1,000, that the model keeps to calibrate incomplete rows. Their own
   /// missing cells are filled by draws.
   [[nodiscard]] at::Tensor held_out_rows() const;

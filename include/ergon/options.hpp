@@ -72,8 +72,14 @@ struct Prior {
   std::optional<double> variance = std::nullopt;  ///< Of each effect of a random field.
 };
 
+/// A CRF minimises its total −log-likelihood plus c1 ‖w‖₁ + c2 ‖w‖², as CRFsuite does.
+struct Penalty {
+  double c1 = 0;
+  double c2 = 1;
+};
+
 struct FitOptions {
-  std::string family = "gaussian";        ///< Or "normal", "categorical", "network" or "mrf".
+  std::string family = "gaussian";  ///< Or "normal", "categorical", "network", "mrf" or "crf".
   std::vector<std::string> columns = {};  ///< The columns' names; x1, x2, … if empty.
   Levels levels = {};                     ///< If empty, every column is continuous.
 
@@ -82,6 +88,9 @@ struct FitOptions {
   Prior prior = {};
 
   std::string graph = {};  ///< A network's, such as "[A][B|A][C|A:B]".
+
+  std::vector<std::string> labels = {};  ///< The columns that a CRF predicts from the others.
+  std::optional<Penalty> penalty = std::nullopt;  ///< A CRF's.
 
   /// A random field's: a list such as "A:B,B:C:D", "pairs" (the default), "chain" or "grid:RxC".
   std::optional<std::string> cliques = std::nullopt;

@@ -15,6 +15,12 @@ inline constexpr std::int64_t kMostTableCells = 1 << 24;  ///< In all of a graph
 inline constexpr std::int64_t kMostTreeCells = 1 << 26;   ///< In a junction tree.
 inline constexpr std::int64_t kQuickTreeCells = 1 << 21;  ///< In one that is used unasked.
 
+inline constexpr std::size_t kMostLabels = 1024;  ///< Of a chain.
+inline constexpr std::size_t kMostFeatures = 1 << 25;
+inline constexpr std::size_t kMostLatticeCells = 1 << 27;  ///< A sequence's items times the labels.
+inline constexpr std::int64_t kLargestSequenceBytes = 1LL << 30;
+inline constexpr double kLargestAttributeValue = 1e15;
+
 inline constexpr std::int64_t kMostFileColumns = 10000;
 inline constexpr std::int64_t kLongestCell = 1 << 20;
 inline constexpr std::int64_t kLongestRow = 1 << 23;

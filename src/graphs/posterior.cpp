@@ -103,22 +103,22 @@ void Posterior::observe(const double* row) {
   }
 }
 
-Particles Posterior::anneal() const {
-  return Annealing(graph_, tables_, Tables(graph_.cells())).forward(kParticles, kTemperatures, 0);
+Particles Posterior::anneal(const FactorGraph& graph, const Tables& tables) {
+  return Annealing(graph, tables, Tables(graph.cells())).forward(kParticles, kTemperatures, 0);
 }
 
 double Posterior::log_marginal(const double* row) {
   observe(row);
   if (tree_) return tree_->log_z(tables_);
   const double constant = std::exchange(tables_[graph_.unary_cells()], 0);
-  const double estimate = log_mean_weight(anneal().log_weights).value;
+  const double estimate = log_mean_weight(anneal(graph_, tables_).log_weights).value;
   return estimate < kImpossible ? -INFINITY : constant + estimate;
 }
 
 bool Posterior::infer(const double* row) {
   observe(row);
   if (tree_) return std::isfinite(tree_->marginals(tables_, marginals_));
-  const auto particles = anneal();
+  const auto particles = anneal(graph_, tables_);
   const auto shares = particles.shares();
   std::ranges::fill(marginals_, 0);
   for (std::size_t i = 0; i < shares.size(); ++i)

@@ -15,6 +15,9 @@ class Posterior {
   Posterior& operator=(const Posterior&) = delete;
   ~Posterior() = default;
 
+  /// What it does for a graph that is too wide.
+  [[nodiscard]] static Particles anneal(const FactorGraph& graph, const Tables& tables);
+
   /// About how many table lookups a row takes.
   [[nodiscard]] double cost() const { return cost_; }
 
@@ -22,6 +25,10 @@ class Posterior {
   double log_marginal(const double* row);
 
   // The rest give false, and write nothing, for a row that is impossible.
+
+  /// Works out `marginals`, whose first cells are the levels of each hidden categorical variable.
+  bool infer(const double* row);
+  [[nodiscard]] const Tables& marginals() const { return marginals_; }
 
   /// Adds the gradient of `log_marginal` in the continuous cells.
   bool add_score(const double* row, double* score);
@@ -48,8 +55,7 @@ class Posterior {
   };
 
   void observe(const double* row);
-  bool infer(const double* row);
-  [[nodiscard]] Particles anneal() const;
+
   [[nodiscard]] const Factor& factor_of(const GaussianBlock& block) const;
   void guess_continuous(const GaussianBlock& block, double level, Guess* guesses) const;
   void draw_continuous(const GaussianBlock& block, std::span<double> rows, Random& random) const;

@@ -32,11 +32,10 @@ std::optional<std::size_t> find_level(const std::vector<std::string>& levels, st
 }
 
 std::int32_t Spellings::code_of(std::string_view cell) {
-  if (const auto known = codes_.find(cell); known != codes_.end()) return known->second;
+  if (const auto known = all_.find(cell); known != Vocabulary::kUnknown) return known;
   const auto number = parse_number(cell, style_);
   if (is_missing(cell) || (number && std::ranges::count(missing_, *number) > 0)) return kMissing;
-  const auto code = static_cast<std::int32_t>(all_.size());
-  return codes_[all_.emplace_back(cell)] = code;
+  return all_.add(cell);
 }
 
 void Spellings::encode(const arrow::StringArray& cells, std::vector<std::int32_t>& codes) {
@@ -47,8 +46,9 @@ void Spellings::encode(const arrow::StringArray& cells, std::vector<std::int32_t
 Spellings::Sorted Spellings::sorted() const {
   std::map<std::pair<double, std::string>, std::vector<std::size_t>> groups;
   for (std::size_t i = 0; i < all_.size(); ++i) {
-    const auto number = level_number(all_[i], style_);
-    groups[{number.value_or(INFINITY), number ? fmt::format("{}", *number) : all_[i]}].push_back(i);
+    const auto number = level_number(all()[i], style_);
+    groups[{number.value_or(INFINITY), number ? fmt::format("{}", *number) : all()[i]}].push_back(
+        i);
   }
   Sorted result{.levels = {}, .level_of = std::vector<double>(all_.size())};
   for (const auto& [key, spellings] : groups) {

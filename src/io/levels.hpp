@@ -2,13 +2,12 @@
 
 #include <arrow/array.h>
 
-#include <deque>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "io/cells.hpp"
+#include "notation/vocabulary.hpp"
 
 // Categorical cells, and the levels that they stand for.
 namespace ergon::io {
@@ -24,15 +23,10 @@ class Spellings {
 
   Spellings(NumberStyle style, std::vector<double> missing)
       : style_(style), missing_(std::move(missing)) {}
-  Spellings(const Spellings&) = delete;
-  Spellings(Spellings&&) = default;
-  Spellings& operator=(const Spellings&) = delete;
-  Spellings& operator=(Spellings&&) = default;
-  ~Spellings() = default;
 
   /// Appends each cell's place in `all()`.
   void encode(const arrow::StringArray& cells, std::vector<std::int32_t>& codes);
-  [[nodiscard]] const std::deque<std::string>& all() const { return all_; }
+  [[nodiscard]] const std::deque<std::string>& all() const { return all_.names(); }
 
   struct Sorted {
     std::vector<std::string> levels;
@@ -47,8 +41,7 @@ class Spellings {
 
   NumberStyle style_;
   std::vector<double> missing_;
-  std::deque<std::string> all_;
-  std::unordered_map<std::string_view, std::int32_t> codes_;  // Views of `all_`.
+  Vocabulary all_;
 };
 
 }  // namespace ergon::io

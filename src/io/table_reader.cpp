@@ -6,6 +6,7 @@
 #include "core/errors.hpp"
 #include "io/batches.hpp"
 #include "io/faults.hpp"
+#include "store/crf_model.hpp"
 
 namespace ergon::io {
 
@@ -32,6 +33,11 @@ std::vector<std::string> RowReader::notices() const {
         fmt::format("Skipped {} row{} with only separators. Write NA in a cell to keep such a row.",
                     count, count == 1 ? "" : "s"));
   }
+  if (unseen_cells_ > 0)
+    notices.push_back(
+        fmt::format("{} cells have a level that training did not see. Such a feature is ignored, "
+                    "and such a label counts as wrong and is left out of the likelihood.",
+                    unseen_cells_));
   return notices;
 }
 
@@ -43,22 +49,24 @@ void RowReader::require_finite(const Tensor& results, std::string_view cause) co
 }
 
 void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
-                            std::span<double> values) {
+                            std::span<double> values, std::span<bool> unseen) {
   auto& [spellings, level_of] = seen_[column];
   std::vector<std::int32_t> codes;
   spellings.encode(*to_text(batch.column(static_cast<int>(positions_[column]))), codes);
   for (std::int64_t row = 0; row < std::ssize(codes); ++row) {
     if (codes[row] == std::ssize(level_of)) {
       const auto level = find_level(levels_[column], spellings.all()[codes[row]], heading().style);
-      if (!level) {
+      if (!level && !allows_unseen_) {
         throw bad_input(
             "{} is a level that training did not see. The model knows {}. Fix the cell, or leave "
             "it empty.",
             point_at(*source_, batch, positions_[column], row), list_names(levels_[column]));
       }
-      level_of.push_back(static_cast<double>(*level));
+      level_of.push_back(level ? static_cast<double>(*level) : NAN);
     }
     values[row] = codes[row] == Spellings::kMissing ? NAN : level_of[codes[row]];
+    unseen[row] = codes[row] != Spellings::kMissing && std::isnan(values[row]);
+    unseen_cells_ += unseen[row] ? 1 : 0;
   }
 }
 
@@ -69,10 +77,11 @@ std::optional<RowReader::Block> RowReader::next() {
   any_rows_ = true;
 
   const auto by_column = at::empty({std::ssize(positions_), batch->num_rows()}, at::kDouble);
+  const auto unseen = at::zeros(by_column.sizes(), at::kBool);
   for (std::size_t j = 0; j < positions_.size(); ++j) {
     const auto values = values_of(by_column[static_cast<std::int64_t>(j)]);
     if (!levels_[j].empty()) {
-      read_levels(*batch, j, values);
+      read_levels(*batch, j, values, values_of<bool>(unseen[static_cast<std::int64_t>(j)]));
       continue;
     }
     const auto counts = to_numbers(batch->column(static_cast<int>(positions_[j])), heading().style,
@@ -82,7 +91,15 @@ std::optional<RowReader::Block> RowReader::next() {
   }
   const auto weights = at::ones({batch->num_rows()}, at::kDouble);
   if (weights_) read_weights(*source_, *batch, *weights_, values_of(weights));
-  return Block{.rows = by_column.t().contiguous(), .weights = weights, .cells = batch};
+  return Block{
+      .rows = by_column.t().contiguous(), .weights = weights, .unseen = unseen.t(), .cells = batch};
+}
+
+RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
+                    const std::string& weights) {
+  RowReader reader(path, model.columns(), format, model.levels(), weights);
+  if (dynamic_cast<const CrfModel*>(&model.parts()) != nullptr) reader.allow_unseen_levels();
+  return reader;
 }
 
 }  // namespace ergon::io

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/tensor.hpp"
+#include "ergon/model.hpp"
 #include "io/levels.hpp"
 #include "io/source.hpp"
 
@@ -17,10 +18,14 @@ class RowReader {
             const TextFormat& format, Levels levels = {}, const std::string& weights = {});
 
   struct Block {
-    Tensor rows;                                ///< `[n, D]` float64, with NaN for a missing cell.
-    Tensor weights;                             ///< Ones, unless a column was named.
+    Tensor rows;     ///< `[n, D]` float64, with NaN for a missing cell.
+    Tensor weights;  ///< Ones, unless a column was named.
+    Tensor unseen;   ///< Which of those NaNs stand for a level that the model lacks.
     std::shared_ptr<arrow::RecordBatch> cells;  ///< All of the table's columns, as they were.
   };
+
+  /// Makes a level that the model lacks a missing cell, and not an error.
+  void allow_unseen_levels() { allows_unseen_ = true; }
 
   /// Empty at the end. A table without rows is an error.
   std::optional<Block> next();
@@ -48,7 +53,8 @@ class RowReader {
     std::vector<double> level_of = {};
   };
 
-  void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values);
+  void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values,
+                   std::span<bool> unseen);
 
   std::unique_ptr<Source> source_;
   std::vector<double> missing_;
@@ -57,6 +63,12 @@ class RowReader {
   std::vector<std::size_t> positions_;
   std::optional<std::size_t> weights_;
   bool any_rows_ = false;
+  bool allows_unseen_ = false;
+  std::int64_t unseen_cells_ = 0;
 };
+
+/// A reader of a model's columns. A CRF's allows unseen levels.
+RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
+                    const std::string& weights = {});
 
 }  // namespace ergon::io

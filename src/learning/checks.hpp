@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/errors.hpp"
+#include "core/limits.hpp"
 #include "core/tensor.hpp"
 #include "store/stored_model.hpp"
 
@@ -35,6 +36,20 @@ inline std::vector<std::string> column_names(std::vector<std::string> names, at:
     require_utf8("the column name", name);
   }
   return names;
+}
+
+inline void check_hidden(const std::vector<std::int64_t>& hidden) {
+  require_within<std::int64_t>("the number of hidden layers", std::ssize(hidden), 1, kMostLayers);
+  for (const auto width : hidden) {
+    require_within<std::int64_t>("a hidden layer's width", width, 2, kWidestLayer);
+  }
+}
+
+inline void check_penalty(const Penalty& penalty, bool is_stochastic) {
+  require_within("c1", penalty.c1, 0.0, 1e12);
+  require_within("c2", penalty.c2, 0.0, 1e12);
+  if (penalty.c1 > 0 && is_stochastic)
+    throw bad_input("an L1 penalty needs the method exact, and no network.");
 }
 
 }  // namespace ergon

@@ -2,9 +2,14 @@
 
 namespace ergon {
 
-Tensor Contrastive::loss(std::int64_t step, Generator& generator) {
+std::pair<std::int64_t, std::int64_t> Contrastive::rows_at(std::int64_t step) const {
   const auto first = step % ((chains_.size(0) + kBatch - 1) / kBatch) * kBatch;
-  const auto slot = chains_.slice(0, first, first + kBatch);
+  return {first, first + kBatch};
+}
+
+Tensor Contrastive::loss(std::int64_t step, Generator& generator) {
+  const auto [first, end] = rows_at(step);
+  const auto slot = chains_.slice(0, first, end);
   Turn turn{.step = step, .first = first, .states = slot};
   const auto target = target_for(turn);
   acceptance_ = sampler_->advance(*target, turn.states, generator);

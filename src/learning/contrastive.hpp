@@ -35,6 +35,9 @@ class Contrastive : public Objective {
     Tensor states;
   };
 
+  /// The first row of the chains that move at a step, and their end.
+  [[nodiscard]] virtual std::pair<std::int64_t, std::int64_t> rows_at(std::int64_t step) const;
+
   /// What the turn's chains run on, at the present weights.
   virtual std::unique_ptr<Target> target_for(const Turn& turn) = 0;
 

@@ -5,16 +5,15 @@
 #include "inference/field_log_z.hpp"
 #include "learning/field_contrast.hpp"
 #include "learning/field_method.hpp"
-#include "learning/trainer.hpp"
 #include "notation/cliques.hpp"
 
 namespace ergon {
 namespace {
 
 constexpr std::int64_t kExactSteps = 10000;
-constexpr std::int64_t kStochasticSteps = 3000;
+constexpr std::int64_t kStochasticSteps = 8000;
 constexpr std::int64_t kChains = Contrastive::kBatch;  // More would lag behind the weights.
-constexpr std::int64_t kSweeps = 2;
+constexpr std::int64_t kDiagnosticSweeps = 12;
 
 constexpr double kDefaultVariance = 1;
 constexpr std::int64_t kDiagnosticChains = 64;
@@ -39,9 +38,7 @@ class FieldFit {
 
   Fitted run() {
     if (!method_.reason.empty())
-      std::ignore = problem_->tell(
-          {.stage = "fitting",
-           .notice = fmt::format("Fitting by the method {}: {}.", method_.name, method_.reason)});
+      std::ignore = problem_->tell({.stage = "fitting", .notice = method_.announcement()});
     model_ = {.graph = terms_.graph(),
               .tables = method_.name == "sml" ? fit_stochastically() : fit_exactly()};
     std::ignore = problem_->tell({.stage = "normalising"});
@@ -148,24 +145,15 @@ class FieldFit {
   }
 
   graphs::Tables fit_stochastically() {
-    const auto sampler = make_gibbs(kSweeps);
+    const auto sampler = make_gibbs(1);
     const auto rows = problem_->resample(kChains, *generator_).to(at::kInt);
     FieldContrast objective(margins_, *sampler, rows);
     const Schedule schedule(problem_->options->steps.value_or(kStochasticSteps), /*patience=*/0);
-    Trainer trainer(objective,
-                    {.learning_rate = field_learning_rate(terms_.graph()),
-                     .schedule = schedule,
-                     .keeps_last = true},
-                    *generator_);
-    while (!trainer.is_done()) {
-      const auto progress = trainer.advance();
-      if (!problem_->tell({.stage = "fitting", .done = progress.done, .total = progress.total}))
-        break;
-    }
-    trainer.finish(summary_);
+    descend_to_end(objective, field_learning_rate(terms_.graph()), schedule, *problem_, summary_,
+                   *generator_);
 
     const auto sweep = graphs::Sweep::gibbs(terms_.graph());
-    summary_.chains = diagnose_chains(*make_gibbs(5 * kSweeps),
+    summary_.chains = diagnose_chains(*make_gibbs(kDiagnosticSweeps),
                                       FieldTarget(terms_.graph(), sweep, objective.tables()),
                                       rows.slice(0, 0, kDiagnosticChains), *generator_);
     return objective.tables();

@@ -4,6 +4,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
+#include "learning/trainer.hpp"
 
 namespace ergon {
 namespace {
@@ -37,6 +38,18 @@ double field_learning_rate(const graphs::FactorGraph& graph) {
     for (const auto variable : factor.scope) ++terms[variable];
   }
   return 0.06 / std::max(10.0, std::ranges::max(terms));
+}
+
+void descend_to_end(Objective& objective, double learning_rate, const Schedule& schedule,
+                    const FitProblem& problem, Summary& summary, Generator& generator) {
+  Trainer trainer(objective,
+                  {.learning_rate = learning_rate, .schedule = schedule, .keeps_last = true},
+                  generator);
+  while (!trainer.is_done()) {
+    const auto progress = trainer.advance();
+    if (!problem.tell({.stage = "fitting", .done = progress.done, .total = progress.total})) break;
+  }
+  trainer.finish(summary);
 }
 
 }  // namespace ergon

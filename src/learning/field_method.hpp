@@ -5,12 +5,19 @@
 #include <vector>
 
 #include "graphs/elimination.hpp"
+#include "learning/fit_problem.hpp"
+#include "learning/objective.hpp"
+#include "learning/schedule.hpp"
 
 namespace ergon {
 
 struct FieldMethod {
   std::string name;
   std::string reason;  ///< Empty if the user chose it.
+
+  [[nodiscard]] std::string announcement() const {
+    return "Fitting by the method " + name + ": " + reason + ".";
+  }
 };
 
 /// Checks the user's choice against the graph's tree width, or chooses: "exact" up to
@@ -23,5 +30,9 @@ std::vector<std::string> field_method_names();
 /// Adam's rate for a field's tables. All of a variable's terms can push it the same way at once,
 /// and the chains cannot follow a large push.
 double field_learning_rate(const graphs::FactorGraph& graph);
+
+/// Stochastic maximum likelihood: follows the schedule, and keeps the last weights.
+void descend_to_end(Objective& objective, double learning_rate, const Schedule& schedule,
+                    const FitProblem& problem, Summary& summary, Generator& generator);
 
 }  // namespace ergon

@@ -4,6 +4,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
+#include "learning/crf_fit.hpp"
 #include "learning/field_fit.hpp"
 #include "notation/model_string.hpp"
 #include "notation/names.hpp"
@@ -72,48 +73,6 @@ Fitted fit_graph(FitProblem& problem, Generator& /*generator*/) {
   return fit_nodes(problem, nodes);
 }
 
-struct Family {
-  std::string_view name;
-  Fitted (*fit)(FitProblem&, Generator&) = nullptr;
-  bool takes_continuous = false;
-  bool takes_categorical = false;
-};
-
-constexpr std::array kFamilies{
-    Family{.name = "normal", .fit = fit_separately, .takes_continuous = true},
-    Family{.name = "gaussian", .fit = fit_jointly, .takes_continuous = true},
-    Family{.name = "categorical", .fit = fit_separately, .takes_categorical = true},
-    Family{
-        .name = "network", .fit = fit_graph, .takes_continuous = true, .takes_categorical = true},
-    Family{.name = "mrf", .fit = fit_field, .takes_categorical = true},
-};
-
-void check_suits(const Family& family, const FitProblem& problem) {
-  const auto& variables = problem.variables;
-  for (std::size_t v = 0; v < variables.names.size(); ++v) {
-    if (variables.is_continuous(v) ? family.takes_continuous : family.takes_categorical) continue;
-    throw bad_input("the column {} is {}, and the family {} cannot model that.",
-                    in_quotes(variables.names[v]),
-                    variables.is_continuous(v) ? "continuous" : "categorical", family.name);
-  }
-  const auto& options = *problem.options;
-  const auto& prior = options.prior;
-  const bool is_field = family.name == "mrf";
-  const auto refuse_if = [&](bool is_unused, std::string_view option) {
-    if (is_unused)
-      throw bad_input("the family {} takes no {}. Leave that unset.", family.name, option);
-  };
-  refuse_if(family.name != "network" && !options.graph.empty(), "graph");
-  refuse_if(!is_field && (options.cliques || options.method || options.steps || prior.variance),
-            "cliques, method, steps or prior variance");
-  refuse_if((is_field || !family.takes_categorical) && !prior.dirichlet.empty(), "Dirichlet prior");
-  refuse_if(!family.takes_continuous &&
-                (!prior.mean.empty() || !prior.scale.empty() || prior.count || prior.shape),
-            "prior on a mean or a variance");
-  refuse_if(family.name == "gaussian" ? prior.shape.has_value() : prior.df.has_value(),
-            family.name == "gaussian" ? "prior shape" : "prior df");
-}
-
 /// Against the saturated model, which gives each cell of the full table its share of the rows.
 void add_deviance(const FitProblem& problem, Fit& fit) {
   const auto& variables = problem.variables;
@@ -128,6 +87,69 @@ void add_deviance(const FitProblem& problem, Fit& fit) {
   for (const double count : counts) saturated += count > 0 ? count * std::log(count / fit.rows) : 0;
   fit.g2 = std::max(0.0, 2 * (saturated - fit.rows * fit.log_likelihood));
   fit.df = std::ssize(counts) - 1 - fit.free_parameters;
+}
+
+template <Fitted (*fit_parts)(FitProblem&, Generator&)>
+std::shared_ptr<StoredModel> as_graph(FitProblem& problem, Generator& generator) {
+  auto [graph, margins, summary] = fit_parts(problem, generator);
+  problem.fit.rows = problem.total_weight();
+  add_deviance(problem, problem.fit);
+  const auto model = std::make_shared<GraphModel>(problem.fit.family, problem.variables,
+                                                  std::move(graph), std::move(margins));
+  model->summary = summary;
+  const auto count = std::min(std::max(problem.fit.rows, static_cast<double>(problem.x.size(0))),
+                              double{GraphModel::kReferenceRows});
+  model->calibrate(problem.resample(std::llround(count), generator), generator);
+  return model;
+}
+
+struct Family {
+  std::string_view name;
+  std::shared_ptr<StoredModel> (*fit)(FitProblem&, Generator&) = nullptr;
+  bool takes_continuous = false;
+  bool takes_categorical = false;
+};
+
+constexpr std::array kFamilies{
+    Family{.name = "normal", .fit = as_graph<fit_separately>, .takes_continuous = true},
+    Family{.name = "gaussian", .fit = as_graph<fit_jointly>, .takes_continuous = true},
+    Family{.name = "categorical", .fit = as_graph<fit_separately>, .takes_categorical = true},
+    Family{.name = "network",
+           .fit = as_graph<fit_graph>,
+           .takes_continuous = true,
+           .takes_categorical = true},
+    Family{.name = "mrf", .fit = as_graph<fit_field>, .takes_categorical = true},
+    Family{.name = "crf", .fit = fit_crf, .takes_continuous = true, .takes_categorical = true},
+};
+
+void check_suits(const Family& family, const FitProblem& problem) {
+  const auto& variables = problem.variables;
+  for (std::size_t v = 0; v < variables.names.size(); ++v) {
+    if (variables.is_continuous(v) ? family.takes_continuous : family.takes_categorical) continue;
+    throw bad_input("the column {} is {}, and the family {} cannot model that.",
+                    in_quotes(variables.names[v]),
+                    variables.is_continuous(v) ? "continuous" : "categorical", family.name);
+  }
+  const auto& options = *problem.options;
+  const auto& prior = options.prior;
+  const bool is_crf = family.name == "crf";
+  const bool is_field = family.name == "mrf" || is_crf;
+  const auto refuse_if = [&](bool is_unused, std::string_view option) {
+    if (is_unused)
+      throw bad_input("the family {} takes no {}. Leave that unset.", family.name, option);
+  };
+  refuse_if(!is_crf && (!options.labels.empty() || options.penalty), "labels or penalty");
+  refuse_if(is_crf && (options.estimate || problem.estimator != graphs::Estimator::mle),
+            "estimate or prior, but a penalty");
+  refuse_if(family.name != "network" && !options.graph.empty(), "graph");
+  refuse_if(!is_field && (options.cliques || options.method || options.steps || prior.variance),
+            "cliques, method, steps or prior variance");
+  refuse_if((is_field || !family.takes_categorical) && !prior.dirichlet.empty(), "Dirichlet prior");
+  refuse_if(!family.takes_continuous &&
+                (!prior.mean.empty() || !prior.scale.empty() || prior.count || prior.shape),
+            "prior on a mean or a variance");
+  refuse_if(family.name == "gaussian" ? prior.shape.has_value() : prior.df.has_value(),
+            family.name == "gaussian" ? "prior shape" : "prior df");
 }
 
 nlohmann::json settings_of(const FitOptions& options) {
@@ -148,6 +170,7 @@ nlohmann::json settings_of(const FitOptions& options) {
   add("cliques", options.cliques);
   add("steps", options.steps);
   if (!options.graph.empty()) settings["graph"] = options.graph;
+  if (options.penalty) settings.update({{"c1", options.penalty->c1}, {"c2", options.penalty->c2}});
   settings["seed"] = options.seed;
   return settings;
 }
@@ -162,26 +185,18 @@ TrainResult fit(const Tensor& rows, const Tensor& weights, const FitOptions& opt
   FitProblem problem(rows, weights, options);
   check_suits(family, problem);
   auto generator = seeded_generator(options.seed);
-  auto [graph, margins, summary] = family.fit(problem, generator);
-
-  auto& result = problem.fit;
-  if (!std::isfinite(result.log_likelihood))
+  const auto model = family.fit(problem, generator);
+  if (!std::isfinite(problem.fit.log_likelihood))
     throw run_failed(
         "the fitted model's likelihood is not finite. Scale the columns down, or use a prior.");
-  result.rows = problem.total_weight();
+
+  auto& summary = model->summary;
+  problem.fit.rows = problem.total_weight();
+  summary.fit = problem.fit;
   summary.training_rows = problem.x.size(0);
-  add_deviance(problem, result);
-  summary.fit = result;
+  model->settings = settings_of(options);
   for (const auto& notice : summary.notices)
     std::ignore = problem.tell({.stage = {}, .notice = notice});
-
-  const auto model = std::make_shared<GraphModel>(options.family, problem.variables,
-                                                  std::move(graph), std::move(margins));
-  model->summary = summary;
-  model->settings = settings_of(options);
-  const auto count = std::min(std::max(result.rows, static_cast<double>(problem.x.size(0))),
-                              double{GraphModel::kReferenceRows});
-  model->calibrate(problem.resample(std::llround(count), generator), generator);
   return {.model = Model(model), .summary = summary};
 }
 

@@ -89,7 +89,8 @@ FitProblem::FitProblem(const Tensor& data, const Tensor& row_weights, const FitO
     throw bad_input("the weights are too large to add up. Scale them down.");
 
   const auto continuous = std::ranges::count_if(variables.levels, &std::vector<std::string>::empty);
-  require_within<std::int64_t>("the number of continuous columns", continuous, 0, kMostColumns);
+  if (chosen.family != "crf")
+    require_within<std::int64_t>("the number of continuous columns", continuous, 0, kMostColumns);
   const bool has_prior = check_prior(chosen.prior, continuous);
   fit.family = chosen.family;
   fit.estimate = chosen.estimate.value_or(has_prior ? "map" : "mle");
@@ -104,8 +105,8 @@ graphs::Rows FitProblem::rows() const {
   return {.values = values_of(x), .width = variables.names.size(), .weights = values_of(weights)};
 }
 
-void FitProblem::keep_whole_rows(std::vector<std::string>& notices) {
-  const auto whole = x.isnan().any(1).logical_not().nonzero().flatten();
+void FitProblem::keep_rows(const Tensor& is_whole, std::vector<std::string>& notices) {
+  const auto whole = is_whole.nonzero().flatten();
   if (whole.size(0) == x.size(0)) return;
   notices.push_back(fmt::format("Left out {} of {} rows, which have missing cells.",
                                 x.size(0) - whole.size(0), x.size(0)));

@@ -16,8 +16,11 @@ struct FitProblem {
   [[nodiscard]] graphs::Rows rows() const;
   [[nodiscard]] double total_weight() const { return scalar(weights.sum()); }
 
-  /// Leaves out the rows that have a missing cell, and says so in `notices`.
-  void keep_whole_rows(std::vector<std::string>& notices);
+  /// Leaves out the rows that are not `is_whole`, and says so in `notices`.
+  void keep_rows(const Tensor& is_whole, std::vector<std::string>& notices);
+  void keep_whole_rows(std::vector<std::string>& notices) {
+    keep_rows(x.isnan().any(1).logical_not(), notices);
+  }
 
   /// `count` rows in random order, each about as often as its weight says.
   [[nodiscard]] Tensor resample(std::int64_t count, Generator& generator) const;

@@ -38,11 +38,7 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
   // Without jumps, Langevin steps have all of the mixing to do.
   sampler_settings.steps = jumps > 0 ? 3 : 12;
   if (kind.has_network) hidden = options.hidden;
-  require_within<std::int64_t>("the number of hidden layers", std::ssize(options.hidden), 1,
-                               kMostLayers);
-  for (const auto width : options.hidden) {
-    require_within<std::int64_t>("a hidden layer's width", width, 2, kWidestLayer);
-  }
+  check_hidden(options.hidden);
   require_within<std::int64_t>("the number of jumps", jumps, 0, 100);
   require_within("the learning rate", learning_rate, 1e-12, 1e3);
   if (options.step_size) require_within("the step size", *options.step_size, 1e-12, 1e12);

@@ -23,10 +23,12 @@ std::string method_line(const Summary& summary, const Fit& fit) {
 std::vector<Finding> fit_findings(const Summary& summary, const Fit& fit) {
   std::vector<Finding> lines{{"Fit", method_line(summary, fit)}};
   if (fit.rows > 0) {
+    const auto* unit = fit.family == "chain crf" ? "sequence" : "row";
     lines.emplace_back(
         "Likelihood",
-        fmt::format("{:.6f} nats a row, on the {:.10g} rows of the fit, with {} free parameters",
-                    fit.log_likelihood, fit.rows, fit.free_parameters));
+        fmt::format("{0:.6f} nats a {1}, on the {2:.10g} {1}s of the fit, with {3} {4}",
+                    fit.log_likelihood, unit, fit.rows, fit.free_parameters,
+                    fit.family.ends_with("crf") ? "features" : "free parameters"));
   }
   if (fit.objective && fit.estimate != "mle")
     lines.emplace_back("Objective", fmt::format("{:.6f}, with the prior", *fit.objective));
@@ -47,8 +49,9 @@ std::string fit_doubts(const Summary& summary, const Fit& fit) {
   std::string text;
   if (summary.stop_reason == StopReason::interrupted) text += " The fit was cut short.";
   if (summary.stop_reason == StopReason::step_limit && fit.method != "neural")
-    text += " The steps ran out before the optimum: raise --steps.";
-  if (summary.rollbacks > 0) text += " The fit was unstable, so a better one may exist.";
+    text += " The steps ran out, and the optimum may be further on: try more --steps.";
+  if (summary.rollbacks > 0 || summary.stop_reason == StopReason::diverged)
+    text += " The fit was unstable, so a better one may exist.";
   if (summary.chains.draws > 0 && !summary.chains.mixed)
     text += " The Gibbs chains mixed slowly, so a better fit may exist.";
   if (fit.estimate == "mle" && fit.rows < 3 * static_cast<double>(fit.free_parameters))
@@ -60,8 +63,7 @@ std::string fit_conclusion(const Summary& summary, const Fit& fit) {
   const auto doubts = fit_doubts(summary, fit);
   if (fit.rows == 0) return "The model is normalised.";
   return "The model is normalised." +
-         (doubts.empty() ? " Its likelihood on new rows, from eval, says whether the family suits."
-                         : doubts);
+         (doubts.empty() ? " Use eval on new data to see how well it generalises." : doubts);
 }
 
 }  // namespace ergon::report

@@ -53,6 +53,27 @@ Lines node_lines(const json& nodes) {
   return lines;
 }
 
+/// The strongest features, and then the strongest transitions.
+Lines feature_lines(const json& parameters) {
+  Lines lines;
+  for (const auto& feature : parameters["features"]) {
+    if (lines.size() == kMostItems) break;
+    const auto from = feature.contains("from") ? listed(feature["from"]) + " -> " : "";
+    lines.push_back(fmt::format("{:+.6f}  {}{}: {}", feature["weight"].get<double>(), from,
+                                listed(feature["label"]), listed(feature["attribute"])));
+  }
+  std::multimap<double, std::string, std::greater<>> moves;
+  const auto transitions = parameters.value("transitions", json::object());
+  for (const auto& [from, row] : transitions.items()) {
+    for (const auto& [to, weight] : row.items())
+      moves.emplace(std::abs(weight.get<double>()),
+                    fmt::format("{:+.6f}  {} -> {}", weight.get<double>(), from, to));
+  }
+  for (auto move = moves.begin(); move != moves.end() && lines.size() < kMostLines; ++move)
+    lines.push_back(move->second);
+  return lines;
+}
+
 /// The interactions, strongest first.
 Lines term_lines(const json& terms) {
   std::multimap<double, std::string, std::greater<>> ranked;
@@ -74,7 +95,9 @@ std::string parameters_text(const json& description) {
   Lines lines;
   if (parameters.contains("mean")) lines = moment_lines(parameters, description["columns"]);
   if (parameters.contains("nodes")) lines = node_lines(parameters["nodes"]);
-  if (parameters.contains("terms")) lines = term_lines(parameters["terms"]);
+  if (parameters.contains("features")) lines = feature_lines(parameters);
+  if (parameters.contains("terms"))
+    std::ranges::copy(term_lines(parameters["terms"]), std::back_inserter(lines));
   if (parameters.contains("probabilities")) {
     for (const auto& [name, shares] : parameters["probabilities"].items())
       lines.push_back(name + ": " + listed(shares));

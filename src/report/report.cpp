@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "notation/names.hpp"
+#include "report/crf_report.hpp"
 #include "report/graph_view.hpp"
 #include "report/page.hpp"
 #include "report/parameters.hpp"
@@ -241,6 +242,8 @@ class Page {
 }  // namespace
 
 std::string render(const Model& model, const Options& options) {
+  if (const auto* crf = dynamic_cast<const CrfModel*>(&model.parts()))
+    return render(model, *crf, options);
   return Page(model, options).html();
 }
 

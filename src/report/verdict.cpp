@@ -86,7 +86,8 @@ std::vector<Finding> findings(const Summary& summary) {
   if (summary.fit) {
     auto lines = fit_findings(summary, *summary.fit);
     if (summary.chains.draws > 0) lines.emplace_back("Chains", chains_line(summary.chains));
-    if (summary.fit->family == "mrf") lines.emplace_back("log Z", log_z_line(summary.log_z));
+    if (summary.fit->family == "mrf" || summary.log_z.error > 0)
+      lines.emplace_back("log Z", log_z_line(summary.log_z));
     return lines;
   }
   return {{"Training", training_line(summary)},

@@ -138,11 +138,4 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
                   archive.description.at("format_version").dump(), kFormatVersion);
 }
 
-Error inconsistent_model(const std::string& name) {
-  return bad_input(
-      "{} describes a model that is inconsistent or past Ergon's limits. Use a file that ergon "
-      "wrote.",
-      name);
-}
-
 }  // namespace ergon

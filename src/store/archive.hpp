@@ -5,7 +5,6 @@
 #include <string>
 
 #include "core/tensor.hpp"
-#include "ergon/error.hpp"
 
 namespace ergon {
 
@@ -20,9 +19,6 @@ struct Archive {
 
 /// `script` is a saved TorchScript module whose records the archive takes over, or empty.
 std::string write_archive(const Archive& archive, const std::string& script);
-
-/// For an archive that is whole, but whose parts do not make a model.
-Error inconsistent_model(const std::string& name);
 
 /// Checks the sizes, the format version and the checksum. `name` stands for the file in errors.
 Archive read_archive(const std::string& bytes, const std::string& name);

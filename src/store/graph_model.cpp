@@ -1,7 +1,7 @@
 #include "store/graph_model.hpp"
 
 #include "core/errors.hpp"
-#include "graphs/posterior.hpp"
+#include "store/patterns.hpp"
 
 namespace ergon {
 namespace {
@@ -12,32 +12,6 @@ constexpr double kCalibrationCost = 1e8;  // Table lookups, for each pattern of 
 
 /// Categorical rows often have the same energy, and must tie whatever the rounding.
 constexpr double kTie = 1e-9;
-
-std::vector<bool> hidden_in(const double* row, std::size_t width) {
-  std::vector<bool> hidden(width);
-  for (std::size_t v = 0; v < width; ++v) hidden[v] = std::isnan(row[v]);
-  return hidden;
-}
-
-struct Visit {
-  std::int64_t index = 0;
-  const double* row = nullptr;
-};
-
-/// Rows that miss the same cells share one posterior.
-void for_rows(const graphs::GraphicalModel& model, const Tensor& x,
-              const std::function<void(graphs::Posterior&, const Visit&)>& visit) {
-  const auto rows = x.contiguous();
-  std::map<std::vector<bool>, std::vector<Visit>> patterns;
-  for (std::int64_t i = 0; i < rows.size(0); ++i) {
-    const auto* row = rows.const_data_ptr<double>() + i * rows.size(1);
-    patterns[hidden_in(row, rows.size(1))].push_back({.index = i, .row = row});
-  }
-  for (const auto& [hidden, visits] : patterns) {
-    graphs::Posterior posterior(model, hidden);
-    for (const auto& one : visits) visit(posterior, one);
-  }
-}
 
 Tensor joint_energy(const graphs::GraphicalModel& model, const Tensor& x) {
   const auto rows = x.contiguous();
@@ -65,9 +39,10 @@ GraphModel::GraphModel(std::string family_name, graphs::Variables variables,
 void GraphModel::calibrate(const Tensor& rows, Generator& generator) {
   const auto whole = by_completeness(rows, std::identity(), [&](const Tensor& incomplete) {
     auto drawn = incomplete.clone();
-    for_rows(graphical, incomplete, [&](graphs::Posterior& posterior, const Visit& visit) {
-      posterior.draw(visit.row, values_of(drawn[visit.index]), next_seed(generator));
-    });
+    visit_by_pattern(
+        graphical, incomplete, [&](graphs::Posterior& posterior, const RowVisit& visit) {
+          posterior.draw(visit.row, values_of(drawn[visit.index]), next_seed(generator));
+        });
     return drawn;
   });
   // A row that the model rules out cannot be completed.
@@ -89,7 +64,7 @@ Tensor GraphModel::marginal_energy(const Tensor& x) const {
       [&](const Tensor& rows) {
         auto energies = at::empty({rows.size(0)}, at::kDouble);
         const auto out = values_of(energies);
-        for_rows(graphical, rows, [&](graphs::Posterior& posterior, const Visit& visit) {
+        visit_by_pattern(graphical, rows, [&](graphs::Posterior& posterior, const RowVisit& visit) {
           out[visit.index] = -posterior.log_marginal(visit.row);
         });
         return energies;
@@ -101,7 +76,7 @@ Tensor GraphModel::marginal_score(const Tensor& x) const {
     throw bad_input("score: every column is categorical, so there is no gradient.");
   auto scores = at::zeros(x.sizes(), at::kDouble);
   const auto out = values_of(scores);
-  for_rows(graphical, x, [&](graphs::Posterior& posterior, const Visit& visit) {
+  visit_by_pattern(graphical, x, [&](graphs::Posterior& posterior, const RowVisit& visit) {
     const auto score = out.subspan(visit.index * columns.size(), columns.size());
     const bool is_possible = posterior.add_score(visit.row, score.data());
     for (std::size_t v = 0; v < score.size(); ++v) {
@@ -130,7 +105,7 @@ Tensor GraphModel::sample_given(const Tensor& given, std::int64_t count,
                                 Generator& generator) const {
   if (given.isnan().all().item<bool>()) return sample(count, generator);
   auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
-  for_rows(graphical, given, [&](graphs::Posterior& posterior, const Visit& visit) {
+  visit_by_pattern(graphical, given, [&](graphs::Posterior& posterior, const RowVisit& visit) {
     if (posterior.draw(visit.row, values_of(draws), next_seed(generator))) return;
     throw bad_input(
         "the model gives the given values probability zero. Give others, or fit with a prior.");
@@ -142,7 +117,7 @@ Imputation GraphModel::impute(const Tensor& x, double level) const {
   const auto all = at::stack({x, x, x, at::where(x.isnan(), x, 1.0)}, 2).contiguous();
   auto out = all.accessor<double, 3>();
   std::vector<graphs::Posterior::Guess> guesses(columns.size());
-  for_rows(graphical, x, [&](graphs::Posterior& posterior, const Visit& visit) {
+  visit_by_pattern(graphical, x, [&](graphs::Posterior& posterior, const RowVisit& visit) {
     if (!posterior.guess(visit.row, level, guesses.data())) return;
     for (std::int64_t v = 0; v < x.size(1); ++v) {
       const auto& [value, low, high, probability] = guesses[v];

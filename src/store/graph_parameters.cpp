@@ -9,11 +9,9 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::size_t kMostReadable = 20000;
-
-json names_of(const GraphModel& model, std::span<const std::size_t> variables) {
+json names_of(const std::vector<std::string>& columns, std::span<const std::size_t> variables) {
   auto names = json::array();
-  for (const auto v : variables) names.push_back(model.columns[v]);
+  for (const auto v : variables) names.push_back(columns[v]);
   return names;
 }
 
@@ -29,7 +27,7 @@ json categorical_node(const GraphModel& model, const graphs::Factor& factor) {
   const auto child = factor.scope.back();
   const auto& levels = model.levels[child];
   json node = {
-      {"parents", names_of(model, std::span(factor.scope).first(factor.scope.size() - 1))}};
+      {"parents", names_of(model.columns, std::span(factor.scope).first(factor.scope.size() - 1))}};
   for (std::size_t first = 0; first < factor.size; first += levels.size()) {
     json row = {{"given", levels_at(model, factor, first)}};
     row["given"].erase(model.columns[child]);
@@ -43,7 +41,7 @@ json categorical_node(const GraphModel& model, const graphs::Factor& factor) {
 json continuous_node(const GraphModel& model, const graphs::Regression& regression) {
   auto parents = regression.given.scope;
   parents.insert(parents.end(), regression.parents.begin(), regression.parents.end());
-  json node = {{"parents", names_of(model, parents)}};
+  json node = {{"parents", names_of(model.columns, parents)}};
   for (std::size_t i = 0; i < regression.given.size; ++i) {
     const auto line = regression.line(i);
     json row = {{"given", levels_at(model, regression.given, i)},
@@ -78,18 +76,6 @@ json moments_of(const GraphModel& model) {
   return moments;
 }
 
-json terms_of(const GraphModel& model) {
-  const auto effects = effects_of(model.graphical);
-  json terms;
-  for (const auto& factor : model.graphical.graph.factors()) {
-    const auto own = factor.in(effects);
-    terms.push_back({{"columns", names_of(model, factor.scope)},
-                     {"strength", strength_of(own)},
-                     {"effects", std::vector(own.begin(), own.end())}});
-  }
-  return {{"terms", terms}};
-}
-
 }  // namespace
 
 json readable_parameters(const GraphModel& model) {
@@ -98,7 +84,7 @@ json readable_parameters(const GraphModel& model) {
   auto size = graphical.tables.size();
   for (const auto& node : graphical.regressions) size += node.coefficients.size();
   if (size > kMostReadable) return nullptr;
-  if (!graphical.directed) return terms_of(model);
+  if (!graphical.directed) return {{"terms", terms_of(model.columns, graphical)}};
 
   json nodes;
   for (const auto& factor : graphical.graph.added())
@@ -125,6 +111,18 @@ graphs::Tables effects_of(const graphs::GraphicalModel& field) {
 double strength_of(std::span<const double> effects) {
   return std::sqrt(std::inner_product(effects.begin(), effects.end(), effects.begin(), 0.0) /
                    static_cast<double>(effects.size()));
+}
+
+json terms_of(const std::vector<std::string>& columns, const graphs::GraphicalModel& field) {
+  const auto effects = effects_of(field);
+  json terms;
+  for (const auto& factor : field.graph.factors()) {
+    const auto own = factor.in(effects);
+    terms.push_back({{"columns", names_of(columns, factor.scope)},
+                     {"strength", strength_of(own)},
+                     {"effects", std::vector(own.begin(), own.end())}});
+  }
+  return terms;
 }
 
 }  // namespace ergon

@@ -4,6 +4,8 @@
 
 namespace ergon {
 
+inline constexpr std::size_t kMostReadable = 20000;
+
 /// The parameters as a person would read them, by name. Null if there are too many.
 nlohmann::json readable_parameters(const GraphModel& model);
 
@@ -13,5 +15,9 @@ graphs::Tables effects_of(const graphs::GraphicalModel& field);
 
 /// The root mean square of a term's effects.
 double strength_of(std::span<const double> effects);
+
+/// Each term's columns, strength and effects.
+nlohmann::json terms_of(const std::vector<std::string>& columns,
+                        const graphs::GraphicalModel& field);
 
 }  // namespace ergon

@@ -2,7 +2,6 @@
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
-#include "core/limits.hpp"
 #include "inference/conditional_mixture.hpp"
 #include "store/model_file.hpp"
 
@@ -30,7 +29,12 @@ void check_count(std::int64_t count) {
 }  // namespace
 
 Model Model::load(const std::filesystem::path& path) {
-  return Model(decode_model(read_file(path, kLargestModelBytes), path.string()));
+  auto loaded = load_model(path);
+  if (auto* model = std::get_if<Model>(&loaded)) return std::move(*model);
+  throw bad_input(
+      "{} is a chain CRF, and not a model of a table's rows. It works with tag, eval, info and "
+      "report.",
+      path.string());
 }
 
 void Model::save(const std::filesystem::path& path) const {
@@ -88,6 +92,10 @@ Imputation Model::impute(const Tensor& x, double level) const {
           .low = merged(filled.low),
           .high = merged(filled.high),
           .probability = probability.to(x.options())};
+}
+
+Tensor Model::best(const Tensor& x) const {
+  return parts_->best(checked_rows(*parts_, x, "best")).to(x.options());
 }
 
 Tensor Model::held_out_rows() const { return parts_->held_out_rows.clone(); }

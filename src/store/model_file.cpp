@@ -1,6 +1,10 @@
 #include "store/model_file.hpp"
 
 #include "core/errors.hpp"
+#include "core/files.hpp"
+#include "core/limits.hpp"
+#include "store/chain_model.hpp"
+#include "store/crf_model.hpp"
 #include "store/graph_model.hpp"
 #include "store/summary_json.hpp"
 #include "store/table_model.hpp"
@@ -25,24 +29,29 @@ std::string encode_model(const StoredModel& model) {
                        model.script());
 }
 
-std::shared_ptr<StoredModel> decode_model(std::string bytes, const std::string& name) {
+std::variant<Model, Tagger> load_model(const std::filesystem::path& path) {
   const AutogradScope normal_tensors;
-  const auto archive = read_archive(bytes, name);
+  auto bytes = read_file(path, kLargestModelBytes);
+  const auto archive = read_archive(bytes, path.string());
+  const auto finished = [&](auto model) {
+    model->settings = archive.description.at("settings");
+    model->summary = archive.description.at("summary");
+    model->archive = std::move(bytes);
+    return model;
+  };
   const auto kind = archive.description.value("kind", nlohmann::json());
-  std::shared_ptr<StoredModel> model;
   try {
-    if (kind == "table") model = TableModel::rebuild(archive, bytes);
-    if (kind == "graph") model = GraphModel::rebuild(archive);
-    if (model) {
-      model->settings = archive.description.at("settings");
-      model->summary = archive.description.at("summary");
-      model->archive = std::move(bytes);
-      return model;
-    }
+    if (kind == "table") return Model(finished(TableModel::rebuild(archive, bytes)));
+    if (kind == "graph") return Model(finished(GraphModel::rebuild(archive)));
+    if (kind == "crf") return Model(finished(CrfModel::rebuild(archive)));
+    if (kind == "chain") return Tagger(finished(ChainModel::rebuild(archive)));
   } catch (const std::exception&) {
-    throw inconsistent_model(name);
+    throw bad_input(
+        "{} describes a model that is inconsistent or past Ergon's limits. Use a file that ergon "
+        "wrote.",
+        path.string());
   }
-  throw bad_input("{} is not a model of a table's rows: its kind is {}. Give such a model.", name,
+  throw bad_input("{} is not a model: its kind is {}. Give a model file.", path.string(),
                   kind.dump());
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+#include "ergon/tagger.hpp"
 #include "store/stored_model.hpp"
 
 namespace ergon {
@@ -10,6 +12,6 @@ nlohmann::json describe(const StoredModel& model);
 std::string encode_model(const StoredModel& model);
 
 /// Rebuilds the model from its description and tensors. Only a custom potential runs the script.
-std::shared_ptr<StoredModel> decode_model(std::string bytes, const std::string& name);
+std::variant<Model, Tagger> load_model(const std::filesystem::path& path);
 
 }  // namespace ergon

@@ -6,6 +6,10 @@
 
 namespace ergon {
 
+Tensor StoredModel::best(const Tensor& /*x*/) const {
+  throw bad_input("best: only a CRF has labels. Use impute.");
+}
+
 void require_cells(const Tensor& x, const std::vector<std::string>& columns, const Levels& levels,
                    std::string_view operation) {
   const auto rows = x.contiguous();

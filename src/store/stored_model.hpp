@@ -22,6 +22,9 @@ struct StoredModel {
                                             Generator& generator) const = 0;
   [[nodiscard]] virtual Imputation impute(const Tensor& x, double level) const = 0;
 
+  /// Throws unless the model has label columns.
+  [[nodiscard]] virtual Tensor best(const Tensor& x) const;
+
   /// The kind, and the keys of the description that only this kind has.
   [[nodiscard]] virtual nlohmann::json own_description() const = 0;
   [[nodiscard]] virtual NamedTensors tensors() const = 0;

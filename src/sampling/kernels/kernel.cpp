@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-// Scalable vectors cannot sit in arrays, and the other variants add nothing that the kernel uses.
-#define HWY_DISABLED_TARGETS \
-  (HWY_ALL_SVE | HWY_RVV | HWY_SSSE3 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#include "core/simd_targets.hpp"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "sampling/kernels/kernel.cpp"
 #include <hwy/foreach_target.h>

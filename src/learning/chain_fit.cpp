@@ -1,0 +1,270 @@
+#include <numeric>
+
+#include "core/limits.hpp"
+#include "graphs/penalised.hpp"
+#include "learning/chain_data.hpp"
+#include "learning/chain_objectives.hpp"
+#include "learning/checks.hpp"
+#include "learning/trainer.hpp"
+#include "sampling/field_target.hpp"
+#include "store/chain_model.hpp"
+#include <ATen/Parallel.h>
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kExactSteps = 10000;
+constexpr std::int64_t kMostNetworkInputs = 4096;
+constexpr std::int64_t kFewestNeuralSequences = 20;
+constexpr std::int64_t kMostValidationSequences = 500;
+
+void check_options(const ChainOptions& options) {
+  check_penalty(options.penalty, options.method == "sml" || !options.hidden.empty());
+  if (options.method != "exact" && options.method != "sml")
+    throw bad_input("a CRF has no method {:?}. Choose exact or sml.", options.method);
+  if (options.method == "sml" && !options.hidden.empty())
+    throw bad_input("a network is trained on the exact gradient. Leave --method out.");
+  if (!options.hidden.empty()) check_hidden(options.hidden);
+  if (options.steps)
+    require_within<std::int64_t>("the number of steps", *options.steps, 1, kMostSteps);
+  if (std::isnan(options.min_frequency)) throw bad_input("the minimum frequency is not a number.");
+  require_utf8("the template", options.feature_template);
+}
+
+class ChainFit {
+ public:
+  ChainFit(const SequenceSource& source, const ChainOptions& options)
+      : options_(&options), generator_(seeded_generator(options.seed)), data_(source) {
+    // It also keeps the common attributes' weights together in cache.
+    data_.sort_attributes();
+    const bool has_transitions =
+        options.feature_template.empty() ||
+        notation::FeatureTemplate(options.feature_template, "the template").has_transitions();
+    found_ = chains::find_features(data_.corpus, data_.labels.size(),
+                                   {.on_transition = data_.on_transition,
+                                    .plain_transitions = has_transitions,
+                                    .all_states = options.all_states,
+                                    .all_transitions = options.all_transitions,
+                                    .min_frequency = options.min_frequency});
+    if (found_.features.slots.empty())
+      throw bad_input("no feature reaches the minimum frequency. Lower it.");
+    weights_.resize(found_.features.slots.size());
+    laid_out_ = chains::Weights(found_.features);
+    if (found_.negative > 0 && options.min_frequency == 0) {
+      summary_.notices.push_back(
+          fmt::format("As in CRFsuite, {} features whose values sum below zero are left out. "
+                      "--min-frequency=-1e300 keeps them.",
+                      found_.negative));
+    }
+    tell({.stage = "fitting",
+          .notice =
+              fmt::format("{} sequences, {} items, {} labels, {} features.", data_.corpus.size(),
+                          data_.corpus.labels().size(), data_.labels.size(), weights_.size())});
+  }
+
+  Tagger run() {
+    const auto problem = exact_problem();
+    if (!options_->hidden.empty()) {
+      fit_with_network();
+    } else if (options_->method == "sml") {
+      fit_stochastically();
+      problem.check(weights_, summary_);
+    } else {
+      problem.minimise(
+          weights_, options_->steps.value_or(kExactSteps),
+          [&](std::int64_t step, double objective, auto) {
+            if (step % 10 == 0) show(step);
+            return tell({.stage = "fitting", .done = step, .objective = objective});
+          },
+          summary_);
+    }
+
+    laid_out_.set(weights_);
+    const auto& corpus = data_.corpus;
+    const double total = log_likelihood_of(corpus, corpus.size(), laid_out_, network_.get());
+    if (!std::isfinite(total))
+      throw run_failed("the fitted model's likelihood is not finite. Scale the values down.");
+    const double rows = std::reduce(corpus.weights().begin(), corpus.weights().end());
+    summary_.training_rows = static_cast<std::int64_t>(corpus.size());
+    summary_.fit = {.family = "chain crf",
+                    .estimate = options_->penalty.c1 + options_->penalty.c2 > 0 ? "map" : "mle",
+                    .method = network_ ? "neural" : options_->method,
+                    .rows = rows,
+                    .log_likelihood = total / rows,
+                    .free_parameters = std::ssize(weights_),
+                    .objective = problem.penalty_at(weights_) - total};
+    for (const auto& notice : summary_.notices) tell({.stage = {}, .notice = notice});
+    return make_tagger();
+  }
+
+ private:
+  bool tell(const Progress& progress) const {
+    return !options_->progress || options_->progress(progress);
+  }
+
+  void show(std::int64_t step) const {
+    if (options_->watch) options_->watch(step, make_tagger());
+  }
+
+  graphs::Penalised exact_problem() {
+    graphs::Penalised problem{.loss =
+                                  [this](std::span<const double> w, std::span<double> gradient) {
+                                    laid_out_.set(w);
+                                    return chains::negative_log_likelihood(data_.corpus, laid_out_,
+                                                                           gradient);
+                                  },
+                              .penalty = options_->penalty};
+    // The full correction for a feature's curvature would overshoot: common features are also the
+    // most collinear, and only the prior curves the objective along their differences.
+    for (std::size_t i = 0; i < weights_.size(); ++i)
+      problem.scales.push_back(
+          std::pow(1 + atof(getenv("KA")) * found_.counts[i], -atof(getenv("AL"))) /
+          std::max(1.0, found_.sizes[i]));
+    return problem;
+  }
+
+  [[nodiscard]] ChainBatches batches_of(std::span<const std::int64_t> sequences,
+                                        std::size_t items) const {
+    return {data_.corpus.select(sequences), items, found_.features,
+            1 / at::tensor(found_.sizes).clamp_min(1), options_->penalty.c2};
+  }
+
+  void descend(Objective& objective, const TrainerSettings& settings, const ChainBatches& batches) {
+    Trainer trainer(objective, settings, generator_);
+    while (!trainer.is_done()) {
+      auto progress = trainer.advance();
+      if (settings.keeps_last) progress.validation_log_likelihood.reset();
+      if (progress.done % 500 == 0) {
+        std::ranges::copy(to_vector(batches.by_feature()), weights_.begin());
+        show(progress.done);
+      }
+      if (!tell(progress)) break;
+    }
+    trainer.finish(summary_);
+    weights_ = to_vector(batches.by_feature());
+  }
+
+  [[nodiscard]] Tensor shuffled() {
+    return at::randperm(static_cast<std::int64_t>(data_.corpus.size()), generator_, at::kLong);
+  }
+
+  void fit_stochastically() {
+    auto batches = batches_of(values_of<std::int64_t>(shuffled()), 2048);
+    const auto sampler = make_gibbs(atoi(getenv("SW")));
+    ChainContrast objective(batches, *sampler);
+    const Schedule schedule(
+        options_->steps.value_or(std::max<std::int64_t>(3000, 100 * batches.size())),
+        /*patience=*/0);
+    descend(objective,
+            {.learning_rate = atof(getenv("LR")), .schedule = schedule, .keeps_last = true},
+            batches);
+  }
+
+  void make_network() {
+    const auto inputs = std::min<std::int64_t>(kMostNetworkInputs, std::ssize(data_.on_transition));
+    auto widths = options_->hidden;
+    widths.insert(widths.begin(), inputs);
+    widths.push_back(static_cast<std::int64_t>(data_.labels.size()));
+    const auto seen =
+        std::ranges::count_if(data_.corpus.attribute_numbers(),
+                              [&](std::int32_t attribute) { return attribute < inputs; });
+    network_ = std::make_shared<StateNetwork>(
+        widths, 1 + static_cast<double>(seen) / static_cast<double>(data_.corpus.labels().size()),
+        generator_);
+    const auto& starts = found_.features.starts;
+    for (std::int64_t a = 0; a < inputs; ++a) {
+      if (starts[a] < starts[a + 1])
+        values_of<float>(network_->scales)[a] = static_cast<float>(1 / found_.sizes[starts[a]]);
+    }
+  }
+
+  void fit_with_network() {
+    const auto order = shuffled();
+    if (order.size(0) < kFewestNeuralSequences)
+      throw bad_input("there are {} sequences, and a network needs at least {}, to hold some out.",
+                      order.size(0), kFewestNeuralSequences);
+    const auto held_out = std::min(order.size(0) / 10, kMostValidationSequences);
+    auto batches = batches_of(values_of<std::int64_t>(order).subspan(held_out), 256);
+    make_network();
+    NeuralChain objective(batches, *network_,
+                          data_.corpus.select(values_of<std::int64_t>(order).first(held_out)));
+    const auto schedule = options_->steps
+                              ? Schedule(*options_->steps, /*patience=*/0)
+                              : Schedule(std::max<std::int64_t>(3000, 100 * batches.size()),
+                                         std::max<std::int64_t>(300, 3 * batches.size()));
+    descend(objective,
+            {.learning_rate = atof(getenv("LR")),
+             .weight_decay = atof(getenv("WD")),
+             .schedule = schedule},
+            batches);
+    summary_.notices.push_back(
+        fmt::format("{} sequences were held out, and chose the weights of step {}.", held_out,
+                    summary_.best_step));
+    for (const auto& parameter : network_->parameters()) parameter.set_requires_grad(false);
+  }
+
+  /// Leaves out the weights that are zero, and the attributes that are then of no use.
+  [[nodiscard]] Tagger make_tagger() const {
+    auto model = std::make_shared<ChainModel>();
+    for (const auto& label : data_.labels.names()) model->labels.add(label);
+    const auto& [labels, starts, slots] = found_.features;
+    auto& kept = model->features = {.labels = labels};
+    const std::size_t inputs = network_ ? network_->scales.numel() : 0;
+    for (std::size_t a = 0; a <= data_.attributes.size(); ++a) {
+      for (auto f = starts[a]; f < starts[a + 1]; ++f) {
+        if (weights_[f] == 0 && options_->penalty.c1 > 0) continue;
+        kept.slots.push_back(slots[f]);
+        model->weights.push_back(weights_[f]);
+      }
+      const bool is_plain = a == data_.attributes.size();
+      if (kept.starts.back() == std::ssize(kept.slots) && a >= inputs && !is_plain) continue;
+      kept.starts.push_back(std::ssize(kept.slots));
+      if (!is_plain) model->attributes.add(data_.attributes.names()[a]);
+    }
+    model->network = network_;
+    model->has_values = data_.corpus.has_values();
+    model->feature_template = options_->feature_template;
+    model->template_columns = options_->template_columns;
+    model->summary = summary_;
+    model->summary.log_z = {.method = "forward-backward", .trusted = true, .doubt = {}};
+    model->settings = {{"c1", options_->penalty.c1},
+                       {"c2", options_->penalty.c2},
+                       {"all_states", options_->all_states},
+                       {"all_transitions", options_->all_transitions},
+                       {"min_frequency", options_->min_frequency},
+                       {"seed", options_->seed},
+                       {"threads", at::get_num_threads()}};
+    model->prepare();
+    return Tagger(model);
+  }
+
+  const ChainOptions* options_;
+  Generator generator_;
+  ChainData data_;
+  chains::FoundFeatures found_;
+  chains::Weights laid_out_;
+  std::vector<double> weights_;
+  std::shared_ptr<StateNetwork> network_;
+  Summary summary_;
+};
+
+}  // namespace
+
+Tagger fit_chain(const SequenceSource& source, const ChainOptions& options) {
+  check_options(options);
+  const AutogradScope autograd;
+  return ChainFit(source, options).run();
+}
+
+Tagger fit_chain(std::span<const Sequence> sequences, const ChainOptions& options) {
+  return fit_chain(
+      [&](Sequence& next) {
+        if (sequences.empty()) return false;
+        next = sequences.front();
+        sequences = sequences.subspan(1);
+        return true;
+      },
+      options);
+}
+
+}  // namespace ergon
