@@ -32,6 +32,7 @@ ifdef DATA
 	$(PYTHON) bench/density.py "$(DATA)/density"
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
 	$(PYTHON) bench/anomaly.py "$(DATA)/anomaly"
+	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")
 endif
 
 clean:

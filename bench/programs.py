@@ -1,8 +1,11 @@
 """Where the benchmarks find Ergon and its peers, and how they run them."""
 
+import os
 import resource
 import subprocess
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +33,24 @@ def run_timed(*command: object) -> tuple[str, float]:
     output = run(*command)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return output, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+class Cost(NamedTuple):
+    output: str
+    seconds: float
+    megabytes: float
+
+
+def measure(*command: object) -> Cost:
+    """Return the output, the wall time and the peak memory."""
+    start = time.perf_counter()
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+        output = "".join(process.stdout or [])
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise RuntimeError(f"{words} failed")
+    return Cost(output, time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
 def print_row(*cells: object) -> None:

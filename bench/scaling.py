@@ -1,22 +1,14 @@
 """Time and peak memory of train and eval on a million generated rows, and on ten million."""
 
-import os
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
-from programs import BIN, print_header, print_row, run
+from programs import BIN, measure, print_header, print_row, run
 
 
-def measure(*arguments: object) -> list[str]:
-    start = time.perf_counter()
-    command = [str(word) for word in (BIN / "ergon", *arguments, "-q")]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        raise RuntimeError(f"{command} failed")
-    return [f"{time.perf_counter() - start:.1f}", f"{usage.ru_maxrss / 1024:.0f}"]
+def cost(*arguments: object) -> list[str]:
+    used = measure(BIN / "ergon", *arguments, "-q")
+    return [f"{used.seconds:.1f}", f"{used.megabytes:.0f}"]
 
 
 def main() -> None:
@@ -25,8 +17,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             data, model, out = (Path(folder) / name for name in ("d.csv", "m.pt", "out.csv"))
             run(BIN / "ergon", "toy", "rings", "-n", rows, "-o", data, "-q")
-            training = measure("train", data, "-o", model)
-            print_row(f"{rows:,}", *training, *measure("eval", model, data, "-o", out))
+            training = cost("train", data, "-o", model)
+            print_row(f"{rows:,}", *training, *cost("eval", model, data, "-o", out))
 
 
 if __name__ == "__main__":

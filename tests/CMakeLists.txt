@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(Python COMPONENTS Interpreter)
 
 # One program, since each pays for loading LibTorch; and one CTest test for each folder.
-set(folders models core graphs notation sampling inference learning store io report train)
+set(folders models core graphs chains notation sampling inference learning store io report train)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
 add_executable(ergon_tests ${sources})
@@ -32,4 +32,8 @@ if(Python_FOUND)
   add_test(NAME python COMMAND Python::Interpreter -B -m unittest discover -v
     -s ${CMAKE_CURRENT_SOURCE_DIR}/python)
   set_tests_properties(python PROPERTIES ENVIRONMENT ERGON=$<TARGET_FILE:ergon_cli>)
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_subdirectory(fuzz)
 endif()

@@ -3,7 +3,6 @@
 #include "core/errors.hpp"
 #include "ergon/model.hpp"
 #include "io/batches.hpp"
-#include "io/faults.hpp"
 #include "io/sequences.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
@@ -86,11 +85,7 @@ class EvalCommand final : public Command {
     const auto& log_z = model.summary().log_z;
     auto reader = io::open_rows(data_, model, format_, weights_);
     const auto continuous = continuous_columns(model.levels());
-    if (const auto counts = io::find_counts(reader.heading());
-        counts && weights_.empty() && continuous.numel() == 0)
-      console.notice(
-          fmt::format("Each row counts once. Pass --weights {} if that column counts them.",
-                      in_quotes(reader.heading().columns[*counts])));
+    if (const auto notice = reader.uncounted_notice()) console.notice(*notice);
     Console::catch_interrupts();
     const auto writer = output_.empty() ? nullptr : io::open_writer(output_);
 

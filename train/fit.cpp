@@ -3,6 +3,7 @@
 #include "core/deadline.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "io/cells.hpp"
 #include "io/graph_tables.hpp"
 #include "io/levels.hpp"
 #include "io/stream.hpp"
@@ -27,6 +28,12 @@ void adopt_levels(Table& table, const notation::Network& network) {
   for (std::size_t j = 0; j < network.size(); ++j) {
     const auto& declared = network[j].levels;
     if (declared.empty()) continue;
+    if (const auto marker = std::ranges::find_if(declared, io::is_missing);
+        marker != declared.end())
+      throw bad_input(
+          "the node {} has the level {}, which a table cannot tell from a missing cell. Rename the "
+          "level.",
+          in_quotes(table.columns[j]), in_quotes(*marker));
     std::vector<double> places;
     for (const auto& level : table.levels[j]) {
       const auto place = io::find_level(declared, level);
@@ -159,6 +166,9 @@ class FitCommand final : public Command {
     if (given.empty())
       throw bad_input("a network needs its graph. Pass --graph '[A][B|A]', or a BIF file.");
     if (trim(given).starts_with('[')) return notation::parse_model_string(given);
+    if (!fs::exists(graph_) && given != "-")
+      throw bad_input("--graph {} is neither a file nor a model string such as [A][B|A][C|A:B].",
+                      in_quotes(given));
     const auto text = io::read_text(graph_);
     return trim(text).starts_with('[') ? notation::parse_model_string(text)
                                        : notation::parse_bif(text, given);
@@ -182,7 +192,7 @@ class FitCommand final : public Command {
 
   Outcome import_bif() {
     if (!graph_.empty() || !fitted_.empty() || options_.estimate ||
-        !options_.prior.dirichlet.empty())
+        !options_.prior.dirichlet.empty() || !reading_.weights.empty() || !reading_.ignore.empty())
       throw bad_input(
           "{} is a network and not data, so there is nothing to fit. Give a table, and the BIF "
           "file as --graph.",

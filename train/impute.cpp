@@ -28,12 +28,19 @@ class ImputeCommand final : public Command {
 
     std::int64_t rows = 0;
     std::int64_t cells = 0;
+    std::int64_t impossible = 0;
     while (const auto block = reader.next()) {
       const auto imputation = model.impute(block->rows, level_);
-      // A CRF fills its labels alone.
-      reader.require_finite(
-          crf != nullptr ? imputation.mean.index_select(1, crf->labels) : imputation.mean,
-          "the model gives the row's cells no probability, or none that it can compute with");
+      // A CRF fills its labels alone, and only a category can be ruled out.
+      const auto filled =
+          crf != nullptr ? imputation.mean.index_select(1, crf->labels) : imputation.mean;
+      if (crf == nullptr && continuous_columns(model.levels()).numel() == 0) {
+        impossible += filled.isnan().any(1).sum().item<std::int64_t>();
+      } else {
+        reader.require_finite(
+            filled,
+            "the model gives the row's cells no probability, or none that it can compute with");
+      }
       writer->write(*io::filled_batch(reader, *block, imputation, io::is_text_format(output_)));
       rows += block->rows.size(0);
       cells += (block->rows.isnan() & imputation.mean.isfinite()).sum().item<std::int64_t>();
@@ -41,11 +48,17 @@ class ImputeCommand final : public Command {
     }
     writer->commit();
     for (const auto& notice : reader.notices()) console.notice(notice);
-    return {
-        .text = fmt::format("Filled {} cells in {} rows, and wrote {}\n", cells, rows,
-                            output_.string()),
-        .json = {
-            {"rows", rows}, {"filled", cells}, {"level", level_}, {"output", output_.string()}}};
+    if (impossible > 0)
+      console.notice(fmt::format(
+          "{} rows are left unfilled, since the model rules out the cells that they have.",
+          impossible));
+    return {.text = fmt::format("Filled {} cells in {} rows, and wrote {}\n", cells, rows,
+                                output_.string()),
+            .json = {{"rows", rows},
+                     {"filled", cells},
+                     {"impossible_rows", impossible},
+                     {"level", level_},
+                     {"output", output_.string()}}};
   }
 
  private:

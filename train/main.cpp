@@ -78,6 +78,7 @@ class Program {
  public:
   Program() {
     app_.require_subcommand(0, 1);
+    app_.set_version_flag("--version", "ergon " ERGON_VERSION);
     for (const auto& kind : kCommands)
       add(app_.add_subcommand(kind.name, kind.summary), kind.make());
     auto* fit = app_.add_subcommand("fit", "Fit a closed form, a network or a random field")

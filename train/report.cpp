@@ -13,7 +13,7 @@ class ReportCommand final : public Command {
   void declare(Arguments& arguments) override {
     arguments.input("model", model_, "The model file");
     arguments.input("data", options_.data,
-                    "A table to compare with; by default the model's held-out rows",
+                    "A table to compare with; by default rows that the model keeps",
                     /*required=*/false);
     arguments.output("-o,--output", output_, "The HTML file to write");
     arguments.option("--slice", options_.slice,
@@ -28,6 +28,7 @@ class ReportCommand final : public Command {
     const auto model = load_model(model_);
     options_.title = model_.filename().string();
     options_.on_rows = [&console](std::int64_t rows) { console.step("scoring rows", rows); };
+    options_.on_notice = [&console](const std::string& notice) { console.notice(notice); };
     write_file(
         output_,
         std::visit([&](const auto& loaded) { return report::render(loaded, options_); }, model));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "chains/weights.hpp"
+#include "chains/terms.hpp"
 
 // The inner loops, on the widest vectors that the machine has. Every row is `stride` long, and a
 // matrix has a row for each label.
@@ -14,11 +14,17 @@ struct Shape {
 };
 
 /// Adds each item's state scores to its row.
-void add_scores(const Weights& weights, const SequenceView& sequence, double* rows);
+void add_scores(Shape shape, const Terms& terms, const double* weights, double* rows);
 
 /// The transpose of that: adds each item's row to its attributes' places in `gradient`.
-void add_rows(const Weights& weights, const SequenceView& sequence, const double* rows,
-              double* gradient);
+void add_rows(Shape shape, const Terms& terms, const double* rows, double* gradient);
+
+/// Lowers each row until its top is 0, and gives the sum of the tops.
+double subtract_tops(Shape shape, std::span<double> rows);
+
+/// Multiplies a row by `odds`, and then by what makes it sum to 1, which it gives. Its padding must
+/// be 0.
+double weigh(Shape shape, const double* odds, double* row);
 
 /// In place, with a floor of e^−300, so that a product of two stays a normal number.
 void exponentiate(std::span<double> values);
@@ -29,7 +35,8 @@ void multiply(Shape shape, const double* row, const double* matrix, double* out)
 /// The same, with + for × and max for +.
 void maximise(Shape shape, const double* row, const double* matrix, double* out);
 
-/// matrix += left ⊗ right
-void add_outer(Shape shape, const double* left, const double* right, double* matrix);
+/// matrix += leftᵀ right, for `count` rows of each.
+void add_outer(Shape shape, std::size_t count, const double* left, const double* right,
+               double* matrix);
 
 }  // namespace ergon::chains::kernel

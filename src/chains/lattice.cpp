@@ -1,29 +1,26 @@
 #include "chains/lattice.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace ergon::chains {
-namespace {
-
-/// Gives what it subtracted.
-double subtract_top(std::span<double> row) {
-  const double top = std::ranges::max(row);
-  for (auto& value : row) value -= top;
-  return top;
-}
-
-}  // namespace
 
 void Lattice::load(const SequenceView& sequence, std::span<const float> offsets) {
+  own_terms_.assign(*weights_, sequence);
+  load(sequence, own_terms_, offsets);
+}
+
+void Lattice::load(const SequenceView& sequence, const Terms& terms,
+                   std::span<const float> offsets) {
   sequence_ = sequence;
-  rows_.assign(sequence.length() * shape_.stride, 0);
+  terms_ = &terms;
+  rows_.resize(sequence.length() * shape_.stride);
+  std::ranges::fill(rows_, 0.0);
   for (std::size_t t = 0; t < sequence.length() && !offsets.empty(); ++t)
     std::copy_n(&offsets[t * shape_.labels], shape_.labels, row(t).begin());
-  kernel::add_scores(*weights_, sequence, rows_.data());
+  kernel::add_scores(shape_, terms, weights_->values.data(), rows_.data());
 }
 
 template <class Visit>
@@ -35,7 +32,7 @@ void Lattice::each_transition(std::size_t t, const Visit& visit) const {
   });
 }
 
-const std::vector<double>& Lattice::logs_into(std::size_t t) {
+const Doubles& Lattice::logs_into(std::size_t t) {
   if (weights_->transitions.empty()) return weights_->moves.logs;
   moves_.logs = weights_->moves.logs;
   each_transition(t, [&](std::size_t place, double value) {
@@ -91,8 +88,7 @@ void Lattice::sweep(std::span<std::int32_t> path, graphs::Random& random) {
       const auto& logs = logs_into(t + 1);
       for (std::size_t j = 0; j < labels; ++j) odds[j] += logs[j * stride + path[t + 1]];
     }
-    subtract_top(odds);
-    std::ranges::fill(std::span(padded).subspan(labels), 0);
+    kernel::subtract_tops(shape_, padded);
     kernel::exponentiate(padded);
     std::inclusive_scan(odds.begin(), odds.end(), odds.begin());
     const double lot = odds.back() * graphs::uniform(random);
@@ -104,48 +100,52 @@ void Lattice::sweep(std::span<std::int32_t> path, graphs::Random& random) {
 /// Turns the scores into odds, and gives log Z.
 double Lattice::forward() {
   const auto [labels, stride] = shape_;
-  double log_z = 0;
-  for (std::size_t t = 0; t < sequence_.length(); ++t) log_z += subtract_top(row(t));
+  double log_z = kernel::subtract_tops(shape_, rows_);
+  double product = 1;  // Of scales whose logarithm is yet to be taken.
   kernel::exponentiate(rows_);
   forward_.resize(rows_.size());
   scales_.resize(sequence_.length());
   for (std::size_t t = 0; t < sequence_.length(); ++t) {
     const std::span here(&forward_[t * stride], labels);
     if (t == 0) {
+      std::fill_n(forward_.begin(), stride, 0);
       std::ranges::fill(here, 1);
     } else {
       const auto& moves = moves_into(t);
       kernel::multiply(shape_, here.data() - stride, moves.odds.data(), here.data());
       log_z += moves.shift;
     }
-    std::ranges::transform(here, row(t), here.begin(), std::multiplies());
-    const double scale = scales_[t] = 1 / std::reduce(here.begin(), here.end());
-    for (auto& value : here) value *= scale;
-    log_z -= std::log(scale);
+    product *= scales_[t] = kernel::weigh(shape_, row(t).data(), here.data());
+    if (product > 1e30 || product < 1e-30) log_z -= std::log(std::exchange(product, 1));
   }
-  return log_z;
+  return log_z - std::log(product);
 }
 
 /// Adds the transitions' marginals to `gradient`, if there is one.
 double Lattice::forward_backward(std::span<double> gradient) {
   const auto [labels, stride] = shape_;
   const double log_z = forward();
-  std::vector<double> backward(stride, 1);
-  std::vector<double> ahead(stride);
+  backward_.assign(stride, 1);
+  ahead_.resize(rows_.size());
   pairs_.assign(gradient.empty() ? 0 : labels * stride, 0);
+  const bool moves_vary = !weights_->transitions.empty();
   for (auto t = sequence_.length(); t-- > 0;) {
     const auto* here = &forward_[t * stride];
-    const auto odds = row(t);
-    for (std::size_t k = 0; k < labels; ++k) {
-      ahead[k] = odds[k] * backward[k] * scales_[t];
-      odds[k] = here[k] * backward[k];
+    auto* ahead = &ahead_[t * stride];
+    auto* odds = row(t).data();
+    const double scale = scales_[t];
+#pragma omp simd
+    for (std::size_t k = 0; k < shape_.stride; ++k) {
+      ahead[k] = odds[k] * backward_[k] * scale;
+      odds[k] = here[k] * backward_[k];
     }
     if (t == 0) break;
     const auto& moves = moves_into(t);
-    kernel::multiply(shape_, ahead.data(), moves.reversed.data(), backward.data());
-    if (gradient.empty()) continue;
-    kernel::add_outer(shape_, here - stride, ahead.data(), pairs_.data());
-    if (t == 1 || !weights_->transitions.empty()) add_pairs(t, moves, gradient);
+    kernel::multiply(shape_, ahead, moves.reversed.data(), backward_.data());
+    if (gradient.empty() || (t > 1 && !moves_vary)) continue;
+    kernel::add_outer(shape_, moves_vary ? 1 : sequence_.length() - 1, here - stride, ahead,
+                      pairs_.data());
+    add_pairs(t, moves, gradient);
   }
   return log_z;
 }
@@ -176,9 +176,11 @@ void Lattice::add_path(std::span<const std::int32_t> path, double weight,
 double Lattice::add_gradient(std::span<double> gradient) {
   const double truth = score(sequence_.labels);
   const double log_z = forward_backward(gradient);
-  for (auto& value : rows_) value *= sequence_.weight;
+  if (const double weight = sequence_.weight; weight != 1) {
+    for (auto& value : rows_) value *= weight;
+  }
   add_path(sequence_.labels, -sequence_.weight, gradient);
-  kernel::add_rows(*weights_, sequence_, rows_.data(), gradient.data());
+  kernel::add_rows(shape_, *terms_, rows_.data(), gradient.data());
   return sequence_.weight * (log_z - truth);
 }
 
@@ -186,28 +188,7 @@ void Lattice::add_contrast(std::span<const std::int32_t> drawn, std::span<double
   std::ranges::fill(rows_, 0);
   add_path(drawn, sequence_.weight, gradient);
   add_path(sequence_.labels, -sequence_.weight, gradient);
-  kernel::add_rows(*weights_, sequence_, rows_.data(), gradient.data());
-}
-
-double negative_log_likelihood(const Corpus& corpus, const Weights& weights,
-                               std::span<double> gradient) {
-  const auto cuts = corpus.cuts(omp_get_max_threads());
-  std::vector<double> totals(cuts.size() - 1);
-  std::vector<std::vector<double>> gradients(totals.size());
-#pragma omp parallel for
-  for (std::size_t part = 0; part < totals.size(); ++part) {
-    gradients[part].resize(weights.values.size());
-    Lattice lattice(weights);
-    double total = 0;
-    for (auto i = cuts[part]; i < cuts[part + 1]; ++i) {
-      lattice.load(corpus[i]);
-      total += lattice.add_gradient(gradients[part]);
-    }
-    totals[part] = total;
-  }
-  std::ranges::fill(gradient, 0);
-  for (const auto& part : gradients) weights.gather(part, gradient);
-  return std::reduce(totals.begin(), totals.end());
+  kernel::add_rows(shape_, *terms_, rows_.data(), gradient.data());
 }
 
 }  // namespace ergon::chains

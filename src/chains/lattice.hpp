@@ -15,6 +15,8 @@ class Lattice {
 
   /// Scores the states. `offsets`, if any, is `[items, labels]` and adds to them.
   void load(const SequenceView& sequence, std::span<const float> offsets = {});
+  /// The same, with terms that were listed before.
+  void load(const SequenceView& sequence, const Terms& terms, std::span<const float> offsets = {});
 
   // These need the scores, and leave them as they are.
 
@@ -44,7 +46,7 @@ class Lattice {
   template <class Visit>
   void each_transition(std::size_t t, const Visit& visit) const;
 
-  const std::vector<double>& logs_into(std::size_t t);
+  const Doubles& logs_into(std::size_t t);
   const Moves& moves_into(std::size_t t);
   double forward();
   double forward_backward(std::span<double> gradient);
@@ -54,16 +56,15 @@ class Lattice {
   const Weights* weights_;
   kernel::Shape shape_;
   SequenceView sequence_;
-  std::vector<double> rows_;
-  std::vector<double> forward_;  // Each row sums to 1, which keeps any length in range.
-  std::vector<double> scales_;   // What each was multiplied by.
-  std::vector<double> pairs_;    // Sums of transitions' marginals, before the factor of their odds.
+  const Terms* terms_ = nullptr;
+  Terms own_terms_;
+  Doubles rows_;
+  Doubles forward_;  // Each row sums to 1, which keeps any length in range.
+  Doubles ahead_;    // What the items from each one on make of its labels.
+  Doubles backward_;
+  Doubles scales_;  // What each row of `forward_` was multiplied by.
+  Doubles pairs_;   // Sums of transitions' marginals, before the factor of their odds.
   Moves moves_;
 };
-
-/// Gives the weighted −log-likelihood of a corpus, and writes its gradient for each feature. Each
-/// thread takes a fixed share, so the result depends on the thread count alone.
-double negative_log_likelihood(const Corpus& corpus, const Weights& weights,
-                               std::span<double> gradient);
 
 }  // namespace ergon::chains

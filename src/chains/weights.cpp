@@ -37,7 +37,9 @@ Weights::Weights(const Features& features)
     if (slots.empty()) continue;
     const bool is_plain = a == features.attributes();
     const bool is_state = slots[0] < static_cast<std::int32_t>(labels);
-    const bool is_row = is_state && 6 * slots.size() >= stride;
+    const bool is_row = is_state && 8 * slots.size() >= stride;
+    if (is_row && !is_plain)
+      cells.resize((cells.size() + kernel::kWidest - 1) / kernel::kWidest * kernel::kWidest);
     const auto first = static_cast<std::uint32_t>(is_plain ? 0 : cells.size());
     if (is_row) cells.resize(first + stride);
     for (const auto slot : slots) {
@@ -54,6 +56,7 @@ Weights::Weights(const Features& features)
 }
 
 void Weights::set(std::span<const double> by_feature) {
+#pragma omp parallel for if (places.size() > 100000)
   for (std::size_t i = 0; i < places.size(); ++i) values[places[i]] = by_feature[i];
   moves.logs.assign(values.data(), values.data() + labels * stride);
   moves.exponentiate(labels, stride);

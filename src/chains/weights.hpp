@@ -1,14 +1,15 @@
 #pragma once
 
+#include "chains/aligned.hpp"
 #include "chains/features.hpp"
 
 namespace ergon::chains {
 
 /// The transitions into one item, as a matrix with rows of `stride`.
 struct Moves {
-  std::vector<double> logs;
-  std::vector<double> odds;      ///< exp(logs − shift), with zeros as padding.
-  std::vector<double> reversed;  ///< Its transpose.
+  Doubles logs;
+  Doubles odds;      ///< exp(logs − shift), with zeros as padding.
+  Doubles reversed;  ///< Its transpose.
   double shift = 0;
 
   /// Sets the rest from `logs`.
@@ -36,7 +37,7 @@ struct Weights {
   std::size_t stride = 0;        ///< The labels, rounded up to whole vectors.
   std::vector<Run> states;       ///< For each attribute.
   std::vector<Run> transitions;  ///< Likewise, or none if no attribute is on transitions.
-  std::vector<double> values;
+  Doubles values;
   std::vector<std::uint32_t> cells;   ///< Where in a row or a matrix each value goes.
   std::vector<std::uint32_t> places;  ///< Where each feature is among the values.
   Moves moves;                        ///< The plain ones.

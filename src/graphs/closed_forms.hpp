@@ -16,7 +16,7 @@ struct Node {
 struct DirectedFit {
   GraphicalModel model;
   Tables counts = {};
-  double log_likelihood = 0;  ///< The sum over the nodes of each one's mean on its own rows.
+  double log_likelihood = 0;  ///< A row's mean, if no cell is missing.
   std::int64_t free_parameters = 0;
   std::vector<std::string> notices = {};
 };

@@ -83,6 +83,10 @@ std::optional<Line> NormalEstimates::last_line(Moments moments) const {
     for (std::size_t j = 0; j < last; ++j) moments.squares(j) += count_ * spread(j);
     moments.squares(last) += 2 * for_column(prior_->scale, last, spread(last) / 100);
   }
+  // Any slope fits a parent that is constant here but not elsewhere. This makes it zero.
+  for (std::size_t j = 0; j < last; ++j) {
+    if (moments.variance(j) == 0) moments.squares(j) = pooled_->variance(j);
+  }
   const auto root = root_of(moments);
   if (root.dependent()) return std::nullopt;
   return line_of(moments, root, last,

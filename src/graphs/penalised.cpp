@@ -9,12 +9,19 @@
 namespace ergon::graphs {
 namespace {
 
-// The descent ends when the objective has fallen by less than this share in so many steps.
 constexpr std::size_t kWindow = 10;
-constexpr double kSmallestFall = 3e-6;
-
+constexpr double kSmallestGap = 5e-6;  // As a share of the objective.
 constexpr std::int64_t kCheckingSteps = 30;
 constexpr double kCloseEnough = 0.01;
+
+/// How much further the objective will fall, if its falls go on shrinking at the same rate.
+double fall_to_come(std::span<const double> history) {
+  if (history.size() <= 2 * kWindow) return INFINITY;
+  const auto last = history.last(2 * kWindow + 1);
+  const double fall = last[kWindow] - last.back();
+  const double rate = std::clamp(fall / (last.front() - last[kWindow] + 1e-300), 0.3, 0.9);
+  return fall * rate / (1 - rate);
+}
 
 }  // namespace
 
@@ -52,8 +59,7 @@ void Penalised::minimise(std::span<double> w, std::int64_t most_steps, const Obs
   const auto judge = [&](std::span<const double>, double objective) -> std::optional<StopReason> {
     history.push_back(objective);
     if (!go_on(std::ssize(history), objective, w)) return StopReason::interrupted;
-    if (history.size() > kWindow && history[history.size() - 1 - kWindow] - objective <
-                                        kSmallestFall * std::max(objective, 1e-3))
+    if (fall_to_come(history) < kSmallestGap * std::max(objective, 1e-3))
       return StopReason::converged;
     return std::ssize(history) < most_steps ? std::nullopt : std::optional(StopReason::step_limit);
   };

@@ -16,7 +16,8 @@ bool is_identifier(std::string_view name, bool is_unnamed_first, std::span<const
                                std::regex::icase);
   static const std::regex clock(R"(time|(^|[^a-z])(t|ts|epoch)($|[^a-z]))", std::regex::icase);
   const std::string start(name.substr(0, 200));  // std::regex recurses on the length.
-  const bool whole = std::ranges::all_of(values, [](double v) { return v == std::round(v); });
+  const bool whole =
+      std::ranges::all_of(values, [](double v) { return std::isnan(v) || v == std::round(v); });
   if (whole && (is_unnamed_first || std::regex_search(start, identifier))) return true;
 
   if (std::regex_search(start, date)) return true;

@@ -53,7 +53,8 @@ void read_weights(const Source& source, const arrow::RecordBatch& batch, std::si
 std::optional<std::size_t> find_counts(const Heading& heading) {
   const auto found = std::ranges::find_if(heading.columns, [](const auto& column) {
     const auto name = lower_case(column);
-    return name == "freq" || name == "count" || name == "counts";
+    return name == "n" || name == "freq" || name == "frequency" || name == "count" ||
+           name == "counts";
   });
   if (found == heading.columns.end()) return std::nullopt;
   return found - heading.columns.begin();

@@ -26,6 +26,15 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
   while (seen_.size() < columns.size()) seen_.push_back({.spellings = {table.style, missing_}});
 }
 
+std::optional<std::string> RowReader::uncounted_notice() const {
+  const auto counts = find_counts(heading());
+  if (!counts || weights_ || std::ranges::count(positions_, *counts) > 0 ||
+      std::ranges::any_of(levels_, &std::vector<std::string>::empty))
+    return std::nullopt;
+  return fmt::format("Each row counts once. Pass --weights {} if that column counts them.",
+                     in_quotes(heading().columns[*counts]));
+}
+
 std::vector<std::string> RowReader::notices() const {
   auto notices = heading().notices;
   if (const auto count = source_->empty_rows(); count > 0) {

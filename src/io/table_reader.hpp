@@ -36,6 +36,9 @@ class RowReader {
   /// What has been assumed or passed over so far.
   [[nodiscard]] std::vector<std::string> notices() const;
 
+  /// A warning, if the table seems to have a column of counts that is not in use.
+  [[nodiscard]] std::optional<std::string> uncounted_notice() const;
+
   /// Where a row of the latest block is in the file.
   [[nodiscard]] std::string place(std::int64_t row) const { return source_->place(row); }
 

@@ -90,6 +90,7 @@ class TableLoader {
     }
     table_.rows = at::empty({rows, std::ssize(candidates_)}, at::kDouble);
     for (auto& column : candidates_) add(column);
+    if (!weights_) note_contingency_table(rows);
     return std::move(table_);
   }
 
@@ -117,7 +118,7 @@ class TableLoader {
                       in_quotes(options_->weights));
     if (const auto counts = find_counts(*heading_);
         counts && !weights_ && options_->kinds != ColumnKinds::continuous && !has(named, *counts) &&
-        !has(ignored, *counts)) {
+        !has(ignored, *counts) && !has(continuous, *counts) && !has(categorical, *counts)) {
       throw bad_input(
           "{0}: the column {1} may count the rows. Pass --weights {1} if it does, and --ignore {1} "
           "if not.",
@@ -167,31 +168,47 @@ class TableLoader {
 
   void settle_kinds() {
     std::vector<std::string> guessed;
+    std::vector<std::string> measured;
     for (auto& column : candidates_) {
       if (column.kind != ColumnKinds::either) continue;
       const bool has_few = column.level_count() <= kMostWholeLevels && column.is_whole();
       column.kind =
           column.is_text() || has_few ? ColumnKinds::categorical : ColumnKinds::continuous;
-      if (has_few && column.words == 0) guessed.push_back(name_of(column));
+      if (has_few && !column.is_text() && column.numbers > 0) guessed.push_back(name_of(column));
+      if (column.kind == ColumnKinds::continuous && column.level_count() <= kManyLevels &&
+          column.is_whole())
+        measured.push_back(name_of(column));
     }
     if (!guessed.empty())
       table_.notices.push_back(fmt::format(
           "Taken as categorical, for their few whole values (--continuous changes that): {}.",
           list_names(guessed)));
+    if (!measured.empty())
+      table_.notices.push_back(fmt::format(
+          "Taken as continuous, though their values are whole (--categorical changes that): {}.",
+          list_names(measured)));
   }
 
   [[nodiscard]] std::string_view reason_to_leave(const Candidate& column, std::int64_t rows) const {
     if (column.numbers + column.words == 0) return "empty";
     if (column.kind == ColumnKinds::continuous && column.is_text()) return "text or dates";
-    if (!column.is_text() &&
+    const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
+                                column.level_count() > kMostWholeLevels;
+    // A category may be called store_id, and a table of counts may list its levels in order.
+    const bool repeats =
+        column.level_count() <= kManyLevels && std::cmp_less_equal(2 * column.level_count(), rows);
+    const bool is_category = column.kind == ColumnKinds::categorical &&
+                             (repeats || (weights_ && heading_->columns.size() == 2));
+    if (!column.is_text() && !is_category &&
         is_identifier(name_of(column), column.position == 0 && heading_->first_is_unnamed,
                       column.values))
       return "identifiers or times (--columns can bring them back)";
-    const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
-                                column.level_count() > kMostWholeLevels;
     if (column.kind == ColumnKinds::categorical &&
         ((seldom_repeats && !weights_) ||
-         (column.level_count() > kManyLevels && !column.is_whole()) || !column.spellings))
+         (column.level_count() > kManyLevels && !column.is_text() &&
+          (!column.is_whole() ||
+           (!weights_ && std::cmp_greater(10 * column.level_count(), rows)))) ||
+         !column.spellings))
       return "names or measurements (--columns can bring them back)";
     return {};
   }
@@ -205,6 +222,15 @@ class TableLoader {
     });
     for (const auto& [reason, names] : removed)
       table_.notices.push_back(fmt::format("Left out as {}: {}.", reason, list_names(names)));
+  }
+
+  void note_contingency_table(std::int64_t rows) {
+    double cells = 1;
+    for (const auto& levels : table_.levels) cells *= static_cast<double>(levels.size());
+    if (cells == static_cast<double>(rows) && table_.columns.size() < heading_->columns.size())
+      table_.notices.emplace_back(
+          "There are as many rows as combinations of levels. If a column counts them, pass it as "
+          "--weights.");
   }
 
   /// Turns the column's values into its levels' indices.
@@ -221,6 +247,17 @@ class TableLoader {
       return code == Spellings::kMissing ? NAN : level_of[code];
     });
 
+    note_doubtful_levels(name, levels, column.spellings->all().size());
+    return std::move(levels);
+  }
+
+  void note_doubtful_levels(const std::string& name, const std::vector<std::string>& levels,
+                            std::size_t spellings) {
+    if (spellings > levels.size())
+      table_.notices.push_back(
+          fmt::format("The column {} writes equal numbers in different ways, as in 1.1 and 1.10. "
+                      "They are one level.",
+                      name));
     std::map<std::string, std::string_view> by_case;
     for (const auto& level : levels) {
       const auto [twin, is_new] = by_case.emplace(lower_case(level), level);
@@ -230,7 +267,11 @@ class TableLoader {
           name, in_quotes(twin->second), in_quotes(level)));
       break;
     }
-    return std::move(levels);
+    if (weights_ && (by_case.contains("total") || by_case.contains("sum")))
+      table_.notices.push_back(
+          fmt::format("The column {} has a level that looks like a total. If its rows add up "
+                      "others, delete them.",
+                      name));
   }
 
   void add(Candidate& column) {

@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include <ATen/Parallel.h>
+#include "chains/likelihood.hpp"
 #include "core/limits.hpp"
 #include "graphs/penalised.hpp"
 #include "learning/chain_data.hpp"
@@ -8,7 +10,6 @@
 #include "learning/trainer.hpp"
 #include "sampling/field_target.hpp"
 #include "store/chain_model.hpp"
-#include <ATen/Parallel.h>
 
 namespace ergon {
 namespace {
@@ -107,19 +108,20 @@ class ChainFit {
   }
 
   graphs::Penalised exact_problem() {
-    graphs::Penalised problem{.loss =
-                                  [this](std::span<const double> w, std::span<double> gradient) {
-                                    laid_out_.set(w);
-                                    return chains::negative_log_likelihood(data_.corpus, laid_out_,
-                                                                           gradient);
-                                  },
-                              .penalty = options_->penalty};
+    graphs::Penalised problem{
+        .loss =
+            [this, likelihood = std::optional<chains::Likelihood>()](
+                std::span<const double> w, std::span<double> gradient) mutable {
+              laid_out_.set(w);
+              if (!likelihood) likelihood.emplace(data_.corpus, laid_out_);
+              return likelihood->loss(gradient);
+            },
+        .penalty = options_->penalty};
     // The full correction for a feature's curvature would overshoot: common features are also the
     // most collinear, and only the prior curves the objective along their differences.
     for (std::size_t i = 0; i < weights_.size(); ++i)
-      problem.scales.push_back(
-          std::pow(1 + atof(getenv("KA")) * found_.counts[i], -atof(getenv("AL"))) /
-          std::max(1.0, found_.sizes[i]));
+      problem.scales.push_back(std::pow(1 + found_.counts[i], -0.15) /
+                               std::max(1.0, found_.sizes[i]));
     return problem;
   }
 
@@ -150,14 +152,12 @@ class ChainFit {
 
   void fit_stochastically() {
     auto batches = batches_of(values_of<std::int64_t>(shuffled()), 2048);
-    const auto sampler = make_gibbs(atoi(getenv("SW")));
+    const auto sampler = make_gibbs(2);
     ChainContrast objective(batches, *sampler);
     const Schedule schedule(
         options_->steps.value_or(std::max<std::int64_t>(3000, 100 * batches.size())),
         /*patience=*/0);
-    descend(objective,
-            {.learning_rate = atof(getenv("LR")), .schedule = schedule, .keeps_last = true},
-            batches);
+    descend(objective, {.learning_rate = 0.02, .schedule = schedule, .keeps_last = true}, batches);
   }
 
   void make_network() {
@@ -192,10 +192,7 @@ class ChainFit {
                               ? Schedule(*options_->steps, /*patience=*/0)
                               : Schedule(std::max<std::int64_t>(3000, 100 * batches.size()),
                                          std::max<std::int64_t>(300, 3 * batches.size()));
-    descend(objective,
-            {.learning_rate = atof(getenv("LR")),
-             .weight_decay = atof(getenv("WD")),
-             .schedule = schedule},
+    descend(objective, {.learning_rate = 0.003, .weight_decay = 0.01, .schedule = schedule},
             batches);
     summary_.notices.push_back(
         fmt::format("{} sequences were held out, and chose the weights of step {}.", held_out,

@@ -140,7 +140,7 @@ class FieldFit {
     }
     if (result.gap > 1e-6)
       summary_.notices.push_back(fmt::format(
-          "The margins still differ by up to {:.2g}% of their size.", 100 * result.gap));
+          "The margins still differ by up to {:.3g}% of their size.", 100 * result.gap));
     return std::move(result.tables);
   }
 

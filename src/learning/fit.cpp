@@ -89,6 +89,23 @@ void add_deviance(const FitProblem& problem, Fit& fit) {
   fit.df = std::ssize(counts) - 1 - fit.free_parameters;
 }
 
+/// With missing cells the nodes were fitted to different rows, and their likelihoods do not add up.
+double marginal_likelihood(const FitProblem& problem, GraphModel& model, Generator& generator) {
+  const bool is_sampled = problem.x.size(0) > GraphModel::kReferenceRows;
+  const auto energies = model.marginal_energy(
+      is_sampled ? problem.resample(GraphModel::kReferenceRows, generator) : problem.x);
+  const auto weights = (is_sampled ? at::ones_like(energies) : problem.weights);
+  const auto possible = weights * energies.isfinite();
+  if (is_sampled)
+    model.summary.notices.push_back(
+        fmt::format("The likelihood is an estimate from {} rows.", energies.size(0)));
+  if (scalar((weights - possible).sum()) > 0)
+    model.summary.notices.emplace_back(
+        "The likelihood leaves out incomplete rows that the estimate rules out. A prior would keep "
+        "them.");
+  return -scalar((possible * energies).nansum() / possible.sum());
+}
+
 template <Fitted (*fit_parts)(FitProblem&, Generator&)>
 std::shared_ptr<StoredModel> as_graph(FitProblem& problem, Generator& generator) {
   auto [graph, margins, summary] = fit_parts(problem, generator);
@@ -100,6 +117,8 @@ std::shared_ptr<StoredModel> as_graph(FitProblem& problem, Generator& generator)
   const auto count = std::min(std::max(problem.fit.rows, static_cast<double>(problem.x.size(0))),
                               double{GraphModel::kReferenceRows});
   model->calibrate(problem.resample(std::llround(count), generator), generator);
+  if (problem.x.isnan().any().item<bool>())
+    problem.fit.log_likelihood = marginal_likelihood(problem, *model, generator);
   return model;
 }
 

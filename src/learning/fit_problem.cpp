@@ -112,7 +112,10 @@ void FitProblem::keep_rows(const Tensor& is_whole, std::vector<std::string>& not
                                 x.size(0) - whole.size(0), x.size(0)));
   x = x.index_select(0, whole);
   weights = weights.index_select(0, whole);
-  if (total_weight() == 0) throw bad_input("no row has every column. Fill in or add rows.");
+  if (total_weight() == 0)
+    throw bad_input(
+        "no row is complete, and this model leaves out rows with missing cells. Fill them in, or "
+        "leave out a sparse column.");
 }
 
 Tensor FitProblem::resample(std::int64_t count, Generator& generator) const {

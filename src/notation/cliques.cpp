@@ -75,7 +75,9 @@ std::vector<std::string> columns_in_cliques(std::string_view text) {
   std::vector<std::string> columns;
   for (const auto& clique : parse_list(text)) {
     for (const auto& name : clique) {
-      if (std::ranges::count(columns, name) == 0) columns.push_back(name);
+      if (std::ranges::count(columns, lower_case(name),
+                             [](const auto& column) { return lower_case(column); }) == 0)
+        columns.push_back(name);
     }
   }
   return columns;

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "ergon/sequence.hpp"
 #include <cstdint>
+#include "ergon/sequence.hpp"
 
 namespace ergon::notation {
 

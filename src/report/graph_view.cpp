@@ -91,7 +91,8 @@ json draw_graph(const graphs::Variables& variables, const graphs::GraphicalModel
   const auto places = lay_out(std::ssize(names), edges);
   const auto at = places.accessor<double, 2>();
   const auto shown = model.directed ? edges.size() : std::min(edges.size(), kMostEdges);
-  json graph = {{"directed", model.directed}, {"hidden", edges.size() - shown}};
+  json graph = {
+      {"directed", model.directed}, {"large", names.size() > 12}, {"hidden", edges.size() - shown}};
   for (std::int64_t v = 0; v < std::ssize(names); ++v)
     graph["nodes"].push_back(
         {{"name", names[v]}, {"x", number(at[v][0])}, {"y", number(at[v][1])}});

@@ -104,7 +104,8 @@ std::string parameters_text(const json& description) {
   }
   if (const auto count = lines.size(); count > kMostLines) {
     lines.resize(kMostLines);
-    lines.back() = fmt::format("and {} more lines, which --json gives", count - kMostLines + 1);
+    lines.back() =
+        fmt::format("and {} more lines, which info --json gives", count - kMostLines + 1);
   }
   return lines.empty() ? "" : fmt::format("Parameters   {}\n", fmt::join(lines, "\n             "));
 }

@@ -102,7 +102,7 @@ json explain_rows(const Model& model, const Survey& survey) {
         cells.push_back(
             {{"value", std::isnan(values[j]) ? "" : levels[static_cast<std::size_t>(values[j])]},
              {"odd", chance < 1 - kBlameLevel},
-             {"expected", fmt::format("{:.2g}% likely", 100 * chance)}});
+             {"expected", fmt::format("{:.3g}% likely", 100 * chance)}});
         continue;
       }
       cells.push_back({{"value", std::isnan(values[j]) ? "" : fmt::format("{:.6g}", values[j])},

@@ -9,12 +9,13 @@ namespace ergon::report {
 
 struct Options {
   std::string title;
-  std::filesystem::path data;  ///< If empty, the model's held-out rows stand in for it.
+  std::filesystem::path data;  ///< If empty, the model's reference rows stand in for it.
   TextFormat format;
   std::string weights;             ///< A column of the data, or empty.
   std::vector<std::string> slice;  ///< Two columns, or none.
   std::uint64_t seed = 0;
   std::function<void(std::int64_t)> on_rows;  ///< Told how many rows have been scored.
+  std::function<void(const std::string&)> on_notice;
 };
 
 /// One HTML page that needs no network.

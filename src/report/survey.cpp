@@ -87,7 +87,7 @@ Survey survey_rows(const Model& model, const Options& options, Generator& genera
   if (options.data.empty()) {
     const auto rows = model.held_out_rows();
     surveyor.add(rows, at::ones({rows.size(0)}, at::kDouble), [&](std::int64_t row) {
-      return fmt::format("{} {}", graph ? "kept" : "held-out", row + 1);
+      return fmt::format("{} {}", graph ? "stored row" : "held-out", row + 1);
     });
     return survey;
   }
@@ -95,6 +95,8 @@ Survey survey_rows(const Model& model, const Options& options, Generator& genera
   std::ranges::fill(survey.margins, 0);
   io::RowReader reader(options.data, model.columns(), options.format, model.levels(),
                        options.weights);
+  if (const auto notice = reader.uncounted_notice(); notice && options.on_notice)
+    options.on_notice(*notice);
   while (const auto block = reader.next()) {
     surveyor.add(block->rows, block->weights, [&](std::int64_t row) { return reader.place(row); });
     const graphs::Rows rows{.values = values_of(block->rows),

@@ -65,7 +65,8 @@ def tag(self, items: List[List[str]]) -> List[str]:
         moves = scores[t, count:].view(count, count) if self.width > count else self.m_transitions
         top, before = (best.unsqueeze(1) + moves).max(0)
         best = top + scores[t, :count]
-        choices.append(torch.jit.annotate(List[int], before.tolist()))
+        row: List[int] = before.tolist()
+        choices.append(row)
     label = int(best.argmax())
     labels.append(self.labels[label])
     while len(choices) > 0:
@@ -124,8 +125,11 @@ std::string ChainModel::script() const {
   parts.register_buffer("starts", at::tensor(features.starts));
   parts.register_buffer("slots", at::tensor(features.slots).to(at::kLong));
   parts.register_buffer("weights", at::tensor(weights));
-  parts.register_buffer(
-      "transitions", at::tensor(laid_out.moves.logs).view({count, -1}).slice(1, 0, count).clone());
+  parts.register_buffer("transitions", at::tensor(at::ArrayRef(laid_out.moves.logs.data(),
+                                                               laid_out.moves.logs.size()))
+                                           .view({count, -1})
+                                           .slice(1, 0, count)
+                                           .clone());
   parts.register_buffer("scales", network ? network->scales.to(at::kDouble) : at::empty({0}));
   auto module = mirror_module(parts, "Tagger");
 
