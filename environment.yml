@@ -14,6 +14,8 @@ dependencies:
   - libarrow=25.0
   - libparquet=25.0
   - inja=3.5
+  - libpng=1.6
+  - libjpeg-turbo=3
   - llvm-openmp=23.1
   # Build. Clang reuses a precompiled LibTorch header far better than GCC does.
   - cxx-compiler=2.0
