@@ -20,6 +20,7 @@ find_library(LBFGS_LIBRARY lbfgs REQUIRED)
 include(cmake/Targets.cmake)
 
 add_library(ergon_kernel OBJECT
+  src/sampling/kernels/filters.cpp
   src/sampling/kernels/kernel.cpp
   src/sampling/kernels/packed_energy.cpp)
 target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
@@ -33,7 +34,7 @@ ergon_target(ergon_graphs NO_TENSORS)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
   models/*.cpp src/core/*.cpp src/sampling/*.cpp src/inference/*.cpp src/learning/*.cpp
-  src/store/*.cpp)
+  src/store/*.cpp src/inverse/*.cpp)
 add_library(ergon STATIC ${library_sources})
 add_library(ergon::ergon ALIAS ergon)
 target_include_directories(ergon PUBLIC include)
@@ -45,10 +46,13 @@ if(ERGON_BUILD_CLI)
   find_package(Arrow REQUIRED)
   find_package(Parquet REQUIRED)
   find_package(inja REQUIRED)
+  find_package(PNG REQUIRED)
+  find_package(libjpeg-turbo 3 REQUIRED)
   file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp src/report/*.cpp)
   add_library(ergon_io STATIC ${io_sources})
   add_library(ergon::io ALIAS ergon_io)
-  target_link_libraries(ergon_io PUBLIC ergon::ergon PRIVATE Arrow::arrow_shared Parquet::parquet_shared pantor::inja)
+  target_link_libraries(ergon_io PUBLIC ergon::ergon
+    PRIVATE Arrow::arrow_shared Parquet::parquet_shared pantor::inja PNG::PNG libjpeg-turbo::turbojpeg)
   file(GLOB page_parts CONFIGURE_DEPENDS src/report/*.html src/report/*.css src/report/*.js)
   ergon_embed(ergon_io ${page_parts})
   ergon_target(ergon_io)

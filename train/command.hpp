@@ -32,6 +32,7 @@ std::unique_ptr<Command> make_eval_command();
 std::unique_ptr<Command> make_tag_command();
 std::unique_ptr<Command> make_sample_command();
 std::unique_ptr<Command> make_impute_command();
+std::unique_ptr<Command> make_solve_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_toy_command();

@@ -10,6 +10,7 @@
 #include "store/model_file.hpp"
 #include "store/stored_model.hpp"
 #include "train/command.hpp"
+#include "train/eval_images.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -46,7 +47,8 @@ class EvalCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.input("model", model_, "The model file");
-    arguments.input("data", data_, "The table, whose columns are matched by name");
+    arguments.input("data", data_,
+                    "A table, whose columns are matched by name; or images, or sequences");
     arguments.output("-o,--output", output_, "Write each row's energy, log_density and p_value",
                      /*required=*/false);
     arguments.flag("--score", score_, "Also write the log-density's gradient, as score_<column>");
@@ -62,6 +64,13 @@ class EvalCommand final : public Command {
   }
 
  private:
+  Outcome evaluate(const ImagePrior& prior, Console& console) const {
+    if (score_ || !weights_.empty())
+      throw bad_input("--score and --weights are for tables, but {} is a prior over images.",
+                      model_.string());
+    return evaluate_images(prior, data_, output_, console);
+  }
+
   Outcome evaluate(const Tagger& tagger, Console& console) const {
     if (score_ || !weights_.empty())
       throw bad_input("--score and --weights are for tables, but {} is a chain CRF.",

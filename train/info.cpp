@@ -35,10 +35,13 @@ class InfoCommand final : public Command {
         text += fmt::format("{:<13}{}\n", topic,
                             fmt::join(json[key].get<std::vector<std::string>>(), ", "));
     }
-    if (json["kind"] == "table")
+    if (json["kind"] == "table" || json["kind"] == "image")
       text += fmt::format("Model        {}\n", list_settings(json["architecture"]));
     if (!json["settings"].empty())
       text += fmt::format("Settings     {}\n", list_settings(json["settings"]));
+    for (const auto& level : json.value("map_weights", nlohmann::json::array()))
+      text += fmt::format("MAP weight   {:.3g} at a noise of {:.3g}\n",
+                          level["weight"].get<double>(), level["noise"].get<double>());
     text += report::parameters_text(json);
     for (const auto& notice : summary.notices) text += fmt::format("Note         {}\n", notice);
     return {.text = text + report::verdict_text(summary), .json = json};

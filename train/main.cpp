@@ -23,13 +23,20 @@ struct CommandKind {
 };
 
 constexpr std::array kCommands{
-    CommandKind{.name = "train", .summary = "Fit a density to a table", .make = make_train_command},
+    CommandKind{.name = "train",
+                .summary = "Fit a density to a table, or a prior to images",
+                .make = make_train_command},
     CommandKind{.name = "eval",
-                .summary = "Score rows or sequences with a model",
+                .summary = "Score rows, images or sequences with a model",
                 .make = make_eval_command},
-    CommandKind{.name = "sample", .summary = "Draw rows from a model", .make = make_sample_command},
+    CommandKind{.name = "sample",
+                .summary = "Draw rows or images from a model",
+                .make = make_sample_command},
     CommandKind{
         .name = "impute", .summary = "Fill a table's missing cells", .make = make_impute_command},
+    CommandKind{.name = "solve",
+                .summary = "Recover an image or rows from a noisy measurement",
+                .make = make_solve_command},
     CommandKind{.name = "tag", .summary = "Give a CRF's best labels", .make = make_tag_command},
     CommandKind{.name = "report",
                 .summary = "Write an HTML report on a model",
@@ -108,6 +115,8 @@ class Program {
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::interrupted) return fail(kInterrupted, error.what());
       return fail(error.kind() == Error::Kind::bad_input ? kBadInput : kRunFailed, error.what());
+    } catch (const std::filesystem::filesystem_error& error) {
+      return fail(kBadInput, error.what());
     } catch (const c10::Error& error) {
       return fail(kRunFailed, error.what_without_backtrace());
     } catch (const std::bad_alloc&) {

@@ -2,6 +2,7 @@
 
 #include "core/files.hpp"
 #include "report/crf_report.hpp"
+#include "report/image_report.hpp"
 #include "store/model_file.hpp"
 #include "train/command.hpp"
 

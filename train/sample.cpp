@@ -1,11 +1,16 @@
 #include <cmath>
 
 #include "core/errors.hpp"
+#include "core/limits.hpp"
+#include "ergon/io.hpp"
 #include "ergon/model.hpp"
 #include "io/batches.hpp"
+#include "io/images.hpp"
 #include "io/levels.hpp"
 #include "io/table_writer.hpp"
 #include "notation/names.hpp"
+#include "store/image_model.hpp"
+#include "store/model_file.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -31,13 +36,21 @@ class SampleCommand final : public Command {
   void declare(Arguments& arguments) override {
     arguments.input("model", model_, "The model file");
     arguments.row_count(rows_);
-    arguments.output("-o,--output", output_, "The table to write; - is standard output");
+    arguments.output("-o,--output", output_,
+                     "The table to write, where - is standard output; for images a .png or .jpg "
+                     "grid, or a .npy stack");
     arguments.option("--given", given_, "Draw from the conditional density: column=value,...");
     arguments.seed(seed_);
   }
 
   Outcome run(Console& console) override {
-    const auto model = Model::load(model_);
+    const auto loaded = load_model(model_);
+    if (const auto* prior = std::get_if<ImagePrior>(&loaded)) return draw_images(*prior, console);
+    if (std::holds_alternative<Tagger>(loaded))
+      throw bad_input(
+          "{} is a chain CRF, which draws nothing. It works with tag, eval, info and report.",
+          model_.string());
+    const auto& model = std::get<Model>(loaded);
     const auto given = given_row(model);
     Console::catch_interrupts();
     const auto writer = io::open_writer(output_);
@@ -56,6 +69,29 @@ class SampleCommand final : public Command {
   }
 
  private:
+  Outcome draw_images(const ImagePrior& prior, Console& console) const {
+    io::require_image_name(output_);
+    if (!given_.empty())
+      throw bad_input(
+          "--given is for tables. To draw an image given part of it, use solve --posterior.");
+    const auto& pool = prior.parts().pool;
+    if (rows_ > kMostPixels / pool[0].numel())
+      throw bad_input("{} images would be past the limit of {} values. Draw fewer.", rows_,
+                      kMostPixels);
+    Console::catch_interrupts();
+    auto generator = seeded_generator(seed_);
+    std::vector<Tensor> blocks;
+    for (std::int64_t done = 0; done < rows_; done += pool.size(0)) {
+      console.step("drawing images", done, rows_);
+      blocks.push_back(prior.sample(std::min(pool.size(0), rows_ - done), next_seed(generator)));
+    }
+    const auto images = at::cat(blocks);
+    io::is_npy_name(output_) ? io::write_npy(output_, images.permute({0, 2, 3, 1}).squeeze(3))
+                             : write_image(output_, io::tile(images));
+    return {.text = fmt::format("Wrote {} images to {}\n", rows_, output_.string()),
+            .json = {{"rows", rows_}, {"output", output_.string()}}};
+  }
+
   [[nodiscard]] Tensor given_row(const Model& model) const {
     std::vector<std::string> names;
     std::vector<std::string_view> cells;

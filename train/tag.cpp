@@ -102,6 +102,10 @@ class TagCommand final : public Command {
     return {{"rows", count}, {"items", items}, {"seconds", {{"tagging", seconds}}}};
   }
 
+  nlohmann::json tag(const ImagePrior& /*prior*/, Console& /*console*/) const {
+    throw bad_input("{} is a prior over images, and not a CRF.", model_.string());
+  }
+
   nlohmann::json tag(const Model& model, Console& console) const {
     const auto* crf = dynamic_cast<const CrfModel*>(&model.parts());
     if (crf == nullptr)

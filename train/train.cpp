@@ -5,8 +5,13 @@
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "ergon/image.hpp"
+#include "ergon/potential.hpp"
+#include "io/arrays.hpp"
+#include "learning/losses.hpp"
 #include "learning/prepared_data.hpp"
 #include "learning/recipe.hpp"
+#include "models/image_registry.hpp"
 #include "report/verdict.hpp"
 #include "train/command.hpp"
 
@@ -16,13 +21,26 @@ namespace {
 class TrainCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.input("data", data_, "The table: CSV, TSV, Parquet or .npy; - is standard input");
+    arguments.input(
+        "data", data_,
+        "A table (CSV, TSV, Parquet, .npy; - is standard input), or images (a folder, .npy, IDX)");
     arguments.output("-o,--output", output_, "The model file to write");
     arguments.option("--columns", reading_.columns,
                      "The columns to model; by default, all that are measurements");
     arguments.option("--ignore", reading_.ignore, "Columns to leave out");
-    arguments.choice("--potential", options_.potential, potential_names(),
-                     "The form of the energy");
+    arguments.option(
+        "--potential", options_.potential,
+        fmt::format("For a table {}; for images {}; or your own TorchScript module, FILE.pt. By "
+                    "default the first",
+                    fmt::join(potential_names(), ", "), fmt::join(image_potential_names(), ", ")));
+    arguments.choice("--objective", options_.objective, loss_names(),
+                     "What to descend; by default contrastive, or map for experts");
+    arguments.option(
+        "--noise", options_.noise,
+        "That denoising and map add; by default 0.05 of a table's spread, or 25/255 for images");
+    arguments.option(
+        "--crop", options_.crop,
+        "The side of the squares that are cut from images; by default the potential's own");
     arguments.choice("--base", options_.base, base_names(),
                      "What the network corrects and chains jump from");
     arguments.choice(
@@ -30,9 +48,11 @@ class TrainCommand final : public Command {
         "How columns are mapped; by default warp, or whiten for the gaussian potential");
     arguments.option("--hidden", options_.hidden, "The widths of the network's layers");
     arguments.choice("--sampler", options_.sampler, sampler_names(),
-                     "Langevin steps with or without a Metropolis test");
+                     "By default mala for a table, and underdamped for images");
+    arguments.option("--chain-steps", options_.chain_steps,
+                     "The sampler's steps in each update: the k of CD-k");
     arguments.option("--step-size", options_.step_size,
-                     "A fixed Langevin step; by default mala adapts its own");
+                     "A fixed step; by default all samplers but ula adapt their own");
     arguments.option("--jumps", options_.jumps,
                      "Jumps from the base in each update; by default none without a base");
     arguments.option("--learning-rate", options_.learning_rate,
@@ -62,9 +82,14 @@ class TrainCommand final : public Command {
       console.notice(fmt::format("Starting afresh. To continue from {}, pass --resume.",
                                  options_.checkpoint.string()));
     }
-    const auto table = read_table(data_, reading_);
-    for (const auto& notice : table.notices) console.notice(notice);
-
+    const auto own = own_potential();
+    has_images_ = io::holds_images(data_);
+    if (has_images_ && (!reading_.columns.empty() || !reading_.ignore.empty()))
+      throw bad_input("--columns and --ignore are for tables, and {} is images.", data_.string());
+    const auto images = has_images_ ? read_images(data_) : Images();
+    const auto table = has_images_ ? Table() : read_table(data_, reading_);
+    const auto& notices = has_images_ ? images.notices : table.notices;
+    for (const auto& notice : notices) console.notice(notice);
     options_.columns = table.columns;
     if (time_limit_)
       options_.time_limit = std::chrono::duration<double>(std::max(0.0, deadline.seconds_left()));
@@ -74,7 +99,31 @@ class TrainCommand final : public Command {
     };
     if (!log_.empty()) log_stream_.open(log_, options_.resume ? std::ios::app : std::ios::trunc);
     Console::catch_interrupts();
-    const auto [model, summary] = train_on(table);
+    try {
+      if (has_images_)
+        return save(own ? train_on_images(images.images, own, options_)
+                        : train_on_images(images.images, options_),
+                    notices, console);
+      return save((own ? train(table.rows, own, options_) : train(table.rows, options_)).model,
+                  notices, console);
+    } catch (const Error& error) {
+      // The library does not know which file its rows came from.
+      throw Error(error.kind(), fmt::format("training on {}: {}", data_.string(), error.what()));
+    }
+  }
+
+ private:
+  std::shared_ptr<Potential> own_potential() {
+    const std::filesystem::path path = options_.potential.value_or("");
+    if (!path.has_extension() && !path.has_parent_path()) return nullptr;
+    if (std::error_code ignored; std::filesystem::equivalent(path, output_, ignored))
+      throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
+                      output_.string());
+    options_.potential.reset();
+    return load_potential(path);
+  }
+
+  Outcome save(const auto& model, const std::vector<std::string>& notices, Console& console) const {
     model.save(output_);
     const bool interrupted = Console::interrupted();
     if (interrupted) {
@@ -85,33 +134,25 @@ class TrainCommand final : public Command {
 
     auto json = nlohmann::json::parse(model.describe());
     json["model"] = output_.string();
-    json["file_notices"] = table.notices;
-    return {.text = fmt::format("{}Wrote {}\n", report::verdict_text(summary), output_.string()),
+    json["file_notices"] = notices;
+    return {.text = fmt::format("{}Wrote {}\n", report::verdict_text(model.summary()),
+                                output_.string()),
             .json = json,
             .interrupted = interrupted};
   }
 
- private:
   /// The log is for watching a run, so it is written in place, line by line.
   void write_log(const Check& check) {
-    const nlohmann::json line = {{"step", check.likelihoods.step},
-                                 {"training_log_likelihood", check.likelihoods.training},
-                                 {"validation_log_likelihood", check.likelihoods.validation},
-                                 {"learning_rate", check.learning_rate},
-                                 {"step_size", check.step_size},
-                                 {"acceptance", check.acceptance},
-                                 {"jump_acceptance", check.jump_acceptance}};
+    const nlohmann::json line = {
+        {"step", check.likelihoods.step},
+        {has_images_ ? "psnr" : "training_log_likelihood", check.likelihoods.training},
+        {has_images_ ? "psnr" : "validation_log_likelihood", check.likelihoods.validation},
+        {"learning_rate", check.learning_rate},
+        {"step_size", check.step_size},
+        {"acceptance", check.acceptance},
+        {"jump_acceptance", check.jump_acceptance}};
     if (!(log_stream_ << line << '\n' << std::flush))
       throw bad_input("cannot write {}. Free some space, and pass --resume.", log_.string());
-  }
-
-  /// The library does not know which file its rows came from.
-  [[nodiscard]] TrainResult train_on(const Table& table) const {
-    try {
-      return train(table.rows, options_);
-    } catch (const Error& error) {
-      throw Error(error.kind(), fmt::format("training on {}: {}", data_.string(), error.what()));
-    }
   }
 
   std::filesystem::path data_;
@@ -119,6 +160,7 @@ class TrainCommand final : public Command {
   std::filesystem::path log_;
   std::ofstream log_stream_;
   std::optional<double> time_limit_;
+  bool has_images_ = false;
   ReadOptions reading_;
   TrainOptions options_;
 };

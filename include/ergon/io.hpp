@@ -54,4 +54,21 @@ struct Table {
 void write_table(const std::filesystem::path& path, const std::vector<std::string>& columns,
                  const at::Tensor& rows, const Levels& levels = {});
 
+struct Images {
+  std::vector<at::Tensor> images;  ///< Each `[C, H, W]` float32, from 0 to 1. All have the same C.
+  std::vector<std::string> notices;
+};
+
+/// Reads the PNG and JPEG files under a folder, or one of them, or a `.npy` or IDX stack.
+[[nodiscard]] Images read_images(const std::filesystem::path& path);
+
+using ImageVisitor = std::function<void(const std::string& name, const at::Tensor& image)>;
+
+/// The same, one image at a time and each with its own C. Gives the notices.
+std::vector<std::string> each_image(const std::filesystem::path& path, const ImageVisitor& visit);
+
+/// Writes `[C, H, W]` as PNG or JPEG, clipped; or as `.npy`, unclipped and with any channels last.
+void write_image(const std::filesystem::path& path, const at::Tensor& image,
+                 bool sixteen_bits = false);
+
 }  // namespace ergon

@@ -16,7 +16,8 @@ namespace ergon {
 /// For each column, its categories' names. A continuous column has none.
 using Levels = std::vector<std::vector<std::string>>;
 
-/// The state of training at a check on the validation rows.
+/// The state of training at a check on the validation rows. For images, a PSNR stands in for each
+/// likelihood, here and in `Progress`.
 struct Check {
   CurvePoint likelihoods;
   double learning_rate = 0;
@@ -41,12 +42,20 @@ using ProgressCallback = std::function<bool(const Progress&)>;
 /// An option that is left unset is chosen to suit the potential and the data.
 struct TrainOptions {
   std::vector<std::string> columns = {};  ///< The columns' names; x1, x2, … if empty.
-  std::string potential = "neural";       ///< "neural", "mlp", "gaussian" or "mixture".
-  std::string base = "mixture";           ///< What "neural" corrects: "mixture" or "gaussian".
+  /// For a table "neural" (the default), "mlp", "gaussian" or "mixture". For images "experts" (the
+  /// default), "conv", "tv" or "tikhonov".
+  std::optional<std::string> potential = std::nullopt;
+  /// "contrastive", "cd", "score-matching", "sliced" or "denoising"; for images also "map".
+  std::optional<std::string> objective = std::nullopt;
+  std::optional<double> noise = std::nullopt;  ///< That "denoising" and "map" add.
+  std::optional<std::int64_t> crop =
+      std::nullopt;              ///< The side of the squares that are cut from images.
+  std::string base = "mixture";  ///< What "neural" corrects: "mixture" or "gaussian".
   std::optional<std::string> preprocess = std::nullopt;  ///< "warp", "whiten" or "none".
   std::vector<std::int64_t> hidden = {128, 128};         ///< The network's layer widths.
-  std::string sampler = "mala";                          ///< "mala" or "ula".
-  std::optional<double> step_size = std::nullopt;  ///< A fixed Langevin step; else MALA adapts it.
+  std::optional<std::string> sampler = std::nullopt;     ///< "mala", "ula", "hmc" or "underdamped".
+  std::optional<std::int64_t> chain_steps = std::nullopt;  ///< For each update: the k of CD-k.
+  std::optional<double> step_size = std::nullopt;    ///< A fixed step; else all but "ula" adapt it.
   std::optional<std::int64_t> jumps = std::nullopt;  ///< Jumps from the base, for each update.
   std::optional<double> learning_rate = std::nullopt;
   std::optional<std::int64_t> steps = std::nullopt;  ///< Exactly this many updates.

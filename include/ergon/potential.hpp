@@ -2,6 +2,7 @@
 
 #include <torch/nn/module.h>
 
+#include <filesystem>
 #include <string>
 
 namespace ergon {
@@ -17,6 +18,10 @@ class Potential : public torch::nn::Module {
   /// `forward` less any terms that θ does not touch. Overriding it only saves time.
   virtual torch::Tensor trainable_energy(const torch::Tensor& x) { return forward(x); }
 };
+
+/// A TorchScript module whose `forward` gives the energies, as a potential to train. It is a
+/// program: load one only from people you trust.
+[[nodiscard]] std::shared_ptr<Potential> load_potential(const std::filesystem::path& path);
 
 struct GradientCheck {
   bool passed = false;

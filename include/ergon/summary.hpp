@@ -65,6 +65,13 @@ struct Fit {
       std::nullopt;  ///< Its degrees of freedom, unadjusted for empty margins.
 };
 
+/// How well an image prior's MAP denoises held-out crops, in decibels.
+struct Denoising {
+  double noise = 0;
+  double noisy_psnr = 0;
+  double psnr = 0;
+};
+
 /// What a training run did, and how far to trust its result.
 struct Summary {
   std::int64_t training_rows = 0;
@@ -83,6 +90,9 @@ struct Summary {
 
   /// Set by `fit`, which leaves the validation figures, the baseline and the curve empty.
   std::optional<Fit> fit;
+
+  /// Set for an image prior, whose rows are images, and which has no likelihood.
+  std::optional<Denoising> denoising;
 };
 
 }  // namespace ergon

@@ -21,6 +21,13 @@ inline constexpr std::size_t kMostLatticeCells = 1 << 27;  ///< A sequence's ite
 inline constexpr std::int64_t kLargestSequenceBytes = 1LL << 30;
 inline constexpr double kLargestAttributeValue = 1e15;
 
+inline constexpr std::int64_t kMostPixels = 1 << 26;
+inline constexpr std::int64_t kSmallestSide = 8;
+inline constexpr std::int64_t kLargestCrop = 256;
+inline constexpr double kBrightestPixel =
+    8;  ///< Past this, an image is on another scale than 0 to 1.
+inline constexpr std::int64_t kMostDrawValues = 1 << 27;  ///< That are kept of a posterior.
+
 inline constexpr std::int64_t kMostFileColumns = 10000;
 inline constexpr std::int64_t kLongestCell = 1 << 20;
 inline constexpr std::int64_t kLongestRow = 1 << 23;

@@ -13,6 +13,7 @@
 #include "core/files.hpp"
 #include "ergon/io.hpp"
 #include "io/batches.hpp"
+#include "io/npy.hpp"
 
 namespace ergon {
 namespace io {
@@ -175,14 +176,7 @@ class NpyWriter final : public TableWriter {
   }
 
  private:
-  /// Always 128 bytes, so that the final count of rows can be written over it.
-  [[nodiscard]] std::string header() const {
-    using std::string_view_literals::operator""sv;
-    return fmt::format(
-        "{}{:<117}\n", "\x93NUMPY\x01\x00\x76\x00"sv,
-        fmt::format("{{'descr': '<f8', 'fortran_order': False, 'shape': ({}, {}), }}", rows_,
-                    columns_));
-  }
+  [[nodiscard]] std::string header() const { return npy_header({rows_, columns_}, at::kDouble); }
 
   AtomicFile file_;
   std::int64_t rows_ = 0;

@@ -12,15 +12,13 @@ constexpr double kMostTimeSaving = 0.05;
 
 }  // namespace
 
-Checkpoint::Checkpoint(std::filesystem::path path, const Recipe& recipe, const Tensor& rows)
+Checkpoint::Checkpoint(std::filesystem::path path, nlohmann::json settings,
+                       const std::vector<std::string>& columns, const Tensor& rows)
     : path_(std::move(path)) {
   if (path_.empty()) return;
   require_writable(path_);
-  identity_ = recipe.settings();
-  identity_.update({{"potential", recipe.kind.name},
-                    {"hidden", recipe.hidden},
-                    {"columns", recipe.columns},
-                    {"rows", rows.size(0)}});
+  identity_ = std::move(settings);
+  identity_.update({{"columns", columns}, {"rows", rows.size(0)}});
   // These may differ between the parts of a run.
   identity_.erase("threads");
   identity_.erase("time_limit");
@@ -76,13 +74,14 @@ void Checkpoint::restore(Trainer& trainer) {
   trainer.exchange(state);
 }
 
-void Checkpoint::save(const MixtureParameters& mixture, Trainer& trainer) {
+void Checkpoint::save(Trainer& trainer, const std::optional<MixtureParameters>& mixture) {
   if (path_.empty()) return;
   const double start = Deadline::now();
-  Archive archive{.description = {{"kind", "checkpoint"}, {"identity", identity_}},
-                  .tensors = {{"mixture.weights", mixture.weights},
-                              {"mixture.means", mixture.means},
-                              {"mixture.covariances", mixture.covariances}}};
+  Archive archive{.description = {{"kind", "checkpoint"}, {"identity", identity_}}, .tensors = {}};
+  if (mixture)
+    archive.tensors = {{"mixture.weights", mixture->weights},
+                       {"mixture.means", mixture->means},
+                       {"mixture.covariances", mixture->covariances}};
   State state(archive, State::Direction::save);
   trainer.exchange(state);
   write_file(path_, write_archive(archive, ""));

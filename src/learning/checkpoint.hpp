@@ -6,12 +6,13 @@
 
 namespace ergon {
 
-/// A run's checkpoint file. It holds the fitted mixture and the trainer's state, and says which
+/// A run's checkpoint file. It holds any fitted mixture and the trainer's state, and says which
 /// data and settings they belong to. All else is quick to redo from the seed.
 class Checkpoint {
  public:
   /// With an empty path, nothing is ever written.
-  Checkpoint(std::filesystem::path path, const Recipe& recipe, const Tensor& rows);
+  Checkpoint(std::filesystem::path path, nlohmann::json settings,
+             const std::vector<std::string>& columns, const Tensor& rows);
 
   /// Reads the file, if there is one. Throws if it belongs to other data or settings.
   void open();
@@ -20,7 +21,7 @@ class Checkpoint {
   [[nodiscard]] MixtureParameters stored_mixture() const;
   void restore(Trainer& trainer);
 
-  void save(const MixtureParameters& mixture, Trainer& trainer);
+  void save(Trainer& trainer, const std::optional<MixtureParameters>& mixture = std::nullopt);
 
   /// True about every second, and less often where saving is slow.
   [[nodiscard]] bool is_due() const { return !path_.empty() && due_.seconds_left() < 0; }

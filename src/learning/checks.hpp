@@ -5,6 +5,8 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/tensor.hpp"
+#include "ergon/potential.hpp"
+#include "learning/losses.hpp"
 #include "store/stored_model.hpp"
 
 // What every kind of fit asks of its options.
@@ -43,6 +45,30 @@ inline void check_hidden(const std::vector<std::int64_t>& hidden) {
   for (const auto width : hidden) {
     require_within<std::int64_t>("a hidden layer's width", width, 2, kWidestLayer);
   }
+}
+
+/// The options that tables and images share.
+inline void check_training(const TrainOptions& options, const LossKind& loss) {
+  if (options.learning_rate)
+    require_within("the learning rate", *options.learning_rate, 1e-12, 1e3);
+  if (options.step_size) require_within("the step size", *options.step_size, 1e-12, 1e12);
+  if (options.time_limit) require_within("the time limit", options.time_limit->count(), 0.0, 1e9);
+  if (options.steps)
+    require_within<std::int64_t>("the number of steps", *options.steps, 0, kMostSteps);
+  if (options.chain_steps)
+    require_within<std::int64_t>("the number of chain steps", *options.chain_steps, 1, 10000);
+  if (options.noise) require_within("the noise", *options.noise, 1e-4, 0.99);
+  if (options.noise && !loss.adds_noise)
+    throw bad_input("the objective {} adds no noise. Leave that unset.", loss.name);
+}
+
+inline void check_potential(Potential& potential, const Tensor& probe) {
+  const auto energy = potential.forward(probe);
+  if (energy.sizes() != at::IntArrayRef{probe.size(0)})
+    throw bad_input("the potential must give one energy a row, but {} rows gave {}.",
+                    c10::str(probe.sizes()), c10::str(energy.sizes()));
+  if (!energy.requires_grad())
+    throw bad_input("the potential has nothing to train. Register its parameters.");
 }
 
 inline void check_penalty(const Penalty& penalty, bool is_stochastic) {

@@ -3,8 +3,9 @@
 namespace ergon {
 
 std::pair<std::int64_t, std::int64_t> Contrastive::rows_at(std::int64_t step) const {
-  const auto first = step % ((chains_.size(0) + kBatch - 1) / kBatch) * kBatch;
-  return {first, first + kBatch};
+  const auto size = batch_size();
+  const auto first = step % ((chains_.size(0) + size - 1) / size) * size;
+  return {first, first + size};
 }
 
 Tensor Contrastive::loss(std::int64_t step, Generator& generator) {
@@ -12,10 +13,14 @@ Tensor Contrastive::loss(std::int64_t step, Generator& generator) {
   const auto slot = chains_.slice(0, first, end);
   Turn turn{.step = step, .first = first, .states = slot};
   const auto target = target_for(turn);
-  acceptance_ = sampler_->advance(*target, turn.states, generator);
-  sampler_->adapt(acceptance_);
+  move(*target, turn.states, generator);
   slot.copy_(turn.states);
   return contrast(turn, *target, generator);
+}
+
+void Contrastive::move(const Target& target, Tensor& states, Generator& generator) {
+  acceptance_ = sampler_->advance(target, states, generator);
+  sampler_->adapt(acceptance_);
 }
 
 ChainState Contrastive::chain_state() const {

@@ -16,10 +16,10 @@ class Contrastive : public Objective {
   /// `sampler` must outlive this.
   Contrastive(Sampler& sampler, Tensor chains) : sampler_(&sampler), chains_(std::move(chains)) {}
 
-  Tensor loss(std::int64_t step, Generator& generator) final;
+  Tensor loss(std::int64_t step, Generator& generator) override;
 
   /// Overfitting cannot cause such a fall, and a reading's noise is far smaller.
-  [[nodiscard]] double divergent_fall() const final {
+  [[nodiscard]] double divergent_fall() const override {
     return 1 + 0.25 * static_cast<double>(chains_.size(1));
   }
 
@@ -35,6 +35,8 @@ class Contrastive : public Objective {
     Tensor states;
   };
 
+  [[nodiscard]] virtual std::int64_t batch_size() const { return kBatch; }
+
   /// The first row of the chains that move at a step, and their end.
   [[nodiscard]] virtual std::pair<std::int64_t, std::int64_t> rows_at(std::int64_t step) const;
 
@@ -43,6 +45,9 @@ class Contrastive : public Objective {
 
   /// The loss, once they have moved.
   virtual Tensor contrast(const Turn& turn, const Target& target, Generator& generator) = 0;
+
+  /// One transition, which also tunes the sampler.
+  void move(const Target& target, Tensor& states, Generator& generator);
 
   [[nodiscard]] const Tensor& chains() const { return chains_; }
 

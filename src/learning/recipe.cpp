@@ -24,27 +24,30 @@ constexpr PotentialKind kOwnPotential{.name = kScriptPotential};
 }  // namespace
 
 Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_potential)
-    : kind(own_potential ? kOwnPotential : find_potential(options.potential)),
+    : kind(own_potential ? kOwnPotential : find_potential(options.potential.value_or("neural"))),
+      loss(find_loss(options.objective.value_or("contrastive"))),
+      loss_settings{.noise = options.noise.value_or(0.05)},
       columns(column_names(options.columns, shape, kMostColumns)),
       preprocess(options.preprocess.value_or(std::string(kind.preprocess))),
       base(find_in(kBases, options.base, "base").name),
-      sampler(options.sampler),
+      sampler(options.sampler.value_or("mala")),
       sampler_settings{.step_size = options.step_size, .adaptive = !options.step_size},
-      jumps(options.jumps.value_or(
-          kind.starts_at_base || own_potential ? find_in(kBases, base, "base").jumps : 0)),
+      jumps(options.jumps.value_or((kind.starts_at_base || own_potential) &&
+                                           loss.chains != Chains::at_data
+                                       ? find_in(kBases, base, "base").jumps
+                                       : 0)),
       learning_rate(options.learning_rate.value_or(kind.learning_rate)),
       steps(options.steps),
       seed(options.seed) {
   // Without jumps, Langevin steps have all of the mixing to do.
-  sampler_settings.steps = jumps > 0 ? 3 : 12;
+  sampler_settings.steps = options.chain_steps.value_or(jumps > 0 ? 3 : 12);
+  check_training(options, loss);
+  if (loss.is_for_images || options.crop)
+    throw bad_input("crops and the objective map are for images, and this data is a table.");
   if (kind.has_network) hidden = options.hidden;
   check_hidden(options.hidden);
   require_within<std::int64_t>("the number of jumps", jumps, 0, 100);
-  require_within("the learning rate", learning_rate, 1e-12, 1e3);
-  if (options.step_size) require_within("the step size", *options.step_size, 1e-12, 1e12);
   if (options.time_limit) time_limit = options.time_limit->count();
-  if (time_limit) require_within("the time limit", *time_limit, 0.0, 1e9);
-  if (steps) require_within<std::int64_t>("the number of steps", *steps, 0, kMostSteps);
 }
 
 TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
@@ -68,7 +71,10 @@ nlohmann::json Recipe::settings() const {
   };
   return {{"base", has_base() ? nlohmann::json(base) : nlohmann::json()},
           {"preprocess", preprocess},
+          {"objective", loss.name},
+          {"noise", loss.adds_noise ? nlohmann::json(loss_settings.noise) : nlohmann::json()},
           {"sampler", sampler},
+          {"chain_steps", sampler_settings.steps},
           {"step_size", or_null(sampler_settings.step_size)},
           {"jumps", jumps},
           {"learning_rate", learning_rate},
@@ -76,6 +82,12 @@ nlohmann::json Recipe::settings() const {
           {"time_limit", or_null(time_limit)},
           {"seed", seed},
           {"threads", at::get_num_threads()}};
+}
+
+nlohmann::json Recipe::identity() const {
+  auto all = settings();
+  all.update({{"potential", kind.name}, {"hidden", hidden}});
+  return all;
 }
 
 std::vector<std::string> base_names() { return names_in(kBases); }

@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "ergon/options.hpp"
+#include "learning/losses.hpp"
 #include "learning/trainer.hpp"
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
@@ -19,7 +20,12 @@ struct Recipe {
                                                  const Deadline& deadline) const;
   [[nodiscard]] nlohmann::json settings() const;
 
+  /// The settings, with the architecture: what a resumed run must share.
+  [[nodiscard]] nlohmann::json identity() const;
+
   PotentialKind kind;
+  LossKind loss;
+  LossSettings loss_settings;
   std::vector<std::int64_t> hidden;
   std::vector<std::string> columns;
   std::string preprocess;

@@ -6,8 +6,10 @@
 #include "learning/assessment.hpp"
 #include "learning/base_fit.hpp"
 #include "learning/checkpoint.hpp"
+#include "learning/checks.hpp"
 #include "learning/mixture_em.hpp"
-#include "learning/row_contrast.hpp"
+#include "learning/potential_objective.hpp"
+#include "learning/table_examples.hpp"
 #include "sampling/jumps.hpp"
 
 namespace ergon {
@@ -19,17 +21,6 @@ constexpr double kGaussianShare = 0.1;
 /// Of a time limit.
 constexpr double kBaseShare = 0.25;
 
-void check_potential(Potential& potential, const Tensor& rows) {
-  const auto probe = rows.slice(0, 0, 3);
-  const auto energy = potential.forward(probe);
-  if (energy.sizes() != at::IntArrayRef{probe.size(0)}) {
-    throw bad_input("the potential must give one energy a row, but {} rows gave {}.",
-                    c10::str(probe.sizes()), c10::str(energy.sizes()));
-  }
-  if (!energy.requires_grad())
-    throw bad_input("the potential has nothing to train. Register its parameters.");
-}
-
 /// One run, from the user's rows to a finished model.
 class TableRun {
  public:
@@ -39,7 +30,7 @@ class TableRun {
         progress_(options.progress),
         generator_(seeded_generator(options.seed)),
         sampler_(make_sampler(recipe_.sampler, recipe_.sampler_settings)),
-        checkpoint_(options.checkpoint, recipe_, rows) {
+        checkpoint_(options.checkpoint, recipe_.identity(), recipe_.columns, rows) {
     if (options.resume) checkpoint_.open();
     data_ = prepare_data(rows, recipe_.columns, recipe_.preprocess, generator_);
     for (const auto& notice : data_.notices) tell({.stage = "fitting the base", .notice = notice});
@@ -52,7 +43,9 @@ class TableRun {
 
   TrainResult finish() {
     const Completer completer(*model_->proposal, *data_.preprocess, at::kFloat);
-    auto objective = make_objective(completer);
+    auto examples = make_examples(completer);
+    PotentialObjective objective(examples, recipe_.loss, recipe_.loss_settings, *sampler_,
+                                 starting_chains());
     Trainer trainer(objective, recipe_.trainer_settings(data_.training.z.size(0), deadline_),
                     generator_);
     follow_gradient(trainer);
@@ -115,15 +108,18 @@ class TableRun {
     model_->summary.notices = data_.notices;
   }
 
-  RowContrast make_objective(const Completer& completer) {
+  TableExamples make_examples(const Completer& completer) {
     const auto& rows = data_.training.z;
-    check_potential(*model_->potential, rows);
+    check_potential(*model_->potential, rows.slice(0, 0, 3));
     Monitor monitor(data_, *model_->proposal, completer, generator_);
     Batches batches(data_.training, completer, next_seed(generator_));
-    auto chains = recipe_.has_base() ? base_->draw(RowContrast::kChains, generator_)
-                                     : at::randn({RowContrast::kChains, rows.size(1)}, generator_);
-    return {*model_->potential, *sampler_, std::move(monitor), std::move(batches),
-            std::move(chains)};
+    return {*model_->potential, std::move(monitor), std::move(batches)};
+  }
+
+  Tensor starting_chains() {
+    const std::int64_t count = recipe_.loss.chains == Chains::persistent ? 4096 : 1024;
+    return recipe_.has_base() ? base_->draw(count, generator_)
+                              : at::randn({count, data_.training.z.size(1)}, generator_);
   }
 
   void follow_gradient(Trainer& trainer) {
@@ -132,10 +128,10 @@ class TableRun {
       tell({.stage = "training", .notice = "Resumed from the checkpoint."});
     }
     while (!trainer.is_done() && !stopped_) {
-      if (checkpoint_.is_due()) checkpoint_.save(mixture_, trainer);
+      if (checkpoint_.is_due()) checkpoint_.save(trainer, mixture_);
       tell(trainer.advance());
     }
-    if (mixture_is_whole_) checkpoint_.save(mixture_, trainer);
+    if (mixture_is_whole_) checkpoint_.save(trainer, mixture_);
   }
 
   Deadline deadline_;

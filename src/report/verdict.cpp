@@ -23,9 +23,9 @@ std::string_view why_it_stopped(StopReason reason) {
 }
 
 std::string training_line(const Summary& summary) {
-  auto line =
-      fmt::format("{} steps on {} rows, {}; kept step {}", summary.steps, summary.training_rows,
-                  why_it_stopped(summary.stop_reason), summary.best_step);
+  auto line = fmt::format("{} steps on {} {}, {}; kept step {}", summary.steps,
+                          summary.training_rows, summary.denoising ? "images" : "rows",
+                          why_it_stopped(summary.stop_reason), summary.best_step);
   if (summary.rollbacks > 0) {
     line += fmt::format("; diverged and rolled back {} time{}", summary.rollbacks,
                         summary.rollbacks == 1 ? "" : "s");
@@ -39,6 +39,34 @@ std::string log_z_line(const LogZ& log_z) {
                      log_z.trusted ? "trusted" : "NOT trusted, because " + log_z.doubt);
 }
 
+std::vector<Finding> image_findings(const Summary& summary, const Denoising& denoising) {
+  if (summary.training_rows == 0) return {};
+  std::vector<Finding> lines{
+      {"Denoising",
+       fmt::format("from {:.2f} to {:.2f} dB at a noise of {:.3f}, on crops of {} held-out images",
+                   denoising.noisy_psnr, denoising.psnr, denoising.noise,
+                   summary.validation_rows)}};
+  if (summary.steps > 0) lines.emplace(lines.begin(), "Training", training_line(summary));
+  return lines;
+}
+
+bool restores(const Summary& summary, const Denoising& denoising) {
+  return summary.training_rows == 0 || denoising.psnr > denoising.noisy_psnr + 1;
+}
+
+std::string image_conclusion(const Summary& summary, const Denoising& denoising) {
+  std::string text =
+      restores(summary, denoising)
+          ? "The prior is ready for solve. It is not normalised, so it gives no densities."
+          : "The prior hardly removes noise. Train it for longer, or with the default options.";
+  if (summary.stop_reason == StopReason::interrupted) text += " Training was cut short.";
+  if (summary.rollbacks > 0)
+    text += " Training was unstable: lower --learning-rate or --step-size.";
+  return text;
+}
+
+}  // namespace
+
 std::string chains_line(const ChainDiagnostics& chains) {
   auto line = fmt::format("{}: R-hat {:.3f}, effective sample size {:.0f} of {}",
                           chains.mixed ? "mixed" : "did NOT mix", chains.r_hat,
@@ -49,14 +77,14 @@ std::string chains_line(const ChainDiagnostics& chains) {
   return line;
 }
 
-}  // namespace
-
 bool is_sound(const Summary& summary) {
+  if (summary.denoising) return restores(summary, *summary.denoising) && summary.rollbacks == 0;
   if (summary.fit) return summary.log_z.trusted && fit_doubts(summary, *summary.fit).empty();
   return summary.log_z.trusted && summary.chains.mixed && summary.rollbacks == 0;
 }
 
 std::string conclusion(const Summary& summary) {
+  if (summary.denoising) return image_conclusion(summary, *summary.denoising);
   std::string text;
   if (!summary.log_z.trusted) {
     text =
@@ -82,6 +110,7 @@ std::string conclusion(const Summary& summary) {
 }
 
 std::vector<Finding> findings(const Summary& summary) {
+  if (summary.denoising) return image_findings(summary, *summary.denoising);
   const auto& likelihood = summary.validation_log_likelihood;
   if (summary.fit) {
     auto lines = fit_findings(summary, *summary.fit);

@@ -15,6 +15,8 @@ using Finding = std::pair<std::string, std::string>;
 std::vector<Finding> findings(const Summary& summary);
 std::string conclusion(const Summary& summary);
 
+std::string chains_line(const ChainDiagnostics& chains);
+
 /// Whether the conclusion has no reservation.
 bool is_sound(const Summary& summary);
 

@@ -40,14 +40,17 @@ class Langevin final : public Sampler {
 
 std::unique_ptr<Sampler> make_mala(const SamplerSettings& settings) {
   const LangevinSettings langevin{
-      .steps = settings.steps, .step_size = settings.step_size.value_or(0.02), .metropolis = true};
+      .steps = settings.steps,
+      .step_size = settings.step_size.value_or(0.02 * settings.scale * settings.scale),
+      .metropolis = true};
   return std::make_unique<Langevin>(langevin, settings.adaptive);
 }
 
 std::unique_ptr<Sampler> make_unadjusted_langevin(const SamplerSettings& settings) {
-  const LangevinSettings langevin{.steps = settings.steps,
-                                  .step_size = settings.step_size.value_or(0.003),
-                                  .metropolis = false};
+  const LangevinSettings langevin{
+      .steps = settings.steps,
+      .step_size = settings.step_size.value_or(0.003 * settings.scale * settings.scale),
+      .metropolis = false};
   return std::make_unique<Langevin>(langevin, /*adaptive=*/false);
 }
 

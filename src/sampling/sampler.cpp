@@ -4,6 +4,7 @@
 
 #include "core/catalogue.hpp"
 #include "sampling/langevin.hpp"
+#include "sampling/momentum.hpp"
 
 namespace ergon {
 namespace {
@@ -16,6 +17,8 @@ struct SamplerKind {
 constexpr std::array kSamplers{
     SamplerKind{.name = "mala", .make = make_mala},
     SamplerKind{.name = "ula", .make = make_unadjusted_langevin},
+    SamplerKind{.name = "hmc", .make = make_hmc},
+    SamplerKind{.name = "underdamped", .make = make_underdamped_langevin},
 };
 
 }  // namespace

@@ -38,9 +38,10 @@ struct SamplerSettings {
   std::int64_t steps = 4;                          ///< In each transition.
   std::optional<double> step_size = std::nullopt;  ///< To start from; else the sampler's own.
   bool adaptive = true;
+  double scale = 1;  ///< The target's narrowest width, roughly, which sets the sampler's own step.
 };
 
-/// Builds a registered sampler: "mala" or "ula".
+/// Builds a registered sampler: "mala", "ula", "hmc" or "underdamped".
 std::unique_ptr<Sampler> make_sampler(std::string_view name, const SamplerSettings& settings);
 
 std::vector<std::string> sampler_names();

@@ -7,11 +7,6 @@
 #include "sampling/fused_target.hpp"
 
 namespace ergon {
-namespace {
-
-constexpr std::int64_t kBlockRows = 1024;
-
-}  // namespace
 
 double Target::langevin(Tensor& x, const LangevinSettings& settings, Generator& generator) const {
   const double h = settings.step_size;
@@ -40,9 +35,9 @@ double Target::langevin(Tensor& x, const LangevinSettings& settings, Generator& 
 Tensor AutogradTarget::energy(const Tensor& x) const {
   const at::NoGradGuard no_grad;
   const auto energies = at::empty({x.size(0)}, x.options());
-  for (std::int64_t first = 0; first < x.size(0); first += kBlockRows) {
-    energies.slice(0, first, first + kBlockRows)
-        .copy_(function_(x.slice(0, first, first + kBlockRows)));
+  for (std::int64_t first = 0; first < x.size(0); first += block_rows_) {
+    energies.slice(0, first, first + block_rows_)
+        .copy_(function_(x.slice(0, first, first + block_rows_)));
   }
   return energies;
 }
@@ -51,12 +46,12 @@ Evaluation AutogradTarget::evaluate(const Tensor& x) const {
   const AutogradScope autograd;
   Evaluation result{.energy = at::empty({x.size(0)}, x.options()),
                     .gradient = at::empty(x.sizes(), x.options())};
-  for (std::int64_t first = 0; first < x.size(0); first += kBlockRows) {
-    const auto block = x.slice(0, first, first + kBlockRows).detach().clone().requires_grad_();
+  for (std::int64_t first = 0; first < x.size(0); first += block_rows_) {
+    const auto block = x.slice(0, first, first + block_rows_).detach().clone().requires_grad_();
     const auto energy = function_(block);
-    result.gradient.slice(0, first, first + kBlockRows)
+    result.gradient.slice(0, first, first + block_rows_)
         .copy_(torch::autograd::grad({energy.sum()}, {block})[0]);
-    result.energy.slice(0, first, first + kBlockRows).copy_(energy.detach());
+    result.energy.slice(0, first, first + block_rows_).copy_(energy.detach());
   }
   return result;
 }

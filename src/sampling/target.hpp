@@ -38,15 +38,17 @@ class AutogradTarget final : public Target {
  public:
   using Function = std::function<Tensor(const Tensor&)>;
 
-  explicit AutogradTarget(Function function) : function_(std::move(function)) {}
+  explicit AutogradTarget(Function function, std::int64_t block_rows = 1024)
+      : function_(std::move(function)), block_rows_(block_rows) {}
   explicit AutogradTarget(Potential& potential)
-      : function_([&potential](const Tensor& x) { return potential.forward(x); }) {}
+      : AutogradTarget([&potential](const Tensor& x) { return potential.forward(x); }) {}
 
   [[nodiscard]] Tensor energy(const Tensor& x) const override;
   [[nodiscard]] Evaluation evaluate(const Tensor& x) const override;
 
  private:
   Function function_;
+  std::int64_t block_rows_;
 };
 
 /// The fused kernel where the potential has one, and autograd otherwise. Make a new target

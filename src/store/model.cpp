@@ -31,6 +31,11 @@ void check_count(std::int64_t count) {
 Model Model::load(const std::filesystem::path& path) {
   auto loaded = load_model(path);
   if (auto* model = std::get_if<Model>(&loaded)) return std::move(*model);
+  if (std::holds_alternative<ImagePrior>(loaded))
+    throw bad_input(
+        "{} is a prior over images, and not a model of a table's rows. It works with solve, eval, "
+        "sample, info and report.",
+        path.string());
   throw bad_input(
       "{} is a chain CRF, and not a model of a table's rows. It works with tag, eval, info and "
       "report.",

@@ -6,6 +6,7 @@
 #include "store/chain_model.hpp"
 #include "store/crf_model.hpp"
 #include "store/graph_model.hpp"
+#include "store/image_model.hpp"
 #include "store/summary_json.hpp"
 #include "store/table_model.hpp"
 
@@ -29,7 +30,7 @@ std::string encode_model(const StoredModel& model) {
                        model.script());
 }
 
-std::variant<Model, Tagger> load_model(const std::filesystem::path& path) {
+std::variant<Model, Tagger, ImagePrior> load_model(const std::filesystem::path& path) {
   const AutogradScope normal_tensors;
   auto bytes = read_file(path, kLargestModelBytes);
   const auto archive = read_archive(bytes, path.string());
@@ -44,6 +45,7 @@ std::variant<Model, Tagger> load_model(const std::filesystem::path& path) {
     if (kind == "table") return Model(finished(TableModel::rebuild(archive, bytes)));
     if (kind == "graph") return Model(finished(GraphModel::rebuild(archive)));
     if (kind == "crf") return Model(finished(CrfModel::rebuild(archive)));
+    if (kind == "image") return ImagePrior(finished(ImageModel::rebuild(archive, bytes)));
     if (kind == "chain") return Tagger(finished(ChainModel::rebuild(archive)));
   } catch (const std::exception&) {
     throw bad_input(

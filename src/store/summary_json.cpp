@@ -25,6 +25,13 @@ void each_key_of_summary(auto& summary, const auto& visit) {
   visit("stop_reason", summary.stop_reason);
   visit("log_z", summary.log_z);
   visit("notices", summary.notices);
+  if (summary.denoising) {
+    visit("validation_rows", summary.validation_rows);
+    visit("denoising_noise", summary.denoising->noise);
+    visit("noisy_psnr", summary.denoising->noisy_psnr);
+    visit("psnr", summary.denoising->psnr);
+    return;
+  }
   if (!summary.fit || summary.fit->method == "sml") visit("chains", summary.chains);
   if (summary.fit) return;
   visit("validation_rows", summary.validation_rows);
@@ -71,6 +78,7 @@ void to_json(nlohmann::json& json, const Summary& summary) {
 
 void from_json(const nlohmann::json& json, Summary& summary) {
   if (json.contains("fit")) each_key_of_fit(summary.fit.emplace(), Reader{&json["fit"]});
+  if (json.contains("psnr")) summary.denoising.emplace();
   each_key_of_summary(summary, Reader{&json});
 }
 

@@ -1,10 +1,10 @@
 #include <torch/csrc/jit/runtime/graph_executor.h>
-#include <torch/csrc/jit/serialization/import.h>
 
 #include <sstream>
 
 #include "core/errors.hpp"
 #include "store/script.hpp"
+#include "store/script_potential.hpp"
 #include "store/table_model.hpp"
 #include "store/tracing.hpp"
 
@@ -15,6 +15,9 @@ namespace {
 // cannot be traced, so the score and the sampler call it from script. Checks come before grad mode
 // is switched on, since an exception would leave it on.
 constexpr const char* kMethods = R"(
+def _energy(self, x: Tensor) -> Tensor:
+    return self._latent_energy(self._encode(x)) + self._energy_offset(x)
+
 def _evaluate(self, x: Tensor, latent: bool) -> Tuple[Tensor, Tensor]:
     point = x.detach().clone()
     assert not torch.is_inference(point), "score and sample need autograd, which inference mode turns off. Use torch.no_grad(), or in C++ nest c10::InferenceMode guard(false)."
@@ -69,27 +72,15 @@ def sample(self, n: int) -> Tensor:
     return torch.cat(blocks)
 )";
 
-class ScriptPotential final : public Potential {
- public:
-  explicit ScriptPotential(torch::jit::Module model) : model_(std::move(model)) {}
-
-  Tensor forward(const Tensor& x) override {
-    // The graph optimiser would change low bits from one call to the next.
-    const torch::jit::GraphOptimizerEnabledGuard as_traced(false);
-    return model_.run_method("_latent_energy", x).toTensor();
-  }
-
- private:
-  torch::jit::Module model_;
-};
-
 void trace_parts(torch::jit::Module& script, const TableModel& model) {
   const auto z = model.pool.slice(0, 0, 3).clone();
   const auto x = model.preprocess->decode(z);
   const auto uniforms = at::full({z.size(0)}, 0.5, z.options());
-  trace_method(script, "_energy", {x}, [&](const auto& in) { return model.energy(in[0]); });
-  trace_method(script, "_latent_energy", {z},
-               [&](const auto& in) { return model.potential->forward(in[0]); });
+  trace_method(script, "_encode", {x},
+               [&](const auto& in) { return model.preprocess->encode(in[0]); });
+  trace_method(script, "_energy_offset", {x},
+               [&](const auto& in) { return model.preprocess->energy_offset(in[0]); });
+  add_latent_energy(script, *model.potential, z);
   trace_method(script, "_proposal_energy", {z},
                [&](const auto& in) { return model.proposal->forward(in[0]); });
   trace_method(script, "_place", {uniforms, z},
@@ -131,11 +122,6 @@ std::string TableModel::script() const {
   define_methods(module, *this, kMethods, /*block=*/1024);
   check_trace(module, *this);
   return save_script(module);
-}
-
-std::shared_ptr<Potential> load_script_potential(const std::string& bytes) {
-  std::istringstream stream(bytes);
-  return std::make_shared<ScriptPotential>(torch::jit::load(stream));
 }
 
 }  // namespace ergon

@@ -57,7 +57,7 @@ class Scored {
 Tagger Tagger::load(const std::filesystem::path& path) {
   auto model = load_model(path);
   if (auto* tagger = std::get_if<Tagger>(&model)) return std::move(*tagger);
-  throw bad_input("{} is a model of a table's rows, and not a chain CRF.", path.string());
+  throw bad_input("{} is not a chain CRF.", path.string());
 }
 
 void Tagger::save(const std::filesystem::path& path) const {

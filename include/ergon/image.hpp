@@ -1,0 +1,67 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "ergon/options.hpp"
+
+namespace ergon {
+
+class Potential;
+struct ImageModel;
+
+/// An energy over images of any size. It is immutable, cheap to copy, and safe to use from several
+/// threads.
+///
+/// `x` is `[N, C, H, W]`, with values from 0 to 1. Results are computed in float32 and returned in
+/// the type of `x`. A grey prior takes each channel of a colour image by itself.
+class ImagePrior {
+ public:
+  /// Reads a model file and verifies its checksum.
+  [[nodiscard]] static ImagePrior load(const std::filesystem::path& path);
+
+  /// "tv" or "tikhonov", which need no training.
+  [[nodiscard]] static ImagePrior fixed(std::string_view name);
+
+  /// Writes a TorchScript file. An existing file is replaced whole or not at all.
+  void save(const std::filesystem::path& path) const;
+
+  /// `[N]` energies: −log p(x) up to a constant that depends on the size.
+  [[nodiscard]] at::Tensor energy(const at::Tensor& x) const;
+
+  /// The gradient of log p(x), shaped like `x`.
+  [[nodiscard]] at::Tensor score(const at::Tensor& x) const;
+
+  /// `[N]` shares of held-out images with at least as much energy a pixel, counting `x` as one.
+  [[nodiscard]] at::Tensor p_value(const at::Tensor& x) const;
+
+  /// `[count, C, H, W]` draws, of the size of the training crops.
+  [[nodiscard]] at::Tensor sample(std::int64_t count, std::uint64_t seed = 0) const;
+
+  [[nodiscard]] std::int64_t channels() const;
+  [[nodiscard]] const Summary& summary() const;
+
+  /// The architecture, fitted weights, settings and summary, as the JSON that the model file holds.
+  [[nodiscard]] std::string describe() const;
+
+  /// For Ergon's own use.
+  explicit ImagePrior(std::shared_ptr<const ImageModel> parts) : parts_(std::move(parts)) {}
+  [[nodiscard]] const ImageModel& parts() const { return *parts_; }
+
+ private:
+  std::shared_ptr<const ImageModel> parts_;
+};
+
+/// Trains on crops of `[C, H, W]` images, which may differ in size but not in channels.
+[[nodiscard]] ImagePrior train_on_images(std::span<const at::Tensor> images,
+                                         const TrainOptions& options = {});
+
+/// The same with a potential of your own, whose `forward` takes `[N, C, H, W]`.
+[[nodiscard]] ImagePrior train_on_images(std::span<const at::Tensor> images,
+                                         std::shared_ptr<Potential> potential,
+                                         const TrainOptions& options = {});
+
+}  // namespace ergon

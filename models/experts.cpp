@@ -1,0 +1,71 @@
+#include <numbers>
+
+#include "models/image_registry.hpp"
+#include "sampling/image_target.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr auto kSide = static_cast<std::int64_t>(kernel::kFilterSide);
+constexpr std::int64_t kColourFilters = 16;  // For each of the two colour differences.
+constexpr double kLogRate = 4;               // Logarithms have further to go than filters' taps.
+
+/// The cosine basis less its constant, lowest frequencies first: on brightness, and then the lowest
+/// again on each difference between channels.
+Tensor starting_filters(std::int64_t channels) {
+  const auto cosines = [](std::int64_t size) {
+    return at::outer(at::arange(size, at::kFloat), at::arange(size) + 0.5)
+        .mul(std::numbers::pi / static_cast<double>(size))
+        .cos();
+  };
+  const auto order = (at::arange(kSide).unsqueeze(1) + at::arange(kSide))
+                         .flatten()
+                         .argsort(/*stable=*/true)
+                         .slice(0, 1);
+  const auto basis =
+      at::kron(cosines(kSide), cosines(kSide)).index_select(0, order).view({-1, 1, kSide, kSide});
+  std::vector<Tensor> filters;
+  for (const auto& mix : cosines(channels).unbind())
+    filters.push_back((filters.empty() ? basis : basis.slice(0, 0, kColourFilters)) *
+                      mix.view({-1, 1, 1}));
+  const auto all = at::cat(filters);
+  return all / all.norm(2, {1, 2, 3}, /*keepdim=*/true);
+}
+
+/// A field of Student-t experts: E = Σ α log(1 + r²), over each filter's responses r. The filters
+/// sum to zero, so brightness is free.
+class Experts final : public Potential, public HasFilterBank {
+ public:
+  explicit Experts(std::int64_t channels)
+      : shapes_(register_parameter("shapes", starting_filters(channels))),
+        log_norms_(
+            register_parameter("log_norms", at::full({shapes_.size(0)}, std::log(30) / kLogRate))),
+        log_weights_(register_parameter("log_weights",
+                                        at::full({shapes_.size(0)}, std::log(0.02) / kLogRate))) {}
+
+  Tensor forward(const Tensor& x) override {
+    const auto [filters, weights] = filter_bank();
+    const auto responses = at::conv2d(at::replication_pad2d(x, std::vector(4, kSide / 2)), filters);
+    return responses.square().log1p().sum({2, 3}).mv(weights);
+  }
+
+  [[nodiscard]] FilterBank filter_bank() const override {
+    const auto centred = shapes_ - shapes_.mean({2, 3}, /*keepdim=*/true);
+    const auto gains = (kLogRate * log_norms_).exp() / centred.flatten(1).norm(2, 1);
+    return {.filters = centred * gains.view({-1, 1, 1, 1}),
+            .weights = (kLogRate * log_weights_).exp()};
+  }
+
+ private:
+  Tensor shapes_;
+  Tensor log_norms_;
+  Tensor log_weights_;
+};
+
+}  // namespace
+
+std::shared_ptr<Potential> make_experts_potential(std::int64_t channels, Generator& /*generator*/) {
+  return std::make_shared<Experts>(channels);
+}
+
+}  // namespace ergon

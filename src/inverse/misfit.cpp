@@ -1,0 +1,112 @@
+#include "inverse/misfit.hpp"
+
+#include "core/errors.hpp"
+
+namespace ergon {
+namespace {
+
+std::vector<std::int64_t> without_ones(at::IntArrayRef shape) {
+  auto sizes = shape.vec();
+  std::erase(sizes, 1);
+  return sizes;
+}
+
+}  // namespace
+
+Misfit::Misfit(const InverseProblem& problem, const Tensor& observed, const Tensor& example)
+    : forward_(problem.forward),
+      batch_shape_(example.sizes().vec()),
+      observed_(observed.reshape({observed.size(0), -1}).nan_to_num(0)) {
+  batch_shape_.insert(batch_shape_.begin(), -1);
+  if (observed.isinf().any().item<bool>())
+    throw bad_input(
+        "the observation has an infinite value. Write NaN for one that was not measured.");
+  if (observed.isnan().all().item<bool>())
+    throw bad_input("the observation has no measured value.");
+
+  const auto pair = at::stack({example, example}).requires_grad_();
+  const auto predicted = forward_ ? forward_(pair) : pair;
+  if (!predicted.defined() || predicted.dim() == 0 || predicted.size(0) != 2)
+    throw bad_input(
+        "the operator must keep the first axis, which counts the unknowns, but {} gave {}.",
+        c10::str(pair.sizes()), predicted.defined() ? c10::str(predicted.sizes()) : "nothing");
+  if (without_ones(predicted[0].sizes()) != without_ones(observed[0].sizes()))
+    throw bad_input("the operator maps an unknown of {} to {}, but an observation is {}.",
+                    c10::str(example.sizes()), c10::str(predicted[0].sizes()),
+                    c10::str(observed[0].sizes()));
+  if (!predicted.requires_grad() || !predicted.is_floating_point())
+    throw bad_input("the operator must be real and differentiable.");
+  set_noise(problem, observed);
+}
+
+void Misfit::set_noise(const InverseProblem& problem, const Tensor& observed) {
+  if (std::ranges::count(std::array{problem.noise.has_value(), problem.deviations.defined(),
+                                    problem.covariance.defined()},
+                         true) != 1)
+    throw bad_input(
+        "the noise needs one of a standard deviation, one for each value, or a covariance.");
+  const auto size = observed_.size(1);
+  gains_ = observed.isnan().logical_not().reshape(observed_.sizes()).to(observed.dtype());
+  if (problem.covariance.defined()) {
+    const auto covariance = problem.covariance.to(at::kDouble);
+    if (covariance.sizes() != at::IntArrayRef{size, size})
+      throw bad_input("the noise's covariance is {}, but an observation has {} values.",
+                      c10::str(covariance.sizes()), size);
+    if (scalar(gains_.min()) == 0)
+      throw bad_input(
+          "a covariance needs every value to be measured, but the observation has gaps.");
+    const auto [root, fault] = at::linalg_cholesky_ex(covariance);
+    if (fault.item<int>() != 0 ||
+        !covariance.allclose(covariance.t(), 1e-5, 1e-9 * scalar(covariance.abs().max())))
+      throw bad_input("the noise's covariance must be symmetric and positive definite.");
+    whitening_ = root.inverse().t().to(observed.dtype());
+    typical_noise_ = scalar(covariance.diag().log().mean().div(2).exp());
+    return;
+  }
+
+  const auto deviations =
+      problem.noise ? at::tensor(*problem.noise) : problem.deviations.to(at::kDouble);
+  const auto shape = without_ones(deviations.sizes());
+  if (!shape.empty() && shape != without_ones(observed[0].sizes()) &&
+      shape != without_ones(observed.sizes()))
+    throw bad_input("the noise's deviations are {}, but an observation is {}.",
+                    c10::str(deviations.sizes()), c10::str(observed[0].sizes()));
+  if (!((deviations > 0) & deviations.isfinite()).all().item<bool>())
+    throw bad_input(
+        "the noise must be finite and above 0, but it is {}. For exact data, give a small one.",
+        scalar(deviations.masked_select(~((deviations > 0) & deviations.isfinite()))[0]));
+  gains_ /= deviations.reshape({-1, shape.empty() ? 1 : size}).to(observed.dtype());
+  typical_noise_ = scalar(deviations.log().mean().exp());
+}
+
+Misfit Misfit::slice(std::int64_t first, std::int64_t end) const {
+  auto part = *this;
+  part.observed_ = observed_.slice(0, first, end);
+  part.gains_ = gains_.slice(0, first, end);
+  return part;
+}
+
+Tensor Misfit::predict(const Tensor& x) const {
+  return forward_ ? forward_(x.reshape(batch_shape_)).to(x.dtype()) : x;
+}
+
+Tensor Misfit::sum_squares(const Tensor& predicted) const {
+  const auto residuals = (predicted - observed_) * gains_;
+  return (whitening_.defined() ? residuals.matmul(whitening_) : residuals).square().sum(2);
+}
+
+Tensor Misfit::operator()(const Tensor& x) const {
+  return sum_squares(predict(x).reshape({-1, problems(), observed_.size(1)})).flatten() / 2;
+}
+
+Tensor Misfit::for_each_problem(const Tensor& x) const {
+  const at::NoGradGuard no_grad;
+  return sum_squares(predict(x).reshape({-1, 1, observed_.size(1)})).t() / 2;
+}
+
+double Misfit::mean_square(const Tensor& x) const {
+  const at::NoGradGuard no_grad;
+  return 2 * scalar((*this)(x).sum() / (gains_ > 0).sum());
+}
+
+}  // namespace ergon

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "ergon/solve.hpp"
+#include "sampling/target.hpp"
+
+namespace ergon {
+
+/// −log p(observed | x) up to a constant, for n problems at once. It takes flat rows, a whole
+/// number of times n of them, with row i for problem i mod n.
+class Misfit {
+ public:
+  /// `observed` has the problems along its first axis, and the type to compute in. `example` is one
+  /// unknown, in its own shape. Throws if the noise or the operator does not fit.
+  Misfit(const InverseProblem& problem, const Tensor& observed, const Tensor& example);
+
+  [[nodiscard]] Misfit slice(std::int64_t first, std::int64_t end) const;
+  [[nodiscard]] std::int64_t problems() const { return observed_.size(0); }
+
+  /// With autograd history.
+  [[nodiscard]] Tensor operator()(const Tensor& x) const;
+
+  /// `[n, rows]`: each row as the answer to each problem.
+  [[nodiscard]] Tensor for_each_problem(const Tensor& x) const;
+
+  /// The mean squared residual of one row for each problem, in units of the noise.
+  [[nodiscard]] double mean_square(const Tensor& x) const;
+
+  /// The geometric mean of the noise's deviations.
+  [[nodiscard]] double typical_noise() const { return typical_noise_; }
+
+ private:
+  [[nodiscard]] Tensor predict(const Tensor& x) const;
+  [[nodiscard]] Tensor sum_squares(const Tensor& predicted) const;
+  void set_noise(const InverseProblem& problem, const Tensor& observed);
+
+  Operator forward_;
+  std::vector<std::int64_t> batch_shape_;
+  Tensor observed_;   // `[n, M]`, with 0 for NaN.
+  Tensor gains_;      // Likewise: 1 / σ, or 0.
+  Tensor whitening_;  // For a covariance.
+  double typical_noise_ = 0;
+};
+
+/// A prior plus a differentiable term, which sees all rows at once.
+class PosteriorTarget final : public Target {
+ public:
+  /// `prior` must outlive this.
+  PosteriorTarget(const Target& prior, double weight, AutogradTarget::Function rest)
+      : prior_(&prior), weight_(weight), rest_(std::move(rest), INT32_MAX) {}
+
+  [[nodiscard]] Tensor energy(const Tensor& x) const override {
+    return rest_.energy(x).add_(prior_->energy(x), weight_);
+  }
+
+  [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
+    auto result = rest_.evaluate(x);
+    const auto prior = prior_->evaluate(x);
+    result.energy.add_(prior.energy, weight_);
+    result.gradient.add_(prior.gradient, weight_);
+    return result;
+  }
+
+ private:
+  const Target* prior_;
+  double weight_;
+  AutogradTarget rest_;
+};
+
+}  // namespace ergon

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/tensor.hpp"
+#include "ergon/solve.hpp"
+
+// The built-in forward operators. An image's act on each channel, and a row's along its columns.
+namespace ergon {
+
+/// Multiplies by `mask`, which broadcasts to an unknown.
+Operator make_mask(const Tensor& mask);
+
+/// "reflect", "circular", "zero" or "valid".
+std::vector<std::string> boundary_names();
+
+/// Convolves with a `[h, w]` kernel, whose centre is at h / 2 and w / 2. Past its edges an unknown
+/// is mirrored with the edge repeated, wrapped, or zero; "valid" gives only what needs none of
+/// these.
+Operator make_blur(const Tensor& kernel, const std::string& boundary);
+
+/// `[h, w]` and summing to 1, out to four deviations; one row high if `is_flat`.
+Tensor gaussian_kernel(double deviation, bool is_flat);
+
+/// Averages blocks of `factor` a side.
+Operator make_downsampling(std::int64_t factor);
+
+/// Multiplies the flattened unknown by `[M, D]`.
+Operator make_matrix(const Tensor& matrix);
+
+/// A TorchScript module's `forward`.
+Operator load_operator(const std::filesystem::path& path);
+
+}  // namespace ergon

@@ -1,0 +1,205 @@
+#include "core/errors.hpp"
+#include "core/limits.hpp"
+#include "inverse/row_prior.hpp"
+#include "inverse/solver.hpp"
+#include "sampling/jumps.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kBlock = 64;  // Problems at once.
+constexpr std::int64_t kCandidates = 2048;
+constexpr std::int64_t kStarts = 12;
+constexpr std::int64_t kChains = 16;
+constexpr std::int64_t kPathSteps = 6;
+constexpr std::int64_t kWindows = 6;
+constexpr std::int64_t kWindowLength = 15;
+
+/// A target in coordinates u, where each problem's rows are z = u R.
+class Rescaled final : public Target {
+ public:
+  Rescaled(const Target& inner, std::int64_t problems, std::int64_t size)
+      : inner_(&inner),
+        roots_(at::eye(size, at::kDouble).repeat({problems, 1, 1})),
+        inverses_(roots_) {}
+
+  [[nodiscard]] Tensor to_z(const Tensor& u) const { return times(u, roots_); }
+  [[nodiscard]] Tensor to_u(const Tensor& z) const { return times(z, inverses_); }
+
+  [[nodiscard]] Tensor energy(const Tensor& u) const override { return inner_->energy(to_z(u)); }
+
+  [[nodiscard]] Evaluation evaluate(const Tensor& u) const override {
+    auto result = inner_->evaluate(to_z(u));
+    result.gradient = times(result.gradient, roots_.mT());
+    return result;
+  }
+
+  /// The gradients' covariance is the mean curvature. Unlike the draws' own, it is not inflated by
+  /// the distance between modes.
+  void whiten(const Tensor& gradients) {
+    const auto each = by_problem(gradients.nan_to_num(0, 0, 0));
+    const auto curvature = each.mT().bmm(each) / each.size(1);
+    const auto own =
+        curvature.diagonal(0, 1, 2).diag_embed() + 1e-9 * at::eye(each.size(2), at::kDouble);
+    const double shrinkage =
+        std::min(1.0, 0.1 * static_cast<double>(each.size(2)) / static_cast<double>(each.size(1)));
+    inverses_ = inverses_.bmm(at::linalg_cholesky(curvature.lerp(own, shrinkage)));
+    roots_ = inverses_.inverse();
+  }
+
+ private:
+  [[nodiscard]] Tensor by_problem(const Tensor& rows) const {
+    return rows.view({-1, roots_.size(0), rows.size(1)}).transpose(0, 1);
+  }
+  [[nodiscard]] Tensor times(const Tensor& rows, const Tensor& matrices) const {
+    return by_problem(rows).bmm(matrices).transpose(0, 1).reshape(rows.sizes());
+  }
+
+  const Target* inner_;
+  Tensor roots_;
+  Tensor inverses_;
+};
+
+class RowSolver {
+ public:
+  RowSolver(const Model& model, const SolveOptions& options)
+      : options_(&options),
+        weight_(options.weight.value_or(1)),
+        generator_(seeded_generator(options.seed)),
+        prior_(model, kCandidates, generator_) {}
+
+  [[nodiscard]] Tensor example() const { return prior_.decode(prior_.draws.slice(0, 0, 1))[0]; }
+
+  Solution solve(const Misfit& misfit, std::int64_t most_draw_values) {
+    auto solution = find_map(misfit);
+    if (options_->posterior && std::isfinite(solution.objective))
+      sample(misfit, most_draw_values, solution);
+    return solution;
+  }
+
+ private:
+  /// Different draws from the prior for each problem, each chosen in proportion to its likelihood.
+  Tensor likely_draws(const Misfit& misfit, std::int64_t count) {
+    const auto misfits = misfit.for_each_problem(prior_.decode(prior_.draws)).nan_to_num(INFINITY);
+    const auto keys = misfits + at::empty_like(misfits).exponential_(1, generator_).log();
+    return prior_.draws.index_select(
+        0, std::get<1>(keys.topk(count, 1, /*largest=*/false)).t().flatten());
+  }
+
+  Solution find_map(const Misfit& misfit) {
+    const PosteriorTarget target(*prior_.target, weight_, [&](const Tensor& z) {
+      const auto x = prior_.decode(z);
+      return misfit(x) + weight_ * prior_.energy_offset(x);
+    });
+    const auto found = minimise(target, likely_draws(misfit, kStarts),
+                                minimiser_settings(*options_, 12, 1e-13, 0.1));
+    const auto [lowest, start] =
+        found.energy.view({kStarts, -1}).nan_to_num(INFINITY, INFINITY).min(0);
+    return {.estimate = prior_.decode(
+                found.x.index_select(0, start * misfit.problems() + at::arange(misfit.problems()))),
+            .weight = weight_,
+            .steps = found.steps,
+            .stop_reason = found.stop_reason,
+            .objective = scalar(lowest.sum())};
+  }
+
+  void sample(const Misfit& misfit, std::int64_t most_draw_values, Solution& solution) {
+    // Latent rows carry the Jacobian once, whatever the weight.
+    const PosteriorTarget target(*prior_.quick_target, weight_, [&](const Tensor& z) {
+      const auto x = prior_.decode(z);
+      return weight_ == 1 ? misfit(x) : misfit(x) + (weight_ - 1) * prior_.energy_offset(x);
+    });
+    auto z = likely_draws(misfit, kChains);
+    Rescaled rescaled(target, misfit.problems(), z.size(1));
+    const auto sampler = make_sampler(options_->sampler.value_or("hmc"), {.steps = kPathSteps});
+    const auto advance = [&] {
+      const double jumps = prior_.proposal ? jump(target, *prior_.proposal, 4, z, generator_) : 0;
+      auto u = rescaled.to_u(z);
+      const double steps = sampler->advance(rescaled, u, generator_).steps;
+      z = rescaled.to_z(u);
+      return Acceptance{.steps = steps, .jumps = jumps};
+    };
+
+    std::vector gradients(1, target.evaluate(z).gradient);
+    for (std::int64_t window = 0; window < kWindows; ++window) {
+      rescaled.whiten(at::cat(std::exchange(gradients, {})));
+      for (std::int64_t i = 0; i < kWindowLength; ++i) {
+        sampler->adapt(advance());
+        if (i >= kWindowLength / 3)
+          gradients.push_back(rescaled.evaluate(rescaled.to_u(z)).gradient);
+      }
+    }
+
+    const auto count = options_->draws.value_or(100);
+    Draws draws(misfit.problems(), count, most_draw_values);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const auto acceptance = advance();
+      solution.chains.acceptance += acceptance.steps / static_cast<double>(count);
+      solution.chains.jump_acceptance += acceptance.jumps / static_cast<double>(count);
+      draws.add(prior_.decode(z), target.energy(z));
+    }
+    solution.chains.step_size = sampler->step_size();
+    draws.summarise(options_->level, solution);
+  }
+
+  const SolveOptions* options_;
+  double weight_;
+  Generator generator_;
+  RowPrior prior_;
+};
+
+/// The diagnostics are the worst block's.
+Solution join(const std::vector<Solution>& blocks) {
+  auto all = blocks[0];
+  for (const auto& block : std::span(blocks).subspan(1)) {
+    all.objective += block.objective;
+    all.steps = std::max(all.steps, block.steps);
+    if (block.stop_reason != StopReason::converged) all.stop_reason = block.stop_reason;
+    const double fewest =
+        std::min(all.chains.effective_sample_size, block.chains.effective_sample_size);
+    if (block.chains.r_hat > all.chains.r_hat) all.chains = block.chains;
+    all.chains.effective_sample_size = fewest;
+  }
+  for (const auto part : {&Solution::estimate, &Solution::deviation, &Solution::low,
+                          &Solution::high, &Solution::draws}) {
+    std::vector<Tensor> pieces;
+    for (const auto& block : blocks) {
+      if ((block.*part).defined())
+        pieces.push_back(part == &Solution::draws ? block.draws.slice(0, 0, all.draws.size(0))
+                                                  : block.*part);
+    }
+    if (pieces.size() == blocks.size()) all.*part = at::cat(pieces, -2);
+  }
+  return all;
+}
+
+}  // namespace
+
+Solution solve(const Model& prior, const InverseProblem& problem, const SolveOptions& options) {
+  check_options(options);
+  if (!problem.observed.defined() || problem.observed.dim() != 2 || problem.observed.numel() == 0)
+    throw bad_input("the observations must be [N, M], with a row for each problem.");
+  if (!problem.shape.empty())
+    throw bad_input("a shape is for an unknown image, and this model is of a table's rows.");
+  const AutogradScope autograd;
+  RowSolver solver(prior, options);
+  const Misfit misfit(problem, problem.observed.detach().to(at::kCPU, at::kDouble),
+                      solver.example());
+
+  const auto count = misfit.problems();
+  const auto block = std::clamp<std::int64_t>((1 << 12) / problem.observed.size(1), 1, kBlock);
+  std::vector<Solution> blocks;
+  for (std::int64_t first = 0; first < count; first += block) {
+    if (options.progress &&
+        !options.progress({.stage = "solving rows", .done = first, .total = count}))
+      throw Error(Error::Kind::interrupted, "interrupted.");
+    const auto part = misfit.slice(first, first + block);
+    blocks.push_back(solver.solve(part, 1 + kMostDrawValues / count * part.problems()));
+  }
+  auto solution = join(blocks);
+  solution.misfit = misfit.mean_square(solution.estimate);
+  judge(solution);
+  return solution;
+}
+
+}  // namespace ergon

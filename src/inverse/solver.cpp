@@ -1,0 +1,107 @@
+#include "inverse/solver.hpp"
+
+#include "core/errors.hpp"
+#include "inference/diagnostics.hpp"
+#include "sampling/sampler.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kWatchedValues = 256;
+constexpr double kMixedRHat = 1.1;
+constexpr double kWorstMisfit = 4;
+
+}  // namespace
+
+void check_options(const SolveOptions& options) {
+  if (options.weight && !(*options.weight > 0 && std::isfinite(*options.weight)))
+    throw bad_input("the prior's weight is {}, but it must be finite and above 0.",
+                    *options.weight);
+  if (options.method != "lbfgs" && options.method != "gradient")
+    throw bad_input("there is no method called {:?}. Choose lbfgs or gradient.", options.method);
+  if (options.steps < 1) throw bad_input("the number of steps must be at least 1.");
+  if (!(options.level > 0 && options.level < 1))
+    throw bad_input("the level is {}, but it must be between 0 and 1.", options.level);
+  if (options.draws && (*options.draws < 8 || *options.draws > 100000))
+    throw bad_input("the draws for each chain must be from 8 to 100000.");
+  if (!options.posterior && (options.draws || options.sampler))
+    throw bad_input("a sampler and draws are for the posterior. Ask for it too.");
+  if (options.sampler) make_sampler(*options.sampler, {});
+}
+
+MinimiserSettings minimiser_settings(const SolveOptions& options, std::int64_t memory,
+                                     double tolerance, double first_move) {
+  return {.memory = options.method == "lbfgs" ? memory : 0,
+          .most_steps = options.steps,
+          .tolerance = tolerance,
+          .first_move = first_move};
+}
+
+void Draws::add(const Tensor& x, const Tensor& energy) {
+  const auto draws = x.view({-1, problems_, x.size(1)});
+  if (watched_.empty()) {
+    origin_ = draws[0].clone();
+    sums_ = at::zeros_like(origin_);
+    squares_ = at::zeros_like(origin_);
+  }
+  const auto offsets = draws - origin_;
+  sums_ += offsets.sum(0);
+  squares_ += offsets.square().sum(0);
+  if (std::ssize(watched_) % (1 + planned_ * x.numel() / most_values_) == 0) kept_.push_back(draws);
+  const auto some = at::linspace(0, x.size(1) - 1, std::min(x.size(1), kWatchedValues), at::kDouble)
+                        .round()
+                        .to(at::kLong);
+  watched_.push_back(at::cat({draws.index_select(2, some), energy.view({-1, problems_, 1})}, 2)
+                         .flatten(1)
+                         .to(at::kDouble));
+}
+
+void Draws::summarise(double level, Solution& solution) const {
+  auto watched = at::stack(watched_);
+  auto& chains = solution.chains;
+  chains.draws = watched.size(0) * watched.size(1);
+  const auto count = static_cast<double>(chains.draws);
+  solution.estimate = origin_ + sums_ / count;
+  solution.deviation = ((squares_ - sums_.square() / count) / (count - 1)).clamp_min(0).sqrt();
+  solution.draws = at::cat(kept_);
+
+  // With n draws, the k-th has on average k / (n + 1) of the probability below it.
+  const auto kept = static_cast<double>(solution.draws.size(0));
+  const double tail = std::clamp(((1 - level) / 2 * (kept + 1) - 1) / (kept - 1), 0.0, 0.5);
+  std::vector<Tensor> ends;
+  for (const auto& block :
+       solution.draws.flatten(1).split(1 + (1 << 22) / solution.draws.size(0), 1))
+    ends.push_back(block.quantile(at::tensor({tail, 1 - tail}).to(block.dtype()), 0));
+  const auto interval = at::cat(ends, 1).view({2, problems_, -1});
+  solution.low = interval[0];
+  solution.high = interval[1];
+
+  // A constant column says nothing of the chains, unless all are constant.
+  const auto moves = solution.deviation.sum(1).repeat_interleave(watched.size(2) / problems_) > 0;
+  watched = watched.index_select(
+      2, ((watched.amax({0, 1}) > watched.amin({0, 1})) | ~moves).nonzero().flatten());
+  chains.r_hat = scalar(split_r_hat(watched).max());
+  chains.effective_sample_size = scalar(effective_sample_size(watched).min());
+  chains.mixed = chains.r_hat < kMixedRHat;
+}
+
+void judge(Solution& solution) {
+  if (!std::isfinite(solution.objective) || !solution.estimate.isfinite().all().item<bool>())
+    throw run_failed(
+        "the objective is not finite. Check the operator, and the scale of the noise.");
+  auto& notices = solution.notices;
+  if (solution.stop_reason == StopReason::step_limit)
+    notices.emplace_back("The steps ran out before the MAP was reached. Allow more.");
+  if (solution.misfit > kWorstMisfit)
+    notices.push_back(
+        fmt::format("The residuals are {:.3g} times the noise. The noise may be larger, or the "
+                    "operator another.",
+                    std::sqrt(solution.misfit)));
+  if (solution.chains.draws > 0 && !solution.chains.mixed)
+    notices.push_back(
+        fmt::format("The chains have not mixed (R-hat is up to {:.3g}), so the mean and the "
+                    "intervals are rough. Take more draws.",
+                    solution.chains.r_hat));
+}
+
+}  // namespace ergon

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/tensor.hpp"
+
+// Whole arrays of any shape, from files of any format.
+namespace ergon::io {
+
+struct Array {
+  Tensor values;  ///< In the file's own type. A picture is `[H, W, C]`, and a table float64.
+  bool is_picture = false;
+
+  /// Bytes and 16-bit integers over their full scale, and any other numbers as they are.
+  [[nodiscard]] Tensor as_intensities() const;
+
+  /// A picture's intensities, less a lone channel, or else the plain numbers. In float64.
+  [[nodiscard]] Tensor as_numbers() const;
+};
+
+/// Reads PNG, JPEG, `.npy`, IDX (gzipped or not), or all the columns of a table.
+Array read_array(const std::filesystem::path& path);
+
+/// Whether it is a folder, a picture, IDX, or `.npy` with three axes or more.
+bool holds_images(const std::filesystem::path& path);
+
+void write_npy(const std::filesystem::path& path, const Tensor& values);
+
+}  // namespace ergon::io

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "io/arrays.hpp"
+
+namespace ergon::io {
+
+/// `[C, H, W]`, from `[H, W]`, or from three axes whose first or last is 1 or 3 long. Undefined for
+/// any other shape.
+Tensor as_image(const Tensor& values);
+
+/// Where an array's channels are. A picture's are last.
+bool has_channels_last(const Tensor& values);
+
+/// Clipped and rounded to `[H, W, C]` of uint8 or uint16.
+Tensor to_pixels(const Tensor& image, at::ScalarType type = at::kByte);
+
+/// `[N, C, H, W]` as one image, about square, with white lines between them.
+Tensor tile(const Tensor& images);
+
+/// Throws unless the name ends in `.png`, `.jpg`, `.jpeg` or `.npy`.
+void require_image_name(const std::filesystem::path& path);
+
+bool is_npy_name(const std::filesystem::path& path);
+
+}  // namespace ergon::io

@@ -1,0 +1,235 @@
+#include <ATen/Parallel.h>
+
+#include "ergon/image.hpp"
+#include "inference/diagnostics.hpp"
+#include "inference/minimiser.hpp"
+#include "learning/checkpoint.hpp"
+#include "learning/checks.hpp"
+#include "learning/image_assessment.hpp"
+#include "learning/potential_objective.hpp"
+#include "models/image_registry.hpp"
+#include "store/table_model.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kTurns = 16;  // Persistent chains, in batches.
+constexpr std::int64_t kWatchedCrops = 8;
+constexpr std::int64_t kPoolValues = 1 << 18;
+constexpr std::int64_t kExactCrop = 10;  // Exact score matching takes a pass for each pixel.
+
+class CropExamples final : public Examples {
+ public:
+  CropExamples(Potential& potential, const ImageSet& images, const ImagePotentialKind& kind,
+               double watched_weight, Generator& generator)
+      : potential_(&potential),
+        images_(&images),
+        kind_(kind),
+        watched_weight_(watched_weight),
+        clean_(images.crops(images.held_out, kWatchedCrops, /*turned=*/false, generator)),
+        noisy_(clean_ + kReferenceNoise * at::randn(clean_.sizes(), generator)) {}
+
+  [[nodiscard]] std::vector<Tensor> parameters() const override { return potential_->parameters(); }
+  Tensor energy(const Tensor& x) override {
+    return potential_->forward(as_images(x, images_->shape));
+  }
+  std::unique_ptr<Target> target() override {
+    return make_image_target(*potential_, images_->shape);
+  }
+
+  Tensor batch(std::int64_t /*step*/, std::int64_t size, const Target& /*target*/,
+               Generator& generator) override {
+    const auto crops = images_->crops(images_->training, size, kind_.is_local, generator);
+    return crops + kind_.dither * at::randn(crops.sizes(), generator);
+  }
+
+  /// There is no log Z to be had, so the reading is the PSNR of MAP denoising.
+  [[nodiscard]] Reading measure(std::int64_t step, const Tensor& /*chains*/) override {
+    const auto prior = target();
+    const auto restored = denoise(
+        *prior, noisy_, at::full({1, 1}, watched_weight_ * kReferenceNoise * kReferenceNoise), 40);
+    const double value = psnr(restored, clean_) + 0 * scalar(prior->energy(restored).sum());
+    return {.point = {.step = step, .training = value, .validation = value}};
+  }
+
+  [[nodiscard]] double divergent_fall() const override { return 10; }
+  [[nodiscard]] double escape_distance() const override { return 1e3; }
+
+ private:
+  Potential* potential_;
+  const ImageSet* images_;
+  ImagePotentialKind kind_;
+  double watched_weight_;
+  Tensor clean_;
+  Tensor noisy_;
+};
+
+/// The potential's own way of training, as the options and the objective change it.
+ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
+  auto kind = is_own ? ImagePotentialKind{.name = kScriptPotential}
+                     : find_image_potential(options.potential.value_or("experts"));
+  const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
+  check_training(options, loss);
+  if (!options.columns.empty() || options.preprocess || options.jumps ||
+      options.base != TrainOptions().base || options.hidden != TrainOptions().hidden)
+    throw bad_input(
+        "columns, a base, preprocessing, hidden layers and jumps are for tables, and this data is "
+        "images.");
+  if (kind.is_fixed &&
+      (options.objective || options.steps || options.learning_rate || options.sampler))
+    throw bad_input(
+        "{} has nothing to train but its weight, so it takes no objective, sampler, steps or "
+        "learning rate.",
+        kind.name);
+  kind.objective = loss.name;
+  if (loss.adds_noise) kind.dither = 0;
+  if (loss.name == "score-matching") kind.crop = kExactCrop;
+  kind.crop = options.crop.value_or(kind.crop);
+  kind.learning_rate = options.learning_rate.value_or(kind.learning_rate);
+  kind.steps = options.steps.value_or(options.time_limit ? kMostSteps : kind.steps);
+  return kind;
+}
+
+class ImageRun {
+ public:
+  ImageRun(std::span<const Tensor> images, std::shared_ptr<Potential> own,
+           const TrainOptions& options)
+      : options_(&options),
+        deadline_(options.time_limit ? Deadline(options.time_limit->count()) : Deadline()),
+        kind_(choose_kind(options, own != nullptr)),
+        loss_(find_loss(kind_.objective)),
+        generator_(seeded_generator(options.seed)),
+        images_(images, kind_.crop, !options.crop, generator_),
+        model_(std::make_shared<ImageModel>(
+            std::string(kind_.name), images_.shape[0],
+            own ? std::move(own) : kind_.make(images_.shape[0], generator_))) {
+    auto& summary = model_->summary;
+    summary.training_rows = std::ssize(images_.training);
+    summary.validation_rows = std::ssize(images_.held_out);
+    summary.notices = images_.notices;
+    for (const auto& notice : images_.notices) tell({.stage = {}, .notice = notice});
+    model_->settings = {
+        {"crop", images_.shape[1]}, {"seed", options.seed}, {"threads", at::get_num_threads()}};
+  }
+
+  ImagePrior finish() {
+    const auto chains = kind_.is_fixed ? Tensor() : train();
+    model_->freeze();
+    if (kind_.is_fixed || loss_.name == "map") fit_scale(*model_, images_, 1.0 / 255, generator_);
+    calibrate(
+        *model_, images_,
+        [&](std::int64_t done, std::int64_t total) {
+          return tell({.stage = "fitting the weight", .done = done, .total = total});
+        },
+        generator_);
+    fill_pool(chains);
+    return ImagePrior(model_);
+  }
+
+ private:
+  bool tell(const Progress& progress) {
+    if (options_->progress && !options_->progress(progress)) stopped_ = true;
+    return !stopped_;
+  }
+
+  Tensor starting_chains(std::int64_t count) {
+    const auto crops = images_.crops(images_.training, count, kind_.is_local, generator_);
+    const auto noise = at::randn(crops.sizes(), generator_);
+    return kind_.is_local ? crops + 0.02 * noise : crops.mean() + crops.std() * noise;
+  }
+
+  Checkpoint open_checkpoint() const {
+    std::vector<double> sums;
+    sums.reserve(images_.training.size());
+    for (const auto& image : images_.training)
+      sums.push_back(scalar(image.mul(65535).round().to(at::kLong).sum()));
+    auto settings = model_->settings;
+    settings["potential"] = kind_.name;
+    Checkpoint checkpoint(options_->checkpoint, settings, {"images"},
+                          at::tensor(sums).unsqueeze(1));
+    if (options_->resume) checkpoint.open();
+    return checkpoint;
+  }
+
+  Tensor train() {
+    const auto probe = starting_chains(3);
+    check_potential(*model_->potential, as_images(probe, images_.shape));
+    const LossSettings settings{.batch = kind_.batch,
+                                .noise = options_->noise.value_or(kReferenceNoise),
+                                .widest_gap = 0.25 * static_cast<double>(probe.size(1))};
+    const auto sampler_name = options_->sampler.value_or("underdamped");
+    const SamplerSettings sampling{.steps = options_->chain_steps.value_or(ImageModel::kPathSteps),
+                                   .step_size = options_->step_size,
+                                   .adaptive = !options_->step_size,
+                                   .scale = ImageModel::kSamplerScale};
+    model_->settings.update(
+        {{"objective", loss_.name},
+         {"learning_rate", kind_.learning_rate},
+         {"steps", options_->steps ? nlohmann::json(*options_->steps) : nlohmann::json()}});
+    if (loss_.adds_noise) model_->settings["noise"] = settings.noise;
+    if (loss_.chains != Chains::none)
+      model_->settings.update({{"sampler", sampler_name}, {"chain_steps", sampling.steps}});
+    auto checkpoint = open_checkpoint();
+
+    const auto sampler = make_sampler(sampler_name, sampling);
+    CropExamples examples(*model_->potential, images_, kind_, loss_.name == "map" ? 1 : 0.5,
+                          generator_);
+    PotentialObjective objective(examples, loss_, settings, *sampler,
+                                 loss_.chains == Chains::persistent
+                                     ? starting_chains(kTurns * kind_.batch)
+                                     : probe.slice(0, 0, 0));
+    Trainer trainer(objective,
+                    {.learning_rate = kind_.learning_rate,
+                     .schedule = Schedule(kind_.steps, /*patience=*/0),
+                     .deadline = deadline_,
+                     .keeps_last = true},
+                    generator_);
+    if (checkpoint.is_open()) {
+      checkpoint.restore(trainer);
+      tell({.stage = "training", .notice = "Resumed from the checkpoint."});
+    }
+    while (!trainer.is_done() && !stopped_) {
+      if (checkpoint.is_due()) checkpoint.save(trainer);
+      tell(trainer.advance());
+    }
+    checkpoint.save(trainer);
+    return trainer.finish(model_->summary);
+  }
+
+  void fill_pool(const Tensor& chains) {
+    const bool has_settled = chains.defined() && chains.numel() > 0;
+    auto pool = has_settled ? chains : starting_chains(8);
+    pool = pool.slice(0, 0, std::max<std::int64_t>(8, kPoolValues / pool.size(1)));
+    const auto sampler = model_->make_drawing_sampler();
+    warm_up(*sampler, *model_->target(images_.shape), pool, stopped_ ? 5 : 20, generator_);
+    model_->pool = as_images(pool, images_.shape);
+    model_->step_size = sampler->step_size();
+  }
+
+  const TrainOptions* options_;
+  Deadline deadline_;
+  ImagePotentialKind kind_;
+  LossKind loss_;
+  Generator generator_;
+  ImageSet images_;
+  std::shared_ptr<ImageModel> model_;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+ImagePrior train_on_images(std::span<const Tensor> images, const TrainOptions& options) {
+  const AutogradScope autograd;
+  return ImageRun(images, nullptr, options).finish();
+}
+
+ImagePrior train_on_images(std::span<const Tensor> images, std::shared_ptr<Potential> potential,
+                           const TrainOptions& options) {
+  if (!potential) throw bad_input("the potential is null.");
+  const AutogradScope autograd;
+  potential->to(at::kFloat);
+  potential->eval();
+  return ImageRun(images, std::move(potential), options).finish();
+}
+
+}  // namespace ergon

@@ -1,0 +1,91 @@
+#include "learning/losses.hpp"
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include "core/catalogue.hpp"
+#include "inference/minimiser.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr double kNudge = 0.2;
+constexpr std::int64_t kInnerSteps = 40;
+constexpr double kWeightExponent =
+    -0.4;  // The MAP's best weight goes about as the noise to this power.
+
+Tensor noise_like(const Tensor& x, Generator& generator) {
+  return at::randn(x.sizes(), generator, x.options());
+}
+
+/// The gradient of a sum, which can itself be differentiated.
+Tensor slope(const Tensor& values, const Tensor& x) {
+  return torch::autograd::grad({values.sum()}, {x}, {}, std::nullopt, /*create_graph=*/true)[0];
+}
+
+Tensor contrast(const Lesson& lesson) {
+  const auto energies = lesson.examples.trainable_energy(at::cat({lesson.data, lesson.drawn}))
+                            .split_with_sizes({lesson.data.size(0), lesson.drawn.size(0)});
+  const auto gap = energies[0].mean() - energies[1].mean();
+  return gap * std::min(1.0, 1 + scalar(gap) / lesson.settings.widest_gap);
+}
+
+/// ½‖∇E‖² − ΔE, with a backward pass for each dimension.
+Tensor score_matching(const Lesson& lesson) {
+  const auto x = lesson.data.detach().clone().requires_grad_();
+  const auto gradient = slope(lesson.examples.energy(x), x);
+  auto loss = gradient.square().sum(1) / 2;
+  for (std::int64_t j = 0; j < x.size(1); ++j)
+    loss = loss - slope(gradient.select(1, j), x).select(1, j);
+  return loss.mean();
+}
+
+/// The same, with ΔE estimated along one random direction.
+Tensor sliced_score_matching(const Lesson& lesson) {
+  const auto x = lesson.data.detach().clone().requires_grad_();
+  const auto direction = noise_like(x, lesson.generator).sign();
+  const auto gradient = slope(lesson.examples.energy(x), x);
+  return (gradient.square() / 2 - direction * slope(gradient * direction, x)).sum(1).mean();
+}
+
+/// Fits the data's density blurred by the noise. Opposite noises cancel most of the variance.
+Tensor denoising_score_matching(const Lesson& lesson) {
+  const auto half = noise_like(lesson.data, lesson.generator);
+  const auto noise = at::cat({half, -half});
+  const auto x = (lesson.data.repeat({2, 1}) + lesson.settings.noise * noise).requires_grad_();
+  return (slope(lesson.examples.energy(x), x) - noise / lesson.settings.noise)
+             .square()
+             .sum(1)
+             .mean() /
+         2;
+}
+
+/// The squared error of the MAP denoiser, at half to twice the noise. Its gradient is a contrast
+/// too: between the MAPs when the clean row pulls a little, and when it pushes.
+Tensor map_error(const Lesson& lesson) {
+  const auto& clean = lesson.data;
+  const auto levels = (2 * at::rand({clean.size(0), 1}, lesson.generator) - 1).exp2();
+  const auto deviations = lesson.settings.noise * levels;
+  const auto noisy = clean + deviations * noise_like(clean, lesson.generator);
+  const auto nudges = at::tensor({kNudge, -kNudge}).to(at::kFloat).view({2, 1, 1});
+  const auto variances = deviations.square() * levels.pow(kWeightExponent) / (1 + nudges);
+  const auto maps = denoise(lesson.target, ((noisy + nudges * clean) / (1 + nudges)).flatten(0, 1),
+                            variances.flatten(0, 1), kInnerSteps);
+  const auto energies = lesson.examples.trainable_energy(maps).view({2, -1});
+  return ((energies[0] - energies[1]) * levels.flatten().sqrt()).mean();
+}
+
+constexpr std::array kLosses{
+    LossKind{.name = "contrastive", .loss = contrast, .chains = Chains::persistent},
+    LossKind{.name = "cd", .loss = contrast, .chains = Chains::at_data},
+    LossKind{.name = "score-matching", .loss = score_matching},
+    LossKind{.name = "sliced", .loss = sliced_score_matching},
+    LossKind{.name = "denoising", .loss = denoising_score_matching, .adds_noise = true},
+    LossKind{.name = "map", .loss = map_error, .adds_noise = true, .is_for_images = true},
+};
+
+}  // namespace
+
+LossKind find_loss(std::string_view name) { return find_in(kLosses, name, "objective"); }
+std::vector<std::string> loss_names() { return names_in(kLosses); }
+
+}  // namespace ergon

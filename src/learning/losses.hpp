@@ -1,0 +1,40 @@
+#pragma once
+
+#include "learning/examples.hpp"
+#include "sampling/sampler.hpp"
+
+namespace ergon {
+
+struct LossSettings {
+  std::int64_t batch = 256;
+  double noise = 0.1;  ///< The deviation that the denoising objectives add.
+  /// The contrastive loss stops lowering the data's energy this far below the chains'. Chains that
+  /// lag would otherwise let the gap, and the energy's steepness, grow without end.
+  double widest_gap = INFINITY;
+};
+
+/// What one update works with.
+struct Lesson {
+  Examples& examples;
+  const LossSettings& settings;
+  const Target& target;
+  const Tensor& data;
+  const Tensor& drawn;  ///< The chains, once they have moved, if the objective has any.
+  Generator& generator;
+};
+
+/// Where an objective's chains start each update.
+enum class Chains : std::uint8_t { none, at_data, persistent };
+
+struct LossKind {
+  std::string_view name;
+  Tensor (*loss)(const Lesson&) = nullptr;
+  Chains chains = Chains::none;
+  bool adds_noise = false;
+  bool is_for_images = false;
+};
+
+LossKind find_loss(std::string_view name);
+std::vector<std::string> loss_names();
+
+}  // namespace ergon

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "learning/contrastive.hpp"
+#include "learning/losses.hpp"
+
+namespace ergon {
+
+/// Any loss on any examples. If the loss has no persistent chains, they only serve the readings.
+class PotentialObjective final : public Contrastive {
+ public:
+  /// References must outlive this.
+  PotentialObjective(Examples& examples, const LossKind& kind, const LossSettings& settings,
+                     Sampler& sampler, Tensor chains)
+      : Contrastive(sampler, std::move(chains)),
+        examples_(&examples),
+        kind_(kind),
+        settings_(settings) {}
+
+  [[nodiscard]] std::vector<Tensor> parameters() const override { return examples_->parameters(); }
+  [[nodiscard]] double divergent_fall() const override { return examples_->divergent_fall(); }
+
+  Tensor loss(std::int64_t step, Generator& generator) override {
+    if (kind_.chains == Chains::persistent) return Contrastive::loss(step, generator);
+    const auto target = examples_->target();
+    const auto data = examples_->batch(step, settings_.batch, *target, generator);
+    auto drawn = data;
+    if (kind_.chains == Chains::at_data) move(*target, drawn, generator);
+    return loss_of(*target, data, drawn, generator);
+  }
+
+  [[nodiscard]] Reading measure(std::int64_t step) override {
+    if (kind_.chains != Chains::persistent && chains().numel() > 0) {
+      auto generator = seeded_generator(step);
+      const auto target = examples_->target();
+      auto states = chains();
+      for (int i = 0; i < 4; ++i) move(*target, states, generator);
+      chains().copy_(states);
+    }
+    return examples_->measure(step, chains());
+  }
+
+  void exchange(State& state) override {
+    Contrastive::exchange(state);
+    examples_->exchange(state);
+  }
+
+ protected:
+  [[nodiscard]] std::int64_t batch_size() const override { return settings_.batch; }
+  std::unique_ptr<Target> target_for(const Turn& /*turn*/) override { return examples_->target(); }
+
+  Tensor contrast(const Turn& turn, const Target& target, Generator& generator) override {
+    return loss_of(target, examples_->batch(turn.step, settings_.batch, target, generator),
+                   turn.states, generator);
+  }
+
+ private:
+  Tensor loss_of(const Target& target, const Tensor& data, const Tensor& drawn,
+                 Generator& generator) {
+    const auto loss = kind_.loss({.examples = *examples_,
+                                  .settings = settings_,
+                                  .target = target,
+                                  .data = data,
+                                  .drawn = drawn,
+                                  .generator = generator});
+    return scalar(drawn.abs().max()) < examples_->escape_distance() ? loss : loss + INFINITY;
+  }
+
+  Examples* examples_;
+  LossKind kind_;
+  LossSettings settings_;
+};
+
+}  // namespace ergon

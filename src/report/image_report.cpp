@@ -1,0 +1,92 @@
+#include "report/image_report.hpp"
+
+#include <arrow/util/base64.h>
+
+#include "core/errors.hpp"
+#include "io/images.hpp"
+#include "io/pictures.hpp"
+#include "report/page.hpp"
+#include "store/image_model.hpp"
+
+namespace ergon::report {
+namespace {
+
+constexpr std::int64_t kLongestSide = 1600;
+
+constexpr std::string_view kBody =
+#include "image.html.inc"
+    ;
+
+nlohmann::json picture(const std::string& caption, const Tensor& image) {
+  const auto factor = 1 + std::max(image.size(1), image.size(2)) / kLongestSide;
+  const auto shown = at::avg_pool2d(image.nan_to_num(0), factor, factor, 0, /*ceil_mode=*/true);
+  return {{"caption", caption},
+          {"png", arrow::util::base64_encode(io::encode_png(io::to_pixels(shown)))}};
+}
+
+nlohmann::json describe_prior(const ImagePrior& prior, const std::string& title) {
+  nlohmann::json text = {
+      {"title", title}, {"pictures", nlohmann::json::array()}, {"lines", nlohmann::json::array()}};
+  for (const auto& [noise, weight] : prior.parts().map_weights)
+    text["weights"].push_back(
+        {{"noise", fmt::format("{:.3g}", noise)}, {"weight", fmt::format("{:.3g}", weight)}});
+  if (const auto* experts = dynamic_cast<const HasFilterBank*>(prior.parts().potential.get())) {
+    const auto [filters, weights] = experts->filter_bank();
+    const auto sorted = filters.index_select(0, weights.argsort(0, /*descending=*/true));
+    text["filters"] =
+        picture("The learned filters, heaviest first",
+                io::tile(0.5 + sorted / (2 * sorted.abs().amax({1, 2, 3}, /*keepdim=*/true))));
+  }
+  return text;
+}
+
+std::string_view why_it_stopped(StopReason reason) {
+  if (reason == StopReason::converged) return "until the objective stopped falling";
+  return reason == StopReason::interrupted ? "until interrupted" : "to the step limit";
+}
+
+}  // namespace
+
+std::string render(const ImagePrior& prior, const Options& options) {
+  if (!options.data.empty() || !options.slice.empty() || !options.weights.empty())
+    throw bad_input(
+        "an image prior's report takes no data. To score images, use eval; for a restoration's "
+        "page, solve --report.");
+  auto text = describe_prior(prior, options.title);
+  text["pictures"].push_back(picture(
+      "Samples", io::tile(prior.sample(std::min<std::int64_t>(64, prior.parts().pool.size(0)),
+                                       options.seed))));
+  return make_page(prior.summary(), kBody, text);
+}
+
+std::vector<Finding> findings(const Solution& solution) {
+  std::vector<Finding> lines{
+      {"MAP", fmt::format("{} steps, {}; objective {:.6g}", solution.steps,
+                          why_it_stopped(solution.stop_reason), solution.objective)},
+      {"Weight", fmt::format("{:.4g}", solution.weight)},
+      {"Residuals", fmt::format("{:.3g} times the noise", std::sqrt(solution.misfit))}};
+  if (solution.chains.draws > 0) lines.emplace_back("Chains", chains_line(solution.chains));
+  return lines;
+}
+
+std::string render(const ImagePrior& prior, const Solution& solution,
+                   const std::vector<std::pair<std::string, Tensor>>& pictures,
+                   const std::vector<Finding>& lines, const std::string& title) {
+  auto text = describe_prior(prior, title);
+  for (const auto& [topic, finding] : lines)
+    text["lines"].push_back({{"topic", topic}, {"text", finding}});
+  for (const auto& notice : solution.notices)
+    text["lines"].push_back({{"topic", "Note"}, {"text", notice}});
+  for (const auto& [caption, image] : pictures) text["pictures"].push_back(picture(caption, image));
+  text["pictures"].push_back(
+      picture(solution.deviation.defined() ? "The posterior mean" : "The MAP", solution.estimate));
+  if (solution.deviation.defined()) {
+    const auto top = solution.deviation.max().clamp_min(1e-12);
+    text["pictures"].push_back(
+        picture(fmt::format("The posterior's standard deviation; white is {:.3g}", scalar(top)),
+                solution.deviation / top));
+  }
+  return make_page(prior.summary(), kBody, text);
+}
+
+}  // namespace ergon::report

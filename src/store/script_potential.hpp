@@ -1,0 +1,23 @@
+#pragma once
+
+#include <torch/csrc/jit/api/module.h>
+
+#include <filesystem>
+
+#include "core/tensor.hpp"
+#include "ergon/potential.hpp"
+
+// Users' own TorchScript modules.
+namespace ergon {
+
+/// In eval mode. `role` says what it is for, in errors.
+torch::jit::Module load_module(const std::filesystem::path& path, std::string_view role);
+
+/// Calls `forward`, and makes any failure an `Error` that names the `role` and the input's shape.
+Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view role);
+
+/// Gives an exported module the method `_latent_energy`. A user's module goes in whole, and any
+/// other potential is traced at `example`.
+void add_latent_energy(torch::jit::Module& exported, Potential& potential, const Tensor& example);
+
+}  // namespace ergon

@@ -1,0 +1,80 @@
+#include "train/operator_spec.hpp"
+
+#include <ATen/ExpandUtils.h>
+
+#include "core/errors.hpp"
+#include "inverse/operators.hpp"
+#include "io/cells.hpp"
+#include "io/images.hpp"
+#include "notation/names.hpp"
+
+namespace ergon::cli {
+namespace {
+
+Tensor read_mask(const std::filesystem::path& file, bool for_image) {
+  auto mask = io::read_array(file).as_numbers();
+  if (scalar(mask.max()) == 255) mask = mask / 255;
+  if (!for_image) return mask.flatten();
+  const auto image = io::as_image(mask);
+  return image.defined() ? image : mask;
+}
+
+Tensor read_kernel(const std::filesystem::path& file, bool for_image) {
+  const auto array = io::read_array(file);
+  const auto kernel = array.as_numbers();
+  if (!for_image || kernel.dim() < 2)
+    return kernel.squeeze().dim() < 2 ? kernel.reshape({1, -1}) : kernel;
+  if (!array.is_picture) return kernel;
+  // A picture cannot hold a kernel's true scale.
+  const auto grey = kernel.dim() == 3 ? kernel.mean(2) : kernel;
+  return grey / grey.sum();
+}
+
+}  // namespace
+
+OperatorSpec::OperatorSpec(const std::string& text, const std::string& boundary, bool for_image)
+    : kind_(lower_case(text.substr(0, text.find(':')))) {
+  const auto argument = text.substr(std::min(kind_.size() + 1, text.size()));
+  const auto number = io::parse_number(argument, {});
+  if (kind_ != "blur" && boundary != boundary_names()[0])
+    throw bad_input("--boundary is for a blur.");
+  if (kind_ == "identity" && argument.empty()) return;
+  if (kind_ == "mask" && !argument.empty()) {
+    forward = make_mask(values_ = read_mask(file = argument, for_image));
+  } else if (kind_ == "blur" && !argument.empty()) {
+    values_ =
+        number ? gaussian_kernel(*number, !for_image) : read_kernel(file = argument, for_image);
+    forward = make_blur(values_, boundary);
+    shrinks_ = boundary == "valid";
+  } else if (kind_ == "downsample" && number && *number >= 1 && *number <= 256 &&
+             *number == std::round(*number)) {
+    forward = make_downsampling(factor_ = std::llround(*number));
+  } else if (kind_ == "matrix" && !argument.empty()) {
+    forward = make_matrix(values_ = at::atleast_2d(io::read_array(file = argument).as_numbers()));
+  } else if (kind_ == "script" && !argument.empty()) {
+    forward = load_operator(file = argument);
+  } else {
+    throw bad_input(
+        "--operator {} is none of identity, mask:FILE, blur:FILE, blur:SIGMA, downsample:K (a "
+        "whole number up to 256), matrix:FILE and script:FILE.pt.",
+        in_quotes(text));
+  }
+}
+
+std::vector<std::int64_t> OperatorSpec::unknown_shape(const Tensor& observed) const {
+  if (kind_ == "matrix") {
+    const auto side = std::llround(std::sqrt(values_.size(-1)));
+    if (side * side == values_.size(-1)) return {1, side, side};
+  }
+  if (kind_ == "matrix" || observed.dim() != 3) return {};
+  return {observed.size(0), observed.size(1) * factor_ + (shrinks_ ? values_.size(0) - 1 : 0),
+          observed.size(2) * factor_ + (shrinks_ ? values_.size(1) - 1 : 0)};
+}
+
+Tensor OperatorSpec::measured(const Tensor& observed) const {
+  return kind_ == "mask" && at::is_expandable_to(values_.sizes(), observed.sizes())
+             ? observed.masked_fill(values_ == 0, NAN)
+             : observed;
+}
+
+}  // namespace ergon::cli
