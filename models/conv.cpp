@@ -5,7 +5,7 @@ namespace {
 
 constexpr double kReach = 0.4;  // The deviation of the Gaussian that keeps exp(−E) integrable.
 constexpr double kInputGain = 4;
-constexpr double kReadingGain = 10;
+constexpr double kReadingGain = 20;
 
 /// Strided convolutions with SiLU, each of whose units adds to the energy, wherever it is.
 class Conv final : public Potential {
@@ -32,8 +32,8 @@ class Conv final : public Potential {
     auto units = kInputGain * (x - 0.5);
     for (const auto& layer : layers_) {
       units = at::silu(at::conv2d(units, layer.weight.contiguous(at::MemoryFormat::ChannelsLast),
-                                  layer.bias, layer.stride, layer.padding));
-      energy = energy + kReadingGain * units.sum({2, 3}).mv(layer.reading);
+                                  layer.bias, layer.stride, layer.padding).contiguous(at::MemoryFormat::ChannelsLast));
+      energy = energy + units.permute({0, 2, 3, 1}).matmul(kReadingGain * layer.reading).sum({1, 2});
     }
     return energy;
   }

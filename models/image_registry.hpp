@@ -19,8 +19,8 @@ struct ImagePotentialKind {
   std::string_view objective = "contrastive";
   std::int64_t crop = 32;
   std::int64_t batch = 32;
-  std::int64_t steps = 6000;
-  double learning_rate = 5e-4;
+  std::int64_t steps = 3000;
+  double learning_rate = 1e-3;
   double dither = 0.05;  ///< Noise on the data, which keeps the density smooth enough to sample.
 };
 

@@ -11,6 +11,7 @@
 #include "store/stored_model.hpp"
 #include "train/command.hpp"
 #include "train/eval_images.hpp"
+#include "report/sequence_check.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -54,6 +55,7 @@ class EvalCommand final : public Command {
     arguments.flag("--score", score_, "Also write the log-density's gradient, as score_<column>");
     arguments.option("--weights", weights_, "A column that says how many times each row counts");
     arguments.text_format(format_);
+arguments_ = &arguments;
   }
 
   Outcome run(Console& console) override {
@@ -75,15 +77,18 @@ class EvalCommand final : public Command {
     if (score_ || !weights_.empty())
       throw bad_input("--score and --weights are for tables, but {} is a chain CRF.",
                       model_.string());
-    auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/true);
+    if (const auto name = arguments_->given_in("Reading")) throw bad_input("{} is for tables, but {} is a chain CRF.", *name, model_.string());
+report::SequenceCheck check(tagger);
+auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/true);
     report::TaggingScores scores(tagger);
     std::vector<double> log_probs;
     for (Sequence sequence; reader.next(sequence);) {
       log_probs.push_back(scores.add(sequence));
+check.add(sequence, reader.rows());
       console.step("scoring sequences", std::ssize(log_probs));
     }
-    if (!output_.empty())
-      write_table(output_, {"energy", "log_density"},
+    for (const auto& notice : check.notices()) console.notice(notice);
+if (!output_.empty()) write_table(output_, {"energy", "log_density"},
                   at::stack({-at::tensor(log_probs), at::tensor(log_probs)}, 1));
     return {.text = scores.text(/*by_label=*/true), .json = scores.json()};
   }
@@ -145,6 +150,7 @@ class EvalCommand final : public Command {
   bool score_ = false;
   std::string weights_;
   TextFormat format_;
+const Arguments* arguments_ = nullptr;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 std::string list_settings(const nlohmann::json& settings) {
   std::vector<std::string> pairs;
   for (const auto& [name, value] : settings.items()) {
-    if (value.is_null() || value.empty()) continue;
+    if (value.is_null() || value.empty() || value == "" || name == "template") continue;
     pairs.push_back(
         fmt::format("{} {}", name, value.is_string() ? value.get<std::string>() : value.dump()));
   }
@@ -35,7 +35,7 @@ class InfoCommand final : public Command {
         text += fmt::format("{:<13}{}\n", topic,
                             fmt::join(json[key].get<std::vector<std::string>>(), ", "));
     }
-    if (json["kind"] == "table" || json["kind"] == "image")
+    if (json["kind"] != "graph" && json["kind"] != "crf")
       text += fmt::format("Model        {}\n", list_settings(json["architecture"]));
     if (!json["settings"].empty())
       text += fmt::format("Settings     {}\n", list_settings(json["settings"]));

@@ -7,3 +7,4 @@ dependencies:
   - zuko=1.6
   - scikit-learn=1.9
   - python-crfsuite=0.9
+  - pillow=12

@@ -17,10 +17,8 @@ std::set<Chunk> chunks_in(std::span<const std::string> labels) {
     const auto type_of = [&](std::size_t t) {
       return std::string_view(labels[t]).substr(std::min<std::size_t>(2, labels[t].size()));
     };
-    const auto is = [&](std::size_t t, char one, char other) {
-      return labels[t].starts_with(one) || labels[t].starts_with(other);
-    };
-    while (end < labels.size() && is(end - 1, 'B', 'I') && is(end, 'I', 'E') &&
+    const auto is = [&](std::size_t t, const char* marks) { return labels[t].find_first_of(marks) == 0; };
+while (end < labels.size() && is(end - 1, "BI") && is(end, "IEL") &&
            type_of(end) == type_of(first))
       ++end;
     chunks.emplace(first, end, type_of(first));
@@ -53,7 +51,7 @@ void Scorecard::add_chunks(std::span<const std::string> truth,
 
 bool is_chunk_label(std::string_view label) {
   return label == "O" ||
-         (label.find_first_of("BIES") == 0 && (label.size() == 1 || label[1] == '-'));
+         (label.find_first_of("BIESLU") == 0 && (label.size() == 1 || label[1] == '-'));
 }
 
 }  // namespace ergon::chains

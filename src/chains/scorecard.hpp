@@ -36,7 +36,7 @@ struct Scorecard {
   std::map<std::string, Tally> labels;
 };
 
-/// Whether a label is O, or B, I, E or S with or without `-TYPE`.
+/// Whether a label is O, or B, I, E, S, L or U with or without `-TYPE`.
 bool is_chunk_label(std::string_view label);
 
 }  // namespace ergon::chains

@@ -115,9 +115,9 @@ Minimum minimise(const Target& target, Tensor x, const MinimiserSettings& settin
 }
 
 Tensor denoise(const Target& prior, const Tensor& noisy, const Tensor& variances,
-               std::int64_t steps) {
-  return minimise(DenoisingTarget(prior, noisy, variances), noisy,
-                  {.most_steps = steps, .tolerance = 1e-5, .first_move = 0.01})
+               std::int64_t steps, const Tensor& start) {
+  return minimise(DenoisingTarget(prior, noisy, variances), start.defined() ? start : noisy,
+                  {.most_steps = steps, .tolerance = 1e-6, .first_move = start.defined() ? 3e-4 : 0.01})
       .x;
 }
 

@@ -27,7 +27,7 @@ Minimum minimise(const Target& target, Tensor x, const MinimiserSettings& settin
 /// The MAP of each row of `noisy` under white noise of its own `[N, 1]` variance, after so many
 /// steps.
 Tensor denoise(const Target& prior, const Tensor& noisy, const Tensor& variances,
-               std::int64_t steps);
+               std::int64_t steps, const Tensor& start = {});
 
 /// In decibels, for values from 0 to 1.
 inline double psnr(const Tensor& estimate, const Tensor& clean) {

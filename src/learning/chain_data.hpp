@@ -13,6 +13,9 @@ struct ChainData {
   /// Renumbers the attributes so that the commonest come first, as a network wants them.
   void sort_attributes();
 
+  /// Signs that a file was not read as its writer meant.
+  [[nodiscard]] std::vector<std::string> doubts() const;
+
   chains::Corpus corpus;
   Vocabulary labels;
   Vocabulary attributes;

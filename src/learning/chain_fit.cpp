@@ -51,7 +51,8 @@ class ChainFit {
       throw bad_input("no feature reaches the minimum frequency. Lower it.");
     weights_.resize(found_.features.slots.size());
     laid_out_ = chains::Weights(found_.features);
-    if (found_.negative > 0 && options.min_frequency == 0) {
+    summary_.notices = data_.doubts();
+if (found_.negative > 0 && options.min_frequency == 0) {
       summary_.notices.push_back(
           fmt::format("As in CRFsuite, {} features whose values sum below zero are left out. "
                       "--min-frequency=-1e300 keeps them.",
@@ -94,6 +95,8 @@ class ChainFit {
                     .log_likelihood = total / rows,
                     .free_parameters = std::ssize(weights_),
                     .objective = problem.penalty_at(weights_) - total};
+    if (network_) summary_.fit->estimate = "early stopping";
+    if (options_->penalty.c1 > 0) summary_.notices.push_back(fmt::format("{} features are not zero.", weights_.size() - std::ranges::count(weights_, 0)));
     for (const auto& notice : summary_.notices) tell({.stage = {}, .notice = notice});
     return make_tagger();
   }
@@ -183,7 +186,7 @@ class ChainFit {
     if (order.size(0) < kFewestNeuralSequences)
       throw bad_input("there are {} sequences, and a network needs at least {}, to hold some out.",
                       order.size(0), kFewestNeuralSequences);
-    const auto held_out = std::min(order.size(0) / 10, kMostValidationSequences);
+    const auto held_out = std::min({order.size(0) / 10, 100 + order.size(0) / 50, kMostValidationSequences});
     auto batches = batches_of(values_of<std::int64_t>(order).subspan(held_out), 256);
     make_network();
     NeuralChain objective(batches, *network_,
@@ -219,7 +222,7 @@ class ChainFit {
       if (!is_plain) model->attributes.add(data_.attributes.names()[a]);
     }
     model->network = network_;
-    model->has_values = data_.corpus.has_values();
+    
     model->feature_template = options_->feature_template;
     model->template_columns = options_->template_columns;
     model->summary = summary_;

@@ -155,8 +155,7 @@ class ImageRun {
     const auto probe = starting_chains(3);
     check_potential(*model_->potential, as_images(probe, images_.shape));
     const LossSettings settings{.batch = kind_.batch,
-                                .noise = options_->noise.value_or(kReferenceNoise),
-                                .widest_gap = 0.25 * static_cast<double>(probe.size(1))};
+                                .noise = options_->noise.value_or(kReferenceNoise)};
     const auto sampler_name = options_->sampler.value_or("underdamped");
     const SamplerSettings sampling{.steps = options_->chain_steps.value_or(ImageModel::kPathSteps),
                                    .step_size = options_->step_size,
@@ -182,7 +181,7 @@ class ImageRun {
                     {.learning_rate = kind_.learning_rate,
                      .schedule = Schedule(kind_.steps, /*patience=*/0),
                      .deadline = deadline_,
-                     .keeps_last = true},
+                     .keeps_last = loss_.name != "map"},
                     generator_);
     if (checkpoint.is_open()) {
       checkpoint.restore(trainer);

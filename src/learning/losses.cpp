@@ -8,8 +8,9 @@
 namespace ergon {
 namespace {
 
-constexpr double kNudge = 0.2;
-constexpr std::int64_t kInnerSteps = 40;
+constexpr double kNudge = 0.05;
+constexpr std::int64_t kFreeSteps = 50;
+constexpr std::int64_t kNudgedSteps = 20;
 constexpr double kWeightExponent =
     -0.4;  // The MAP's best weight goes about as the noise to this power.
 
@@ -25,8 +26,7 @@ Tensor slope(const Tensor& values, const Tensor& x) {
 Tensor contrast(const Lesson& lesson) {
   const auto energies = lesson.examples.trainable_energy(at::cat({lesson.data, lesson.drawn}))
                             .split_with_sizes({lesson.data.size(0), lesson.drawn.size(0)});
-  const auto gap = energies[0].mean() - energies[1].mean();
-  return gap * std::min(1.0, 1 + scalar(gap) / lesson.settings.widest_gap);
+  return energies[0].mean() - energies[1].mean();
 }
 
 /// ½‖∇E‖² − ΔE, with a backward pass for each dimension.
@@ -60,18 +60,21 @@ Tensor denoising_score_matching(const Lesson& lesson) {
 }
 
 /// The squared error of the MAP denoiser, at half to twice the noise. Its gradient is a contrast
-/// too: between the MAPs when the clean row pulls a little, and when it pushes.
+/// too: between the MAP, and where that goes when the clean row pulls or pushes a little.
 Tensor map_error(const Lesson& lesson) {
   const auto& clean = lesson.data;
   const auto levels = (2 * at::rand({clean.size(0), 1}, lesson.generator) - 1).exp2();
   const auto deviations = lesson.settings.noise * levels;
+  const auto variances = deviations.square() * levels.pow(kWeightExponent);
   const auto noisy = clean + deviations * noise_like(clean, lesson.generator);
-  const auto nudges = at::tensor({kNudge, -kNudge}).to(at::kFloat).view({2, 1, 1});
-  const auto variances = deviations.square() * levels.pow(kWeightExponent) / (1 + nudges);
-  const auto maps = denoise(lesson.target, ((noisy + nudges * clean) / (1 + nudges)).flatten(0, 1),
-                            variances.flatten(0, 1), kInnerSteps);
-  const auto energies = lesson.examples.trainable_energy(maps).view({2, -1});
-  return ((energies[0] - energies[1]) * levels.flatten().sqrt()).mean();
+  const auto map = denoise(lesson.target, noisy, variances, kFreeSteps);
+
+  // The descent is never quite finished, so take the observation for which it would be.
+  const auto explained = map + variances * lesson.target.evaluate(map).gradient;
+  const auto nudges = kNudge * noise_like(levels, lesson.generator).sign();
+  const auto nudged = denoise(lesson.target, (explained + nudges * clean) / (1 + nudges), variances / (1 + nudges), kNudgedSteps, map);
+  const auto energies = lesson.examples.trainable_energy(at::cat({nudged, map})).view({2, -1});
+  return ((energies[0] - energies[1]) * (levels.sqrt() / nudges).flatten()).mean();
 }
 
 constexpr std::array kLosses{

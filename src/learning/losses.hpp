@@ -8,10 +8,7 @@ namespace ergon {
 struct LossSettings {
   std::int64_t batch = 256;
   double noise = 0.1;  ///< The deviation that the denoising objectives add.
-  /// The contrastive loss stops lowering the data's energy this far below the chains'. Chains that
-  /// lag would otherwise let the gap, and the energy's steepness, grow without end.
-  double widest_gap = INFINITY;
-};
+  };
 
 /// What one update works with.
 struct Lesson {

@@ -22,12 +22,14 @@ std::optional<std::string_view> Lines::next() {
             std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r' || c == '\0'; })};
     if (std::ssize(line) > kLongestRow)
       throw error(fmt::format("the line is longer than the limit of {} bytes", kLongestRow));
-    const auto end = rest.substr(line.size(), 2);
+    const auto end = rest.substr(line.size(), 3);
     if (end.starts_with('\0'))
       throw error("this is not UTF-8 text: it may be UTF-16, or binary. Save it as UTF-8");
     if (ended_ && rest.empty()) return std::nullopt;
-    if (ended_ || end.size() == 2) {
-      position_ += line.size() + (end == "\r\n" ? 2 : std::min<std::size_t>(1, end.size()));
+    if (ended_ || end.size() == 3) {
+      // Text that is converted to CRLF twice ends its lines with two CRs.
+      const bool is_crlf = end.starts_with("\r\n") || end == "\r\r\n";
+      position_ += line.size() + (is_crlf ? end.find('\n') + 1 : std::min<std::size_t>(1, end.size()));
       break;
     }
     const auto more = read_();

@@ -12,7 +12,8 @@ std::string_view estimate_name(const Fit& fit) {
 
 std::string method_line(const Summary& summary, const Fit& fit) {
   if (fit.estimate == "given") return "network, with the BIF file's own tables";
-  const auto what = fmt::format("{}, the {}", fit.family, estimate_name(fit));
+  if (fit.method == "neural") return fmt::format("{} with a network, in {} steps", fit.family, summary.steps);
+const auto what = fmt::format("{}, the {}", fit.family, estimate_name(fit));
   if (!fit.objective) return what + ", in closed form";
   return fmt::format("{}, by the method {} in {} steps{}", what, fit.method, summary.steps,
                      fit.reason.empty() ? "" : "; chosen as " + fit.reason);
@@ -30,7 +31,7 @@ std::vector<Finding> fit_findings(const Summary& summary, const Fit& fit) {
                     fit.log_likelihood, unit, fit.rows, fit.free_parameters,
                     fit.family.ends_with("crf") ? "features" : "free parameters"));
   }
-  if (fit.objective && fit.estimate != "mle")
+  if (fit.objective && fit.estimate != "mle" && fit.method != "neural")
     lines.emplace_back("Objective", fmt::format("{:.6f}, with the prior", *fit.objective));
   if (fit.g2 && fit.df && *fit.df > 0) {
     auto line = fmt::format("{:.6f} on {} degrees of freedom", *fit.g2, *fit.df);

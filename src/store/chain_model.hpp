@@ -26,7 +26,6 @@ struct ChainModel {
   chains::Features features;
   std::vector<double> weights;
   std::shared_ptr<StateNetwork> network;  ///< Null for a linear model.
-  bool has_values = false;                ///< Whether training saw a value other than 1.
   std::string feature_template;
   std::int64_t template_columns = 0;
   nlohmann::json settings;

@@ -5,19 +5,16 @@
 namespace ergon {
 namespace {
 
-// An attribute is looked up as it is, and then as CRFsuite's format would spell it.
+// Without a template, an attribute is spelt as in CRFsuite's format.
 constexpr const char* kMethods = R"py(
 def _find(self, text: str) -> Tuple[int, float]:
-    if text in self.attributes:
-        return self.attributes[text], 1.0
-    name, value = text, "1"
-    head, colon, tail = text.rpartition(":")
-    if self.has_values and not head.endswith("\\") and tail.strip("0123456789.+-eE") == "" and tail.strip(".+-eE") != "":
-        name, value = head, tail
-    name = name.replace("\\:", ":").replace("\\\\", "\\")
-    if name in self.attributes:
-        return self.attributes[name], float(value)
-    return -1, 0.0
+    name, value = text, ""
+    if len(self.texts) == 0:
+        name, _, value = text.replace("\\\\", "\t").replace("\\:", "\n").partition(":")
+        name = name.replace("\t", "\\").replace("\n", ":")
+    if name not in self.attributes:
+        return -1, 0.0
+    return self.attributes[name], float(value) if value != "" else 1.0
 
 def _scores(self, items: List[List[str]]) -> Tensor:
     found: List[List[int]] = []
@@ -147,7 +144,7 @@ std::string ChainModel::script() const {
       "attributes", c10::DictType::create(c10::StringType::get(), c10::IntType::get()), numbers);
   module.register_attribute("labels", c10::ListType::ofStrings(),
                             std::vector(labels.names().begin(), labels.names().end()));
-  module.register_attribute("has_values", c10::BoolType::get(), has_values);
+  
   // An item's scores have room for its transitions only if its attributes can change them.
   module.register_attribute("width", c10::IntType::get(),
                             laid_out.transitions.empty() ? count : count * (count + 1));

@@ -39,12 +39,16 @@ Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&
   return results.index_copy(0, at::cat({complete, incomplete}), results);
 }
 
-void require_utf8(std::string_view what, const std::string& text) {
+bool is_utf8(const std::string& text) {
   try {
-    nlohmann::json(text).dump();
+    return std::ranges::all_of(text, [](unsigned char c) { return c < 128; }) || !nlohmann::json(text).dump().empty();
   } catch (const nlohmann::json::type_error&) {
-    throw bad_input("{} {:?} is not UTF-8. Save the data as UTF-8.", what, text);
+    return false;
   }
+}
+
+void require_utf8(std::string_view what, const std::string& text) {
+  if (!is_utf8(text)) throw bad_input("{} {:?} is not UTF-8. Save the data as UTF-8.", what, text);
 }
 
 Tensor continuous_columns(const Levels& levels) {

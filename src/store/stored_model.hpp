@@ -49,6 +49,8 @@ void require_cells(const Tensor& x, const std::vector<std::string>& columns, con
 Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&)>& of_complete,
                        const std::function<Tensor(const Tensor&)>& of_incomplete);
 
+bool is_utf8(const std::string& text);
+
 /// A model file's description can hold nothing else.
 void require_utf8(std::string_view what, const std::string& text);
 
