@@ -59,13 +59,30 @@ def prepare(images: list[Path], problem: str, folder: Path) -> list[list[object]
         stem = folder / path.stem
         observed, operator = degrade(clean, stem)
         np.save(f"{stem}.clean.npy", clean)
-        np.save(f"{stem}.npy", observed + np.random.default_rng(seed).normal(0, level / 255, observed.shape))
-        cases.append([f"{stem}.npy", "--clean", f"{stem}.clean.npy", "--operator", operator, "--noise", level / 255, "-o", folder / "estimate.npy"])
+        np.save(
+            f"{stem}.npy",
+            observed + np.random.default_rng(seed).normal(0, level / 255, observed.shape),
+        )
+        cases.append(
+            [
+                f"{stem}.npy",
+                "--clean",
+                f"{stem}.clean.npy",
+                "--operator",
+                operator,
+                "--noise",
+                level / 255,
+                "-o",
+                folder / "estimate.npy",
+            ]
+        )
     return cases
 
 
 def mean_psnr(model: object, cases: list[list[object]], *options: object) -> float:
-    outputs = [run(BIN / "ergon", "solve", model, *case, "--json", "-q", *options) for case in cases]
+    outputs = [
+        run(BIN / "ergon", "solve", model, *case, "--json", "-q", *options) for case in cases
+    ]
     return float(np.mean([json.loads(output)["psnr"] for output in outputs]))
 
 
@@ -96,7 +113,11 @@ def main() -> None:
             started = time.perf_counter()
             own = mean_psnr(arguments.model, cases, *options)
             seconds = (time.perf_counter() - started) / len(cases)
-            rival = "" if arguments.alone else f"{best_total_variation(cases, PROBLEMS[problem][2]):.2f}"
+            rival = (
+                ""
+                if arguments.alone
+                else f"{best_total_variation(cases, PROBLEMS[problem][2]):.2f}"
+            )
             print_row(problem, f"{own:.2f}", f"{seconds:.1f}", rival)
 
 

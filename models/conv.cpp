@@ -32,8 +32,10 @@ class Conv final : public Potential {
     auto units = kInputGain * (x - 0.5);
     for (const auto& layer : layers_) {
       units = at::silu(at::conv2d(units, layer.weight.contiguous(at::MemoryFormat::ChannelsLast),
-                                  layer.bias, layer.stride, layer.padding).contiguous(at::MemoryFormat::ChannelsLast));
-      energy = energy + units.permute({0, 2, 3, 1}).matmul(kReadingGain * layer.reading).sum({1, 2});
+                                  layer.bias, layer.stride, layer.padding)
+                           .contiguous(at::MemoryFormat::ChannelsLast));
+      energy =
+          energy + units.permute({0, 2, 3, 1}).matmul(kReadingGain * layer.reading).sum({1, 2});
     }
     return energy;
   }

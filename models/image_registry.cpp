@@ -19,9 +19,9 @@ constexpr std::array kPotentials{
                        .objective = "map",
                        .crop = 58,
                        .batch = 4,
-                       .steps = 3000,
+                       .steps = 2000,
                        .learning_rate = 4e-3,
-                       .dither = 0.01},
+                       .dither = 0.035},
     ImagePotentialKind{.name = "conv", .make = make_conv_potential},
     ImagePotentialKind{
         .name = "tv", .make = make_total_variation, .is_fixed = true, .is_local = true, .crop = 58},

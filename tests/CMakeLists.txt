@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(Python COMPONENTS Interpreter)
 
 # One program, since each pays for loading LibTorch; and one CTest test for each folder.
-set(folders models core graphs chains notation sampling inference learning store io report train)
+set(folders models core graphs chains notation sampling inference learning inverse store io report train)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
 add_executable(ergon_tests ${sources})

@@ -7,11 +7,11 @@
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
 #include "report/label_scores.hpp"
+#include "report/sequence_check.hpp"
 #include "store/model_file.hpp"
 #include "store/stored_model.hpp"
 #include "train/command.hpp"
 #include "train/eval_images.hpp"
-#include "report/sequence_check.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -55,7 +55,7 @@ class EvalCommand final : public Command {
     arguments.flag("--score", score_, "Also write the log-density's gradient, as score_<column>");
     arguments.option("--weights", weights_, "A column that says how many times each row counts");
     arguments.text_format(format_);
-arguments_ = &arguments;
+    arguments_ = &arguments;
   }
 
   Outcome run(Console& console) override {
@@ -77,18 +77,20 @@ arguments_ = &arguments;
     if (score_ || !weights_.empty())
       throw bad_input("--score and --weights are for tables, but {} is a chain CRF.",
                       model_.string());
-    if (const auto name = arguments_->given_in("Reading")) throw bad_input("{} is for tables, but {} is a chain CRF.", *name, model_.string());
-report::SequenceCheck check(tagger);
-auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/true);
+    if (const auto name = arguments_->given_in("Reading"))
+      throw bad_input("{} is for tables, but {} is a chain CRF.", *name, model_.string());
+    report::SequenceCheck check(tagger);
+    auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/true);
     report::TaggingScores scores(tagger);
     std::vector<double> log_probs;
     for (Sequence sequence; reader.next(sequence);) {
       log_probs.push_back(scores.add(sequence));
-check.add(sequence, reader.rows());
+      check.add(sequence, reader.rows());
       console.step("scoring sequences", std::ssize(log_probs));
     }
     for (const auto& notice : check.notices()) console.notice(notice);
-if (!output_.empty()) write_table(output_, {"energy", "log_density"},
+    if (!output_.empty())
+      write_table(output_, {"energy", "log_density"},
                   at::stack({-at::tensor(log_probs), at::tensor(log_probs)}, 1));
     return {.text = scores.text(/*by_label=*/true), .json = scores.json()};
   }
@@ -150,7 +152,7 @@ if (!output_.empty()) write_table(output_, {"energy", "log_density"},
   bool score_ = false;
   std::string weights_;
   TextFormat format_;
-const Arguments* arguments_ = nullptr;
+  const Arguments* arguments_ = nullptr;
 };
 
 }  // namespace

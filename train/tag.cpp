@@ -8,10 +8,10 @@
 #include "io/sequences.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
+#include "report/sequence_check.hpp"
 #include "store/crf_model.hpp"
 #include "store/model_file.hpp"
 #include "train/command.hpp"
-#include "report/sequence_check.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -30,7 +30,7 @@ class TagCommand final : public Command {
     arguments.flag("--probability", probability_,
                    "Also give the probability of the best labels as a whole");
     arguments.text_format(format_);
-arguments_ = &arguments;
+    arguments_ = &arguments;
   }
 
   Outcome run(Console& console) override {
@@ -80,13 +80,15 @@ arguments_ = &arguments;
   }
 
   nlohmann::json tag(const Tagger& tagger, Console& console) const {
-    if (const auto name = arguments_->given_in("Reading")) throw bad_input("{} is for tables, but {} is a chain CRF.", *name, model_.string());
-report::SequenceCheck check(tagger);
-auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/false);
+    if (const auto name = arguments_->given_in("Reading"))
+      throw bad_input("{} is for tables, but {} is a chain CRF.", *name, model_.string());
+    report::SequenceCheck check(tagger);
+    auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/false);
     const auto name = lower_case(output_.string());
     const bool is_table = name.ends_with(".csv") || name.ends_with(".tsv") ||
                           name.ends_with("sv.gz") || !io::is_text_format(output_);
-if (!is_table && name.ends_with(".gz")) throw bad_input("tagged text is not compressed. Leave -o out, and pipe it through gzip.");
+    if (!is_table && name.ends_with(".gz"))
+      throw bad_input("tagged text is not compressed. Leave -o out, and pipe it through gzip.");
     const auto table = is_table ? io::open_writer(output_) : nullptr;
     const auto file = is_table ? nullptr : std::make_unique<AtomicFile>(output_);
     const auto labels = tagger.labels();
@@ -100,12 +102,12 @@ if (!is_table && name.ends_with(".gz")) throw bad_input("tagged text is not comp
                                : Tagging{.labels = tagger.tag(sequence.items), .marginals = {}};
       seconds += Deadline::now() - started;
       check.add(sequence, reader.rows());
-console.step("tagging", ++count);
+      console.step("tagging", ++count);
       is_table ? write_rows(*table, tagging, labels, count)
                : file->write(as_text(tagging, labels, reader));
     }
     is_table ? table->commit() : file->commit();
-for (const auto& notice : check.notices()) console.notice(notice);
+    for (const auto& notice : check.notices()) console.notice(notice);
     return {{"rows", count}, {"items", items}, {"seconds", {{"tagging", seconds}}}};
   }
 
@@ -160,7 +162,7 @@ for (const auto& notice : check.notices()) console.notice(notice);
   bool marginals_ = false;
   bool probability_ = false;
   TextFormat format_;
-const Arguments* arguments_ = nullptr;
+  const Arguments* arguments_ = nullptr;
 };
 
 }  // namespace

@@ -35,9 +35,9 @@ class TrainCommand final : public Command {
                     fmt::join(potential_names(), ", "), fmt::join(image_potential_names(), ", ")));
     arguments.choice("--objective", options_.objective, loss_names(),
                      "What to descend; by default contrastive, or map for experts");
-    arguments.option(
-        "--noise", options_.noise,
-        "That denoising and map add; by default 0.05 of a table's spread, or 25/255 for images");
+    arguments.option("--noise", options_.noise,
+                     "That denoising and map remove, or that other objectives add to images; by "
+                     "default the potential's own");
     arguments.option(
         "--crop", options_.crop,
         "The side of the squares that are cut from images; by default the potential's own");

@@ -47,7 +47,8 @@ struct TrainOptions {
   std::optional<std::string> potential = std::nullopt;
   /// "contrastive", "cd", "score-matching", "sliced" or "denoising"; for images also "map".
   std::optional<std::string> objective = std::nullopt;
-  std::optional<double> noise = std::nullopt;  ///< That "denoising" and "map" add.
+  std::optional<double> noise =
+      std::nullopt;  ///< That is added to the data, to remove or to smooth it.
   std::optional<std::int64_t> crop =
       std::nullopt;              ///< The side of the squares that are cut from images.
   std::string base = "mixture";  ///< What "neural" corrects: "mixture" or "gaussian".

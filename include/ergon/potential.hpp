@@ -12,7 +12,8 @@ namespace ergon {
 /// branch on values, call `.item()` or fix a dtype or a batch size.
 class Potential : public torch::nn::Module {
  public:
-  /// The `[N]` energies of `[N, D]` rows. Each depends on its own row alone.
+  /// The `[N]` energies of `[N, D]` rows, or of `[N, C, H, W]` images. Each depends on its own
+  /// alone.
   virtual torch::Tensor forward(const torch::Tensor& x) = 0;
 
   /// `forward` less any terms that θ does not touch. Overriding it only saves time.

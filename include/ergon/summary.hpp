@@ -51,7 +51,8 @@ struct CurvePoint {
 /// How a model was fitted to all of its rows, with none held out.
 struct Fit {
   std::string family = {};
-  std::string estimate = {};  ///< "mle", "map" or "mean"; "given" for a BIF file's tables; or "early stopping".
+  std::string estimate =
+      {};  ///< "mle", "map" or "mean"; "given" for a BIF file's tables; or "early stopping".
   std::string method = {};
   std::string reason = {};    ///< Why Ergon chose the method, if it did.
   double rows = 0;            ///< Their total weight.

@@ -17,8 +17,10 @@ std::set<Chunk> chunks_in(std::span<const std::string> labels) {
     const auto type_of = [&](std::size_t t) {
       return std::string_view(labels[t]).substr(std::min<std::size_t>(2, labels[t].size()));
     };
-    const auto is = [&](std::size_t t, const char* marks) { return labels[t].find_first_of(marks) == 0; };
-while (end < labels.size() && is(end - 1, "BI") && is(end, "IEL") &&
+    const auto is = [&](std::size_t t, const char* marks) {
+      return labels[t].find_first_of(marks) == 0;
+    };
+    while (end < labels.size() && is(end - 1, "BI") && is(end, "IEL") &&
            type_of(end) == type_of(first))
       ++end;
     chunks.emplace(first, end, type_of(first));

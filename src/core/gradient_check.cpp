@@ -59,8 +59,9 @@ Tensor central_difference(Potential& potential, const Tensor& x, const Tensor& v
 }  // namespace
 
 GradientCheck check_gradients(Potential& potential, const Tensor& x, double tolerance) {
-  if (x.dim() != 2 || x.numel() == 0) {
-    throw bad_input("check_gradients: x must be [N, D], but it is {}.", c10::str(x.sizes()));
+  if (x.dim() < 2 || x.numel() == 0) {
+    throw bad_input("check_gradients: x must be [N, D] or [N, C, H, W], but it is {}.",
+                    c10::str(x.sizes()));
   }
   const AutogradScope autograd;
   const InFloat64 in_float64(potential);
@@ -85,7 +86,8 @@ GradientCheck check_gradients(Potential& potential, const Tensor& x, double tole
   const auto by_row = gradient_or_zero(energy, rows);
   for (int trial = 0; trial < kDirections; ++trial) {
     const auto direction = random_direction(rows) * std::sqrt(x.size(0));
-    record("x", (by_row * direction).sum(1), central_difference(potential, rows, rows, direction));
+    record("x", (by_row * direction).flatten(1).sum(1),
+           central_difference(potential, rows, rows, direction));
   }
   for (const auto& item : potential.named_parameters()) {
     const auto& parameter = item.value();

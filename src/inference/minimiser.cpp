@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <ranges>
+#include "sampling/posterior_target.hpp"
 
 namespace ergon {
 namespace {
@@ -19,7 +20,8 @@ class Curvature {
     auto result = gradient.clone();
     std::vector<Tensor> shares;
     for (const auto& pair : std::views::reverse(pairs_))
-      result.addcmul_(shares.emplace_back(pair.inverse * row_dot(pair.move, result)), pair.change, -1);
+      result.addcmul_(shares.emplace_back(pair.inverse * row_dot(pair.move, result)), pair.change,
+                      -1);
     result *= scale_;
     for (const auto& pair : pairs_) {
       result.addcmul_(shares.back() - pair.inverse * row_dot(pair.change, result), pair.move);
@@ -50,27 +52,6 @@ class Curvature {
   std::int64_t memory_;
   Tensor scale_;
   std::deque<Pair> pairs_;
-};
-
-class DenoisingTarget final : public Target {
- public:
-  DenoisingTarget(const Target& prior, Tensor noisy, const Tensor& variances)
-      : prior_(&prior), noisy_(std::move(noisy)), precisions_(1 / variances) {}
-
-  [[nodiscard]] Tensor energy(const Tensor& x) const override { return evaluate(x).energy; }
-
-  [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
-    auto result = prior_->evaluate(x);
-    const auto residual = x - noisy_;
-    result.energy += (precisions_ * row_dot(residual, residual)).flatten() / 2;
-    result.gradient.addcmul_(precisions_, residual);
-    return result;
-  }
-
- private:
-  const Target* prior_;
-  Tensor noisy_;
-  Tensor precisions_;
 };
 
 }  // namespace
@@ -114,11 +95,10 @@ Minimum minimise(const Target& target, Tensor x, const MinimiserSettings& settin
   return result;
 }
 
-Tensor denoise(const Target& prior, const Tensor& noisy, const Tensor& variances,
-               std::int64_t steps, const Tensor& start) {
-  return minimise(DenoisingTarget(prior, noisy, variances), start.defined() ? start : noisy,
-                  {.most_steps = steps, .tolerance = 1e-6, .first_move = start.defined() ? 3e-4 : 0.01})
-      .x;
+Tensor denoise(const Target& prior, const Tensor& noisy, double variance) {
+  const PosteriorTarget target(
+      prior, 1, [&](const Tensor& x) { return (x - noisy).square().sum(1) / (2 * variance); });
+  return minimise(target, noisy, {.most_steps = 200}).x;
 }
 
 }  // namespace ergon

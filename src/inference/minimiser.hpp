@@ -5,11 +5,12 @@
 
 namespace ergon {
 
+/// The defaults suit images.
 struct MinimiserSettings {
   std::int64_t memory = 5;  ///< Of L-BFGS; 0 for plain gradient descent.
   std::int64_t most_steps = 0;
-  double tolerance = 0;   ///< It stops when ten steps gain less than this, in nats a dimension.
-  double first_move = 0;  ///< The root mean square of the first step.
+  double tolerance = 1e-4;   ///< It stops when ten steps gain less than this, in nats a dimension.
+  double first_move = 0.01;  ///< The root mean square of the first step.
   std::function<bool(std::int64_t step, double objective)> go_on = nullptr;
 };
 
@@ -24,10 +25,8 @@ struct Minimum {
 /// would tie the rows to one line search.
 Minimum minimise(const Target& target, Tensor x, const MinimiserSettings& settings);
 
-/// The MAP of each row of `noisy` under white noise of its own `[N, 1]` variance, after so many
-/// steps.
-Tensor denoise(const Target& prior, const Tensor& noisy, const Tensor& variances,
-               std::int64_t steps, const Tensor& start = {});
+/// The MAP of each flattened image under white noise.
+Tensor denoise(const Target& prior, const Tensor& noisy, double variance);
 
 /// In decibels, for values from 0 to 1.
 inline double psnr(const Tensor& estimate, const Tensor& clean) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ergon/solve.hpp"
-#include "sampling/target.hpp"
+#include "sampling/posterior_target.hpp"
 
 namespace ergon {
 
@@ -39,31 +39,6 @@ class Misfit {
   Tensor gains_;      // Likewise: 1 / σ, or 0.
   Tensor whitening_;  // For a covariance.
   double typical_noise_ = 0;
-};
-
-/// A prior plus a differentiable term, which sees all rows at once.
-class PosteriorTarget final : public Target {
- public:
-  /// `prior` must outlive this.
-  PosteriorTarget(const Target& prior, double weight, AutogradTarget::Function rest)
-      : prior_(&prior), weight_(weight), rest_(std::move(rest), INT32_MAX) {}
-
-  [[nodiscard]] Tensor energy(const Tensor& x) const override {
-    return rest_.energy(x).add_(prior_->energy(x), weight_);
-  }
-
-  [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
-    auto result = rest_.evaluate(x);
-    const auto prior = prior_->evaluate(x);
-    result.energy.add_(prior.energy, weight_);
-    result.gradient.add_(prior.gradient, weight_);
-    return result;
-  }
-
- private:
-  const Target* prior_;
-  double weight_;
-  AutogradTarget rest_;
 };
 
 }  // namespace ergon

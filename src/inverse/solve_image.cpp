@@ -6,7 +6,8 @@
 namespace ergon {
 namespace {
 
-constexpr double kTolerance = 1e-4;  // Nats a value, over ten steps.
+// What an operator loses leaves errors like those of strong noise, and wants its weight.
+constexpr double kOperatorNoise = 0.1;
 constexpr std::int64_t kStartingSteps = 40;
 constexpr std::int64_t kChains = 4;
 constexpr std::int64_t kWarmUp = 20;
@@ -65,9 +66,10 @@ class ImageSolver {
   }
 
   Solution solve() {
-    const double fitted = model_->map_weight(misfit_.typical_noise());
+    const double fitted =
+        model_->map_weight(std::hypot(misfit_.typical_noise(), is_denoising_ ? 0 : kOperatorNoise));
     solution_.weight = options_->weight.value_or(options_->posterior ? 1 : fitted);
-    auto settings = minimiser_settings(*options_, 5, kTolerance, 0.01);
+    auto settings = as_chosen({}, *options_);
     settings.go_on = [&](std::int64_t step, double objective) {
       return tell({.stage = "solving", .done = step, .objective = objective});
     };
@@ -101,7 +103,7 @@ class ImageSolver {
     const auto smoothness = ImagePrior::fixed("tikhonov");
     const auto target = smoothness.parts().target(shape_);
     return minimise(PosteriorTarget(*target, 1, misfit_), at::full(shape_, 0.5).view({1, -1}),
-                    {.most_steps = kStartingSteps, .tolerance = kTolerance, .first_move = 0.1})
+                    {.most_steps = kStartingSteps, .first_move = 0.1})
         .x;
   }
 

@@ -91,8 +91,9 @@ class RowSolver {
       const auto x = prior_.decode(z);
       return misfit(x) + weight_ * prior_.energy_offset(x);
     });
-    const auto found = minimise(target, likely_draws(misfit, kStarts),
-                                minimiser_settings(*options_, 12, 1e-13, 0.1));
+    const auto found =
+        minimise(target, likely_draws(misfit, kStarts),
+                 as_chosen({.memory = 12, .tolerance = 1e-13, .first_move = 0.1}, *options_));
     const auto [lowest, start] =
         found.energy.view({kStarts, -1}).nan_to_num(INFINITY, INFINITY).min(0);
     return {.estimate = prior_.decode(

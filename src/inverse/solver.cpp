@@ -29,12 +29,10 @@ void check_options(const SolveOptions& options) {
   if (options.sampler) make_sampler(*options.sampler, {});
 }
 
-MinimiserSettings minimiser_settings(const SolveOptions& options, std::int64_t memory,
-                                     double tolerance, double first_move) {
-  return {.memory = options.method == "lbfgs" ? memory : 0,
-          .most_steps = options.steps,
-          .tolerance = tolerance,
-          .first_move = first_move};
+MinimiserSettings as_chosen(MinimiserSettings settings, const SolveOptions& options) {
+  if (options.method == "gradient") settings.memory = 0;
+  settings.most_steps = options.steps;
+  return settings;
 }
 
 void Draws::add(const Tensor& x, const Tensor& energy) {

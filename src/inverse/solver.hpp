@@ -8,9 +8,8 @@ namespace ergon {
 
 void check_options(const SolveOptions& options);
 
-/// For the chosen method. `memory` is for L-BFGS.
-MinimiserSettings minimiser_settings(const SolveOptions& options, std::int64_t memory,
-                                     double tolerance, double first_move);
+/// With the method and the steps that `options` has.
+MinimiserSettings as_chosen(MinimiserSettings settings, const SolveOptions& options);
 
 /// Draws of n problems' posteriors.
 class Draws {

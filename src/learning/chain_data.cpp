@@ -70,12 +70,23 @@ std::vector<std::string> ChainData::doubts() const {
   std::vector<std::string> all;
   const auto items = corpus.labels().size();
   if (labels.size() > 30 && 20 * labels.size() > items)
-    all.push_back(fmt::format("There are {} labels for {} items, such as {}. If the label is the last column, pass --template.", labels.size(), items, in_quotes(labels.names().back())));
-  if (items == corpus.size() && items >= 10) all.emplace_back("Every sequence has one item. An empty line ends a sequence.");
+    all.push_back(
+        fmt::format("There are {} labels for {} items, such as {}. If the label is the last "
+                    "column, pass --template.",
+                    labels.size(), items, in_quotes(labels.names().back())));
+  if (items == corpus.size() && items >= 10)
+    all.emplace_back("Every sequence has one item. An empty line ends a sequence.");
   std::vector<std::string> odd;
-  std::ranges::copy_if(labels.names(), std::back_inserter(odd), [](const std::string& label) { return label.starts_with('#') || label.find(' ') != std::string::npos; });
-  if (!odd.empty()) all.push_back(fmt::format("These are taken as labels, since the format has no comments and separates with tabs: {}.", list_names(odd)));
-  if (!std::ranges::all_of(attributes.names(), is_utf8)) all.emplace_back("The attributes are not UTF-8. They will match only in files of the same encoding.");
+  std::ranges::copy_if(labels.names(), std::back_inserter(odd), [](const std::string& label) {
+    return label.starts_with('#') || label.find(' ') != std::string::npos;
+  });
+  if (!odd.empty())
+    all.push_back(fmt::format(
+        "These are taken as labels, since the format has no comments and separates with tabs: {}.",
+        list_names(odd)));
+  if (!std::ranges::all_of(attributes.names(), is_utf8))
+    all.emplace_back(
+        "The attributes are not UTF-8. They will match only in files of the same encoding.");
   return all;
 }
 

@@ -52,7 +52,7 @@ class ChainFit {
     weights_.resize(found_.features.slots.size());
     laid_out_ = chains::Weights(found_.features);
     summary_.notices = data_.doubts();
-if (found_.negative > 0 && options.min_frequency == 0) {
+    if (found_.negative > 0 && options.min_frequency == 0) {
       summary_.notices.push_back(
           fmt::format("As in CRFsuite, {} features whose values sum below zero are left out. "
                       "--min-frequency=-1e300 keeps them.",
@@ -96,7 +96,9 @@ if (found_.negative > 0 && options.min_frequency == 0) {
                     .free_parameters = std::ssize(weights_),
                     .objective = problem.penalty_at(weights_) - total};
     if (network_) summary_.fit->estimate = "early stopping";
-    if (options_->penalty.c1 > 0) summary_.notices.push_back(fmt::format("{} features are not zero.", weights_.size() - std::ranges::count(weights_, 0)));
+    if (options_->penalty.c1 > 0)
+      summary_.notices.push_back(fmt::format("{} features are not zero.",
+                                             weights_.size() - std::ranges::count(weights_, 0)));
     for (const auto& notice : summary_.notices) tell({.stage = {}, .notice = notice});
     return make_tagger();
   }
@@ -186,7 +188,8 @@ if (found_.negative > 0 && options.min_frequency == 0) {
     if (order.size(0) < kFewestNeuralSequences)
       throw bad_input("there are {} sequences, and a network needs at least {}, to hold some out.",
                       order.size(0), kFewestNeuralSequences);
-    const auto held_out = std::min({order.size(0) / 10, 100 + order.size(0) / 50, kMostValidationSequences});
+    const auto held_out =
+        std::min({order.size(0) / 10, 100 + order.size(0) / 50, kMostValidationSequences});
     auto batches = batches_of(values_of<std::int64_t>(order).subspan(held_out), 256);
     make_network();
     NeuralChain objective(batches, *network_,
@@ -222,7 +225,7 @@ if (found_.negative > 0 && options.min_frequency == 0) {
       if (!is_plain) model->attributes.add(data_.attributes.names()[a]);
     }
     model->network = network_;
-    
+
     model->feature_template = options_->feature_template;
     model->template_columns = options_->template_columns;
     model->summary = summary_;

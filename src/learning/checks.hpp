@@ -5,8 +5,8 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/tensor.hpp"
+#include "ergon/options.hpp"
 #include "ergon/potential.hpp"
-#include "learning/losses.hpp"
 #include "store/stored_model.hpp"
 
 // What every kind of fit asks of its options.
@@ -48,7 +48,7 @@ inline void check_hidden(const std::vector<std::int64_t>& hidden) {
 }
 
 /// The options that tables and images share.
-inline void check_training(const TrainOptions& options, const LossKind& loss) {
+inline void check_training(const TrainOptions& options) {
   if (options.learning_rate)
     require_within("the learning rate", *options.learning_rate, 1e-12, 1e3);
   if (options.step_size) require_within("the step size", *options.step_size, 1e-12, 1e12);
@@ -58,8 +58,6 @@ inline void check_training(const TrainOptions& options, const LossKind& loss) {
   if (options.chain_steps)
     require_within<std::int64_t>("the number of chain steps", *options.chain_steps, 1, 10000);
   if (options.noise) require_within("the noise", *options.noise, 1e-4, 0.99);
-  if (options.noise && !loss.adds_noise)
-    throw bad_input("the objective {} adds no noise. Leave that unset.", loss.name);
 }
 
 inline void check_potential(Potential& potential, const Tensor& probe) {

@@ -28,9 +28,14 @@ Tensor label_places(const FitProblem& problem) {
     throw bad_input("a CRF over a table needs its label columns. Name them.");
   const auto places = require_columns(variables.names, problem.options->labels, "the table");
   for (const auto v : places) {
-    if (const auto count = std::ssize(variables.levels[v]); count > 30 && 2 * count > problem.x.size(0))
-      throw bad_input("the label {} has {} levels in {} rows, so it looks like a measurement. Put it in classes.", in_quotes(variables.names[v]), count, problem.x.size(0));
-    if (variables.is_continuous(v)) throw bad_input("the label {} must be categorical.", in_quotes(variables.names[v]));
+    if (const auto count = std::ssize(variables.levels[v]);
+        count > 30 && 2 * count > problem.x.size(0))
+      throw bad_input(
+          "the label {} has {} levels in {} rows, so it looks like a measurement. Put it in "
+          "classes.",
+          in_quotes(variables.names[v]), count, problem.x.size(0));
+    if (variables.is_continuous(v))
+      throw bad_input("the label {} must be categorical.", in_quotes(variables.names[v]));
   }
   if (places.size() == variables.names.size())
     throw bad_input("every column is a label, so there are no features. Use fit mrf.");

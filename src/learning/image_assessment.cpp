@@ -7,7 +7,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kCrops = 24;
-constexpr std::int64_t kSteps = 50;
+
 constexpr double kStride = 0.4;  // Of the search, in the weight's logarithm.
 
 struct Peak {
@@ -53,9 +53,7 @@ void calibrate(ImageModel& model, const ImageSet& images,
   for (const double level : levels) {
     const auto noisy = clean + level * noise;
     const auto quality = [&](double log_weight) {
-      return psnr(
-          denoise(*target, noisy, at::full({1, 1}, level * level * std::exp(log_weight)), kSteps),
-          clean);
+      return psnr(denoise(*target, noisy, level * level * std::exp(log_weight)), clean);
     };
     peak = find_peak(quality, peak.place,
                      go_on(std::ssize(model.map_weights), levels.size()) ? 12 : 1);

@@ -16,7 +16,8 @@ namespace {
 constexpr std::int64_t kTurns = 16;  // Persistent chains, in batches.
 constexpr std::int64_t kWatchedCrops = 8;
 constexpr std::int64_t kPoolValues = 1 << 18;
-constexpr std::int64_t kExactCrop = 10;  // Exact score matching takes a pass for each pixel.
+constexpr std::int64_t kOtherSteps = 500;  // For an objective that is not the potential's own.
+constexpr std::int64_t kExactCrop = 10;    // Exact score matching takes a pass for each pixel.
 
 class CropExamples final : public Examples {
  public:
@@ -46,8 +47,8 @@ class CropExamples final : public Examples {
   /// There is no log Z to be had, so the reading is the PSNR of MAP denoising.
   [[nodiscard]] Reading measure(std::int64_t step, const Tensor& /*chains*/) override {
     const auto prior = target();
-    const auto restored = denoise(
-        *prior, noisy_, at::full({1, 1}, watched_weight_ * kReferenceNoise * kReferenceNoise), 40);
+    const auto restored =
+        denoise(*prior, noisy_, watched_weight_ * kReferenceNoise * kReferenceNoise);
     const double value = psnr(restored, clean_) + 0 * scalar(prior->energy(restored).sum());
     return {.point = {.step = step, .training = value, .validation = value}};
   }
@@ -69,7 +70,7 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
   auto kind = is_own ? ImagePotentialKind{.name = kScriptPotential}
                      : find_image_potential(options.potential.value_or("experts"));
   const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
-  check_training(options, loss);
+  check_training(options);
   if (!options.columns.empty() || options.preprocess || options.jumps ||
       options.base != TrainOptions().base || options.hidden != TrainOptions().hidden)
     throw bad_input(
@@ -81,8 +82,9 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
         "{} has nothing to train but its weight, so it takes no objective, sampler, steps or "
         "learning rate.",
         kind.name);
+  if (kind.objective != loss.name) kind.steps = kOtherSteps;
   kind.objective = loss.name;
-  if (loss.adds_noise) kind.dither = 0;
+  kind.dither = loss.adds_noise ? 0 : options.noise.value_or(kind.dither);
   if (loss.name == "score-matching") kind.crop = kExactCrop;
   kind.crop = options.crop.value_or(kind.crop);
   kind.learning_rate = options.learning_rate.value_or(kind.learning_rate);
@@ -155,7 +157,8 @@ class ImageRun {
     const auto probe = starting_chains(3);
     check_potential(*model_->potential, as_images(probe, images_.shape));
     const LossSettings settings{.batch = kind_.batch,
-                                .noise = options_->noise.value_or(kReferenceNoise)};
+                                .noise = options_->noise.value_or(kReferenceNoise),
+                                .side = images_.shape[1]};
     const auto sampler_name = options_->sampler.value_or("underdamped");
     const SamplerSettings sampling{.steps = options_->chain_steps.value_or(ImageModel::kPathSteps),
                                    .step_size = options_->step_size,
@@ -165,13 +168,13 @@ class ImageRun {
         {{"objective", loss_.name},
          {"learning_rate", kind_.learning_rate},
          {"steps", options_->steps ? nlohmann::json(*options_->steps) : nlohmann::json()}});
-    if (loss_.adds_noise) model_->settings["noise"] = settings.noise;
+    model_->settings["noise"] = loss_.adds_noise ? settings.noise : kind_.dither;
     if (loss_.chains != Chains::none)
       model_->settings.update({{"sampler", sampler_name}, {"chain_steps", sampling.steps}});
     auto checkpoint = open_checkpoint();
 
     const auto sampler = make_sampler(sampler_name, sampling);
-    CropExamples examples(*model_->potential, images_, kind_, loss_.name == "map" ? 1 : 0.5,
+    CropExamples examples(*model_->potential, images_, kind_, loss_.name == "map" ? 1 : 0.4,
                           generator_);
     PotentialObjective objective(examples, loss_, settings, *sampler,
                                  loss_.chains == Chains::persistent
@@ -181,7 +184,7 @@ class ImageRun {
                     {.learning_rate = kind_.learning_rate,
                      .schedule = Schedule(kind_.steps, /*patience=*/0),
                      .deadline = deadline_,
-                     .keeps_last = loss_.name != "map"},
+                     .keeps_last = true},
                     generator_);
     if (checkpoint.is_open()) {
       checkpoint.restore(trainer);

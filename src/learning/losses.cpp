@@ -3,16 +3,9 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "core/catalogue.hpp"
-#include "inference/minimiser.hpp"
 
 namespace ergon {
 namespace {
-
-constexpr double kNudge = 0.05;
-constexpr std::int64_t kFreeSteps = 50;
-constexpr std::int64_t kNudgedSteps = 20;
-constexpr double kWeightExponent =
-    -0.4;  // The MAP's best weight goes about as the noise to this power.
 
 Tensor noise_like(const Tensor& x, Generator& generator) {
   return at::randn(x.sizes(), generator, x.options());
@@ -57,24 +50,6 @@ Tensor denoising_score_matching(const Lesson& lesson) {
              .sum(1)
              .mean() /
          2;
-}
-
-/// The squared error of the MAP denoiser, at half to twice the noise. Its gradient is a contrast
-/// too: between the MAP, and where that goes when the clean row pulls or pushes a little.
-Tensor map_error(const Lesson& lesson) {
-  const auto& clean = lesson.data;
-  const auto levels = (2 * at::rand({clean.size(0), 1}, lesson.generator) - 1).exp2();
-  const auto deviations = lesson.settings.noise * levels;
-  const auto variances = deviations.square() * levels.pow(kWeightExponent);
-  const auto noisy = clean + deviations * noise_like(clean, lesson.generator);
-  const auto map = denoise(lesson.target, noisy, variances, kFreeSteps);
-
-  // The descent is never quite finished, so take the observation for which it would be.
-  const auto explained = map + variances * lesson.target.evaluate(map).gradient;
-  const auto nudges = kNudge * noise_like(levels, lesson.generator).sign();
-  const auto nudged = denoise(lesson.target, (explained + nudges * clean) / (1 + nudges), variances / (1 + nudges), kNudgedSteps, map);
-  const auto energies = lesson.examples.trainable_energy(at::cat({nudged, map})).view({2, -1});
-  return ((energies[0] - energies[1]) * (levels.sqrt() / nudges).flatten()).mean();
 }
 
 constexpr std::array kLosses{

@@ -7,8 +7,9 @@ namespace ergon {
 
 struct LossSettings {
   std::int64_t batch = 256;
-  double noise = 0.1;  ///< The deviation that the denoising objectives add.
-  };
+  double noise = 0.1;     ///< The deviation that the denoising objectives add.
+  std::int64_t side = 0;  ///< Of the square images that the rows are, if they are.
+};
 
 /// What one update works with.
 struct Lesson {
@@ -30,6 +31,9 @@ struct LossKind {
   bool adds_noise = false;
   bool is_for_images = false;
 };
+
+/// The squared error of the MAP, when the rows are noisy or blurred images.
+Tensor map_error(const Lesson& lesson);
 
 LossKind find_loss(std::string_view name);
 std::vector<std::string> loss_names();

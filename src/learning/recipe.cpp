@@ -41,7 +41,9 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
       seed(options.seed) {
   // Without jumps, Langevin steps have all of the mixing to do.
   sampler_settings.steps = options.chain_steps.value_or(jumps > 0 ? 3 : 12);
-  check_training(options, loss);
+  check_training(options);
+  if (options.noise && !loss.adds_noise)
+    throw bad_input("the objective {} adds no noise to a table. Leave that unset.", loss.name);
   if (loss.is_for_images || options.crop)
     throw bad_input("crops and the objective map are for images, and this data is a table.");
   if (kind.has_network) hidden = options.hidden;

@@ -29,7 +29,8 @@ std::optional<std::string_view> Lines::next() {
     if (ended_ || end.size() == 3) {
       // Text that is converted to CRLF twice ends its lines with two CRs.
       const bool is_crlf = end.starts_with("\r\n") || end == "\r\r\n";
-      position_ += line.size() + (is_crlf ? end.find('\n') + 1 : std::min<std::size_t>(1, end.size()));
+      position_ +=
+          line.size() + (is_crlf ? end.find('\n') + 1 : std::min<std::size_t>(1, end.size()));
       break;
     }
     const auto more = read_();

@@ -63,8 +63,9 @@ void SequenceReader::read_attributes(std::string_view line, Sequence& sequence) 
     if (!line.empty()) throw lines_.error("@weight needs a line of its own");
     return;
   }
-  if (first.starts_with("@weight")) throw lines_.error("a sequence's weight is written like @weight:2");
-if (line.empty() && first.find(' ') != std::string_view::npos) {
+  if (first.starts_with("@weight"))
+    throw lines_.error("a sequence's weight is written like @weight:2");
+  if (line.empty() && first.find(' ') != std::string_view::npos) {
     throw lines_.error(
         fmt::format("{} has spaces and no tabs. CRFsuite's format separates with tabs, and a file "
                     "of columns needs --template when it is fitted",

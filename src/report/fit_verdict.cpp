@@ -12,8 +12,9 @@ std::string_view estimate_name(const Fit& fit) {
 
 std::string method_line(const Summary& summary, const Fit& fit) {
   if (fit.estimate == "given") return "network, with the BIF file's own tables";
-  if (fit.method == "neural") return fmt::format("{} with a network, in {} steps", fit.family, summary.steps);
-const auto what = fmt::format("{}, the {}", fit.family, estimate_name(fit));
+  if (fit.method == "neural")
+    return fmt::format("{} with a network, in {} steps", fit.family, summary.steps);
+  const auto what = fmt::format("{}, the {}", fit.family, estimate_name(fit));
   if (!fit.objective) return what + ", in closed form";
   return fmt::format("{}, by the method {} in {} steps{}", what, fit.method, summary.steps,
                      fit.reason.empty() ? "" : "; chosen as " + fit.reason);

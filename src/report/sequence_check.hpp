@@ -21,7 +21,8 @@ class SequenceCheck {
       labels_as_cells_ += label.empty() && !rows.empty() && is_label(rows[t].back()) ? 1 : 0;
       for (const auto& attribute : sequence.items[t]) {
         ++attributes_;
-        known_attributes_ += model_->attributes.find(attribute.name) != Vocabulary::kUnknown ? 1 : 0;
+        known_attributes_ +=
+            model_->attributes.find(attribute.name) != Vocabulary::kUnknown ? 1 : 0;
         is_utf8_ = is_utf8_ && is_utf8(attribute.name);
       }
     }
@@ -32,18 +33,31 @@ class SequenceCheck {
     // An L1 penalty leaves most attributes out.
     const double expected = model_->settings.value("c1", 0.0) > 0 ? 0.05 : 0.2;
     if (known_attributes_ < expected * attributes_)
-      all.push_back(fmt::format("The model knows only {:.0f}% of the attributes. Check that the file is laid out like its training data.", 100 * known_attributes_ / attributes_));
+      all.push_back(
+          fmt::format("The model knows only {:.0f}% of the attributes. Check that the file is laid "
+                      "out like its training data.",
+                      100 * known_attributes_ / attributes_));
     if (labelled_ > 0 && known_labels_ == 0)
-      all.emplace_back("The model knows none of the file's labels. If the lines have none, start each with a tab, or leave out the last column.");
-    if (labels_as_cells_ == items_) all.emplace_back("The last column looks like labels, but is read as an observation. A column may be missing.");
-    if (!is_utf8_) all.emplace_back("The file is not UTF-8. Its attributes match only if the training data had the same encoding.");
+      all.emplace_back(
+          "The model knows none of the file's labels. If the lines have none, start each with a "
+          "tab, or leave out the last column.");
+    if (labels_as_cells_ == items_)
+      all.emplace_back(
+          "The last column looks like labels, but is read as an observation. A column may be "
+          "missing.");
+    if (!is_utf8_)
+      all.emplace_back(
+          "The file is not UTF-8. Its attributes match only if the training data had the same "
+          "encoding.");
     return all;
   }
 
  private:
   static constexpr double kMostItems = 2000;
 
-  [[nodiscard]] bool is_label(std::string_view text) const { return model_->labels.find(text) != Vocabulary::kUnknown; }
+  [[nodiscard]] bool is_label(std::string_view text) const {
+    return model_->labels.find(text) != Vocabulary::kUnknown;
+  }
 
   const ChainModel* model_;
   double items_ = 0;

@@ -65,7 +65,9 @@ std::string TaggingScores::text(bool by_label) const {
       weight_ > 0 ? fmt::format("mean log-likelihood {:.4f} nats each", log_likelihood_ / weight_)
                   : "no likelihood";
   const auto labels = tagger_.labels();
-  if (const auto odd = std::ranges::find_if_not(labels, chains::is_chunk_label); odd != labels.end() && std::ranges::any_of(labels, [](const auto& label) { return label.starts_with("B-"); }))
+  if (const auto odd = std::ranges::find_if_not(labels, chains::is_chunk_label);
+      odd != labels.end() &&
+      std::ranges::any_of(labels, [](const auto& label) { return label.starts_with("B-"); }))
     likelihood += fmt::format(" (no chunks, since {:?} is no chunk's label)", *odd);
   if (unscored_ > 0)
     likelihood += fmt::format(" (without {} that have a label unknown to the model)", unscored_);

@@ -110,7 +110,7 @@ json ChainModel::describe() const {
           {"features", weights.size()},
           {"architecture",
            {{"hidden", hidden},
-            
+
             {"template", as_utf8(feature_template)},
             {"template_columns", template_columns}}},
           {"parameters", parameters},
@@ -154,7 +154,7 @@ std::shared_ptr<ChainModel> ChainModel::rebuild(const Archive& stored) {
 
   const auto& architecture = stored.description.at("architecture");
   model->network = rebuild_network(stored, model->labels.size());
-  
+
   model->feature_template = architecture.at("template");
   model->template_columns = architecture.at("template_columns");
   model->prepare();

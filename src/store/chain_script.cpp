@@ -144,7 +144,7 @@ std::string ChainModel::script() const {
       "attributes", c10::DictType::create(c10::StringType::get(), c10::IntType::get()), numbers);
   module.register_attribute("labels", c10::ListType::ofStrings(),
                             std::vector(labels.names().begin(), labels.names().end()));
-  
+
   // An item's scores have room for its transitions only if its attributes can change them.
   module.register_attribute("width", c10::IntType::get(),
                             laid_out.transitions.empty() ? count : count * (count + 1));

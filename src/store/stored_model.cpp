@@ -41,7 +41,8 @@ Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&
 
 bool is_utf8(const std::string& text) {
   try {
-    return std::ranges::all_of(text, [](unsigned char c) { return c < 128; }) || !nlohmann::json(text).dump().empty();
+    return std::ranges::all_of(text, [](unsigned char c) { return c < 128; }) ||
+           !nlohmann::json(text).dump().empty();
   } catch (const nlohmann::json::type_error&) {
     return false;
   }

@@ -35,7 +35,8 @@ class CrfTest(unittest.TestCase):
                 random.choice("abc"),
                 f"é\\:{random.randrange(9)}",
                 f"v:{random.random()}",
-                "bias", "h\\\\:1.9",
+                "bias",
+                "h\\\\:1.9",
             ]
 
         sequences = [[row() for _ in range(random.randint(1, 6))] for _ in range(40)]

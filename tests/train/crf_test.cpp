@@ -82,8 +82,11 @@ TEST_F(CrfCommands, NamesTheFileLineAndCause) {
 TEST_F(CrfCommands, WarnsOfAFileThatIsLaidOutOtherwise) {
   std::ignore = fit("a.txt");
   EXPECT_EQ(shell("ergon eval m.pt a.txt").err, "scoring sequences 1\n");
-  EXPECT_THAT(shell("tr ' ' '\\t' <c.txt | ergon tag m.pt -").err, AllOf(HasSubstr("only 0% of the attributes"), HasSubstr("none of the file's labels")));
-  EXPECT_THAT(shell("seq 40 | sed 's/$/\\tNN\\tO/' | ergon fit crf - -o x.pt").err, HasSubstr("pass --template"));
+  EXPECT_THAT(
+      shell("tr ' ' '\\t' <c.txt | ergon tag m.pt -").err,
+      AllOf(HasSubstr("only 0% of the attributes"), HasSubstr("none of the file's labels")));
+  EXPECT_THAT(shell("seq 40 | sed 's/$/\\tNN\\tO/' | ergon fit crf - -o x.pt").err,
+              HasSubstr("pass --template"));
   EXPECT_THAT(complaint("ergon tag m.pt a.txt --skip-lines 1"), HasSubstr("is for tables"));
   const auto clean = fit("a.txt");
   shell(R"(sed 's/$/\r\r/' a.txt >twice.txt)");

@@ -1,0 +1,109 @@
+"""Users' own TorchScript modules train and serve as operators, and image priors run in PyTorch."""
+
+import subprocess
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from test_torchscript import ergon
+
+
+class Quadratic(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(2, 3)
+
+    def forward(self, x):
+        return self.layer(x.view(x.size(0), -1)).square().sum(1) + 0.1 * x.square().sum(1)
+
+
+class Edges(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Conv2d(1, 4, 3)
+
+    def forward(self, x):
+        return self.layer(x).square().sum((1, 2, 3))
+
+
+class Cube(torch.nn.Module):
+    def forward(self, x):
+        return x**3
+
+
+class OwnModulesTest(unittest.TestCase):
+    def setUp(self):
+        warnings.filterwarnings("ignore", message=".*torch.jit.*")
+        torch.manual_seed(0)
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.data, self.path, self.out = (self.folder / name for name in ("d.npy", "m.pt", "o.npy"))
+
+    def saved(self, module):
+        torch.jit.script(module).save(self.folder / "own.pt")
+        return self.folder / "own.pt"
+
+    def test_a_table_potential_and_an_operator(self):
+        x = torch.randn(2000, 2).double()
+        np.save(self.data, x)
+        ergon(
+            "train",
+            self.data,
+            "-o",
+            self.path,
+            "--potential",
+            self.saved(Quadratic()),
+            "--steps",
+            400,
+            "--preprocess",
+            "whiten",
+        )
+        log_probs = torch.jit.load(self.path).log_prob(x)
+        self.assertAlmostEqual(log_probs.mean().item(), -np.log(2 * np.pi * np.e), delta=0.08)
+        ergon("eval", self.path, self.data, "-o", self.out)
+        np.testing.assert_allclose(log_probs, np.load(self.out)[:, 1], atol=1e-8)
+
+        np.save(self.data, [1.0, -0.125])
+        ergon(
+            "solve",
+            self.path,
+            self.data,
+            "-o",
+            self.out,
+            "--noise",
+            1e-3,
+            "--operator",
+            f"script:{self.saved(Cube())}",
+        )
+        np.testing.assert_allclose(np.load(self.out), [[1, -0.5]], atol=1e-3)
+
+    def test_the_wrong_output_shape_is_refused(self):
+        np.save(self.data, torch.randn(200, 2))
+        with self.assertRaises(subprocess.CalledProcessError) as caught:
+            ergon("train", self.data, "-o", self.path, "--potential", self.saved(Cube()))
+        self.assertEqual(caught.exception.returncode, 2)
+
+    def test_image_priors(self):
+        x = torch.rand(12, 1, 12, 10)
+        np.save(self.data, x[:, 0])
+        for potential in ["experts", "conv", "tv", self.saved(Edges())]:
+            with self.subTest(str(potential)):
+                steps = [] if potential == "tv" else ["--steps", 3]
+                ergon(
+                    "train",
+                    self.data,
+                    "-o",
+                    self.path,
+                    "--potential",
+                    potential,
+                    "--crop",
+                    8,
+                    *steps,
+                )
+                ergon("eval", self.path, self.data, "-o", self.out)
+                model = torch.jit.load(self.path)
+                np.testing.assert_allclose(model(x.double()), np.load(self.out)[:, 0], rtol=1e-4)
+                self.assertEqual(model.score(x).shape, x.shape)
+                self.assertEqual(model.sample(3).isfinite().sum(), 3 * 8 * 8)

@@ -1,0 +1,100 @@
+#include "io/images.hpp"
+
+#include <arrow/util/crc32.h>
+
+#include "io/pictures.hpp"
+#include "tests/support/program.hpp"
+
+namespace ergon::test {
+namespace {
+
+Tensor ramp(std::int64_t channels, std::int64_t height, std::int64_t width) {
+  return at::linspace(0, 1, channels * height * width).view({channels, height, width});
+}
+
+using ImageCommands = ProgramTest;
+
+TEST_F(ImageCommands, EachFormatKeepsItsPrecision) {
+  for (const std::int64_t channels : {1, 3}) {
+    for (const auto& [name, deep, error] :
+         {std::tuple("a.png", false, 0.002), std::tuple("b.PNG", true, 1e-5),
+          std::tuple("c.jpg", false, 0.03), std::tuple("d.npy", false, 0.0)}) {
+      write_image(folder / name, ramp(channels, 9, 14), deep);
+      EXPECT_TRUE(near(read_images(folder / name).images.at(0), ramp(channels, 9, 14), error))
+          << name;
+    }
+  }
+  using std::string_view_literals::operator""sv;
+  const auto stack =
+      read_images(
+          folder.write("idx", "\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x02\x00\xFF\x33\x66"sv))
+          .images;
+  EXPECT_TRUE(near(at::cat(stack).flatten(), at::tensor({0.0, 1.0, 0.2, 0.4}), 1e-6));
+}
+
+TEST_F(ImageCommands, RefusesDamagedAndHugeImages) {
+  const auto fault = [&](const std::string& bytes) {
+    return refusal([&] { std::ignore = read_images(folder.write("bad.png", bytes)); });
+  };
+  const auto pixels = io::to_pixels(ramp(1, 40, 40));
+  auto png = io::encode_png(pixels);
+  const auto jpeg = io::encode_jpeg(pixels);
+  EXPECT_THAT(fault(png.substr(0, png.size() - 20)), HasSubstr("bad.png is damaged"));
+  EXPECT_THAT(fault(jpeg.substr(0, jpeg.size() - 20)), HasSubstr("bad.png is damaged"));
+
+  png[17] = png[21] = 9;  // The width's and the height's second bytes, and then the header's CRC.
+  const auto crc = arrow::internal::crc32(0, &png[12], 17);
+  for (int i = 0; i < 4; ++i) png[29 + i] = static_cast<char>(crc >> (24 - 8 * i));
+  EXPECT_THAT(fault(png), HasSubstr("declares 589864 by 589864 pixels"));
+}
+
+TEST_F(ImageCommands, TrainsOnAFolderAndRestores) {
+  shell("mkdir -p in/more && echo text >in/notes.txt");
+  write_image(folder / "in/a.png", ramp(1, 16, 20));
+  write_image(folder / "in/more/b.jpg", ramp(3, 24, 16));
+  const auto trained = shell("ergon train in -o m.pt --steps 2 --crop 8");
+  ASSERT_EQ(trained.status, 0) << trained.err;
+  EXPECT_THAT(trained.err,
+              AllOf(HasSubstr("notes.txt"), HasSubstr("1 grey images are taken as colour")));
+  EXPECT_EQ(shell("ergon eval m.pt in -o rows.csv --json").json()["rows"], 2);
+  EXPECT_THAT(folder.read("rows.csv"), HasSubstr("more/b.jpg"));
+  shell("ergon sample m.pt -n 4 -o grid.png");
+  EXPECT_THAT(read_images(folder / "grid.png").images.at(0).sizes(), ElementsAre(3, 17, 17));
+
+  write_image(folder / "clean.png", ramp(3, 16, 20));
+  write_image(folder / "small.npy", at::avg_pool2d(ramp(3, 16, 20), 2));
+  const std::string command =
+      "ergon solve m.pt small.npy --operator downsample:2 --noise 0.01 --clean clean.png --json -o "
+      "x.png";
+  EXPECT_GT(shell(command).json()["psnr"], 35);
+  const auto posterior = shell(command + " --posterior --draws 8 --report r.html").json();
+  EXPECT_EQ(posterior["weight"], 1);
+  EXPECT_EQ(posterior["mixed"], posterior["notices"].empty());
+  EXPECT_TRUE(
+      (read_images(folder / "x_low.png").images[0] <= read_images(folder / "x_high.png").images[0])
+          .all()
+          .item<bool>());
+  EXPECT_THAT(folder.read("r.html"),
+              AllOf(HasSubstr("id=\"filters\""), HasSubstr("standard deviation"),
+                    HasSubstr("The observation")));
+  EXPECT_THAT(complaint("ergon solve m.pt in/a.png --noise 0.1 -o y.png"),
+              HasSubstr("this one is grey"));
+  EXPECT_THAT(complaint("ergon solve tv clean.png --noise 0.1 --operator mask:x.png -o x.png"),
+              HasSubstr("also an input"));
+}
+
+TEST_F(ImageCommands, SolvesRowsByTheirColumnsNames) {
+  folder.write("rows.csv", "a,b\n-1,-2\n1,2\n-1,2\n1,-2\n");
+  shell("ergon fit normal rows.csv -o m.pt");
+  folder.write("seen.csv", "b,a\n5,1\n");
+  shell("ergon solve m.pt seen.csv --noise 1 -o x.csv");
+  EXPECT_TRUE(near(read_table(folder / "x.csv").rows[0], at::tensor({0.5, 4.0}), 1e-6));
+  folder.write("sum.csv", "1,1\n");
+  folder.write("total.csv", "total\n6\n");
+  EXPECT_THAT(
+      shell("ergon solve m.pt total.csv --operator matrix:sum.csv --noise 1 --posterior -o -").out,
+      HasSubstr("a,b,a_std,b_std,a_low,b_low,a_high,b_high\n"));
+}
+
+}  // namespace
+}  // namespace ergon::test
