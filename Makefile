@@ -33,6 +33,9 @@ ifdef DATA
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
 	$(PYTHON) bench/anomaly.py "$(DATA)/anomaly"
 	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")
+	$(PYTHON) bench/objectives.py "$(DATA)/density/magic"
+	build/bin/ergon train "$(DATA)/images/train400" -o build/prior.pt
+	$(PYTHON) bench/restoration.py build/prior.pt "$(DATA)/images/bsd68"
 endif
 
 clean:
