@@ -37,7 +37,7 @@ class FitCrfCommand final : public Command {
     arguments.option("--min-frequency", chain_.min_frequency,
                      "Leave out features whose values sum to less");
     arguments.option("--hidden", chain_.hidden,
-                     "Add a network's state scores, with layers of these widths, such as 512");
+                     "Add a network's state scores, with layers of these widths, such as 512,256");
 
     arguments.group("Tables");
     arguments.option("--labels", table_.labels, "The columns to predict");

@@ -10,7 +10,7 @@ namespace {
 std::string list_settings(const nlohmann::json& settings) {
   std::vector<std::string> pairs;
   for (const auto& [name, value] : settings.items()) {
-    if (value.is_null() || value.empty() || value == "" || name == "template") continue;
+    if (value.is_null() || value.empty() || name == "template") continue;
     pairs.push_back(
         fmt::format("{} {}", name, value.is_string() ? value.get<std::string>() : value.dump()));
   }

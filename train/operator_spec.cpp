@@ -11,17 +11,23 @@
 namespace ergon::cli {
 namespace {
 
-Tensor read_mask(const std::filesystem::path& file, bool for_image) {
-  auto mask = io::read_array(file).as_numbers();
-  if (scalar(mask.max()) == 255) mask = mask / 255;
-  if (!for_image) return mask.flatten();
+Tensor read_mask(const std::filesystem::path& file, const std::vector<std::string>& columns) {
+  auto array = io::read_array(file);
+  array.align(columns);
+  auto mask = array.as_numbers();
+  if (array.is_picture && scalar(mask.min()) == scalar(mask.max()))
+    throw bad_input(
+        "the mask {} is all one colour. Draw the gaps in black: transparency is ignored.",
+        file.string());
+  if (array.is_picture || scalar(mask.max()) == 255) mask = mask / mask.max();
+  if (!columns.empty()) return at::atleast_1d(mask.squeeze());
   const auto image = io::as_image(mask);
   return image.defined() ? image : mask;
 }
 
 Tensor read_kernel(const std::filesystem::path& file, bool for_image) {
   const auto array = io::read_array(file);
-  const auto kernel = array.as_numbers();
+  auto kernel = array.as_numbers();
   if (!for_image || kernel.dim() < 2)
     return kernel.squeeze().dim() < 2 ? kernel.reshape({1, -1}) : kernel;
   if (!array.is_picture) return kernel;
@@ -32,25 +38,32 @@ Tensor read_kernel(const std::filesystem::path& file, bool for_image) {
 
 }  // namespace
 
-OperatorSpec::OperatorSpec(const std::string& text, const std::string& boundary, bool for_image)
+OperatorSpec::OperatorSpec(const std::string& text, const std::string& boundary,
+                           const std::vector<std::string>& columns)
     : kind_(lower_case(text.substr(0, text.find(':')))) {
+  const bool for_image = columns.empty();
   const auto argument = text.substr(std::min(kind_.size() + 1, text.size()));
   const auto number = io::parse_number(argument, {});
   if (kind_ != "blur" && boundary != boundary_names()[0])
     throw bad_input("--boundary is for a blur.");
   if (kind_ == "identity" && argument.empty()) return;
   if (kind_ == "mask" && !argument.empty()) {
-    forward = make_mask(values_ = read_mask(file = argument, for_image));
+    forward = make_mask(values_ = read_mask(file = argument, columns));
   } else if (kind_ == "blur" && !argument.empty()) {
     values_ =
         number ? gaussian_kernel(*number, !for_image) : read_kernel(file = argument, for_image);
     forward = make_blur(values_, boundary);
     shrinks_ = boundary == "valid";
+    if (const double sum = scalar(values_.sum()); std::abs(sum - 1) > 0.05)
+      notices.push_back(
+          fmt::format("The kernel sums to {:.3g}, and not 1. It is used as it is.", sum));
   } else if (kind_ == "downsample" && number && *number >= 1 && *number <= 256 &&
              *number == std::round(*number)) {
     forward = make_downsampling(factor_ = std::llround(*number));
   } else if (kind_ == "matrix" && !argument.empty()) {
-    forward = make_matrix(values_ = at::atleast_2d(io::read_array(file = argument).as_numbers()));
+    auto matrix = io::read_array(file = argument);
+    matrix.align(columns);
+    forward = make_matrix(values_ = at::atleast_2d(matrix.as_numbers()));
   } else if (kind_ == "script" && !argument.empty()) {
     forward = load_operator(file = argument);
   } else {

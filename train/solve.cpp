@@ -67,13 +67,6 @@ class SolveCommand final : public Command {
           "solve needs the noise. Pass --noise SIGMA or --covariance FILE, but not both.");
     if (!samples_.empty() && (!options_.posterior || !io::is_npy_name(samples_)))
       throw bad_input("--samples needs --posterior, and a name that ends in .npy.");
-    if (!covariance_.empty()) problem_.covariance = io::read_array(covariance_).as_numbers();
-    if (!noise_.empty() && !(problem_.noise = io::parse_number(noise_, {}))) {
-      if (!fs::exists(noise_))
-        throw bad_input("--noise {} is neither a number, with a decimal point, nor a file.",
-                        in_quotes(noise_));
-      problem_.deviations = io::read_array(noise_).as_numbers();
-    }
     options_.steps = steps_.value_or(options_.steps);
     options_.progress = [&](const Progress& progress) { return console.show(progress); };
 
@@ -82,20 +75,36 @@ class SolveCommand final : public Command {
     if (std::holds_alternative<Tagger>(model))
       throw bad_input("{} is a chain CRF, and solve needs a continuous model.", model_.string());
     const auto* prior = std::get_if<ImagePrior>(&model);
-    const OperatorSpec spec(operator_, boundary_, prior != nullptr);
+    const auto columns =
+        prior != nullptr ? std::vector<std::string>() : std::get<Model>(model).columns();
+    const OperatorSpec spec(operator_, boundary_, columns);
+    for (const auto& notice : spec.notices) console.notice(notice);
     problem_.forward = spec.forward;
     protect_inputs(spec, prior != nullptr);
     Console::catch_interrupts();
-    const auto solution = prior != nullptr ? solve_image(*prior, spec)
+    const auto solution = prior != nullptr ? solve_image(*prior, spec, console)
                                            : solve_rows(std::get<Model>(model), spec, console);
     for (const auto& notice : solution.notices) console.notice(notice);
     return outcome_of(solution);
   }
 
  private:
+  /// Never JPEG, which would lose a small deviation.
   [[nodiscard]] fs::path beside_output(std::string_view part) const {
-    return fs::path(output_).replace_filename(
-        fmt::format("{}_{}{}", output_.stem().string(), part, output_.extension().string()));
+    return fs::path(output_).replace_filename(fmt::format(
+        "{}_{}.{}", output_.stem().string(), part, io::is_npy_name(output_) ? "npy" : "png"));
+  }
+
+  /// `columns` are the observation's, if it has names.
+  void read_noise(const std::vector<std::string>& columns) {
+    problem_.noise = io::parse_number(noise_, {});
+    if (problem_.noise) return;
+    if (!noise_.empty() && !fs::exists(noise_))
+      throw bad_input("--noise {} is neither a number, with a decimal point, nor a file.",
+                      in_quotes(noise_));
+    auto array = io::read_array(noise_.empty() ? covariance_ : fs::path(noise_));
+    array.align(columns, /*is_square=*/noise_.empty());
+    (noise_.empty() ? problem_.covariance : problem_.deviations) = array.as_numbers();
   }
 
   /// For the files that the arguments name only indirectly.
@@ -124,17 +133,25 @@ class SolveCommand final : public Command {
     return image;
   }
 
-  Solution solve_image(const ImagePrior& prior, const OperatorSpec& spec) {
+  Solution solve_image(const ImagePrior& prior, const OperatorSpec& spec, Console& console) {
     io::require_image_name(output_);
-    const auto array = io::read_array(observed_);
+    read_noise({});
+    const auto array = io::read_array(observed_, format_);
     const bool is_image =
         spec.gives_images() || array.is_picture || io::as_image(array.values).defined();
-    const auto observed = is_image ? image_in(array, observed_) : array.values;
+    auto observed = is_image ? io::as_image(array.values) : array.values;
+    if (spec.gives_images() || array.is_picture) observed = image_in(array, observed_);
+    if (spec.gives_images() && scalar(observed.nan_to_num(0).max()) <= io::kDarkImage)
+      console.notice(io::kDarkNotice);
     problem_.observed = spec.measured(observed);
     if (problem_.shape.empty()) problem_.shape = spec.unknown_shape(observed);
     if (problem_.deviations.defined() && is_image && io::as_image(problem_.deviations).defined())
-      problem_.deviations = io::as_image(problem_.deviations);
-    const auto clean = clean_.empty() ? Tensor() : image_in(io::read_array(clean_), clean_);
+      problem_.deviations =
+          io::as_image(problem_.deviations)
+              .repeat({problem_.deviations.dim() == 2 ? observed.size(0) : 1, 1, 1});
+    auto clean = clean_.empty() ? Tensor() : image_in(io::read_array(clean_), clean_);
+    if (clean.defined() && problem_.shape.size() == 3 && problem_.shape[0] == 3)
+      clean = clean.expand({3, -1, -1});
     if (clean.defined() && problem_.shape.size() >= 2 &&
         !std::ranges::equal(
             clean.sizes().slice(3 - std::min<std::size_t>(3, problem_.shape.size())),
@@ -185,32 +202,36 @@ class SolveCommand final : public Command {
                     is_first ? solution.draws : solution.draws.permute({0, 2, 3, 1}).squeeze(3));
   }
 
-  Tensor read_rows(const Model& model, const OperatorSpec& spec, Console& console) const {
-    // A lone column of numbers is one observation, unless an observation is one number.
+  Table read_rows(const Model& model, const OperatorSpec& spec) const {
+    if (io::holds_images(observed_))
+      throw bad_input("{} is images, but {} is a model of a table's rows.", observed_.string(),
+                      model_.string());
+    if (!io::is_npy_name(observed_) && !spec.keeps_columns())
+      return read_table(observed_, {.format = format_});
+    Table table{.columns = model.columns(), .rows = {}, .notices = {}};
     if (io::is_npy_name(observed_)) {
-      const auto values = io::read_array(observed_).as_numbers();
-      if (values.dim() != 1) return values;
+      table.rows = io::read_array(observed_).as_numbers();
+      // A vector is one observation, unless an observation is one number.
       const auto one = model.sample(1);
-      return (spec.forward ? spec.forward(one) : one).numel() == 1 ? values.unsqueeze(1)
-                                                                   : values.unsqueeze(0);
-    }
-    if (!spec.keeps_places()) {
-      const auto table = read_table(observed_, {.format = format_});
-      for (const auto& notice : table.notices) console.notice(notice);
-      return table.rows;
+      if (table.rows.dim() == 1)
+        table.rows =
+            table.rows.unsqueeze((spec.forward ? spec.forward(one) : one).numel() == 1 ? 1 : 0);
+      return table;
     }
     io::RowReader reader(observed_, model.columns(), format_);
     std::vector<Tensor> blocks;
     while (const auto block = reader.next()) blocks.push_back(block->rows);
-    for (const auto& notice : reader.notices()) console.notice(notice);
-    return at::cat(blocks);
+    return {.columns = model.columns(), .rows = at::cat(blocks), .notices = reader.notices()};
   }
 
   Solution solve_rows(const Model& model, const OperatorSpec& spec, Console& console) {
     if (!clean_.empty() || !report_.empty())
       throw bad_input("--clean and --report are for images, and {} is a model of a table's rows.",
                       model_.string());
-    problem_.observed = spec.measured(read_rows(model, spec, console));
+    const auto table = read_rows(model, spec);
+    for (const auto& notice : table.notices) console.notice(notice);
+    read_noise(table.columns);
+    problem_.observed = spec.measured(table.rows);
     auto solution = solve(model, problem_, options_);
     lines_ = report::findings(solution);
     extra_["rows"] = solution.estimate.size(0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <utility>
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 
@@ -23,7 +24,7 @@ struct Sightings {
 
   void add(std::size_t slot, double weight, double value) {
     auto place = std::ranges::lower_bound(slots, static_cast<std::int32_t>(slot), {}, &Seen::slot);
-    if (place == slots.end() || place->slot != static_cast<std::int32_t>(slot))
+    if (place == slots.end() || std::cmp_not_equal(place->slot, slot))
       place = slots.insert(place, {.slot = static_cast<std::int32_t>(slot)});
     place->count += weight;
     place->sum += weight * value;

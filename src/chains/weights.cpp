@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include <utility>
 #include "chains/kernel.hpp"
 
 namespace ergon::chains {
 
 void Moves::exponentiate(std::size_t labels, std::size_t stride) {
-  shift = -INFINITY;
+  shift = -HUGE_VAL;
   for (std::size_t j = 0; j < labels; ++j)
     shift = std::max(shift, std::ranges::max(std::span(logs).subspan(j * stride, labels)));
   odds = logs;
@@ -34,20 +35,21 @@ Weights::Weights(const Features& features)
     const auto slots =
         std::span(features.slots)
             .subspan(features.starts[a], features.starts[a + 1] - features.starts[a]);
+    if (a == features.attributes()) {
+      for (const auto slot : slots) places.push_back(cell_of(slot));
+      break;
+    }
     if (slots.empty()) continue;
-    const bool is_plain = a == features.attributes();
-    const bool is_state = slots[0] < static_cast<std::int32_t>(labels);
+    const bool is_state = std::cmp_less(slots[0], labels);
     const bool is_row = is_state && 8 * slots.size() >= stride;
-    if (is_row && !is_plain)
+    if (is_row)
       cells.resize((cells.size() + kernel::kWidest - 1) / kernel::kWidest * kernel::kWidest);
-    const auto first = static_cast<std::uint32_t>(is_plain ? 0 : cells.size());
+    const auto first = static_cast<std::uint32_t>(cells.size());
     if (is_row) cells.resize(first + stride);
     for (const auto slot : slots) {
-      places.push_back(is_row || is_plain ? first + cell_of(slot)
-                                          : static_cast<std::uint32_t>(cells.size()));
-      if (!is_row && !is_plain) cells.push_back(cell_of(slot));
+      places.push_back(is_row ? first + cell_of(slot) : static_cast<std::uint32_t>(cells.size()));
+      if (!is_row) cells.push_back(cell_of(slot));
     }
-    if (is_plain) break;
     if (!is_state) transitions.resize(states.size());
     (is_state ? states : transitions)[a] = {
         .first = first, .count = static_cast<std::uint32_t>(cells.size()) - first};

@@ -54,7 +54,7 @@ class Judge {
 
 Tables without_empty_margins(Tables tables, const MarginProblem& problem) {
   for (std::size_t i = 0; i < tables.size() && problem.ridge == 0; ++i) {
-    if (problem.margins[i] == 0) tables[i] = -INFINITY;
+    if (problem.margins[i] == 0) tables[i] = -HUGE_VAL;
   }
   return tables;
 }

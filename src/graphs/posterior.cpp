@@ -23,7 +23,7 @@ struct Component {
 
 double quantile(const std::vector<Component>& mixture, double share) {
   double low = INFINITY;
-  double high = -INFINITY;
+  double high = -HUGE_VAL;
   for (const auto& part : mixture) {
     low = std::min(low, part.mean - 10 * part.deviation);
     high = std::max(high, part.mean + 10 * part.deviation);
@@ -112,7 +112,7 @@ double Posterior::log_marginal(const double* row) {
   if (tree_) return tree_->log_z(tables_);
   const double constant = std::exchange(tables_[graph_.unary_cells()], 0);
   const double estimate = log_mean_weight(anneal(graph_, tables_).log_weights).value;
-  return estimate < kImpossible ? -INFINITY : constant + estimate;
+  return estimate < kImpossible ? -HUGE_VAL : constant + estimate;
 }
 
 bool Posterior::infer(const double* row) {

@@ -71,12 +71,15 @@ void Misfit::set_noise(const InverseProblem& problem, const Tensor& observed) {
       shape != without_ones(observed.sizes()))
     throw bad_input("the noise's deviations are {}, but an observation is {}.",
                     c10::str(deviations.sizes()), c10::str(observed[0].sizes()));
-  if (!((deviations > 0) & deviations.isfinite()).all().item<bool>())
+  const auto is_measured = gains_ > 0;
+  const auto each = deviations.reshape({-1, shape.empty() ? 1 : size}).expand_as(gains_);
+  const auto used = each.masked_select(is_measured);
+  if (const auto bad = used.masked_select(~((used > 0) & used.isfinite())); bad.numel() > 0)
     throw bad_input(
         "the noise must be finite and above 0, but it is {}. For exact data, give a small one.",
-        scalar(deviations.masked_select(~((deviations > 0) & deviations.isfinite()))[0]));
-  gains_ /= deviations.reshape({-1, shape.empty() ? 1 : size}).to(observed.dtype());
-  typical_noise_ = scalar(deviations.log().mean().exp());
+        scalar(bad[0]));
+  gains_ = at::where(is_measured, 1 / each, 0).to(observed.dtype());
+  typical_noise_ = scalar(used.log().mean().exp());
 }
 
 Misfit Misfit::slice(std::int64_t first, std::int64_t end) const {

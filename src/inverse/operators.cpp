@@ -78,7 +78,7 @@ Operator make_blur(const Tensor& kernel, const std::string& boundary) {
 }
 
 Tensor gaussian_kernel(double deviation, bool is_flat) {
-  if (!(deviation > 0 && deviation <= 100))
+  if (std::isnan(deviation) || deviation <= 0 || deviation > 100)
     throw bad_input("a blur's deviation must be above 0 and at most 100, but it is {}.", deviation);
   const auto reach = std::llround(std::ceil(4 * deviation));
   const auto line =

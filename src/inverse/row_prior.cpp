@@ -50,7 +50,8 @@ RowPrior::RowPrior(const Model& model, std::int64_t count, Generator& generator)
     draws = table->preprocess->encode(rows);
     return;
   }
-  const auto [widths, centre] = at::std_mean(rows, at::IntArrayRef{0});
+  const auto centre = rows.mean(0);
+  const auto widths = rows.std(at::IntArrayRef{0});
   decode = [widths, centre](const Tensor& z) { return centre + z * widths; };
   energy_offset = [](const Tensor& x) { return at::zeros({x.size(0)}, x.options()); };
   quick_target = target = std::make_unique<Standardised>(model.parts(), decode, widths);

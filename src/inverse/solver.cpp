@@ -14,13 +14,13 @@ constexpr double kWorstMisfit = 4;
 }  // namespace
 
 void check_options(const SolveOptions& options) {
-  if (options.weight && !(*options.weight > 0 && std::isfinite(*options.weight)))
+  if (options.weight && (*options.weight <= 0 || !std::isfinite(*options.weight)))
     throw bad_input("the prior's weight is {}, but it must be finite and above 0.",
                     *options.weight);
   if (options.method != "lbfgs" && options.method != "gradient")
     throw bad_input("there is no method called {:?}. Choose lbfgs or gradient.", options.method);
   if (options.steps < 1) throw bad_input("the number of steps must be at least 1.");
-  if (!(options.level > 0 && options.level < 1))
+  if (std::isnan(options.level) || options.level <= 0 || options.level >= 1)
     throw bad_input("the level is {}, but it must be between 0 and 1.", options.level);
   if (options.draws && (*options.draws < 8 || *options.draws > 100000))
     throw bad_input("the draws for each chain must be from 8 to 100000.");

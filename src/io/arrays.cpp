@@ -11,6 +11,7 @@
 #include "io/pictures.hpp"
 #include "io/source.hpp"
 #include "io/stream.hpp"
+#include "notation/names.hpp"
 
 namespace ergon::io {
 namespace {
@@ -75,17 +76,36 @@ Tensor Array::as_numbers() const {
   return (is_picture ? as_intensities().squeeze(2) : values).to(at::kDouble);
 }
 
-Array read_array(const fs::path& path) {
+void Array::align(const std::vector<std::string>& names, bool is_square) {
+  std::vector<std::int64_t> order;
+  for (const auto& name : names) {
+    if (const auto place = find_column(columns, name, "the file"))
+      order.push_back(static_cast<std::int64_t>(*place));
+  }
+  if (order.empty() || order.size() != names.size() || order.size() != columns.size()) return;
+  values = values.index_select(1, at::tensor(order));
+  if (is_square && values.size(0) == values.size(1))
+    values = values.index_select(0, at::tensor(order));
+  columns = names;
+}
+
+Array read_array(const fs::path& path, const TextFormat& format) {
   const Stream stream(path);
   if (!fs::is_regular_file(path))
     throw bad_input("an image or an array cannot be read from a pipe. Give the file's name.");
   if (is_npy(stream.start)) return {.values = read_npy(path)};
-  if (is_png(stream.start) || is_jpeg(stream.start))
-    return {.values = (is_png(stream.start) ? decode_png : decode_jpeg)(
-                read_file(path, kLargestPictureBytes), stream.file),
-            .is_picture = true};
+  if (is_png(stream.start) || is_jpeg(stream.start)) {
+    const auto pixels = (is_png(stream.start) ? decode_png : decode_jpeg)(
+        read_file(path, kLargestPictureBytes), stream.file);
+    const auto grey = pixels.slice(2, 0, 1);
+    return {.values = pixels.equal(grey.expand_as(pixels)) ? grey : pixels, .is_picture = true};
+  }
   if (const auto axes = idx_axes(stream); axes > 0) return {.values = read_idx(stream, axes)};
-  return {.values = read_table(path, {.columns = open_source(path, {})->heading().columns}).rows};
+  auto heading = open_source(path, format)->heading();
+  if (heading.named && heading.first_is_unnamed && heading.columns.size() > 1)
+    heading.columns.erase(heading.columns.begin());
+  return {.values = read_table(path, {.columns = heading.columns, .format = format}).rows,
+          .columns = heading.named ? heading.columns : std::vector<std::string>()};
 }
 
 bool holds_images(const fs::path& path) {

@@ -107,7 +107,8 @@ std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& vi
   }
   if (files.empty())
     throw bad_input(
-        "{} is a folder with no PNG or JPEG file in it. Add the images, or give a file.",
+        "{} is a folder with no PNG or JPEG file in it; hidden and linked folders are skipped. Add "
+        "the images, or give a file.",
         path.string());
   std::ranges::sort(files);
   std::ranges::sort(skipped);
@@ -126,14 +127,18 @@ Images read_images(const fs::path& path) {
   Images result;
   std::int64_t values = 0;
   std::size_t coloured = 0;
+  double brightest = 0;
   result.notices = each_image(path, [&](const std::string& /*name*/, const Tensor& image) {
-    if ((values += image.numel()) > kMostCellsInMemory)
+    values += image.numel();
+    if (values > kMostCellsInMemory)
       throw bad_input(
           "{} has more than the limit of {} values to hold in memory. Use fewer or smaller images.",
           path.string(), kMostCellsInMemory);
     coloured += image.size(0) == 3 ? 1 : 0;
+    brightest = std::max(brightest, scalar(image.max()));
     result.images.push_back(image);
   });
+  if (brightest <= io::kDarkImage) result.notices.emplace_back(io::kDarkNotice);
   if (coloured == 0 || coloured == result.images.size()) return result;
   for (auto& image : result.images) image = image.expand({3, -1, -1});
   result.notices.push_back(fmt::format("{} grey images are taken as colour, like the other {}.",

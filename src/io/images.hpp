@@ -4,6 +4,12 @@
 
 namespace ergon::io {
 
+/// Twelve bits in a file of sixteen reach this far.
+inline constexpr double kDarkImage = 1.0 / 16;
+inline constexpr std::string_view kDarkNotice =
+    "The brightest value is at most 1/16 of white. If the data has fewer bits than its file, scale "
+    "it to run from 0 to 1.";
+
 /// `[C, H, W]`, from `[H, W]`, or from three axes whose first or last is 1 or 3 long. Undefined for
 /// any other shape.
 Tensor as_image(const Tensor& values);

@@ -91,7 +91,7 @@ Tensor decode_png(std::string_view bytes, const std::string& file) {
 
 Tensor decode_jpeg(std::string_view bytes, const std::string& file) {
   const auto codec = open_jpeg(TJINIT_DECOMPRESS);
-  const auto* data = static_cast<const unsigned char*>(static_cast<const void*>(bytes.data()));
+  const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
   tj3Set(codec.get(), TJPARAM_STOPONWARNING, 1);
   tj3Set(codec.get(), TJPARAM_SCANLIMIT, kMostJpegScans);
   if (tj3DecompressHeader(codec.get(), data, bytes.size()) != 0)
@@ -100,6 +100,8 @@ Tensor decode_jpeg(std::string_view bytes, const std::string& file) {
   const std::int64_t height = tj3Get(codec.get(), TJPARAM_JPEGHEIGHT);
   if (width < 1 || height < 1) throw damaged(file, "it has no picture");
   require_size(width, height, file);
+  if (tj3Get(codec.get(), TJPARAM_COLORSPACE) >= TJCS_CMYK)
+    throw bad_input("{} is CMYK. Save it as RGB.", file);
   const bool is_grey = tj3Get(codec.get(), TJPARAM_COLORSPACE) == TJCS_GRAY;
   auto pixels = at::empty({height, width, is_grey ? 1 : 3}, at::kByte);
   if (tj3Decompress8(codec.get(), data, bytes.size(), pixels.data_ptr<std::uint8_t>(), 0,

@@ -198,6 +198,10 @@ std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char
                       other);
   }
   if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
+  if (name.ends_with(".png") || name.ends_with(".jpg") || name.ends_with(".jpeg"))
+    throw bad_input(
+        "{} is a picture's name, but the output is a table. End it in .csv, .parquet or .npy.",
+        path.string());
   if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
   const bool tabs = name.ends_with(".tsv") || name.ends_with(".tsv.gz");
   return std::make_unique<TextWriter>(path, tabs ? '\t' : delimiter, name.ends_with(".gz"));

@@ -36,7 +36,7 @@ bool check_prior(const Prior& prior, std::size_t continuous) {
     }
   };
   check("Dirichlet value", prior.dirichlet, 0);
-  check("mean", prior.mean, -INFINITY);
+  check("mean", prior.mean, -HUGE_VAL);
   check("scale", prior.scale, 0);
   for (const auto& [name, value] :
        {std::pair("count", prior.count), std::pair("shape", prior.shape), std::pair("df", prior.df),

@@ -26,6 +26,10 @@ ImageSet::ImageSet(std::span<const Tensor> images, std::int64_t crop, bool may_s
   auto sorted = sides;
   std::ranges::sort(sorted);
   if (may_shrink) crop = std::min(crop, sorted[(sorted.size() - 1) / 2]);
+  if (sorted.back() < kSmallestSide || (may_shrink && crop < kSmallestSide))
+    throw bad_input(
+        "the {} images are too small: the first is {}, and the least is {} pixels a side.",
+        images.size(), c10::str(images[0].sizes()), kSmallestSide);
   require_within<std::int64_t>("the side of a crop", crop, kSmallestSide,
                                std::min(kLargestCrop, sorted.back()));
   shape = {images[0].size(0), crop, crop};
@@ -44,7 +48,8 @@ ImageSet::ImageSet(std::span<const Tensor> images, std::int64_t crop, bool may_s
   if (count > 0) return;
   held_out = training;
   notices.emplace_back(
-      "There are too few images to hold any out, so the figures flatter the model.");
+      "There are too few images to hold any out, so the training images stand in, and flatter the "
+      "model.");
 }
 
 Tensor ImageSet::crops(const std::vector<Tensor>& images, std::int64_t count, bool turned,

@@ -92,7 +92,7 @@ Error BifTokens::expected(std::string_view what) const {
 }
 
 std::string BifTokens::spelling(std::string_view name) {
-  if (!name.empty() && !name.starts_with('/') && name.find_first_of(kBreaks) == name.npos)
+  if (!name.empty() && !name.starts_with('/') && name.find_first_of(kBreaks) == std::string::npos)
     return std::string(name);
   return (std::ostringstream() << std::quoted(name)).str();
 }

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include <utility>
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "notation/lines.hpp"
@@ -82,7 +83,7 @@ FeatureTemplate::FeatureTemplate(const std::string& text, const std::string& fil
 void FeatureTemplate::require_columns(std::size_t columns, std::string_view data) const {
   for (const auto& pattern : patterns_) {
     for (const auto& piece : pattern.pieces) {
-      if (piece.column < static_cast<std::int64_t>(columns)) continue;
+      if (std::cmp_less(piece.column, columns)) continue;
       throw bad_input(
           "{}, line {}: %x[{},{}] points past the columns. {} has {} before the label, counted "
           "from 0.",

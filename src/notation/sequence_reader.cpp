@@ -25,7 +25,7 @@ std::string take_unescaped(std::string_view& rest, bool to_colon) {
   for (;;) {
     const auto* mark =
         std::ranges::find_if(rest, [&](char c) { return c == '\\' || (c == ':' && to_colon); });
-    text.append(rest.data(), mark - rest.data());
+    text.append(rest.substr(0, mark - rest.begin()));
     rest = {mark, rest.end()};
     if (!rest.starts_with('\\')) return text;
     if (rest.starts_with("\\:") || rest.starts_with("\\\\")) rest.remove_prefix(1);

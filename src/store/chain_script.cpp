@@ -134,7 +134,7 @@ std::string ChainModel::script() const {
   for (const auto& [weight, bias] :
        network ? network->layers() : std::vector<StateNetwork::Layer>())
     layers.insert(layers.end(), {weight.detach().to(at::kDouble), bias.detach().to(at::kDouble)});
-  c10::Dict<std::string, std::int64_t> numbers;
+  const c10::Dict<std::string, std::int64_t> numbers;
   numbers.reserve(attributes.size());
   for (const auto& name : attributes.names())
     numbers.insert(name, static_cast<std::int64_t>(numbers.size()));

@@ -122,7 +122,7 @@ Imputation GraphModel::impute(const Tensor& x, double level) const {
     for (std::int64_t v = 0; v < x.size(1); ++v) {
       const auto& [value, low, high, probability] = guesses[v];
       if (std::isnan(visit.row[v]))
-        std::ranges::copy(std::array{value, low, high, probability}, &out[visit.index][v][0]);
+        std::ranges::copy(std::array{value, low, high, probability}, out[visit.index][v].data());
     }
   });
   return {.mean = all.select(2, 0),

@@ -40,7 +40,7 @@ struct UserPotential final : Potential {
 
 /// The potential inside a saved model.
 struct StoredPotential final : Potential {
-  explicit StoredPotential(const torch::jit::Module& script) : model(script) {}
+  explicit StoredPotential(torch::jit::Module script) : model(std::move(script)) {}
 
   Tensor forward(const Tensor& x) override {
     // The graph optimiser would change low bits from one call to the next.

@@ -89,7 +89,7 @@ double Tagger::log_prob(std::span<const Item> items, std::span<const std::string
     throw bad_input("log_prob: there are {} labels for {} items.", labels.size(), items.size());
   std::vector<std::int32_t> path;
   for (const auto& label : labels) {
-    if (path.emplace_back(parts_->labels.find(label)) == Vocabulary::kUnknown) return -INFINITY;
+    if (path.emplace_back(parts_->labels.find(label)) == Vocabulary::kUnknown) return -HUGE_VAL;
   }
   Scored scored(*parts_, items);
   const double score = scored.lattice.score(path);

@@ -13,7 +13,7 @@ TEST(JunctionTree, AgreesWithEnumeration) {
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     auto field = random_field(seed);
-    if (seed % 2 == 0) field.tables.back() = -INFINITY;
+    if (seed % 2 == 0) field.tables.back() = -HUGE_VAL;
     const Enumeration truth(field.graph, field.tables);
     graphs::JunctionTree tree(field.graph, graphs::plan_elimination(field.graph));
     Tables marginals(field.graph.cells());

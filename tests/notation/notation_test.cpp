@@ -35,7 +35,7 @@ TEST(ModelString, NamesWhatIsWrong) {
                                           {"[A][A]", "two nodes"},
                                           {"[A", "needs a ]"},
                                           {"", "needs a ["}}) {
-    EXPECT_THAT(refusal([&] { parse_model_string(text); }), HasSubstr(cause));
+    EXPECT_THAT(refusal([given = text] { parse_model_string(given); }), HasSubstr(cause));
   }
 }
 

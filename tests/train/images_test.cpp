@@ -83,12 +83,28 @@ TEST_F(ImageCommands, TrainsOnAFolderAndRestores) {
               HasSubstr("also an input"));
 }
 
+TEST_F(ImageCommands, TakesAMaskOfAnyBrightnessAndAnyChannels) {
+  write_image(folder / "a.png", ramp(1, 16, 16));
+  const auto mask = (at::arange(256) % 3 > 0).to(at::kFloat).view({1, 16, 16});
+  for (const auto& saved : {mask, mask / 255, mask.repeat({3, 1, 1})}) {
+    write_image(folder / "mask.png", saved);
+    EXPECT_GT(shell("ergon solve tv a.png --noise 0.01 --operator mask:mask.png --clean a.png -o "
+                    "x.png --json")
+                  .json()["psnr"],
+              35);
+  }
+}
+
 TEST_F(ImageCommands, SolvesRowsByTheirColumnsNames) {
   folder.write("rows.csv", "a,b\n-1,-2\n1,2\n-1,2\n1,-2\n");
   shell("ergon fit normal rows.csv -o m.pt");
   folder.write("seen.csv", "b,a\n5,1\n");
   shell("ergon solve m.pt seen.csv --noise 1 -o x.csv");
   EXPECT_TRUE(near(read_table(folder / "x.csv").rows[0], at::tensor({0.5, 4.0}), 1e-6));
+  folder.write("noise.csv", "b,a\n2,1\n");
+  folder.write("mask.csv", "b,a\n1,0\n");
+  shell("ergon solve m.pt seen.csv --noise noise.csv --operator mask:mask.csv -o x.csv");
+  EXPECT_TRUE(near(read_table(folder / "x.csv").rows[0], at::tensor({0.0, 2.5}), 1e-6));
   folder.write("sum.csv", "1,1\n");
   folder.write("total.csv", "total\n6\n");
   EXPECT_THAT(
