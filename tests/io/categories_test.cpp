@@ -41,7 +41,8 @@ TEST_F(Categories, NumbersSortAndMergeAndCodesDoNot) {
   const auto table = read("a,b\n10,007\n2,7\n2.0,Yes\nNA,yes\n", {.format = {.header = true}});
   EXPECT_EQ(table.levels, (Levels{{"2", "10"}, {"7", "007", "Yes", "yes"}}));
   EXPECT_TRUE(std::isnan(scalar(table.rows[3][0])));
-  EXPECT_THAT(table.notices, ElementsAre(HasSubstr("both \"Yes\" and \"yes\"")));
+  EXPECT_THAT(table.notices,
+              ElementsAre(HasSubstr("equal numbers"), HasSubstr("both \"Yes\" and \"yes\"")));
 }
 
 TEST_F(Categories, EitherKindIsJudgedByItsCellsUnlessTold) {

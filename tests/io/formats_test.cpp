@@ -76,7 +76,8 @@ TEST_F(Formats, InputPastALimitIsRefused) {
       refusal_of("t.npy", npy("{'descr': '|O', 'fortran_order': False, 'shape': (2, 3), }")),
       HasSubstr("plain real numbers"));
   EXPECT_THAT(
-      refusal_of("t.npy", npy("{'descr': '<f8', 'fortran_order': False, 'shape': (2, 3, 4), }")),
+      refusal_of("t.npy", npy("{'descr': '<f8', 'fortran_order': False, 'shape': (2, 3, 4), }",
+                              std::string(192, '\0'))),
       HasSubstr("Reshape"));
 }
 

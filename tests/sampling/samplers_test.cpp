@@ -61,8 +61,9 @@ TEST(Samplers, ANonFiniteProposalIsARejection) {
   for (const auto& name : sampler_names()) {
     auto generator = seeded_generator(0);
     auto x = at::ones({1000, 1});
-    const auto sampler = make_sampler(name, {.steps = 10, .step_size = 0.5});
-    const double acceptance = sampler->advance(target, x, generator).steps;
+    const auto sampler = make_sampler(name, {.steps = 1, .step_size = 0.5});
+    double acceptance = 0;
+    for (int i = 0; i < 10; ++i) acceptance += sampler->advance(target, x, generator).steps / 10;
     EXPECT_TRUE(acceptance > 0.1 && acceptance < 0.95) << acceptance;
     EXPECT_TRUE(((x > 0) & (x < 3)).all().item<bool>());
   }
