@@ -33,12 +33,16 @@ ImagePrior ImagePrior::fixed(std::string_view name) {
   const AutogradScope normal_tensors;
   auto generator = seeded_generator(0);
   auto model = std::make_shared<ImageModel>(std::string(name), 1, kind.make(1, generator));
-  // What training on photographs gives.
-  model->map_weights = name == "tv" ? std::vector<MapWeight>{{.noise = 0.01, .weight = 0.6},
-                                                             {.noise = 0.06, .weight = 0.5},
-                                                             {.noise = 0.2, .weight = 0.23}}
-                                    : std::vector<MapWeight>{{.noise = 0.01, .weight = 1},
-                                                             {.noise = 0.2, .weight = 1}};
+  // What training on Berkeley's photographs gives.
+  if (name == "tv") {
+    model->map_weights = {{.noise = 0.01, .weight = 1.07},
+                          {.noise = 0.06, .weight = 0.46},
+                          {.noise = 0.2, .weight = 0.21}};
+  } else {
+    model->map_weights = {{.noise = 0.01, .weight = 0.88},
+                          {.noise = 0.06, .weight = 0.65},
+                          {.noise = 0.2, .weight = 0.47}};
+  }
   model->held_out_energies = at::empty({0});
   model->pool = at::full({2, 1, kind.crop, kind.crop}, 0.5);
   return ImagePrior(model);
