@@ -31,14 +31,10 @@ Weights::Weights(const Features& features)
     return static_cast<std::uint32_t>(slot < labels ? slot
                                                     : (slot / labels - 1) * stride + slot % labels);
   };
-  for (std::size_t a = 0; a <= features.attributes(); ++a) {
+  for (std::size_t a = 0; a < features.attributes(); ++a) {
     const auto slots =
         std::span(features.slots)
             .subspan(features.starts[a], features.starts[a + 1] - features.starts[a]);
-    if (a == features.attributes()) {
-      for (const auto slot : slots) places.push_back(cell_of(slot));
-      break;
-    }
     if (slots.empty()) continue;
     const bool is_state = std::cmp_less(slots[0], labels);
     const bool is_row = is_state && 8 * slots.size() >= stride;
@@ -54,6 +50,8 @@ Weights::Weights(const Features& features)
     (is_state ? states : transitions)[a] = {
         .first = first, .count = static_cast<std::uint32_t>(cells.size()) - first};
   }
+  for (const auto slot : std::span(features.slots).subspan(features.starts[features.attributes()]))
+    places.push_back(cell_of(slot));
   values.resize(cells.size());
 }
 
