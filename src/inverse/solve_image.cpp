@@ -59,6 +59,10 @@ class ImageSolver {
         misfit_(problem, observed_, at::full(shape_, 0.5)),
         is_denoising_(!problem.forward && !observed_.isnan().any().item<bool>()) {
     check_scale(problem, observed_, misfit_, shape_);
+    if (options.posterior && model.settings.value("objective", "") == "map")
+      solution_.notices.emplace_back(
+          "This prior was trained for the MAP, and its posterior is too smooth and too sure in "
+          "textures. For intervals, train with --objective contrastive.");
     if (shape_[0] != model.channels && !model.potential->parameters().empty())
       solution_.notices.emplace_back(
           "The prior is of grey images, so each colour is restored by itself. One trained on "

@@ -69,7 +69,8 @@ TEST_F(ImageCommands, TrainsOnAFolderAndRestores) {
   EXPECT_GT(shell(command).json()["psnr"], 35);
   const auto posterior = shell(command + " --posterior --draws 8 --report r.html").json();
   EXPECT_EQ(posterior["weight"], 1);
-  EXPECT_EQ(posterior["mixed"], posterior["notices"].empty());
+  EXPECT_THAT(posterior["notices"].dump(), HasSubstr("--objective contrastive"));
+  EXPECT_EQ(posterior["mixed"], posterior["notices"].size() == 1);
   EXPECT_TRUE(
       (read_images(folder / "x_low.png").images[0] <= read_images(folder / "x_high.png").images[0])
           .all()
