@@ -15,11 +15,6 @@ namespace fs = std::filesystem;
 
 std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
-bool is_picture_name(const fs::path& path) {
-  const auto extension = extension_of(path);
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
-}
-
 bool is_channel_count(std::int64_t size) { return size == 1 || size == 3; }
 
 /// Calls `visit` for each image of a file. Three axes are a stack of grey images, unless they look
@@ -27,8 +22,7 @@ bool is_channel_count(std::int64_t size) { return size == 1 || size == 3; }
 void each_image_in(const fs::path& path, const std::string& name, const ImageVisitor& visit) {
   const auto array = io::read_array(path);
   const auto& values = array.values;
-  const bool is_one = array.is_picture || values.dim() < 3 ||
-                      (values.dim() == 3 && is_channel_count(values.size(2)));
+  const bool is_one = array.is_picture || values.dim() < 3 || io::has_channels_last(values);
   for (std::int64_t i = 0; i < (is_one ? 1 : values.size(0)); ++i) {
     const auto image =
         io::as_image(io::Array{.values = is_one ? values : values[i]}.as_intensities());
@@ -77,6 +71,11 @@ Tensor tile(const Tensor& images) {
       .slice(2, 0, -1);
 }
 
+bool is_picture_name(const fs::path& path) {
+  const auto extension = extension_of(path);
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+}
+
 bool is_npy_name(const fs::path& path) { return extension_of(path) == ".npy"; }
 
 void require_image_name(const fs::path& path) {
@@ -99,7 +98,7 @@ std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& vi
     const bool is_hidden = entry->path().filename().string().starts_with('.');
     if (is_hidden) entry.disable_recursion_pending();
     if (entry->is_directory() && !entry->is_symlink()) continue;
-    if (!is_hidden && is_picture_name(entry->path())) {
+    if (!is_hidden && io::is_picture_name(entry->path())) {
       files.push_back(entry->path());
     } else {
       skipped.push_back(entry->path().lexically_relative(path).string());

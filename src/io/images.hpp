@@ -26,6 +26,7 @@ Tensor tile(const Tensor& images);
 /// Throws unless the name ends in `.png`, `.jpg`, `.jpeg` or `.npy`.
 void require_image_name(const std::filesystem::path& path);
 
+bool is_picture_name(const std::filesystem::path& path);
 bool is_npy_name(const std::filesystem::path& path);
 
 }  // namespace ergon::io

@@ -13,6 +13,7 @@
 #include "core/files.hpp"
 #include "ergon/io.hpp"
 #include "io/batches.hpp"
+#include "io/images.hpp"
 #include "io/npy.hpp"
 
 namespace ergon {
@@ -198,7 +199,7 @@ std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char
                       other);
   }
   if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
-  if (name.ends_with(".png") || name.ends_with(".jpg") || name.ends_with(".jpeg"))
+  if (is_picture_name(path))
     throw bad_input(
         "{} is a picture's name, but the output is a table. End it in .csv, .parquet or .npy.",
         path.string());

@@ -60,14 +60,14 @@ void ImageModel::freeze() const {
   for (const auto& parameter : potential->parameters()) parameter.set_requires_grad(false);
 }
 
-std::unique_ptr<Target> ImageModel::target(const ImageShape& shape, double weight) const {
+std::unique_ptr<Target> ImageModel::target(const ImageShape& shape) const {
   if (channels != 1 && shape[0] != channels)
     throw bad_input(
         "the prior is of colour images, and this one is grey. Train one on grey images.");
   if (std::min(shape[1], shape[2]) < kSmallestSide)
     throw bad_input("an image of {} by {} pixels is too small: the least is {} a side.", shape[2],
                     shape[1], kSmallestSide);
-  return make_image_target(*potential, {channels, shape[1], shape[2]}, scale * weight);
+  return make_image_target(*potential, {channels, shape[1], shape[2]}, scale);
 }
 
 Tensor ImageModel::energy_a_value(const Tensor& images) const {

@@ -28,7 +28,7 @@ struct ImageModel {
   void freeze() const;
 
   /// Over flattened images of that shape. Throws if the model cannot take their channels.
-  [[nodiscard]] std::unique_ptr<Target> target(const ImageShape& shape, double weight = 1) const;
+  [[nodiscard]] std::unique_ptr<Target> target(const ImageShape& shape) const;
 
   /// Each image's energy over its number of values.
   [[nodiscard]] Tensor energy_a_value(const Tensor& images) const;
