@@ -19,10 +19,8 @@ find_library(LBFGS_LIBRARY lbfgs REQUIRED)
 
 include(cmake/Targets.cmake)
 
-add_library(ergon_kernel OBJECT
-  src/sampling/kernels/filters.cpp
-  src/sampling/kernels/kernel.cpp
-  src/sampling/kernels/packed_energy.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/sampling/kernels/*.cpp)
+add_library(ergon_kernel OBJECT ${kernel_sources})
 target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
 ergon_target(ergon_kernel NO_TENSORS)
 

@@ -17,6 +17,7 @@ dependencies:
   - libpng=1.6
   - libjpeg-turbo=3
   - llvm-openmp=23.1
+  - openmpi=5.0
   # Build. Clang reuses a precompiled LibTorch header far better than GCC does.
   - cxx-compiler=2.0
   - clangxx=22.1

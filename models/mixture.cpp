@@ -7,7 +7,7 @@ namespace {
 /// own whitened coordinates, so one learning rate suits narrow and wide components alike.
 class MixturePotential final : public Potential, public Fusable {
  public:
-  explicit MixturePotential(const FusedForm& start)
+  explicit MixturePotential(const MixtureForm& start)
       : start_factors_(register_buffer("start_factors", start.factors)),
         start_offsets_(register_buffer("start_offsets", start.offsets)),
         log_scales_(register_parameter("log_scales", start.log_scales)),
@@ -15,20 +15,18 @@ class MixturePotential final : public Potential, public Fusable {
         lowers_(register_parameter("lowers", at::zeros_like(start.factors))),
         shifts_(register_parameter("shifts", at::zeros_like(start.offsets))) {}
 
-  Tensor forward(const Tensor& x) override {
-    const auto form = fused_form();
-    return mixture_energy(x, form.log_scales, form.factors, form.offsets);
-  }
+  Tensor forward(const Tensor& x) override { return mixture_energy(x, form()); }
+[[nodiscard]] FusedForm fused_form() const override { return {.mixture = form()}; }
 
-  [[nodiscard]] FusedForm fused_form() const override {
-    const auto stretch = lowers_.tril(-1) + log_diagonals_.exp().diag_embed();
+private:
+[[nodiscard]] MixtureForm form() const {
+const auto stretch = lowers_.tril(-1) + log_diagonals_.exp().diag_embed();
     return {.log_scales = log_scales_ + log_diagonals_.sum(1),
             .factors = stretch.bmm(start_factors_),
             .offsets = stretch.bmm((start_offsets_ + shifts_).unsqueeze(2)).squeeze(2)};
   }
 
- private:
-  Tensor start_factors_;
+ Tensor start_factors_;
   Tensor start_offsets_;
   Tensor log_scales_;
   Tensor log_diagonals_;
@@ -41,7 +39,7 @@ class MixturePotential final : public Potential, public Fusable {
 std::shared_ptr<Potential> make_mixture_potential(const Architecture& /*architecture*/,
                                                   const MixtureParameters& base,
                                                   Generator& /*generator*/) {
-  return std::make_shared<MixturePotential>(GaussianMixture(base).fused_form());
+  return std::make_shared<MixturePotential>(GaussianMixture(base).form());
 }
 
 }  // namespace ergon

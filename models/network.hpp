@@ -18,7 +18,7 @@ class Network final : public torch::nn::Module {
   [[nodiscard]] FusedForm added_to(FusedForm mixture) const;
 
  private:
-  FusedForm::Layer waves_;
+  std::int64_t waves_;
   std::vector<FusedForm::Layer> layers_;
   Tensor readout_;
 };

@@ -28,7 +28,7 @@ struct PotentialKind {
   MakePotential* make = nullptr;
   bool has_network = false;
   bool starts_at_base = false;  ///< If so, its chains start there too, and jump from there.
-  std::string_view preprocess = "warp";
+  std::string_view preprocess = "auto";
   double learning_rate = 3e-3;
 };
 

@@ -45,7 +45,7 @@ class TrainCommand final : public Command {
                      "What the network corrects and chains jump from");
     arguments.choice(
         "--preprocess", options_.preprocess, preprocess_names(),
-        "How columns are mapped; by default warp, or whiten for the gaussian potential");
+        "How columns are mapped; by default auto, or whiten for the gaussian potential");
     arguments.option("--hidden", options_.hidden, "The widths of the network's layers");
     arguments.choice("--sampler", options_.sampler, sampler_names(),
                      "By default mala for a table, and underdamped for images");
@@ -55,7 +55,8 @@ class TrainCommand final : public Command {
                      "A fixed step; by default all samplers but ula adapt their own");
     arguments.option("--jumps", options_.jumps,
                      "Jumps from the base in each update; by default none without a base");
-    arguments.option("--learning-rate", options_.learning_rate,
+    arguments.option("--batch", options_.batch, "Rows or crops in each update, over all ranks; by default 256 rows");
+arguments.option("--learning-rate", options_.learning_rate,
                      "AdamW's peak rate; by default the potential's own");
     arguments.option("--steps", options_.steps,
                      "Exactly this many updates; by default training stops by itself");

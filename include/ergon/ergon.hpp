@@ -7,4 +7,5 @@
 #include "ergon/potential.hpp"  // IWYU pragma: export
 #include "ergon/solve.hpp"
 #include "ergon/tagger.hpp"  // IWYU pragma: export
+#include "ergon/team.hpp"
 #include "ergon/train.hpp"   // IWYU pragma: export

@@ -13,6 +13,8 @@
 
 namespace ergon {
 
+class Team;
+
 /// For each column, its categories' names. A continuous column has none.
 using Levels = std::vector<std::vector<std::string>>;
 
@@ -52,13 +54,14 @@ struct TrainOptions {
   std::optional<std::int64_t> crop =
       std::nullopt;              ///< The side of the squares that are cut from images.
   std::string base = "mixture";  ///< What "neural" corrects: "mixture" or "gaussian".
-  std::optional<std::string> preprocess = std::nullopt;  ///< "warp", "whiten" or "none".
+  std::optional<std::string> preprocess = std::nullopt;  ///< "auto", "warp", "whiten" or "none".
   std::vector<std::int64_t> hidden = {128, 128};         ///< The network's layer widths.
   std::optional<std::string> sampler = std::nullopt;     ///< "mala", "ula", "hmc" or "underdamped".
   std::optional<std::int64_t> chain_steps = std::nullopt;  ///< For each update: the k of CD-k.
   std::optional<double> step_size = std::nullopt;    ///< A fixed step; else all but "ula" adapt it.
   std::optional<std::int64_t> jumps = std::nullopt;  ///< Jumps from the base, for each update.
-  std::optional<double> learning_rate = std::nullopt;
+  std::optional<std::int64_t> batch = std::nullopt;  ///< Rows or crops in each update, over all ranks.
+std::optional<double> learning_rate = std::nullopt;
   std::optional<std::int64_t> steps = std::nullopt;  ///< Exactly this many updates.
   /// Wall time for the whole call. It replaces the default step limit, and the run is then not
   /// reproducible.
@@ -67,7 +70,9 @@ struct TrainOptions {
   /// Where to keep the run's state, about every second. Delete the file once the model is saved.
   std::filesystem::path checkpoint = {};
   bool resume = false;  ///< Continue from `checkpoint`, if it exists.
-  ProgressCallback progress = nullptr;
+ProgressCallback progress = nullptr;
+std::string device = "cpu";  ///< Or "cuda" or "cuda:N". The finished model is on the CPU.
+Team* team = nullptr;  ///< It must outlive the call.
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled
@@ -107,7 +112,8 @@ struct FitOptions {
   std::optional<std::string> method = std::nullopt;  ///< "exact", "ipf" or "sml".
   std::optional<std::int64_t> steps = std::nullopt;  ///< The most iterations.
   std::uint64_t seed = 0;
-  ProgressCallback progress = nullptr;
+ProgressCallback progress = nullptr;
+Team* team = nullptr;  ///< Shares a CRF's rows. Other families ignore it.
 };
 
 }  // namespace ergon

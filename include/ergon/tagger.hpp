@@ -72,6 +72,8 @@ struct ChainOptions {
 
   /// Shown the model now and then, for instance to score a held-out set.
   std::function<void(std::int64_t step, const Tagger&)> watch = nullptr;
+
+Team* team = nullptr;  ///< Shares the sequences. It must outlive the call.
 };
 
 /// Fits a chain CRF, on LibTorch's thread count. A source is read once.

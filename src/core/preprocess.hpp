@@ -19,7 +19,9 @@ class Preprocess final : public torch::nn::Module {
   /// `warped` is 1 or 0 for each column.
   void set_columns(const Tensor& centres, const Tensor& widths, const Tensor& warped);
 
-  void whiten(const Tensor& y);
+  void unwarp() { warped_.zero_(); }
+
+void whiten(const Tensor& y);
 
   [[nodiscard]] Tensor encode(const Tensor& x) const { return y_to_z(x_to_y(x)); }
   [[nodiscard]] Tensor decode(const Tensor& z) const { return y_to_x(z_to_y(z)); }
@@ -38,7 +40,8 @@ class Preprocess final : public torch::nn::Module {
   [[nodiscard]] Tensor observed_energy_offset(const Tensor& x) const;
 
   [[nodiscard]] const Tensor& whitening() const { return whitening_; }
-  [[nodiscard]] const Tensor& varying() const { return varying_; }
+  [[nodiscard]] const Tensor& log_determinant() const { return log_determinant_; }  ///< The whitening's.
+[[nodiscard]] const Tensor& varying() const { return varying_; }
   [[nodiscard]] std::int64_t latent_columns() const { return varying_.size(0); }
   [[nodiscard]] bool is_linear() const;
 

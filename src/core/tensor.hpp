@@ -24,12 +24,12 @@ inline Generator seeded_generator(std::uint64_t seed) {
 }
 
 inline std::uint64_t next_seed(Generator& generator) {
-  return at::randint(INT64_MAX, {1}, generator, at::kLong).item<std::int64_t>();
+  return at::randint(INT64_MAX, {1}, generator, at::dtype(at::kLong).device(generator.device())).item<std::int64_t>();
 }
 
 /// `count` rows drawn with replacement.
 inline Tensor random_rows(const Tensor& rows, std::int64_t count, Generator& generator) {
-  return rows.index_select(0, at::randint(rows.size(0), {count}, generator, at::kLong));
+  return rows.index_select(0, at::randint(rows.size(0), {count}, generator, rows.options().dtype(at::kLong)));
 }
 
 inline double scalar(const Tensor& value) { return value.item<double>(); }
@@ -51,6 +51,12 @@ class AutogradScope {
   c10::InferenceMode inference_{false};
   c10::AutoGradMode gradients_{true};
 };
+
+inline std::vector<Tensor> trainable_parameters(const torch::nn::Module& module) {
+  auto parameters = module.parameters();
+  std::erase_if(parameters, [](const Tensor& parameter) { return !parameter.requires_grad(); });
+  return parameters;
+}
 
 /// The module's parameters and buffers themselves, not copies.
 inline NamedTensors tensors_of(const torch::nn::Module& module) {

@@ -166,7 +166,7 @@ DrawNoise DrawNoise::shared(std::int64_t draws, std::int64_t columns) {
 
 ConditionalMixture::ConditionalMixture(const GaussianMixture& mixture,
                                        const Preprocess& preprocess) {
-  const auto form = mixture.fused_form();
+  const auto form = mixture.form();
   const auto factors = form.factors.to(at::kDouble);
   const auto latent_means = at::linalg_solve_triangular(
       factors, -form.offsets.to(at::kDouble).unsqueeze(2), /*upper=*/false);

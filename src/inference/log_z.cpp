@@ -39,8 +39,8 @@ class Tempered final : public Target {
   double beta_;
 };
 
-Tensor log_weights(const Target& target, GaussianMixture& proposal, const Tensor& x) {
-  return make_target(proposal)->energy(x) - target.energy(x);
+Tensor log_weights(const Target& target, const GaussianMixture& proposal, const Tensor& x) {
+  return proposal.energy(x) - target.energy(x);
 }
 
 /// The trapezoid rule in t, where x = sinh t: fine near the data, yet reaching out to ±75.

@@ -2,7 +2,7 @@
 #include "core/limits.hpp"
 #include "inverse/row_prior.hpp"
 #include "inverse/solver.hpp"
-#include "sampling/jumps.hpp"
+#include "sampling/sampler.hpp"
 
 namespace ergon {
 namespace {
@@ -114,7 +114,7 @@ class RowSolver {
     Rescaled rescaled(target, misfit.problems(), z.size(1));
     const auto sampler = make_sampler(options_->sampler.value_or("hmc"), {.steps = kPathSteps});
     const auto advance = [&] {
-      const double jumps = prior_.proposal ? jump(target, *prior_.proposal, 4, z, generator_) : 0;
+      const double jumps = prior_.proposal ? target.jump(z, *prior_.proposal, 4, generator_) : 0;
       auto u = rescaled.to_u(z);
       const double steps = sampler->advance(rescaled, u, generator_).steps;
       z = rescaled.to_z(u);

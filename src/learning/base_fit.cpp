@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::int64_t kMostMembers = 8;
 constexpr std::int64_t kMostFits = 6 + kMostMembers;
-constexpr std::int64_t kMostRows = 50000;
+constexpr std::int64_t kEnoughRows = 50000;  // For a narrow table.
+static double knob(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 constexpr std::int64_t kFewestRowsEach = 20;
 constexpr double kWorthwhileGain = 0.001;  // Nats a row.
 constexpr double kBroadVariance = 9;
@@ -19,20 +20,20 @@ std::int64_t size_of(const MixtureParameters& mixture) { return mixture.weights.
 
 class BaseFit {
  public:
-  BaseFit(const PreparedData& data, Generator& generator, const FitReport& report)
+  BaseFit(const PreparedData& data, Generator& generator, const FitReport& report, const Ranks& ranks)
       : data_(&data),
         generator_(&generator),
         report_(&report),
-        rows_(data.training.first(kMostRows)),
+        ranks_(ranks), rows_(data.training),
         validation_z_(data.validation.rows.complete_z()),
-        gaussian_(fit_gaussian(rows_.z)),
+        gaussian_(fit_gaussian(rows_.z.slice(0, 0, 4 * kEnoughRows))),
         best_(gaussian_) {}
 
   MixtureParameters run() {
     choose_size();
     // Each fit is noisy, and an average of several is far better than any. Every Langevin step
     // pays for every component, so wide tables get fewer.
-    const auto most_components = std::clamp<std::int64_t>(1280 / rows_.z.size(1), 32, 512);
+    const auto most_components = std::clamp<std::int64_t>(knob("MC", 1280) / rows_.z.size(1), 32, 512);
     while (size_ > 1 && members_ < kMostMembers && size_of(best_) + size_ / 2 <= most_components &&
            may_fit()) {
       const auto member = fit(std::min(size_, most_components - size_of(best_)), best_);
@@ -47,7 +48,7 @@ class BaseFit {
   void choose_size() {
     // The network can add the detail that a base lacks, but cannot undo what it has memorised.
     const auto largest =
-        std::min<std::int64_t>(rows_.z.size(1) <= 4 ? 64 : 32, rows_.z.size(0) / kFewestRowsEach);
+        std::min<std::int64_t>(knob("KMAX", rows_.z.size(1) <= 4 ? 64 : 32), rows_.z.size(0) / kFewestRowsEach);
     auto previous = gaussian_;
     double best_likelihood = judge(best_);
     for (std::int64_t components = 2; components <= std::min(largest, 8 * size_) && may_fit();
@@ -56,6 +57,7 @@ class BaseFit {
       for (const std::int64_t count : {1, 2}) {
         const auto candidate = count == 1 ? fitted : blend(previous, fitted, 0.5);
         const double likelihood = judge(candidate);
+if (getenv("V")) fmt::print(stderr, "K {} x{} {} t {}\n", components, count, likelihood - data_->validation.energy_offset, 1e-6*clock());
         if (!(likelihood > best_likelihood + kWorthwhileGain)) continue;
         best_ = candidate;
         best_likelihood = likelihood;
@@ -70,23 +72,24 @@ class BaseFit {
 
   /// Missing cells are drawn afresh from `filler`, so that the fits improve each other's rows.
   MixtureParameters fit(std::int64_t components, const MixtureParameters& filler) {
-    auto z = rows_.z;
-    if (rows_.incomplete.numel() > 0) {
-      const auto y = conditional(filler).complete(rows_.y, *generator_);
-      z = z.index_copy(0, rows_.incomplete, data_->preprocess->y_to_z(y).to(at::kFloat));
-    }
-    return MixtureEm(z).fit(components, *generator_);
-  }
+    const auto entries = components * rows_.z.size(1) * rows_.z.size(1);
+const auto rows = rows_.slice(0, std::max<std::int64_t>(kEnoughRows, knob("RE", 4) * entries));
+auto z = rows.z;
+if (rows.incomplete.numel() > 0) {
+  const auto y = conditional(filler).complete(rows.y, *generator_);
+  z = z.index_copy(0, rows.incomplete, data_->preprocess->y_to_z(y).to(at::kFloat));
+}
+return MixtureEm(z, ranks_).fit(components, *generator_, [&] { return (*report_)(fits_, kMostFits); });
+}
 
-  [[nodiscard]] double judge(const MixtureParameters& mixture) const {
+[[nodiscard]] double judge(const MixtureParameters& mixture) const {
     const auto candidate = with_broad(mixture);
-    GaussianMixture density(candidate);
     const auto& y = data_->validation.rows.y;
-    const auto energies =
-        at::cat({make_target(density)->energy(validation_z_),
-                 -conditional(candidate).draw(y, DrawNoise::shared(1, y.size(1))).log_marginals});
-    // One wild row must not choose the base.
-    return -scalar(energies.minimum(energies.median() + 100).mean());
+auto energies = GaussianMixture(candidate).energy(validation_z_);
+if (y.size(0) > 0) energies = at::cat({energies, -conditional(candidate).draw(y, DrawNoise::shared(1, y.size(1))).log_marginals});
+// One wild row must not choose the base.
+    const double ceiling = std::max(100.0, 10 * static_cast<double>(y.size(1)));
+return ranks_.first(-scalar(energies.minimum(energies.median() + ceiling).mean()));
   }
 
   [[nodiscard]] ConditionalMixture conditional(const MixtureParameters& mixture) const {
@@ -103,7 +106,8 @@ class BaseFit {
   const PreparedData* data_;
   Generator* generator_;
   const FitReport* report_;
-  LatentRows rows_;
+  Ranks ranks_;
+LatentRows rows_;
   Tensor validation_z_;
   MixtureParameters gaussian_;
   MixtureParameters best_;
@@ -115,8 +119,7 @@ class BaseFit {
 }  // namespace
 
 MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,
-                                   const FitReport& report) {
-  return BaseFit(data, generator, report).run();
+                                   const FitReport& report, const Ranks& ranks) { return BaseFit(data, generator, report, ranks).run();
 }
 
 }  // namespace ergon

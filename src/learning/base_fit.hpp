@@ -4,6 +4,7 @@
 
 #include "learning/prepared_data.hpp"
 #include "sampling/gaussian_mixture.hpp"
+#include "core/ranks.hpp"
 
 namespace ergon {
 
@@ -14,6 +15,6 @@ using FitReport = std::function<bool(std::int64_t done, std::int64_t total)>;
 /// An average of Gaussian mixtures, whose size is chosen on the validation rows, with one faint,
 /// broad component that covers the space round the data.
 MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,
-                                   const FitReport& report);
+                                   const FitReport& report, const Ranks& ranks = {});
 
 }  // namespace ergon

@@ -1,4 +1,5 @@
 #include "learning/batches.hpp"
+#include "core/device.hpp"
 
 namespace ergon {
 namespace {
@@ -7,10 +8,10 @@ constexpr std::int64_t kRivals = 4;
 
 }  // namespace
 
-Batches::Batches(const LatentRows& rows, const Completer& completer, std::uint64_t seed)
-    : rows_(rows), completer_(&completer), seed_(seed) {
-  if (rows.incomplete.numel() == 0) return;
-  rows_.z = rows.z.clone();
+Batches::Batches(const LatentRows& rows, const Completer& completer, std::uint64_t seed, at::Device device) : rows_(rows), completer_(&completer), seed_(seed) {
+  rows_.z = rows.z.to(at::device(device), /*non_blocking=*/false, /*copy=*/rows.incomplete.numel() > 0);
+rows_.incomplete = rows.incomplete.to(device);
+if (rows.incomplete.numel() == 0) return;
   slots_ = at::full({rows.z.size(0)}, -1, at::kLong)
                .index_copy_(0, rows.incomplete, at::arange(rows.incomplete.size(0)));
 }
@@ -22,23 +23,23 @@ Tensor Batches::at_step(std::int64_t step, std::int64_t size, const Target& targ
   const auto steps_in_epoch = count / size;
   if (const auto epoch = step / steps_in_epoch; epoch != epoch_) {
     epoch_ = epoch;
-    order_ = at::randperm(count, seeded_generator(seed_ + epoch), at::kLong);
+    order_ = at::randperm(count, seeded_generator(seed_ + epoch), at::kLong).to(rows_.z.device());
   }
   const auto chosen = order_.narrow(0, step % steps_in_epoch * size, size);
 
   if (slots_.defined()) {
-    const auto incomplete = chosen.masked_select(slots_.index_select(0, chosen) >= 0);
-    const auto y = rows_.y.index_select(0, slots_.index_select(0, incomplete));
-    rows_.z.index_copy_(
-        0, incomplete,
-        completer_->refresh(target, y, rows_.z.index_select(0, incomplete), kRivals, generator));
-  }
-  return rows_.z.index_select(0, chosen);
+    const auto slots = slots_.index_select(0, chosen.cpu());
+const auto incomplete = chosen.masked_select((slots >= 0).to(chosen.device()));
+auto host = on_host(generator);
+const auto z = completer_->refresh(target, rows_.y.index_select(0, slots.masked_select(slots >= 0)), rows_.z.index_select(0, incomplete).cpu(), kRivals, host);
+rows_.z.index_copy_(0, incomplete, z.to(chosen.device()));
+}
+return rows_.z.index_select(0, chosen);
 }
 
 void Batches::exchange(State& state) const {
   auto completed = rows_.z.index_select(0, rows_.incomplete);
-  state.exchange("completed_rows", completed);
+  state.exchange_own("completed_rows", completed);
   rows_.z.index_copy_(0, rows_.incomplete, completed);
 }
 

@@ -10,6 +10,7 @@
 #include "learning/trainer.hpp"
 #include "sampling/field_target.hpp"
 #include "store/chain_model.hpp"
+#include "learning/supervisor.hpp"
 
 namespace ergon {
 namespace {
@@ -35,7 +36,7 @@ void check_options(const ChainOptions& options) {
 class ChainFit {
  public:
   ChainFit(const SequenceSource& source, const ChainOptions& options)
-      : options_(&options), generator_(seeded_generator(options.seed)), data_(source) {
+      : options_(&options), supervisor_(options.progress, options.team), ranks_(options.team), generator_(seeded_generator(options.seed)), data_(source) {
     // It also keeps the common attributes' weights together in cache.
     data_.sort_attributes();
     const bool has_transitions =
@@ -50,6 +51,8 @@ class ChainFit {
     if (found_.features.slots.empty())
       throw bad_input("no feature reaches the minimum frequency. Lower it.");
     weights_.resize(found_.features.slots.size());
+ranks_.require_enough(static_cast<std::int64_t>(data_.corpus.size()), "sequences");
+if (ranks_.size() > 1) ranks_.require_same(fmt::format("{} {} {} {} {} {} {} {}", data_.corpus.labels(), found_.counts, options.penalty.c1, options.penalty.c2, options.method, options.hidden, options.steps.value_or(0), options.seed), "data or options");
     laid_out_ = chains::Weights(found_.features);
     summary_.notices = data_.doubts();
     if (found_.negative > 0 && options.min_frequency == 0) {
@@ -58,7 +61,7 @@ class ChainFit {
                       "--min-frequency=-1e300 keeps them.",
                       found_.negative));
     }
-    tell({.stage = "fitting",
+    supervisor_.tell({.stage = "fitting",
           .notice =
               fmt::format("{} sequences, {} items, {} labels, {} features.", data_.corpus.size(),
                           data_.corpus.labels().size(), data_.labels.size(), weights_.size())});
@@ -76,7 +79,7 @@ class ChainFit {
           weights_, options_->steps.value_or(kExactSteps),
           [&](std::int64_t step, double objective, auto) {
             if (step % 10 == 0) show(step);
-            return tell({.stage = "fitting", .done = step, .objective = objective});
+            return supervisor_.may_go_on({.stage = "fitting", .done = step, .objective = objective});
           },
           summary_);
     }
@@ -99,27 +102,30 @@ class ChainFit {
     if (options_->penalty.c1 > 0)
       summary_.notices.push_back(fmt::format("{} features are not zero.",
                                              weights_.size() - std::ranges::count(weights_, 0)));
-    for (const auto& notice : summary_.notices) tell({.stage = {}, .notice = notice});
+    for (const auto& notice : summary_.notices) supervisor_.tell({.stage = {}, .notice = notice});
     return make_tagger();
   }
 
  private:
-  bool tell(const Progress& progress) const {
-    return !options_->progress || options_->progress(progress);
-  }
-
   void show(std::int64_t step) const {
     if (options_->watch) options_->watch(step, make_tagger());
   }
 
-  graphs::Penalised exact_problem() {
+  const chains::Corpus& own_corpus() {
+  if (ranks_.size() == 1) return data_.corpus;
+  // Taking turns evens out a corpus that is sorted by length.
+  const auto own = at::arange(ranks_.rank(), static_cast<std::int64_t>(data_.corpus.size()), ranks_.size());
+  return own_corpus_ = data_.corpus.select(values_of<std::int64_t>(own));
+}
+
+graphs::Penalised exact_problem() {
     graphs::Penalised problem{
         .loss =
             [this, likelihood = std::optional<chains::Likelihood>()](
                 std::span<const double> w, std::span<double> gradient) mutable {
               laid_out_.set(w);
-              if (!likelihood) likelihood.emplace(data_.corpus, laid_out_);
-              return likelihood->loss(gradient);
+              if (!likelihood) likelihood.emplace(own_corpus(), laid_out_);
+return ranks_.sum(likelihood->loss(gradient), gradient);
             },
         .penalty = options_->penalty};
     // The full correction for a feature's curvature would overshoot: common features are also the
@@ -130,22 +136,29 @@ class ChainFit {
     return problem;
   }
 
-  [[nodiscard]] ChainBatches batches_of(std::span<const std::int64_t> sequences,
-                                        std::size_t items) const {
-    return {data_.corpus.select(sequences), items, found_.features,
-            1 / at::tensor(found_.sizes).clamp_min(1), options_->penalty.c2};
-  }
+  /// This rank's share of the sequences, of each batch and of the penalty.
+[[nodiscard]] ChainBatches batches_of(const Tensor& sequences, std::int64_t items) const {
+  ranks_.require_enough(sequences.size(0), "training sequences");
+  return {data_.corpus.select(values_of<std::int64_t>(ranks_.part(sequences))), static_cast<std::size_t>(ranks_.each(items)), found_.features,
+          1 / at::tensor(found_.sizes).clamp_min(1), options_->penalty.c2 / static_cast<double>(ranks_.size())};
+}
 
-  void descend(Objective& objective, const TrainerSettings& settings, const ChainBatches& batches) {
-    Trainer trainer(objective, settings, generator_);
-    while (!trainer.is_done()) {
+[[nodiscard]] std::int64_t steps_in_epoch(const ChainBatches& batches) const {
+  return std::llround(ranks_.first(static_cast<double>(batches.size())));
+}
+
+void descend(Objective& objective, TrainerSettings settings, const ChainBatches& batches) {
+  settings.ranks = ranks_;
+  auto own_generator = ranks_.own_generator(generator_);
+  Trainer trainer(objective, settings, own_generator);
+while (!trainer.is_done()) {
       auto progress = trainer.advance();
       if (settings.keeps_last) progress.validation_log_likelihood.reset();
       if (progress.done % 500 == 0) {
         std::ranges::copy(to_vector(batches.by_feature()), weights_.begin());
         show(progress.done);
       }
-      if (!tell(progress)) break;
+      if (!supervisor_.may_go_on(progress)) break;
     }
     trainer.finish(summary_);
     weights_ = to_vector(batches.by_feature());
@@ -156,11 +169,11 @@ class ChainFit {
   }
 
   void fit_stochastically() {
-    auto batches = batches_of(values_of<std::int64_t>(shuffled()), 2048);
+    auto batches = batches_of(shuffled(), 2048);
     const auto sampler = make_gibbs(2);
     ChainContrast objective(batches, *sampler);
     const Schedule schedule(
-        options_->steps.value_or(std::max<std::int64_t>(3000, 100 * batches.size())),
+        options_->steps.value_or(std::max<std::int64_t>(3000, 100 * steps_in_epoch(batches))),
         /*patience=*/0);
     descend(objective, {.learning_rate = 0.02, .schedule = schedule, .keeps_last = true}, batches);
   }
@@ -190,14 +203,14 @@ class ChainFit {
                       order.size(0), kFewestNeuralSequences);
     const auto held_out =
         std::min({order.size(0) / 10, 100 + order.size(0) / 50, kMostValidationSequences});
-    auto batches = batches_of(values_of<std::int64_t>(order).subspan(held_out), 256);
+    auto batches = batches_of(order.slice(0, held_out), 256);
     make_network();
     NeuralChain objective(batches, *network_,
                           data_.corpus.select(values_of<std::int64_t>(order).first(held_out)));
     const auto schedule = options_->steps
                               ? Schedule(*options_->steps, /*patience=*/0)
-                              : Schedule(std::max<std::int64_t>(3000, 100 * batches.size()),
-                                         std::max<std::int64_t>(300, 3 * batches.size()));
+                              : Schedule(std::max<std::int64_t>(3000, 100 * steps_in_epoch(batches)),
+                                         std::max<std::int64_t>(300, 3 * steps_in_epoch(batches)));
     descend(objective, {.learning_rate = 0.003, .weight_decay = 0.01, .schedule = schedule},
             batches);
     summary_.notices.push_back(
@@ -242,8 +255,11 @@ class ChainFit {
   }
 
   const ChainOptions* options_;
+Supervisor supervisor_;
+Ranks ranks_;
   Generator generator_;
   ChainData data_;
+chains::Corpus own_corpus_;
   chains::FoundFeatures found_;
   chains::Weights laid_out_;
   std::vector<double> weights_;

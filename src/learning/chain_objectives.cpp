@@ -82,15 +82,15 @@ ChainBatches::ChainBatches(chains::Corpus shuffled, std::size_t items_in_batch,
                            const chains::Features& features, Tensor units, double c2)
     : corpus(std::move(shuffled)),
       weights(features),
-      parameter(at::zeros_like(units).requires_grad_()),
+      parameter(at::zeros_like(units)),
       cuts_(corpus.cuts(1 + corpus.labels().size() / items_in_batch)),
       units_(std::move(units)),
       c2_(c2) {}
 
-Tensor ChainBatches::loss(std::span<const double> gradient) const {
+Tensor ChainBatches::estimate(std::span<const double> gradient) const {
   const auto total = by_feature() * (2 * c2_ / static_cast<double>(size()));
   weights.gather(gradient, values_of(total));
-  return parameter.dot(total.mul_(units_));
+  return total.mul_(units_);
 }
 
 Reading ChainContrast::measure(std::int64_t step) {
@@ -110,14 +110,14 @@ std::unique_ptr<Target> ChainContrast::target_for(const Turn& turn) {
   return std::make_unique<ChainTarget>(*batches_, turn.step);
 }
 
-Tensor ChainContrast::contrast(const Turn& turn, const Target& /*target*/,
+std::vector<Tensor> ChainContrast::contrast(const Turn& turn, const Target& /*target*/,
                                Generator& /*generator*/) {
   std::vector<double> gradient(batches_->weights.values.size());
   ChainTarget(*batches_, turn.step)
       .each(turn.states, [&](chains::Lattice& lattice, std::span<std::int32_t> path) {
         lattice.add_contrast(path, gradient);
       });
-  return batches_->loss(gradient);
+  return {batches_->estimate(gradient)};
 }
 
 std::vector<Tensor> NeuralChain::parameters() const {
@@ -126,7 +126,7 @@ std::vector<Tensor> NeuralChain::parameters() const {
   return all;
 }
 
-Tensor NeuralChain::loss(std::int64_t step, Generator& generator) {
+std::vector<Tensor> NeuralChain::gradient(std::int64_t step, Generator& generator) {
   batches_->refresh();
   const auto [first, end] = batches_->at_step(step);
   const auto scores = network_->forward(batches_->corpus, first, end, &generator);
@@ -145,7 +145,9 @@ Tensor NeuralChain::loss(std::int64_t step, Generator& generator) {
       rest = rest.subspan(lattice.row(t).size());
     }
   }
-  return (scores * slopes).sum() + batches_->loss(gradient);
+  auto all = gradient_of((scores * slopes).sum(), network_->parameters());
+all.push_back(batches_->estimate(gradient));
+return all;
 }
 
 Reading NeuralChain::measure(std::int64_t step) {

@@ -21,13 +21,13 @@ class ChainBatches {
     return {cuts_[step % size()], cuts_[step % size() + 1]};
   }
 
-  [[nodiscard]] Tensor by_feature() const { return parameter.detach() * units_; }
+  [[nodiscard]] Tensor by_feature() const { return parameter * units_; }
 
   /// Brings `weights` up to date with the parameter.
   void refresh() { weights.set(values_of(by_feature())); }
 
-  /// Has the gradient of the whole objective, as estimated from one batch's `gradient`.
-  [[nodiscard]] Tensor loss(std::span<const double> gradient) const;
+  /// The whole objective's gradient in the parameter, as estimated from one batch's in the weights.
+[[nodiscard]] Tensor estimate(std::span<const double> gradient) const;
 
   chains::Corpus corpus;
   chains::Weights weights;
@@ -57,7 +57,7 @@ class ChainContrast final : public Contrastive {
  protected:
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> rows_at(std::int64_t step) const override;
   std::unique_ptr<Target> target_for(const Turn& turn) override;
-  Tensor contrast(const Turn& turn, const Target& target, Generator& generator) override;
+  std::vector<Tensor> contrast(const Turn& turn, const Target& target, Generator& generator) override;
 
  private:
   ChainBatches* batches_;
@@ -72,7 +72,7 @@ class NeuralChain final : public Objective {
       : batches_(&batches), network_(&network), validation_(std::move(validation)) {}
 
   [[nodiscard]] std::vector<Tensor> parameters() const override;
-  Tensor loss(std::int64_t step, Generator& generator) override;
+  std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
   [[nodiscard]] Reading measure(std::int64_t step) override;
   [[nodiscard]] double divergent_fall() const override { return 1; }
 

@@ -12,19 +12,23 @@ constexpr double kMostTimeSaving = 0.05;
 
 }  // namespace
 
-Checkpoint::Checkpoint(std::filesystem::path path, nlohmann::json settings,
+Checkpoint::Checkpoint(const TrainOptions& options, nlohmann::json settings,
                        const std::vector<std::string>& columns, const Tensor& rows)
-    : path_(std::move(path)) {
-  if (path_.empty()) return;
-  require_writable(path_);
-  identity_ = std::move(settings);
+    : path_(options.checkpoint), ranks_(options.team),
+      workers_{{"ranks", ranks_.size()}, {"device", options.device.substr(0, options.device.find(':'))}} {
+  if (options.resume && path_.empty()) throw bad_input("there is nothing to resume from: name a checkpoint file.");
+  if (path_.empty() && ranks_.size() == 1) return;
+  if (!path_.empty() && ranks_.rank() == 0) require_writable(path_);
+identity_ = std::move(settings);
   identity_.update({{"columns", columns}, {"rows", rows.size(0)}});
   // These may differ between the parts of a run.
-  identity_.erase("threads");
-  identity_.erase("time_limit");
+  for (const auto* name : {"threads", "ranks", "device", "time_limit"}) identity_.erase(name);
   for (const auto& hash : hash_rows(rows.detach().to(at::kCPU, at::kDouble).t(), 0).unbind()) {
     identity_["column_hashes"].push_back(hash.item<std::int64_t>());
-  }
+}
+ranks_.require_same(fmt::format("{} {} {}", identity_.dump(), path_.empty(), options.time_limit.has_value()), "data or options");
+if (options.resume) open();
+ranks_.require_same(stored_.description.dump(), "checkpoints, which need a folder that they share");
 }
 
 std::vector<std::string> Checkpoint::changes_from(const nlohmann::json& stored) const {
@@ -49,7 +53,6 @@ std::vector<std::string> Checkpoint::changes_from(const nlohmann::json& stored) 
 }
 
 void Checkpoint::open() {
-  if (path_.empty()) throw bad_input("there is nothing to resume from: name a checkpoint file.");
   if (!std::filesystem::exists(path_)) return;
   stored_ = read_archive(read_file(path_, kLargestModelBytes), path_.string());
   if (stored_.description.value("kind", nlohmann::json()) != "checkpoint") {
@@ -62,30 +65,28 @@ void Checkpoint::open() {
   }
 }
 
-MixtureParameters Checkpoint::stored_mixture() const {
-  const auto& tensors = stored_.tensors;
-  return {.weights = tensors.at("mixture.weights"),
-          .means = tensors.at("mixture.means"),
-          .covariances = tensors.at("mixture.covariances")};
+void Checkpoint::follow(Trainer& trainer, Supervisor& supervisor, const NamedTensors& fitted) {
+  if (is_open()) {
+    State state(stored_, State::Direction::restore, ranks_);
+    state.restores_own = stored_.description.at("workers") == workers_;
+    trainer.exchange(state);
+    supervisor.tell({.stage = "training", .notice = state.restores_own ? "Resumed from the checkpoint."
+        : "Resumed from the checkpoint, with new chains, since the ranks or the device differ."});
+  }
+  while (!trainer.is_done() && supervisor.may_go_on()) {
+    if (!path_.empty() && ranks_.any(due_.seconds_left() < 0)) save(trainer, fitted);
+    supervisor.tell(trainer.advance());
+  }
+  if (!path_.empty()) save(trainer, fitted);
 }
 
-void Checkpoint::restore(Trainer& trainer) {
-  State state(stored_, State::Direction::restore);
-  trainer.exchange(state);
-}
-
-void Checkpoint::save(Trainer& trainer, const std::optional<MixtureParameters>& mixture) {
-  if (path_.empty()) return;
+void Checkpoint::save(Trainer& trainer, const NamedTensors& fitted) {
   const double start = Deadline::now();
-  Archive archive{.description = {{"kind", "checkpoint"}, {"identity", identity_}}, .tensors = {}};
-  if (mixture)
-    archive.tensors = {{"mixture.weights", mixture->weights},
-                       {"mixture.means", mixture->means},
-                       {"mixture.covariances", mixture->covariances}};
-  State state(archive, State::Direction::save);
+  Archive archive{.description = {{"kind", "checkpoint"}, {"identity", identity_}, {"workers", workers_}}, .tensors = fitted};
+  State state(archive, State::Direction::save, ranks_);
   trainer.exchange(state);
-  write_file(path_, write_archive(archive, ""));
-  due_ = Deadline(std::max(kShortestInterval, (Deadline::now() - start) / kMostTimeSaving));
+  if (ranks_.rank() == 0) write_file(path_, write_archive(archive, ""));
+  due_ = Deadline(std::max(kShortestInterval, ranks_.first(Deadline::now() - start) / kMostTimeSaving));
 }
 
 }  // namespace ergon

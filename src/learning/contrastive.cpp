@@ -8,7 +8,7 @@ std::pair<std::int64_t, std::int64_t> Contrastive::rows_at(std::int64_t step) co
   return {first, first + size};
 }
 
-Tensor Contrastive::loss(std::int64_t step, Generator& generator) {
+std::vector<Tensor> Contrastive::gradient(std::int64_t step, Generator& generator) {
   const auto [first, end] = rows_at(step);
   const auto slot = chains_.slice(0, first, end);
   Turn turn{.step = step, .first = first, .states = slot};
@@ -40,9 +40,9 @@ void Contrastive::describe(Check& check) const {
 
 void Contrastive::exchange(State& state) {
   auto tuning = sampler_->tuning();
-  state.exchange_value("tuning", tuning);
+  state.exchange_own("tuning", tuning);
   sampler_->set_tuning(tuning);
-  state.exchange("chains", chains_);
+  state.exchange_own("chains", chains_);
 }
 
 }  // namespace ergon

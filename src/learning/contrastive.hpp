@@ -16,7 +16,7 @@ class Contrastive : public Objective {
   /// `sampler` must outlive this.
   Contrastive(Sampler& sampler, Tensor chains) : sampler_(&sampler), chains_(std::move(chains)) {}
 
-  Tensor loss(std::int64_t step, Generator& generator) override;
+  std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
 
   /// Overfitting cannot cause such a fall, and a reading's noise is far smaller.
   [[nodiscard]] double divergent_fall() const override {
@@ -43,8 +43,8 @@ class Contrastive : public Objective {
   /// What the turn's chains run on, at the present weights.
   virtual std::unique_ptr<Target> target_for(const Turn& turn) = 0;
 
-  /// The loss, once they have moved.
-  virtual Tensor contrast(const Turn& turn, const Target& target, Generator& generator) = 0;
+  /// The gradient, once they have moved.
+  virtual std::vector<Tensor> contrast(const Turn& turn, const Target& target, Generator& generator) = 0;
 
   /// One transition, which also tunes the sampler.
   void move(const Target& target, Tensor& states, Generator& generator);

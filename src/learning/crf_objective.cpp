@@ -76,7 +76,7 @@ CrfContrast::CrfContrast(CrfRows rows, double c2, Sampler& sampler)
       rows_(std::move(rows)),
       c2_(c2),
       sweep_(graphs::Sweep::gibbs(*rows_.graph)),
-      weights_(at::zeros({rows_.size()}, at::kDouble).requires_grad_()) {}
+      weights_(at::zeros({rows_.size()}, at::kDouble)) {}
 
 std::unique_ptr<FieldTarget> CrfContrast::target_of(const CrfRows& some) const {
   const auto w = values_of(weights_);
@@ -91,11 +91,10 @@ Reading CrfContrast::measure(std::int64_t step) {
   return {.point = {.step = step, .training = value, .validation = value}};
 }
 
-Tensor CrfContrast::contrast(const Turn& turn, const Target& /*target*/, Generator& /*generator*/) {
+std::vector<Tensor> CrfContrast::contrast(const Turn& turn, const Target& /*target*/, Generator& /*generator*/) {
   const double share =
       static_cast<double>(turn.states.size(0)) / static_cast<double>(rows_.labels.size(0));
-  return weights_.dot(rows_.slice(turn.first, kBatch).contrast(turn.states) +
-                      2 * c2_ * share * weights_.detach());
+  return {rows_.slice(turn.first, kBatch).contrast(turn.states) + 2 * c2_ * share * weights_};
 }
 
 }  // namespace ergon

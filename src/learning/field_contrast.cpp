@@ -12,7 +12,7 @@ FieldContrast::FieldContrast(const graphs::MarginProblem& problem, Sampler& samp
       // Adam scales each coordinate by itself.
       coordinates_(*graph_, problem.margins, /*whiten=*/false, problem.ridge),
       rows_(rows),
-      weights_(at::zeros({std::ssize(problem.margins)}, at::kDouble).requires_grad_()) {}
+      weights_(at::zeros({std::ssize(problem.margins)}, at::kDouble)) {}
 
 Reading FieldContrast::measure(std::int64_t step) {
   const double value =
@@ -24,13 +24,13 @@ std::unique_ptr<Target> FieldContrast::target_for(const Turn& /*turn*/) {
   return std::make_unique<FieldTarget>(*graph_, sweep_, tables());
 }
 
-Tensor FieldContrast::contrast(const Turn& turn, const Target& /*target*/,
+std::vector<Tensor> FieldContrast::contrast(const Turn& turn, const Target& /*target*/,
                                Generator& /*generator*/) {
   auto gradient = graphs::shares_of(*graph_, values_of<std::int32_t>(turn.states));
   std::ranges::transform(gradient, problem_->margins, gradient.begin(), std::minus());
   problem_->terms->add_penalty(tables(), problem_->ridge, gradient);
   coordinates_.pull_back(gradient);
-  return weights_.dot(at::tensor(gradient));
+  return {at::tensor(gradient)};
 }
 
 }  // namespace ergon

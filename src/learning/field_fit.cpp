@@ -38,10 +38,10 @@ class FieldFit {
 
   Fitted run() {
     if (!method_.reason.empty())
-      std::ignore = problem_->tell({.stage = "fitting", .notice = method_.announcement()});
+      problem_->supervisor.tell({.stage = "fitting", .notice = method_.announcement()});
     model_ = {.graph = terms_.graph(),
               .tables = method_.name == "sml" ? fit_stochastically() : fit_exactly()};
-    std::ignore = problem_->tell({.stage = "normalising"});
+    problem_->supervisor.tell({.stage = "normalising"});
     summary_.log_z = normalise_field(model_, plan_, margins_.margins,
                                      problem_->resample(kChains, *generator_), *generator_);
 
@@ -125,7 +125,7 @@ class FieldFit {
     exact.tree = &tree;
     exact.most_steps = problem_->options->steps.value_or(kExactSteps);
     exact.go_on = [&](std::int64_t step, double likelihood) {
-      return problem_->tell(
+      return problem_->supervisor.may_go_on(
           {.stage = "fitting", .done = step, .objective = -likelihood * problem_->total_weight()});
     };
     auto result =
@@ -149,7 +149,7 @@ class FieldFit {
     const auto rows = problem_->resample(kChains, *generator_).to(at::kInt);
     FieldContrast objective(margins_, *sampler, rows);
     const Schedule schedule(problem_->options->steps.value_or(kStochasticSteps), /*patience=*/0);
-    descend_to_end(objective, field_learning_rate(terms_.graph()), schedule, *problem_, summary_,
+    descend_to_end(objective, field_learning_rate(terms_.graph()), schedule, problem_->supervisor, summary_,
                    *generator_);
 
     const auto sweep = graphs::Sweep::gibbs(terms_.graph());

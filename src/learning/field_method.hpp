@@ -8,6 +8,7 @@
 #include "learning/fit_problem.hpp"
 #include "learning/objective.hpp"
 #include "learning/schedule.hpp"
+#include "learning/supervisor.hpp"
 
 namespace ergon {
 
@@ -33,6 +34,6 @@ double field_learning_rate(const graphs::FactorGraph& graph);
 
 /// Stochastic maximum likelihood: follows the schedule, and keeps the last weights.
 void descend_to_end(Objective& objective, double learning_rate, const Schedule& schedule,
-                    const FitProblem& problem, Summary& summary, Generator& generator);
+                    Supervisor& supervisor, Summary& summary, Generator& generator);
 
 }  // namespace ergon

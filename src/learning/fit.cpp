@@ -215,7 +215,7 @@ TrainResult fit(const Tensor& rows, const Tensor& weights, const FitOptions& opt
   summary.training_rows = problem.x.size(0);
   model->settings = settings_of(options);
   for (const auto& notice : summary.notices)
-    std::ignore = problem.tell({.stage = {}, .notice = notice});
+    problem.supervisor.tell({.stage = {}, .notice = notice});
   return {.model = Model(model), .summary = summary};
 }
 

@@ -5,6 +5,7 @@
 #include "core/tensor.hpp"
 #include "ergon/options.hpp"
 #include "graphs/closed_forms.hpp"
+#include "learning/supervisor.hpp"
 
 namespace ergon {
 
@@ -25,12 +26,8 @@ struct FitProblem {
   /// `count` rows in random order, each about as often as its weight says.
   [[nodiscard]] Tensor resample(std::int64_t count, Generator& generator) const;
 
-  /// Returns false if the user asks to stop.
-  [[nodiscard]] bool tell(const Progress& progress) const {
-    return !options->progress || options->progress(progress);
-  }
-
   const FitOptions* options;
+Supervisor supervisor;
   graphs::Variables variables;
   Tensor x;  ///< Contiguous float64.
   Tensor weights;

@@ -27,7 +27,9 @@ enum class Chains : std::uint8_t { none, at_data, persistent };
 struct LossKind {
   std::string_view name;
   Tensor (*loss)(const Lesson&) = nullptr;
-  Chains chains = Chains::none;
+  /// The loss's gradient without autograd, where the target has a way; or else empty.
+std::vector<Tensor> (*shortcut)(const Lesson&, const std::vector<Tensor>& parameters) = nullptr;
+Chains chains = Chains::none;
   bool adds_noise = false;
   bool is_for_images = false;
 };

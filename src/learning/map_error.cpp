@@ -23,11 +23,14 @@ struct Task {
   Tensor variances;  // `[N, 1]`: the scale of the squared error.
 };
 
+Tensor uniforms(at::IntArrayRef shape, const Lesson& lesson) { return at::rand(shape, lesson.generator, lesson.data.options()); }
+Tensor normals(at::IntArrayRef shape, const Lesson& lesson) { return at::randn(shape, lesson.generator, lesson.data.options()); }
+
 /// At half to twice the noise.
 Task denoising_task(const Lesson& lesson) {
-  const auto levels = (2 * at::rand({lesson.data.size(0), 1}, lesson.generator) - 1).exp2();
+  const auto levels = (2 * uniforms({lesson.data.size(0), 1}, lesson) - 1).exp2();
   const auto deviations = lesson.settings.noise * levels;
-  const auto noisy = lesson.data + deviations * at::randn(lesson.data.sizes(), lesson.generator);
+  const auto noisy = lesson.data + deviations * normals(lesson.data.sizes(), lesson);
   const auto variances = deviations.square() * levels.pow(kWeightExponent);
   return {
       .start = noisy,
@@ -39,11 +42,12 @@ Task denoising_task(const Lesson& lesson) {
 Task deblurring_task(const Lesson& lesson) {
   const auto count = lesson.data.size(0);
   const auto side = lesson.settings.side;
-  const auto widths =
-      2 * std::numbers::pi * (0.6 + 1.4 * at::rand({count, 1, 1, 1}, lesson.generator));
+  const auto options = lesson.data.options();
+const auto widths =
+      2 * std::numbers::pi * (0.6 + 1.4 * uniforms({count, 1, 1, 1}, lesson));
   const auto spectra =
       (widths.square() *
-       (at::fft_fftfreq(side).square().unsqueeze(1) + at::fft_rfftfreq(side).square()) / -2)
+       (at::fft_fftfreq(side, 1, options).square().unsqueeze(1) + at::fft_rfftfreq(side, 1, options).square()) / -2)
           .exp();
   const auto blur = [=](const Tensor& x) {
     return at::fft_irfft2(at::fft_rfft2(x.view({count, -1, side, side})) * spectra,
@@ -52,11 +56,11 @@ Task deblurring_task(const Lesson& lesson) {
   };
   const double noise = lesson.settings.noise / 10;
   const auto observed =
-      blur(lesson.data) + noise * at::randn(lesson.data.sizes(), lesson.generator);
+      blur(lesson.data) + noise * normals(lesson.data.sizes(), lesson);
   return {
       .start = observed,
       .misfit = [=](const Tensor& x) { return ((blur(x) - observed) / noise).square().sum(1) / 2; },
-      .variances = at::full({count, 1}, 100 * noise * noise)};
+      .variances = at::full({count, 1}, 100 * noise * noise, options)};
 }
 
 }  // namespace
@@ -65,14 +69,14 @@ Task deblurring_task(const Lesson& lesson) {
 // pushes a little.
 Tensor map_error(const Lesson& lesson) {
   const auto task =
-      (scalar(at::rand({}, lesson.generator)) < kBlurredShare ? deblurring_task
+      (scalar(uniforms({}, lesson)) < kBlurredShare ? deblurring_task
                                                               : denoising_task)(lesson);
   const PosteriorTarget free(lesson.target, 1, task.misfit);
   const auto map = minimise(free, task.start, {.most_steps = kFreeSteps}).x;
 
   // The descent is never quite finished, so its last slope is taken out.
   const auto slope = free.evaluate(map).gradient;
-  const auto nudges = kNudge * at::randn(task.variances.sizes(), lesson.generator).sign();
+  const auto nudges = kNudge * normals(task.variances.sizes(), lesson).sign();
   const PosteriorTarget pulled(free, 1, [&](const Tensor& x) {
     return (nudges / (2 * task.variances) * (x - lesson.data).square() - slope * (x - map)).sum(1);
   });

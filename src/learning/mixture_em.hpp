@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampling/gaussian_mixture.hpp"
+#include "core/ranks.hpp"
 
 namespace ergon {
 
@@ -10,21 +11,27 @@ MixtureParameters fit_gaussian(const Tensor& rows);
 /// Fits Gaussian mixtures to one set of rows by expectation-maximisation.
 class MixtureEm {
  public:
-  explicit MixtureEm(const Tensor& rows);
+  /// Every rank has all of the rows, in the same random order, and sums over its share of them.
+explicit MixtureEm(const Tensor& rows, const Ranks& ranks = {});
 
-  /// From a k-means++ start. Each covariance is shrunk towards the components' average.
-  [[nodiscard]] MixtureParameters fit(std::int64_t components, Generator& generator) const;
+  /// From a k-means++ start. Each covariance is shrunk towards the components' average shape.
+/// `go_on` is asked between iterations over many rows.
+[[nodiscard]] MixtureParameters fit(std::int64_t components, Generator& generator, const std::function<bool()>& go_on = nullptr) const;
 
  private:
-  [[nodiscard]] Tensor features(const Tensor& block) const;
-  [[nodiscard]] Tensor seed_statistics(std::int64_t components, Generator& generator) const;
-  [[nodiscard]] Tensor natural_parameters(const MixtureParameters& mixture) const;
-  [[nodiscard]] MixtureParameters maximise(const Tensor& statistics) const;
+  struct Expectation {
+  Tensor statistics;  ///< For each component, the lower triangle of Σ share · (1, x)(1, x)ᵀ.
+  double energy = 0;  ///< The rows' mean.
+};
 
-  Tensor rows_;
-  Tensor floor_;
-  Tensor pairs_;                // `[2, F]`: which two entries of (1, x) each feature multiplies.
-  std::vector<Tensor> blocks_;  // `[1 + D, n]` each: a row of ones above the transposed rows.
+[[nodiscard]] MixtureForm seed(std::int64_t components, Generator& generator) const;
+[[nodiscard]] Expectation expect(const MixtureForm& mixture, std::int64_t count) const;
+[[nodiscard]] MixtureParameters maximise(const Tensor& statistics) const;
+
+Tensor rows_;
+Ranks ranks_;
+Tensor floor_;
+Tensor unpacking_;  // Each entry of a symmetric matrix's place in its lower triangle.
 };
 
 }  // namespace ergon

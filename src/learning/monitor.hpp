@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/ranks.hpp"
 #include "ergon/summary.hpp"
 #include "inference/completion.hpp"
 #include "learning/objective.hpp"
@@ -12,30 +13,49 @@ namespace ergon {
 /// one check and the next.
 class Monitor {
  public:
-  Monitor(const PreparedData& data, GaussianMixture& proposal, const Completer& completer,
-          Generator& generator);
+  /// `start` is the potential at any weights.
+  Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
+          const Completer& completer, const Ranks& ranks, Generator& generator);
 
   /// `chains` guard against mass that the draws miss, which would flatter the likelihoods.
   [[nodiscard]] Reading measure(std::int64_t step, const Target& target,
                                 const Tensor& chains) const;
 
  private:
-  struct Rows {
-    Rows(const WatchedRows& watched, const Completer& completer, Generator& generator);
+  /// Rows that every check weighs. Each rank takes its share, and only the terms that training moves.
+  class FixedRows {
+   public:
+    FixedRows(const Tensor& rows, const Target& start, const Ranks& ranks);
+    [[nodiscard]] Tensor energies(const Target& target) const;
 
-    /// In the data's units, with missing cells marginalised.
-    [[nodiscard]] double mean_energy(const Target& target) const;
+   private:
+    Ranks ranks_;
+    Tensor own_;
+    Tensor fixed_energies_;
+  };
 
-    Tensor complete;
-    Completions incomplete;
+  struct Watched {
+    Watched(const WatchedRows& watched, Completions drawn, const Target& start, const Ranks& ranks);
+
+    /// Latent ones, for the complete rows and then the others, with missing cells marginalised.
+    [[nodiscard]] Tensor energies(const Target& target) const;
+
+    FixedRows complete;
+    FixedRows completions;
+    Tensor log_offsets;
     double energy_offset;
   };
 
-  Rows training_;
-  Rows validation_;
+  Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
+          const Completer& completer, const Ranks& ranks, Generator& generator, const Tensor& draws);
+
+  std::int64_t chain_count_;
   std::unique_ptr<Target> proposal_;
-  Tensor draws_;
-  Tensor draw_energies_;
+  Watched training_;
+  Watched validation_;
+  FixedRows draws_;
+  Tensor draw_energies_;        // Under the proposal.
+  Tensor validation_energies_;  // Likewise, for the first complete rows.
 };
 
 }  // namespace ergon

@@ -19,16 +19,20 @@ struct ChainState {
   std::vector<double> tuning = {};
 };
 
-/// What the trainer descends.
+/// By autograd. It is zero for a parameter that `loss` does not use, and NaN if `loss` is not finite.
+std::vector<Tensor> gradient_of(const Tensor& loss, const std::vector<Tensor>& parameters);
+
+/// What the trainer descends. In a team, each rank's has its own rows and chains.
 class Objective {
  public:
   virtual ~Objective() = default;
 
-  [[nodiscard]] virtual std::vector<Tensor> parameters() const = 0;
+  /// All of them are trained.
+[[nodiscard]] virtual std::vector<Tensor> parameters() const = 0;
 
-  /// A scalar whose gradient is this step's estimate. It is not finite if training has diverged.
-  virtual Tensor loss(std::int64_t step, Generator& generator) = 0;
-  [[nodiscard]] virtual Reading measure(std::int64_t step) = 0;
+/// This step's estimate, for each parameter. It is not finite if training has diverged.
+virtual std::vector<Tensor> gradient(std::int64_t step, Generator& generator) = 0;
+[[nodiscard]] virtual Reading measure(std::int64_t step) = 0;
 
   /// The fall in the training reading that counts as divergence.
   [[nodiscard]] virtual double divergent_fall() const = 0;

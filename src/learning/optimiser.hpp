@@ -11,8 +11,7 @@ class Optimiser {
  public:
   Optimiser(std::vector<Tensor> parameters, double weight_decay);
 
-  /// One step down `loss`.
-  void descend(const Tensor& loss, double learning_rate);
+  void descend(std::vector<Tensor> gradient, double learning_rate);
 
   /// Exchanges the parameters' values with the averages.
   void swap_averages();

@@ -11,6 +11,7 @@
 #include "learning/mixture_em.hpp"
 #include "learning/split.hpp"
 #include "learning/wild_values.hpp"
+#include "learning/warp_choice.hpp"
 
 namespace ergon {
 namespace {
@@ -19,10 +20,12 @@ struct PreprocessKind {
   std::string_view name;
   bool warps = false;
   bool whitens = false;
+bool may_unwarp = false;
 };
 
 constexpr std::array kPreprocesses{
-    PreprocessKind{.name = "warp", .warps = true, .whitens = true},
+    PreprocessKind{.name = "auto", .warps = true, .whitens = true, .may_unwarp = true},
+PreprocessKind{.name = "warp", .warps = true, .whitens = true},
     PreprocessKind{.name = "whiten", .whitens = true},
     PreprocessKind{.name = "none"},
 };
@@ -30,6 +33,7 @@ constexpr std::array kPreprocesses{
 constexpr std::int64_t kFewestRows = 20;
 constexpr std::int64_t kFittedRows = 100000;  // Enough to fit the preprocessing to.
 constexpr std::int64_t kWatchedRows = 2048;
+constexpr std::int64_t kComparedRows = 20000;
 constexpr int kFillingRounds = 12;
 constexpr double kLargestValue = 1e100;
 
@@ -121,11 +125,10 @@ LatentRows to_latent(const Preprocess& preprocess, const Tensor& x,
 
 }  // namespace
 
-LatentRows LatentRows::first(std::int64_t count) const {
-  const auto kept = (incomplete < count).sum().item<std::int64_t>();
-  return {.z = z.slice(0, 0, count),
-          .incomplete = incomplete.slice(0, 0, kept),
-          .y = y.slice(0, 0, kept)};
+LatentRows LatentRows::slice(std::int64_t first, std::int64_t end) const {
+  const auto low = (incomplete < first).sum().item<std::int64_t>();
+  const auto high = (incomplete < end).sum().item<std::int64_t>();
+  return {.z = z.slice(0, first, end), .incomplete = incomplete.slice(0, low, high) - first, .y = y.slice(0, low, high)};
 }
 
 Tensor LatentRows::complete_z() const {
@@ -151,15 +154,24 @@ PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& co
   auto& map = *(data.preprocess = std::make_shared<Preprocess>(x.size(1)));
   map.set_constants(treatment.constants());
   if (kind.whitens) fit_columns(map, training, treatment.warpable() * (kind.warps ? 1 : 0));
-  const auto y = map.x_to_y(training.slice(0, 0, kFittedRows));
-  const auto filler = fit_filler(y, generator);
+  const auto some = training.slice(0, 0, kFittedRows);
+const auto fit_whitening = [&] {
+  const auto y = map.x_to_y(some);
+  auto filler = fit_filler(y, generator);
   if (kind.whitens) map.whiten(filler.complete(y, generator));
+  return filler;
+};
+auto filler = fit_whitening();
+if (kind.may_unwarp && !map.is_linear() && warps_harm(map, filler.complete(map.x_to_y(some.slice(0, 0, kComparedRows)), generator))) {
+  map.unwarp();
+  filler = fit_whitening();
+}
 
-  const auto mean_offset = [&](const Tensor& some) {
+const auto mean_offset = [&](const Tensor& some) {
     return scalar(map.observed_energy_offset(some).mean());
   };
   data.training = to_latent(map, training, filler, generator);
-  data.some_training = {.rows = data.training.first(kWatchedRows),
+  data.some_training = {.rows = data.training.slice(0, kWatchedRows),
                         .energy_offset = mean_offset(training.slice(0, 0, kWatchedRows))};
   data.validation = {.rows = to_latent(map, validation, filler, generator),
                      .energy_offset = mean_offset(validation)};

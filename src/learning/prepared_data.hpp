@@ -15,7 +15,7 @@ struct LatentRows {
   Tensor incomplete;  ///< The indices of the rows that have a missing cell.
   Tensor y;           ///< Those rows before whitening, with NaN for each missing cell.
 
-  [[nodiscard]] LatentRows first(std::int64_t count) const;
+  [[nodiscard]] LatentRows slice(std::int64_t first, std::int64_t end) const;
   [[nodiscard]] Tensor complete_z() const;
 };
 

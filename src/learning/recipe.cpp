@@ -8,6 +8,7 @@
 #include "core/limits.hpp"
 #include "learning/checks.hpp"
 #include "store/table_model.hpp"
+#include "core/device.hpp"
 
 namespace ergon {
 namespace {
@@ -36,12 +37,14 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
                                            loss.chains != Chains::at_data
                                        ? find_in(kBases, base, "base").jumps
                                        : 0)),
-      learning_rate(options.learning_rate.value_or(kind.learning_rate)),
+      batch(options.batch.value_or(LossSettings().batch)), learning_rate(options.learning_rate.value_or(kind.learning_rate)),
       steps(options.steps),
-      seed(options.seed) {
+      seed(options.seed), ranks(options.team), device(find_device(options.device, ranks.rank())) {
   // Without jumps, Langevin steps have all of the mixing to do.
   sampler_settings.steps = options.chain_steps.value_or(jumps > 0 ? 3 : 12);
   check_training(options);
+ranks.require_enough(batch, "rows in a batch");
+loss_settings.batch = ranks.each(batch);
   if (options.noise && !loss.adds_noise)
     throw bad_input("the objective {} adds no noise to a table. Leave that unset.", loss.name);
   if (loss.is_for_images || options.crop)
@@ -64,7 +67,7 @@ TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
   return {.learning_rate = learning_rate,
           .weight_decay = kind.has_network && kind.starts_at_base ? decay : 0,
           .schedule = steps ? Schedule(*steps, /*patience=*/0) : Schedule(most_steps, effort * 300),
-          .deadline = deadline};
+          .deadline = deadline, .ranks = ranks};
 }
 
 nlohmann::json Recipe::settings() const {
@@ -78,12 +81,12 @@ nlohmann::json Recipe::settings() const {
           {"sampler", sampler},
           {"chain_steps", sampler_settings.steps},
           {"step_size", or_null(sampler_settings.step_size)},
-          {"jumps", jumps},
+          {"jumps", jumps}, {"batch", batch},
           {"learning_rate", learning_rate},
           {"steps", or_null(steps)},
           {"time_limit", or_null(time_limit)},
           {"seed", seed},
-          {"threads", at::get_num_threads()}};
+          {"threads", at::get_num_threads()}, {"ranks", ranks.size()}, {"device", device.str()}};
 }
 
 nlohmann::json Recipe::identity() const {

@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "store/archive.hpp"
+#include "core/ranks.hpp"
 
 namespace ergon {
 
@@ -11,7 +12,7 @@ class State {
  public:
   enum class Direction : std::uint8_t { save, restore };
 
-  State(Archive& archive, Direction direction) : archive_(&archive), direction_(direction) {}
+  State(Archive& archive, Direction direction, const Ranks& ranks) : archive_(&archive), direction_(direction), ranks_(ranks) {}
 
   /// Restores in place, so the tensor must already have its shape.
   void exchange(const std::string& name, const Tensor& tensor) {
@@ -29,7 +30,23 @@ class State {
       exchange(fmt::format("{}.{}", name, i), tensors[i]);
   }
 
-  template <class Value>
+  /// For what differs between ranks, or between devices. A run that resumes on another team or
+/// device leaves it as it is: its chains and random numbers start afresh.
+void exchange_own(const std::string& name, const Tensor& tensor) {
+  if (direction_ == Direction::save) {
+    exchange(name, ranks_.concatenate(tensor));
+  } else if (restores_own) {
+    tensor.copy_(archive_->tensors.at(name).narrow(0, ranks_.own_first(tensor.size(0)), tensor.size(0)));
+  }
+}
+
+void exchange_own(const std::string& name, std::vector<double>& values) {
+  const auto tensor = at::tensor(values);
+  exchange_own(name, tensor);
+  values = to_vector(tensor);
+}
+
+template <class Value>
   void exchange_value(const std::string& name, Value& value) {
     auto& values = archive_->description["state"];
     if (direction_ == Direction::save) {
@@ -39,9 +56,12 @@ class State {
     }
   }
 
- private:
-  Archive* archive_;
-  Direction direction_;
+ bool restores_own = true;
+
+private:
+Archive* archive_;
+Direction direction_;
+Ranks ranks_;
 };
 
 }  // namespace ergon

@@ -11,6 +11,7 @@
 #include "learning/potential_objective.hpp"
 #include "learning/table_examples.hpp"
 #include "sampling/jumps.hpp"
+#include "learning/recipe.hpp"
 
 namespace ergon {
 namespace {
@@ -27,37 +28,43 @@ class TableRun {
   TableRun(const Tensor& rows, std::shared_ptr<Potential> own, const TrainOptions& options)
       : deadline_(options.time_limit ? Deadline(options.time_limit->count()) : Deadline()),
         recipe_(options, rows.sizes(), own != nullptr),
-        progress_(options.progress),
+        supervisor_(options.progress, options.team),
         generator_(seeded_generator(options.seed)),
         sampler_(make_sampler(recipe_.sampler, recipe_.sampler_settings)),
-        checkpoint_(options.checkpoint, recipe_.identity(), recipe_.columns, rows) {
-    if (options.resume) checkpoint_.open();
+        checkpoint_(options, recipe_.identity(), recipe_.columns, rows) {
+    
     data_ = prepare_data(rows, recipe_.columns, recipe_.preprocess, generator_);
-    for (const auto& notice : data_.notices) tell({.stage = "fitting the base", .notice = notice});
-    // The fit has a generator of its own, so that a resumed run can skip it.
+    for (const auto& notice : data_.notices) supervisor_.tell({.stage = "fitting the base", .notice = notice});
+    recipe_.ranks.require_enough(data_.training.z.size(0), "training rows");
+recipe_.ranks.require_same(std::to_string(data_.preprocess->is_linear()), "preprocessing");
+// The fit has a generator of its own, so that a resumed run can skip it.
     const auto seed = next_seed(generator_);
     mixture_ =
-        checkpoint_.is_open() ? checkpoint_.stored_mixture() : fit_mixture(seeded_generator(seed));
+        checkpoint_.is_open() ? stored_mixture() : fit_mixture(seeded_generator(seed));
     assemble(std::move(own));
   }
 
   TrainResult finish() {
     const Completer completer(*model_->proposal, *data_.preprocess, at::kFloat);
-    auto examples = make_examples(completer);
-    PotentialObjective objective(examples, recipe_.loss, recipe_.loss_settings, *sampler_,
-                                 starting_chains());
-    Trainer trainer(objective, recipe_.trainer_settings(data_.training.z.size(0), deadline_),
-                    generator_);
-    follow_gradient(trainer);
+    auto own_generator = recipe_.ranks.own_generator(generator_, recipe_.device);
+move_to(recipe_.device);
+auto examples = make_examples(completer);
+PotentialObjective objective(examples, recipe_.loss, recipe_.loss_settings, *sampler_, starting_chains(own_generator));
+Trainer trainer(objective, recipe_.trainer_settings(data_.training.z.size(0), deadline_), own_generator);
+// A mixture that was cut short must not be resumed from, or the run would not repeat.
+if (mixture_is_whole_)
+  checkpoint_.follow(trainer, supervisor_, {{"mixture.weights", mixture_.weights}, {"mixture.means", mixture_.means}, {"mixture.covariances", mixture_.covariances}});
 
-    const at::NoGradGuard no_grad;
+const at::NoGradGuard no_grad;
     auto& summary = model_->summary;
     const auto examine = [&](const Tensor& chains) {
       examine_chains(*model_, *sampler_, chains, data_, deadline_, generator_);
     };
-    tell({.stage = "normalising"});
+    supervisor_.tell({.stage = "normalising"});
     const auto chains = trainer.finish(summary);
-    const auto told = summary.notices.size();
+    // From here on each rank works alone.
+move_to(at::kCPU);
+const auto told = summary.notices.size();
     examine(chains);
     // Over a mixture, earlier weights are still a good model.
     if (!summary.log_z.trusted && recipe_.corrects_mixture()) {
@@ -65,27 +72,26 @@ class TableRun {
     }
     calibrate(*model_, *base_, data_, generator_);
     for (const auto& notice : std::span(summary.notices).subspan(told))
-      tell({.stage = "normalising", .notice = notice});
+      supervisor_.tell({.stage = "normalising", .notice = notice});
     return {.model = Model(model_), .summary = summary};
   }
 
  private:
-  /// Returns whether to go on. A request to stop holds, even if the callback does not repeat it.
-  bool tell(const Progress& progress) {
-    if (progress_ && !progress_(progress)) stopped_ = true;
-    return !stopped_;
-  }
+  [[nodiscard]] MixtureParameters stored_mixture() const {
+  const auto& tensors = checkpoint_.stored();
+  return {.weights = tensors.at("mixture.weights"), .means = tensors.at("mixture.means"), .covariances = tensors.at("mixture.covariances")};
+}
 
-  MixtureParameters fit_mixture(Generator generator) {
-    const Deadline deadline(kBaseShare * deadline_.seconds_left());
-    return fit_base_mixture(data_, generator, [&](std::int64_t done, std::int64_t total) {
-      // A mixture that was cut short must not be resumed from, or the run would not repeat.
-      mixture_is_whole_ = tell({.stage = "fitting the base", .done = done, .total = total});
-      return mixture_is_whole_ && deadline.seconds_left() > 0;
-    });
-  }
+MixtureParameters fit_mixture(Generator generator) {
+  const Deadline deadline(kBaseShare * deadline_.seconds_left());
+  const auto report = [&](std::int64_t done, std::int64_t total) {
+    mixture_is_whole_ = supervisor_.may_go_on({.stage = "fitting the base", .done = done, .total = total});
+    return mixture_is_whole_ && !recipe_.ranks.any(deadline.seconds_left() <= 0);
+  };
+  return fit_base_mixture(data_, generator, report, recipe_.ranks);
+}
 
-  void assemble(std::shared_ptr<Potential> own) {
+void assemble(std::shared_ptr<Potential> own) {
     const bool on_mixture = recipe_.has_base() && recipe_.base == "mixture";
     const auto gaussian = fit_gaussian(data_.training.z.slice(0, 0, 1'000'000));
     const auto& base = on_mixture ? mixture_ : gaussian;
@@ -108,35 +114,29 @@ class TableRun {
     model_->summary.notices = data_.notices;
   }
 
-  TableExamples make_examples(const Completer& completer) {
-    const auto& rows = data_.training.z;
-    check_potential(*model_->potential, rows.slice(0, 0, 3));
-    Monitor monitor(data_, *model_->proposal, completer, generator_);
-    Batches batches(data_.training, completer, next_seed(generator_));
-    return {*model_->potential, std::move(monitor), std::move(batches)};
-  }
+  void move_to(at::Device device) {
+  model_->potential->to(device);
+  base_->to(device);
+}
 
-  Tensor starting_chains() {
-    const std::int64_t count = recipe_.loss.chains == Chains::persistent ? 4096 : 1024;
-    return recipe_.has_base() ? base_->draw(count, generator_)
-                              : at::randn({count, data_.training.z.size(1)}, generator_);
-  }
+TableExamples make_examples(const Completer& completer) {
+  auto& potential = *model_->potential;
+  check_potential(potential, data_.training.z.slice(0, 0, 3).to(recipe_.device));
+  Monitor monitor(data_, *make_target(potential), *model_->proposal, completer, recipe_.ranks, generator_);
+  const auto [first, end] = recipe_.ranks.share(data_.training.z.size(0));
+  Batches batches(data_.training.slice(first, end), completer, next_seed(generator_), recipe_.device);
+  return {potential, std::move(monitor), std::move(batches)};
+}
 
-  void follow_gradient(Trainer& trainer) {
-    if (checkpoint_.is_open()) {
-      checkpoint_.restore(trainer);
-      tell({.stage = "training", .notice = "Resumed from the checkpoint."});
-    }
-    while (!trainer.is_done() && !stopped_) {
-      if (checkpoint_.is_due()) checkpoint_.save(trainer, mixture_);
-      tell(trainer.advance());
-    }
-    if (mixture_is_whole_) checkpoint_.save(trainer, mixture_);
-  }
+Tensor starting_chains(Generator& generator) const {
+  const auto count = recipe_.loss.chains == Chains::persistent ? kTurns * recipe_.loss_settings.batch : 1024;
+  return recipe_.has_base() ? base_->draw(count, generator)
+                            : at::randn({count, data_.training.z.size(1)}, generator, at::device(recipe_.device));
+}
 
-  Deadline deadline_;
+Deadline deadline_;
   Recipe recipe_;
-  ProgressCallback progress_;
+  Supervisor supervisor_;
   Generator generator_;
   std::unique_ptr<Sampler> sampler_;
   Checkpoint checkpoint_;
@@ -144,7 +144,7 @@ class TableRun {
   MixtureParameters mixture_;
   std::shared_ptr<GaussianMixture> base_;
   std::shared_ptr<TableModel> model_;
-  bool stopped_ = false;
+  
   bool mixture_is_whole_ = true;
 };
 

@@ -21,7 +21,7 @@ Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generato
       optimiser_(objective.parameters(), settings.weight_decay),
       schedule_(settings.schedule),
       learning_rate_(settings.learning_rate),
-      keeps_last_(settings.keeps_last),
+      keeps_last_(settings.keeps_last), ranks_(settings.ranks),
       deadline_(settings.deadline) {
   if (!validate()) {
     throw run_failed(
@@ -71,7 +71,7 @@ Tensor Trainer::finish(Summary& summary) {
   summary.rollbacks = std::ssize(rollbacks_);
   if (!keeps_last_) summary.curve = curve_;
   summary.notices.insert(summary.notices.end(), rollbacks_.begin(), rollbacks_.end());
-  return best_.chains.states;
+  return best_.chains.states.cpu();
 }
 
 std::optional<Tensor> Trainer::retreat(Summary& summary) {
@@ -81,18 +81,23 @@ std::optional<Tensor> Trainer::retreat(Summary& summary) {
   summary.notices.push_back(fmt::format(
       "The weights of step {} could not be normalised reliably, so those of step {} were kept.",
       best_.point.step, surest_.point.step));
-  return surest_.chains.states;
+  return surest_.chains.states.cpu();
 }
 
 bool Trainer::update() {
-  const auto loss = objective_->loss(step_, *generator_);
-  optimiser_.descend(loss, learning_rate_ * schedule_.rate(step_++));
-  return std::isfinite(scalar(loss));
+  auto gradient = objective_->gradient(step_, *generator_);
+ranks_.average(gradient);
+const double rate = learning_rate_ * schedule_.rate(step_++);
+if (!std::ranges::all_of(gradient, [](const Tensor& part) { return std::isfinite(scalar(part.sum())); })) return false;
+optimiser_.descend(std::move(gradient), rate);
+return true;
 }
 
 bool Trainer::validate() {
   optimiser_.swap_averages();
-  const auto [point, is_sure] = objective_->measure(step_);
+  const auto reading = objective_->measure(step_);
+const CurvePoint point{.step = step_, .training = ranks_.mean(reading.point.training), .validation = ranks_.mean(reading.point.validation)};
+const bool is_sure = !ranks_.any(!reading.is_sure);
   const bool first = curve_.empty();
   const bool sound =
       std::isfinite(point.training) && std::isfinite(point.validation) &&
@@ -126,26 +131,26 @@ void Trainer::roll_back() {
 }
 
 void Trainer::plan_for_deadline() {
-  const double left = deadline_.seconds_left();
-  // The first updates are slow, and say little about the pace.
-  if (std::isinf(left) || (++timed_steps_ < 10 && left > 0)) return;
-  const double pace = (Deadline::now() - started_) / static_cast<double>(timed_steps_);
-  schedule_.end_by(step_ + std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
+  if (std::isinf(deadline_.seconds_left())) return;
+// Rank 0's clock decides.
+const double left = ranks_.first(deadline_.seconds_left());
+// The first updates are slow, and say little about the pace.
+if (++timed_steps_ < 10 && left > 0) return;
+const double pace = ranks_.first(Deadline::now() - started_) / static_cast<double>(timed_steps_);
+schedule_.end_by(step_ + std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
 }
 
 void Trainer::Best::exchange(const std::string& name, State& state) {
   state.exchange_value(name, point);
   state.exchange(name + ".weights", weights);
-  state.exchange(name + ".chains", chains.states);
-  state.exchange_value(name + ".tuning", chains.tuning);
+  state.exchange_own(name + ".chains", chains.states);
+  state.exchange_own(name + ".tuning", chains.tuning);
 }
 
 void Trainer::exchange(State& state) {
   const auto random = generator_->get_state();
-
-  state.exchange("generator", random);
-
-  generator_->set_state(random);
+  state.exchange_own("generator", random);
+generator_->set_state(random);
 
   optimiser_.exchange(state);
   schedule_.exchange(state);

@@ -1,68 +1,30 @@
 #include "sampling/fused_target.hpp"
 
-#include <ATen/Parallel.h>
-
 #include <atomic>
 #include <utility>
 
-#include "sampling/kernels/kernel.hpp"
+#include "sampling/gaussian_mixture.hpp"
+#include "sampling/kernels/fitting.hpp"
+#include "sampling/packing.hpp"
 
 namespace ergon {
 namespace {
 
-Tensor as_floats(const Tensor& values) { return values.detach().to(at::kFloat).contiguous(); }
-
-std::vector<float> to_floats(const Tensor& values) {
-  const auto floats = as_floats(values);
-  return {floats.const_data_ptr<float>(), floats.const_data_ptr<float>() + floats.numel()};
-}
-
-/// The checks stand between a malformed model and the kernel's raw pointers.
-kernel::PackedLayer pack(const Tensor& weight, const Tensor& bias, std::int64_t inputs) {
-  TORCH_CHECK(weight.dim() == 2 && weight.size(1) == inputs && weight.size(0) == bias.numel() &&
-                  weight.numel() > 0,
-              "a layer's shape does not fit its neighbours");
-  return kernel::pack_layer(as_floats(weight).const_data_ptr<float>(),
-                            as_floats(bias).const_data_ptr<float>(), weight.size(0), inputs);
-}
-
-kernel::PackedEnergy pack(const FusedForm& form) {
-  const auto dimension = form.factors.size(2);
-  kernel::PackedEnergy model;
-  model.dimension = dimension;
-  model.components = pack(form.factors.reshape({form.log_scales.numel() * dimension, dimension}),
-                          form.offsets, dimension);
-  model.log_scales = to_floats(form.log_scales);
-  if (form.layers.empty()) return model;
-
-  auto inputs = dimension;
-  for (const auto& [weight, bias] : form.layers) {
-    model.layers.push_back(pack(weight, bias, inputs));
-    inputs = weight.size(0);
-  }
-  TORCH_CHECK(form.readout.numel() == inputs && form.waves <= form.layers[0].bias.numel(),
-              "the network's readout does not fit its layers");
-  model.waves = form.waves;
-  model.readout = to_floats(form.readout);
-  model.bound = static_cast<float>(form.bound);
-  return model;
-}
-
-/// Shares whole tiles among LibTorch's threads.
-template <class Work>
-void for_chains(std::int64_t chains, const Work& work) {
-  const auto tile = static_cast<std::int64_t>(kernel::tile_size());
-  at::parallel_for(0, (chains + tile - 1) / tile, 1, [&](std::int64_t first, std::int64_t last) {
-    work(kernel::ChainRange{.begin = static_cast<std::size_t>(first * tile),
-                            .end = static_cast<std::size_t>(std::min(last * tile, chains))});
-  });
-}
-
 class FusedTarget final : public Target {
  public:
-  explicit FusedTarget(const FusedForm& form) : model_(pack(form)) {}
+  explicit FusedTarget(const FusedForm& form) : model_(pack_energy(form)) {
+    for (const auto& [weight, bias] : form.layers) sources_.insert(sources_.end(), {weight, bias});
+    sources_.push_back(form.readout);
+  }
 
   [[nodiscard]] Tensor energy(const Tensor& x) const override { return run(x, nullptr); }
+
+  [[nodiscard]] Tensor trainable_energy(const Tensor& x) const override {
+    if (model_.layers.empty()) return energy(x);
+    return energies(x, [&](kernel::ChainRange range, const float* rows, float* energy) {
+      kernel::evaluate_network(model_, range, rows, energy);
+    });
+  }
 
   [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
     const auto gradient = at::empty(x.sizes(), at::kFloat);
@@ -76,34 +38,96 @@ class FusedTarget final : public Target {
                                   .step_size = static_cast<float>(settings.step_size),
                                   .metropolis = settings.metropolis,
                                   .seed = next_seed(generator)};
-    const auto chains = checked(x).clone();
-    auto* positions = chains.mutable_data_ptr<float>();
-    std::atomic<std::size_t> accepted = 0;
-    for_chains(x.size(0), [&](kernel::ChainRange range) {
-      accepted += kernel::langevin(model_, range, run, positions);
+    return advance(x, settings.steps, [&](kernel::ChainRange range, float* positions) {
+      return kernel::langevin(model_, range, run, positions);
     });
-    x = chains.to(x.dtype());
-    return static_cast<double>(accepted) / static_cast<double>(x.size(0) * settings.steps);
+  }
+
+  double jump(Tensor& x, const GaussianMixture& proposal, std::int64_t jumps,
+              Generator& generator) const override {
+    const auto packed = proposal.packed();
+    TORCH_CHECK(packed->components.dimension == model_.dimension());
+    const kernel::JumpRun run{.proposal = packed.get(),
+                              .jumps = static_cast<std::size_t>(jumps),
+                              .seed = next_seed(generator)};
+    return advance(x, jumps, [&](kernel::ChainRange range, float* positions) {
+      return kernel::jump(model_, range, run, positions);
+    });
+  }
+
+  [[nodiscard]] std::vector<Tensor> parameter_gradient(
+      const Tensor& x, const Tensor& weights, const std::vector<Tensor>& parameters) const override {
+    const auto is_same = [](const Tensor& a, const Tensor& b) { return a.is_same(b); };
+    if (!std::ranges::equal(parameters, sources_, is_same)) return {};
+    const auto rows = checked(x);
+    const auto count = rows.size(0);
+    // An odd number of tiles keeps the arrays' rows from competing for one set of the cache.
+    const auto tile = static_cast<std::int64_t>(kernel::tile_size());
+    const auto stride = ((count + tile - 1) / tile | 1) * tile;
+    const auto array = [&](std::size_t height) {
+      return at::empty({static_cast<std::int64_t>(height), stride}, at::kFloat).slice(1, 0, count);
+    };
+    const auto all_weights = at::constant_pad_nd(as_floats(weights), {0, stride - count});
+    const auto output_deltas = at::empty({stride}, at::kFloat);
+    kernel::Backpropagation out{.stride = static_cast<std::size_t>(stride),
+                                .weights = all_weights.const_data_ptr<float>(),
+                                .units = {},
+                                .deltas = {},
+                                .output_deltas = output_deltas.mutable_data_ptr<float>()};
+    std::vector<Tensor> inputs{rows.t()};
+    std::vector<Tensor> deltas;
+    for (const auto& layer : model_.layers) {
+      out.units.push_back(inputs.emplace_back(array(layer.rows)).mutable_data_ptr<float>());
+      out.deltas.push_back(deltas.emplace_back(array(layer.rows)).mutable_data_ptr<float>());
+    }
+    for_chains(count, [&](kernel::ChainRange range) {
+      kernel::backpropagate(model_, range, rows.const_data_ptr<float>(), out);
+    });
+
+    std::vector<Tensor> gradient;
+    for (std::size_t i = 0; i < deltas.size(); ++i)
+      gradient.insert(gradient.end(), {deltas[i].mm(inputs[i].t()), deltas[i].sum(1)});
+    gradient.push_back(inputs.back().mv(output_deltas.slice(0, 0, count)));
+    return gradient;
   }
 
  private:
   [[nodiscard]] Tensor checked(const Tensor& x) const {
-    TORCH_CHECK(x.dim() == 2 && std::cmp_equal(x.size(1), model_.dimension),
+    TORCH_CHECK(x.dim() == 2 && std::cmp_equal(x.size(1), model_.dimension()),
                 "chains have the wrong shape: ", x.sizes());
     return as_floats(x);
   }
 
-  Tensor run(const Tensor& x, float* gradient) const {
+  template <class Work>
+  [[nodiscard]] Tensor energies(const Tensor& x, const Work& work) const {
     const auto chains = checked(x);
     const auto energy = at::empty({x.size(0)}, at::kFloat);
-    auto* energies = energy.mutable_data_ptr<float>();
+    auto* values = energy.mutable_data_ptr<float>();
     for_chains(x.size(0), [&](kernel::ChainRange range) {
-      kernel::evaluate(model_, range, chains.const_data_ptr<float>(), energies, gradient);
+      work(range, chains.const_data_ptr<float>(), values);
     });
     return energy.to(x.dtype());
   }
 
+  Tensor run(const Tensor& x, float* gradient) const {
+    return energies(x, [&](kernel::ChainRange range, const float* rows, float* energy) {
+      kernel::evaluate(model_, range, rows, energy, gradient);
+    });
+  }
+
+  /// Gives the share of the proposals that were accepted.
+  template <class Work>
+  double advance(Tensor& x, std::int64_t proposals, const Work& work) const {
+    const auto chains = checked(x).clone();
+    auto* positions = chains.mutable_data_ptr<float>();
+    std::atomic<std::size_t> accepted = 0;
+    for_chains(x.size(0), [&](kernel::ChainRange range) { accepted += work(range, positions); });
+    x = chains.to(x.dtype());
+    return static_cast<double>(accepted) / static_cast<double>(x.size(0) * proposals);
+  }
+
   kernel::PackedEnergy model_;
+  std::vector<Tensor> sources_;  // The network's own tensors, in the order of their gradients.
 };
 
 }  // namespace

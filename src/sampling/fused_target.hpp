@@ -3,21 +3,28 @@
 #include <memory>
 #include <vector>
 
+#include "sampling/kernels/packed_energy.hpp"
 #include "sampling/target.hpp"
 
 namespace ergon {
 
-/// The family of energies that the fused kernel computes, a Gaussian mixture plus a network:
-/// E(x) = −log Σk exp(log_scales[k] − ½‖factors[k] x + offsets[k]‖²) + bound · tanh(f(x) / bound).
+/// E(x) = −log Σk exp(log_scales[k] − ½‖factors[k] x + offsets[k]‖²)
+struct MixtureForm {
+  Tensor log_scales;  ///< `[K]`
+  Tensor factors;     ///< `[K, D, D]`, lower triangular.
+  Tensor offsets;     ///< `[K, D]`
+};
+
+/// The family of energies that the fused kernel and the exported header compute: a Gaussian mixture
+/// plus bound · tanh(f(x) / bound), for a network f.
 struct FusedForm {
   struct Layer {
     Tensor weight;  ///< `[outputs, inputs]`
     Tensor bias;    ///< `[outputs]`
   };
 
-  Tensor log_scales;  ///< `[K]`
-  Tensor factors;     ///< `[K, D, D]`
-  Tensor offsets;     ///< `[K, D]`
+  MixtureForm mixture;  ///< Under a network, it must not depend on the parameters.
+  std::shared_ptr<const kernel::PackedMixture> packed = nullptr;  ///< The same, if it is at hand.
 
   std::vector<Layer> layers = {};  ///< f's hidden layers; none for a mixture alone.
   std::int64_t waves = 0;          ///< How many of the first units are sines. All others are SiLU.
@@ -25,7 +32,7 @@ struct FusedForm {
   double bound = 0;  ///< 0 leaves f unbounded.
 };
 
-/// A potential that also derives from this is sampled by the kernel.
+/// A potential that also derives from this runs on the kernel.
 class Fusable {
  public:
   virtual ~Fusable() = default;

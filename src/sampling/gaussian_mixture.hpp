@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "sampling/fused_target.hpp"
 
 namespace ergon {
@@ -10,15 +12,14 @@ struct MixtureParameters {
   Tensor covariances;  ///< `[K, D, D]`
 
   static MixtureParameters standard_normal(std::int64_t dimension);
+[[nodiscard]] MixtureForm form() const;
 };
 
 /// The components of both, with `second_weight` of the mass on the second's.
 MixtureParameters blend(const MixtureParameters& first, const MixtureParameters& second,
                         double second_weight);
 
-/// −log Σk exp(log_scales[k] − ½‖factors[k] x + offsets[k]‖²) for each row of `x`.
-Tensor mixture_energy(const Tensor& x, const Tensor& log_scales, const Tensor& factors,
-                      const Tensor& offsets);
+Tensor mixture_energy(const Tensor& x, const MixtureForm& form);
 
 /// A fixed, normalised density with exact draws: `forward` is −log q. It serves as a potential's
 /// base, and as the proposal for jumps and for importance sampling.
@@ -28,7 +29,12 @@ class GaussianMixture final : public Potential, public Fusable {
   explicit GaussianMixture(const MixtureParameters& parameters);
 
   Tensor forward(const Tensor& x) override;
-  [[nodiscard]] FusedForm fused_form() const override;
+  [[nodiscard]] FusedForm fused_form() const override { return {.mixture = form(), .packed = packed()}; }
+[[nodiscard]] MixtureForm form() const { return {.log_scales = log_scales_, .factors = factors_, .offsets = offsets_}; }
+[[nodiscard]] std::shared_ptr<const kernel::PackedMixture> packed() const;
+
+/// `forward` with no autograd history, by the kernel on a CPU.
+[[nodiscard]] Tensor energy(const Tensor& x) const;
 
   [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator) const;
 
@@ -42,6 +48,11 @@ class GaussianMixture final : public Potential, public Fusable {
   Tensor boundaries_;  // Cumulative weights, less the last.
   Tensor means_;
   Tensor roots_;  // The covariances' Cholesky factors.
+
+// Loading replaces the buffers, so the packed copy remembers which ones it was made from.
+mutable std::mutex mutex_;
+mutable std::shared_ptr<const kernel::PackedMixture> packed_;
+mutable Tensor packed_from_;
 };
 
 }  // namespace ergon

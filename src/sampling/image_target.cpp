@@ -1,6 +1,7 @@
 #include "sampling/image_target.hpp"
 
 #include <ATen/Parallel.h>
+#include "core/device.hpp"
 
 namespace ergon {
 namespace {
@@ -68,7 +69,7 @@ class FilterTarget final : public Target {
 
 std::unique_ptr<Target> make_image_target(Potential& potential, const ImageShape& shape,
                                           double scale) {
-  if (const auto* fusable = dynamic_cast<const HasFilterBank*>(&potential)) {
+  if (const auto* fusable = dynamic_cast<const HasFilterBank*>(&potential); fusable != nullptr && device_of(potential).is_cpu()) {
     const at::NoGradGuard no_grad;
     return std::make_unique<FilterTarget>(fusable->filter_bank(), shape, scale);
   }
@@ -76,7 +77,7 @@ std::unique_ptr<Target> make_image_target(Potential& potential, const ImageShape
       [&potential, shape, scale](const Tensor& x) {
         return scale * potential.forward(as_images(x, shape)).view({x.size(0), -1}).sum(1);
       },
-      1 + kAutogradValues / (shape[0] * shape[1] * shape[2]));
+      1 + kAutogradValues / (shape[0] * shape[1] * shape[2]), device_of(potential));
 }
 
 }  // namespace ergon

@@ -10,8 +10,4 @@ namespace ergon {
 std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
                                     std::shared_ptr<GaussianMixture> proposal, std::int64_t jumps);
 
-/// Those jumps alone. Gives the share that were accepted.
-double jump(const Target& target, GaussianMixture& proposal, std::int64_t jumps, Tensor& x,
-            Generator& generator);
-
 }  // namespace ergon

@@ -83,7 +83,7 @@ std::string write_archive(const Archive& archive, const std::string& script) {
   for (const auto& [name, tensor] : archive.tensors) {
     const auto* stored = std::ranges::find(kTypes, tensor.scalar_type(), &StoredType::type);
     const auto& type = stored == kTypes.end() ? kTypes.front() : *stored;
-    const auto values = tensor.detach().to(type.type).contiguous();
+    const auto values = tensor.detach().to(at::kCPU, type.type).contiguous();
     description["tensors"][name] = {
         {"type", type.name}, {"shape", values.sizes().vec()}, {"offset", packed.size()}};
     packed.append(static_cast<const char*>(values.const_data_ptr()), values.nbytes());

@@ -28,24 +28,31 @@ class LaneNoise {
     keys_[2] = keys_[0] ^ keys_[1] ^ 0x1BD11BDAU;
   }
 
-  /// Two independent standard normals, by the Box-Muller transform.
-  HWY_INLINE void normals(Vector& first, Vector& second) {
+  /// Standard normals in the first `rows` rows, and in one more if that number is odd. They come in
+/// pairs, by the Box-Muller transform.
+HWY_INLINE void fill_normals(const TileArray& normals, std::size_t rows, std::size_t lane) {
+  for (std::size_t row = 0; row < rows; row += 2) {
+    Vector first;
+    Vector second;
     uniforms(first, second);
     const Vector radius = hn::Sqrt(hn::Mul(splat(-2), hn::Log(kFloats, first)));
     const Vector angle = hn::Mul(splat(2 * std::numbers::pi_v<float>), second);
     hn::SinCos(kFloats, angle, first, second);
-    first = hn::Mul(first, radius);
-    second = hn::Mul(second, radius);
+    store(hn::Mul(first, radius), normals[row] + lane);
+    store(hn::Mul(second, radius), normals[row + 1] + lane);
   }
+}
 
-  HWY_INLINE Vector log_uniform() {
-    Vector uniform;
-    Vector spare;
-    uniforms(uniform, spare);
-    return hn::Log(kFloats, uniform);
-  }
+HWY_INLINE Vector uniform() {
+  Vector uniform;
+  Vector spare;
+  uniforms(uniform, spare);
+  return uniform;
+}
 
- private:
+HWY_INLINE Vector log_uniform() { return hn::Log(kFloats, uniform()); }
+
+private:
   using Words = hn::RebindToUnsigned<Floats>;
   using Word = hn::Vec<Words>;
 

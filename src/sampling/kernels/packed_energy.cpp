@@ -3,33 +3,34 @@
 #include <algorithm>
 
 namespace ergon::kernel {
-namespace {
 
-PackedMatrix pack(const float* weights, std::size_t rows, std::size_t columns,
-                  std::size_t row_stride, std::size_t column_stride) {
-  const std::size_t padded = (rows + kPanelRows - 1) / kPanelRows * kPanelRows;
-  PackedMatrix matrix{.rows = padded,
-                      .columns = columns,
-                      .weights = std::vector<float>(padded * columns),
-                      .bias = std::vector<float>(padded)};
+PackedMatrix::PackedMatrix(const float* matrix, const float* offsets, std::size_t outputs,
+                           std::size_t inputs)
+    : rows(outputs),
+      columns(inputs),
+      weights(padded(rows) * padded(columns)),
+      bias(padded(rows)) {
   for (std::size_t row = 0; row < rows; ++row) {
-    const std::size_t within = row % kPanelRows;
-    float* packed = &matrix.weights[(row - within) * columns + within];
-    for (std::size_t column = 0; column < columns; ++column) {
-      packed[column * kPanelRows] = weights[row * row_stride + column * column_stride];
-    }
+    float* packed = weights.data() + (at(row, 0) - weights.data());
+    for (std::size_t column = 0; column < columns; ++column)
+      packed[column * kPanelRows] = matrix[row * inputs + column];
   }
-  return matrix;
+  if (offsets != nullptr) std::copy_n(offsets, rows, bias.begin());
 }
 
-}  // namespace
-
-PackedLayer pack_layer(const float* weights, const float* bias, std::size_t outputs,
-                       std::size_t inputs) {
-  PackedLayer layer{.forward = pack(weights, outputs, inputs, inputs, 1),
-                    .backward = pack(weights, inputs, outputs, 1, inputs)};
-  std::copy_n(bias, outputs, layer.forward.bias.begin());
-  return layer;
+PackedComponents::PackedComponents(std::size_t count, std::size_t columns, const float* scales,
+                                   const float* factors, const float* offsets)
+    : dimension(columns), log_scales(scales, scales + count) {
+  const std::size_t each = dimension * (dimension + 3) / 2;
+  triangles.resize(padded(count, kGroup) * each);
+  for (std::size_t k = 0; k < count; ++k) {
+    std::size_t place = (k - k % kGroup) * each + k % kGroup;
+    for (std::size_t row = 0; row < dimension; ++row, factors += dimension, place += kGroup) {
+      triangles[place] = *offsets++;
+      for (std::size_t column = 0; column <= row; ++column)
+        triangles[place += kGroup] = factors[column];
+    }
+  }
 }
 
 }  // namespace ergon::kernel

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <hwy/aligned_allocator.h>
+
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 // An energy's weights as the kernel reads them. No LibTorch here: the kernel is compiled once for
@@ -10,36 +13,71 @@ namespace ergon::kernel {
 /// Rows of a matrix that are multiplied together, in one block of accumulators.
 inline constexpr std::size_t kPanelRows = 8;
 
+/// Components of a mixture that are evaluated together.
+inline constexpr std::size_t kGroup = 4;
+
+/// The most floats that a vector holds.
+inline constexpr std::size_t kWidestVector = 16;
+
+constexpr std::size_t padded(std::size_t count, std::size_t multiple = kPanelRows) {
+  return (count + multiple - 1) / multiple * multiple;
+}
+
 /// y = Wx + b, with W in panels of `kPanelRows` rows that are each stored column by column, so
-/// that the kernel reads the weights strictly in order. Rows are padded with zeros.
+/// that the kernel reads the weights in order. Zeros pad it to whole panels both ways.
 struct PackedMatrix {
-  std::size_t rows = 0;  ///< A multiple of `kPanelRows`.
+  PackedMatrix() = default;
+
+  /// From a row-major `[outputs, inputs]` matrix, and a bias that may be null.
+  PackedMatrix(const float* matrix, const float* offsets, std::size_t outputs, std::size_t inputs);
+
+  [[nodiscard]] const float* at(std::size_t row, std::size_t column) const {
+    const std::size_t within = row % kPanelRows;
+    return weights.data() + (row - within) * padded(columns) + column * kPanelRows + within;
+  }
+
+  std::size_t rows = 0;
   std::size_t columns = 0;
-  std::vector<float> weights;
+  hwy::AlignedVector<float> weights;
   std::vector<float> bias;
 };
 
-/// A linear map, and its transpose for the way back.
-struct PackedLayer {
-  PackedMatrix forward;
-  PackedMatrix backward;
-};
+/// The terms log_scales[k] − ½‖factors[k] x + offsets[k]‖², for lower-triangular factors.
+struct PackedComponents {
+  PackedComponents(std::size_t count, std::size_t columns, const float* scales, const float* factors,
+                   const float* offsets);
+  bool operator==(const PackedComponents&) const = default;
 
-/// Packs a row-major `[outputs, inputs]` matrix and its `[outputs]` bias.
-PackedLayer pack_layer(const float* weights, const float* bias, std::size_t outputs,
-                       std::size_t inputs);
-
-/// E(x) = −log Σk exp(log_scales[k] − ½‖(Ax + b)k‖²) + bound · tanh(network(x) / bound).
-struct PackedEnergy {
-  std::size_t dimension = 0;
-
-  PackedLayer components;  ///< A and b: `dimension` rows for each component.
+  std::size_t dimension;
   std::vector<float> log_scales;
 
-  std::vector<PackedLayer> layers;  ///< None for a mixture alone.
-  std::size_t waves = 0;            ///< The first units of the first layer are sines; others SiLU.
-  std::vector<float> readout;
-  float bound = 0;  ///< 0 leaves the network unbounded.
+  /// For each group, and each row in turn: the offsets, and then the columns up to the diagonal.
+  std::vector<float> triangles;
+};
+
+struct PackedMixture {
+  PackedComponents components;
+
+  /// Takes the components' shares to the lower triangle of their mean precision P, and then to the
+  /// b of the gradient P x + b.
+  PackedMatrix pulls;
+
+  std::vector<float> boundaries;  ///< Cumulative weights, less the last.
+
+  /// For each component, its mean and then the columns of its covariance's Cholesky factor, each
+  /// padded to `kWidestVector`.
+  std::vector<float> placements;
+};
+
+/// E(x) = −log(mixture) + bound · tanh(network(x) / bound).
+struct PackedEnergy {
+  [[nodiscard]] std::size_t dimension() const { return mixture->components.dimension; }
+
+  std::shared_ptr<const PackedMixture> mixture;
+  std::vector<PackedMatrix> layers = {};  ///< None for a mixture alone.
+  std::size_t waves = 0;  ///< The first units of the first layer are sines; others SiLU.
+  std::vector<float> readout = {};  ///< Padded to a whole panel.
+  float bound = 0;                  ///< 0 leaves the network unbounded.
 };
 
 }  // namespace ergon::kernel

@@ -8,9 +8,11 @@
 #endif
 
 #include <hwy/aligned_allocator.h>
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <numbers>
 
 #include "sampling/kernels/packed_energy.hpp"
 
@@ -33,10 +35,32 @@ HWY_INLINE Vector load(const float* from) { return hn::Load(kFloats, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::Store(value, kFloats, to); }
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 
-/// `rows` features of a tile's chains.
+/// exp(sign · x) to 3e-6, in fewer instructions than Highway's FastExp: a minimax polynomial for 2
+/// to the fraction, with the whole part added to its exponent. It stops at 2 to the ±60, which no
+/// sum here can tell from more, and so keeps products out of the slow subnormal range.
+HWY_INLINE Vector clamped_exp(Vector x, float sign = 1) {
+  const hn::RebindToSigned<Floats> integers;
+  const Vector power =
+      hn::Clamp(hn::Mul(x, splat(sign * std::numbers::log2e_v<float>)), splat(-60), splat(60));
+  const Vector rounder = splat(0x1.8p23F);  // Adding it leaves the nearest integer in the low bits.
+  const Vector whole = hn::Add(power, rounder);
+  const Vector fraction = hn::Sub(power, hn::Sub(whole, rounder));
+  Vector value = splat(0.00957008647F);
+  // NOLINTNEXTLINE(modernize-use-std-numbers): near ln 2, but fitted.
+  for (const float coefficient : {0.0559179012F, 0.240247455F, 0.69312181F, 0.999999261F}) {
+    value = hn::MulAdd(value, fraction, splat(coefficient));
+  }
+  return hn::BitCast(kFloats, hn::Add(hn::BitCast(integers, value),
+                                      hn::ShiftLeft<23>(hn::BitCast(integers, whole))));
+}
+
+/// `rows` features of a tile's chains, and then zeros up to a whole panel.
 class TileArray {
  public:
-  explicit TileArray(std::size_t rows) : values_(hwy::AllocateAligned<float>(rows * kTile + 1)) {}
+  explicit TileArray(std::size_t rows)
+      : values_(hwy::AllocateAligned<float>(padded(rows) * kTile + 1)) {
+    std::fill_n((*this)[rows], (padded(rows) - rows) * kTile, 0.0F);
+  }
 
   HWY_INLINE float* operator[](std::size_t row) const { return values_.get() + row * kTile; }
 
@@ -63,39 +87,78 @@ class TileArray {
   hwy::AlignedFreeUniquePtr<float[]> values_;
 };
 
-/// out = W · in + b for every chain of a tile.
-inline HWY_NOINLINE void multiply(const PackedMatrix& matrix, const TileArray& in,
-                                  const TileArray& out) {
+using Block = Vector[kBlockRows][kBlockVectors];
+
+/// sums[r] += weights[r · stride] · inputs
+template <std::size_t kRows>
+HWY_INLINE void add_outer(Vector (&sums)[kRows][kBlockVectors], const float* weights,
+                          std::size_t stride, const float* inputs) {
+  HWY_UNROLL(8)
+  for (std::size_t r = 0; r < kRows; ++r) {
+    const Vector weight = splat(weights[r * stride]);
+    HWY_UNROLL(3)
+    for (std::size_t v = 0; v < kBlockVectors; ++v)
+      sums[r][v] = hn::MulAdd(weight, load(inputs + v * kLanes), sums[r][v]);
+  }
+}
+
+template <std::size_t kRows>
+HWY_INLINE void start_at(Vector (&sums)[kRows][kBlockVectors], const float* values) {
+  HWY_UNROLL(8)
+  for (std::size_t r = 0; r < kRows; ++r) {
+    HWY_UNROLL(3)
+    for (auto& sum : sums[r]) sum = splat(values[r]);
+  }
+}
+
+/// Calls `finish(row, vector, value)` on each sum, while it is still in its register.
+template <class Finish>
+HWY_INLINE void finish_block(const Block& sums, std::size_t first, const Finish& finish) {
+  HWY_UNROLL(8)
+  for (std::size_t r = 0; r < kBlockRows; ++r) {
+    HWY_UNROLL(3)
+    for (std::size_t v = 0; v < kBlockVectors; ++v) finish(first + r, v, sums[r][v]);
+  }
+}
+
+/// W · in + b for every chain of a tile.
+template <class Finish>
+HWY_INLINE void multiply(const PackedMatrix& matrix, const TileArray& in, const Finish& finish) {
+  const float* inputs = in[0];
   const std::size_t columns = matrix.columns;
   for (std::size_t first = 0; first < matrix.rows; first += kBlockRows) {
-    const std::size_t within = first % kPanelRows;
-    const float* weights = &matrix.weights[(first - within) * columns + within];
-    Vector sums[kBlockRows][kBlockVectors];
-    HWY_UNROLL(8)
-    for (std::size_t r = 0; r < kBlockRows; ++r) {
-      HWY_UNROLL(3)
-      for (auto& sum : sums[r]) sum = splat(matrix.bias[first + r]);
-    }
-    const float* inputs = in[0];
+    const float* weights = matrix.at(first, 0);
+    Block sums;
+    start_at(sums, &matrix.bias[first]);
     HWY_UNROLL(2)
-    for (std::size_t column = 0; column < columns; ++column) {
-      HWY_UNROLL(8)
-      for (std::size_t r = 0; r < kBlockRows; ++r) {
-        const Vector weight = splat(weights[column * kPanelRows + r]);
-        HWY_UNROLL(3)
-        for (std::size_t v = 0; v < kBlockVectors; ++v) {
-          sums[r][v] = hn::MulAdd(weight, load(inputs + column * kTile + v * kLanes), sums[r][v]);
-        }
-      }
+    for (std::size_t column = 0; column < columns; ++column)
+      add_outer(sums, weights + column * kPanelRows, 1, inputs + column * kTile);
+    finish_block(sums, first, finish);
+  }
+}
+
+/// Wᵀ · in. Reading the same panels both ways halves what a network needs of the cache.
+template <class Finish>
+HWY_INLINE void multiply_transposed(const PackedMatrix& matrix, const TileArray& in,
+                                    const Finish& finish) {
+  constexpr float kZeros[kBlockRows]{};
+  constexpr std::size_t kLine = 16;
+  const std::size_t stride = padded(matrix.columns) * kPanelRows;
+  for (std::size_t first = 0; first < matrix.columns; first += kBlockRows) {
+    const float* weights = matrix.at(0, first);
+    Block sums;
+    start_at(sums, kZeros);
+    for (const float *inputs = in[0], *end = in[matrix.rows]; inputs < end; weights += stride) {
+      // The hardware does not foresee so long a stride.
+      const float* next = inputs + kPanelRows * kTile < end
+                              ? weights + stride
+                              : matrix.at(0, first + kBlockRows < matrix.columns ? first + kBlockRows : 0);
+      for (std::size_t i = 0; i < kBlockRows * kPanelRows; i += kLine) hwy::Prefetch(next + i);
+      HWY_UNROLL(2)
+      for (std::size_t r = 0; r < kPanelRows; ++r, inputs += kTile)
+        add_outer(sums, weights + r, kPanelRows, inputs);
     }
-    float* outputs = out[first];
-    HWY_UNROLL(8)
-    for (std::size_t r = 0; r < kBlockRows; ++r) {
-      HWY_UNROLL(3)
-      for (std::size_t v = 0; v < kBlockVectors; ++v) {
-        store(sums[r][v], outputs + r * kTile + v * kLanes);
-      }
-    }
+    finish_block(sums, first, finish);
   }
 }
 
