@@ -26,10 +26,12 @@ format: .env/build.done
 bench: PYTHON := .env/torch/bin/python
 bench: configure .env/jax.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
-	$(PYTHON) bench/langevin.py
+	$(PYTHON) bench/speed.py
 	$(PYTHON) bench/scaling.py
 ifdef DATA
-	$(PYTHON) bench/density.py "$(DATA)/density"
+	$(PYTHON) bench/density.py "$(DATA)/density" build/likelihood.png
+	$(PYTHON) bench/ranks.py "$(DATA)/density/magic"
+	$(PYTHON) bench/patches.py "$(DATA)/images/train400" "$(DATA)/images/bsd68"
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
 	$(PYTHON) bench/anomaly.py "$(DATA)/anomaly"
 	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")

@@ -1,3 +1,3 @@
-add_executable(ergon_bench langevin.cpp)
-target_link_libraries(ergon_bench PRIVATE ergon::ergon)
+add_executable(ergon_bench speed.cpp)
+target_link_libraries(ergon_bench PRIVATE ergon::ergon hwy::hwy)
 ergon_target(ergon_bench)

@@ -4,53 +4,58 @@ import argparse
 import json
 import tempfile
 from pathlib import Path
-from statistics import median
 
-from programs import BIN, peer, print_header, print_row, run, run_timed
+from matplotlib.figure import Figure
+from programs import BIN, peer, print_header, print_row, run, run_timed, spread
+
+Point = tuple[float, float]  # CPU seconds, and the test likelihood.
+SEEDS = 3
 
 
-def train_and_test(train: Path, test: Path, options: list[str]) -> tuple[float, float, int]:
-    """Return the test likelihood, the run's CPU seconds and its rollbacks."""
+def train_and_test(train: Path, test: Path, *options: object) -> Point:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model.pt"
-        output, seconds = run_timed(
-            BIN / "ergon", "train", train, "-o", model, "--json", "-q", *options
-        )
+        _, seconds = run_timed(BIN / "ergon", "train", train, "-o", model, "-q", *options)
         result = json.loads(run(BIN / "ergon", "eval", model, test, "--json", "-q"))
-    return result["log_likelihood"], seconds, json.loads(output)["summary"]["rollbacks"]
+    return seconds, result["log_likelihood"]
+
+
+def plot(curves: dict[str, tuple[list[Point], list[Point]]], path: Path) -> None:
+    figure = Figure(figsize=(2.6 * len(curves), 2.8), layout="constrained")
+    for place, (name, (ours, theirs)) in enumerate(curves.items(), 1):
+        axes = figure.add_subplot(1, len(curves), place, xscale="log", xlabel="CPU seconds")
+        axes.set_title(name, parse_math=False)
+        axes.plot(*zip(*sorted(ours), strict=True), "o-", label="Ergon")
+        axes.plot(*zip(*theirs, strict=True), label="Spline flow")
+    figure.axes[0].set_ylabel("Test log-likelihood")
+    figure.axes[0].legend()
+    figure.savefig(path, dpi=90)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to ergon train.")
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of NAME.train.csv and NAME.test.csv")
-    parser.add_argument("--only", default="*", help="a pattern for NAME")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--no-flow", action="store_true")
-    arguments, options = parser.parse_known_args()
+    parser.add_argument("plot", type=Path, help="the picture to write")
+    arguments = parser.parse_args()
 
-    flow_columns = [] if arguments.no_flow else ["Flow", "Flow's CPU s", "Share of that"]
-    print_header("Table", "Ergon (range)", "Rollbacks", "Most CPU s", *flow_columns)
-    for train in sorted(arguments.data.glob(f"{arguments.only}.train.csv")):
+    print_header(
+        "Table", "Flow", "Flow, s", "Ergon", "Share of that", "With a limit", "Share of that"
+    )
+    curves = {}
+    for train in sorted(arguments.data.glob("*.train.csv")):
         name = train.name.removesuffix(".train.csv")
         test = train.with_name(f"{name}.test.csv")
-        runs = [
-            train_and_test(train, test, [*options, "--seed", str(seed)])
-            for seed in range(arguments.seeds)
-        ]
-        likelihoods, seconds, rollbacks = zip(*runs, strict=True)
-        cells = [
-            f"{median(likelihoods):.3f} ({min(likelihoods):.3f} to {max(likelihoods):.3f})",
-            str(sum(rollbacks)),
-            f"{max(seconds):.1f}",
-        ]
-        if not arguments.no_flow:
-            flow = json.loads(run(*peer("torch", "spline_flow.py"), train, test))
-            cells += [
-                f"{flow['log_likelihood']:.3f}",
-                f"{flow['cpu_seconds']:.1f}",
-                f"{max(seconds) / flow['cpu_seconds']:.2f}",
-            ]
+        flow = json.loads(run(*peer("torch", "spline_flow.py"), train, test))
+        cells = [f"{flow['log_likelihood']:.3f}", f"{flow['cpu_seconds']:.0f}"]
+        points = [train_and_test(train, test, "--steps", 0)]
+        for options in ([], ["--time-limit", 0.08 * flow["cpu_seconds"]]):
+            runs = [train_and_test(train, test, *options, "--seed", seed) for seed in range(SEEDS)]
+            shares = [seconds / flow["cpu_seconds"] for seconds, _ in runs]
+            cells += [spread([likelihood for _, likelihood in runs], 3), spread(shares, 3)]
+            points.append(runs[0])
+        curves[name] = (points, flow["curve"])
         print_row(name, *cells)
+    plot(curves, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,9 @@ import os
 import resource
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +53,11 @@ def measure(*command: object) -> Cost:
     if status != 0:
         raise RuntimeError(f"{words} failed")
     return Cost(output, time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def spread(values: Sequence[float], digits: int = 2) -> str:
+    """The median, and the range."""
+    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def print_row(*cells: object) -> None:

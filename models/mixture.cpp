@@ -16,17 +16,17 @@ class MixturePotential final : public Potential, public Fusable {
         shifts_(register_parameter("shifts", at::zeros_like(start.offsets))) {}
 
   Tensor forward(const Tensor& x) override { return mixture_energy(x, form()); }
-[[nodiscard]] FusedForm fused_form() const override { return {.mixture = form()}; }
+  [[nodiscard]] FusedForm fused_form() const override { return {.mixture = form()}; }
 
-private:
-[[nodiscard]] MixtureForm form() const {
-const auto stretch = lowers_.tril(-1) + log_diagonals_.exp().diag_embed();
+ private:
+  [[nodiscard]] MixtureForm form() const {
+    const auto stretch = lowers_.tril(-1) + log_diagonals_.exp().diag_embed();
     return {.log_scales = log_scales_ + log_diagonals_.sum(1),
             .factors = stretch.bmm(start_factors_),
             .offsets = stretch.bmm((start_offsets_ + shifts_).unsqueeze(2)).squeeze(2)};
   }
 
- Tensor start_factors_;
+  Tensor start_factors_;
   Tensor start_offsets_;
   Tensor log_scales_;
   Tensor log_diagonals_;

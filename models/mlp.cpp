@@ -8,21 +8,21 @@ namespace {
 class MlpPotential final : public Potential, public Fusable {
  public:
   MlpPotential(const Architecture& architecture, Generator& generator)
-      : quadratic_{.mixture = {.log_scales = at::zeros({1}), .factors = at::eye(architecture.inputs).unsqueeze(0), .offsets = at::zeros({1, architecture.inputs})}},
-        network_(register_module(
-            "network", std::make_shared<Network>(architecture, /*waves=*/0, generator))) {
-quadratic_.packed = pack_mixture(quadratic_.mixture);
-}
+      : quadratic_{.mixture = {.log_scales = at::zeros({1}),
+                               .factors = at::eye(architecture.inputs).unsqueeze(0),
+                               .offsets = at::zeros({1, architecture.inputs})}},
+        network_(register_module("network",
+                                 std::make_shared<Network>(architecture, /*waves=*/0, generator))) {
+    quadratic_.packed = pack_mixture(quadratic_.mixture);
+  }
 
   Tensor forward(const Tensor& x) override {
     return network_->forward(x) + 0.5 * x.square().sum(1);
   }
 
-  [[nodiscard]] FusedForm fused_form() const override {
-    return network_->added_to(quadratic_);
-}
+  [[nodiscard]] FusedForm fused_form() const override { return network_->added_to(quadratic_); }
 
-private:
+ private:
   FusedForm quadratic_;
   std::shared_ptr<Network> network_;
 };

@@ -20,11 +20,12 @@ Tensor wave_frequencies(std::int64_t waves, std::int64_t inputs, Generator& gene
 
 }  // namespace
 
-Network::Network(const Architecture& architecture, std::int64_t waves, Generator& generator) : waves_(waves) {
-auto inputs = architecture.inputs;
-const auto frequencies = wave_frequencies(waves, inputs, generator);
-const auto phases = 2 * std::numbers::pi * at::rand({waves}, generator);
-for (const auto width : architecture.hidden) {
+Network::Network(const Architecture& architecture, std::int64_t waves, Generator& generator)
+    : waves_(waves) {
+  auto inputs = architecture.inputs;
+  const auto frequencies = wave_frequencies(waves, inputs, generator);
+  const auto phases = 2 * std::numbers::pi * at::rand({waves}, generator);
+  for (const auto width : architecture.hidden) {
     const auto units = layers_.empty() ? width - waves : width;
     // Large weights, and first biases to match, spread the units' bends over whitened data. With
     // the usual small ones the network is nearly linear there, and learns detail slowly.
@@ -32,10 +33,10 @@ for (const auto width : architecture.hidden) {
         at::randn({units, inputs}, generator) * (layers_.empty() ? 2.5 : 2) / std::sqrt(inputs);
     auto bias = (layers_.empty() ? 1.5 : 0.1) * at::randn({units}, generator);
     if (layers_.empty()) {
-weight = at::cat({frequencies, weight});
-bias = at::cat({phases, bias});
-}
-layers_.push_back(
+      weight = at::cat({frequencies, weight});
+      bias = at::cat({phases, bias});
+    }
+    layers_.push_back(
         {.weight = register_parameter(fmt::format("weight{}", layers_.size()), weight),
          .bias = register_parameter(fmt::format("bias{}", layers_.size()), bias)});
     inputs = width;
@@ -45,8 +46,10 @@ layers_.push_back(
 
 Tensor Network::forward(const Tensor& x) const {
   const auto sums = at::linear(x, layers_[0].weight, layers_[0].bias);
-auto units = waves_ == 0 ? at::silu(sums) : at::cat({sums.slice(1, 0, waves_).sin(), at::silu(sums.slice(1, waves_))}, 1);
-for (std::size_t i = 1; i < layers_.size(); ++i) {
+  auto units = waves_ == 0
+                   ? at::silu(sums)
+                   : at::cat({sums.slice(1, 0, waves_).sin(), at::silu(sums.slice(1, waves_))}, 1);
+  for (std::size_t i = 1; i < layers_.size(); ++i) {
     units = at::silu(at::linear(units, layers_[i].weight, layers_[i].bias));
   }
   return units.mv(readout_);
@@ -56,7 +59,7 @@ FusedForm Network::added_to(FusedForm mixture) const {
   mixture.layers = layers_;
   mixture.readout = readout_;
   mixture.waves = waves_;
-return mixture;
+  return mixture;
 }
 
 }  // namespace ergon

@@ -2,12 +2,17 @@ find_package(GTest REQUIRED)
 find_package(Python COMPONENTS Interpreter)
 
 # One program, since each pays for loading LibTorch; and one CTest test for each folder.
-set(folders models core graphs chains notation sampling inference learning inverse store io report train)
+set(folders models core graphs chains notation sampling inference learning inverse store io report train
+  ranks devices)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
 add_executable(ergon_tests ${sources})
 target_link_libraries(ergon_tests PRIVATE ergon::io hwy::hwy GTest::gmock Arrow::arrow_shared)
 target_compile_definitions(ergon_tests PRIVATE ERGON_PROGRAM="$<TARGET_FILE:ergon_cli>")
+if(ERGON_WITH_MPI)
+  set(mpirun ${PROJECT_SOURCE_DIR}/scripts/mpirun-local)
+endif()
+set_source_files_properties(ranks/mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS ERGON_MPIRUN="${mpirun}")
 add_dependencies(ergon_tests ergon_cli)
 ergon_target(ergon_tests)
 
@@ -15,9 +20,12 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND ergon_tests --gtest_brief=1 --folder=${folder})
 endforeach()
 
-# The browser's test stands apart, so that CTest shows when it was skipped.
+set_tests_properties(ranks PROPERTIES ENVIRONMENT MPIRUN=${MPIEXEC_EXECUTABLE} PROCESSORS 2)
+
+# The tests that need a browser or a GPU stand apart, so that CTest shows when they were skipped.
 add_test(NAME browser COMMAND ergon_tests --gtest_filter=*Chromium)
-set_tests_properties(browser PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
+add_test(NAME gpu COMMAND ergon_tests --gtest_filter=*/cuda)
+set_tests_properties(browser gpu PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPED \\]")
 
 add_test(NAME demo
   COMMAND ${PROJECT_SOURCE_DIR}/examples/demo.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} demo)

@@ -58,6 +58,13 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
 
 }  // namespace
 
+void require_apart(const fs::path& input, const fs::path& output) {
+  if (std::error_code ignored;
+      fs::is_regular_file(input, ignored) && fs::equivalent(input, output, ignored))
+    throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
+                    output.string());
+}
+
 void Arguments::input(const std::string& name, fs::path& path, const std::string& help,
                       bool required) {
   command_->add_option(name, path, help)->required(required)->type_name("FILE");
@@ -144,6 +151,12 @@ void Arguments::seed(std::uint64_t& seed) {
       ->capture_default_str();
 }
 
+void Arguments::device(std::string& device) {
+  command_->add_option("--device", device, "Where to compute: cpu, cuda or cuda:N")
+      ->capture_default_str()
+      ->group("Common");
+}
+
 void Arguments::text_format(TextFormat& format) {
   const auto mark = [this](const std::string& name, std::optional<char>& value,
                            const std::map<std::string, char>& marks, const std::string& help) {
@@ -196,13 +209,7 @@ void Arguments::read_config() const {
 void Arguments::check_files() const {
   for (const auto* output : outputs_) {
     if (output->empty()) continue;
-    for (const auto* input : inputs_) {
-      std::error_code ignored;
-      if (!fs::is_regular_file(*input, ignored) || !fs::equivalent(*input, *output, ignored))
-        continue;
-      throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
-                      output->string());
-    }
+    for (const auto* input : inputs_) require_apart(*input, *output);
     const auto is_same = [&](const auto* other) {
       return other != output && !other->empty() &&
              fs::absolute(*other).lexically_normal() == fs::absolute(*output).lexically_normal();

@@ -14,6 +14,9 @@ class App;
 
 namespace ergon::cli {
 
+/// Throws if writing `output` would replace `input`.
+void require_apart(const std::filesystem::path& input, const std::filesystem::path& output);
+
 /// Declares one command's arguments. A variable's present value is its option's default.
 /// Only arguments.cpp and main.cpp include CLI11, which takes ten seconds a file to compile.
 class Arguments {
@@ -49,6 +52,7 @@ class Arguments {
 
   void row_count(std::int64_t& count);
   void seed(std::uint64_t& seed);
+  void device(std::string& device);
   void text_format(TextFormat& format);
 
   /// Adds --config, a TOML file whose keys are the command's options.

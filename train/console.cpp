@@ -10,6 +10,7 @@
 #include <iostream>
 
 #include "ergon/error.hpp"
+#include "train/launcher.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -33,7 +34,7 @@ void Console::clear_bar() {
 }
 
 void Console::notice(std::string_view text) {
-  if (quiet_) return;
+  if (quiet_ || !is_first_rank()) return;
   clear_bar();
   std::cerr << "note: " << printable(text) << '\n';
 }
@@ -41,7 +42,7 @@ void Console::notice(std::string_view text) {
 bool Console::show(const Progress& progress) {
   if (!progress.notice.empty()) notice(progress.notice);
   const auto now = std::chrono::steady_clock::now();
-  if (!quiet_ && !progress.stage.empty() &&
+  if (!quiet_ && is_first_rank() && !progress.stage.empty() &&
       (progress.stage != stage_ || now - last_shown_ > (bar_ ? 100ms : 2s))) {
     stage_ = progress.stage;
     last_shown_ = now;

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/device.hpp"
 #include "core/errors.hpp"
 #include "ergon/model.hpp"
 #include "io/batches.hpp"
@@ -9,6 +10,7 @@
 #include "report/label_scores.hpp"
 #include "report/sequence_check.hpp"
 #include "store/model_file.hpp"
+#include "store/parts.hpp"
 #include "store/stored_model.hpp"
 #include "train/command.hpp"
 #include "train/eval_images.hpp"
@@ -54,6 +56,7 @@ class EvalCommand final : public Command {
                      /*required=*/false);
     arguments.flag("--score", score_, "Also write the log-density's gradient, as score_<column>");
     arguments.option("--weights", weights_, "A column that says how many times each row counts");
+    arguments.device(device_);
     arguments.text_format(format_);
     arguments_ = &arguments;
   }
@@ -62,7 +65,7 @@ class EvalCommand final : public Command {
     if (score_ && output_.empty())
       throw bad_input("--score adds columns to the rows file. Name one with -o.");
     return std::visit([&](const auto& model) { return evaluate(model, console); },
-                      load_model(model_));
+                      load_model(model_, find_device(device_)));
   }
 
  private:
@@ -96,7 +99,7 @@ class EvalCommand final : public Command {
   }
 
   Outcome evaluate(const Model& model, Console& console) const {
-    const auto* crf = dynamic_cast<const CrfModel*>(&model.parts());
+    const auto* crf = dynamic_cast<const CrfModel*>(&Parts::of(model));
     chains::Scorecard card;
     const auto& log_z = model.summary().log_z;
     auto reader = io::open_rows(data_, model, format_, weights_);
@@ -113,7 +116,8 @@ class EvalCommand final : public Command {
       reader.require_finite(energy.masked_fill(is_impossible, 0));
       const auto log_density = -energy - (log_z.trusted ? log_z.value : NAN);
       if (writer) {
-        auto values = at::stack({energy, log_density, model.p_value(block->rows)}, 1);
+        auto values =
+            at::stack({energy, log_density, Parts::of(model).p_value_at(block->rows, energy)}, 1);
         if (score_)
           values = at::cat({values, model.score(block->rows).index_select(1, continuous)}, 1);
         writer->write(*io::to_batch(output_columns(model), values));
@@ -146,6 +150,7 @@ class EvalCommand final : public Command {
     return names;
   }
 
+  std::string device_ = "cpu";
   std::filesystem::path model_;
   std::filesystem::path data_;
   std::filesystem::path output_;

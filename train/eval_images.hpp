@@ -3,8 +3,11 @@
 #include "core/errors.hpp"
 #include "ergon/image.hpp"
 #include "ergon/io.hpp"
+#include "io/arrays.hpp"
+#include "io/images.hpp"
 #include "store/calibrations.hpp"
 #include "store/image_model.hpp"
+#include "store/parts.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -34,12 +37,12 @@ inline Outcome evaluate_images(const ImagePrior& prior, const std::filesystem::p
   const auto each = energy / at::tensor(sizes);
   if (!output.empty()) {
     const auto p_values =
-        share_as_high(prior.parts().held_out_energies, each.to(at::kFloat)).to(at::kDouble);
+        share_as_high(Parts::of(prior).held_out_energies, each.to(at::kFloat)).to(at::kDouble);
     const auto rows = at::stack({energy, at::full_like(energy, NAN), p_values, each,
                                  at::arange(energy.size(0), at::kDouble)},
                                 1);
     write_table(output, {"energy", "log_density", "p_value", "energy_per_value", "image"}, rows,
-                output.extension() == ".npy" ? Levels() : Levels{{}, {}, {}, {}, names});
+                io::is_npy_name(output) ? Levels() : Levels{{}, {}, {}, {}, names});
   }
   return {.text = fmt::format(
               "{} images, mean energy {:.4f} a value. An image prior has no likelihood.\n",

@@ -11,6 +11,7 @@
 #include "learning/fit_problem.hpp"
 #include "notation/bif.hpp"
 #include "notation/cliques.hpp"
+#include "store/parts.hpp"
 #include "train/fit_outcome.hpp"
 
 namespace ergon::cli {
@@ -204,7 +205,7 @@ class FitCommand final : public Command {
     auto outcome = save_fit(model, output_);
     if (!bif_.empty()) write_file(bif_, to_bif(model));
     if (!marginals_.empty())
-      io::write_marginals(marginals_, dynamic_cast<const GraphModel&>(model.parts()));
+      io::write_marginals(marginals_, dynamic_cast<const GraphModel&>(Parts::of(model)));
     return outcome;
   }
 

@@ -5,6 +5,7 @@
 #include "io/stream.hpp"
 #include "report/tagging_scores.hpp"
 #include "train/fit_outcome.hpp"
+#include "train/launcher.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -57,6 +58,7 @@ class FitCrfCommand final : public Command {
   }
 
   Outcome run(Console& console) override {
+    table_.team = chain_.team = join_team();
     const bool is_table = !table_.labels.empty();
     for (const auto* group :
          is_table ? std::vector{"Sequences"} : std::vector{"Tables", "Reading"}) {
@@ -111,7 +113,7 @@ class FitCrfCommand final : public Command {
       for (const auto& sequence : held_out) scores.add(sequence);
       return scores;
     };
-    if (!held_out_path_.empty()) {
+    if (!held_out_path_.empty() && is_first_rank()) {
       auto other = io::open_sequences(held_out_path_, format);
       for (Sequence sequence; other.next(sequence);) held_out.push_back(sequence);
       chain_.watch = [&](std::int64_t step, const Tagger& tagger) {

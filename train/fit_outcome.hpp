@@ -3,12 +3,14 @@
 #include "report/parameters.hpp"
 #include "report/verdict.hpp"
 #include "train/command.hpp"
+#include "train/launcher.hpp"
 
 namespace ergon::cli {
 
 /// Saves a `Model` or a `Tagger`, and gives what every `fit` command prints.
 template <class Fitted>
 Outcome save_fit(const Fitted& model, const std::filesystem::path& path) {
+  if (!is_first_rank()) return {};
   model.save(path);
   auto json = nlohmann::json::parse(model.describe());
   const auto text = fmt::format("{}{}Wrote {}\n", report::parameters_text(json),

@@ -2,6 +2,7 @@
 #include "io/filled_batch.hpp"
 #include "io/table_writer.hpp"
 #include "store/crf_model.hpp"
+#include "store/parts.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -20,7 +21,7 @@ class ImputeCommand final : public Command {
 
   Outcome run(Console& console) override {
     const auto model = Model::load(model_);
-    const auto* crf = dynamic_cast<const CrfModel*>(&model.parts());
+    const auto* crf = dynamic_cast<const CrfModel*>(&Parts::of(model));
     io::RowReader reader(data_, model.columns(), format_, model.levels());
     Console::catch_interrupts();
     // Decimal commas need the semicolons that they came with.

@@ -10,6 +10,7 @@
 #include "core/catalogue.hpp"
 #include "core/errors.hpp"
 #include "train/command.hpp"
+#include "train/launcher.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -75,7 +76,11 @@ struct CommonOptions {
     command.add_option("--threads", threads, "How many threads to compute on")
         ->check(CLI::Range(1, 1024))
         ->capture_default_str();
-    command.add_option("--device", device, "Where to compute")->check(CLI::IsMember({"cpu"}));
+    if (command.get_option_no_throw("--device") == nullptr)
+      command.add_option("--device", device, "Where to compute: for this command, only cpu")
+          ->check([](const std::string& name) {
+            return name == "cpu" ? "" : "only train, eval and sample can leave the cpu";
+          });
     command.add_flag("-q,--quiet", quiet, "Show no progress and no notices");
     command.add_flag("--json", json, "Print the result as one JSON object");
   }
@@ -152,6 +157,8 @@ class Program {
       Console console(common_.quiet);
       outcome = entry.command->run(console);
     }
+    leave_team();
+    if (!is_first_rank()) return outcome.interrupted ? kInterrupted : kSuccess;
     if (common_.json) {
       print_json(outcome.json);
     } else if (!piped || !common_.quiet) {
@@ -166,8 +173,11 @@ class Program {
   }
 
   [[nodiscard]] int fail(ExitStatus status, std::string_view message) const {
-    std::cerr << "ergon: " << printable(message) << '\n';
-    if (common_.json) print_json({{"error", message}});
+    abandon_team(status, [&] {
+      std::cerr << "ergon: " << printable(message) << '\n';
+      if (common_.json) print_json({{"error", message}});
+      std::cout.flush();
+    });
     return status;
   }
 

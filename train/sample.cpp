@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/device.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "ergon/io.hpp"
@@ -11,6 +12,7 @@
 #include "notation/names.hpp"
 #include "store/image_model.hpp"
 #include "store/model_file.hpp"
+#include "store/parts.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -41,10 +43,11 @@ class SampleCommand final : public Command {
                      "grid, or a .npy stack");
     arguments.option("--given", given_, "Draw from the conditional density: column=value,...");
     arguments.seed(seed_);
+    arguments.device(device_);
   }
 
   Outcome run(Console& console) override {
-    const auto loaded = load_model(model_);
+    const auto loaded = load_model(model_, find_device(device_));
     if (const auto* prior = std::get_if<ImagePrior>(&loaded)) return draw_images(*prior, console);
     if (std::holds_alternative<Tagger>(loaded))
       throw bad_input(
@@ -74,7 +77,7 @@ class SampleCommand final : public Command {
     if (!given_.empty())
       throw bad_input(
           "--given is for tables. To draw an image given part of it, use solve --posterior.");
-    const auto& pool = prior.parts().pool;
+    const auto& pool = Parts::of(prior).pool;
     if (rows_ > kMostPixels / pool[0].numel())
       throw bad_input("{} images would be past the limit of {} values. Draw fewer.", rows_,
                       kMostPixels);
@@ -114,6 +117,7 @@ class SampleCommand final : public Command {
   }
 
   std::vector<std::string> given_;
+  std::string device_ = "cpu";
   std::filesystem::path model_;
   std::filesystem::path output_;
   std::int64_t rows_ = 1000;

@@ -116,11 +116,7 @@ class SolveCommand final : public Command {
     }
     for (const auto& output : outputs) {
       for (const auto& input : {spec.file, fs::path(noise_), observed_, clean_, covariance_}) {
-        if (std::error_code ignored;
-            fs::is_regular_file(input, ignored) && fs::equivalent(input, output, ignored))
-          throw bad_input(
-              "{} is also an input, and would be lost. Choose another name for the output.",
-              output.string());
+        require_apart(input, output);
       }
     }
   }

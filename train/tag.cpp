@@ -11,6 +11,7 @@
 #include "report/sequence_check.hpp"
 #include "store/crf_model.hpp"
 #include "store/model_file.hpp"
+#include "store/parts.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -116,7 +117,7 @@ class TagCommand final : public Command {
   }
 
   nlohmann::json tag(const Model& model, Console& console) const {
-    const auto* crf = dynamic_cast<const CrfModel*>(&model.parts());
+    const auto* crf = dynamic_cast<const CrfModel*>(&Parts::of(model));
     if (crf == nullptr)
       throw bad_input("{} is not a CRF. To fill in its columns, use impute.", model_.string());
     const auto inputs = at::ones({std::ssize(model.columns())}, at::kBool)

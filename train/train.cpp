@@ -3,6 +3,7 @@
 #include <ctime>
 #include <fstream>
 
+#include "core/device.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "ergon/image.hpp"
@@ -14,6 +15,7 @@
 #include "models/image_registry.hpp"
 #include "report/verdict.hpp"
 #include "train/command.hpp"
+#include "train/launcher.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -55,8 +57,9 @@ class TrainCommand final : public Command {
                      "A fixed step; by default all samplers but ula adapt their own");
     arguments.option("--jumps", options_.jumps,
                      "Jumps from the base in each update; by default none without a base");
-    arguments.option("--batch", options_.batch, "Rows or crops in each update, over all ranks; by default 256 rows");
-arguments.option("--learning-rate", options_.learning_rate,
+    arguments.option("--batch", options_.batch,
+                     "Rows or crops in each update, over all ranks; by default 256 rows");
+    arguments.option("--learning-rate", options_.learning_rate,
                      "AdamW's peak rate; by default the potential's own");
     arguments.option("--steps", options_.steps,
                      "Exactly this many updates; by default training stops by itself");
@@ -67,10 +70,14 @@ arguments.option("--learning-rate", options_.learning_rate,
                      /*required=*/false);
     arguments.config();
     arguments.seed(options_.seed);
+    arguments.device(options_.device);
     arguments.text_format(reading_.format);
   }
 
   Outcome run(Console& console) override {
+    options_.team = join_team();
+    if (!is_first_rank()) log_.clear();
+    std::ignore = find_device(options_.device);
     if (time_limit_ && !(*time_limit_ > 0))
       throw bad_input("--time-limit must be above 0 seconds.");
     // Loading LibTorch took time too, all of it on the CPU.
@@ -117,16 +124,16 @@ arguments.option("--learning-rate", options_.learning_rate,
   std::shared_ptr<Potential> own_potential() {
     const std::filesystem::path path = options_.potential.value_or("");
     if (!path.has_extension() && !path.has_parent_path()) return nullptr;
-    if (std::error_code ignored; std::filesystem::equivalent(path, output_, ignored))
-      throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
-                      output_.string());
+    require_apart(path, output_);
     options_.potential.reset();
     return load_potential(path);
   }
 
   Outcome save(const auto& model, const std::vector<std::string>& notices, Console& console) const {
+    // A signal may reach only some of the ranks.
+    const bool interrupted = Ranks(options_.team).any(Console::interrupted());
+    if (!is_first_rank()) return {.text = {}, .json = {}, .interrupted = interrupted};
     model.save(output_);
-    const bool interrupted = Console::interrupted();
     if (interrupted) {
       console.notice("Interrupted. Run the same command with --resume to go on.");
     } else {

@@ -8,3 +8,4 @@ dependencies:
   - scikit-learn=1.9
   - python-crfsuite=0.9
   - pillow=12
+  - matplotlib-base=3.11

@@ -8,4 +8,4 @@
 #include "ergon/solve.hpp"
 #include "ergon/tagger.hpp"  // IWYU pragma: export
 #include "ergon/team.hpp"
-#include "ergon/train.hpp"   // IWYU pragma: export
+#include "ergon/train.hpp"  // IWYU pragma: export

@@ -47,11 +47,10 @@ class ImagePrior {
   /// The architecture, fitted weights, settings and summary, as the JSON that the model file holds.
   [[nodiscard]] std::string describe() const;
 
-  /// For Ergon's own use.
-  explicit ImagePrior(std::shared_ptr<const ImageModel> parts) : parts_(std::move(parts)) {}
-  [[nodiscard]] const ImageModel& parts() const { return *parts_; }
-
  private:
+  friend struct Parts;
+  explicit ImagePrior(std::shared_ptr<const ImageModel> parts) : parts_(std::move(parts)) {}
+
   std::shared_ptr<const ImageModel> parts_;
 };
 

@@ -73,11 +73,10 @@ class Model {
   /// The columns, architecture, settings and summary, as the JSON that the model file holds.
   [[nodiscard]] std::string describe() const;
 
-  /// For Ergon's own use.
-  explicit Model(std::shared_ptr<const StoredModel> parts) : parts_(std::move(parts)) {}
-  [[nodiscard]] const StoredModel& parts() const { return *parts_; }
-
  private:
+  friend struct Parts;
+  explicit Model(std::shared_ptr<const StoredModel> parts) : parts_(std::move(parts)) {}
+
   std::shared_ptr<const StoredModel> parts_;
 };
 

@@ -60,8 +60,9 @@ struct TrainOptions {
   std::optional<std::int64_t> chain_steps = std::nullopt;  ///< For each update: the k of CD-k.
   std::optional<double> step_size = std::nullopt;    ///< A fixed step; else all but "ula" adapt it.
   std::optional<std::int64_t> jumps = std::nullopt;  ///< Jumps from the base, for each update.
-  std::optional<std::int64_t> batch = std::nullopt;  ///< Rows or crops in each update, over all ranks.
-std::optional<double> learning_rate = std::nullopt;
+  std::optional<std::int64_t> batch =
+      std::nullopt;  ///< Rows or crops in each update, over all ranks.
+  std::optional<double> learning_rate = std::nullopt;
   std::optional<std::int64_t> steps = std::nullopt;  ///< Exactly this many updates.
   /// Wall time for the whole call. It replaces the default step limit, and the run is then not
   /// reproducible.
@@ -70,9 +71,9 @@ std::optional<double> learning_rate = std::nullopt;
   /// Where to keep the run's state, about every second. Delete the file once the model is saved.
   std::filesystem::path checkpoint = {};
   bool resume = false;  ///< Continue from `checkpoint`, if it exists.
-ProgressCallback progress = nullptr;
-std::string device = "cpu";  ///< Or "cuda" or "cuda:N". The finished model is on the CPU.
-Team* team = nullptr;  ///< It must outlive the call.
+  ProgressCallback progress = nullptr;
+  std::string device = "cpu";  ///< Or "cuda" or "cuda:N". The finished model is on the CPU.
+  Team* team = nullptr;        ///< It must outlive the call.
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled
@@ -112,8 +113,8 @@ struct FitOptions {
   std::optional<std::string> method = std::nullopt;  ///< "exact", "ipf" or "sml".
   std::optional<std::int64_t> steps = std::nullopt;  ///< The most iterations.
   std::uint64_t seed = 0;
-ProgressCallback progress = nullptr;
-Team* team = nullptr;  ///< Shares a CRF's rows. Other families ignore it.
+  ProgressCallback progress = nullptr;
+  Team* team = nullptr;  ///< Shares a CRF's rows. Other families ignore it.
 };
 
 }  // namespace ergon

@@ -44,11 +44,10 @@ class Tagger {
   /// The labels, strongest features, settings and summary, as the JSON that the model file holds.
   [[nodiscard]] std::string describe() const;
 
-  /// For Ergon's own use.
-  explicit Tagger(std::shared_ptr<const ChainModel> parts) : parts_(std::move(parts)) {}
-  [[nodiscard]] const ChainModel& parts() const { return *parts_; }
-
  private:
+  friend struct Parts;
+  explicit Tagger(std::shared_ptr<const ChainModel> parts) : parts_(std::move(parts)) {}
+
   std::shared_ptr<const ChainModel> parts_;
 };
 
@@ -73,7 +72,7 @@ struct ChainOptions {
   /// Shown the model now and then, for instance to score a held-out set.
   std::function<void(std::int64_t step, const Tagger&)> watch = nullptr;
 
-Team* team = nullptr;  ///< Shares the sequences. It must outlive the call.
+  Team* team = nullptr;  ///< Shares the sequences. It must outlive the call.
 };
 
 /// Fits a chain CRF, on LibTorch's thread count. A source is read once.

@@ -26,9 +26,11 @@ at::Device find_device(const std::string& name, std::int64_t rank) {
         name);
   const std::int64_t count = c10::impl::getDeviceGuardImpl(device.type())->deviceCount();
   if (count == 0 || std::cmp_greater_equal(+device.index(), count))
-    throw bad_input("cannot use {}: this machine has {} GPUs that work. Check the driver, or use the cpu.",
-                    name, count);
-  return {device.type(), device.has_index() ? device.index() : static_cast<at::DeviceIndex>(rank % count)};
+    throw bad_input(
+        "cannot use {}: this machine has {} GPUs that work. Check the driver, or use the cpu.",
+        name, count);
+  return {device.type(),
+          device.has_index() ? device.index() : static_cast<at::DeviceIndex>(rank % count)};
 }
 
 at::Device device_of(const torch::nn::Module& module) {
@@ -40,8 +42,9 @@ at::Device device_of(const torch::nn::Module& module) {
 Generator generator_on(at::Device device, std::uint64_t seed) {
   if (device.is_cpu()) return seeded_generator(seed);
   at::globalContext().lazyInitDevice(device.type());
-  auto generator =
-      at::globalContext().getAcceleratorHooksInterface(device.type()).getNewGenerator(device.index());
+  auto generator = at::globalContext()
+                       .getAcceleratorHooksInterface(device.type())
+                       .getNewGenerator(device.index());
   generator.set_current_seed(seed);
   return generator;
 }

@@ -21,7 +21,7 @@ class Preprocess final : public torch::nn::Module {
 
   void unwarp() { warped_.zero_(); }
 
-void whiten(const Tensor& y);
+  void whiten(const Tensor& y);
 
   [[nodiscard]] Tensor encode(const Tensor& x) const { return y_to_z(x_to_y(x)); }
   [[nodiscard]] Tensor decode(const Tensor& z) const { return y_to_x(z_to_y(z)); }
@@ -40,8 +40,10 @@ void whiten(const Tensor& y);
   [[nodiscard]] Tensor observed_energy_offset(const Tensor& x) const;
 
   [[nodiscard]] const Tensor& whitening() const { return whitening_; }
-  [[nodiscard]] const Tensor& log_determinant() const { return log_determinant_; }  ///< The whitening's.
-[[nodiscard]] const Tensor& varying() const { return varying_; }
+  [[nodiscard]] const Tensor& log_determinant() const {
+    return log_determinant_;
+  }  ///< The whitening's.
+  [[nodiscard]] const Tensor& varying() const { return varying_; }
   [[nodiscard]] std::int64_t latent_columns() const { return varying_.size(0); }
   [[nodiscard]] bool is_linear() const;
 

@@ -72,7 +72,8 @@ Tensor Ranks::concatenate(const Tensor& rows) const {
 void Ranks::require_same(const std::string& text, std::string_view what) const {
   const auto hash = static_cast<double>(std::hash<std::string>()(text) % (1ULL << 48U));
   if (any(first(hash) != hash))
-    throw bad_input("the ranks differ in their {}. Give them all the same command and files.", what);
+    throw bad_input("the ranks differ in their {}. Give them all the same command and files.",
+                    what);
 }
 
 }  // namespace ergon

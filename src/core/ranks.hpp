@@ -23,7 +23,9 @@ class Ranks {
   [[nodiscard]] Tensor part(const Tensor& rows) const;
 
   /// An equal share of `count`, rounded up.
-  [[nodiscard]] std::int64_t each(std::int64_t count) const { return (count + size() - 1) / size(); }
+  [[nodiscard]] std::int64_t each(std::int64_t count) const {
+    return (count + size() - 1) / size();
+  }
 
   /// Throws if some rank would have none of `count` things.
   void require_enough(std::int64_t count, std::string_view things) const;

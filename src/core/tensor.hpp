@@ -24,12 +24,14 @@ inline Generator seeded_generator(std::uint64_t seed) {
 }
 
 inline std::uint64_t next_seed(Generator& generator) {
-  return at::randint(INT64_MAX, {1}, generator, at::dtype(at::kLong).device(generator.device())).item<std::int64_t>();
+  return at::randint(INT64_MAX, {1}, generator, at::dtype(at::kLong).device(generator.device()))
+      .item<std::int64_t>();
 }
 
 /// `count` rows drawn with replacement.
 inline Tensor random_rows(const Tensor& rows, std::int64_t count, Generator& generator) {
-  return rows.index_select(0, at::randint(rows.size(0), {count}, generator, rows.options().dtype(at::kLong)));
+  return rows.index_select(
+      0, at::randint(rows.size(0), {count}, generator, rows.options().dtype(at::kLong)));
 }
 
 inline double scalar(const Tensor& value) { return value.item<double>(); }

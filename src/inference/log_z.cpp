@@ -10,7 +10,8 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kImportanceDraws = 1 << 17;
+constexpr std::int64_t kImportanceDraws = 1 << 15;
+constexpr double kFineError = 0.003;  // Above this, four times the draws are worth their time.
 constexpr std::int64_t kAnnealedChains = 1024;
 constexpr std::int64_t kBridgeDraws = 8192;
 constexpr double kTrustedError = 0.1;
@@ -127,6 +128,8 @@ LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tenso
   // A temperature costs about ten energies for each chain.
   const double seconds_a_temperature =
       (Deadline::now() - start) * 10 * kAnnealedChains / kImportanceDraws;
+  if (estimate.error > kFineError)
+    estimate = importance_sampling(target, proposal, 4 * kImportanceDraws, generator);
   const auto misses_mass = [&] { return !(bridge - estimate.value < kTrustedMissedMass); };
 
   if (chains.size(1) <= 2) {

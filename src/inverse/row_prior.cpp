@@ -1,6 +1,7 @@
 #include "inverse/row_prior.hpp"
 
 #include "core/errors.hpp"
+#include "store/parts.hpp"
 #include "store/table_model.hpp"
 
 namespace ergon {
@@ -40,8 +41,8 @@ RowPrior::RowPrior(const Model& model, std::int64_t count, Generator& generator)
           "solve needs a continuous model, but the column {:?} is categorical. Use impute.",
           model.columns()[j]);
   }
-  const auto rows = model.parts().sample(count, generator);
-  if (const auto* table = dynamic_cast<const TableModel*>(&model.parts())) {
+  const auto rows = Parts::of(model).sample(count, generator);
+  if (const auto* table = dynamic_cast<const TableModel*>(&Parts::of(model))) {
     target = std::make_unique<AutogradTarget>(*table->potential);
     quick_target = make_target(*table->potential);
     decode = [table](const Tensor& z) { return table->preprocess->decode(z); };
@@ -54,7 +55,7 @@ RowPrior::RowPrior(const Model& model, std::int64_t count, Generator& generator)
   const auto widths = rows.std(at::IntArrayRef{0});
   decode = [widths, centre](const Tensor& z) { return centre + z * widths; };
   energy_offset = [](const Tensor& x) { return at::zeros({x.size(0)}, x.options()); };
-  quick_target = target = std::make_unique<Standardised>(model.parts(), decode, widths);
+  quick_target = target = std::make_unique<Standardised>(Parts::of(model), decode, widths);
   draws = (rows - centre) / widths;
 }
 

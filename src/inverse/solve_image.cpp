@@ -2,6 +2,7 @@
 #include "core/limits.hpp"
 #include "inverse/solver.hpp"
 #include "store/image_model.hpp"
+#include "store/parts.hpp"
 
 namespace ergon {
 namespace {
@@ -105,7 +106,7 @@ class ImageSolver {
   [[nodiscard]] Tensor start() const {
     if (is_denoising_) return observed_.reshape({1, -1});
     const auto smoothness = ImagePrior::fixed("tikhonov");
-    const auto target = smoothness.parts().target(shape_);
+    const auto target = Parts::of(smoothness).target(shape_);
     return minimise(PosteriorTarget(*target, 1, misfit_), at::full(shape_, 0.5).view({1, -1}),
                     {.most_steps = kStartingSteps, .first_move = 0.1})
         .x;
@@ -156,7 +157,7 @@ Solution solve(const ImagePrior& prior, const InverseProblem& problem,
   if (!problem.observed.defined() || problem.observed.numel() == 0)
     throw bad_input("the observation is empty.");
   const AutogradScope autograd;
-  return ImageSolver(prior.parts(), problem, options).solve();
+  return ImageSolver(Parts::of(prior), problem, options).solve();
 }
 
 }  // namespace ergon

@@ -7,6 +7,7 @@
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/table_writer.hpp"
+#include "store/parts.hpp"
 
 namespace ergon::io {
 namespace {
@@ -73,7 +74,7 @@ void write_fitted(const std::filesystem::path& path, const Model& model, const T
   const double total = std::reduce(observed.begin(), observed.end());
   const auto whole = variables.joint();
 
-  Listing listing(path, model.parts(), {"observed", "fitted"});
+  Listing listing(path, Parts::of(model), {"observed", "fitted"});
   for (std::size_t first = 0; first < whole.size; first += kBlockRows) {
     const auto rows = combinations(whole, first, data.rows.size(1));
     listing.write(rows, part_of(observed, first, rows), total * model.log_prob(rows).exp());

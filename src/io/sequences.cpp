@@ -5,6 +5,7 @@
 #include "io/checked.hpp"
 #include "io/stream.hpp"
 #include "store/chain_model.hpp"
+#include "store/parts.hpp"
 
 namespace ergon::io {
 
@@ -19,7 +20,7 @@ notation::SequenceReader open_sequences(const std::filesystem::path& path,
 
 notation::SequenceReader open_sequences(const std::filesystem::path& path, const Tagger& tagger,
                                         bool needs_labels) {
-  const auto& model = tagger.parts();
+  const auto& model = Parts::of(tagger);
   return open_sequences(path, {.feature_template = model.patterns,
                                .columns = static_cast<std::size_t>(model.template_columns),
                                .needs_labels = needs_labels});

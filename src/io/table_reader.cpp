@@ -7,6 +7,7 @@
 #include "io/batches.hpp"
 #include "io/faults.hpp"
 #include "store/crf_model.hpp"
+#include "store/parts.hpp"
 
 namespace ergon::io {
 
@@ -107,7 +108,7 @@ std::optional<RowReader::Block> RowReader::next() {
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
                     const std::string& weights) {
   RowReader reader(path, model.columns(), format, model.levels(), weights);
-  if (dynamic_cast<const CrfModel*>(&model.parts()) != nullptr) reader.allow_unseen_levels();
+  if (dynamic_cast<const CrfModel*>(&Parts::of(model)) != nullptr) reader.allow_unseen_levels();
   return reader;
 }
 

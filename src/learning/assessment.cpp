@@ -22,12 +22,16 @@ Estimate mean_of(const Tensor& values, double other_error) {
 
 Tensor log_densities_under(const GaussianMixture& mixture, const Preprocess& preprocess,
                            const Tensor& x) {
-  const auto of_complete = [&](const Tensor& rows) { return -mixture.energy(preprocess.encode(rows)); };
-const auto of_incomplete = [&](const Tensor& rows) {
-  const auto noise = DrawNoise::shared(1, preprocess.latent_columns());
-  return ConditionalMixture(mixture, preprocess).draw(preprocess.x_to_y(rows), noise).log_marginals;
-};
-return by_completeness(x, of_complete, of_incomplete) - preprocess.observed_energy_offset(x);
+  const auto of_complete = [&](const Tensor& rows) {
+    return -mixture.energy(preprocess.encode(rows));
+  };
+  const auto of_incomplete = [&](const Tensor& rows) {
+    const auto noise = DrawNoise::shared(1, preprocess.latent_columns());
+    return ConditionalMixture(mixture, preprocess)
+        .draw(preprocess.x_to_y(rows), noise)
+        .log_marginals;
+  };
+  return by_completeness(x, of_complete, of_incomplete) - preprocess.observed_energy_offset(x);
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 
 #include <functional>
 
+#include "core/ranks.hpp"
 #include "learning/prepared_data.hpp"
 #include "sampling/gaussian_mixture.hpp"
-#include "core/ranks.hpp"
 
 namespace ergon {
 

@@ -10,8 +10,10 @@ namespace ergon {
 /// cells, which moves whenever the row is used.
 class Batches {
  public:
-  /// `completer` must outlive this. The rows move to `device`, but missing cells are drawn on the CPU.
-Batches(const LatentRows& rows, const Completer& completer, std::uint64_t seed, at::Device device);
+  /// `completer` must outlive this. The rows move to `device`, but missing cells are drawn on the
+  /// CPU.
+  Batches(const LatentRows& rows, const Completer& completer, std::uint64_t seed,
+          at::Device device);
 
   /// The batch for one step. Which rows it has depends on the step and the seed alone.
   Tensor at_step(std::int64_t step, std::int64_t size, const Target& target, Generator& generator);

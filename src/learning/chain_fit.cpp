@@ -7,10 +7,11 @@
 #include "learning/chain_data.hpp"
 #include "learning/chain_objectives.hpp"
 #include "learning/checks.hpp"
+#include "learning/supervisor.hpp"
 #include "learning/trainer.hpp"
 #include "sampling/field_target.hpp"
 #include "store/chain_model.hpp"
-#include "learning/supervisor.hpp"
+#include "store/parts.hpp"
 
 namespace ergon {
 namespace {
@@ -36,7 +37,11 @@ void check_options(const ChainOptions& options) {
 class ChainFit {
  public:
   ChainFit(const SequenceSource& source, const ChainOptions& options)
-      : options_(&options), supervisor_(options.progress, options.team), ranks_(options.team), generator_(seeded_generator(options.seed)), data_(source) {
+      : options_(&options),
+        supervisor_(options.progress, options.team),
+        ranks_(options.team),
+        generator_(seeded_generator(options.seed)),
+        data_(source) {
     // It also keeps the common attributes' weights together in cache.
     data_.sort_attributes();
     const bool has_transitions =
@@ -51,8 +56,13 @@ class ChainFit {
     if (found_.features.slots.empty())
       throw bad_input("no feature reaches the minimum frequency. Lower it.");
     weights_.resize(found_.features.slots.size());
-ranks_.require_enough(static_cast<std::int64_t>(data_.corpus.size()), "sequences");
-if (ranks_.size() > 1) ranks_.require_same(fmt::format("{} {} {} {} {} {} {} {}", data_.corpus.labels(), found_.counts, options.penalty.c1, options.penalty.c2, options.method, options.hidden, options.steps.value_or(0), options.seed), "data or options");
+    ranks_.require_enough(static_cast<std::int64_t>(data_.corpus.size()), "sequences");
+    if (ranks_.size() > 1)
+      ranks_.require_same(
+          fmt::format("{} {} {} {} {} {} {} {}", data_.corpus.labels(), found_.counts,
+                      options.penalty.c1, options.penalty.c2, options.method, options.hidden,
+                      options.steps.value_or(0), options.seed),
+          "data or options");
     laid_out_ = chains::Weights(found_.features);
     summary_.notices = data_.doubts();
     if (found_.negative > 0 && options.min_frequency == 0) {
@@ -62,9 +72,9 @@ if (ranks_.size() > 1) ranks_.require_same(fmt::format("{} {} {} {} {} {} {} {}"
                       found_.negative));
     }
     supervisor_.tell({.stage = "fitting",
-          .notice =
-              fmt::format("{} sequences, {} items, {} labels, {} features.", data_.corpus.size(),
-                          data_.corpus.labels().size(), data_.labels.size(), weights_.size())});
+                      .notice = fmt::format("{} sequences, {} items, {} labels, {} features.",
+                                            data_.corpus.size(), data_.corpus.labels().size(),
+                                            data_.labels.size(), weights_.size())});
   }
 
   Tagger run() {
@@ -79,7 +89,8 @@ if (ranks_.size() > 1) ranks_.require_same(fmt::format("{} {} {} {} {} {} {} {}"
           weights_, options_->steps.value_or(kExactSteps),
           [&](std::int64_t step, double objective, auto) {
             if (step % 10 == 0) show(step);
-            return supervisor_.may_go_on({.stage = "fitting", .done = step, .objective = objective});
+            return supervisor_.may_go_on(
+                {.stage = "fitting", .done = step, .objective = objective});
           },
           summary_);
     }
@@ -112,20 +123,21 @@ if (ranks_.size() > 1) ranks_.require_same(fmt::format("{} {} {} {} {} {} {} {}"
   }
 
   const chains::Corpus& own_corpus() {
-  if (ranks_.size() == 1) return data_.corpus;
-  // Taking turns evens out a corpus that is sorted by length.
-  const auto own = at::arange(ranks_.rank(), static_cast<std::int64_t>(data_.corpus.size()), ranks_.size());
-  return own_corpus_ = data_.corpus.select(values_of<std::int64_t>(own));
-}
+    if (ranks_.size() == 1) return data_.corpus;
+    // Taking turns evens out a corpus that is sorted by length.
+    const auto own =
+        at::arange(ranks_.rank(), static_cast<std::int64_t>(data_.corpus.size()), ranks_.size());
+    return own_corpus_ = data_.corpus.select(values_of<std::int64_t>(own));
+  }
 
-graphs::Penalised exact_problem() {
+  graphs::Penalised exact_problem() {
     graphs::Penalised problem{
         .loss =
             [this, likelihood = std::optional<chains::Likelihood>()](
                 std::span<const double> w, std::span<double> gradient) mutable {
               laid_out_.set(w);
               if (!likelihood) likelihood.emplace(own_corpus(), laid_out_);
-return ranks_.sum(likelihood->loss(gradient), gradient);
+              return ranks_.sum(likelihood->loss(gradient), gradient);
             },
         .penalty = options_->penalty};
     // The full correction for a feature's curvature would overshoot: common features are also the
@@ -137,21 +149,23 @@ return ranks_.sum(likelihood->loss(gradient), gradient);
   }
 
   /// This rank's share of the sequences, of each batch and of the penalty.
-[[nodiscard]] ChainBatches batches_of(const Tensor& sequences, std::int64_t items) const {
-  ranks_.require_enough(sequences.size(0), "training sequences");
-  return {data_.corpus.select(values_of<std::int64_t>(ranks_.part(sequences))), static_cast<std::size_t>(ranks_.each(items)), found_.features,
-          1 / at::tensor(found_.sizes).clamp_min(1), options_->penalty.c2 / static_cast<double>(ranks_.size())};
-}
+  [[nodiscard]] ChainBatches batches_of(const Tensor& sequences, std::int64_t items) const {
+    ranks_.require_enough(sequences.size(0), "training sequences");
+    return {data_.corpus.select(values_of<std::int64_t>(ranks_.part(sequences))),
+            static_cast<std::size_t>(ranks_.each(items)), found_.features,
+            1 / at::tensor(found_.sizes).clamp_min(1),
+            options_->penalty.c2 / static_cast<double>(ranks_.size())};
+  }
 
-[[nodiscard]] std::int64_t steps_in_epoch(const ChainBatches& batches) const {
-  return std::llround(ranks_.first(static_cast<double>(batches.size())));
-}
+  [[nodiscard]] std::int64_t steps_in_epoch(const ChainBatches& batches) const {
+    return std::llround(ranks_.first(static_cast<double>(batches.size())));
+  }
 
-void descend(Objective& objective, TrainerSettings settings, const ChainBatches& batches) {
-  settings.ranks = ranks_;
-  auto own_generator = ranks_.own_generator(generator_);
-  Trainer trainer(objective, settings, own_generator);
-while (!trainer.is_done()) {
+  void descend(Objective& objective, TrainerSettings settings, const ChainBatches& batches) {
+    settings.ranks = ranks_;
+    auto own_generator = ranks_.own_generator(generator_);
+    Trainer trainer(objective, settings, own_generator);
+    while (!trainer.is_done()) {
       auto progress = trainer.advance();
       if (settings.keeps_last) progress.validation_log_likelihood.reset();
       if (progress.done % 500 == 0) {
@@ -207,10 +221,10 @@ while (!trainer.is_done()) {
     make_network();
     NeuralChain objective(batches, *network_,
                           data_.corpus.select(values_of<std::int64_t>(order).first(held_out)));
-    const auto schedule = options_->steps
-                              ? Schedule(*options_->steps, /*patience=*/0)
-                              : Schedule(std::max<std::int64_t>(3000, 100 * steps_in_epoch(batches)),
-                                         std::max<std::int64_t>(300, 3 * steps_in_epoch(batches)));
+    const auto schedule =
+        options_->steps ? Schedule(*options_->steps, /*patience=*/0)
+                        : Schedule(std::max<std::int64_t>(3000, 100 * steps_in_epoch(batches)),
+                                   std::max<std::int64_t>(300, 3 * steps_in_epoch(batches)));
     descend(objective, {.learning_rate = 0.003, .weight_decay = 0.01, .schedule = schedule},
             batches);
     summary_.notices.push_back(
@@ -251,15 +265,15 @@ while (!trainer.is_done()) {
                        {"seed", options_->seed},
                        {"threads", at::get_num_threads()}};
     model->prepare();
-    return Tagger(model);
+    return Parts::into<Tagger>(model);
   }
 
   const ChainOptions* options_;
-Supervisor supervisor_;
-Ranks ranks_;
+  Supervisor supervisor_;
+  Ranks ranks_;
   Generator generator_;
   ChainData data_;
-chains::Corpus own_corpus_;
+  chains::Corpus own_corpus_;
   chains::FoundFeatures found_;
   chains::Weights laid_out_;
   std::vector<double> weights_;

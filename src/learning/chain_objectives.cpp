@@ -111,7 +111,7 @@ std::unique_ptr<Target> ChainContrast::target_for(const Turn& turn) {
 }
 
 std::vector<Tensor> ChainContrast::contrast(const Turn& turn, const Target& /*target*/,
-                               Generator& /*generator*/) {
+                                            Generator& /*generator*/) {
   std::vector<double> gradient(batches_->weights.values.size());
   ChainTarget(*batches_, turn.step)
       .each(turn.states, [&](chains::Lattice& lattice, std::span<std::int32_t> path) {
@@ -146,8 +146,8 @@ std::vector<Tensor> NeuralChain::gradient(std::int64_t step, Generator& generato
     }
   }
   auto all = gradient_of((scores * slopes).sum(), network_->parameters());
-all.push_back(batches_->estimate(gradient));
-return all;
+  all.push_back(batches_->estimate(gradient));
+  return all;
 }
 
 Reading NeuralChain::measure(std::int64_t step) {

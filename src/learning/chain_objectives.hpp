@@ -27,7 +27,7 @@ class ChainBatches {
   void refresh() { weights.set(values_of(by_feature())); }
 
   /// The whole objective's gradient in the parameter, as estimated from one batch's in the weights.
-[[nodiscard]] Tensor estimate(std::span<const double> gradient) const;
+  [[nodiscard]] Tensor estimate(std::span<const double> gradient) const;
 
   chains::Corpus corpus;
   chains::Weights weights;
@@ -57,7 +57,8 @@ class ChainContrast final : public Contrastive {
  protected:
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> rows_at(std::int64_t step) const override;
   std::unique_ptr<Target> target_for(const Turn& turn) override;
-  std::vector<Tensor> contrast(const Turn& turn, const Target& target, Generator& generator) override;
+  std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+                               Generator& generator) override;
 
  private:
   ChainBatches* batches_;

@@ -14,21 +14,27 @@ constexpr double kMostTimeSaving = 0.05;
 
 Checkpoint::Checkpoint(const TrainOptions& options, nlohmann::json settings,
                        const std::vector<std::string>& columns, const Tensor& rows)
-    : path_(options.checkpoint), ranks_(options.team),
-      workers_{{"ranks", ranks_.size()}, {"device", options.device.substr(0, options.device.find(':'))}} {
-  if (options.resume && path_.empty()) throw bad_input("there is nothing to resume from: name a checkpoint file.");
+    : path_(options.checkpoint),
+      ranks_(options.team),
+      workers_{{"ranks", ranks_.size()},
+               {"device", options.device.substr(0, options.device.find(':'))}} {
+  if (options.resume && path_.empty())
+    throw bad_input("there is nothing to resume from: name a checkpoint file.");
   if (path_.empty() && ranks_.size() == 1) return;
   if (!path_.empty() && ranks_.rank() == 0) require_writable(path_);
-identity_ = std::move(settings);
+  identity_ = std::move(settings);
   identity_.update({{"columns", columns}, {"rows", rows.size(0)}});
   // These may differ between the parts of a run.
   for (const auto* name : {"threads", "ranks", "device", "time_limit"}) identity_.erase(name);
   for (const auto& hash : hash_rows(rows.detach().to(at::kCPU, at::kDouble).t(), 0).unbind()) {
     identity_["column_hashes"].push_back(hash.item<std::int64_t>());
-}
-ranks_.require_same(fmt::format("{} {} {}", identity_.dump(), path_.empty(), options.time_limit.has_value()), "data or options");
-if (options.resume) open();
-ranks_.require_same(stored_.description.dump(), "checkpoints, which need a folder that they share");
+  }
+  ranks_.require_same(
+      fmt::format("{} {} {}", identity_.dump(), path_.empty(), options.time_limit.has_value()),
+      "data or options");
+  if (options.resume) open();
+  ranks_.require_same(stored_.description.dump(),
+                      "checkpoints, which need a folder that they share");
 }
 
 std::vector<std::string> Checkpoint::changes_from(const nlohmann::json& stored) const {
@@ -70,8 +76,10 @@ void Checkpoint::follow(Trainer& trainer, Supervisor& supervisor, const NamedTen
     State state(stored_, State::Direction::restore, ranks_);
     state.restores_own = stored_.description.at("workers") == workers_;
     trainer.exchange(state);
-    supervisor.tell({.stage = "training", .notice = state.restores_own ? "Resumed from the checkpoint."
-        : "Resumed from the checkpoint, with new chains, since the ranks or the device differ."});
+    supervisor.tell({.stage = "training",
+                     .notice = state.restores_own ? "Resumed from the checkpoint."
+                                                  : "Resumed from the checkpoint, with new chains, "
+                                                    "since the ranks or the device differ."});
   }
   while (!trainer.is_done() && supervisor.may_go_on()) {
     if (!path_.empty() && ranks_.any(due_.seconds_left() < 0)) save(trainer, fitted);
@@ -82,11 +90,14 @@ void Checkpoint::follow(Trainer& trainer, Supervisor& supervisor, const NamedTen
 
 void Checkpoint::save(Trainer& trainer, const NamedTensors& fitted) {
   const double start = Deadline::now();
-  Archive archive{.description = {{"kind", "checkpoint"}, {"identity", identity_}, {"workers", workers_}}, .tensors = fitted};
+  Archive archive{
+      .description = {{"kind", "checkpoint"}, {"identity", identity_}, {"workers", workers_}},
+      .tensors = fitted};
   State state(archive, State::Direction::save, ranks_);
   trainer.exchange(state);
   if (ranks_.rank() == 0) write_file(path_, write_archive(archive, ""));
-  due_ = Deadline(std::max(kShortestInterval, ranks_.first(Deadline::now() - start) / kMostTimeSaving));
+  due_ = Deadline(
+      std::max(kShortestInterval, ranks_.first(Deadline::now() - start) / kMostTimeSaving));
 }
 
 }  // namespace ergon

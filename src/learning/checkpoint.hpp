@@ -7,8 +7,8 @@
 
 namespace ergon {
 
-/// A run's checkpoint file. It holds the trainer's state and whatever else was slow to fit, and says
-/// which data and settings they belong to. All else is quick to redo from the seed.
+/// A run's checkpoint file. It holds the trainer's state and whatever else was slow to fit, and
+/// says which data and settings they belong to. All else is quick to redo from the seed.
 class Checkpoint {
  public:
   /// Reads the file if the run resumes, and throws if it belongs to other data or settings. With no
@@ -24,14 +24,14 @@ class Checkpoint {
   void follow(Trainer& trainer, Supervisor& supervisor, const NamedTensors& fitted = {});
 
  private:
-void open();
-void save(Trainer& trainer, const NamedTensors& fitted);
+  void open();
+  void save(Trainer& trainer, const NamedTensors& fitted);
   [[nodiscard]] std::vector<std::string> changes_from(const nlohmann::json& stored) const;
 
   std::filesystem::path path_;
   Ranks ranks_;
-nlohmann::json workers_;  // What the chains and random numbers are tied to.
-nlohmann::json identity_;
+  nlohmann::json workers_;  // What the chains and random numbers are tied to.
+  nlohmann::json identity_;
   Archive stored_;
   Deadline due_{0};
 };

@@ -58,7 +58,7 @@ inline void check_training(const TrainOptions& options) {
   if (options.chain_steps)
     require_within<std::int64_t>("the number of chain steps", *options.chain_steps, 1, 10000);
   if (options.batch) require_within<std::int64_t>("the batch", *options.batch, 1, 1 << 16);
-if (options.noise) require_within("the noise", *options.noise, 1e-4, 0.99);
+  if (options.noise) require_within("the noise", *options.noise, 1e-4, 0.99);
 }
 
 inline void check_potential(Potential& potential, const Tensor& probe) {

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "core/column_ranges.hpp"
 #include "core/errors.hpp"
 #include "learning/column_profile.hpp"
 
@@ -28,9 +29,11 @@ std::optional<std::vector<std::int64_t>> sources_of(const Tensor& rows, std::int
   auto x = rows.index_select(1, at::tensor(others));
   x = x.index_select(0, x.isnan().any(1).logical_not().nonzero().flatten());
   if (x.size(0) < x.size(1) + kFewestValues) return std::nullopt;
-  const auto deviations = x.std(0, /*unbiased=*/false);
-  x = (x - x.mean(0)) / at::where(deviations > 0, deviations, 1.0);
-  const auto correlations = x.t().mm(x) / x.size(0);
+  x = x - x[0];
+  x -= x.mean(0);
+  const auto scatter = x.t().mm(x);
+  const auto lengths = at::where(scatter.diag() > 0, scatter.diag().sqrt(), 1.0);
+  const auto correlations = scatter / lengths / lengths.unsqueeze(1);
   const auto shared = correlations[-1].slice(0, 0, -1);
   const auto slopes = at::linalg_pinv(correlations.slice(0, 0, -1).slice(1, 0, -1)).mv(shared);
 
@@ -59,26 +62,27 @@ ColumnTreatment::ColumnTreatment(const Tensor& x, const std::vector<std::string>
           ? x
           : x.index_select(0,
                            at::randperm(x.size(0), generator, at::kLong).slice(0, 0, kSampleRows));
+  const auto ranges = column_ranges(x);
   std::vector<std::string> constant;
   std::vector<std::string> integer;
   std::vector<std::string> rounded;
   std::vector<std::string> inflated;
   for (std::int64_t j = 0; j < x.size(1); ++j) {
-    const auto all = observed(x.select(1, j));
-    if (all.numel() < kFewestValues) {
+    const auto [lowest, highest, count] = ranges[j];
+    if (count < kFewestValues) {
       throw bad_input("column {:?} has {} values, and needs at least {}. Leave it out.", names[j],
-                      all.numel(), kFewestValues);
+                      count, kFewestValues);
     }
-    const auto [lowest, highest] = all.aminmax();
-    if (scalar(lowest) == scalar(highest)) {
+
+    if (lowest == highest) {
       constants_[j] = lowest;
-      constant.push_back(fmt::format("{:?} (always {})", names[j], scalar(lowest)));
+      constant.push_back(fmt::format("{:?} (always {})", names[j], lowest));
       continue;
     }
     // A sample can miss the few rows in which a column varies.
     auto values = observed(sample.select(1, j));
     if (values.numel() < kFewestValues || scalar(values.min()) == scalar(values.max()))
-      values = all;
+      values = observed(x.select(1, j));
     const auto profile = profile_column(to_vector(values));
     noises_[j] = {
         .resolution = profile.resolution, .atoms = profile.atoms, .atom_width = profile.atom_width};

@@ -44,7 +44,8 @@ class Contrastive : public Objective {
   virtual std::unique_ptr<Target> target_for(const Turn& turn) = 0;
 
   /// The gradient, once they have moved.
-  virtual std::vector<Tensor> contrast(const Turn& turn, const Target& target, Generator& generator) = 0;
+  virtual std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+                                       Generator& generator) = 0;
 
   /// One transition, which also tunes the sampler.
   void move(const Target& target, Tensor& states, Generator& generator);

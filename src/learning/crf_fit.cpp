@@ -1,5 +1,6 @@
 #include "learning/crf_fit.hpp"
 
+#include "core/hash.hpp"
 #include "core/limits.hpp"
 #include "graphs/log_linear.hpp"
 #include "graphs/penalised.hpp"
@@ -10,7 +11,6 @@
 #include "notation/cliques.hpp"
 #include "notation/names.hpp"
 #include "store/crf_model.hpp"
-#include "core/hash.hpp"
 
 namespace ergon {
 namespace {
@@ -78,7 +78,8 @@ class CrfFit {
       : problem_(&problem),
         options_(problem.options),
         generator_(&generator),
-        ranks_(problem.supervisor.ranks()), penalty_(options_->penalty.value_or(Penalty())) {
+        ranks_(problem.supervisor.ranks()),
+        penalty_(options_->penalty.value_or(Penalty())) {
     model_->columns = problem.variables.names;
     model_->levels = problem.variables.levels;
     model_->labels = label_places(problem);
@@ -103,10 +104,15 @@ class CrfFit {
     auto order = at::randperm(problem.x.size(0), generator, at::kLong);
     order = order.masked_select(problem.weights.index_select(0, order) > 0);
     row_count_ = order.size(0);
-ranks_.require_enough(row_count_, "rows");
-ranks_.require_same(fmt::format("{} {} {} {} {} {} {}", hash_rows(problem.x, 0).sum().item<std::int64_t>(), options_->labels, model_->field.graph.cells(), penalty_.c1, penalty_.c2, options_->steps.value_or(0), options_->seed) + method_.name, "data or options");
-order = ranks_.part(order);
-const auto x = problem.x.index_select(0, order);
+    ranks_.require_enough(row_count_, "rows");
+    ranks_.require_same(
+        fmt::format("{} {} {} {} {} {} {}", hash_rows(problem.x, 0).sum().item<std::int64_t>(),
+                    options_->labels, model_->field.graph.cells(), penalty_.c1, penalty_.c2,
+                    options_->steps.value_or(0), options_->seed) +
+            method_.name,
+        "data or options");
+    order = ranks_.part(order);
+    const auto x = problem.x.index_select(0, order);
     rows_ = {.graph = &model_->field.graph,
              .design = model_->design(x),
              .labels = x.index_select(1, model_->labels).to(at::kInt),
@@ -120,10 +126,12 @@ const auto x = problem.x.index_select(0, order);
   std::shared_ptr<CrfModel> run() {
     if (!method_.reason.empty())
       problem_->supervisor.tell({.stage = "fitting", .notice = method_.announcement()});
-    const graphs::Penalised exact{
-        .loss = [&](std::span<const double> w,
-                    std::span<double> gradient) { return ranks_.sum(rows_.exact_loss(plan_, w, gradient), gradient); },
-        .penalty = penalty_};
+    const graphs::Penalised exact{.loss =
+                                      [&](std::span<const double> w, std::span<double> gradient) {
+                                        return ranks_.sum(rows_.exact_loss(plan_, w, gradient),
+                                                          gradient);
+                                      },
+                                  .penalty = penalty_};
     const double cells = plan_.cells * static_cast<double>(row_count_);
     std::vector<double> w(rows_.size());
     if (method_.name == "sml") {
@@ -133,7 +141,8 @@ const auto x = problem.x.index_select(0, order);
       exact.minimise(
           w, options_->steps.value_or(kExactSteps),
           [&](std::int64_t step, double objective, auto) {
-            return problem_->supervisor.may_go_on({.stage = "fitting", .done = step, .objective = objective});
+            return problem_->supervisor.may_go_on(
+                {.stage = "fitting", .done = step, .objective = objective});
           },
           summary_);
     }
@@ -172,8 +181,8 @@ const auto x = problem.x.index_select(0, order);
     const Schedule schedule(options_->steps.value_or(std::max<std::int64_t>(
                                 3000, 50 * ranks_.each(row_count_) / Contrastive::kBatch)),
                             /*patience=*/0);
-    descend_to_end(objective, 2 * field_learning_rate(*rows_.graph), schedule, problem_->supervisor, summary_,
-                   *generator_);
+    descend_to_end(objective, 2 * field_learning_rate(*rows_.graph), schedule, problem_->supervisor,
+                   summary_, *generator_);
     return to_vector(objective.parameters()[0]);
   }
 
@@ -199,12 +208,12 @@ const auto x = problem.x.index_select(0, order);
   const FitOptions* options_;
   Generator* generator_;
   Ranks ranks_;
-Penalty penalty_;
+  Penalty penalty_;
   std::shared_ptr<CrfModel> model_ = std::make_shared<CrfModel>();
   graphs::Elimination plan_;
   FieldMethod method_;
   CrfRows rows_;  // This rank's.
-std::int64_t row_count_ = 0;
+  std::int64_t row_count_ = 0;
   Summary summary_;
 };
 

@@ -91,7 +91,8 @@ Reading CrfContrast::measure(std::int64_t step) {
   return {.point = {.step = step, .training = value, .validation = value}};
 }
 
-std::vector<Tensor> CrfContrast::contrast(const Turn& turn, const Target& /*target*/, Generator& /*generator*/) {
+std::vector<Tensor> CrfContrast::contrast(const Turn& turn, const Target& /*target*/,
+                                          Generator& /*generator*/) {
   const double share =
       static_cast<double>(turn.states.size(0)) / static_cast<double>(rows_.labels.size(0));
   return {rows_.slice(turn.first, kBatch).contrast(turn.states) + 2 * c2_ * share * weights_};

@@ -44,7 +44,8 @@ class CrfContrast final : public Contrastive {
   std::unique_ptr<Target> target_for(const Turn& turn) override {
     return target_of(rows_.slice(turn.first, kBatch));
   }
-  std::vector<Tensor> contrast(const Turn& turn, const Target& target, Generator& generator) override;
+  std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+                               Generator& generator) override;
 
  private:
   [[nodiscard]] std::unique_ptr<FieldTarget> target_of(const CrfRows& some) const;

@@ -25,7 +25,7 @@ std::unique_ptr<Target> FieldContrast::target_for(const Turn& /*turn*/) {
 }
 
 std::vector<Tensor> FieldContrast::contrast(const Turn& turn, const Target& /*target*/,
-                               Generator& /*generator*/) {
+                                            Generator& /*generator*/) {
   auto gradient = graphs::shares_of(*graph_, values_of<std::int32_t>(turn.states));
   std::ranges::transform(gradient, problem_->margins, gradient.begin(), std::minus());
   problem_->terms->add_penalty(tables(), problem_->ridge, gradient);

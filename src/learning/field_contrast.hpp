@@ -24,7 +24,8 @@ class FieldContrast final : public Contrastive {
 
  protected:
   std::unique_ptr<Target> target_for(const Turn& turn) override;
-  std::vector<Tensor> contrast(const Turn& turn, const Target& target, Generator& generator) override;
+  std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+                               Generator& generator) override;
 
  private:
   const graphs::MarginProblem* problem_;

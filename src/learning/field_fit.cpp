@@ -149,8 +149,8 @@ class FieldFit {
     const auto rows = problem_->resample(kChains, *generator_).to(at::kInt);
     FieldContrast objective(margins_, *sampler, rows);
     const Schedule schedule(problem_->options->steps.value_or(kStochasticSteps), /*patience=*/0);
-    descend_to_end(objective, field_learning_rate(terms_.graph()), schedule, problem_->supervisor, summary_,
-                   *generator_);
+    descend_to_end(objective, field_learning_rate(terms_.graph()), schedule, problem_->supervisor,
+                   summary_, *generator_);
 
     const auto sweep = graphs::Sweep::gibbs(terms_.graph());
     summary_.chains = diagnose_chains(*make_gibbs(kDiagnosticSweeps),

@@ -43,11 +43,16 @@ double field_learning_rate(const graphs::FactorGraph& graph) {
 void descend_to_end(Objective& objective, double learning_rate, const Schedule& schedule,
                     Supervisor& supervisor, Summary& summary, Generator& generator) {
   auto own_generator = supervisor.ranks().own_generator(generator);
-Trainer trainer(objective,
-                  {.learning_rate = learning_rate, .schedule = schedule, .keeps_last = true, .ranks = supervisor.ranks()}, own_generator);
+  Trainer trainer(objective,
+                  {.learning_rate = learning_rate,
+                   .schedule = schedule,
+                   .keeps_last = true,
+                   .ranks = supervisor.ranks()},
+                  own_generator);
   while (!trainer.is_done()) {
     const auto progress = trainer.advance();
-    if (!supervisor.may_go_on({.stage = "fitting", .done = progress.done, .total = progress.total})) break;
+    if (!supervisor.may_go_on({.stage = "fitting", .done = progress.done, .total = progress.total}))
+      break;
   }
   trainer.finish(summary);
 }

@@ -9,6 +9,7 @@
 #include "notation/model_string.hpp"
 #include "notation/names.hpp"
 #include "store/graph_model.hpp"
+#include "store/parts.hpp"
 
 namespace ergon {
 namespace {
@@ -216,7 +217,7 @@ TrainResult fit(const Tensor& rows, const Tensor& weights, const FitOptions& opt
   model->settings = settings_of(options);
   for (const auto& notice : summary.notices)
     problem.supervisor.tell({.stage = {}, .notice = notice});
-  return {.model = Model(model), .summary = summary};
+  return {.model = Parts::into<Model>(model), .summary = summary};
 }
 
 }  // namespace ergon

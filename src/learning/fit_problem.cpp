@@ -79,7 +79,9 @@ Tensor checked_weights(const Tensor& given, std::int64_t rows) {
 }  // namespace
 
 FitProblem::FitProblem(const Tensor& data, const Tensor& row_weights, const FitOptions& chosen)
-    : options(&chosen), supervisor(chosen.progress, chosen.family == "crf" ? chosen.team : nullptr), x(data.detach().to(at::kCPU, at::kDouble).contiguous()) {
+    : options(&chosen),
+      supervisor(chosen.progress, chosen.family == "crf" ? chosen.team : nullptr),
+      x(data.detach().to(at::kCPU, at::kDouble).contiguous()) {
   variables.names = column_names(chosen.columns, x.sizes(), kMostFileColumns);
   variables.levels = checked_levels(chosen.levels, variables.names);
   require_cells(x, variables.names, variables.levels, "fit");

@@ -27,7 +27,7 @@ struct FitProblem {
   [[nodiscard]] Tensor resample(std::int64_t count, Generator& generator) const;
 
   const FitOptions* options;
-Supervisor supervisor;
+  Supervisor supervisor;
   graphs::Variables variables;
   Tensor x;  ///< Contiguous float64.
   Tensor weights;

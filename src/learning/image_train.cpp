@@ -1,5 +1,6 @@
 #include <ATen/Parallel.h>
 
+#include "core/device.hpp"
 #include "ergon/image.hpp"
 #include "inference/diagnostics.hpp"
 #include "inference/minimiser.hpp"
@@ -8,12 +9,11 @@
 #include "learning/image_assessment.hpp"
 #include "learning/potential_objective.hpp"
 #include "models/image_registry.hpp"
+#include "store/parts.hpp"
 #include "store/table_model.hpp"
-#include "core/device.hpp"
 
 namespace ergon {
 namespace {
-
 
 constexpr std::int64_t kWatchedCrops = 8;
 constexpr std::int64_t kPoolValues = 1 << 18;
@@ -26,13 +26,17 @@ class CropExamples final : public Examples {
                double watched_weight, Generator& generator)
       : potential_(&potential),
         images_(&images),
-        device_(device_of(potential)), kind_(kind), watched_weight_(watched_weight),
+        device_(device_of(potential)),
+        kind_(kind),
+        watched_weight_(watched_weight),
         clean_(images.crops(images.held_out, kWatchedCrops, /*turned=*/false, generator)),
         noisy_(clean_ + kReferenceNoise * at::randn(clean_.sizes(), generator)) {
-for (const auto& image : images.training) training_.push_back(image.to(device_));
-}
+    for (const auto& image : images.training) training_.push_back(image.to(device_));
+  }
 
-  [[nodiscard]] std::vector<Tensor> parameters() const override { return trainable_parameters(*potential_); }
+  [[nodiscard]] std::vector<Tensor> parameters() const override {
+    return trainable_parameters(*potential_);
+  }
   Tensor energy(const Tensor& x) override {
     return potential_->forward(as_images(x, images_->shape));
   }
@@ -43,15 +47,16 @@ for (const auto& image : images.training) training_.push_back(image.to(device_))
   Tensor batch(std::int64_t /*step*/, std::int64_t size, const Target& /*target*/,
                Generator& generator) override {
     auto host = on_host(generator);
-const auto crops = images_->crops(training_, size, kind_.is_local, host);
-return crops + kind_.dither * at::randn(crops.sizes(), generator, crops.options());
+    const auto crops = images_->crops(training_, size, kind_.is_local, host);
+    return crops + kind_.dither * at::randn(crops.sizes(), generator, crops.options());
   }
 
   /// There is no log Z to be had, so the reading is the PSNR of MAP denoising.
   [[nodiscard]] Reading measure(std::int64_t step, const Tensor& /*chains*/) override {
     const auto prior = target();
     const auto restored =
-        denoise(*prior, noisy_.to(device_), watched_weight_ * kReferenceNoise * kReferenceNoise).cpu();
+        denoise(*prior, noisy_.to(device_), watched_weight_ * kReferenceNoise * kReferenceNoise)
+            .cpu();
     const double value = psnr(restored, clean_) + 0 * scalar(prior->energy(restored).sum());
     return {.point = {.step = step, .training = value, .validation = value}};
   }
@@ -62,12 +67,12 @@ return crops + kind_.dither * at::randn(crops.sizes(), generator, crops.options(
  private:
   Potential* potential_;
   const ImageSet* images_;
-at::Device device_;
+  at::Device device_;
   ImagePotentialKind kind_;
   double watched_weight_;
   Tensor clean_;
   Tensor noisy_;
-std::vector<Tensor> training_;  // On the device.
+  std::vector<Tensor> training_;  // On the device.
 };
 
 /// The potential's own way of training, as the options and the objective change it.
@@ -93,7 +98,7 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
   if (loss.name == "score-matching") kind.crop = kExactCrop;
   kind.crop = options.crop.value_or(kind.crop);
   kind.batch = options.batch.value_or(kind.batch);
-kind.learning_rate = options.learning_rate.value_or(kind.learning_rate);
+  kind.learning_rate = options.learning_rate.value_or(kind.learning_rate);
   kind.steps = options.steps.value_or(options.time_limit ? kMostSteps : kind.steps);
   return kind;
 }
@@ -102,7 +107,9 @@ class ImageRun {
  public:
   ImageRun(std::span<const Tensor> images, std::shared_ptr<Potential> own,
            const TrainOptions& options)
-      : options_(&options), supervisor_(options.progress, options.team), device_(find_device(options.device, supervisor_.ranks().rank())),
+      : options_(&options),
+        supervisor_(options.progress, options.team),
+        device_(find_device(options.device, supervisor_.ranks().rank())),
         deadline_(options.time_limit ? Deadline(options.time_limit->count()) : Deadline()),
         kind_(choose_kind(options, own != nullptr)),
         loss_(find_loss(kind_.objective)),
@@ -116,8 +123,11 @@ class ImageRun {
     summary.validation_rows = std::ssize(images_.held_out);
     summary.notices = images_.notices;
     for (const auto& notice : images_.notices) supervisor_.tell({.stage = {}, .notice = notice});
-    model_->settings = {
-        {"crop", images_.shape[1]}, {"seed", options.seed}, {"threads", at::get_num_threads()}, {"ranks", supervisor_.ranks().size()}, {"device", device_.str()}};
+    model_->settings = {{"crop", images_.shape[1]},
+                        {"seed", options.seed},
+                        {"threads", at::get_num_threads()},
+                        {"ranks", supervisor_.ranks().size()},
+                        {"device", device_.str()}};
   }
 
   ImagePrior finish() {
@@ -128,11 +138,11 @@ class ImageRun {
         *model_, images_,
         [&](std::int64_t done, std::int64_t total) {
           supervisor_.tell({.stage = "fitting the weight", .done = done, .total = total});
-return !supervisor_.is_stopped();
+          return !supervisor_.is_stopped();
         },
         generator_);
     fill_pool(chains);
-    return ImagePrior(model_);
+    return Parts::into<ImagePrior>(model_);
   }
 
  private:
@@ -150,14 +160,14 @@ return !supervisor_.is_stopped();
     auto settings = model_->settings;
     settings["potential"] = kind_.name;
     return {*options_, settings, {"images"}, at::tensor(sums).unsqueeze(1)};
-}
+  }
 
-Tensor train() {
+  Tensor train() {
     const auto probe = starting_chains(3);
     check_potential(*model_->potential, as_images(probe, images_.shape));
     const auto& ranks = supervisor_.ranks();
-ranks.require_enough(kind_.batch, "crops in a batch");
-const LossSettings settings{.batch = ranks.each(kind_.batch),
+    ranks.require_enough(kind_.batch, "crops in a batch");
+    const LossSettings settings{.batch = ranks.each(kind_.batch),
                                 .noise = options_->noise.value_or(kReferenceNoise),
                                 .side = images_.shape[1]};
     const auto sampler_name = options_->sampler.value_or("underdamped");
@@ -167,7 +177,8 @@ const LossSettings settings{.batch = ranks.each(kind_.batch),
                                    .scale = ImageModel::kSamplerScale};
     model_->settings.update(
         {{"objective", loss_.name},
-         {"batch", kind_.batch}, {"learning_rate", kind_.learning_rate},
+         {"batch", kind_.batch},
+         {"learning_rate", kind_.learning_rate},
          {"steps", options_->steps ? nlohmann::json(*options_->steps) : nlohmann::json()}});
     model_->settings["noise"] = loss_.adds_noise ? settings.noise : kind_.dither;
     if (loss_.chains != Chains::none)
@@ -176,38 +187,46 @@ const LossSettings settings{.batch = ranks.each(kind_.batch),
 
     const auto sampler = make_sampler(sampler_name, sampling);
     model_->potential->to(device_);
-CropExamples examples(*model_->potential, images_, kind_, loss_.name == "map" ? 1 : 0.4,
+    CropExamples examples(*model_->potential, images_, kind_, loss_.name == "map" ? 1 : 0.4,
                           generator_);
-    const auto chains = loss_.chains == Chains::persistent ? ranks.part(starting_chains(kTurns * settings.batch * ranks.size())) : probe.slice(0, 0, 0);
-PotentialObjective objective(examples, loss_, settings, *sampler, chains.to(device_));
-auto own_generator = ranks.own_generator(generator_, device_);
-Trainer trainer(objective, {.learning_rate = kind_.learning_rate, .schedule = Schedule(kind_.steps, /*patience=*/0), .deadline = deadline_, .keeps_last = true, .ranks = ranks}, own_generator);
-checkpoint.follow(trainer, supervisor_);
-auto settled = trainer.finish(model_->summary);
-model_->potential->to(at::kCPU);
-return settled;
-}
+    const auto chains = loss_.chains == Chains::persistent
+                            ? ranks.part(starting_chains(kTurns * settings.batch * ranks.size()))
+                            : probe.slice(0, 0, 0);
+    PotentialObjective objective(examples, loss_, settings, *sampler, chains.to(device_));
+    auto own_generator = ranks.own_generator(generator_, device_);
+    Trainer trainer(objective,
+                    {.learning_rate = kind_.learning_rate,
+                     .schedule = Schedule(kind_.steps, /*patience=*/0),
+                     .deadline = deadline_,
+                     .keeps_last = true,
+                     .ranks = ranks},
+                    own_generator);
+    checkpoint.follow(trainer, supervisor_);
+    auto settled = trainer.finish(model_->summary);
+    model_->potential->to(at::kCPU);
+    return settled;
+  }
 
-void fill_pool(const Tensor& chains) {
+  void fill_pool(const Tensor& chains) {
     const bool has_settled = chains.defined() && chains.numel() > 0;
     auto pool = has_settled ? chains : starting_chains(8);
     pool = pool.slice(0, 0, std::max<std::int64_t>(8, kPoolValues / pool.size(1)));
     const auto sampler = model_->make_drawing_sampler();
-    warm_up(*sampler, *model_->target(images_.shape), pool, supervisor_.is_stopped() ? 5 : 20, generator_);
+    warm_up(*sampler, *model_->target(images_.shape), pool, supervisor_.is_stopped() ? 5 : 20,
+            generator_);
     model_->pool = as_images(pool, images_.shape);
     model_->step_size = sampler->step_size();
   }
 
   const TrainOptions* options_;
-Supervisor supervisor_;
-at::Device device_;
+  Supervisor supervisor_;
+  at::Device device_;
   Deadline deadline_;
   ImagePotentialKind kind_;
   LossKind loss_;
   Generator generator_;
   ImageSet images_;
   std::shared_ptr<ImageModel> model_;
-  
 };
 
 }  // namespace

@@ -22,11 +22,13 @@ Tensor contrast(const Lesson& lesson) {
   return energies[0].mean() - energies[1].mean();
 }
 
-std::vector<Tensor> contrast_by_kernel(const Lesson& lesson, const std::vector<Tensor>& parameters) {
+std::vector<Tensor> contrast_by_kernel(const Lesson& lesson,
+                                       const std::vector<Tensor>& parameters) {
   const auto weights = [](const Tensor& rows, double total) {
     return at::full({rows.size(0)}, total / static_cast<double>(rows.size(0)), at::kFloat);
   };
-  return lesson.target.parameter_gradient(at::cat({lesson.data, lesson.drawn}),
+  return lesson.target.parameter_gradient(
+      at::cat({lesson.data, lesson.drawn}),
       at::cat({weights(lesson.data, 1), weights(lesson.drawn, -1)}), parameters);
 }
 
@@ -61,8 +63,12 @@ Tensor denoising_score_matching(const Lesson& lesson) {
 }
 
 constexpr std::array kLosses{
-    LossKind{.name = "contrastive", .loss = contrast, .shortcut = contrast_by_kernel, .chains = Chains::persistent},
-    LossKind{.name = "cd", .loss = contrast, .shortcut = contrast_by_kernel, .chains = Chains::at_data},
+    LossKind{.name = "contrastive",
+             .loss = contrast,
+             .shortcut = contrast_by_kernel,
+             .chains = Chains::persistent},
+    LossKind{
+        .name = "cd", .loss = contrast, .shortcut = contrast_by_kernel, .chains = Chains::at_data},
     LossKind{.name = "score-matching", .loss = score_matching},
     LossKind{.name = "sliced", .loss = sliced_score_matching},
     LossKind{.name = "denoising", .loss = denoising_score_matching, .adds_noise = true},

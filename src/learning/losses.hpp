@@ -28,8 +28,8 @@ struct LossKind {
   std::string_view name;
   Tensor (*loss)(const Lesson&) = nullptr;
   /// The loss's gradient without autograd, where the target has a way; or else empty.
-std::vector<Tensor> (*shortcut)(const Lesson&, const std::vector<Tensor>& parameters) = nullptr;
-Chains chains = Chains::none;
+  std::vector<Tensor> (*shortcut)(const Lesson&, const std::vector<Tensor>& parameters) = nullptr;
+  Chains chains = Chains::none;
   bool adds_noise = false;
   bool is_for_images = false;
 };

@@ -23,8 +23,12 @@ struct Task {
   Tensor variances;  // `[N, 1]`: the scale of the squared error.
 };
 
-Tensor uniforms(at::IntArrayRef shape, const Lesson& lesson) { return at::rand(shape, lesson.generator, lesson.data.options()); }
-Tensor normals(at::IntArrayRef shape, const Lesson& lesson) { return at::randn(shape, lesson.generator, lesson.data.options()); }
+Tensor uniforms(at::IntArrayRef shape, const Lesson& lesson) {
+  return at::rand(shape, lesson.generator, lesson.data.options());
+}
+Tensor normals(at::IntArrayRef shape, const Lesson& lesson) {
+  return at::randn(shape, lesson.generator, lesson.data.options());
+}
 
 /// At half to twice the noise.
 Task denoising_task(const Lesson& lesson) {
@@ -43,20 +47,19 @@ Task deblurring_task(const Lesson& lesson) {
   const auto count = lesson.data.size(0);
   const auto side = lesson.settings.side;
   const auto options = lesson.data.options();
-const auto widths =
-      2 * std::numbers::pi * (0.6 + 1.4 * uniforms({count, 1, 1, 1}, lesson));
-  const auto spectra =
-      (widths.square() *
-       (at::fft_fftfreq(side, 1, options).square().unsqueeze(1) + at::fft_rfftfreq(side, 1, options).square()) / -2)
-          .exp();
+  const auto widths = 2 * std::numbers::pi * (0.6 + 1.4 * uniforms({count, 1, 1, 1}, lesson));
+  const auto spectra = (widths.square() *
+                        (at::fft_fftfreq(side, 1, options).square().unsqueeze(1) +
+                         at::fft_rfftfreq(side, 1, options).square()) /
+                        -2)
+                           .exp();
   const auto blur = [=](const Tensor& x) {
     return at::fft_irfft2(at::fft_rfft2(x.view({count, -1, side, side})) * spectra,
                           at::IntArrayRef{side, side})
         .flatten(1);
   };
   const double noise = lesson.settings.noise / 10;
-  const auto observed =
-      blur(lesson.data) + noise * normals(lesson.data.sizes(), lesson);
+  const auto observed = blur(lesson.data) + noise * normals(lesson.data.sizes(), lesson);
   return {
       .start = observed,
       .misfit = [=](const Tensor& x) { return ((blur(x) - observed) / noise).square().sum(1) / 2; },
@@ -69,8 +72,7 @@ const auto widths =
 // pushes a little.
 Tensor map_error(const Lesson& lesson) {
   const auto task =
-      (scalar(uniforms({}, lesson)) < kBlurredShare ? deblurring_task
-                                                              : denoising_task)(lesson);
+      (scalar(uniforms({}, lesson)) < kBlurredShare ? deblurring_task : denoising_task)(lesson);
   const PosteriorTarget free(lesson.target, 1, task.misfit);
   const auto map = minimise(free, task.start, {.most_steps = kFreeSteps}).x;
 

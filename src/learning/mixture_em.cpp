@@ -12,7 +12,6 @@ constexpr int kMostIterations = 60;
 constexpr double kTolerance = 3e-4;      // Nats a row.
 constexpr double kVarianceFloor = 1e-6;  // As a share of the column's variance.
 constexpr std::int64_t kFewRows = 50000;
-static double knob(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 constexpr std::int64_t kSeedRows = 4096;
 
 Tensor variance_floor(const Tensor& rows) {
@@ -30,11 +29,9 @@ MixtureParameters fit_gaussian(const Tensor& rows) {
 }
 
 MixtureEm::MixtureEm(const Tensor& rows, const Ranks& ranks)
-    : rows_(as_floats(rows)), ranks_(ranks), floor_(variance_floor(rows.slice(0, 0, kFewRows).to(at::kDouble))) {
-  const auto index = at::arange(rows.size(1) + 1);
-  const auto row = index.unsqueeze(1).maximum(index);
-  unpacking_ = ((row * (row + 1)).floor_divide(2) + index.unsqueeze(1).minimum(index)).flatten();
-}
+    : rows_(as_floats(rows)),
+      ranks_(ranks),
+      floor_(variance_floor(rows.slice(0, 0, kFewRows).to(at::kDouble))) {}
 
 /// Narrow, equal components, so that each row goes to its nearest centre.
 MixtureForm MixtureEm::seed(std::int64_t components, Generator& generator) const {
@@ -56,50 +53,73 @@ MixtureForm MixtureEm::seed(std::int64_t components, Generator& generator) const
 MixtureEm::Expectation MixtureEm::expect(const MixtureForm& mixture, std::int64_t count) const {
   const auto components = pack_components(mixture);
   const auto own = ranks_.part(rows_.slice(0, 0, count));
-  const auto size = mixture.log_scales.size(0) * (own.size(1) + 1) * (own.size(1) + 2) / 2;
+  const auto width = own.size(1) + 1;
+  const auto side = static_cast<std::int64_t>(kernel::padded(width));
+  const auto size = mixture.log_scales.size(0) * side * side;
   const auto sums = at::zeros({at::get_num_threads(), size + 1}, at::kDouble);
   for_chains(own.size(0), [&](kernel::ChainRange range) {
     const auto mine = values_of(sums).subspan(at::get_thread_num() * (size + 1));
-    mine[size] += kernel::add_statistics(components, range, own.const_data_ptr<float>(), mine.data());
+    mine[size] +=
+        kernel::add_statistics(components, range, own.const_data_ptr<float>(), mine.data());
   });
   const auto total = sums.size(0) == 1 ? sums[0] : sums.sum(0);
   ranks_.sum(total);
-  return {.statistics = total.slice(0, 0, size).view({mixture.log_scales.size(0), -1}),
+  const auto lower =
+      total.slice(0, 0, size).view({-1, side, side}).slice(1, 0, width).slice(2, 0, width);
+  return {.statistics = lower.tril() + lower.tril(-1).mT(),
           .energy = values_of(total)[size] / static_cast<double>(count)};
 }
 
 MixtureParameters MixtureEm::maximise(const Tensor& statistics) const {
-  const auto size = rows_.size(1) + 1;
-  const auto moments = statistics.index_select(1, unpacking_).view({-1, size, size});
-  const auto counts = statistics.select(1, 0).view({-1, 1, 1}) + 1e-9;
-  const auto sums = moments.slice(1, 1).slice(2, 0, 1);
-  const auto scatters = moments.slice(1, 1).slice(2, 1) - sums * sums.transpose(1, 2) / counts;
+  const auto counts = statistics.slice(1, 0, 1).slice(2, 0, 1) + 1e-9;
+  const auto sums = statistics.slice(1, 1).slice(2, 0, 1);
+  const auto scatters = statistics.slice(1, 1).slice(2, 1) - sums * sums.mT() / counts;
   const auto average = scatters.sum(0) / counts.sum() + floor_;
   // Components may differ a thousandfold in size, so the prior takes on each one's own.
-  const double nu = knob("NU", 1) * (getenv("NUD") ? size : 1);
-  const auto sizes = (scatters.flatten(1).mv(average.inverse().flatten()).view_as(counts) / (size - 1) + nu) / (counts + nu);
-  const double pr = knob("PR", 1) * size;
-  return {.weights = ((counts + 1) / (counts + 1).sum()).flatten(),
-          .means = (sums / counts).squeeze(2),
-          .covariances = (scatters + pr * sizes * average) / (counts + pr) + floor_};
+  const auto traces = scatters.flatten(1).mv(average.inverse().flatten()).view_as(counts);
+  const auto sizes = (traces / rows_.size(1) + 1) / (counts + 1);
+  const auto prior_rows = 1 + rows_.size(1);
+  return {
+      .weights = ((counts + 1) / (counts + 1).sum()).flatten(),
+      .means = (sums / counts).squeeze(2),
+      .covariances = (scatters + prior_rows * sizes * average) / (counts + prior_rows) + floor_};
 }
 
-MixtureParameters MixtureEm::fit(std::int64_t components, Generator& generator, const std::function<bool()>& go_on) const {
-  // Early iterations move far, and need few rows. Each stage has four times those of the last.
-  std::vector counts{rows_.size(0)};
-  while (counts.back() > 2 * kFewRows) counts.push_back(counts.back() / 4);
-  auto mixture = maximise(expect(seed(components, generator), counts.back()).statistics);
-  for (int most = counts.size() > 1 ? knob("MOST", 30) : kMostIterations; !counts.empty(); counts.pop_back(), most /= 2) {
-    double previous = HUGE_VAL;
-    for (int iteration = 0; iteration < most; ++iteration) {
-      const auto [statistics, energy] = expect(mixture.form(), counts.back());
-      mixture = maximise(statistics);
-      if (getenv("VV")) fmt::print(stderr, "K {} n {} it {} {}\n", components, counts.back(), iteration, energy);
-      if (rows_.size(0) > kFewRows && go_on && !go_on()) return mixture;
-      if (previous - energy < knob("TOL", kTolerance) * (getenv("TOLD") ? rows_.size(1) : 1)) break;
-      previous = energy;
-    }
+void MixtureEm::iterate(MixtureParameters& mixture, std::int64_t count, int most, double tolerance,
+                        const std::function<bool()>& go_on) const {
+  double previous = HUGE_VAL;
+  for (int iteration = 0; iteration < most && go_on(); ++iteration) {
+    const auto [statistics, energy] = expect(mixture.form(), count);
+    mixture = maximise(statistics);
+    if (previous - energy < tolerance) break;
+    previous = energy;
   }
+}
+
+MixtureParameters MixtureEm::fit(std::int64_t components, Generator& generator) const {
+  auto mixture = maximise(expect(seed(components, generator), rows_.size(0)).statistics);
+  iterate(mixture, rows_.size(0), kMostIterations, kTolerance, [] { return true; });
+  return mixture;
+}
+
+MixtureParameters MixtureEm::grow(const MixtureParameters& smaller, std::int64_t components,
+                                  Generator& generator, const std::function<bool()>& go_on) const {
+  const auto marks = (at::arange(components, at::kDouble) + 0.5) / components;
+  const auto parents = at::searchsorted(smaller.weights.cumsum(0), marks);
+  const auto covariances = smaller.covariances.index_select(0, parents);
+  const auto roots = at::linalg_cholesky(covariances);
+  const auto dimension = roots.size(1);
+  // Each child's shape is its parent's, as a few draws would estimate it.
+  const auto draws =
+      roots.bmm(at::randn({components, dimension, 8 * dimension}, generator, at::kDouble));
+  const auto scales = (0.2 * (1 - 2 * (at::arange(components) % 2))).exp().view({-1, 1, 1});
+  MixtureParameters mixture{
+      .weights = at::full({components}, 1.0 / static_cast<double>(components), at::kDouble),
+      .means = smaller.means.index_select(0, parents) + draws.mean(2),
+      .covariances = scales * draws.bmm(draws.mT()) / draws.size(2)};
+  // Early iterations move far, and need few of the rows. More gain less than a larger size does.
+  iterate(mixture, rows_.size(0) / 4, 12, 0, go_on);
+  iterate(mixture, rows_.size(0), 4, 0, go_on);
   return mixture;
 }
 

@@ -18,41 +18,50 @@ constexpr double kSureError = 0.05;
 
 Completions complete(const WatchedRows& watched, const Completer& completer, Generator& generator) {
   const auto& y = watched.rows.y;
-  return completer.propose(y, DrawNoise::independent(y.size(0), kCompletions, y.size(1), generator));
+  return completer.propose(y,
+                           DrawNoise::independent(y.size(0), kCompletions, y.size(1), generator));
 }
 
 }  // namespace
 
 Monitor::FixedRows::FixedRows(const Tensor& rows, const Target& start, const Ranks& ranks)
-    : ranks_(ranks), own_(ranks.part(rows)), fixed_energies_(start.energy(own_) - start.trainable_energy(own_)) {}
+    : ranks_(ranks),
+      own_(ranks.part(rows)),
+      fixed_energies_(start.energy(own_) - start.trainable_energy(own_)) {}
 
 Tensor Monitor::FixedRows::energies(const Target& target) const {
   return ranks_.concatenate(fixed_energies_ + target.trainable_energy(own_));
 }
 
-Monitor::Watched::Watched(const WatchedRows& watched, Completions drawn, const Target& start, const Ranks& ranks)
+Monitor::Watched::Watched(const WatchedRows& watched, Completions drawn, const Target& start,
+                          const Ranks& ranks)
     : complete(watched.rows.complete_z(), start, ranks),
       completions(drawn.z, start, ranks),
       log_offsets(std::move(drawn.log_offsets)),
       energy_offset(watched.energy_offset) {}
 
 Tensor Monitor::Watched::energies(const Target& target) const {
-  return at::cat({complete.energies(target), -(log_offsets - completions.energies(target).view_as(log_offsets)).logsumexp(1)});
+  return at::cat({complete.energies(target),
+                  -(log_offsets - completions.energies(target).view_as(log_offsets)).logsumexp(1)});
 }
 
 Monitor::Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
                  const Completer& completer, const Ranks& ranks, Generator& generator)
-    : Monitor(data, start, proposal, completer, ranks, generator, proposal.draw(kDraws, generator)) {}
+    : Monitor(data, start, proposal, completer, ranks, generator,
+              proposal.draw(kDraws, generator)) {}
 
 Monitor::Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
-                 const Completer& completer, const Ranks& ranks, Generator& generator, const Tensor& draws)
+                 const Completer& completer, const Ranks& ranks, Generator& generator,
+                 const Tensor& draws)
     : chain_count_(std::max(kChains / 4, ranks.each(kChains))),
       proposal_(make_fused_target(proposal.fused_form())),
-      training_(data.some_training, complete(data.some_training, completer, generator), start, ranks),
+      training_(data.some_training, complete(data.some_training, completer, generator), start,
+                ranks),
       validation_(data.validation, complete(data.validation, completer, generator), start, ranks),
       draws_(draws, start, ranks),
       draw_energies_(proposal_->energy(draws)),
-      validation_energies_(proposal_->energy(data.validation.rows.complete_z().slice(0, 0, kChains))) {}
+      validation_energies_(
+          proposal_->energy(data.validation.rows.complete_z().slice(0, 0, kChains))) {}
 
 Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) const {
   const auto log_weights = draw_energies_ - draws_.energies(target);
@@ -62,8 +71,10 @@ Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& 
   const double bridge = bridge_sampling(log_weights, proposal_->energy(some) - target.energy(some));
   // Chains can miss where the data is too, when the network tells data from the base outright.
   const auto rows = validation_energies_.size(0);
-  const bool reaches_data = rows == 0 ||
-      bridge_sampling(log_weights, validation_energies_ - validation.slice(0, 0, rows)) < bridge + kDataSlack;
+  const bool reaches_data =
+      rows == 0 ||
+      bridge_sampling(log_weights, validation_energies_ - validation.slice(0, 0, rows)) <
+          bridge + kDataSlack;
   const auto sampled = log_mean_weight(log_weights);
   const double log_z = std::max(sampled.value, bridge - kBridgeSlack);
   return {.point = {.step = step,

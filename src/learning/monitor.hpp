@@ -22,7 +22,8 @@ class Monitor {
                                 const Tensor& chains) const;
 
  private:
-  /// Rows that every check weighs. Each rank takes its share, and only the terms that training moves.
+  /// Rows that every check weighs. Each rank takes its share, and only the terms that training
+  /// moves.
   class FixedRows {
    public:
     FixedRows(const Tensor& rows, const Target& start, const Ranks& ranks);
@@ -47,7 +48,8 @@ class Monitor {
   };
 
   Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
-          const Completer& completer, const Ranks& ranks, Generator& generator, const Tensor& draws);
+          const Completer& completer, const Ranks& ranks, Generator& generator,
+          const Tensor& draws);
 
   std::int64_t chain_count_;
   std::unique_ptr<Target> proposal_;

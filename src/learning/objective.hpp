@@ -19,7 +19,8 @@ struct ChainState {
   std::vector<double> tuning = {};
 };
 
-/// By autograd. It is zero for a parameter that `loss` does not use, and NaN if `loss` is not finite.
+/// By autograd. It is zero for a parameter that `loss` does not use, and NaN if `loss` is not
+/// finite.
 std::vector<Tensor> gradient_of(const Tensor& loss, const std::vector<Tensor>& parameters);
 
 /// What the trainer descends. In a team, each rank's has its own rows and chains.
@@ -28,11 +29,11 @@ class Objective {
   virtual ~Objective() = default;
 
   /// All of them are trained.
-[[nodiscard]] virtual std::vector<Tensor> parameters() const = 0;
+  [[nodiscard]] virtual std::vector<Tensor> parameters() const = 0;
 
-/// This step's estimate, for each parameter. It is not finite if training has diverged.
-virtual std::vector<Tensor> gradient(std::int64_t step, Generator& generator) = 0;
-[[nodiscard]] virtual Reading measure(std::int64_t step) = 0;
+  /// This step's estimate, for each parameter. It is not finite if training has diverged.
+  virtual std::vector<Tensor> gradient(std::int64_t step, Generator& generator) = 0;
+  [[nodiscard]] virtual Reading measure(std::int64_t step) = 0;
 
   /// The fall in the training reading that counts as divergence.
   [[nodiscard]] virtual double divergent_fall() const = 0;

@@ -10,7 +10,9 @@ constexpr double kSlowestAveraging = 0.001;
 }  // namespace
 
 Optimiser::Optimiser(std::vector<Tensor> parameters, double weight_decay)
-    : parameters_(std::move(parameters)), steps_(at::zeros({}, at::device(parameters_.at(0).device()))), weight_decay_(weight_decay) {
+    : parameters_(std::move(parameters)),
+      steps_(at::zeros({}, at::device(parameters_.at(0).device()))),
+      weight_decay_(weight_decay) {
   for (const auto& parameter : parameters_) {
     // The fused update walks all of a parameter's tensors in memory order.
     parameter.set_data(parameter.detach().contiguous());
@@ -21,9 +23,9 @@ Optimiser::Optimiser(std::vector<Tensor> parameters, double weight_decay)
 }
 
 void Optimiser::descend(std::vector<Tensor> gradient, double learning_rate) {
-const at::NoGradGuard no_grad;
-for (auto& part : gradient) part = part.contiguous();
-steps_ += 1;
+  const at::NoGradGuard no_grad;
+  for (auto& part : gradient) part = part.contiguous();
+  steps_ += 1;
   at::_fused_adamw_(parameters_, gradient, first_moments_, second_moments_, {},
                     std::vector<Tensor>(parameters_.size(), steps_), learning_rate, /*beta1=*/0.9,
                     /*beta2=*/0.99, weight_decay_, /*eps=*/1e-8, /*amsgrad=*/false,
@@ -51,9 +53,9 @@ std::vector<Tensor> Optimiser::snapshot() const {
 void Optimiser::restart(const std::vector<Tensor>& weights) {
   const at::NoGradGuard no_grad;
   // The parameters may have left the device by now.
-for (std::size_t i = 0; i < weights.size(); ++i) parameters_[i].copy_(weights[i]);
-at::_foreach_copy_(averages_, weights);
-at::_foreach_zero_(first_moments_);
+  for (std::size_t i = 0; i < weights.size(); ++i) parameters_[i].copy_(weights[i]);
+  at::_foreach_copy_(averages_, weights);
+  at::_foreach_zero_(first_moments_);
   at::_foreach_zero_(second_moments_);
   steps_.zero_();
 }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/device.hpp"
 #include "learning/contrastive.hpp"
 #include "learning/losses.hpp"
-#include "core/device.hpp"
 
 namespace ergon {
 
@@ -15,7 +15,8 @@ class PotentialObjective final : public Contrastive {
   PotentialObjective(Examples& examples, const LossKind& kind, const LossSettings& settings,
                      Sampler& sampler, Tensor chains)
       : Contrastive(sampler, std::move(chains)),
-        examples_(&examples), parameters_(examples.parameters()),
+        examples_(&examples),
+        parameters_(examples.parameters()),
         kind_(kind),
         settings_(settings) {}
 
@@ -51,22 +52,31 @@ class PotentialObjective final : public Contrastive {
   [[nodiscard]] std::int64_t batch_size() const override { return settings_.batch; }
   std::unique_ptr<Target> target_for(const Turn& /*turn*/) override { return examples_->target(); }
 
-  std::vector<Tensor> contrast(const Turn& turn, const Target& target, Generator& generator) override {
+  std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+                               Generator& generator) override {
     return gradient_for(target, examples_->batch(turn.step, settings_.batch, target, generator),
-                   turn.states, generator);
+                        turn.states, generator);
   }
 
  private:
-  std::vector<Tensor> gradient_for(const Target& target, const Tensor& data, const Tensor& drawn, Generator& generator) {
-const Lesson lesson{.examples = *examples_, .settings = settings_, .target = target, .data = data, .drawn = drawn, .generator = generator};
-auto gradient = kind_.shortcut != nullptr ? kind_.shortcut(lesson, parameters_) : std::vector<Tensor>();
-if (gradient.empty()) gradient = gradient_of(kind_.loss(lesson), parameters_);
-if (!(scalar(drawn.abs().max()) < examples_->escape_distance())) gradient[0] = gradient[0] + HUGE_VAL;
-return gradient;
-}
+  std::vector<Tensor> gradient_for(const Target& target, const Tensor& data, const Tensor& drawn,
+                                   Generator& generator) {
+    const Lesson lesson{.examples = *examples_,
+                        .settings = settings_,
+                        .target = target,
+                        .data = data,
+                        .drawn = drawn,
+                        .generator = generator};
+    auto gradient =
+        kind_.shortcut != nullptr ? kind_.shortcut(lesson, parameters_) : std::vector<Tensor>();
+    if (gradient.empty()) gradient = gradient_of(kind_.loss(lesson), parameters_);
+    if (!(scalar(drawn.abs().max()) < examples_->escape_distance()))
+      gradient[0] = gradient[0] + HUGE_VAL;
+    return gradient;
+  }
 
-Examples* examples_;
-std::vector<Tensor> parameters_;
+  Examples* examples_;
+  std::vector<Tensor> parameters_;
   LossKind kind_;
   LossSettings settings_;
 };

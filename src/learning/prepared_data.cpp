@@ -5,13 +5,14 @@
 #include <limits>
 
 #include "core/catalogue.hpp"
+#include "core/column_ranges.hpp"
 #include "inference/conditional_mixture.hpp"
 #include "learning/column_treatment.hpp"
 #include "learning/column_warp.hpp"
 #include "learning/mixture_em.hpp"
 #include "learning/split.hpp"
-#include "learning/wild_values.hpp"
 #include "learning/warp_choice.hpp"
+#include "learning/wild_values.hpp"
 
 namespace ergon {
 namespace {
@@ -20,12 +21,12 @@ struct PreprocessKind {
   std::string_view name;
   bool warps = false;
   bool whitens = false;
-bool may_unwarp = false;
+  bool may_unwarp = false;
 };
 
 constexpr std::array kPreprocesses{
     PreprocessKind{.name = "auto", .warps = true, .whitens = true, .may_unwarp = true},
-PreprocessKind{.name = "warp", .warps = true, .whitens = true},
+    PreprocessKind{.name = "warp", .warps = true, .whitens = true},
     PreprocessKind{.name = "whiten", .whitens = true},
     PreprocessKind{.name = "none"},
 };
@@ -34,6 +35,7 @@ constexpr std::int64_t kFewestRows = 20;
 constexpr std::int64_t kFittedRows = 100000;  // Enough to fit the preprocessing to.
 constexpr std::int64_t kWatchedRows = 2048;
 constexpr std::int64_t kComparedRows = 20000;
+constexpr std::int64_t kBlockRows = 4096;
 constexpr int kFillingRounds = 12;
 constexpr double kLargestValue = 1e100;
 
@@ -48,12 +50,15 @@ Tensor usable_rows(const Tensor& rows, const std::vector<std::string>& columns,
                     cells[0][0].item<std::int64_t>() + 1, columns[cells[0][1].item<std::int64_t>()],
                     fault);
   };
-  refuse((x == INFINITY) | (x == -INFINITY), "infinite");
+  const auto ranges = column_ranges(x);
+  const bool has_large = std::ranges::any_of(ranges, [](const ColumnRange& range) {
+    return std::max(range.highest, -range.lowest) > kLargestValue;
+  });
+  if (has_large) refuse(x.isinf(), "infinite");
   x = without_wild_values(x, columns, notices);
-  refuse((x > kLargestValue) | (x < -kLargestValue), fmt::format("beyond ±{}", kLargestValue));
-  if (const auto empty = x.isnan().all(1); empty.any().item<bool>()) {
+  if (has_large) refuse(x.abs() > kLargestValue, fmt::format("beyond ±{}", kLargestValue));
+  if (const auto empty = x.isnan().all(1); empty.any().item<bool>())
     x = x.index_select(0, empty.logical_not().nonzero().flatten());
-  }
   const auto fewest = std::max(kFewestRows, 2 * x.size(1));
   if (x.size(0) < fewest) {
     throw bad_input("there are {} rows, and a model of {} columns needs at least {}. Add rows{}.",
@@ -113,9 +118,9 @@ LatentRows to_latent(const Preprocess& preprocess, const Tensor& x,
   const auto z = at::empty({x.size(0), preprocess.latent_columns()}, at::kFloat);
   std::vector<Tensor> indices;
   std::vector<Tensor> incomplete;
-  for (std::int64_t first = 0; first < x.size(0); first += kFittedRows) {
-    const auto y = preprocess.x_to_y(x.slice(0, first, first + kFittedRows));
-    z.slice(0, first, first + kFittedRows).copy_(preprocess.y_to_z(filler.complete(y, generator)));
+  for (std::int64_t first = 0; first < x.size(0); first += kBlockRows) {
+    const auto y = preprocess.x_to_y(x.slice(0, first, first + kBlockRows));
+    z.slice(0, first, first + kBlockRows).copy_(preprocess.y_to_z(filler.complete(y, generator)));
     const auto rows = incomplete_rows(y);
     indices.push_back(first + rows);
     incomplete.push_back(y.index_select(0, rows));
@@ -128,7 +133,9 @@ LatentRows to_latent(const Preprocess& preprocess, const Tensor& x,
 LatentRows LatentRows::slice(std::int64_t first, std::int64_t end) const {
   const auto low = (incomplete < first).sum().item<std::int64_t>();
   const auto high = (incomplete < end).sum().item<std::int64_t>();
-  return {.z = z.slice(0, first, end), .incomplete = incomplete.slice(0, low, high) - first, .y = y.slice(0, low, high)};
+  return {.z = z.slice(0, first, end),
+          .incomplete = incomplete.slice(0, low, high) - first,
+          .y = y.slice(0, low, high)};
 }
 
 Tensor LatentRows::complete_z() const {
@@ -155,19 +162,20 @@ PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& co
   map.set_constants(treatment.constants());
   if (kind.whitens) fit_columns(map, training, treatment.warpable() * (kind.warps ? 1 : 0));
   const auto some = training.slice(0, 0, kFittedRows);
-const auto fit_whitening = [&] {
-  const auto y = map.x_to_y(some);
-  auto filler = fit_filler(y, generator);
-  if (kind.whitens) map.whiten(filler.complete(y, generator));
-  return filler;
-};
-auto filler = fit_whitening();
-if (kind.may_unwarp && !map.is_linear() && warps_harm(map, filler.complete(map.x_to_y(some.slice(0, 0, kComparedRows)), generator))) {
-  map.unwarp();
-  filler = fit_whitening();
-}
+  const auto fit_whitening = [&] {
+    const auto y = map.x_to_y(some);
+    auto filler = fit_filler(y, generator);
+    if (kind.whitens) map.whiten(filler.complete(y, generator));
+    return filler;
+  };
+  auto filler = fit_whitening();
+  if (kind.may_unwarp && !map.is_linear() &&
+      warps_harm(map, filler.complete(map.x_to_y(some.slice(0, 0, kComparedRows)), generator))) {
+    map.unwarp();
+    filler = fit_whitening();
+  }
 
-const auto mean_offset = [&](const Tensor& some) {
+  const auto mean_offset = [&](const Tensor& some) {
     return scalar(map.observed_energy_offset(some).mean());
   };
   data.training = to_latent(map, training, filler, generator);

@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "core/catalogue.hpp"
+#include "core/device.hpp"
 #include "core/limits.hpp"
 #include "learning/checks.hpp"
 #include "store/table_model.hpp"
-#include "core/device.hpp"
 
 namespace ergon {
 namespace {
@@ -37,14 +37,17 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
                                            loss.chains != Chains::at_data
                                        ? find_in(kBases, base, "base").jumps
                                        : 0)),
-      batch(options.batch.value_or(LossSettings().batch)), learning_rate(options.learning_rate.value_or(kind.learning_rate)),
+      batch(options.batch.value_or(LossSettings().batch)),
+      learning_rate(options.learning_rate.value_or(kind.learning_rate)),
       steps(options.steps),
-      seed(options.seed), ranks(options.team), device(find_device(options.device, ranks.rank())) {
+      seed(options.seed),
+      ranks(options.team),
+      device(find_device(options.device, ranks.rank())) {
   // Without jumps, Langevin steps have all of the mixing to do.
   sampler_settings.steps = options.chain_steps.value_or(jumps > 0 ? 3 : 12);
   check_training(options);
-ranks.require_enough(batch, "rows in a batch");
-loss_settings.batch = ranks.each(batch);
+  ranks.require_enough(batch, "rows in a batch");
+  loss_settings.batch = ranks.each(batch);
   if (options.noise && !loss.adds_noise)
     throw bad_input("the objective {} adds no noise to a table. Leave that unset.", loss.name);
   if (loss.is_for_images || options.crop)
@@ -61,13 +64,18 @@ TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
   const std::int64_t effort = corrects_mixture() ? 1 : 3;
   const auto most_steps =
       time_limit ? kMostSteps : effort * std::clamp<std::int64_t>(training_rows / 5, 2000, 50000);
+  // A likelihood's scale grows with the columns, and a step's cost with their square.
+  const double smallest_gain = Schedule::kSmallestGain *
+                               std::pow(std::max(1.0, static_cast<double>(columns.size()) / 16), 2);
   // Decay pulls a correction back to its base. Like a prior, it matters less with more rows.
   const double decay =
       std::min(1.0, 15000 / static_cast<double>(training_rows)) * (corrects_mixture() ? 0.1 : 0.01);
   return {.learning_rate = learning_rate,
           .weight_decay = kind.has_network && kind.starts_at_base ? decay : 0,
-          .schedule = steps ? Schedule(*steps, /*patience=*/0) : Schedule(most_steps, effort * 300),
-          .deadline = deadline, .ranks = ranks};
+          .schedule = steps ? Schedule(*steps, /*patience=*/0)
+                            : Schedule(most_steps, effort * 300, smallest_gain),
+          .deadline = deadline,
+          .ranks = ranks};
 }
 
 nlohmann::json Recipe::settings() const {
@@ -81,12 +89,15 @@ nlohmann::json Recipe::settings() const {
           {"sampler", sampler},
           {"chain_steps", sampler_settings.steps},
           {"step_size", or_null(sampler_settings.step_size)},
-          {"jumps", jumps}, {"batch", batch},
+          {"jumps", jumps},
+          {"batch", batch},
           {"learning_rate", learning_rate},
           {"steps", or_null(steps)},
           {"time_limit", or_null(time_limit)},
           {"seed", seed},
-          {"threads", at::get_num_threads()}, {"ranks", ranks.size()}, {"device", device.str()}};
+          {"threads", at::get_num_threads()},
+          {"ranks", ranks.size()},
+          {"device", device.str()}};
 }
 
 nlohmann::json Recipe::identity() const {

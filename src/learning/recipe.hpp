@@ -33,13 +33,13 @@ struct Recipe {
   std::string sampler;
   SamplerSettings sampler_settings;
   std::int64_t jumps;
-std::int64_t batch;  ///< Over all ranks.
+  std::int64_t batch;  ///< Over all ranks.
   double learning_rate;
   std::optional<std::int64_t> steps;
   std::optional<double> time_limit;
   std::uint64_t seed;
-Ranks ranks;
-at::Device device;
+  Ranks ranks;
+  at::Device device;
 };
 
 std::vector<std::string> base_names();

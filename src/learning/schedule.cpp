@@ -8,12 +8,11 @@ namespace {
 
 constexpr double kWarmUpSteps = 20;
 constexpr double kCoolingShare = 0.25;
-constexpr double kSmallestGain = 0.002;  // Nats a row.
 
 }  // namespace
 
-Schedule::Schedule(std::int64_t step_limit, std::int64_t patience)
-    : step_limit_(step_limit), patience_(patience) {}
+Schedule::Schedule(std::int64_t step_limit, std::int64_t patience, double smallest_gain)
+    : step_limit_(step_limit), patience_(patience), smallest_gain_(smallest_gain) {}
 
 std::int64_t Schedule::last_step() const { return std::min(step_limit_, timed_step_); }
 
@@ -33,7 +32,7 @@ std::int64_t Schedule::next_check(std::int64_t step) {
 }
 
 void Schedule::observe(std::int64_t step, double validation_likelihood) {
-  if (validation_likelihood > last_gain_likelihood_ + kSmallestGain) {
+  if (validation_likelihood > last_gain_likelihood_ + smallest_gain_) {
     last_gain_likelihood_ = validation_likelihood;
     last_gain_step_ = step;
   }

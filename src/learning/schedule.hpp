@@ -11,8 +11,10 @@ namespace ergon {
 /// that the step limit or the clock allows, or sooner once the validation likelihood stops rising.
 class Schedule {
  public:
+  static constexpr double kSmallestGain = 0.002;  ///< Nats a row.
+
   /// `patience` is the fewest steps without a gain that end a run; 0 for never.
-  Schedule(std::int64_t step_limit, std::int64_t patience);
+  Schedule(std::int64_t step_limit, std::int64_t patience, double smallest_gain = kSmallestGain);
 
   [[nodiscard]] std::int64_t last_step() const;
   [[nodiscard]] StopReason stop_reason() const;
@@ -36,6 +38,7 @@ class Schedule {
  private:
   std::int64_t step_limit_;
   std::int64_t patience_;
+  double smallest_gain_;
   std::int64_t timed_step_ = INT64_MAX;
   std::int64_t last_gain_step_ = 0;
   double last_gain_likelihood_ = -1e300;

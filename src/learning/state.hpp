@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/errors.hpp"
-#include "store/archive.hpp"
 #include "core/ranks.hpp"
+#include "store/archive.hpp"
 
 namespace ergon {
 
@@ -12,7 +12,8 @@ class State {
  public:
   enum class Direction : std::uint8_t { save, restore };
 
-  State(Archive& archive, Direction direction, const Ranks& ranks) : archive_(&archive), direction_(direction), ranks_(ranks) {}
+  State(Archive& archive, Direction direction, const Ranks& ranks)
+      : archive_(&archive), direction_(direction), ranks_(ranks) {}
 
   /// Restores in place, so the tensor must already have its shape.
   void exchange(const std::string& name, const Tensor& tensor) {
@@ -31,22 +32,23 @@ class State {
   }
 
   /// For what differs between ranks, or between devices. A run that resumes on another team or
-/// device leaves it as it is: its chains and random numbers start afresh.
-void exchange_own(const std::string& name, const Tensor& tensor) {
-  if (direction_ == Direction::save) {
-    exchange(name, ranks_.concatenate(tensor));
-  } else if (restores_own) {
-    tensor.copy_(archive_->tensors.at(name).narrow(0, ranks_.own_first(tensor.size(0)), tensor.size(0)));
+  /// device leaves it as it is: its chains and random numbers start afresh.
+  void exchange_own(const std::string& name, const Tensor& tensor) {
+    if (direction_ == Direction::save) {
+      exchange(name, ranks_.concatenate(tensor));
+    } else if (restores_own) {
+      tensor.copy_(
+          archive_->tensors.at(name).narrow(0, ranks_.own_first(tensor.size(0)), tensor.size(0)));
+    }
   }
-}
 
-void exchange_own(const std::string& name, std::vector<double>& values) {
-  const auto tensor = at::tensor(values);
-  exchange_own(name, tensor);
-  values = to_vector(tensor);
-}
+  void exchange_own(const std::string& name, std::vector<double>& values) {
+    const auto tensor = at::tensor(values);
+    exchange_own(name, tensor);
+    values = to_vector(tensor);
+  }
 
-template <class Value>
+  template <class Value>
   void exchange_value(const std::string& name, Value& value) {
     auto& values = archive_->description["state"];
     if (direction_ == Direction::save) {
@@ -56,12 +58,12 @@ template <class Value>
     }
   }
 
- bool restores_own = true;
+  bool restores_own = true;
 
-private:
-Archive* archive_;
-Direction direction_;
-Ranks ranks_;
+ private:
+  Archive* archive_;
+  Direction direction_;
+  Ranks ranks_;
 };
 
 }  // namespace ergon

@@ -8,7 +8,8 @@ namespace ergon {
 /// Passes on progress, and keeps the ranks agreed on whether to stop.
 class Supervisor {
  public:
-  Supervisor(ProgressCallback progress, Team* team) : progress_(std::move(progress)), ranks_(team) {}
+  Supervisor(ProgressCallback progress, Team* team)
+      : progress_(std::move(progress)), ranks_(team) {}
 
   /// A request to stop holds, even if the callback does not repeat it.
   void tell(const Progress& progress) {

@@ -14,9 +14,12 @@ class TableExamples final : public Examples {
       : potential_(&potential),
         monitor_(std::move(monitor)),
         batches_(std::move(batches)),
-        escape_distance_(1e3 * (1 + scalar(batches_.rows().max().maximum(-batches_.rows().min())))) {}
+        escape_distance_(1e3 *
+                         (1 + scalar(batches_.rows().max().maximum(-batches_.rows().min())))) {}
 
-  [[nodiscard]] std::vector<Tensor> parameters() const override { return trainable_parameters(*potential_); }
+  [[nodiscard]] std::vector<Tensor> parameters() const override {
+    return trainable_parameters(*potential_);
+  }
   Tensor energy(const Tensor& x) override { return potential_->forward(x); }
   Tensor trainable_energy(const Tensor& x) override { return potential_->trainable_energy(x); }
   std::unique_ptr<Target> target() override { return make_target(*potential_); }

@@ -9,9 +9,10 @@
 #include "learning/checks.hpp"
 #include "learning/mixture_em.hpp"
 #include "learning/potential_objective.hpp"
+#include "learning/recipe.hpp"
 #include "learning/table_examples.hpp"
 #include "sampling/jumps.hpp"
-#include "learning/recipe.hpp"
+#include "store/parts.hpp"
 
 namespace ergon {
 namespace {
@@ -32,30 +33,34 @@ class TableRun {
         generator_(seeded_generator(options.seed)),
         sampler_(make_sampler(recipe_.sampler, recipe_.sampler_settings)),
         checkpoint_(options, recipe_.identity(), recipe_.columns, rows) {
-    
     data_ = prepare_data(rows, recipe_.columns, recipe_.preprocess, generator_);
-    for (const auto& notice : data_.notices) supervisor_.tell({.stage = "fitting the base", .notice = notice});
+    for (const auto& notice : data_.notices)
+      supervisor_.tell({.stage = "fitting the base", .notice = notice});
     recipe_.ranks.require_enough(data_.training.z.size(0), "training rows");
-recipe_.ranks.require_same(std::to_string(data_.preprocess->is_linear()), "preprocessing");
-// The fit has a generator of its own, so that a resumed run can skip it.
+    recipe_.ranks.require_same(std::to_string(data_.preprocess->is_linear()), "preprocessing");
+    // The fit has a generator of its own, so that a resumed run can skip it.
     const auto seed = next_seed(generator_);
-    mixture_ =
-        checkpoint_.is_open() ? stored_mixture() : fit_mixture(seeded_generator(seed));
+    mixture_ = checkpoint_.is_open() ? stored_mixture() : fit_mixture(seeded_generator(seed));
     assemble(std::move(own));
   }
 
   TrainResult finish() {
     const Completer completer(*model_->proposal, *data_.preprocess, at::kFloat);
     auto own_generator = recipe_.ranks.own_generator(generator_, recipe_.device);
-move_to(recipe_.device);
-auto examples = make_examples(completer);
-PotentialObjective objective(examples, recipe_.loss, recipe_.loss_settings, *sampler_, starting_chains(own_generator));
-Trainer trainer(objective, recipe_.trainer_settings(data_.training.z.size(0), deadline_), own_generator);
-// A mixture that was cut short must not be resumed from, or the run would not repeat.
-if (mixture_is_whole_)
-  checkpoint_.follow(trainer, supervisor_, {{"mixture.weights", mixture_.weights}, {"mixture.means", mixture_.means}, {"mixture.covariances", mixture_.covariances}});
+    move_to(recipe_.device);
+    auto examples = make_examples(completer);
+    PotentialObjective objective(examples, recipe_.loss, recipe_.loss_settings, *sampler_,
+                                 starting_chains(own_generator));
+    Trainer trainer(objective, recipe_.trainer_settings(data_.training.z.size(0), deadline_),
+                    own_generator);
+    // A mixture that was cut short must not be resumed from, or the run would not repeat.
+    if (mixture_is_whole_)
+      checkpoint_.follow(trainer, supervisor_,
+                         {{"mixture.weights", mixture_.weights},
+                          {"mixture.means", mixture_.means},
+                          {"mixture.covariances", mixture_.covariances}});
 
-const at::NoGradGuard no_grad;
+    const at::NoGradGuard no_grad;
     auto& summary = model_->summary;
     const auto examine = [&](const Tensor& chains) {
       examine_chains(*model_, *sampler_, chains, data_, deadline_, generator_);
@@ -63,8 +68,8 @@ const at::NoGradGuard no_grad;
     supervisor_.tell({.stage = "normalising"});
     const auto chains = trainer.finish(summary);
     // From here on each rank works alone.
-move_to(at::kCPU);
-const auto told = summary.notices.size();
+    move_to(at::kCPU);
+    const auto told = summary.notices.size();
     examine(chains);
     // Over a mixture, earlier weights are still a good model.
     if (!summary.log_z.trusted && recipe_.corrects_mixture()) {
@@ -73,27 +78,30 @@ const auto told = summary.notices.size();
     calibrate(*model_, *base_, data_, generator_);
     for (const auto& notice : std::span(summary.notices).subspan(told))
       supervisor_.tell({.stage = "normalising", .notice = notice});
-    return {.model = Model(model_), .summary = summary};
+    return {.model = Parts::into<Model>(model_), .summary = summary};
   }
 
  private:
   [[nodiscard]] MixtureParameters stored_mixture() const {
-  const auto& tensors = checkpoint_.stored();
-  return {.weights = tensors.at("mixture.weights"), .means = tensors.at("mixture.means"), .covariances = tensors.at("mixture.covariances")};
-}
+    const auto& tensors = checkpoint_.stored();
+    return {.weights = tensors.at("mixture.weights"),
+            .means = tensors.at("mixture.means"),
+            .covariances = tensors.at("mixture.covariances")};
+  }
 
-MixtureParameters fit_mixture(Generator generator) {
-  const Deadline deadline(kBaseShare * deadline_.seconds_left());
-  const auto report = [&](std::int64_t done, std::int64_t total) {
-    mixture_is_whole_ = supervisor_.may_go_on({.stage = "fitting the base", .done = done, .total = total});
-    return mixture_is_whole_ && !recipe_.ranks.any(deadline.seconds_left() <= 0);
-  };
-  return fit_base_mixture(data_, generator, report, recipe_.ranks);
-}
+  MixtureParameters fit_mixture(Generator generator) {
+    const Deadline deadline(kBaseShare * deadline_.seconds_left());
+    const auto report = [&](std::int64_t done, std::int64_t total) {
+      mixture_is_whole_ =
+          supervisor_.may_go_on({.stage = "fitting the base", .done = done, .total = total});
+      return mixture_is_whole_ && !recipe_.ranks.any(deadline.seconds_left() <= 0);
+    };
+    return fit_base_mixture(data_, generator, report, recipe_.ranks);
+  }
 
-void assemble(std::shared_ptr<Potential> own) {
+  void assemble(std::shared_ptr<Potential> own) {
     const bool on_mixture = recipe_.has_base() && recipe_.base == "mixture";
-    const auto gaussian = fit_gaussian(data_.training.z.slice(0, 0, 1'000'000));
+    const auto gaussian = fit_gaussian(data_.training.z.slice(0, 0, 200'000));
     const auto& base = on_mixture ? mixture_ : gaussian;
     base_ = std::make_shared<GaussianMixture>(base);
     sampler_ = with_jumps(std::move(sampler_), base_, recipe_.jumps);
@@ -115,26 +123,30 @@ void assemble(std::shared_ptr<Potential> own) {
   }
 
   void move_to(at::Device device) {
-  model_->potential->to(device);
-  base_->to(device);
-}
+    model_->potential->to(device);
+    base_->to(device);
+  }
 
-TableExamples make_examples(const Completer& completer) {
-  auto& potential = *model_->potential;
-  check_potential(potential, data_.training.z.slice(0, 0, 3).to(recipe_.device));
-  Monitor monitor(data_, *make_target(potential), *model_->proposal, completer, recipe_.ranks, generator_);
-  const auto [first, end] = recipe_.ranks.share(data_.training.z.size(0));
-  Batches batches(data_.training.slice(first, end), completer, next_seed(generator_), recipe_.device);
-  return {potential, std::move(monitor), std::move(batches)};
-}
+  TableExamples make_examples(const Completer& completer) {
+    auto& potential = *model_->potential;
+    check_potential(potential, data_.training.z.slice(0, 0, 3).to(recipe_.device));
+    Monitor monitor(data_, *make_target(potential), *model_->proposal, completer, recipe_.ranks,
+                    generator_);
+    const auto [first, end] = recipe_.ranks.share(data_.training.z.size(0));
+    Batches batches(data_.training.slice(first, end), completer, next_seed(generator_),
+                    recipe_.device);
+    return {potential, std::move(monitor), std::move(batches)};
+  }
 
-Tensor starting_chains(Generator& generator) const {
-  const auto count = recipe_.loss.chains == Chains::persistent ? kTurns * recipe_.loss_settings.batch : 1024;
-  return recipe_.has_base() ? base_->draw(count, generator)
-                            : at::randn({count, data_.training.z.size(1)}, generator, at::device(recipe_.device));
-}
+  Tensor starting_chains(Generator& generator) const {
+    const auto count =
+        recipe_.loss.chains == Chains::persistent ? kTurns * recipe_.loss_settings.batch : 1024;
+    return recipe_.has_base() ? base_->draw(count, generator)
+                              : at::randn({count, data_.training.z.size(1)}, generator,
+                                          at::device(recipe_.device));
+  }
 
-Deadline deadline_;
+  Deadline deadline_;
   Recipe recipe_;
   Supervisor supervisor_;
   Generator generator_;
@@ -144,7 +156,7 @@ Deadline deadline_;
   MixtureParameters mixture_;
   std::shared_ptr<GaussianMixture> base_;
   std::shared_ptr<TableModel> model_;
-  
+
   bool mixture_is_whole_ = true;
 };
 

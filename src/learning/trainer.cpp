@@ -21,7 +21,8 @@ Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generato
       optimiser_(objective.parameters(), settings.weight_decay),
       schedule_(settings.schedule),
       learning_rate_(settings.learning_rate),
-      keeps_last_(settings.keeps_last), ranks_(settings.ranks),
+      keeps_last_(settings.keeps_last),
+      ranks_(settings.ranks),
       deadline_(settings.deadline) {
   if (!validate()) {
     throw run_failed(
@@ -86,18 +87,22 @@ std::optional<Tensor> Trainer::retreat(Summary& summary) {
 
 bool Trainer::update() {
   auto gradient = objective_->gradient(step_, *generator_);
-ranks_.average(gradient);
-const double rate = learning_rate_ * schedule_.rate(step_++);
-if (!std::ranges::all_of(gradient, [](const Tensor& part) { return std::isfinite(scalar(part.sum())); })) return false;
-optimiser_.descend(std::move(gradient), rate);
-return true;
+  ranks_.average(gradient);
+  const double rate = learning_rate_ * schedule_.rate(step_++);
+  if (!std::ranges::all_of(gradient,
+                           [](const Tensor& part) { return std::isfinite(scalar(part.sum())); }))
+    return false;
+  optimiser_.descend(std::move(gradient), rate);
+  return true;
 }
 
 bool Trainer::validate() {
   optimiser_.swap_averages();
   const auto reading = objective_->measure(step_);
-const CurvePoint point{.step = step_, .training = ranks_.mean(reading.point.training), .validation = ranks_.mean(reading.point.validation)};
-const bool is_sure = !ranks_.any(!reading.is_sure);
+  const CurvePoint point{.step = step_,
+                         .training = ranks_.mean(reading.point.training),
+                         .validation = ranks_.mean(reading.point.validation)};
+  const bool is_sure = !ranks_.any(!reading.is_sure);
   const bool first = curve_.empty();
   const bool sound =
       std::isfinite(point.training) && std::isfinite(point.validation) &&
@@ -132,12 +137,12 @@ void Trainer::roll_back() {
 
 void Trainer::plan_for_deadline() {
   if (std::isinf(deadline_.seconds_left())) return;
-// Rank 0's clock decides.
-const double left = ranks_.first(deadline_.seconds_left());
-// The first updates are slow, and say little about the pace.
-if (++timed_steps_ < 10 && left > 0) return;
-const double pace = ranks_.first(Deadline::now() - started_) / static_cast<double>(timed_steps_);
-schedule_.end_by(step_ + std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
+  // Rank 0's clock decides.
+  const double left = ranks_.first(deadline_.seconds_left());
+  // The first updates are slow, and say little about the pace.
+  if (++timed_steps_ < 10 && left > 0) return;
+  const double pace = ranks_.first(Deadline::now() - started_) / static_cast<double>(timed_steps_);
+  schedule_.end_by(step_ + std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
 }
 
 void Trainer::Best::exchange(const std::string& name, State& state) {
@@ -150,7 +155,7 @@ void Trainer::Best::exchange(const std::string& name, State& state) {
 void Trainer::exchange(State& state) {
   const auto random = generator_->get_state();
   state.exchange_own("generator", random);
-generator_->set_state(random);
+  generator_->set_state(random);
 
   optimiser_.exchange(state);
   schedule_.exchange(state);

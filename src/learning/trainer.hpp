@@ -14,7 +14,7 @@ struct TrainerSettings {
   Schedule schedule;
   Deadline deadline = {};   ///< For the whole run: training leaves time for what follows it.
   bool keeps_last = false;  ///< For an objective whose readings only guard against divergence.
-Ranks ranks = {};
+  Ranks ranks = {};
 };
 
 /// Descends an objective's stochastic gradient. It keeps the weights that do best on the validation
@@ -61,7 +61,7 @@ class Trainer {
   Schedule schedule_;
   double learning_rate_;
   bool keeps_last_;
-Ranks ranks_;
+  Ranks ranks_;
 
   std::int64_t step_ = 0;
   std::int64_t next_check_ = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "core/column_ranges.hpp"
 
 namespace ergon {
 namespace {
@@ -49,9 +50,11 @@ std::pair<double, double> fences(const Tensor& column) {
 Tensor without_wild_values(const Tensor& x, const std::vector<std::string>& names,
                            std::vector<std::string>& notices) {
   auto tamed = x;
+  const auto ranges = column_ranges(x);
   for (std::int64_t j = 0; j < x.size(1); ++j) {
     const auto column = x.select(1, j);
     const auto [low, high] = fences(column);
+    if (ranges[j].lowest >= low && ranges[j].highest <= high) continue;
     const auto is_far = (column < low) | (column > high);
     const auto far = column.masked_select(is_far);
     if (far.numel() == 0) continue;

@@ -6,6 +6,8 @@
 #include "report/page.hpp"
 #include "store/chain_model.hpp"
 
+#include "store/parts.hpp"
+
 namespace ergon::report {
 namespace {
 
@@ -51,7 +53,7 @@ json transitions_of(const ChainModel& model, const std::vector<std::size_t>& sho
 }  // namespace
 
 std::string render(const Tagger& tagger, const Options& options) {
-  const auto& model = tagger.parts();
+  const auto& model = Parts::of(tagger);
   std::vector<std::size_t> shown(std::min(model.labels.size(), kMostLabelsShown));
   std::iota(shown.begin(), shown.end(), 0);
   std::ranges::sort(shown, {}, [&](std::size_t label) { return model.labels.names()[label]; });

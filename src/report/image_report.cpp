@@ -8,6 +8,8 @@
 #include "report/page.hpp"
 #include "store/image_model.hpp"
 
+#include "store/parts.hpp"
+
 namespace ergon::report {
 namespace {
 
@@ -27,10 +29,10 @@ nlohmann::json picture(const std::string& caption, const Tensor& image) {
 nlohmann::json describe_prior(const ImagePrior& prior, const std::string& title) {
   nlohmann::json text = {
       {"title", title}, {"pictures", nlohmann::json::array()}, {"lines", nlohmann::json::array()}};
-  for (const auto& [noise, weight] : prior.parts().map_weights)
+  for (const auto& [noise, weight] : Parts::of(prior).map_weights)
     text["weights"].push_back(
         {{"noise", fmt::format("{:.3g}", noise)}, {"weight", fmt::format("{:.3g}", weight)}});
-  if (const auto* experts = dynamic_cast<const HasFilterBank*>(prior.parts().potential.get())) {
+  if (const auto* experts = dynamic_cast<const HasFilterBank*>(Parts::of(prior).potential.get())) {
     const auto [filters, weights] = experts->filter_bank();
     const auto sorted = filters.index_select(0, weights.argsort(0, /*descending=*/true));
     text["filters"] =
@@ -54,7 +56,7 @@ std::string render(const ImagePrior& prior, const Options& options) {
         "page, solve --report.");
   auto text = describe_prior(prior, options.title);
   text["pictures"].push_back(picture(
-      "Samples", io::tile(prior.sample(std::min<std::int64_t>(64, prior.parts().pool.size(0)),
+      "Samples", io::tile(prior.sample(std::min<std::int64_t>(64, Parts::of(prior).pool.size(0)),
                                        options.seed))));
   return make_page(prior.summary(), kBody, text);
 }

@@ -10,6 +10,8 @@
 #include "report/survey.hpp"
 #include "store/summary_json.hpp"
 
+#include "store/parts.hpp"
+
 namespace ergon::report {
 namespace {
 
@@ -156,7 +158,7 @@ class Page {
 
  private:
   void add_graph() {
-    const auto* parts = dynamic_cast<const GraphModel*>(&model_->parts());
+    const auto* parts = dynamic_cast<const GraphModel*>(&Parts::of(*model_));
     if (parts == nullptr) return;
     if (const auto graph = draw_graph(parts->variables(), parts->graphical);
         !graph.is_null() && parts->family != "gaussian")
@@ -242,7 +244,7 @@ class Page {
 }  // namespace
 
 std::string render(const Model& model, const Options& options) {
-  if (const auto* crf = dynamic_cast<const CrfModel*>(&model.parts()))
+  if (const auto* crf = dynamic_cast<const CrfModel*>(&Parts::of(model)))
     return render(model, *crf, options);
   return Page(model, options).html();
 }

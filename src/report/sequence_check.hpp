@@ -2,6 +2,7 @@
 
 #include "ergon/tagger.hpp"
 #include "store/chain_model.hpp"
+#include "store/parts.hpp"
 #include "store/stored_model.hpp"
 
 namespace ergon::report {
@@ -10,7 +11,7 @@ namespace ergon::report {
 /// is a valid file, so nothing else would show it.
 class SequenceCheck {
  public:
-  explicit SequenceCheck(const Tagger& tagger) : model_(&tagger.parts()) {}
+  explicit SequenceCheck(const Tagger& tagger) : model_(&Parts::of(tagger)) {}
 
   /// `rows` are its cells, in the column format.
   void add(const Sequence& sequence, const std::vector<std::vector<std::string>>& rows) {

@@ -7,6 +7,7 @@
 #include "core/hash.hpp"
 #include "io/table_reader.hpp"
 #include "store/graph_model.hpp"
+#include "store/parts.hpp"
 
 namespace ergon::report {
 namespace {
@@ -81,7 +82,7 @@ class Surveyor {
 
 Survey survey_rows(const Model& model, const Options& options, Generator& generator) {
   Surveyor surveyor(model, generator);
-  const auto* graph = dynamic_cast<const GraphModel*>(&model.parts());
+  const auto* graph = dynamic_cast<const GraphModel*>(&Parts::of(model));
   auto& survey = surveyor.survey;
   if (graph != nullptr) survey.margins = graph->margins;
   if (options.data.empty()) {

@@ -56,42 +56,46 @@ class FusedTarget final : public Target {
   }
 
   [[nodiscard]] std::vector<Tensor> parameter_gradient(
-      const Tensor& x, const Tensor& weights, const std::vector<Tensor>& parameters) const override {
+      const Tensor& x, const Tensor& weights,
+      const std::vector<Tensor>& parameters) const override {
     const auto is_same = [](const Tensor& a, const Tensor& b) { return a.is_same(b); };
     if (!std::ranges::equal(parameters, sources_, is_same)) return {};
     const auto rows = checked(x);
-    const auto count = rows.size(0);
-    // An odd number of tiles keeps the arrays' rows from competing for one set of the cache.
-    const auto tile = static_cast<std::int64_t>(kernel::tile_size());
-    const auto stride = ((count + tile - 1) / tile | 1) * tile;
-    const auto array = [&](std::size_t height) {
-      return at::empty({static_cast<std::int64_t>(height), stride}, at::kFloat).slice(1, 0, count);
-    };
-    const auto all_weights = at::constant_pad_nd(as_floats(weights), {0, stride - count});
-    const auto output_deltas = at::empty({stride}, at::kFloat);
-    kernel::Backpropagation out{.stride = static_cast<std::size_t>(stride),
-                                .weights = all_weights.const_data_ptr<float>(),
-                                .units = {},
-                                .deltas = {},
-                                .output_deltas = output_deltas.mutable_data_ptr<float>()};
-    std::vector<Tensor> inputs{rows.t()};
-    std::vector<Tensor> deltas;
-    for (const auto& layer : model_.layers) {
-      out.units.push_back(inputs.emplace_back(array(layer.rows)).mutable_data_ptr<float>());
-      out.deltas.push_back(deltas.emplace_back(array(layer.rows)).mutable_data_ptr<float>());
-    }
-    for_chains(count, [&](kernel::ChainRange range) {
-      kernel::backpropagate(model_, range, rows.const_data_ptr<float>(), out);
+    const auto factors = as_floats(weights);
+    TORCH_CHECK(factors.numel() == rows.size(0));
+    // Each thread that has any rows adds up its own.
+    std::vector<std::vector<Tensor>> parts(at::get_num_threads());
+    for_chains(rows.size(0), [&](kernel::ChainRange range) {
+      auto& part = parts[at::get_thread_num()] = zero_gradient();
+      std::vector<float*> sums;
+      for (const auto& tensor : part) sums.push_back(tensor.mutable_data_ptr<float>());
+      kernel::backpropagate(model_, range, rows.const_data_ptr<float>(),
+                            factors.const_data_ptr<float>(), sums);
     });
-
-    std::vector<Tensor> gradient;
-    for (std::size_t i = 0; i < deltas.size(); ++i)
-      gradient.insert(gradient.end(), {deltas[i].mm(inputs[i].t()), deltas[i].sum(1)});
-    gradient.push_back(inputs.back().mv(output_deltas.slice(0, 0, count)));
-    return gradient;
+    for (const auto& part : std::span(parts).subspan(1)) {
+      for (std::size_t i = 0; i < part.size(); ++i) parts[0][i] += part[i];
+    }
+    return parts[0];
   }
 
  private:
+  /// Views of arrays that are padded as the kernel needs.
+  [[nodiscard]] std::vector<Tensor> zero_gradient() const {
+    std::vector<Tensor> zeros;
+    for (const auto& source : sources_) {
+      if (source.dim() == 1) {
+        zeros.push_back(at::zeros(source.sizes(), at::kFloat));
+        continue;
+      }
+      const auto stride =
+          static_cast<std::int64_t>(kernel::padded(source.size(1), kernel::tile_size()));
+      const auto rows = static_cast<std::int64_t>(kernel::padded(source.size(0)));
+      zeros.push_back(
+          at::zeros({rows * stride}, at::kFloat).as_strided(source.sizes(), {stride, 1}));
+    }
+    return zeros;
+  }
+
   [[nodiscard]] Tensor checked(const Tensor& x) const {
     TORCH_CHECK(x.dim() == 2 && std::cmp_equal(x.size(1), model_.dimension()),
                 "chains have the wrong shape: ", x.sizes());

@@ -33,8 +33,10 @@ MixtureForm MixtureParameters::form() const {
 Tensor mixture_energy(const Tensor& x, const MixtureForm& form) {
   // With the components last, every pass runs along memory.
   const auto offsets = form.offsets.t();
-  const auto residuals = at::addmm(offsets.flatten(), x, form.factors.permute({2, 1, 0}).flatten(1));
-  const auto log_terms = form.log_scales.sub(residuals.square().unflatten(1, offsets.sizes()).sum(1), 0.5);
+  const auto residuals =
+      at::addmm(offsets.flatten(), x, form.factors.permute({2, 1, 0}).flatten(1));
+  const auto log_terms =
+      form.log_scales.sub(residuals.square().unflatten(1, offsets.sizes()).sum(1), 0.5);
   // An exponential that underflows is slow, and the floor is below any sum's rounding.
   const auto largest = log_terms.detach().amax(1, /*keepdim=*/true);
   return -((log_terms - largest).clamp_min(-60).exp().sum(1).log() + largest.squeeze(1));

@@ -12,7 +12,7 @@ struct MixtureParameters {
   Tensor covariances;  ///< `[K, D, D]`
 
   static MixtureParameters standard_normal(std::int64_t dimension);
-[[nodiscard]] MixtureForm form() const;
+  [[nodiscard]] MixtureForm form() const;
 };
 
 /// The components of both, with `second_weight` of the mass on the second's.
@@ -29,12 +29,16 @@ class GaussianMixture final : public Potential, public Fusable {
   explicit GaussianMixture(const MixtureParameters& parameters);
 
   Tensor forward(const Tensor& x) override;
-  [[nodiscard]] FusedForm fused_form() const override { return {.mixture = form(), .packed = packed()}; }
-[[nodiscard]] MixtureForm form() const { return {.log_scales = log_scales_, .factors = factors_, .offsets = offsets_}; }
-[[nodiscard]] std::shared_ptr<const kernel::PackedMixture> packed() const;
+  [[nodiscard]] FusedForm fused_form() const override {
+    return {.mixture = form(), .packed = packed()};
+  }
+  [[nodiscard]] MixtureForm form() const {
+    return {.log_scales = log_scales_, .factors = factors_, .offsets = offsets_};
+  }
+  [[nodiscard]] std::shared_ptr<const kernel::PackedMixture> packed() const;
 
-/// `forward` with no autograd history, by the kernel on a CPU.
-[[nodiscard]] Tensor energy(const Tensor& x) const;
+  /// `forward` with no autograd history, by the kernel on a CPU.
+  [[nodiscard]] Tensor energy(const Tensor& x) const;
 
   [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator) const;
 
@@ -49,10 +53,10 @@ class GaussianMixture final : public Potential, public Fusable {
   Tensor means_;
   Tensor roots_;  // The covariances' Cholesky factors.
 
-// Loading replaces the buffers, so the packed copy remembers which ones it was made from.
-mutable std::mutex mutex_;
-mutable std::shared_ptr<const kernel::PackedMixture> packed_;
-mutable Tensor packed_from_;
+  // Loading replaces the buffers, so the packed copy remembers which ones it was made from.
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const kernel::PackedMixture> packed_;
+  mutable Tensor packed_from_;
 };
 
 }  // namespace ergon

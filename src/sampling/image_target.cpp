@@ -69,7 +69,8 @@ class FilterTarget final : public Target {
 
 std::unique_ptr<Target> make_image_target(Potential& potential, const ImageShape& shape,
                                           double scale) {
-  if (const auto* fusable = dynamic_cast<const HasFilterBank*>(&potential); fusable != nullptr && device_of(potential).is_cpu()) {
+  if (const auto* fusable = dynamic_cast<const HasFilterBank*>(&potential);
+      fusable != nullptr && device_of(potential).is_cpu()) {
     const at::NoGradGuard no_grad;
     return std::make_unique<FilterTarget>(fusable->filter_bank(), shape, scale);
   }

@@ -1,6 +1,5 @@
 #include "sampling/jumps.hpp"
 
-
 namespace ergon {
 namespace {
 
@@ -10,7 +9,7 @@ class JumpingSampler final : public Sampler {
                  std::int64_t jumps)
       : local_(std::move(local)),
         proposal_(std::move(proposal)),
-        
+
         jumps_(jumps) {}
 
   Acceptance advance(const Target& target, Tensor& x, Generator& generator) const override {
@@ -28,7 +27,7 @@ class JumpingSampler final : public Sampler {
  private:
   std::unique_ptr<Sampler> local_;
   std::shared_ptr<GaussianMixture> proposal_;
-  
+
   std::int64_t jumps_;
 };
 

@@ -30,18 +30,22 @@ std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& for
   const auto dimension = factors.size(2);
 
   const auto lower = at::tril_indices(dimension, dimension);
-  const auto precisions = factors.mT().bmm(factors).flatten(1).index_select(1, lower[0] * dimension + lower[1]);
+  const auto precisions =
+      factors.mT().bmm(factors).flatten(1).index_select(1, lower[0] * dimension + lower[1]);
   const auto pulls = as_floats(at::cat({precisions, factors.mT().bmm(offsets).squeeze(2)}, 1).t());
 
   const auto weights = (exact(form.log_scales) - factors.diagonal(0, 1, 2).log().sum(1)).softmax(0);
   const auto identity = at::eye(dimension, at::kDouble).expand_as(factors);
-  const auto placements = at::linalg_solve_triangular(factors, at::cat({-offsets, identity}, 2), /*upper=*/false).mT();
-  const auto spare = static_cast<std::int64_t>(kernel::padded(dimension, kernel::kWidestVector)) - dimension;
-  return std::make_shared<kernel::PackedMixture>(kernel::PackedMixture{
-      .components = std::move(components),
-      .pulls = kernel::PackedMatrix(pulls.const_data_ptr<float>(), nullptr, pulls.size(0), pulls.size(1)),
-      .boundaries = to_floats(weights.cumsum(0).slice(0, 0, -1)),
-      .placements = to_floats(at::constant_pad_nd(placements, {0, spare}))});
+  const auto placements =
+      at::linalg_solve_triangular(factors, at::cat({-offsets, identity}, 2), /*upper=*/false).mT();
+  const auto spare =
+      static_cast<std::int64_t>(kernel::padded(dimension, kernel::kWidestVector)) - dimension;
+  return std::make_shared<kernel::PackedMixture>(
+      kernel::PackedMixture{.components = std::move(components),
+                            .pulls = kernel::PackedMatrix(pulls.const_data_ptr<float>(), nullptr,
+                                                          pulls.size(0), pulls.size(1)),
+                            .boundaries = to_floats(weights.cumsum(0).slice(0, 0, -1)),
+                            .placements = to_floats(at::constant_pad_nd(placements, {0, spare}))});
 }
 
 kernel::PackedEnergy pack_energy(const FusedForm& form) {

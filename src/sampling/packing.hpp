@@ -8,7 +8,9 @@
 // From tensors to the kernel's arrays. The checks stand between a malformed model and raw pointers.
 namespace ergon {
 
-inline Tensor as_floats(const Tensor& values) { return values.detach().to(at::kCPU, at::kFloat).contiguous(); }
+inline Tensor as_floats(const Tensor& values) {
+  return values.detach().to(at::kCPU, at::kFloat).contiguous();
+}
 
 kernel::PackedComponents pack_components(const MixtureForm& form);
 std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& form);

@@ -33,7 +33,8 @@ double Target::langevin(Tensor& x, const LangevinSettings& settings, Generator& 
   return scalar(accepted) / static_cast<double>(x.size(0) * settings.steps);
 }
 
-double Target::jump(Tensor& x, const GaussianMixture& proposal, std::int64_t jumps, Generator& generator) const {
+double Target::jump(Tensor& x, const GaussianMixture& proposal, std::int64_t jumps,
+                    Generator& generator) const {
   // The proposals do not depend on the state, so one call weighs all of them.
   const auto chains = x.size(0);
   const auto candidates = at::cat({x, proposal.draw(chains * jumps, generator)});
@@ -43,7 +44,8 @@ double Target::jump(Tensor& x, const GaussianMixture& proposal, std::int64_t jum
   const auto thresholds =
       log_weights.slice(0, 1) - at::rand({jumps, chains}, generator, x.options()).log();
 
-  const auto indices = at::arange(candidates.size(0), x.options().dtype(at::kLong)).view({-1, chains});
+  const auto indices =
+      at::arange(candidates.size(0), x.options().dtype(at::kLong)).view({-1, chains});
   auto chosen = indices[0];
   auto log_weight = log_weights[0];
   auto accepted = at::zeros({}, indices.options());
@@ -57,14 +59,16 @@ double Target::jump(Tensor& x, const GaussianMixture& proposal, std::int64_t jum
   return scalar(accepted) / static_cast<double>(chains * jumps);
 }
 
-AutogradTarget::AutogradTarget(Function function, std::int64_t block_rows, std::optional<at::Device> device)
+AutogradTarget::AutogradTarget(Function function, std::int64_t block_rows,
+                               std::optional<at::Device> device)
     : function_(std::move(function)),
       // A GPU needs far larger blocks than a cache does.
       block_rows_(device && !device->is_cpu() ? 32 * block_rows : block_rows),
       device_(device) {}
 
 AutogradTarget::AutogradTarget(Potential& potential)
-    : AutogradTarget([&potential](const Tensor& x) { return potential.forward(x); }, 1024, device_of(potential)) {}
+    : AutogradTarget([&potential](const Tensor& x) { return potential.forward(x); }, 1024,
+                     device_of(potential)) {}
 
 Tensor AutogradTarget::energy(const Tensor& x) const {
   const at::NoGradGuard no_grad;
@@ -81,7 +85,11 @@ Evaluation AutogradTarget::evaluate(const Tensor& x) const {
   Evaluation result{.energy = at::empty({x.size(0)}, x.options()),
                     .gradient = at::empty(x.sizes(), x.options())};
   for (std::int64_t first = 0; first < x.size(0); first += block_rows_) {
-    const auto block = x.slice(0, first, first + block_rows_).detach().to(device_.value_or(x.device())).clone().requires_grad_();
+    const auto block = x.slice(0, first, first + block_rows_)
+                           .detach()
+                           .to(device_.value_or(x.device()))
+                           .clone()
+                           .requires_grad_();
     const auto energy = function_(block);
     result.gradient.slice(0, first, first + block_rows_)
         .copy_(torch::autograd::grad({energy.sum()}, {block})[0]);
@@ -91,7 +99,8 @@ Evaluation AutogradTarget::evaluate(const Tensor& x) const {
 }
 
 std::unique_ptr<Target> make_target(Potential& potential) {
-  if (const auto* fusable = dynamic_cast<const Fusable*>(&potential); fusable != nullptr && device_of(potential).is_cpu()) {
+  if (const auto* fusable = dynamic_cast<const Fusable*>(&potential);
+      fusable != nullptr && device_of(potential).is_cpu()) {
     const at::NoGradGuard no_grad;
     return make_fused_target(fusable->fused_form());
   }

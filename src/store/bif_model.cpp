@@ -3,6 +3,7 @@
 #include "notation/bif.hpp"
 #include "notation/names.hpp"
 #include "store/graph_model.hpp"
+#include "store/parts.hpp"
 
 namespace ergon {
 
@@ -37,11 +38,11 @@ Model from_bif(std::string_view text, std::string_view name) {
   model->summary.log_z = {.method = "construction", .trusted = true, .doubt = {}};
   auto generator = seeded_generator(0);
   model->calibrate(model->sample(GraphModel::kReferenceRows, generator), generator);
-  return Model(model);
+  return Parts::into<Model>(model);
 }
 
 std::string to_bif(const Model& model) {
-  const auto* parts = dynamic_cast<const GraphModel*>(&model.parts());
+  const auto* parts = dynamic_cast<const GraphModel*>(&Parts::of(model));
   if (parts == nullptr || !parts->graphical.directed || !parts->graphical.regressions.empty())
     throw bad_input("BIF holds only networks whose nodes are all categorical.");
   notation::Network network(parts->columns.size());

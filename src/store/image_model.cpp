@@ -30,7 +30,8 @@ ImageModel::ImageModel(std::string potential_name, std::int64_t channel_count,
   summary.denoising.emplace();
 }
 
-std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored, const std::string& bytes) {
+std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored, const std::string& bytes,
+                                                at::Device device) {
   const auto& description = stored.description;
   const std::string name = description.at("architecture").at("potential");
   const std::int64_t channels = description.at("architecture").at("channels");
@@ -46,6 +47,7 @@ std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored, const std
     TORCH_CHECK(values.sizes() == tensor.sizes());
     tensor.copy_(values);
   }
+  model->potential->to(device);
   model->scale = description.at("scale");
   model->map_weights = description.at("map_weights");
   model->step_size = description.at("drawing").at("step_size");

@@ -23,7 +23,8 @@ struct ImageModel {
              std::shared_ptr<Potential> energy);
 
   /// Throws if the archive's parts do not fit each other. `bytes` are the file's.
-  static std::shared_ptr<ImageModel> rebuild(const Archive& stored, const std::string& bytes);
+  static std::shared_ptr<ImageModel> rebuild(const Archive& stored, const std::string& bytes,
+                                             at::Device device);
 
   void freeze() const;
 

@@ -1,3 +1,4 @@
+#include "core/device.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "ergon/image.hpp"
@@ -5,6 +6,7 @@
 #include "store/calibrations.hpp"
 #include "store/image_model.hpp"
 #include "store/model_file.hpp"
+#include "store/parts.hpp"
 
 namespace ergon {
 namespace {
@@ -45,15 +47,10 @@ ImagePrior ImagePrior::fixed(std::string_view name) {
   }
   model->held_out_energies = at::empty({0});
   model->pool = at::full({2, 1, kind.crop, kind.crop}, 0.5);
-  return ImagePrior(model);
+  return Parts::into<ImagePrior>(model);
 }
 
-void ImagePrior::save(const std::filesystem::path& path) const {
-  write_file(path, !parts_->archive.empty() ? parts_->archive
-                                            : write_archive({.description = parts_->describe(),
-                                                             .tensors = parts_->tensors()},
-                                                            parts_->script()));
-}
+void ImagePrior::save(const std::filesystem::path& path) const { save_model(*parts_, path); }
 
 Tensor ImagePrior::energy(const Tensor& x) const {
   const auto images = checked(x, "energy");
@@ -83,9 +80,11 @@ Tensor ImagePrior::sample(std::int64_t count, std::uint64_t seed) const {
   const auto starts = at::randperm(pool.size(0), generator, at::kLong)
                           .index_select(0, at::arange(count) % pool.size(0));
   auto draws = pool.index_select(0, starts);
+  const auto device = device_of(*parts_->potential);
+  if (!device.is_cpu()) generator = generator_on(device, seed);
   for (std::int64_t first = 0; first < count; first += kDrawBlock) {
     const auto block = draws.slice(0, first, first + kDrawBlock).flatten(1);
-    auto x = block;
+    auto x = block.to(device);
     for (std::int64_t i = 0; i < ImageModel::kTransitions; ++i)
       sampler->advance(*target, x, generator);
     block.copy_(x);

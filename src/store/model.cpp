@@ -42,9 +42,7 @@ Model Model::load(const std::filesystem::path& path) {
       path.string());
 }
 
-void Model::save(const std::filesystem::path& path) const {
-  write_file(path, encode_model(*parts_));
-}
+void Model::save(const std::filesystem::path& path) const { save_model(*parts_, path); }
 
 Tensor Model::energy(const Tensor& x) const {
   return energies(*parts_, x, "energy").to(x.options());
@@ -110,6 +108,6 @@ const std::vector<std::string>& Model::columns() const { return parts_->columns;
 const Levels& Model::levels() const { return parts_->levels; }
 const Summary& Model::summary() const { return parts_->summary; }
 
-std::string Model::describe() const { return ergon::describe(*parts_).dump(); }
+std::string Model::describe() const { return parts_->describe().dump(); }
 
 }  // namespace ergon

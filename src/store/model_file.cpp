@@ -7,30 +7,14 @@
 #include "store/crf_model.hpp"
 #include "store/graph_model.hpp"
 #include "store/image_model.hpp"
+#include "store/parts.hpp"
 #include "store/summary_json.hpp"
 #include "store/table_model.hpp"
 
 namespace ergon {
 
-nlohmann::json describe(const StoredModel& model) {
-  auto description = model.own_description();
-  description.update({{"format_version", kFormatVersion},
-                      {"columns", model.columns},
-                      {"categories", model.levels},
-                      {"log_z", model.summary.log_z.value},
-                      {"log_z_error", model.summary.log_z.error},
-                      {"settings", model.settings},
-                      {"summary", model.summary}});
-  return description;
-}
-
-std::string encode_model(const StoredModel& model) {
-  if (!model.archive.empty()) return model.archive;
-  return write_archive({.description = describe(model), .tensors = model.tensors()},
-                       model.script());
-}
-
-std::variant<Model, Tagger, ImagePrior> load_model(const std::filesystem::path& path) {
+std::variant<Model, Tagger, ImagePrior> load_model(const std::filesystem::path& path,
+                                                   at::Device device) {
   const AutogradScope normal_tensors;
   auto bytes = read_file(path, kLargestModelBytes);
   const auto archive = read_archive(bytes, path.string());
@@ -41,12 +25,21 @@ std::variant<Model, Tagger, ImagePrior> load_model(const std::filesystem::path& 
     return model;
   };
   const auto kind = archive.description.value("kind", nlohmann::json());
+  if (!device.is_cpu() &&
+      ((kind != "table" && kind != "image") ||
+       archive.description.at("architecture").at("potential") == kScriptPotential))
+    throw bad_input(
+        "{} runs on the CPU alone, since it is not one of train's own potentials. Leave --device "
+        "out.",
+        path.string());
   try {
-    if (kind == "table") return Model(finished(TableModel::rebuild(archive, bytes)));
-    if (kind == "graph") return Model(finished(GraphModel::rebuild(archive)));
-    if (kind == "crf") return Model(finished(CrfModel::rebuild(archive)));
-    if (kind == "image") return ImagePrior(finished(ImageModel::rebuild(archive, bytes)));
-    if (kind == "chain") return Tagger(finished(ChainModel::rebuild(archive)));
+    if (kind == "table")
+      return Parts::into<Model>(finished(TableModel::rebuild(archive, bytes, device)));
+    if (kind == "graph") return Parts::into<Model>(finished(GraphModel::rebuild(archive)));
+    if (kind == "crf") return Parts::into<Model>(finished(CrfModel::rebuild(archive)));
+    if (kind == "image")
+      return Parts::into<ImagePrior>(finished(ImageModel::rebuild(archive, bytes, device)));
+    if (kind == "chain") return Parts::into<Tagger>(finished(ChainModel::rebuild(archive)));
   } catch (const std::exception&) {
     throw bad_input(
         "{} describes a model that is inconsistent or past Ergon's limits. Use a file that ergon "

@@ -1,18 +1,26 @@
 #pragma once
 
 #include <variant>
+#include "core/files.hpp"
 #include "ergon/image.hpp"
 #include "ergon/tagger.hpp"
+#include "store/archive.hpp"
 #include "store/stored_model.hpp"
 
 namespace ergon {
 
-nlohmann::json describe(const StoredModel& model);
-
-/// The bytes of the model file.
-std::string encode_model(const StoredModel& model);
+/// Writes the parts of any kind of model. One that came from a file goes back as it was.
+template <class Stored>
+void save_model(const Stored& parts, const std::filesystem::path& path) {
+  write_file(path, !parts.archive.empty() ? parts.archive
+                                          : write_archive({.description = parts.describe(),
+                                                           .tensors = parts.tensors()},
+                                                          parts.script()));
+}
 
 /// Rebuilds the model from its description and tensors. Only a custom potential runs the script.
-std::variant<Model, Tagger, ImagePrior> load_model(const std::filesystem::path& path);
+/// Only Ergon's own potentials can be put on another device than the CPU.
+std::variant<Model, Tagger, ImagePrior> load_model(const std::filesystem::path& path,
+                                                   at::Device device = at::kCPU);
 
 }  // namespace ergon

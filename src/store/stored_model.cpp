@@ -3,11 +3,25 @@
 #include "core/errors.hpp"
 #include "inference/conditional_mixture.hpp"
 #include "notation/names.hpp"
+#include "store/archive.hpp"
+#include "store/summary_json.hpp"
 
 namespace ergon {
 
 Tensor StoredModel::best(const Tensor& /*x*/) const {
   throw bad_input("best: only a CRF has labels. Use impute.");
+}
+
+nlohmann::json StoredModel::describe() const {
+  auto description = own_description();
+  description.update({{"format_version", kFormatVersion},
+                      {"columns", columns},
+                      {"categories", levels},
+                      {"log_z", summary.log_z.value},
+                      {"log_z_error", summary.log_z.error},
+                      {"settings", settings},
+                      {"summary", summary}});
+  return description;
 }
 
 void require_cells(const Tensor& x, const std::vector<std::string>& columns, const Levels& levels,

@@ -15,6 +15,12 @@ struct StoredModel {
   [[nodiscard]] virtual Tensor marginal_energy(const Tensor& x) const = 0;
   [[nodiscard]] virtual Tensor marginal_score(const Tensor& x) const = 0;
   [[nodiscard]] virtual Tensor marginal_p_value(const Tensor& x) const = 0;
+
+  /// The same, when the rows' `energies` are already known.
+  [[nodiscard]] virtual Tensor p_value_at(const Tensor& x, const Tensor& /*energies*/) const {
+    return marginal_p_value(x);
+  }
+
   [[nodiscard]] virtual Tensor sample(std::int64_t count, Generator& generator) const = 0;
 
   /// `given` is one row.
@@ -27,6 +33,7 @@ struct StoredModel {
 
   /// The kind, and the keys of the description that only this kind has.
   [[nodiscard]] virtual nlohmann::json own_description() const = 0;
+  [[nodiscard]] nlohmann::json describe() const;
   [[nodiscard]] virtual NamedTensors tensors() const = 0;
 
   /// A saved TorchScript module with the model's methods.

@@ -31,7 +31,8 @@ void check_limits(const Architecture& architecture, const DrawingPlan& drawing) 
 
 }  // namespace
 
-std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std::string& bytes) {
+std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std::string& bytes,
+                                                at::Device device) {
   const auto& description = stored.description;
   const Architecture architecture = description.at("architecture");
   const DrawingPlan drawing = description.at("drawing");
@@ -51,6 +52,7 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std
       std::make_shared<TableModel>(std::make_shared<Preprocess>(architecture.inputs), potential,
                                    std::make_shared<GaussianMixture>(placeholder));
   for (const auto& [name, tensor] : tensors_of(*model)) tensor.set_data(stored.tensors.at(name));
+  potential->to(device);
   model->freeze();
   model->architecture = architecture;
   model->drawing = drawing;

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/device.hpp"
 #include "sampling/jumps.hpp"
 
 namespace ergon {
 namespace {
 
 constexpr std::int64_t kDrawBlock = 8192;
+constexpr std::int64_t kBlockValues = 1 << 17;
 
 }  // namespace
 
@@ -30,11 +32,17 @@ TableModel::TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potentia
 }
 
 Tensor TableModel::energy(const Tensor& x) const {
-  return potential->forward(preprocess->encode(x)) + preprocess->energy_offset(x);
+  return potential->forward(preprocess->encode(x).to(device_of(*potential))).cpu() +
+         preprocess->energy_offset(x);
 }
 
 AutogradTarget TableModel::target() const {
-  return AutogradTarget([this](const Tensor& x) { return energy(x); });
+  // A block's residuals from every component should fit in the cache.
+  const auto residuals = proposal->form().offsets.numel();
+  return AutogradTarget([this](const Tensor& x) { return energy(x); },
+                        device_of(*potential).is_cpu()
+                            ? std::clamp<std::int64_t>(kBlockValues / residuals, 256, 1024)
+                            : kDrawBlock);
 }
 
 Tensor TableModel::marginal_energy(const Tensor& x) const {
@@ -56,23 +64,37 @@ Tensor TableModel::marginal_p_value(const Tensor& x) const {
       [&](const Tensor& rows) { return marginals_->p_value(rows); });
 }
 
+Tensor TableModel::p_value_at(const Tensor& x, const Tensor& energies) const {
+  return x.isnan().any().item<bool>() ? marginal_p_value(x)
+                                      : share_as_high(held_out_energies, energies);
+}
+
 Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
   const auto target = make_target(*potential);
-  const auto sampler = make_drawing_sampler();
+  const auto device = device_of(*potential);
+  const auto sampler = make_drawing_sampler(device);
+  auto own_generator = device.is_cpu() ? generator : generator_on(device, next_seed(generator));
   auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
   for (std::int64_t first = 0; first < count; first += kDrawBlock) {
-    auto z = random_rows(pool, std::min(kDrawBlock, count - first), generator);
+    auto z = random_rows(pool, std::min(kDrawBlock, count - first), generator).to(device);
     for (std::int64_t i = 0; i < drawing.transitions; ++i) {
-      sampler->advance(*target, z, generator);
+      sampler->advance(*target, z, own_generator);
     }
-    draws.slice(0, first, first + kDrawBlock).copy_(preprocess->decode(z));
+    draws.slice(0, first, first + kDrawBlock).copy_(preprocess->decode(z.cpu()));
   }
   return draws;
 }
 
-std::unique_ptr<Sampler> TableModel::make_drawing_sampler() const {
+std::unique_ptr<Sampler> TableModel::make_drawing_sampler(at::Device device) const {
+  auto jumps_from = proposal;
+  if (!device.is_cpu()) {
+    jumps_from = std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(1));
+    const auto values = tensors_of(*proposal);
+    for (const auto& [name, tensor] : tensors_of(*jumps_from))
+      tensor.set_data(values.at(name).to(device));
+  }
   return with_jumps(make_sampler("mala", {.steps = drawing.steps, .step_size = drawing.step_size}),
-                    proposal, drawing.jumps);
+                    jumps_from, drawing.jumps);
 }
 
 void TableModel::freeze() {

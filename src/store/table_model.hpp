@@ -37,12 +37,14 @@ struct TableModel final : StoredModel, torch::nn::Module {
   [[nodiscard]] AutogradTarget target() const;
 
   /// Throws if the archive's parts do not fit each other. `bytes` are the file's.
-  static std::shared_ptr<TableModel> rebuild(const Archive& stored, const std::string& bytes);
+  static std::shared_ptr<TableModel> rebuild(const Archive& stored, const std::string& bytes,
+                                             at::Device device);
 
   // These need the model to be frozen.
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
   [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
   [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const override;
+  [[nodiscard]] Tensor p_value_at(const Tensor& x, const Tensor& energies) const override;
   [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
   [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
                                     Generator& generator) const override {
@@ -56,7 +58,7 @@ struct TableModel final : StoredModel, torch::nn::Module {
   [[nodiscard]] std::string script() const override;
   [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
 
-  [[nodiscard]] std::unique_ptr<Sampler> make_drawing_sampler() const;
+  [[nodiscard]] std::unique_ptr<Sampler> make_drawing_sampler(at::Device device = at::kCPU) const;
 
   /// Ends training. Float64 from here on makes every reader of the model agree, even on a score,
   /// where float32 terms would cancel.

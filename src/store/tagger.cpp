@@ -60,12 +60,7 @@ Tagger Tagger::load(const std::filesystem::path& path) {
   throw bad_input("{} is not a chain CRF.", path.string());
 }
 
-void Tagger::save(const std::filesystem::path& path) const {
-  write_file(path, !parts_->archive.empty() ? parts_->archive
-                                            : write_archive({.description = parts_->describe(),
-                                                             .tensors = parts_->tensors()},
-                                                            parts_->script()));
-}
+void Tagger::save(const std::filesystem::path& path) const { save_model(*parts_, path); }
 
 std::vector<std::string> Tagger::tag(std::span<const Item> items) const {
   Scored scored(*parts_, items);

@@ -4,6 +4,9 @@
 #include <hwy/targets.h>
 
 #include "sampling/fused_target.hpp"
+#include "sampling/gaussian_mixture.hpp"
+#include "sampling/kernels/fitting.hpp"
+#include "sampling/packing.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -18,9 +21,17 @@ class Kernel : public testing::TestWithParam<std::int64_t> {
   }
 
   static std::unique_ptr<Target> gaussian(std::int64_t dimension, double precision_root) {
-    return make_fused_target({.log_scales = at::zeros({1}),
-                              .factors = precision_root * at::eye(dimension).unsqueeze(0),
-                              .offsets = at::zeros({1, dimension})});
+    return make_fused_target(
+        {.mixture = {.log_scales = at::zeros({1}),
+                     .factors = precision_root * at::eye(dimension).unsqueeze(0),
+                     .offsets = at::zeros({1, dimension})}});
+  }
+
+  MixtureParameters random_mixture(std::int64_t count, std::int64_t dimension) {
+    const auto roots = at::randn({count, dimension, 2 * dimension + 2}, generator, at::kDouble);
+    return {.weights = at::randn({count}, generator, at::kDouble).softmax(0),
+            .means = at::randn({count, dimension}, generator, at::kDouble),
+            .covariances = roots.bmm(roots.mT()) / roots.size(2)};
   }
 
   Generator generator = seeded_generator(0);
@@ -47,6 +58,72 @@ TEST_P(Kernel, MatchesAutogradAtAwkwardSizes) {
         EXPECT_TRUE(fused->energy(x).equal(actual.energy));
       }
     }
+  }
+}
+
+TEST_P(Kernel, GivesAutogradsGradientInTheParameters) {
+  for (const auto* name : {"neural", "mlp"}) {
+    for (const auto& hidden : std::vector<std::vector<std::int64_t>>{{5}, {64, 64}, {19, 33, 7}}) {
+      const auto potential = perturbed_potential(name, 11, hidden);
+      const auto x = at::randn({77, 11}, generator);
+      const auto weights = at::randn({77}, generator);
+      const auto parameters = potential->parameters();
+      const auto actual = make_target(*potential)->parameter_gradient(x, weights, parameters);
+      const auto expected = torch::autograd::grad({potential->forward(x).dot(weights)}, parameters);
+      ASSERT_EQ(actual.size(), expected.size());
+      for (std::size_t i = 0; i < actual.size(); ++i)
+        EXPECT_TRUE(near(actual[i], expected[i], 5e-4)) << name << i;
+    }
+  }
+}
+
+TEST_P(Kernel, DrawsHaveTheMixturesMoments) {
+  for (const std::int64_t dimension : {1, 5, 19}) {
+    const auto mixture = random_mixture(3, dimension);
+    const auto x = GaussianMixture(mixture).draw(100000, generator).to(at::kDouble);
+    const auto squares =
+        mixture.covariances + mixture.means.unsqueeze(2) * mixture.means.unsqueeze(1);
+    EXPECT_TRUE(near(x.mean(0), mixture.weights.matmul(mixture.means), 0.025));
+    EXPECT_TRUE(
+        near(x.t().mm(x) / x.size(0), squares.permute({1, 2, 0}).matmul(mixture.weights), 0.05));
+  }
+}
+
+TEST_P(Kernel, JumpsSettleOnTheTarget) {
+  const auto potential = perturbed_potential("neural", 1);
+  const auto grid = at::linspace(-12, 12, 4001).unsqueeze(1);
+  const auto shares = (-AutogradTarget(*potential).energy(grid)).softmax(0);
+  auto wide = MixtureParameters::standard_normal(1);
+  wide.covariances *= 9;
+  // With the potential's own base the mixtures cancel, and with another they do not.
+  for (const auto& proposal :
+       {std::dynamic_pointer_cast<GaussianMixture>(potential->named_children()["base"]),
+        std::make_shared<GaussianMixture>(wide)}) {
+    auto x = at::zeros({20000, 1});
+    make_target(*potential)->jump(x, *proposal, 60, generator);
+    for (const double point : {-1.0, 0.0, 1.0})
+      EXPECT_NEAR(scalar((x < point).sum()) / 20000,
+                  scalar((shares * (grid.flatten() < point)).sum()), 0.017);
+  }
+}
+
+TEST_P(Kernel, SumsAMixturesStatistics) {
+  for (const std::int64_t dimension : {2, 17}) {
+    const auto form = random_mixture(5, dimension).form();
+    const auto x = at::randn({301, dimension}, generator);
+    const auto side = static_cast<std::int64_t>(kernel::padded(dimension + 1));
+    const auto sums = at::zeros({5, side, side}, at::kDouble);
+    const double energy =
+        kernel::add_statistics(pack_components(form), {.end = 301}, x.const_data_ptr<float>(),
+                               sums.mutable_data_ptr<double>());
+
+    const auto rows = at::constant_pad_nd(x, {1, 0}, 1).to(at::kDouble);
+    const auto residuals = form.factors.matmul(rows.slice(1, 1).t()) + form.offsets.unsqueeze(2);
+    const auto log_terms = form.log_scales.unsqueeze(1) - residuals.square().sum(1) / 2;
+    const auto shares = at::threshold(log_terms.softmax(0), 1e-3, 0);
+    EXPECT_NEAR(energy, -scalar(log_terms.logsumexp(0).sum()), 0.02);
+    EXPECT_TRUE(near(sums.slice(1, 0, dimension + 1).slice(2, 0, dimension + 1).tril(),
+                     (shares.unsqueeze(1) * rows.t()).matmul(rows).tril(), 1e-3));
   }
 }
 

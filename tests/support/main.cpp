@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
   at::set_num_threads(1);
   const std::string option = "--folder=";
   if (argc == 2 && std::string(argv[1]).starts_with(option)) {
-    GTEST_FLAG_SET(filter, suites_in(argv[1] + option.size()) + "-*Chromium");
+    GTEST_FLAG_SET(filter, suites_in(argv[1] + option.size()) + "-*Chromium:*/cuda");
   }
   const int status = RUN_ALL_TESTS();
   return testing::UnitTest::GetInstance()->test_to_run_count() == 0 ? 1 : status;

@@ -5,21 +5,15 @@
 // The kernel's passes over training rows.
 namespace ergon::kernel {
 
-/// What the gradient of Σ weights[n] · E(x[n]) in a network's weights is made of. Each array is
-/// row-major, with a column for each of the N rows, and spare ones up to `stride`.
-struct Backpropagation {
-  std::size_t stride = 0;          ///< A multiple of `tile_size()`.
-  const float* weights = nullptr;  ///< `[stride]`
-  std::vector<float*> units;       ///< Each layer's outputs.
-  std::vector<float*> deltas;      ///< The gradient in each layer's sums.
-  float* output_deltas = nullptr;  ///< `[stride]`: the gradient in the unbounded output.
-};
+/// Adds the gradient of Σ weights[n] · E(x[n]) to `sums`: each layer's weight and bias, and then
+/// the readout. A weight's rows are `padded(inputs, tile_size())` long, and there are
+/// `padded(outputs)`.
+void backpropagate(const PackedEnergy& model, ChainRange rows, const float* x, const float* weights,
+                   const std::vector<float*>& sums);
 
-void backpropagate(const PackedEnergy& model, ChainRange rows, const float* x,
-                   const Backpropagation& out);
-
-/// The expectation step for a mixture. For each component, adds the rows' shares times the lower
-/// triangle of (1, x)(1, x)ᵀ to a row of `statistics`. Returns the rows' total energy.
+/// The expectation step for a mixture. For each component, adds the rows' shares times (1, x)(1,
+/// x)ᵀ to the lower triangle of its matrix in `statistics`, whose sides are `padded(1 +
+/// dimension)`. What lies above the diagonal is unspecified. Returns the rows' total energy.
 double add_statistics(const PackedComponents& components, ChainRange rows, const float* x,
                       double* statistics);
 

@@ -93,7 +93,7 @@ class TileLangevin {
   /// x′ = x − h ∇E + √(2h) z
   void propose(std::size_t lane, LaneNoise random) const {
     random.fill_normals(noise_, dimension_, lane);
-const Vector spread = splat(std::sqrt(2 * run_.step_size));
+    const Vector spread = splat(std::sqrt(2 * run_.step_size));
     for (std::size_t row = 0; row < dimension_; ++row) {
       const Vector drifted = hn::NegMulAdd(
           splat(run_.step_size), load(current_.gradient[row] + lane), load(current_.x[row] + lane));
@@ -157,8 +157,8 @@ class TileJumps {
         const Vector here = load(current_.energy[0] + lane);
         const Vector there = load(proposal_.energy[0] + lane);
         const Vector bar = LaneNoise(run_.seed, first_chain + lane, first_draw).log_uniform();
-        const auto moves = hn::And(hn::IsFinite(there),
-            hn::Or(hn::Not(hn::IsFinite(here)), hn::Lt(bar, hn::Sub(here, there))));
+        const auto moves = hn::And(hn::IsFinite(there), hn::Or(hn::Not(hn::IsFinite(here)),
+                                                               hn::Lt(bar, hn::Sub(here, there))));
         for (std::size_t row = 0; row < dimension_; ++row)
           take(moves, proposal_.x[row] + lane, current_.x[row] + lane);
         take(moves, proposal_.energy[0] + lane, current_.energy[0] + lane);
@@ -235,12 +235,14 @@ std::size_t advance_tiles(const PackedEnergy& model, ChainRange chains, const Ru
   Tile tile(model, run);
   std::size_t accepted = 0;
   for (std::size_t first = chains.begin; first < chains.end; first += kTile) {
-    accepted += tile.advance(x + first * model.dimension(), first, std::min(kTile, chains.end - first));
+    accepted +=
+        tile.advance(x + first * model.dimension(), first, std::min(kTile, chains.end - first));
   }
   return accepted;
 }
 
-std::size_t langevin_tiles(const PackedEnergy& model, ChainRange chains, const LangevinRun& run, float* x) {
+std::size_t langevin_tiles(const PackedEnergy& model, ChainRange chains, const LangevinRun& run,
+                           float* x) {
   return advance_tiles<TileLangevin>(model, chains, run, x);
 }
 

@@ -99,9 +99,9 @@ class TileMixture {
   /// After `forward` at the same `x`.
   HWY_NOINLINE void backward(const TileArray& x, const TileArray& gradient) const {
     float* const pulls = pulls_[0];
-    multiply(mixture_->pulls, shares_.shares(), [=](std::size_t row, std::size_t v, Vector sum) HWY_ATTR {
-      store(sum, pulls + row * kTile + v * kLanes);
-    });
+    multiply(mixture_->pulls, shares_.shares(),
+             [=](std::size_t row, std::size_t v, Vector sum)
+                 HWY_ATTR { store(sum, pulls + row * kTile + v * kLanes); });
     const std::size_t dimension = mixture_->components.dimension;
     for (std::size_t i = 0; i < dimension; ++i) {
       const float* offset = pulls_[dimension * (dimension + 1) / 2 + i];
@@ -134,7 +134,8 @@ class TileDraws {
         rows_(dimension_ * kTile + kWidestVector) {}
 
   /// Gives a tile of row-major draws, from `dimension + 1` values of each chain's counter.
-  HWY_NOINLINE const float* draw(std::uint64_t seed, std::size_t first_chain, std::size_t first_draw) {
+  HWY_NOINLINE const float* draw(std::uint64_t seed, std::size_t first_chain,
+                                 std::size_t first_draw) {
     for (std::size_t lane = 0; lane < kTile; lane += kLanes) {
       LaneNoise random(seed, first_chain + lane, first_draw);
       const Vector uniform = random.uniform();
@@ -152,7 +153,8 @@ class TileDraws {
       for (std::size_t first = 0; first < dimension_; first += kLanes) {
         Vector sum = hn::LoadU(kFloats, mean + first);
         for (std::size_t j = 0; j < std::min(first + kLanes, dimension_); ++j)
-          sum = hn::MulAdd(splat(normals_[j][chain]), hn::LoadU(kFloats, mean + (j + 1) * stride + first), sum);
+          sum = hn::MulAdd(splat(normals_[j][chain]),
+                           hn::LoadU(kFloats, mean + (j + 1) * stride + first), sum);
         hn::StoreU(sum, kFloats, &rows_[chain * dimension_ + first]);
       }
     }

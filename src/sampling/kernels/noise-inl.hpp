@@ -29,30 +29,30 @@ class LaneNoise {
   }
 
   /// Standard normals in the first `rows` rows, and in one more if that number is odd. They come in
-/// pairs, by the Box-Muller transform.
-HWY_INLINE void fill_normals(const TileArray& normals, std::size_t rows, std::size_t lane) {
-  for (std::size_t row = 0; row < rows; row += 2) {
-    Vector first;
-    Vector second;
-    uniforms(first, second);
-    const Vector radius = hn::Sqrt(hn::Mul(splat(-2), hn::Log(kFloats, first)));
-    const Vector angle = hn::Mul(splat(2 * std::numbers::pi_v<float>), second);
-    hn::SinCos(kFloats, angle, first, second);
-    store(hn::Mul(first, radius), normals[row] + lane);
-    store(hn::Mul(second, radius), normals[row + 1] + lane);
+  /// pairs, by the Box-Muller transform.
+  HWY_INLINE void fill_normals(const TileArray& normals, std::size_t rows, std::size_t lane) {
+    for (std::size_t row = 0; row < rows; row += 2) {
+      Vector first;
+      Vector second;
+      uniforms(first, second);
+      const Vector radius = hn::Sqrt(hn::Mul(splat(-2), hn::Log(kFloats, first)));
+      const Vector angle = hn::Mul(splat(2 * std::numbers::pi_v<float>), second);
+      hn::SinCos(kFloats, angle, first, second);
+      store(hn::Mul(first, radius), normals[row] + lane);
+      store(hn::Mul(second, radius), normals[row + 1] + lane);
+    }
   }
-}
 
-HWY_INLINE Vector uniform() {
-  Vector uniform;
-  Vector spare;
-  uniforms(uniform, spare);
-  return uniform;
-}
+  HWY_INLINE Vector uniform() {
+    Vector uniform;
+    Vector spare;
+    uniforms(uniform, spare);
+    return uniform;
+  }
 
-HWY_INLINE Vector log_uniform() { return hn::Log(kFloats, uniform()); }
+  HWY_INLINE Vector log_uniform() { return hn::Log(kFloats, uniform()); }
 
-private:
+ private:
   using Words = hn::RebindToUnsigned<Floats>;
   using Word = hn::Vec<Words>;
 

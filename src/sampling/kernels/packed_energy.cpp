@@ -6,10 +6,7 @@ namespace ergon::kernel {
 
 PackedMatrix::PackedMatrix(const float* matrix, const float* offsets, std::size_t outputs,
                            std::size_t inputs)
-    : rows(outputs),
-      columns(inputs),
-      weights(padded(rows) * padded(columns)),
-      bias(padded(rows)) {
+    : rows(outputs), columns(inputs), weights(padded(rows) * padded(columns)), bias(padded(rows)) {
   for (std::size_t row = 0; row < rows; ++row) {
     float* packed = weights.data() + (at(row, 0) - weights.data());
     for (std::size_t column = 0; column < columns; ++column)

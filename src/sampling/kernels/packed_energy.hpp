@@ -44,8 +44,8 @@ struct PackedMatrix {
 
 /// The terms log_scales[k] − ½‖factors[k] x + offsets[k]‖², for lower-triangular factors.
 struct PackedComponents {
-  PackedComponents(std::size_t count, std::size_t columns, const float* scales, const float* factors,
-                   const float* offsets);
+  PackedComponents(std::size_t count, std::size_t columns, const float* scales,
+                   const float* factors, const float* offsets);
   bool operator==(const PackedComponents&) const = default;
 
   std::size_t dimension;
@@ -75,7 +75,7 @@ struct PackedEnergy {
 
   std::shared_ptr<const PackedMixture> mixture;
   std::vector<PackedMatrix> layers = {};  ///< None for a mixture alone.
-  std::size_t waves = 0;  ///< The first units of the first layer are sines; others SiLU.
+  std::size_t waves = 0;            ///< The first units of the first layer are sines; others SiLU.
   std::vector<float> readout = {};  ///< Padded to a whole panel.
   float bound = 0;                  ///< 0 leaves the network unbounded.
 };

@@ -148,11 +148,12 @@ HWY_INLINE void multiply_transposed(const PackedMatrix& matrix, const TileArray&
     const float* weights = matrix.at(0, first);
     Block sums;
     start_at(sums, kZeros);
-    for (const float *inputs = in[0], *end = in[matrix.rows]; inputs < end; weights += stride) {
+    for (const float *inputs = in[0], *end = in [matrix.rows]; inputs < end; weights += stride) {
       // The hardware does not foresee so long a stride.
-      const float* next = inputs + kPanelRows * kTile < end
-                              ? weights + stride
-                              : matrix.at(0, first + kBlockRows < matrix.columns ? first + kBlockRows : 0);
+      const float* next =
+          inputs + kPanelRows * kTile < end
+              ? weights + stride
+              : matrix.at(0, first + kBlockRows < matrix.columns ? first + kBlockRows : 0);
       for (std::size_t i = 0; i < kBlockRows * kPanelRows; i += kLine) hwy::Prefetch(next + i);
       HWY_UNROLL(2)
       for (std::size_t r = 0; r < kPanelRows; ++r, inputs += kTile)

@@ -1,0 +1,108 @@
+#include "core/device.hpp"
+
+#include <torch/csrc/jit/serialization/import.h>
+
+#include "sampling/sampler.hpp"
+#include "store/model_file.hpp"
+#include "tests/support/program.hpp"
+#include "tests/support/simulated_device.hpp"
+
+namespace ergon::test {
+namespace {
+
+class OnDevice : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (GetParam() == "cuda" && !at::hasCUDA()) GTEST_SKIP() << "There is no GPU.";
+    name = GetParam() == "cuda" ? "cuda" : simulated_device();
+  }
+
+  std::string name;
+  Scratch folder;
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, OnDevice, testing::Values("simulated", "cuda"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(OnDevice, ATableTrainsAsWellAsOnACpuAndResumesOnOne) {
+  const auto rows = toy_rows("moons", 2000);
+  rows.slice(0, 0, 100).select(1, 0).fill_(NAN);
+  TrainOptions options{
+      .base = "gaussian", .hidden = {32, 32}, .steps = 150, .checkpoint = folder / "run"};
+  const auto on_cpu = train(rows, options).summary;
+  options.device = name;
+  const auto [model, summary] = train(rows, options);
+  EXPECT_GT(summary.gain.value, 0.5);
+  EXPECT_NEAR(summary.gain.value, on_cpu.gain.value, 0.1);
+  model.save(folder / "m.pt");
+  EXPECT_TRUE(Model::load(folder / "m.pt").energy(rows).equal(model.energy(rows)));
+
+  options.device = "cpu";
+  options.resume = true;
+  EXPECT_NEAR(train(rows, options).summary.gain.value, summary.gain.value, 0.02);
+}
+
+TEST_P(OnDevice, EveryWayToTrainKeepsToTheDevice) {
+  const auto rows = toy_rows("moons", 300);
+  for (auto options : std::vector<TrainOptions>{{.potential = "mlp", .sampler = "hmc"},
+                                                {.potential = "mixture", .objective = "cd"},
+                                                {.potential = "gaussian", .objective = "sliced"}}) {
+    options.hidden = {8};
+    options.steps = 3;
+    options.device = name;
+    EXPECT_EQ(train(rows, options).summary.rollbacks, 0);
+  }
+  const auto images = at::rand({12, 1, 8, 8}, seeded_generator(0)).unbind();
+  for (const auto* potential : {"experts", "conv"}) {
+    const auto prior = train_on_images(
+        images, {.potential = potential, .chain_steps = 2, .steps = 3, .device = name});
+    EXPECT_EQ(prior.summary().rollbacks, 0);
+    prior.save(folder / "p.pt");
+    const auto moved = std::get<ImagePrior>(load_model(folder / "p.pt", find_device(name)));
+    EXPECT_TRUE(near(moved.energy(at::stack(images)), prior.energy(at::stack(images)), 1e-2));
+    EXPECT_TRUE(moved.sample(2).isfinite().all().item<bool>());
+  }
+}
+
+TEST_P(OnDevice, ACpusModelScoresAndDraws) {
+  moons_model().save(folder / "m.pt");
+  const auto moved = std::get<Model>(load_model(folder / "m.pt", find_device(name)));
+  const auto x = toy_rows("moons", 2000, 1);
+  EXPECT_TRUE(near(moved.log_prob(x), moons_model().log_prob(x), 1e-9));
+  EXPECT_TRUE(near(moved.score(x), moons_model().score(x), 1e-9));
+  EXPECT_TRUE(near(moved.sample(2000).mean(0), x.mean(0), 0.1));
+
+  auto script = torch::jit::load(folder / "m.pt");
+  script.to(find_device(name));
+  const auto there = x.to(find_device(name));
+  EXPECT_TRUE(near(script.run_method("log_prob", there).toTensor().cpu(), moved.log_prob(x), 1e-9));
+  EXPECT_TRUE(near(script.run_method("score", there).toTensor().cpu(), moved.score(x), 1e-9));
+}
+
+TEST(Devices, NoStepOfAChainWaitsForTheHost) {
+  const auto device = find_device(simulated_device());
+  const auto potential = perturbed_potential("neural", 3);
+  potential->to(device);
+  const auto target = make_target(*potential);
+  auto generator = generator_on(device, 0);
+  for (const auto& name : sampler_names()) {
+    auto x = at::randn({8, 3}, generator, at::device(device));
+    const auto before = simulated_transfers();
+    make_sampler(name, {.steps = 10})->advance(*target, x, generator);
+    // The one is for the acceptance rate, at the end.
+    EXPECT_EQ(simulated_transfers() - before, 1) << name;
+  }
+}
+
+using DeviceFlag = ProgramTest;
+
+TEST_F(DeviceFlag, SaysWhyADeviceCannotBeUsed) {
+  EXPECT_THAT(complaint("ergon train d.csv -o m.pt --device gpu"), HasSubstr("Choose cpu, cuda"));
+  EXPECT_THAT(complaint("ergon train d.csv -o m.pt --device cuda:99"),
+              HasSubstr("cannot use cuda:99"));
+  EXPECT_THAT(complaint("ergon fit normal d.csv -o m.pt --device cuda"),
+              HasSubstr("only train, eval and sample"));
+}
+
+}  // namespace
+}  // namespace ergon::test

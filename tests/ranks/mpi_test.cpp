@@ -1,0 +1,101 @@
+#include "store/archive.hpp"
+#include "tests/support/program.hpp"
+
+namespace ergon::test {
+namespace {
+
+class Mpi : public ProgramTest {
+ protected:
+  void SetUp() override {
+    if (std::string_view(ERGON_MPIRUN).empty()) GTEST_SKIP() << "This build has no MPI.";
+    const auto rows = toy_rows("moons", 3000);
+    rows.slice(0, 0, 60).select(1, 1).fill_(NAN);
+    write_table(folder / "d.csv", {"x", "y"}, rows);
+  }
+
+  static std::string on(int ranks, const std::string& command) {
+    return fmt::format("'{}' -n {} {}", ERGON_MPIRUN, ranks, command);
+  }
+
+  [[nodiscard]] nlohmann::json json_of(const std::string& line) const {
+    const auto run = shell(line + " --json");
+    EXPECT_EQ(run.status, 0) << line << "\n" << run.err;
+    return run.json();
+  }
+
+  [[nodiscard]] Tensor weights(const std::string& model) const {
+    return read_archive(folder.read(model), model).tensors.at("potential.network.weight1");
+  }
+
+  const std::string train =
+      "ergon train d.csv --base gaussian --hidden 32,32 --steps 1500 --resume -o ";
+};
+
+TEST_F(Mpi, TwoAndFourRanksLearnWhatOneDoes) {
+  const auto gain = [](const nlohmann::json& json) {
+    return json["summary"]["gain"]["value"].get<double>();
+  };
+  const double alone = gain(json_of(train + "m.pt"));
+  ASSERT_GT(alone, 0.8);
+  for (const int ranks : {2, 4}) {
+    const auto json = json_of(on(ranks, train + "m.pt"));
+    EXPECT_EQ(json["settings"]["ranks"], ranks);
+    EXPECT_NEAR(gain(json), alone, 0.03);
+  }
+  const auto base = [&](const std::string& line) {
+    return json_of(line)["summary"]["validation_log_likelihood"]["value"].get<double>();
+  };
+  const std::string fit_base = "ergon train d.csv -o b.pt --steps 0";
+  EXPECT_NEAR(base(on(3, fit_base)), base(fit_base), 0.01);
+}
+
+TEST_F(Mpi, AKilledRankEndsTheJobWhichThenResumes) {
+  ASSERT_EQ(shell(on(2, train + "whole.pt")).status, 0);
+  folder.write("doomed.sh", fmt::format(R"(
+if [ "$OMPI_COMM_WORLD_RANK" = 1 ]; then
+  (until [ -s log ] || ! kill -0 $$; do sleep 0.01; done; kill -KILL $$) &
+fi
+exec {} m.pt --log log)",
+                                        train));
+  EXPECT_NE(shell(on(2, "sh doomed.sh")).status, 0);
+  EXPECT_FALSE(std::filesystem::exists(folder / "m.pt"));
+
+  std::filesystem::copy_file(folder / "m.pt.checkpoint", folder / "fewer.pt.checkpoint");
+  EXPECT_THAT(shell(on(2, train + "m.pt")).err, HasSubstr("Resumed from the checkpoint."));
+  EXPECT_TRUE(weights("m.pt").equal(weights("whole.pt")));
+  EXPECT_THAT(shell(train + "fewer.pt").err, HasSubstr("with new chains"));
+  EXPECT_GT(Model::load(folder / "fewer.pt").summary().gain.value, 0.8);
+}
+
+TEST_F(Mpi, RanksThatDisagreeAreRefused) {
+  const auto run =
+      shell(on(2, "sh -c 'exec ergon train d.csv -o m.pt --seed $OMPI_COMM_WORLD_RANK'"));
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.err, HasSubstr("the ranks differ in their data or options"));
+}
+
+TEST_F(Mpi, CrfsReachTheSameObjective) {
+  const auto noise = at::randint(4, {200, 6}, seeded_generator(0), at::kLong);
+  std::string sequences;
+  std::string table = "a,b,x\n";
+  for (const auto& row : noise.unbind()) {
+    const auto values = values_of<std::int64_t>(row);
+    for (std::size_t t = 1; t < values.size(); ++t)
+      sequences += fmt::format("{}\tw={}\n", values[t] + values[t - 1] > 3, values[t]);
+    sequences += "\n";
+    table +=
+        fmt::format("{},{},{}\n", values[0] + values[1] > 3, values[0] + values[2] > 2, values[0]);
+  }
+  folder.write("s.txt", sequences);
+  folder.write("t.csv", table);
+  for (const auto* data : {"s.txt", "t.csv --labels a,b"}) {
+    const auto fit = fmt::format("ergon fit crf {} -o c.pt", data);
+    const double alone = json_of(fit)["objective"];
+    EXPECT_NEAR(json_of(on(3, fit))["objective"].get<double>(), alone, 1e-6 * alone);
+    EXPECT_NEAR(json_of(on(2, fit + " --method sml"))["objective"].get<double>(), alone,
+                1e-2 * alone);
+  }
+}
+
+}  // namespace
+}  // namespace ergon::test

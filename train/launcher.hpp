@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "ergon/team.hpp"
+
+namespace ergon::cli {
+
+/// The other ranks, if mpirun or srun started this process. A plain run never touches MPI.
+Team* join_team();
+
+/// False in a rank whose results and progress would only repeat rank 0's.
+bool is_first_rank();
+
+/// Leaves any team. After a failure it calls `report`, and ends the other ranks, which would wait
+/// for this one for ever.
+void leave_team();
+void abandon_team(int status, const std::function<void()>& report);
+
+}  // namespace ergon::cli
