@@ -8,7 +8,7 @@ from programs import BIN, peer, print_header, print_row, run, spread
 
 Size = tuple[int, int, int]
 SIZES: list[Size] = [(2, 64, 2), (11, 128, 2), (43, 256, 3)]
-ROUNDS = 5
+ROUNDS = 3
 CORES = sorted(os.sched_getaffinity(0))
 HELD_TO_AVX2 = ["MKL_ENABLE_INSTRUCTIONS=AVX2", "XLA_FLAGS=--xla_cpu_max_isa=AVX2"]
 

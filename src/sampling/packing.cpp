@@ -40,12 +40,17 @@ std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& for
       at::linalg_solve_triangular(factors, at::cat({-offsets, identity}, 2), /*upper=*/false).mT();
   const auto spare =
       static_cast<std::int64_t>(kernel::padded(dimension, kernel::kWidestVector)) - dimension;
-  return std::make_shared<kernel::PackedMixture>(
-      kernel::PackedMixture{.components = std::move(components),
-                            .pulls = kernel::PackedMatrix(pulls.const_data_ptr<float>(), nullptr,
-                                                          pulls.size(0), pulls.size(1)),
-                            .boundaries = to_floats(weights.cumsum(0).slice(0, 0, -1)),
-                            .placements = to_floats(at::constant_pad_nd(placements, {0, spare}))});
+  return std::make_shared<kernel::PackedMixture>(kernel::PackedMixture{
+      .components = std::move(components),
+      .pulls = kernel::PackedMatrix(pulls.const_data_ptr<float>(), nullptr, pulls.size(0),
+                                    pulls.size(1)),
+      .whitening = factors.size(0) > 1
+                       ? kernel::PackedMatrix()
+                       : kernel::PackedMatrix(as_floats(factors).const_data_ptr<float>(),
+                                              as_floats(offsets).const_data_ptr<float>(), dimension,
+                                              dimension),
+      .boundaries = to_floats(weights.cumsum(0).slice(0, 0, -1)),
+      .placements = to_floats(at::constant_pad_nd(placements, {0, spare}))});
 }
 
 kernel::PackedEnergy pack_energy(const FusedForm& form) {

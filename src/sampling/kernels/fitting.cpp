@@ -51,7 +51,7 @@ HWY_NOINLINE void add_products(const PackedMatrix& layer, const TileArray& delta
       HWY_UNROLL(2)
       for (std::size_t chain = 0; chain < kTile; ++chain)
         add_outer(block, factors + chain, kTile, turned[chain]);
-      finish_block(block, first, [=](std::size_t row, std::size_t v, Vector sum) HWY_ATTR {
+      finish_block(block, first, [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
         float* total = sums + row * stride + column + v * kLanes;
         hn::StoreU(hn::Add(hn::LoadU(kFloats, total), sum), kFloats, total);
       });

@@ -66,10 +66,6 @@ class TileShares {
       largest = hn::Max(largest, log_term);
       store(log_term, share);
     }
-    if (count_ == 1) {
-      store(splat(1), first);
-      return hn::Neg(log_term);
-    }
     Vector total = splat(0);
     for (float* share = first; share < end; share += kTile) {
       const Vector term = clamped_exp(hn::Sub(load(share), largest));
@@ -94,14 +90,29 @@ class TileMixture {
   explicit TileMixture(const PackedMixture& mixture)
       : mixture_(&mixture), shares_(mixture.components), pulls_(mixture.pulls.rows) {}
 
-  void forward(const TileArray& x, float* energy) const { shares_.evaluate(x, energy); }
+  void forward(const TileArray& x, float* energy) const {
+    if (mixture_->whitening.rows == 0) {
+      shares_.evaluate(x, energy);
+      return;
+    }
+    forward_alone(x, energy);
+  }
 
   /// After `forward` at the same `x`.
   HWY_NOINLINE void backward(const TileArray& x, const TileArray& gradient) const {
     float* const pulls = pulls_[0];
-    multiply(mixture_->pulls, shares_.shares(),
-             [=](std::size_t row, std::size_t v, Vector sum)
-                 HWY_ATTR { store(sum, pulls + row * kTile + v * kLanes); });
+    if (mixture_->whitening.rows > 0) {
+      multiply_transposed(mixture_->whitening, pulls_,
+                          [totals = gradient[0]](std::size_t row, std::size_t v, Vector sum)
+                              ERGON_LAMBDA { store(sum, totals + row * kTile + v * kLanes); });
+      return;
+    }
+    multiply(
+        mixture_->pulls, shares_.shares(), [=](const Block& sums, std::size_t first) ERGON_LAMBDA {
+          finish_block(sums, first, [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
+            store(sum, pulls + row * kTile + v * kLanes);
+          });
+        });
     const std::size_t dimension = mixture_->components.dimension;
     for (std::size_t i = 0; i < dimension; ++i) {
       const float* offset = pulls_[dimension * (dimension + 1) / 2 + i];
@@ -118,6 +129,23 @@ class TileMixture {
   }
 
  private:
+  /// One Gaussian needs no shares. It leaves its residuals in `pulls_`.
+  HWY_NOINLINE void forward_alone(const TileArray& x, float* energy) const {
+    Vector squares[kBlockVectors];
+    for (auto& square : squares) square = splat(0);
+    multiply(mixture_->whitening, x,
+             [&, residuals = pulls_[0]](const Block& sums, std::size_t first) ERGON_LAMBDA {
+               finish_block(sums, first,
+                            [&](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
+                              store(sum, residuals + row * kTile + v * kLanes);
+                              squares[v] = hn::MulAdd(sum, sum, squares[v]);
+                            });
+             });
+    for (std::size_t v = 0; v < kBlockVectors; ++v)
+      store(hn::MulSub(splat(0.5F), squares[v], splat(mixture_->components.log_scales[0])),
+            energy + v * kLanes);
+  }
+
   const PackedMixture* mixture_;
   TileShares shares_;
   TileArray pulls_;

@@ -60,7 +60,7 @@ class TileNetwork {
     for (std::size_t layer = units_.size() - 1; layer > 0; --layer) {
       float* const slopes = slopes_[layer - 1][0];
       multiply_transposed(model_->layers[layer], slopes_[layer],
-                          [=](std::size_t row, std::size_t v, Vector sum) HWY_ATTR {
+                          [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
                             float* slope = slopes + row * kTile + v * kLanes;
                             store(hn::Mul(load(slope), sum), slope);
                           });
@@ -74,7 +74,7 @@ class TileNetwork {
     float* const totals = gradient[0];
     const float* const scales = bound_slope_[0];
     multiply_transposed(model_->layers[0], slopes_[0],
-                        [=](std::size_t row, std::size_t v, Vector sum) HWY_ATTR {
+                        [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
                           float* total = totals + row * kTile + v * kLanes;
                           store(hn::MulAdd(load(scales + v * kLanes), sum, load(total)), total);
                         });
@@ -90,8 +90,31 @@ class TileNetwork {
     const std::size_t waves = layer == 0 ? model_->waves : 0;
     float* const units = units_[layer][0];
     float* const slopes = slopes_[layer][0];
-    multiply(model_->layers[layer], in, [=](std::size_t row, std::size_t v, Vector sum) HWY_ATTR {
-      store(sum, units + row * kTile + v * kLanes);
+    const auto keep = [=](std::size_t row, std::size_t v, Vector sum, Vector gate) ERGON_LAMBDA {
+      const std::size_t i = row * kTile + v * kLanes;
+      const Vector value = hn::Mul(sum, gate);
+      store(value, units + i);
+      if (kSlopes) store(hn::MulAdd(value, hn::Sub(splat(1), gate), gate), slopes + i);
+    };
+    multiply(model_->layers[layer], in, [=](const Block& sums, std::size_t first) ERGON_LAMBDA {
+      if (first + kBlockRows > waves) {
+        HWY_UNROLL(4)
+        for (std::size_t r = 0; r < kBlockRows; r += 2) {
+          HWY_UNROLL(3)
+          for (std::size_t v = 0; v < kBlockVectors; ++v) {
+            // Division is slow, so two units share one.
+            const Vector upper = inverse_sigmoid(sums[r][v]);
+            const Vector lower = inverse_sigmoid(sums[r + 1][v]);
+            const Vector inverse = hn::Div(splat(1), hn::Mul(upper, lower));
+            keep(first + r, v, sums[r][v], hn::Mul(inverse, lower));
+            keep(first + r + 1, v, sums[r + 1][v], hn::Mul(inverse, upper));
+          }
+        }
+      }
+      if (first >= waves) return;
+      finish_block(sums, first, [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
+        if (row < waves) store(sum, units + row * kTile + v * kLanes);
+      });
     });
     for (std::size_t i = 0; i < waves * kTile; i += kLanes) {
       Vector value;
@@ -99,15 +122,6 @@ class TileNetwork {
       hn::SinCos(kFloats, load(units + i), value, slope);
       store(value, units + i);
       if (kSlopes) store(slope, slopes + i);
-    }
-    const std::size_t end = padded(model_->layers[layer].rows) * kTile;
-    HWY_UNROLL(4)
-    for (std::size_t i = waves * kTile; i < end; i += kLanes) {
-      const Vector input = load(units + i);
-      const Vector gate = hn::Div(splat(1), hn::Add(splat(1), clamped_exp(input, -1)));
-      const Vector value = hn::Mul(input, gate);
-      store(value, units + i);
-      if (kSlopes) store(hn::MulAdd(value, hn::Sub(splat(1), gate), gate), slopes + i);
     }
   }
 

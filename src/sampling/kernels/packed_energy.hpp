@@ -62,6 +62,8 @@ struct PackedMixture {
   /// b of the gradient P x + b.
   PackedMatrix pulls;
 
+  PackedMatrix whitening;  ///< The factor and offsets, if there is only one component.
+
   std::vector<float> boundaries;  ///< Cumulative weights, less the last.
 
   /// For each component, its mean and then the columns of its covariance's Cholesky factor, each

@@ -16,6 +16,9 @@
 
 #include "sampling/kernels/packed_energy.hpp"
 
+// For a lambda on vectors. One that is not inlined forces the accumulators out of their registers.
+#define ERGON_LAMBDA HWY_ATTR __attribute__((always_inline))
+
 HWY_BEFORE_NAMESPACE();
 namespace ergon::kernel::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
@@ -35,23 +38,40 @@ HWY_INLINE Vector load(const float* from) { return hn::Load(kFloats, from); }
 HWY_INLINE void store(Vector value, float* to) { hn::Store(value, kFloats, to); }
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 
-/// exp(sign · x) to 3e-6, in fewer instructions than Highway's FastExp: a minimax polynomial for 2
-/// to the fraction, with the whole part added to its exponent. It stops at 2 to the ±60, which no
+/// 2 to a fraction within ±½, to 3e-6: a minimax polynomial.
+HWY_INLINE Vector two_to(Vector fraction) {
+  Vector value = splat(0.00957008647F);
+  // NOLINTNEXTLINE(modernize-use-std-numbers): near ln 2, but fitted.
+  for (const float coefficient : {0.0559179012F, 0.240247455F, 0.69312181F, 0.999999261F})
+    value = hn::MulAdd(value, fraction, splat(coefficient));
+  return value;
+}
+
+inline constexpr float kRounder =
+    0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
+
+/// exp(sign · x), in fewer instructions than Highway's FastExp. It stops at 2 to the ±60, which no
 /// sum here can tell from more, and so keeps products out of the slow subnormal range.
 HWY_INLINE Vector clamped_exp(Vector x, float sign = 1) {
   const hn::RebindToSigned<Floats> integers;
   const Vector power =
       hn::Clamp(hn::Mul(x, splat(sign * std::numbers::log2e_v<float>)), splat(-60), splat(60));
-  const Vector rounder = splat(0x1.8p23F);  // Adding it leaves the nearest integer in the low bits.
-  const Vector whole = hn::Add(power, rounder);
-  const Vector fraction = hn::Sub(power, hn::Sub(whole, rounder));
-  Vector value = splat(0.00957008647F);
-  // NOLINTNEXTLINE(modernize-use-std-numbers): near ln 2, but fitted.
-  for (const float coefficient : {0.0559179012F, 0.240247455F, 0.69312181F, 0.999999261F}) {
-    value = hn::MulAdd(value, fraction, splat(coefficient));
-  }
+  const Vector whole = hn::Add(power, splat(kRounder));
+  const Vector value = two_to(hn::Sub(power, hn::Sub(whole, splat(kRounder))));
   return hn::BitCast(kFloats, hn::Add(hn::BitCast(integers, value),
                                       hn::ShiftLeft<23>(hn::BitCast(integers, whole))));
+}
+
+/// 1 + exp(−x), up to 2 to the 60.
+HWY_INLINE Vector inverse_sigmoid(Vector x) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  const Vector scale = splat(-std::numbers::log2e_v<float>);
+  const Vector whole = hn::Sub(hn::MulAdd(x, scale, splat(kRounder)), splat(kRounder));
+  const Vector value = hn::MulByFloorPow2(two_to(hn::MulSub(x, scale, whole)), whole);
+  return hn::Min(hn::Add(splat(1), value), splat(0x1p60F));
+#else
+  return hn::Add(splat(1), clamped_exp(x, -1));
+#endif
 }
 
 /// `rows` features of a tile's chains, and then zeros up to a whole panel.
@@ -121,7 +141,7 @@ HWY_INLINE void finish_block(const Block& sums, std::size_t first, const Finish&
   }
 }
 
-/// W · in + b for every chain of a tile.
+/// W · in + b for every chain of a tile. `finish` gets each block, and its first row.
 template <class Finish>
 HWY_INLINE void multiply(const PackedMatrix& matrix, const TileArray& in, const Finish& finish) {
   const float* inputs = in[0];
@@ -131,9 +151,10 @@ HWY_INLINE void multiply(const PackedMatrix& matrix, const TileArray& in, const 
     Block sums;
     start_at(sums, &matrix.bias[first]);
     HWY_UNROLL(2)
-    for (std::size_t column = 0; column < columns; ++column)
+    for (std::size_t column = 0; column < columns; ++column) {
       add_outer(sums, weights + column * kPanelRows, 1, inputs + column * kTile);
-    finish_block(sums, first, finish);
+    }
+    finish(sums, first);
   }
 }
 
