@@ -55,7 +55,7 @@ double updates(const Architecture& architecture, Generator& generator) {
   const auto data = prepare_data(rows, std::vector<std::string>(rows.size(1)), "none", generator);
   const Completer completer(*base, *data.preprocess, at::kFloat);
   TableExamples examples(*potential,
-                         Monitor(data, *make_target(*potential), *base, completer, {}, generator),
+                         Monitor(data, make_target(*potential), *base, completer, {}, generator),
                          Batches(data.training, completer, 0, at::kCPU));
   PotentialObjective objective(examples, find_loss("contrastive"), {}, *sampler,
                                base->draw(kTurns * kChains, generator));

@@ -8,6 +8,8 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kDraws = 12288;
+constexpr std::int64_t kLongRun = 3000;  // Steps.
+constexpr std::size_t kBlocksInLongRun = 10;
 constexpr std::int64_t kCompletions = 12;
 constexpr std::int64_t kChains = 1024;
 
@@ -45,37 +47,46 @@ Tensor Monitor::Watched::energies(const Target& target) const {
                   -(log_offsets - completions.energies(target).view_as(log_offsets)).logsumexp(1)});
 }
 
-Monitor::Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
-                 const Completer& completer, const Ranks& ranks, Generator& generator)
-    : Monitor(data, start, proposal, completer, ranks, generator,
-              proposal.draw(kDraws, generator)) {}
-
-Monitor::Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
-                 const Completer& completer, const Ranks& ranks, Generator& generator,
-                 const Tensor& draws)
-    : chain_count_(std::max(kChains / 4, ranks.each(kChains))),
-      proposal_(make_fused_target(proposal.fused_form())),
-      training_(data.some_training, complete(data.some_training, completer, generator), start,
+Monitor::Monitor(const PreparedData& data, std::unique_ptr<Target> start,
+                 const GaussianMixture& proposal, const Completer& completer, const Ranks& ranks,
+                 Generator& generator)
+    : ranks_(ranks),
+      start_(std::move(start)),
+      proposal_(&proposal),
+      seed_(next_seed(generator)),
+      training_(data.some_training, complete(data.some_training, completer, generator), *start_,
                 ranks),
-      validation_(data.validation, complete(data.validation, completer, generator), start, ranks),
-      draws_(draws, start, ranks),
-      draw_energies_(proposal_->energy(draws)),
+      validation_(data.validation, complete(data.validation, completer, generator), *start_, ranks),
       validation_energies_(
-          proposal_->energy(data.validation.rows.complete_z().slice(0, 0, kChains))) {}
+          proposal.energy(data.validation.rows.complete_z().slice(0, 0, kChains))) {}
 
-Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) const {
-  const auto log_weights = draw_energies_ - draws_.energies(target);
+Tensor Monitor::log_weights(const Target& target, std::size_t blocks) {
+  while (draws_.size() < blocks) {
+    auto generator = seeded_generator(seed_ + draws_.size());
+    const auto rows = proposal_->draw(kDraws, generator);
+    draws_.push_back(
+        {.rows = FixedRows(rows, *start_, ranks_), .proposal_energies = proposal_->energy(rows)});
+  }
+  std::vector<Tensor> parts;
+  for (const auto& block : std::span(draws_).first(blocks))
+    parts.push_back(block.proposal_energies - block.rows.energies(target));
+  return at::cat(parts);
+}
+
+Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) {
+  const auto weights = log_weights(target, 1);
   const auto training = training_.energies(target);
   const auto validation = validation_.energies(target);
-  const auto some = chains.slice(0, 0, chain_count_).cpu();
-  const double bridge = bridge_sampling(log_weights, proposal_->energy(some) - target.energy(some));
+  const auto some = chains.slice(0, 0, std::max(kChains / 4, ranks_.each(kChains))).cpu();
+  const double bridge = bridge_sampling(weights, proposal_->energy(some) - target.energy(some));
   // Chains can miss where the data is too, when the network tells data from the base outright.
   const auto rows = validation_energies_.size(0);
   const bool reaches_data =
-      rows == 0 ||
-      bridge_sampling(log_weights, validation_energies_ - validation.slice(0, 0, rows)) <
-          bridge + kDataSlack;
-  const auto sampled = log_mean_weight(log_weights);
+      rows == 0 || bridge_sampling(weights, validation_energies_ - validation.slice(0, 0, rows)) <
+                       bridge + kDataSlack;
+  // A long run grows peaks that few draws find, and missing them would flatter it.
+  const auto sampled =
+      log_mean_weight(step < kLongRun ? weights : log_weights(target, kBlocksInLongRun));
   const double log_z = std::max(sampled.value, bridge - kBridgeSlack);
   return {.point = {.step = step,
                     .training = -training_.energy_offset - scalar(training.mean()) - log_z,

@@ -13,13 +13,12 @@ namespace ergon {
 /// one check and the next.
 class Monitor {
  public:
-  /// `start` is the potential at any weights.
-  Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
+  /// `start` is the potential at any weights. `proposal` must outlive this.
+  Monitor(const PreparedData& data, std::unique_ptr<Target> start, const GaussianMixture& proposal,
           const Completer& completer, const Ranks& ranks, Generator& generator);
 
   /// `chains` guard against mass that the draws miss, which would flatter the likelihoods.
-  [[nodiscard]] Reading measure(std::int64_t step, const Target& target,
-                                const Tensor& chains) const;
+  [[nodiscard]] Reading measure(std::int64_t step, const Target& target, const Tensor& chains);
 
  private:
   /// Rows that every check weighs. Each rank takes its share, and only the terms that training
@@ -47,17 +46,22 @@ class Monitor {
     double energy_offset;
   };
 
-  Monitor(const PreparedData& data, const Target& start, const GaussianMixture& proposal,
-          const Completer& completer, const Ranks& ranks, Generator& generator,
-          const Tensor& draws);
+  struct Draws {
+    FixedRows rows;
+    Tensor proposal_energies;
+  };
 
-  std::int64_t chain_count_;
-  std::unique_ptr<Target> proposal_;
+  /// Of the first `blocks` blocks of draws, which are made when they are first needed.
+  Tensor log_weights(const Target& target, std::size_t blocks);
+
+  Ranks ranks_;
+  std::unique_ptr<Target> start_;
+  const GaussianMixture* proposal_;
+  std::uint64_t seed_;
   Watched training_;
   Watched validation_;
-  FixedRows draws_;
-  Tensor draw_energies_;        // Under the proposal.
-  Tensor validation_energies_;  // Likewise, for the first complete rows.
+  Tensor validation_energies_;  // Under the proposal, for the first complete rows.
+  std::vector<Draws> draws_;
 };
 
 }  // namespace ergon

@@ -130,7 +130,7 @@ class TableRun {
   TableExamples make_examples(const Completer& completer) {
     auto& potential = *model_->potential;
     check_potential(potential, data_.training.z.slice(0, 0, 3).to(recipe_.device));
-    Monitor monitor(data_, *make_target(potential), *model_->proposal, completer, recipe_.ranks,
+    Monitor monitor(data_, make_target(potential), *model_->proposal, completer, recipe_.ranks,
                     generator_);
     const auto [first, end] = recipe_.ranks.share(data_.training.z.size(0));
     Batches batches(data_.training.slice(first, end), completer, next_seed(generator_),

@@ -88,7 +88,9 @@ class TileShares {
 class TileMixture {
  public:
   explicit TileMixture(const PackedMixture& mixture)
-      : mixture_(&mixture), shares_(mixture.components), pulls_(mixture.pulls.rows) {}
+      : mixture_(&mixture),
+        shares_(mixture.components),
+        pulls_(mixture.whitening.rows > 0 ? mixture.whitening.rows : mixture.pulls.rows) {}
 
   void forward(const TileArray& x, float* energy) const {
     if (mixture_->whitening.rows == 0) {
