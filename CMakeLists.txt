@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.26)
 project(ergon VERSION 0.1.0 LANGUAGES CXX)
 
 option(ERGON_BUILD_CLI "Build ergon::io and the ergon program, which need Arrow" ${PROJECT_IS_TOP_LEVEL})
@@ -14,8 +14,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)  # Without it, at::parallel_for is 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(hwy 1.4 REQUIRED)
-find_path(LBFGS_INCLUDE_DIR lbfgs.h REQUIRED)
-find_library(LBFGS_LIBRARY lbfgs REQUIRED)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+find_package(LBFGS REQUIRED)
 
 include(cmake/Targets.cmake)
 
@@ -26,18 +26,20 @@ ergon_target(ergon_kernel NO_TENSORS)
 
 file(GLOB graph_sources CONFIGURE_DEPENDS src/chains/*.cpp src/graphs/*.cpp src/notation/*.cpp)
 add_library(ergon_graphs OBJECT ${graph_sources})
-target_include_directories(ergon_graphs SYSTEM PRIVATE ${LBFGS_INCLUDE_DIR})
-target_link_libraries(ergon_graphs PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX ${LBFGS_LIBRARY})
+target_link_libraries(ergon_graphs PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX LBFGS::LBFGS)
 ergon_target(ergon_graphs NO_TENSORS)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
   models/*.cpp src/core/*.cpp src/sampling/*.cpp src/inference/*.cpp src/learning/*.cpp
-  src/store/*.cpp src/inverse/*.cpp)
-add_library(ergon STATIC ${library_sources})
+  src/store/*.cpp src/inverse/*.cpp src/export/*.cpp)
+add_library(ergon STATIC ${library_sources}
+  $<TARGET_OBJECTS:ergon_kernel> $<TARGET_OBJECTS:ergon_graphs>)
 add_library(ergon::ergon ALIAS ergon)
-target_include_directories(ergon PUBLIC include)
+target_include_directories(ergon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ergon PUBLIC cxx_std_20)
-target_link_libraries(ergon PUBLIC torch PRIVATE ergon_kernel ergon_graphs)
+target_link_libraries(ergon PUBLIC torch PRIVATE fmt::fmt hwy::hwy LBFGS::LBFGS OpenMP::OpenMP_CXX)
+file(GLOB header_parts CONFIGURE_DEPENDS src/export/*.txt)
+ergon_embed(ergon ${header_parts})
 ergon_target(ergon)
 
 if(ERGON_BUILD_CLI)
@@ -50,7 +52,9 @@ if(ERGON_BUILD_CLI)
   add_library(ergon_io STATIC ${io_sources})
   add_library(ergon::io ALIAS ergon_io)
   target_link_libraries(ergon_io PUBLIC ergon::ergon
-    PRIVATE Arrow::arrow_shared Parquet::parquet_shared pantor::inja PNG::PNG libjpeg-turbo::turbojpeg)
+    PRIVATE Arrow::arrow_shared Parquet::parquet_shared PNG::PNG libjpeg-turbo::turbojpeg
+    $<BUILD_LOCAL_INTERFACE:pantor::inja>)
+  set_target_properties(ergon_io PROPERTIES EXPORT_NAME io)
   file(GLOB page_parts CONFIGURE_DEPENDS src/report/*.html src/report/*.css src/report/*.js)
   ergon_embed(ergon_io ${page_parts})
   ergon_target(ergon_io)
@@ -58,6 +62,11 @@ if(ERGON_BUILD_CLI)
   find_package(MPI QUIET COMPONENTS CXX)
   option(ERGON_WITH_MPI "Let mpirun share training among ranks" ${MPI_FOUND})
   add_subdirectory(train)
+endif()
+
+option(ERGON_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
+if(ERGON_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 
 if(ERGON_BUILD_TESTS)

@@ -2,13 +2,13 @@
 ENV := $(CURDIR)/.env/build
 export PATH := $(ENV)/bin:$(PATH)
 
-.PHONY: all demo test lint format bench clean configure
+.PHONY: all demo test lint format sanitize package conda bench clean configure
 
 all: configure
 	cmake --build build --target ergon_cli
 
 demo: configure
-	cmake --build build --target ergon_cli ergon_examples
+	cmake --build build --target ergon_cli example_torchscript
 	examples/demo.sh build/bin build/demo
 
 test: configure
@@ -22,6 +22,17 @@ lint: configure
 format: .env/build.done
 	scripts/lint --fix
 
+sanitize: .env/build.done
+	for preset in address undefined thread; do \
+	  cmake --preset $$preset && cmake --build --preset $$preset && ctest --preset $$preset || exit; \
+	done
+
+package: all
+	cmake --build build --target package
+
+conda: .env/rattler.done
+	.env/rattler/bin/rattler-build build --recipe packaging/recipe.yaml --channel conda-forge --output-dir .env/conda
+
 # docs/benchmarks.md says what DATA holds. Without it, only generated data is used.
 bench: PYTHON := .env/torch/bin/python
 bench: configure .env/jax.done .env/torch.done
@@ -32,6 +43,7 @@ ifdef DATA
 	$(PYTHON) bench/density.py "$(DATA)/density" build/likelihood.png
 	$(PYTHON) bench/ranks.py "$(DATA)/density/magic"
 	$(PYTHON) bench/patches.py "$(DATA)/images/train400" "$(DATA)/images/bsd68"
+	$(PYTHON) bench/header.py "$(DATA)"/density/*.train.csv
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
 	$(PYTHON) bench/anomaly.py "$(DATA)/anomaly"
 	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")
@@ -52,6 +64,7 @@ build/build.ninja: .env/build.done CMakePresets.json
 	scripts/create-environment $< "$(ENV)"
 	touch $@
 
-.env/%.done: bench/peers/%.yml
+vpath %.yml bench/peers packaging
+.env/%.done: %.yml
 	scripts/create-environment $< "$(CURDIR)/.env/$*"
 	touch $@

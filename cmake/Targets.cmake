@@ -21,9 +21,9 @@ target_precompile_headers(ergon_precompiled PRIVATE
 
 # ergon_target(NAME [NO_TENSORS]) gives a target the project's flags and private headers.
 function(ergon_target target)
-  target_link_libraries(${target} PRIVATE ergon_common)
+  target_link_libraries(${target} PRIVATE $<BUILD_LOCAL_INTERFACE:ergon_common>)
   if(NOT "NO_TENSORS" IN_LIST ARGN)
-    target_link_libraries(${target} PRIVATE ergon_tensors)
+    target_link_libraries(${target} PRIVATE $<BUILD_LOCAL_INTERFACE:ergon_tensors>)
     target_precompile_headers(${target} REUSE_FROM ergon_precompiled)
   endif()
 endfunction()

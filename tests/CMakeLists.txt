@@ -36,12 +36,36 @@ add_test(NAME library_example COMMAND example_library sensor.pt)
 set_tests_properties(library_example PROPERTIES
   PASS_REGULAR_EXPRESSION "ordinary reading: p = 0\\.[1-9].*strange reading:  p = 0\\.00")
 
+add_test(NAME monitor_example COMMAND sh -c "echo 0 1 0.5 0.25 | $<TARGET_FILE:example_monitor>")
+set_tests_properties(monitor_example PROPERTIES PASS_REGULAR_EXPRESSION "^line 2 is strange[^\n]*\n$")
+
+add_test(NAME potential_example COMMAND example_potential)
+set_tests_properties(potential_example PROPERTIES
+  PASS_REGULAR_EXPRESSION "radius (2\\.9[5-9]|3\\.0[0-4])[0-9]*, width 0\\.(19|20)")
+
+add_test(NAME operator_example COMMAND example_operator)
+set_tests_properties(operator_example PROPERTIES
+  PASS_REGULAR_EXPRESSION "sensor: 0\\.0[4-9].*prior: 0\\.0[0-2]")
+
 if(Python_FOUND)
-  add_test(NAME python COMMAND Python::Interpreter -B -m unittest discover -v
-    -s ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  set_tests_properties(python PROPERTIES ENVIRONMENT ERGON=$<TARGET_FILE:ergon_cli>)
+  file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
+  foreach(script IN LISTS scripts)
+    cmake_path(GET script STEM name)
+    add_test(NAME python_${name} COMMAND Python::Interpreter -B -m unittest -v ${name}
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
+    set_tests_properties(python_${name} PROPERTIES ENVIRONMENT ERGON=$<TARGET_FILE:ergon_cli>)
+  endforeach()
 endif()
 
-if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+if(ERGON_INSTALL AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  set(check ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+  add_test(NAME package_library COMMAND ${check} installed
+    "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}" -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER})
+  if(ERGON_BUNDLE_LIBRARIES)
+    add_test(NAME package_program COMMAND ${check} program)
+  endif()
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   add_subdirectory(fuzz)
 endif()

@@ -18,7 +18,7 @@ namespace ergon::cli {
 void require_apart(const std::filesystem::path& input, const std::filesystem::path& output);
 
 /// Declares one command's arguments. A variable's present value is its option's default.
-/// Only arguments.cpp and main.cpp include CLI11, which takes ten seconds a file to compile.
+/// It keeps CLI11, which takes ten seconds a file to compile, out of the commands.
 class Arguments {
  public:
   explicit Arguments(CLI::App& command) : command_(&command) {}

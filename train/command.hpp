@@ -34,7 +34,11 @@ std::unique_ptr<Command> make_sample_command();
 std::unique_ptr<Command> make_impute_command();
 std::unique_ptr<Command> make_solve_command();
 std::unique_ptr<Command> make_report_command();
+std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_toy_command();
+
+/// Completes the commands, options and choices that `program` has by the time that it runs.
+std::unique_ptr<Command> make_completion_command(const CLI::App& program);
 
 }  // namespace ergon::cli

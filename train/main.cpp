@@ -20,48 +20,79 @@ enum ExitStatus : std::uint8_t { kSuccess = 0, kRunFailed = 1, kBadInput = 2, kI
 struct CommandKind {
   const char* name;
   const char* summary;
+  const char* example;  ///< What follows the name.
   std::unique_ptr<Command> (*make)();
 };
 
 constexpr std::array kCommands{
     CommandKind{.name = "train",
                 .summary = "Fit a density to a table, or a prior to images",
+                .example = "sensors.csv -o sensors.pt",
                 .make = make_train_command},
     CommandKind{.name = "eval",
                 .summary = "Score rows, images or sequences with a model",
+                .example = "sensors.pt today.csv -o rows.csv",
                 .make = make_eval_command},
     CommandKind{.name = "sample",
                 .summary = "Draw rows or images from a model",
+                .example = "sensors.pt -n 100 -o draws.csv --given temperature=60",
                 .make = make_sample_command},
-    CommandKind{
-        .name = "impute", .summary = "Fill a table's missing cells", .make = make_impute_command},
+    CommandKind{.name = "impute",
+                .summary = "Fill a table's missing cells",
+                .example = "sensors.pt today.csv -o filled.csv",
+                .make = make_impute_command},
     CommandKind{.name = "solve",
                 .summary = "Recover an image or rows from a noisy measurement",
+                .example = "prior.pt noisy.png --noise 0.1 -o clean.png",
                 .make = make_solve_command},
-    CommandKind{.name = "tag", .summary = "Give a CRF's best labels", .make = make_tag_command},
+    CommandKind{.name = "tag",
+                .summary = "Give a CRF's best labels",
+                .example = "tagger.pt new.txt -o tags.txt",
+                .make = make_tag_command},
     CommandKind{.name = "report",
                 .summary = "Write an HTML report on a model",
+                .example = "sensors.pt today.csv -o report.html",
                 .make = make_report_command},
-    CommandKind{.name = "info", .summary = "Describe a model", .make = make_info_command},
+    CommandKind{.name = "export",
+                .summary = "Write a model as a C++ header with no dependency",
+                .example = "sensors.pt -o sensors.hpp --namespace sensors",
+                .make = make_export_command},
+    CommandKind{.name = "info",
+                .summary = "Describe a model",
+                .example = "sensors.pt",
+                .make = make_info_command},
     CommandKind{.name = "toy",
                 .summary = "Generate two-dimensional data with a known density",
+                .example = "rings -n 5000 -o rings.csv",
                 .make = make_toy_command},
 };
 
 struct FamilyKind {
   const char* name;
   const char* summary;
+  const char* example;  ///< What follows the name.
   std::unique_ptr<Command> (*make)(std::string_view family) = make_fit_command;
 };
 
 constexpr std::array kFamilies{
-    FamilyKind{.name = "normal", .summary = "A mean and a variance for each column"},
-    FamilyKind{.name = "gaussian", .summary = "A mean vector and a covariance matrix"},
-    FamilyKind{.name = "categorical", .summary = "A probability for each level of each column"},
-    FamilyKind{.name = "network", .summary = "A Bayesian network on a given graph"},
-    FamilyKind{.name = "mrf", .summary = "A Markov random field over categorical columns"},
+    FamilyKind{.name = "normal",
+               .summary = "A mean and a variance for each column",
+               .example = "sensors.csv -o normal.pt"},
+    FamilyKind{.name = "gaussian",
+               .summary = "A mean vector and a covariance matrix",
+               .example = "sensors.csv -o gaussian.pt"},
+    FamilyKind{.name = "categorical",
+               .summary = "A probability for each level of each column",
+               .example = "survey.csv -o survey.pt"},
+    FamilyKind{.name = "network",
+               .summary = "A Bayesian network on a given graph",
+               .example = "patients.csv --graph '[age][smoker|age]' -o clinic.pt"},
+    FamilyKind{.name = "mrf",
+               .summary = "A Markov random field over categorical columns",
+               .example = "survey.csv -o survey.pt"},
     FamilyKind{.name = "crf",
                .summary = "A conditional random field, on sequences or a table",
+               .example = "tagged.txt -o tagger.pt",
                .make = make_fit_crf_command},
 };
 
@@ -90,13 +121,19 @@ class Program {
  public:
   Program() {
     app_.require_subcommand(0, 1);
+    app_.get_formatter()->enable_footer_formatting(false);
     app_.set_version_flag("--version", "ergon " ERGON_VERSION);
     for (const auto& kind : kCommands)
-      add(app_.add_subcommand(kind.name, kind.summary), kind.make());
+      add(app_.add_subcommand(kind.name, kind.summary), kind.make(),
+          fmt::format("{} {}", kind.name, kind.example));
     auto* fit = app_.add_subcommand("fit", "Fit a closed form, a network or a random field")
                     ->require_subcommand(1);
     for (const auto& kind : kFamilies)
-      add(fit->add_subcommand(kind.name, kind.summary), kind.make(kind.name));
+      add(fit->add_subcommand(kind.name, kind.summary), kind.make(kind.name),
+          fmt::format("fit {} {}", kind.name, kind.example));
+    fit->footer("Each family's --help has its options and an example.");
+    add(app_.add_subcommand("completion", "Print a script for a shell's tab completion"),
+        make_completion_command(app_), "completion bash");
   }
 
   int run(int argc, char** argv) {
@@ -138,7 +175,8 @@ class Program {
     Arguments arguments;
   };
 
-  void add(CLI::App* parser, std::unique_ptr<Command> command) {
+  void add(CLI::App* parser, std::unique_ptr<Command> command, const std::string& example) {
+    parser->footer("Example: ergon " + example);
     auto& entry = entries_.emplace_back(parser, std::move(command), Arguments(*parser));
     entry.command->declare(entry.arguments);
     common_.declare(*parser);
@@ -181,7 +219,7 @@ class Program {
     return status;
   }
 
-  CLI::App app_{"Trains energy-based models, and exports them as TorchScript.", "ergon"};
+  CLI::App app_{"Trains energy-based models, and exports them to C++ and TorchScript.", "ergon"};
   CommonOptions common_;
   std::list<Entry> entries_;
 };

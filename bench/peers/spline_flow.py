@@ -48,10 +48,10 @@ def fit(
         optimiser.step()
         step += 1
         done = (time.process_time() - start) / seconds if seconds else step / STEPS
-        if step % CHECK_EVERY == 0 or done >= 1:
-            if (likelihood := mean_log_prob(flow, validation)) > best:
-                best, best_step, best_flow = likelihood, step, copy.deepcopy(flow)
-                history.append((time.process_time() - start, best_flow))
+        is_due = step % CHECK_EVERY == 0 or done >= 1
+        if is_due and (likelihood := mean_log_prob(flow, validation)) > best:
+            best, best_step, best_flow = likelihood, step, copy.deepcopy(flow)
+            history.append((time.process_time() - start, best_flow))
     return best_flow, step, history
 
 

@@ -1,11 +1,14 @@
 #pragma once
 
-#include "ergon/error.hpp"  // IWYU pragma: export
-#include "ergon/fit.hpp"    // IWYU pragma: export
+// IWYU pragma: begin_exports
+#include "ergon/error.hpp"
+#include "ergon/export.hpp"
+#include "ergon/fit.hpp"
 #include "ergon/image.hpp"
-#include "ergon/model.hpp"      // IWYU pragma: export
-#include "ergon/potential.hpp"  // IWYU pragma: export
+#include "ergon/model.hpp"
+#include "ergon/potential.hpp"
 #include "ergon/solve.hpp"
-#include "ergon/tagger.hpp"  // IWYU pragma: export
+#include "ergon/tagger.hpp"
 #include "ergon/team.hpp"
-#include "ergon/train.hpp"  // IWYU pragma: export
+#include "ergon/train.hpp"
+// IWYU pragma: end_exports

@@ -8,8 +8,8 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kDraws = 12288;
-constexpr std::int64_t kLongRun = 3000;  // Steps.
-constexpr std::size_t kBlocksInLongRun = 10;
+constexpr std::int64_t kStepsForBlock = 1000;
+constexpr std::int64_t kMostBlocks = 10;
 constexpr std::int64_t kCompletions = 12;
 constexpr std::int64_t kChains = 1024;
 
@@ -60,21 +60,21 @@ Monitor::Monitor(const PreparedData& data, std::unique_ptr<Target> start,
       validation_energies_(
           proposal.energy(data.validation.rows.complete_z().slice(0, 0, kChains))) {}
 
-Tensor Monitor::log_weights(const Target& target, std::size_t blocks) {
-  while (draws_.size() < blocks) {
+Tensor Monitor::log_weights(const Target& target, std::size_t first, std::size_t end) {
+  while (draws_.size() < end) {
     auto generator = seeded_generator(seed_ + draws_.size());
     const auto rows = proposal_->draw(kDraws, generator);
     draws_.push_back(
         {.rows = FixedRows(rows, *start_, ranks_), .proposal_energies = proposal_->energy(rows)});
   }
-  std::vector<Tensor> parts;
-  for (const auto& block : std::span(draws_).first(blocks))
+  std::vector parts{at::empty({0})};
+  for (const auto& block : std::span(draws_).subspan(first, end - first))
     parts.push_back(block.proposal_energies - block.rows.energies(target));
   return at::cat(parts);
 }
 
 Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) {
-  const auto weights = log_weights(target, 1);
+  const auto weights = log_weights(target, 0, 1);
   const auto training = training_.energies(target);
   const auto validation = validation_.energies(target);
   const auto some = chains.slice(0, 0, std::max(kChains / 4, ranks_.each(kChains))).cpu();
@@ -84,9 +84,11 @@ Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& 
   const bool reaches_data =
       rows == 0 || bridge_sampling(weights, validation_energies_ - validation.slice(0, 0, rows)) <
                        bridge + kDataSlack;
-  // A long run grows peaks that few draws find, and missing them would flatter it.
-  const auto sampled =
-      log_mean_weight(step < kLongRun ? weights : log_weights(target, kBlocksInLongRun));
+  // A long run grows peaks that few draws find, and missing them would flatter it. The draws grow
+  // gradually, since a sudden correction would look like the end of the gains.
+  const auto sampled = log_mean_weight(at::cat(
+      {weights,
+       log_weights(target, 1, std::clamp<std::int64_t>(step / kStepsForBlock, 1, kMostBlocks))}));
   const double log_z = std::max(sampled.value, bridge - kBridgeSlack);
   return {.point = {.step = step,
                     .training = -training_.energy_offset - scalar(training.mean()) - log_z,

@@ -51,8 +51,8 @@ class Monitor {
     Tensor proposal_energies;
   };
 
-  /// Of the first `blocks` blocks of draws, which are made when they are first needed.
-  Tensor log_weights(const Target& target, std::size_t blocks);
+  /// Of some blocks of draws, which are made when they are first needed.
+  Tensor log_weights(const Target& target, std::size_t first, std::size_t end);
 
   Ranks ranks_;
   std::unique_ptr<Target> start_;

@@ -63,7 +63,7 @@ TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
   // Without a mixture under it, the potential has all of the density to learn.
   const std::int64_t effort = corrects_mixture() ? 1 : 3;
   const auto most_steps =
-      time_limit ? kMostSteps : effort * std::clamp<std::int64_t>(training_rows / 5, 2000, 50000);
+      time_limit ? kMostSteps : effort * std::clamp<std::int64_t>(training_rows / 4, 2000, 50000);
   // A likelihood's scale grows with the columns, and a step's cost with their square.
   const double smallest_gain = Schedule::kSmallestGain *
                                std::pow(std::max(1.0, static_cast<double>(columns.size()) / 16), 2);

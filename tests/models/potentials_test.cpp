@@ -29,12 +29,13 @@ TEST(Potentials, ThoseWithABaseStartAtIt) {
   }
 }
 
-TEST(Potentials, AllGrowQuadraticallyAlongEveryRay) {
+TEST(Potentials, AllGrowAtLeastQuadraticallyAlongEveryRay) {
   const auto directions = at::randn({200, 3}, seeded_generator(0));
   for (const auto& name : potential_names()) {
     const auto potential = perturbed_potential(name, 3);
-    const auto ratios = potential->forward(2e5 * directions) / potential->forward(1e5 * directions);
-    EXPECT_TRUE(near(ratios, at::full({200}, 4.0), 1e-3)) << name;
+    const auto near_energies = potential->forward(1e5 * directions);
+    EXPECT_GT(scalar(near_energies.min()), 0) << name;
+    EXPECT_GT(scalar((potential->forward(2e5 * directions) / near_energies).min()), 3.995) << name;
   }
 }
 

@@ -1,0 +1,46 @@
+# A conda package, for rattler-build: `make conda`.
+package:
+  name: ergon
+  version: 0.1.0
+
+source:
+  path: ..
+
+build:
+  script:
+    - cmake -S . -B conda-build -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DERGON_BUILD_TESTS=OFF
+        -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_PREFIX_PATH=$PREFIX -DCMAKE_INSTALL_PREFIX=$PREFIX -DCMAKE_INSTALL_LIBDIR=lib
+    - cmake --build conda-build --parallel $CPU_COUNT --target install
+
+requirements:
+  build:
+    - cxx-compiler 2.0.*
+    - clangxx 22.1.*
+    - cmake 4.4.*
+    - ninja 1.13.*
+  host:
+    - libtorch 2.14.* cpu_*
+    - fmt 12.1.*
+    - nlohmann_json 3.12.*
+    - cli11 2.7.*
+    - indicators 2.3.*
+    - libhwy 1.4.*
+    - liblbfgs 1.10.*
+    - libarrow 25.0.*
+    - libparquet 25.0.*
+    - inja 3.5.*
+    - libpng 1.6.*
+    - libjpeg-turbo 3.*
+    - llvm-openmp 23.1.*
+    - openmpi 5.0.*
+  run:
+    - liblbfgs 1.10.*
+
+tests:
+  - script:
+      - ergon toy moons -n 2000 -o moons.csv
+      - ergon train moons.csv -o moons.pt
+      - ergon export moons.pt -o moons.hpp
+
+about:
+  summary: Trains energy-based models, and exports them to C++ and TorchScript

@@ -1,0 +1,116 @@
+"""Exported headers compile cleanly, share one program, and agree with the TorchScript files."""
+
+import csv
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from test_torchscript import ergon
+
+NAMES = ['a "b" \\', "*/ ??/ é {x}", "#error\\", "constant"]
+MODELS = {
+    "neural": ["train", "numbers.csv", "--steps", 60, "--hidden", "19,9"],
+    "mlp": ["train", "numbers.csv", "--steps", 60, "--hidden", 8, "--potential", "mlp"],
+    "mixture": ["train", "numbers.csv", "--steps", 20, "--potential", "mixture"],
+    "gaussian": ["train", "numbers.csv", "--steps", 200, "--potential", "gaussian"],
+    "closed": ["fit", "gaussian", "mixed.csv", "--columns", "x,y"],
+    "counts": ["fit", "categorical", "mixed.csv", "--columns", "u,v"],
+    "field": ["fit", "mrf", "mixed.csv", "--columns", "u,v"],
+    "network": ["fit", "network", "mixed.csv", "--graph", "[u][v|u][x|u][y|x:v]"],
+}
+
+PROGRAM = """
+#include <cstdio>
+#include <string>
+%s
+#define TRY(m) if (std::string(argv[argc - 1]) == #m) { \\
+  for (auto name : all::m::columns) std::fprintf(stderr, "%%s\\n", std::string(name).c_str()); \\
+  double row[all::m::column_count], score[all::m::column_count]; \\
+  while (std::fread(row, sizeof row, 1, stdin) == 1) { \\
+    const double values[] = {all::m::energy(row), all::m::log_prob(row), all::m::p_value(row)}; \\
+    all::m::score(row, score); \\
+    std::fwrite(values, sizeof values, 1, stdout); \\
+    std::fwrite(score, sizeof score, 1, stdout); \\
+  } }
+int main(int argc, char** argv) { %s }
+"""
+
+
+class ExportTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        warnings.filterwarnings("ignore", message=".*torch.jit.*")
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        random = np.random.default_rng(0)
+        a, b, c = random.normal(size=(3, 1500))
+        cls.write("numbers.csv", NAMES, [np.exp(a), 1e6 + a**2 + b, c, 0 * c + 7.5])
+        u, v = np.where(a > 0, 'say "no"', "yes\\"), np.where(a + b > 0, "p", "q")
+        cls.write("mixed.csv", "uvxy", [u, v, a, a + c])
+        for name, (*command,) in MODELS.items():
+            words = [cls.folder / word if str(word).endswith(".csv") else word for word in command]
+            model, header = cls.folder / f"{name}.pt", cls.folder / f"{name}.hpp"
+            ergon(*words, "-o", model)
+            ergon("export", model, "-o", header, "--namespace", f"all::{name}")
+        includes = "".join(f'#include "{name}.hpp"\n' for name in MODELS)
+        (cls.folder / "main.cpp").write_text(
+            PROGRAM % (includes, " ".join(f"TRY({m})" for m in MODELS))
+        )
+        (cls.folder / "again.cpp").write_text(2 * includes)
+
+    @classmethod
+    def write(cls, name, header, columns):
+        with open(cls.folder / name, "w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([header, *zip(*columns, strict=True)])
+
+    def expected(self, script, x):
+        has_score = not all(script.categories)
+        score = script.score(x) if has_score else torch.full_like(x, torch.nan)
+        return torch.column_stack([script.energy(x), script.log_prob(x), script.p_value(x), score])
+
+    def check(self, compiler):
+        if compiler is None:
+            self.skipTest("this compiler is not installed")
+        flags = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
+        subprocess.run([compiler, *flags, "main.cpp", "again.cpp"], cwd=self.folder, check=True)
+        torch.manual_seed(0)
+        for name in MODELS:
+            script = torch.jit.load(self.folder / f"{name}.pt")
+            x = script.sample(40)
+            is_continuous = torch.tensor([not levels for levels in script.categories])
+            x[:10] += 30 * torch.randn(10, x.shape[1]) * is_continuous
+            x[10, 0] = torch.nan
+            run = subprocess.run(
+                [self.folder / "a.out", name], input=x.numpy().tobytes(), capture_output=True
+            )
+            self.assertEqual(run.stderr.decode().splitlines(), script.columns)
+            actual = np.frombuffer(run.stdout).reshape(len(x), -1)
+            self.assertTrue(np.isnan(actual[10]).all(), name)
+            others = np.arange(len(x)) != 10
+            expected = self.expected(script, x[others])
+            np.testing.assert_allclose(actual[others], expected, 1e-7, 1e-7, err_msg=name)
+
+    def test_the_systems_gcc(self):
+        self.check(shutil.which("g++", path=os.defpath))
+
+    def test_clang(self):
+        self.check(shutil.which("clang++"))
+
+    def test_what_cannot_be_exported_says_why(self):
+        def complaint(model, *options):
+            command = [os.environ["ERGON"], "export", model, "-o", "no.hpp", *options]
+            run = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+            self.assertEqual(run.returncode, 2)
+            self.assertFalse((self.folder / "no.hpp").exists())
+            return run.stderr
+
+        for name in ("2x", "a b", "class", "a::std", "", "a{}"):
+            self.assertIn("cannot be a namespace", complaint("mlp.pt", "--namespace", name))
+        for kind in ("chain", "crf", "image", "custom"):
+            model = Path(__file__).resolve().parent.parent / "fixtures" / "1" / f"{kind}.pt"
+            self.assertIn("torch::jit::load", complaint(model))

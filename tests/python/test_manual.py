@@ -1,0 +1,135 @@
+"""Every ergon command that the manual or a --help shows runs, on generated files of those names."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMANDS = [
+    "train",
+    "eval",
+    "sample",
+    "impute",
+    "solve",
+    "tag",
+    "report",
+    "export",
+    "info",
+    "toy",
+    "completion",
+]
+FAMILIES = ["normal", "gaussian", "categorical", "network", "mrf", "crf"]
+BIF = """network clinic {}
+variable age { type discrete [2] {old, young}; }
+variable smoker { type discrete [2] {no, yes}; }
+probability (age) { table 0.5, 0.5; }
+probability (smoker | age) { (old) 0.7, 0.3; (young) 0.6, 0.4; }
+"""
+
+
+class ManualTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        cls.environment = {
+            **os.environ,
+            "PATH": f"{Path(os.environ['ERGON']).parent}:{os.environ['PATH']}",
+        }
+        random = np.random.default_rng(0)
+        x, y = random.normal(size=(2, 300))
+
+        def table(name, **columns):
+            rows = [columns, *zip(*columns.values(), strict=True)]
+            (cls.folder / name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+
+        def choice(*levels):
+            return random.choice(levels, len(x))
+
+        for name in ("sensors.csv", "today.csv", "data.csv"):
+            table(name, temperature=60 + 5 * x, pressure=x * x + y)
+        age = choice("old", "young")
+        table("patients.csv", age=age, smoker=choice("no", "yes"), pressure=120 + 9 * x)
+        table(
+            "survey.csv",
+            age=age,
+            **{name: choice("a", "b") for name in ("alcohol", "tobacco", "sex")},
+        )
+        table(
+            "counts.csv",
+            age=age,
+            **{name: choice("a", "b") for name in ("alcohol", "tobacco", "sex")},
+            Freq=choice(1, 2, 3),
+        )
+        table("songs.csv", tempo=x, **{name: choice(0, 1) for name in ("calm", "happy", "sad")})
+        table("tiles.csv", shade=x, **{name: choice(0, 1) for name in "abcdef"})
+        (cls.folder / "clinic.bif").write_text(BIF)
+        (cls.folder / "chunk.tpl").write_text("U0:%x[0,0]\nB\n")
+        (cls.folder / "train.conll").write_text("the B-NP\ncat I-NP\nsat B-VP\n\n" * 9)
+        for name in ("tagged.txt", "train.txt", "test.txt", "new.txt"):
+            (cls.folder / name).write_text("B-NP\tw=the\nI-NP\tw=cat\nB-VP\tw=sat\n\n" * 9)
+
+        (cls.folder / "photos").mkdir()
+        for name in ("noisy", "blurred", *(f"photos/{i}" for i in range(3))):
+            np.save(cls.folder / "image.npy", random.random((2, 2)).repeat(8, 0).repeat(8, 1))
+            cls.shell(f"ergon solve tikhonov image.npy --noise 0.01 -o {name}.png")
+        subprocess.run(
+            [sys.executable, ROOT / "examples" / "potential.py", "energy.pt"],
+            cwd=cls.folder,
+            check=True,
+        )
+
+    @classmethod
+    def shell(cls, line):
+        run = subprocess.run(
+            ["bash", "-c", line],
+            cwd=cls.folder,
+            env=cls.environment,
+            capture_output=True,
+            text=True,
+        )
+        assert run.returncode == 0, f"{line}\n{run.stderr}"
+        return run.stdout
+
+    def run_shown(self, line):
+        words = shlex.split(line, comments=True)
+        # Few steps show that a command works as well as many do.
+        self.shell(shlex.join(words + (["--steps", "30"] if words[1] == "train" else [])))
+
+    def test_the_manual_and_then_the_help(self):
+        lines = []
+        for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
+            for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+                lines += re.findall(
+                    r"^(?:mpirun -n \d+ |srun \S+ )?(ergon .*)", block, re.MULTILINE
+                )
+        self.assertGreater(len(lines), 20)
+        for command in (*COMMANDS, *(f"fit {family}" for family in FAMILIES)):
+            (example,) = re.findall(r"Example: (.*)", self.shell(f"ergon {command} --help"))
+            self.assertTrue(example.startswith(f"ergon {command} "), example)
+            lines.append(example)
+        for line in dict.fromkeys(lines):
+            with self.subTest(line):
+                self.run_shown(line)
+
+    def test_completion(self):
+        (self.folder / "completion").write_text(self.shell("ergon completion bash"))
+
+        def offers(*words):
+            line = f"COMP_WORDS=(ergon {shlex.join(words)}); COMP_CWORD={len(words)}"
+            return self.shell(f"source completion; {line}; _ergon; echo ${{COMPREPLY[*]}}").split()
+
+        self.assertEqual(offers("t"), ["train", "tag", "toy"])
+        self.assertEqual(offers("fit", "n"), ["normal", "network"])
+        self.assertEqual(
+            offers("fit", "crf", "d.txt", "--all"), ["--all-states", "--all-transitions"]
+        )
+        self.assertEqual(offers("train", "d.csv", "--base", ""), ["mixture", "gaussian"])
+        self.assertEqual(offers("toy", "r"), ["rings"])
+        self.assertEqual(offers("train", "d"), [])
