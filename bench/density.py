@@ -24,11 +24,13 @@ def plot(curves: dict[str, tuple[list[Point], list[Point]]], path: Path) -> None
     figure = Figure(figsize=(2.6 * len(curves), 2.8), layout="constrained")
     for place, (name, (ours, theirs)) in enumerate(curves.items(), 1):
         axes = figure.add_subplot(1, len(curves), place, xscale="log", xlabel="CPU seconds")
+        axes.set_xlim(1, 1.2 * max(seconds for seconds, _ in theirs))
+        axes.tick_params(which="minor", labelbottom=False)
         axes.set_title(name, parse_math=False)
         axes.plot(*zip(*sorted(ours), strict=True), "o-", label="Ergon")
         axes.plot(*zip(*theirs, strict=True), label="Spline flow")
     figure.axes[0].set_ylabel("Test log-likelihood")
-    figure.axes[0].legend()
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     figure.savefig(path, dpi=90)
 
 

@@ -23,4 +23,4 @@ class Energy(torch.nn.Module):
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    torch.jit.script(Energy(columns=2)).save(sys.argv[1])
+    torch.jit.save(torch.jit.script(Energy(columns=2)), sys.argv[1])

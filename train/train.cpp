@@ -83,13 +83,7 @@ class TrainCommand final : public Command {
     // Loading LibTorch took time too, all of it on the CPU.
     const Deadline deadline(time_limit_.value_or(0) -
                             static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
-    if (!is_standard_output(output_) && !std::filesystem::is_other(output_)) {
-      options_.checkpoint = output_.string() + ".checkpoint";
-    }
-    if (!options_.resume && std::filesystem::exists(options_.checkpoint)) {
-      console.notice(fmt::format("Starting afresh. To continue from {}, pass --resume.",
-                                 options_.checkpoint.string()));
-    }
+    name_checkpoint(console);
     const auto own = own_potential();
     has_images_ = io::holds_images(data_);
     if (has_images_ && (!reading_.columns.empty() || !reading_.ignore.empty()))
@@ -121,6 +115,16 @@ class TrainCommand final : public Command {
   }
 
  private:
+  void name_checkpoint(Console& console) {
+    if (!is_standard_output(output_) && !std::filesystem::is_other(output_)) {
+      options_.checkpoint = output_.string() + ".checkpoint";
+    }
+    if (!options_.resume && std::filesystem::exists(options_.checkpoint)) {
+      console.notice(fmt::format("Starting afresh. To continue from {}, pass --resume.",
+                                 options_.checkpoint.string()));
+    }
+  }
+
   std::shared_ptr<Potential> own_potential() {
     const std::filesystem::path path = options_.potential.value_or("");
     if (!path.has_extension() && !path.has_parent_path()) return nullptr;

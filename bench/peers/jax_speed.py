@@ -42,7 +42,6 @@ def mlp_energy(x: jax.Array, network: Network) -> jax.Array:
     return jnp.sum(units @ network.readout) + 0.5 * jnp.sum(x * x)
 
 
-@jax.jit
 def langevin(key: jax.Array, x: jax.Array, network: Network) -> jax.Array:
     def step(x: jax.Array, noise: jax.Array) -> tuple[jax.Array, None]:
         drift = STEP_SIZE * jax.grad(mlp_energy)(x, network)
@@ -102,7 +101,6 @@ def mala(
     return x, accepted
 
 
-@jax.jit
 def updates(key: jax.Array, state: State, base: Base, rows: jax.Array) -> State:
     def update(state: State, key: jax.Array) -> tuple[State, None]:
         keys = jax.random.split(key, 3)
@@ -141,9 +139,10 @@ def main() -> None:
     network = Network(layers, 0.05 * jax.random.normal(key, (size.width,)))
     rows = jax.random.normal(key, (ROWS, size.inputs))
     x = rows[:CHAINS]
+    compiled = jax.jit(langevin if size.work == "langevin" else updates)
     if size.work == "langevin":
         print(
-            CHAINS * STEPS * calls_a_second(lambda: langevin(key, x, network).block_until_ready())
+            CHAINS * STEPS * calls_a_second(lambda: compiled(key, x, network).block_until_ready())
         )
         return
 
@@ -154,7 +153,7 @@ def main() -> None:
     zeros = jax.tree.map(jnp.zeros_like, network)
     chains = rows[: TURNS * CHAINS].reshape(TURNS, CHAINS, -1)
     state = State(network, network, zeros, zeros, chains, jnp.float32(0.02), jnp.int32(0))
-    print(TURNS * calls_a_second(lambda: jax.block_until_ready(updates(key, state, base, rows))))
+    print(TURNS * calls_a_second(lambda: jax.block_until_ready(compiled(key, state, base, rows))))
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def read(path: Path) -> torch.Tensor:
 
 def mean_log_prob(flow: torch.nn.Module, rows: torch.Tensor) -> float:
     with torch.no_grad():
-        return torch.cat([flow().log_prob(part) for part in rows.split(2048)]).mean().item()
+        return torch.cat([flow().log_prob(part) for part in torch.split(rows, 2048)]).mean().item()
 
 
 def fit(

@@ -24,11 +24,11 @@ at::Device find_device(const std::string& name, std::int64_t rank) {
         "cannot use {}: this Ergon was built on a LibTorch for CPUs only. Use the cpu, or build it "
         "on a CUDA LibTorch.",
         name);
-  const std::int64_t count = c10::impl::getDeviceGuardImpl(device.type())->deviceCount();
-  if (count == 0 || std::cmp_greater_equal(+device.index(), count))
+  const auto count = c10::impl::getDeviceGuardImpl(device.type())->deviceCount();
+  if (count == 0 || device.index() >= count)
     throw bad_input(
         "cannot use {}: this machine has {} GPUs that work. Check the driver, or use the cpu.",
-        name, count);
+        name, +count);
   return {device.type(),
           device.has_index() ? device.index() : static_cast<at::DeviceIndex>(rank % count)};
 }

@@ -37,7 +37,8 @@ class TableRun {
     for (const auto& notice : data_.notices)
       supervisor_.tell({.stage = "fitting the base", .notice = notice});
     recipe_.ranks.require_enough(data_.training.z.size(0), "training rows");
-    recipe_.ranks.require_same(std::to_string(data_.preprocess->is_linear()), "preprocessing");
+    recipe_.ranks.require_same(data_.preprocess->is_linear() ? "linear" : "warped",
+                               "preprocessing");
     // The fit has a generator of its own, so that a resumed run can skip it.
     const auto seed = next_seed(generator_);
     mixture_ = checkpoint_.is_open() ? stored_mixture() : fit_mixture(seeded_generator(seed));

@@ -68,6 +68,7 @@ class FusedTarget final : public Target {
     for_chains(rows.size(0), [&](kernel::ChainRange range) {
       auto& part = parts[at::get_thread_num()] = zero_gradient();
       std::vector<float*> sums;
+      sums.reserve(part.size());
       for (const auto& tensor : part) sums.push_back(tensor.mutable_data_ptr<float>());
       kernel::backpropagate(model_, range, rows.const_data_ptr<float>(),
                             factors.const_data_ptr<float>(), sums);

@@ -57,7 +57,7 @@ class TileShares {
   /// Turns the squared distances into shares, and returns the energy.
   [[nodiscard]] HWY_INLINE Vector normalise(std::size_t lane) const {
     float* const first = shares_[0] + lane;
-    float* const end = first + count_ * kTile;
+    const float* const end = first + count_ * kTile;
     const float* log_scale = components_->log_scales.data();
     Vector largest = splat(std::numeric_limits<float>::lowest());
     Vector log_term = largest;
