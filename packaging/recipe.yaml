@@ -34,6 +34,8 @@ requirements:
     - llvm-openmp 23.1.*
     - openmpi 5.0.*
   run:
+    - libgcc
+    - libstdcxx
     - liblbfgs 1.10.*
 
 tests:
