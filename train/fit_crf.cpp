@@ -58,7 +58,7 @@ class FitCrfCommand final : public Command {
   }
 
   Outcome run(Console& console) override {
-    table_.team = chain_.team = join_team();
+    table_.team = chain_.team = join_team(data_);
     const bool is_table = !table_.labels.empty();
     for (const auto* group :
          is_table ? std::vector{"Sequences"} : std::vector{"Tables", "Reading"}) {

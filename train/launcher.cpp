@@ -63,7 +63,12 @@ std::optional<MpiTeam> team;
 }  // namespace
 
 #ifdef ERGON_MPI
-Team* join_team() { return was_launched() ? &team.emplace() : nullptr; }
+Team* join_team(const std::filesystem::path& data) {
+  if (!was_launched()) return nullptr;
+  if (team.emplace().size() > 1 && data == "-")
+    throw bad_input("only one rank gets standard input. Give the ranks a file.");
+  return &*team;
+}
 
 bool is_first_rank() { return !team || team->rank() == 0; }
 
@@ -78,7 +83,7 @@ void abandon_team(int status, const std::function<void()>& report) {
   if (team) team->finish(status);
 }
 #else
-Team* join_team() {
+Team* join_team(const std::filesystem::path& /*data*/) {
   if (!was_launched()) return nullptr;
   throw bad_input(
       "this Ergon was built without MPI, so its ranks cannot work together. Run it without a "

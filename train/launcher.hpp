@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 
 #include "ergon/team.hpp"
@@ -7,7 +8,8 @@
 namespace ergon::cli {
 
 /// The other ranks, if mpirun or srun started this process. A plain run never touches MPI.
-Team* join_team();
+/// Throws if `data` is standard input, which only one rank would get.
+Team* join_team(const std::filesystem::path& data);
 
 /// False in a rank whose results and progress would only repeat rank 0's.
 bool is_first_rank();

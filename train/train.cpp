@@ -75,7 +75,7 @@ class TrainCommand final : public Command {
   }
 
   Outcome run(Console& console) override {
-    options_.team = join_team();
+    options_.team = join_team(data_);
     if (!is_first_rank()) log_.clear();
     std::ignore = find_device(options_.device);
     if (time_limit_ && !(*time_limit_ > 0))

@@ -106,7 +106,10 @@ class CrfFit {
     row_count_ = order.size(0);
     ranks_.require_enough(row_count_, "rows");
     ranks_.require_same(
-        fmt::format("{} {} {} {} {} {} {}", hash_rows(problem.x, 0).sum().item<std::int64_t>(),
+        fmt::format("{} {} {} {} {} {} {}",
+                    hash_rows(at::cat({problem.x, problem.weights.unsqueeze(1)}, 1), 0)
+                        .sum()
+                        .item<std::int64_t>(),
                     options_->labels, model_->field.graph.cells(), penalty_.c1, penalty_.c2,
                     options_->steps.value_or(0), options_->seed) +
             method_.name,

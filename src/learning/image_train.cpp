@@ -1,6 +1,7 @@
 #include <ATen/Parallel.h>
 
 #include "core/device.hpp"
+#include "core/hash.hpp"
 #include "ergon/image.hpp"
 #include "inference/diagnostics.hpp"
 #include "inference/minimiser.hpp"
@@ -153,13 +154,14 @@ class ImageRun {
   }
 
   Checkpoint open_checkpoint() const {
-    std::vector<double> sums;
-    sums.reserve(images_.training.size());
-    for (const auto& image : images_.training)
-      sums.push_back(scalar(image.mul(65535).round().to(at::kLong).sum()));
+    std::vector<Tensor> hashes;
+    for (const auto* some : {&images_.training, &images_.held_out}) {
+      for (const auto& image : *some)
+        hashes.push_back(hash_rows(image.reshape({1, -1}).to(at::kDouble), image.size(2)));
+    }
     auto settings = model_->settings;
     settings["potential"] = kind_.name;
-    return {*options_, settings, {"images"}, at::tensor(sums).unsqueeze(1)};
+    return {*options_, settings, {"images"}, at::stack(hashes)};
   }
 
   Tensor train() {

@@ -43,7 +43,7 @@ std::vector<Finding> image_findings(const Summary& summary, const Denoising& den
   if (summary.training_rows == 0) return {};
   std::vector<Finding> lines{
       {"Denoising",
-       fmt::format("from {:.2f} to {:.2f} dB at a noise of {:.3f}, on crops of {} held-out images",
+       fmt::format("from {:.2f} to {:.2f} dB at a noise of {:.3f}, on crops of {} images",
                    denoising.noisy_psnr, denoising.psnr, denoising.noise,
                    summary.validation_rows)}};
   if (summary.steps > 0) lines.emplace(lines.begin(), "Training", training_line(summary));

@@ -75,6 +75,9 @@ TEST(ImageTraining, ResumesToTheSameWeightsAndLoadsThem) {
   EXPECT_EQ(train_on_images(images, options).summary().stop_reason, StopReason::interrupted);
   options.progress = nullptr;
   options.resume = true;
+  EXPECT_THAT(
+      refusal([&] { std::ignore = train_on_images(at::stack(images).flip(2).unbind(), options); }),
+      HasSubstr("has changed"));
   train_on_images(images, options).save(folder / "m.pt");
   const auto x = at::stack(images);
   EXPECT_TRUE(near(ImagePrior::load(folder / "m.pt").energy(x), whole.energy(x), 0));

@@ -72,6 +72,8 @@ TEST_F(Mpi, RanksThatDisagreeAreRefused) {
       shell(on(2, "sh -c 'exec ergon train d.csv -o m.pt --seed $OMPI_COMM_WORLD_RANK'"));
   EXPECT_EQ(run.status, 2);
   EXPECT_THAT(run.err, HasSubstr("the ranks differ in their data or options"));
+  EXPECT_THAT(shell(on(2, "ergon train - -o m.pt") + " < d.csv").err,
+              HasSubstr("Give the ranks a file"));
 }
 
 TEST_F(Mpi, CrfsReachTheSameObjective) {
