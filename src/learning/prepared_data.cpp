@@ -55,7 +55,7 @@ Tensor usable_rows(const Tensor& rows, const std::vector<std::string>& columns,
     return std::max(range.highest, -range.lowest) > kLargestValue;
   });
   if (has_large) refuse(x.isinf(), "infinite");
-  x = without_wild_values(x, columns, notices);
+  x = without_wild_values(x, ranges, columns, notices);
   if (has_large) refuse(x.abs() > kLargestValue, fmt::format("beyond ±{}", kLargestValue));
   if (const auto empty = x.isnan().all(1); empty.any().item<bool>())
     x = x.index_select(0, empty.logical_not().nonzero().flatten());

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include "core/column_ranges.hpp"
 
 namespace ergon {
 namespace {
@@ -47,10 +46,10 @@ std::pair<double, double> fences(const Tensor& column) {
 
 }  // namespace
 
-Tensor without_wild_values(const Tensor& x, const std::vector<std::string>& names,
+Tensor without_wild_values(const Tensor& x, const std::vector<ColumnRange>& ranges,
+                           const std::vector<std::string>& names,
                            std::vector<std::string>& notices) {
   auto tamed = x;
-  const auto ranges = column_ranges(x);
   for (std::int64_t j = 0; j < x.size(1); ++j) {
     const auto column = x.select(1, j);
     const auto [low, high] = fences(column);

@@ -97,7 +97,8 @@ TEST(WildValues, SpareHeavyTailsAndCommonFarValues) {
   const auto x =
       at::stack({(2 * normals(5000, 0)).exp(), (normals(5000, 1) > 3).to(at::kDouble), common}, 1);
   std::vector<std::string> notices;
-  EXPECT_TRUE(without_wild_values(x, {"tail", "flag", "sensor"}, notices).equal(x));
+  EXPECT_TRUE(
+      without_wild_values(x, column_ranges(x), {"tail", "flag", "sensor"}, notices).equal(x));
   EXPECT_THAT(notices,
               ElementsAre(AllOf(HasSubstr("\"sensor\" has 250"), HasSubstr("--missing -9999"))));
 }
