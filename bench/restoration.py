@@ -91,7 +91,7 @@ def best_total_variation(cases: list[list[object]], start: float) -> float:
     best = 0
     while not {best - 1, best, best + 1} <= tried.keys():
         for step in {best - 1, best, best + 1} - tried.keys():
-            tried[step] = mean_psnr("tv", cases, "--weight", start * 1.25**step)
+            tried[step] = mean_psnr("tv", cases, "--prior-weight", start * 1.25**step)
         best = max(tried, key=lambda step: tried[step])
     return tried[best]
 

@@ -28,6 +28,22 @@ StateNetwork::StateNetwork(const std::vector<std::int64_t>& widths, double typic
   }
 }
 
+std::shared_ptr<StateNetwork> StateNetwork::frozen(const std::vector<std::int64_t>& widths,
+                                                   const NamedTensors& values,
+                                                   const std::string& prefix) {
+  auto generator = seeded_generator(0);
+  auto network = std::make_shared<StateNetwork>(widths, 1, generator);
+  for (const auto& [name, tensor] : tensors_of(*network))
+    tensor.requires_grad_(false).copy_(values.at(prefix + name).detach());
+  return network;
+}
+
+std::shared_ptr<StateNetwork> StateNetwork::frozen_copy() const {
+  std::vector widths{scales.numel()};
+  for (const auto& layer : layers_) widths.push_back(layer.bias.numel());
+  return frozen(widths, tensors_of(*this), "");
+}
+
 Tensor StateNetwork::forward(const chains::Corpus& corpus, std::size_t first, std::size_t end,
                              Generator* dropout) const {
   const auto units_of = values_of<float>(scales);

@@ -22,6 +22,12 @@ class StateNetwork final : public torch::nn::Module {
   [[nodiscard]] Tensor forward(const chains::Corpus& corpus, std::size_t first, std::size_t end,
                                Generator* dropout = nullptr) const;
 
+  /// One that cannot be trained, with a copy of each of `values` that starts with `prefix`.
+  static std::shared_ptr<StateNetwork> frozen(const std::vector<std::int64_t>& widths,
+                                              const NamedTensors& values,
+                                              const std::string& prefix);
+  [[nodiscard]] std::shared_ptr<StateNetwork> frozen_copy() const;
+
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
 
   Tensor scales;  ///< What each input's value is multiplied by.

@@ -20,7 +20,9 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND ergon_tests --gtest_brief=1 --folder=${folder})
 endforeach()
 
-set_tests_properties(ranks PROPERTIES ENVIRONMENT MPIRUN=${MPIEXEC_EXECUTABLE} PROCESSORS 2)
+# Open MPI leaks from modules that it unloads, which no suppression can name.
+set_tests_properties(ranks PROPERTIES PROCESSORS 2
+  ENVIRONMENT "MPIRUN=${MPIEXEC_EXECUTABLE};ASAN_OPTIONS=detect_leaks=0")
 
 # The tests that need a browser or a GPU stand apart, so that CTest shows when they were skipped.
 add_test(NAME browser COMMAND ergon_tests --gtest_filter=*Chromium)

@@ -107,6 +107,7 @@ template void Arguments::option(const std::string&, std::string&, const std::str
 template void Arguments::option(const std::string&, std::optional<std::string>&,
                                 const std::string&);
 template void Arguments::option(const std::string&, double&, const std::string&);
+template void Arguments::option(const std::string&, std::int64_t&, const std::string&);
 template void Arguments::option(const std::string&, std::optional<double>&, const std::string&);
 template void Arguments::option(const std::string&, std::optional<std::int64_t>&,
                                 const std::string&);
@@ -131,11 +132,15 @@ void Arguments::flag(const std::string& name, bool& value, const std::string& he
 
 void Arguments::group(const std::string& name) { command_->option_defaults()->group(name); }
 
-std::optional<std::string> Arguments::given_in(const std::string& group) const {
+void Arguments::refuse(std::initializer_list<std::string_view> names,
+                       std::string_view cause) const {
   for (const auto* option : command_->get_options()) {
-    if (option->get_group() == group && option->count() > 0) return option->get_name();
+    const auto is_named = [&](auto name) {
+      return name == option->get_group() || name == option->get_name();
+    };
+    if (option->count() > 0 && std::ranges::any_of(names, is_named))
+      throw bad_input("{} {}.", option->get_name(), cause);
   }
-  return std::nullopt;
 }
 
 void Arguments::row_count(std::int64_t& count) {

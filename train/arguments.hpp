@@ -47,8 +47,8 @@ class Arguments {
   /// Lists the options that follow under a heading.
   void group(const std::string& name);
 
-  /// The name of an option under that heading that the user set, if any.
-  [[nodiscard]] std::optional<std::string> given_in(const std::string& group) const;
+  /// Throws "OPTION cause." if the user set one of these options, or one under these headings.
+  void refuse(std::initializer_list<std::string_view> names, std::string_view cause) const;
 
   void row_count(std::int64_t& count);
   void seed(std::uint64_t& seed);

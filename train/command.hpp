@@ -22,12 +22,12 @@ class Command {
 
   /// Binds the command's options to its members.
   virtual void declare(Arguments& arguments) = 0;
-  virtual Outcome run(Console& console) = 0;
+  virtual Outcome run(const Arguments& arguments, Console& console) = 0;
 };
 
 std::unique_ptr<Command> make_train_command();
 std::unique_ptr<Command> make_fit_command(std::string_view family);
-std::unique_ptr<Command> make_fit_crf_command(std::string_view family);
+std::unique_ptr<Command> make_fit_crf_command();
 std::unique_ptr<Command> make_eval_command();
 std::unique_ptr<Command> make_tag_command();
 std::unique_ptr<Command> make_sample_command();

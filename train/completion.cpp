@@ -65,7 +65,7 @@ class CompletionCommand final : public Command {
     arguments.choice("shell", shell_, {"bash", "zsh"}, "The shell");
   }
 
-  Outcome run(Console& /*console*/) override {
+  Outcome run(const Arguments& /*arguments*/, Console& /*console*/) override {
     std::vector<std::string> paths;
     std::string cases;
     add_cases(*program_, "", paths, cases);

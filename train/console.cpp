@@ -34,6 +34,7 @@ void Console::clear_bar() {
 }
 
 void Console::notice(std::string_view text) {
+  notices_.emplace_back(text);
   if (quiet_ || !is_first_rank()) return;
   clear_bar();
   std::cerr << "note: " << printable(text) << '\n';

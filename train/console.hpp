@@ -23,6 +23,9 @@ class Console {
 
   void notice(std::string_view text);
 
+  /// All so far, shown or not.
+  [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
+
   /// Returns false once the user has asked to stop. A total of 0 means that it is not known.
   bool show(const Progress& progress);
 
@@ -39,6 +42,7 @@ class Console {
   bool quiet_;
   std::unique_ptr<indicators::ProgressBar> bar_;
   bool bar_is_drawn_ = false;
+  std::vector<std::string> notices_;
   std::string stage_;
   std::chrono::steady_clock::time_point last_shown_;
 };

@@ -4,11 +4,11 @@
 #include "core/errors.hpp"
 #include "ergon/model.hpp"
 #include "io/batches.hpp"
+#include "io/sequence_check.hpp"
 #include "io/sequences.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
 #include "report/label_scores.hpp"
-#include "report/sequence_check.hpp"
 #include "store/model_file.hpp"
 #include "store/parts.hpp"
 #include "store/stored_model.hpp"
@@ -43,7 +43,8 @@ Outcome summarise(const Totals& totals, const LogZ& log_z) {
                    {"log_likelihood", log_z.trusted && totals.impossible == 0 ? nlohmann::json(mean)
                                                                               : nlohmann::json()},
                    {"log_z", log_z.value},
-                   {"log_z_error", log_z.error}}};
+                   {"log_z_error", log_z.error},
+                   {"log_z_trusted", log_z.trusted}}};
 }
 
 class EvalCommand final : public Command {
@@ -58,31 +59,23 @@ class EvalCommand final : public Command {
     arguments.option("--weights", weights_, "A column that says how many times each row counts");
     arguments.device(device_);
     arguments.text_format(format_);
-    arguments_ = &arguments;
   }
 
-  Outcome run(Console& console) override {
+  Outcome run(const Arguments& arguments, Console& console) override {
     if (score_ && output_.empty())
       throw bad_input("--score adds columns to the rows file. Name one with -o.");
-    return std::visit([&](const auto& model) { return evaluate(model, console); },
-                      load_model(model_, find_device(device_)));
+    const auto loaded = load_model(model_, find_device(device_));
+    if (!output_.empty()) io::require_table_name(output_);
+    if (const auto* model = std::get_if<Model>(&loaded)) return evaluate(*model, console);
+    arguments.refuse({"--score", "--weights", "Reading"},
+                     "is for tables, but " + what_it_is(model_, loaded));
+    if (const auto* tagger = std::get_if<Tagger>(&loaded)) return evaluate(*tagger, console);
+    return evaluate_images(std::get<ImagePrior>(loaded), data_, output_, console);
   }
 
  private:
-  Outcome evaluate(const ImagePrior& prior, Console& console) const {
-    if (score_ || !weights_.empty())
-      throw bad_input("--score and --weights are for tables, but {} is a prior over images.",
-                      model_.string());
-    return evaluate_images(prior, data_, output_, console);
-  }
-
   Outcome evaluate(const Tagger& tagger, Console& console) const {
-    if (score_ || !weights_.empty())
-      throw bad_input("--score and --weights are for tables, but {} is a chain CRF.",
-                      model_.string());
-    if (const auto name = arguments_->given_in("Reading"))
-      throw bad_input("{} is for tables, but {} is a chain CRF.", *name, model_.string());
-    report::SequenceCheck check(tagger);
+    io::SequenceCheck check(tagger);
     auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/true);
     report::TaggingScores scores(tagger);
     std::vector<double> log_probs;
@@ -157,7 +150,6 @@ class EvalCommand final : public Command {
   bool score_ = false;
   std::string weights_;
   TextFormat format_;
-  const Arguments* arguments_ = nullptr;
 };
 
 }  // namespace

@@ -16,15 +16,14 @@ class ExportCommand final : public Command {
                      "For its functions; each model in a program needs its own");
   }
 
-  Outcome run(Console& console) override {
+  Outcome run(const Arguments& /*arguments*/, Console& console) override {
     const auto loaded = load_model(model_);
     const auto* model = std::get_if<Model>(&loaded);
     if (model == nullptr)
       throw bad_input(
-          "{} is {}, and only a model of a table's rows can be a header. The file is TorchScript: "
+          "{}, and only a model of a table's rows can be a header. The file is TorchScript: "
           "load it with torch::jit::load.",
-          model_.string(),
-          std::holds_alternative<Tagger>(loaded) ? "a chain CRF" : "a prior over images");
+          what_it_is(model_, loaded));
     write_file(output_, to_header(*model, namespace_));
     if (const auto& log_z = model->summary().log_z; !log_z.trusted)
       console.notice(fmt::format("The header has no log_prob: log Z cannot be trusted, because {}.",

@@ -1,12 +1,12 @@
 #include "ergon/fit.hpp"
 
-#include "core/deadline.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "io/cells.hpp"
 #include "io/graph_tables.hpp"
 #include "io/levels.hpp"
 #include "io/stream.hpp"
+#include "io/table_writer.hpp"
 #include "learning/field_method.hpp"
 #include "learning/fit_problem.hpp"
 #include "notation/bif.hpp"
@@ -76,48 +76,38 @@ class FitCommand final : public Command {
         "--estimate", options_.estimate, estimate_names(),
         "Maximum likelihood, the posterior's mode or its mean; by default map if a prior is set");
     if (family == "mrf") declare_field(arguments);
-    if (family == "categorical" || family == "network")
-      arguments.option("--dirichlet", options_.prior.dirichlet,
-                       "The Dirichlet prior: one value, or one for each level; by default 2 for "
-                       "map and 1 for mean");
-    if (family == "categorical" || family == "mrf") {
-      reading_.kinds = ColumnKinds::categorical;
-    } else {
-      declare_normal_prior(arguments);
-    }
+    if (family == "categorical" || family == "mrf") reading_.kinds = ColumnKinds::categorical;
     if (reading_.kinds != ColumnKinds::continuous) {
       arguments.output("--fitted", fitted_, "Write the full table, observed and fitted",
                        /*required=*/false);
-      arguments.output("--marginals", marginals_,
+      arguments.output("--margins", margins_,
                        "Write each term's margin, in the data and in the model",
                        /*required=*/false);
     }
     arguments.config();
     arguments.seed(options_.seed);
+    declare_prior(arguments);
     arguments.text_format(reading_.format);
   }
 
-  Outcome run(Console& console) override {
-    if (options_.family == "network" && is_bif(data_)) return import_bif();
-    const double started = Deadline::now();
+  Outcome run(const Arguments& arguments, Console& console) override {
+    for (const auto& path : {fitted_, margins_}) io::require_table_name(path);
+    if (options_.family == "network" && is_bif(data_)) return import_bif(arguments);
     const auto table = read();
     for (const auto& notice : table.notices) console.notice(notice);
     if (!fitted_.empty()) io::require_listable(table.levels);
     if (!bif_.empty() && std::ranges::any_of(table.levels, &std::vector<std::string>::empty))
       throw bad_input("BIF holds only networks whose nodes are all categorical. Leave --bif out.");
 
-    const double read_by = Deadline::now();
+    clock_.end_reading();
     options_.columns = table.columns;
     options_.levels = table.levels;
     options_.progress = [&](const Progress& progress) { return console.show(progress); };
     Console::catch_interrupts();
     const auto model = fit(table.rows, table.weights, options_).model;
-    const nlohmann::json seconds = {{"reading", read_by - started},
-                                    {"fitting", Deadline::now() - read_by}};
-
     auto outcome = write(model);
     if (!fitted_.empty()) io::write_fitted(fitted_, model, table);
-    outcome.json.update({{"file_notices", table.notices}, {"seconds", seconds}});
+
     return outcome;
   }
 
@@ -138,19 +128,27 @@ class FitCommand final : public Command {
                      "A list such as A:B,B:C:D, or pairs (the default), chain or grid:RxC");
     arguments.choice("--method", options_.method, field_method_names(),
                      "L-BFGS, proportional fitting or Gibbs chains; by default by tree width");
-    arguments.option("--prior-variance", options_.prior.variance,
-                     "Of a Gaussian prior on each effect; by default 1 for map");
     arguments.option("--steps", options_.steps,
                      "The most iterations; by default 10000, or 8000 for sml");
   }
 
-  void declare_normal_prior(Arguments& arguments) {
+  void declare_prior(Arguments& arguments) {
     auto& prior = options_.prior;
+    const auto& family = options_.family;
+    arguments.group("Prior");
+    if (family == "mrf")
+      arguments.option("--prior-variance", prior.variance,
+                       "Of a Gaussian prior on each effect; by default 1 for map");
+    if (family == "categorical" || family == "network")
+      arguments.option("--dirichlet", prior.dirichlet,
+                       "The Dirichlet prior: one value, or one for each level; by default 2 for "
+                       "map and 1 for mean");
+    if (reading_.kinds == ColumnKinds::categorical) return;
     arguments.option("--prior-mean", prior.mean,
                      "One value, or one for each continuous column; by default the data's");
     arguments.option("--prior-count", prior.count,
                      "How many rows the prior mean is worth; by default 0.01");
-    if (options_.family == "gaussian") {
+    if (family == "gaussian") {
       arguments.option("--prior-df", prior.df,
                        "The inverse-Wishart's degrees of freedom; by default the columns plus 2");
       arguments.option("--prior-scale", prior.scale,
@@ -191,21 +189,22 @@ class FitCommand final : public Command {
     return table;
   }
 
-  Outcome import_bif() {
-    if (!graph_.empty() || !fitted_.empty() || options_.estimate ||
-        !options_.prior.dirichlet.empty() || !reading_.weights.empty() || !reading_.ignore.empty())
-      throw bad_input(
-          "{} is a network and not data, so there is nothing to fit. Give a table, and the BIF "
-          "file as --graph.",
-          data_.string());
-    return write(from_bif(io::read_text(data_), data_.string()));
+  Outcome import_bif(const Arguments& arguments) {
+    arguments.refuse({"--graph", "--fitted", "--estimate", "--weights", "--ignore", "--categorical",
+                      "--continuous", "Prior", "Reading"},
+                     fmt::format("is for data, but {} is a network, so there is nothing to fit. "
+                                 "Give a table, and the BIF file as --graph",
+                                 data_.string()));
+    const auto model = from_bif(io::read_text(data_), data_.string());
+    clock_.end_reading();
+    return write(model);
   }
 
   [[nodiscard]] Outcome write(const Model& model) const {
-    auto outcome = save_fit(model, output_);
+    auto outcome = save_fit(model, output_, clock_);
     if (!bif_.empty()) write_file(bif_, to_bif(model));
-    if (!marginals_.empty())
-      io::write_marginals(marginals_, dynamic_cast<const GraphModel&>(Parts::of(model)));
+    if (!margins_.empty())
+      io::write_margins(margins_, dynamic_cast<const GraphModel&>(Parts::of(model)));
     return outcome;
   }
 
@@ -214,9 +213,10 @@ class FitCommand final : public Command {
   fs::path graph_;
   fs::path bif_;
   fs::path fitted_;
-  fs::path marginals_;
+  fs::path margins_;
   ReadOptions reading_;
   FitOptions options_;
+  FitClock clock_;
 };
 
 }  // namespace

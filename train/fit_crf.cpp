@@ -1,4 +1,3 @@
-#include "core/deadline.hpp"
 #include "core/errors.hpp"
 #include "ergon/fit.hpp"
 #include "io/sequences.hpp"
@@ -17,27 +16,27 @@ class FitCrfCommand final : public Command {
         "data", data_,
         "Sequences in CRFsuite's format, or in columns with --template; or a table, with --labels");
     arguments.output("-o,--output", output_, "The model file to write");
-    arguments.option("--c2", chain_.penalty.c2, "The weight of the sum of squared weights");
-    arguments.option("--c1", chain_.penalty.c1,
+    arguments.option("--c2", tagger_.penalty.c2, "The weight of the sum of squared weights");
+    arguments.option("--c1", tagger_.penalty.c1,
                      "The weight of the sum of their sizes, which sets many to zero");
     arguments.choice("--method", table_.method, {"exact", "sml"},
                      "L-BFGS, or Gibbs chains; by default exact, unless a table's graph is wide");
-    arguments.option("--steps", chain_.steps,
+    arguments.option("--steps", tagger_.steps,
                      "The most iterations; by default fitting stops by itself");
     arguments.config();
-    arguments.seed(chain_.seed);
+    arguments.seed(tagger_.seed);
 
     arguments.group("Sequences");
     arguments.input("--template", template_, "A CRF++ template", /*required=*/false);
     arguments.input("--holdout", held_out_path_,
                     "Sequences to score during the fit; they do not affect it", /*required=*/false);
-    arguments.flag("--all-states", chain_.all_states,
+    arguments.flag("--all-states", tagger_.all_states,
                    "A feature for every attribute and label, seen together or not");
-    arguments.flag("--all-transitions", chain_.all_transitions,
+    arguments.flag("--all-transitions", tagger_.all_transitions,
                    "Likewise for every pair of labels");
-    arguments.option("--min-frequency", chain_.min_frequency,
+    arguments.option("--min-frequency", tagger_.min_frequency,
                      "Leave out features whose values sum to less");
-    arguments.option("--hidden", chain_.hidden,
+    arguments.option("--hidden", tagger_.hidden,
                      "Add a network's state scores, with layers of these widths, such as 512,256");
 
     arguments.group("Tables");
@@ -54,20 +53,18 @@ class FitCrfCommand final : public Command {
     arguments.option("--weights", reading_.weights,
                      "A column that says how many times each row counts");
     arguments.text_format(reading_.format);
-    arguments_ = &arguments;
   }
 
-  Outcome run(Console& console) override {
-    table_.team = chain_.team = join_team(data_);
+  Outcome run(const Arguments& arguments, Console& console) override {
+    table_.team = tagger_.team = join_team(data_);
     const bool is_table = !table_.labels.empty();
-    for (const auto* group :
-         is_table ? std::vector{"Sequences"} : std::vector{"Tables", "Reading"}) {
-      if (const auto name = arguments_->given_in(group))
-        throw bad_input("{} is for {}.", *name,
-                        is_table ? "sequences, but --labels makes the data a table"
-                                 : "a table. Name its label columns with --labels");
+    if (is_table) {
+      arguments.refuse({"Sequences"}, "is for sequences, but --labels makes the data a table");
+    } else {
+      arguments.refuse({"Tables", "Reading"},
+                       "is for a table. Name its label columns with --labels");
     }
-    chain_.progress = [&](const Progress& progress) { return console.show(progress); };
+    tagger_.progress = [&](const Progress& progress) { return console.show(progress); };
     Console::catch_interrupts();
     return is_table ? fit_table(console) : fit_sequences(console);
   }
@@ -81,31 +78,31 @@ class FitCrfCommand final : public Command {
       reading_.columns = table_.labels;
       reading_.columns.insert(reading_.columns.end(), features_.begin(), features_.end());
     }
+    FitClock clock;
     const auto table = read_table(data_, reading_);
+    clock.end_reading();
     for (const auto& notice : table.notices) console.notice(notice);
     table_.family = "crf";
     table_.columns = table.columns;
     table_.levels = table.levels;
-    table_.penalty = chain_.penalty;
-    table_.steps = chain_.steps;
-    table_.seed = chain_.seed;
-    table_.progress = chain_.progress;
-    auto outcome = save_fit(fit(table.rows, table.weights, table_).model, output_);
-    outcome.json["file_notices"] = table.notices;
-    return outcome;
+    table_.penalty = tagger_.penalty;
+    table_.steps = tagger_.steps;
+    table_.seed = tagger_.seed;
+    table_.progress = tagger_.progress;
+    return save_fit(fit(table.rows, table.weights, table_).model, output_, clock);
   }
 
   Outcome fit_sequences(Console& console) {
-    const double started = Deadline::now();
+    FitClock clock;
     notation::SequenceReader::Format format;
     if (!template_.empty())
-      format.feature_template.emplace(chain_.feature_template = io::read_text(template_),
+      format.feature_template.emplace(tagger_.feature_template = io::read_text(template_),
                                       template_.string());
     auto reader = io::open_sequences(data_, format);
     Sequence first;
     reader.next(first);
-    chain_.template_columns = static_cast<std::int64_t>(format.columns = reader.columns());
-    chain_.method = table_.method.value_or("exact");
+    tagger_.template_columns = static_cast<std::int64_t>(format.columns = reader.columns());
+    tagger_.method = table_.method.value_or("exact");
 
     std::vector<Sequence> held_out;
     const auto score = [&](const Tagger& tagger) {
@@ -116,29 +113,27 @@ class FitCrfCommand final : public Command {
     if (!held_out_path_.empty() && is_first_rank()) {
       auto other = io::open_sequences(held_out_path_, format);
       for (Sequence sequence; other.next(sequence);) held_out.push_back(sequence);
-      chain_.watch = [&](std::int64_t step, const Tagger& tagger) {
+      tagger_.watch = [&](std::int64_t step, const Tagger& tagger) {
         console.notice(
             fmt::format("Held out, at step {}: {}.", step, score(tagger).text(/*by_label=*/false)));
       };
     }
 
     std::int64_t count = 0;
-    const auto tagger = fit_chain(
+    const auto tagger = fit_tagger(
         [&](Sequence& next) {
           console.step("reading sequences", count);
+          clock.end_reading();
           if (count++ > 0) return reader.next(next);
           next = std::move(first);
           return true;
         },
-        chain_);
-    const double seconds = Deadline::now() - started;
-
-    auto outcome = save_fit(tagger, output_);
-    outcome.json["seconds"] = {{"fitting", seconds}};
+        tagger_);
+    auto outcome = save_fit(tagger, output_, clock);
     if (!held_out.empty()) {
       const auto scores = score(tagger);
       outcome.json["holdout"] = scores.json();
-      outcome.text += fmt::format("Held out     {}\n", scores.text(/*by_label=*/false));
+      outcome.text += report::as_lines({{"Held out", scores.text(/*by_label=*/false)}});
     }
     return outcome;
   }
@@ -149,15 +144,12 @@ class FitCrfCommand final : public Command {
   std::filesystem::path held_out_path_;
   std::vector<std::string> features_;
   ReadOptions reading_;
-  ChainOptions chain_;
+  TaggerOptions tagger_;
   FitOptions table_;
-  const Arguments* arguments_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Command> make_fit_crf_command(std::string_view /*family*/) {
-  return std::make_unique<FitCrfCommand>();
-}
+std::unique_ptr<Command> make_fit_crf_command() { return std::make_unique<FitCrfCommand>(); }
 
 }  // namespace ergon::cli

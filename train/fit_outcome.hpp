@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/deadline.hpp"
 #include "report/parameters.hpp"
 #include "report/verdict.hpp"
 #include "train/command.hpp"
@@ -7,10 +8,25 @@
 
 namespace ergon::cli {
 
+/// Times the two stages of a fit, from its construction.
+class FitClock {
+ public:
+  void end_reading() { read_by_ = Deadline::now(); }
+
+  [[nodiscard]] nlohmann::json seconds() const {
+    return {{"reading", read_by_ - started_}, {"fitting", Deadline::now() - read_by_}};
+  }
+
+ private:
+  double started_ = Deadline::now();
+  double read_by_ = started_;
+};
+
 /// Saves a `Model` or a `Tagger`, and gives what every `fit` command prints.
 template <class Fitted>
-Outcome save_fit(const Fitted& model, const std::filesystem::path& path) {
+Outcome save_fit(const Fitted& model, const std::filesystem::path& path, const FitClock& clock) {
   if (!is_first_rank()) return {};
+  const auto seconds = clock.seconds();
   model.save(path);
   auto json = nlohmann::json::parse(model.describe());
   const auto text = fmt::format("{}{}Wrote {}\n", report::parameters_text(json),
@@ -21,7 +37,7 @@ Outcome save_fit(const Fitted& model, const std::filesystem::path& path) {
   json["total_log_likelihood"] =
       static_cast<double>(json["log_likelihood"]) * static_cast<double>(json["rows"]);
   if (json["rows"] == 0) json["log_likelihood"] = json["total_log_likelihood"] = nullptr;
-  json["model"] = path.string();
+  json.update({{"output", path.string()}, {"seconds", seconds}});
   return {.text = text, .json = std::move(json), .interrupted = Console::interrupted()};
 }
 

@@ -19,7 +19,7 @@ class ImputeCommand final : public Command {
     arguments.text_format(format_);
   }
 
-  Outcome run(Console& console) override {
+  Outcome run(const Arguments& /*arguments*/, Console& console) override {
     const auto model = Model::load(model_);
     const auto* crf = dynamic_cast<const CrfModel*>(&Parts::of(model));
     io::RowReader reader(data_, model.columns(), format_, model.levels());

@@ -23,28 +23,29 @@ class InfoCommand final : public Command {
     arguments.input("model", model_, "The model file");
   }
 
-  Outcome run(Console& /*console*/) override {
+  Outcome run(const Arguments& /*arguments*/, Console& /*console*/) override {
     const auto [description, summary] =
         std::visit([](const auto& model) { return std::pair(model.describe(), model.summary()); },
                    load_model(model_));
     const auto json = nlohmann::json::parse(description);
-    std::string text;
+    std::vector<report::Finding> lines;
     for (const auto& [key, topic] :
          {std::pair("columns", "Columns"), std::pair("labels", "Labels")}) {
       if (json.contains(key))
-        text += fmt::format("{:<13}{}\n", topic,
-                            fmt::join(json[key].get<std::vector<std::string>>(), ", "));
+        lines.emplace_back(
+            topic, fmt::to_string(fmt::join(json[key].get<std::vector<std::string>>(), ", ")));
     }
     if (json["kind"] != "graph" && json["kind"] != "crf")
-      text += fmt::format("Model        {}\n", list_settings(json["architecture"]));
-    if (!json["settings"].empty())
-      text += fmt::format("Settings     {}\n", list_settings(json["settings"]));
+      lines.emplace_back("Model", list_settings(json["architecture"]));
+    if (!json["settings"].empty()) lines.emplace_back("Settings", list_settings(json["settings"]));
     for (const auto& level : json.value("map_weights", nlohmann::json::array()))
-      text += fmt::format("MAP weight   {:.3g} at a noise of {:.3g}\n",
-                          level["weight"].get<double>(), level["noise"].get<double>());
-    text += report::parameters_text(json);
-    for (const auto& notice : summary.notices) text += fmt::format("Note         {}\n", notice);
-    return {.text = text + report::verdict_text(summary), .json = json};
+      lines.emplace_back("MAP weight",
+                         fmt::format("{:.3g} at a noise of {:.3g}", level["weight"].get<double>(),
+                                     level["noise"].get<double>()));
+    for (const auto& notice : summary.notices) lines.emplace_back("Note", notice);
+    return {.text = report::as_lines(lines) + report::parameters_text(json) +
+                    report::verdict_text(summary),
+            .json = json};
   }
 
  private:

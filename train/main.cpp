@@ -67,33 +67,31 @@ constexpr std::array kCommands{
                 .make = make_toy_command},
 };
 
-struct FamilyKind {
-  const char* name;
-  const char* summary;
-  const char* example;  ///< What follows the name.
-  std::unique_ptr<Command> (*make)(std::string_view family) = make_fit_command;
-};
-
 constexpr std::array kFamilies{
-    FamilyKind{.name = "normal",
-               .summary = "A mean and a variance for each column",
-               .example = "sensors.csv -o normal.pt"},
-    FamilyKind{.name = "gaussian",
-               .summary = "A mean vector and a covariance matrix",
-               .example = "sensors.csv -o gaussian.pt"},
-    FamilyKind{.name = "categorical",
-               .summary = "A probability for each level of each column",
-               .example = "survey.csv -o survey.pt"},
-    FamilyKind{.name = "network",
-               .summary = "A Bayesian network on a given graph",
-               .example = "patients.csv --graph '[age][smoker|age]' -o clinic.pt"},
-    FamilyKind{.name = "mrf",
-               .summary = "A Markov random field over categorical columns",
-               .example = "survey.csv -o survey.pt"},
-    FamilyKind{.name = "crf",
-               .summary = "A conditional random field, on sequences or a table",
-               .example = "tagged.txt -o tagger.pt",
-               .make = make_fit_crf_command},
+    CommandKind{.name = "normal",
+                .summary = "A mean and a variance for each column",
+                .example = "sensors.csv -o normal.pt",
+                .make = [] { return make_fit_command("normal"); }},
+    CommandKind{.name = "gaussian",
+                .summary = "A mean vector and a covariance matrix",
+                .example = "sensors.csv -o gaussian.pt",
+                .make = [] { return make_fit_command("gaussian"); }},
+    CommandKind{.name = "categorical",
+                .summary = "A probability for each level of each column",
+                .example = "survey.csv -o survey.pt",
+                .make = [] { return make_fit_command("categorical"); }},
+    CommandKind{.name = "network",
+                .summary = "A Bayesian network on a given graph",
+                .example = "patients.csv --graph '[age][smoker|age]' -o clinic.pt",
+                .make = [] { return make_fit_command("network"); }},
+    CommandKind{.name = "mrf",
+                .summary = "A Markov random field over categorical columns",
+                .example = "survey.csv -o survey.pt",
+                .make = [] { return make_fit_command("mrf"); }},
+    CommandKind{.name = "crf",
+                .summary = "A conditional random field, on sequences or a table",
+                .example = "tagged.txt -o tagger.pt",
+                .make = make_fit_crf_command},
 };
 
 struct CommonOptions {
@@ -113,7 +111,7 @@ struct CommonOptions {
             return name == "cpu" ? "" : "only train, eval and sample can leave the cpu";
           });
     command.add_flag("-q,--quiet", quiet, "Show no progress and no notices");
-    command.add_flag("--json", json, "Print the result as one JSON object");
+    command.add_flag("--json", json, "Print the result as one JSON object")->trigger_on_parse();
   }
 };
 
@@ -129,7 +127,7 @@ class Program {
     auto* fit = app_.add_subcommand("fit", "Fit a closed form, a network or a random field")
                     ->require_subcommand(1);
     for (const auto& kind : kFamilies)
-      add(fit->add_subcommand(kind.name, kind.summary), kind.make(kind.name),
+      add(fit->add_subcommand(kind.name, kind.summary), kind.make(),
           fmt::format("fit {} {}", kind.name, kind.example));
     fit->footer("Each family's --help has its options and an example.");
     add(app_.add_subcommand("completion", "Print a script for a shell's tab completion"),
@@ -193,7 +191,8 @@ class Program {
     Outcome outcome;
     {
       Console console(common_.quiet);
-      outcome = entry.command->run(console);
+      outcome = entry.command->run(entry.arguments, console);
+      outcome.json["notices"] = console.notices();
     }
     leave_team();
     if (!is_first_rank()) return outcome.interrupted ? kInterrupted : kSuccess;

@@ -25,8 +25,11 @@ class ReportCommand final : public Command {
     arguments.text_format(options_.format);
   }
 
-  Outcome run(Console& console) override {
+  Outcome run(const Arguments& arguments, Console& console) override {
     const auto model = load_model(model_);
+    if (!std::holds_alternative<Model>(model))
+      arguments.refuse({"--slice", "--weights", "Reading"},
+                       "is for tables, but " + what_it_is(model_, model));
     options_.title = model_.filename().string();
     options_.on_rows = [&console](std::int64_t rows) { console.step("scoring rows", rows); };
     options_.on_notice = [&console](const std::string& notice) { console.notice(notice); };

@@ -46,7 +46,7 @@ class SampleCommand final : public Command {
     arguments.device(device_);
   }
 
-  Outcome run(Console& console) override {
+  Outcome run(const Arguments& /*arguments*/, Console& console) override {
     const auto loaded = load_model(model_, find_device(device_));
     if (const auto* prior = std::get_if<ImagePrior>(&loaded)) return draw_images(*prior, console);
     if (std::holds_alternative<Tagger>(loaded))

@@ -5,10 +5,10 @@
 #include "core/files.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
+#include "io/sequence_check.hpp"
 #include "io/sequences.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
-#include "report/sequence_check.hpp"
 #include "store/crf_model.hpp"
 #include "store/model_file.hpp"
 #include "store/parts.hpp"
@@ -31,11 +31,12 @@ class TagCommand final : public Command {
     arguments.flag("--probability", probability_,
                    "Also give the probability of the best labels as a whole");
     arguments.text_format(format_);
-    arguments_ = &arguments;
   }
 
-  Outcome run(Console& console) override {
+  Outcome run(const Arguments& arguments, Console& console) override {
     const auto model = load_model(model_);
+    if (!std::holds_alternative<Model>(model))
+      arguments.refuse({"Reading"}, "is for tables, but " + what_it_is(model_, model));
     Console::catch_interrupts();
     auto json = std::visit([&](const auto& loaded) { return tag(loaded, console); }, model);
     json["output"] = output_.string();
@@ -64,7 +65,7 @@ class TagCommand final : public Command {
   void write_rows(io::TableWriter& writer, const Tagging& tagging,
                   const std::vector<std::string>& labels, std::int64_t sequence) const {
     std::vector<std::string> columns{"sequence", "item", "label"};
-    if (probability_) columns.emplace_back("log_probability");
+    if (probability_) columns.insert(columns.end(), {"probability", "log_probability"});
     for (std::size_t k = 0; k < labels.size() && marginals_; ++k)
       columns.push_back("p_" + labels[k]);
     std::vector<double> cells;
@@ -72,7 +73,7 @@ class TagCommand final : public Command {
       const auto label = std::ranges::find(labels, tagging.labels[t]) - labels.begin();
       cells.insert(cells.end(), {static_cast<double>(sequence), static_cast<double>(t + 1),
                                  static_cast<double>(label)});
-      if (probability_) cells.push_back(tagging.log_prob);
+      if (probability_) cells.insert(cells.end(), {std::exp(tagging.log_prob), tagging.log_prob});
       if (marginals_)
         cells.insert(cells.end(), tagging.marginals[t].begin(), tagging.marginals[t].end());
     }
@@ -81,9 +82,7 @@ class TagCommand final : public Command {
   }
 
   nlohmann::json tag(const Tagger& tagger, Console& console) const {
-    if (const auto name = arguments_->given_in("Reading"))
-      throw bad_input("{} is for tables, but {} is a chain CRF.", *name, model_.string());
-    report::SequenceCheck check(tagger);
+    io::SequenceCheck check(tagger);
     auto reader = io::open_sequences(data_, tagger, /*needs_labels=*/false);
     const auto name = lower_case(output_.string());
     const bool is_table = name.ends_with(".csv") || name.ends_with(".tsv") ||
@@ -134,7 +133,9 @@ class TagCommand final : public Command {
 
     const auto labels = crf->variables();
     auto columns = labels.names;
-    if (probability_) columns.push_back(io::unused_name("probability", columns));
+    for (const auto* name : {"probability", "log_probability"}) {
+      if (probability_) columns.push_back(io::unused_name(name, columns));
+    }
     for (std::size_t v = 0; v < labels.names.size() && marginals_; ++v) {
       for (const auto& level : labels.levels[v])
         columns.push_back(io::unused_name(fmt::format("p_{}_{}", labels.names[v], level), columns));
@@ -147,7 +148,10 @@ class TagCommand final : public Command {
       reader.require_finite(crf->design(x).mm(crf->weights));
       const auto best = model.best(x);
       std::vector parts{best.index_select(1, crf->labels)};
-      if (probability_) parts.push_back(model.log_prob(best).exp().unsqueeze(1));
+      if (probability_) {
+        const auto log_probs = model.log_prob(best).unsqueeze(1);
+        parts.insert(parts.end(), {log_probs.exp(), log_probs});
+      }
       if (marginals_) parts.push_back(crf->marginals(x));
       writer->write(*io::to_batch(columns, at::cat(parts, 1), labels.levels));
       console.step("tagging", count += x.size(0));
@@ -163,7 +167,6 @@ class TagCommand final : public Command {
   bool marginals_ = false;
   bool probability_ = false;
   TextFormat format_;
-  const Arguments* arguments_ = nullptr;
 };
 
 }  // namespace

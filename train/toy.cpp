@@ -18,7 +18,7 @@ class ToyCommand final : public Command {
     arguments.seed(seed_);
   }
 
-  Outcome run(Console& console) override {
+  Outcome run(const Arguments& /*arguments*/, Console& console) override {
     const auto toy = io::find_toy(name_);
     Console::catch_interrupts();
     const auto writer = io::open_writer(output_);

@@ -44,11 +44,12 @@ class TrainCommand final : public Command {
         "--crop", options_.crop,
         "The side of the squares that are cut from images; by default the potential's own");
     arguments.choice("--base", options_.base, base_names(),
-                     "What the network corrects and chains jump from");
+                     "What the network corrects and chains jump from; by default mixture");
     arguments.choice(
         "--preprocess", options_.preprocess, preprocess_names(),
         "How columns are mapped; by default auto, or whiten for the gaussian potential");
-    arguments.option("--hidden", options_.hidden, "The widths of the network's layers");
+    arguments.option("--hidden", options_.hidden,
+                     "The widths of the network's layers; by default 128,128");
     arguments.choice("--sampler", options_.sampler, sampler_names(),
                      "By default mala for a table, and underdamped for images");
     arguments.option("--chain-steps", options_.chain_steps,
@@ -74,7 +75,7 @@ class TrainCommand final : public Command {
     arguments.text_format(reading_.format);
   }
 
-  Outcome run(Console& console) override {
+  Outcome run(const Arguments& arguments, Console& console) override {
     options_.team = join_team(data_);
     if (!is_first_rank()) log_.clear();
     std::ignore = find_device(options_.device);
@@ -86,12 +87,12 @@ class TrainCommand final : public Command {
     name_checkpoint(console);
     const auto own = own_potential();
     has_images_ = io::holds_images(data_);
-    if (has_images_ && (!reading_.columns.empty() || !reading_.ignore.empty()))
-      throw bad_input("--columns and --ignore are for tables, and {} is images.", data_.string());
+    if (has_images_)
+      arguments.refuse({"--columns", "--ignore", "Reading"},
+                       fmt::format("is for tables, and {} is images", data_.string()));
     const auto images = has_images_ ? read_images(data_) : Images();
     const auto table = has_images_ ? Table() : read_table(data_, reading_);
-    const auto& notices = has_images_ ? images.notices : table.notices;
-    for (const auto& notice : notices) console.notice(notice);
+    for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
     options_.columns = table.columns;
     if (time_limit_)
       options_.time_limit = std::chrono::duration<double>(std::max(0.0, deadline.seconds_left()));
@@ -99,15 +100,18 @@ class TrainCommand final : public Command {
       if (progress.check && !log_.empty()) write_log(*progress.check);
       return console.show(progress);
     };
-    if (!log_.empty()) log_stream_.open(log_, options_.resume ? std::ios::app : std::ios::trunc);
+    if (!log_.empty())
+      log_stream_.open(
+          is_standard_output(log_) ? "/dev/stdout" : log_,
+          options_.resume || is_standard_output(log_) ? std::ios::app : std::ios::trunc);
     Console::catch_interrupts();
     try {
       if (has_images_)
         return save(own ? train_on_images(images.images, own, options_)
                         : train_on_images(images.images, options_),
-                    notices, console);
+                    console);
       return save((own ? train(table.rows, own, options_) : train(table.rows, options_)).model,
-                  notices, console);
+                  console);
     } catch (const Error& error) {
       // The library does not know which file its rows came from.
       throw Error(error.kind(), fmt::format("training on {}: {}", data_.string(), error.what()));
@@ -133,7 +137,7 @@ class TrainCommand final : public Command {
     return load_potential(path);
   }
 
-  Outcome save(const auto& model, const std::vector<std::string>& notices, Console& console) const {
+  Outcome save(const auto& model, Console& console) const {
     // A signal may reach only some of the ranks.
     const bool interrupted = Ranks(options_.team).any(Console::interrupted());
     if (!is_first_rank()) return {.text = {}, .json = {}, .interrupted = interrupted};
@@ -145,8 +149,7 @@ class TrainCommand final : public Command {
     }
 
     auto json = nlohmann::json::parse(model.describe());
-    json["model"] = output_.string();
-    json["file_notices"] = notices;
+    json["output"] = output_.string();
     return {.text = fmt::format("{}Wrote {}\n", report::verdict_text(model.summary()),
                                 output_.string()),
             .json = json,
@@ -155,14 +158,15 @@ class TrainCommand final : public Command {
 
   /// The log is for watching a run, so it is written in place, line by line.
   void write_log(const Check& check) {
-    const nlohmann::json line = {
-        {"step", check.likelihoods.step},
-        {has_images_ ? "psnr" : "training_log_likelihood", check.likelihoods.training},
-        {has_images_ ? "psnr" : "validation_log_likelihood", check.likelihoods.validation},
-        {"learning_rate", check.learning_rate},
-        {"step_size", check.step_size},
-        {"acceptance", check.acceptance},
-        {"jump_acceptance", check.jump_acceptance}};
+    const auto& [step, training, validation] = check.likelihoods;
+    nlohmann::json line = {{"step", step},
+                           {"learning_rate", check.learning_rate},
+                           {"step_size", check.step_size},
+                           {"acceptance", check.acceptance},
+                           {"jump_acceptance", check.jump_acceptance}};
+    line.update(has_images_ ? nlohmann::json{{"psnr", validation}}
+                            : nlohmann::json{{"training_log_likelihood", training},
+                                             {"validation_log_likelihood", validation}});
     if (!(log_stream_ << line << '\n' << std::flush))
       throw bad_input("cannot write {}. Free some space, and pass --resume.", log_.string());
   }

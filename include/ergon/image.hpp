@@ -16,8 +16,8 @@ struct ImageModel;
 /// An energy over images of any size. It is immutable, cheap to copy, and safe to use from several
 /// threads.
 ///
-/// `x` is `[N, C, H, W]`, with values from 0 to 1. Results are computed in float32 and returned in
-/// the type of `x`. A grey prior takes each channel of a colour image by itself.
+/// `x` is `[N, C, H, W]`, with values from 0 to 1. Results are computed in float32, and have the
+/// type and device of `x`. A grey prior takes each channel of a colour image by itself.
 class ImagePrior {
  public:
   /// Reads a model file and verifies its checksum.
@@ -36,12 +36,13 @@ class ImagePrior {
   [[nodiscard]] at::Tensor score(const at::Tensor& x) const;
 
   /// `[N]` shares of held-out images with at least as much energy a pixel, counting `x` as one.
+  /// Throws for a `fixed` prior, which has none.
   [[nodiscard]] at::Tensor p_value(const at::Tensor& x) const;
 
   /// `[count, C, H, W]` draws, of the size of the training crops.
   [[nodiscard]] at::Tensor sample(std::int64_t count, std::uint64_t seed = 0) const;
 
-  [[nodiscard]] std::int64_t channels() const;
+  [[nodiscard]] std::int64_t channels() const;  ///< 1 or 3.
   [[nodiscard]] const Summary& summary() const;
 
   /// The architecture, fitted weights, settings and summary, as the JSON that the model file holds.
@@ -58,7 +59,8 @@ class ImagePrior {
 [[nodiscard]] ImagePrior train_on_images(std::span<const at::Tensor> images,
                                          const TrainOptions& options = {});
 
-/// The same with a potential of your own, whose `forward` takes `[N, C, H, W]`.
+/// The same with a potential of your own, whose `forward` takes `[N, C, H, W]`. The prior takes
+/// it over and freezes it.
 [[nodiscard]] ImagePrior train_on_images(std::span<const at::Tensor> images,
                                          std::shared_ptr<Potential> potential,
                                          const TrainOptions& options = {});

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "ergon/options.hpp"
 
 // Link ergon::io for these.
@@ -67,8 +68,12 @@ using ImageVisitor = std::function<void(const std::string& name, const at::Tenso
 /// The same, one image at a time and each with its own C. Gives the notices.
 std::vector<std::string> each_image(const std::filesystem::path& path, const ImageVisitor& visit);
 
+struct PictureFormat {
+  bool sixteen_bits = false;  ///< For PNG.
+};
+
 /// Writes `[C, H, W]` as PNG or JPEG, clipped; or as `.npy`, unclipped and with any channels last.
 void write_image(const std::filesystem::path& path, const at::Tensor& image,
-                 bool sixteen_bits = false);
+                 const PictureFormat& format = {});
 
 }  // namespace ergon

@@ -23,11 +23,14 @@ struct Imputation {
   at::Tensor probability = {};  ///< Of a level; NaN for a mean, and 1 in an observed cell.
 };
 
-/// A trained density. It is immutable, cheap to copy, and safe to use from several threads.
+/// A density over a table's rows. It is immutable, cheap to copy, and safe to use from several
+/// threads.
 ///
 /// `x` is `[N, D]`, float32 or float64, in the data's own units and in the order of `columns()`.
-/// Results are computed in float64 and returned in the type of `x`. NaN is a missing cell: a row is
-/// then judged by the marginal density of its other cells. A category is its index in `levels()`.
+/// Results have the type and device of `x`. A category is its index in `levels()`.
+///
+/// NaN is a missing cell: a row is then judged by the marginal density of its other cells. A model
+/// from `train` estimates that by importance sampling, with the same draws at every call.
 class Model {
  public:
   /// Reads a model file and verifies its checksum.
@@ -46,7 +49,8 @@ class Model {
   /// `[N]` normalised log-densities. Throws unless `summary().log_z.trusted`.
   [[nodiscard]] at::Tensor log_prob(const at::Tensor& x) const;
 
-  /// `[N]` shares of held-out rows that were at least as unlikely, counting the row itself as one.
+  /// `[N]` shares of reference rows that were at least as unlikely, counting the row itself as one.
+  /// `train` holds those out, and `fit` draws them from its own rows.
   [[nodiscard]] at::Tensor p_value(const at::Tensor& x) const;
 
   /// `[count, D]` float64 draws.
@@ -59,15 +63,15 @@ class Model {
   /// Fills missing cells. Each interval holds `level` of the conditional probability.
   [[nodiscard]] Imputation impute(const at::Tensor& x, double level = 0.9) const;
 
-  /// For a CRF: `x` with its label columns set to their likeliest combination.
+  /// For a CRF: `x` with its label columns set to their likeliest combination. If their
+  /// junction tree has over 2²¹ cells, each gets its own likeliest level.
   [[nodiscard]] at::Tensor best(const at::Tensor& x) const;
 
-  /// The validation rows, up to 1,000, that the model keeps to calibrate incomplete rows. Their own
-  /// missing cells are filled by draws.
-  [[nodiscard]] at::Tensor held_out_rows() const;
-
+  /// The columns' names, and each one's categories.
   [[nodiscard]] const std::vector<std::string>& columns() const;
   [[nodiscard]] const Levels& levels() const;
+
+  /// How the fit went, and how far to trust it.
   [[nodiscard]] const Summary& summary() const;
 
   /// The columns, architecture, settings and summary, as the JSON that the model file holds.

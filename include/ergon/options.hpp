@@ -28,6 +28,7 @@ struct Check {
   double jump_acceptance = 0;
 };
 
+/// Its views last until the callback returns.
 struct Progress {
   std::string_view stage;  ///< Such as "training" or "normalising"; empty with only a notice.
   std::int64_t done = 0;
@@ -44,26 +45,28 @@ using ProgressCallback = std::function<bool(const Progress&)>;
 /// An option that is left unset is chosen to suit the potential and the data.
 struct TrainOptions {
   std::vector<std::string> columns = {};  ///< The columns' names; x1, x2, … if empty.
+
   /// For a table "neural" (the default), "mlp", "gaussian" or "mixture". For images "experts" (the
   /// default), "conv", "tv" or "tikhonov".
   std::optional<std::string> potential = std::nullopt;
   /// "contrastive", "cd", "score-matching", "sliced" or "denoising"; for images also "map".
   std::optional<std::string> objective = std::nullopt;
-  std::optional<double> noise =
-      std::nullopt;  ///< That is added to the data, to remove or to smooth it.
-  std::optional<std::int64_t> crop =
-      std::nullopt;              ///< The side of the squares that are cut from images.
-  std::string base = "mixture";  ///< What "neural" corrects: "mixture" or "gaussian".
+  /// The deviation of what is added to the data, to be removed or to smooth it.
+  std::optional<double> noise = std::nullopt;
+  std::optional<std::int64_t> crop = std::nullopt;  ///< The side of the squares cut from images.
+  /// What the potential starts at and chains jump from: "mixture" (the default) or "gaussian".
+  std::optional<std::string> base = std::nullopt;
   std::optional<std::string> preprocess = std::nullopt;  ///< "auto", "warp", "whiten" or "none".
-  std::vector<std::int64_t> hidden = {128, 128};         ///< The network's layer widths.
-  std::optional<std::string> sampler = std::nullopt;     ///< "mala", "ula", "hmc" or "underdamped".
+  std::vector<std::int64_t> hidden = {};  ///< The network's layer widths; 128 and 128 if empty.
+
+  std::optional<std::string> sampler = std::nullopt;  ///< "mala", "ula", "hmc" or "underdamped".
   std::optional<std::int64_t> chain_steps = std::nullopt;  ///< For each update: the k of CD-k.
   std::optional<double> step_size = std::nullopt;    ///< A fixed step; else all but "ula" adapt it.
   std::optional<std::int64_t> jumps = std::nullopt;  ///< Jumps from the base, for each update.
-  std::optional<std::int64_t> batch =
-      std::nullopt;  ///< Rows or crops in each update, over all ranks.
-  std::optional<double> learning_rate = std::nullopt;
-  std::optional<std::int64_t> steps = std::nullopt;  ///< Exactly this many updates.
+
+  std::optional<std::int64_t> batch = std::nullopt;    ///< Rows or crops an update, over all ranks.
+  std::optional<double> learning_rate = std::nullopt;  ///< AdamW's peak rate.
+  std::optional<std::int64_t> steps = std::nullopt;    ///< Exactly this many updates.
   /// Wall time for the whole call. It replaces the default step limit, and the run is then not
   /// reproducible.
   std::optional<std::chrono::duration<double>> time_limit = std::nullopt;

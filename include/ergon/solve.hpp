@@ -21,31 +21,31 @@ struct InverseProblem {
   at::Tensor deviations = {};                  ///< One for each value of a measurement.
   at::Tensor covariance = {};                  ///< `[M, M]`
 
-  std::vector<std::int64_t> shape =
-      {};  ///< An unknown image's C, H and W, if not the measurement's.
+  /// An unknown image's C, H and W, if not the measurement's.
+  std::vector<std::int64_t> shape = {};
 };
 
 struct SolveOptions {
   /// Of the prior's energy. By default it is 1, except for an image's MAP, where it is the weight
   /// that was fitted for the noise level.
-  std::optional<double> weight = std::nullopt;
+  std::optional<double> prior_weight = std::nullopt;
   std::string method = "lbfgs";  ///< For the MAP; or "gradient".
   std::int64_t steps = 2000;     ///< The most iterations for the MAP.
 
-  bool posterior = false;
+  bool posterior = false;  ///< Whether to sample, and not only find the MAP.
   std::optional<std::string> sampler = std::nullopt;  ///< "hmc" for rows, "underdamped" for images.
-  std::optional<std::int64_t> draws =
-      std::nullopt;    ///< For each chain: 100 for rows, 40 for images.
-  double level = 0.9;  ///< The probability that an interval holds.
+  std::optional<std::int64_t> draws = std::nullopt;   ///< A chain's: 100 for rows, 40 for images.
+  double level = 0.9;                                 ///< The probability that an interval holds.
 
   std::uint64_t seed = 0;
-  ProgressCallback progress = nullptr;  ///< Stopping keeps the work so far.
+  /// Stopping keeps an image's work so far. For rows it throws.
+  ProgressCallback progress = nullptr;
 };
 
 /// Its tensors are `[N, D]` or `[C, H, W]`.
 struct Solution {
   at::Tensor estimate;  ///< The MAP, or the posterior mean.
-  double weight = 1;
+  double prior_weight = 1;
   std::int64_t steps = 0;
   StopReason stop_reason = StopReason::converged;
   double objective = 0;  ///< The misfit plus the weighted energy at the MAP, summed over any rows.
@@ -61,7 +61,8 @@ struct Solution {
   std::vector<std::string> notices = {};
 };
 
-/// Every column of the model must be continuous.
+/// Finds the likeliest unknown under the prior and the noise, or samples its posterior. Every
+/// column of a table's model must be continuous.
 [[nodiscard]] Solution solve(const Model& prior, const InverseProblem& problem,
                              const SolveOptions& options = {});
 [[nodiscard]] Solution solve(const ImagePrior& prior, const InverseProblem& problem,

@@ -22,7 +22,7 @@ struct LogZ {
   std::string doubt;  ///< Why it is not trusted.
 };
 
-/// How the training sampler behaves on the finished model.
+/// How a sampler behaves on the finished model, or on a posterior.
 struct ChainDiagnostics {
   double acceptance = 0;       ///< Of Langevin steps.
   double jump_acceptance = 0;  ///< Of jumps from the base; 0 without jumps.
@@ -30,15 +30,15 @@ struct ChainDiagnostics {
   double r_hat = 0;                  ///< The largest split R-hat over the columns and the energy.
   double effective_sample_size = 0;  ///< The smallest, likewise.
   std::int64_t draws = 0;            ///< How many draws those two were measured on.
-  bool mixed = false;
+  bool mixed = false;  ///< `r_hat` is under 1.05; or 1.1 for the short chains of `solve`.
 };
 
 enum class StopReason : std::uint8_t {
-  converged,    ///< The validation likelihood stopped rising.
+  converged,    ///< The validation likelihood stopped rising, or an optimum was reached.
   step_limit,   ///< The planned steps ran out.
   time_limit,   ///< The time ran out.
   interrupted,  ///< The progress callback asked to stop.
-  diverged,     ///< Training kept diverging; the weights are the best from before that.
+  diverged,     ///< The run kept diverging, or stalled; the result is the best from before that.
 };
 
 /// Mean log-likelihoods, in nats a row and the data's units, at one step of training.
@@ -50,9 +50,9 @@ struct CurvePoint {
 
 /// How a model was fitted to all of its rows, with none held out.
 struct Fit {
-  std::string family = {};
-  std::string estimate =
-      {};  ///< "mle", "map" or "mean"; "given" for a BIF file's tables; or "early stopping".
+  std::string family = {};  ///< As in `FitOptions`, or "chain_crf" for a `Tagger`.
+  /// "mle", "map" or "mean"; "given" for a BIF file's tables; or "early_stopping".
+  std::string estimate = {};
   std::string method = {};
   std::string reason = {};    ///< Why Ergon chose the method, if it did.
   double rows = 0;            ///< Their total weight.
@@ -62,8 +62,7 @@ struct Fit {
   /// What an iterative method minimised: the total −log-likelihood plus the prior's penalty.
   std::optional<double> objective = std::nullopt;
   std::optional<double> g2 = std::nullopt;  ///< The deviance from the full table's own shares.
-  std::optional<std::int64_t> df =
-      std::nullopt;  ///< Its degrees of freedom, unadjusted for empty margins.
+  std::optional<std::int64_t> df = std::nullopt;  ///< Of `g2`, unadjusted for empty margins.
 };
 
 /// How well an image prior's MAP denoises held-out crops, in decibels.

@@ -29,6 +29,8 @@ class Tagger {
 
   /// The likeliest labels.
   [[nodiscard]] std::vector<std::string> tag(std::span<const Item> items) const;
+
+  /// The same, with their probabilities.
   [[nodiscard]] Tagging explain(std::span<const Item> items) const;
 
   /// log p(labels | items), which is −∞ if a label is unknown.
@@ -51,7 +53,7 @@ class Tagger {
   std::shared_ptr<const ChainModel> parts_;
 };
 
-struct ChainOptions {
+struct TaggerOptions {
   Penalty penalty = {};
   bool all_states = false;       ///< A feature for every attribute and label, seen together or not.
   bool all_transitions = false;  ///< Likewise for pairs of labels.
@@ -63,8 +65,8 @@ struct ChainOptions {
   std::int64_t template_columns = 0;  ///< In the rows that it was applied to, less the label.
 
   std::string method = "exact";  ///< Or "sml".
-  std::vector<std::int64_t> hidden =
-      {};  ///< Layer widths of a network that adds to the state scores.
+  /// Layer widths of a network that adds to the state scores; none if empty.
+  std::vector<std::int64_t> hidden = {};
   std::optional<std::int64_t> steps = std::nullopt;  ///< The most iterations.
   std::uint64_t seed = 0;
   ProgressCallback progress = nullptr;
@@ -76,8 +78,8 @@ struct ChainOptions {
 };
 
 /// Fits a chain CRF, on LibTorch's thread count. A source is read once.
-[[nodiscard]] Tagger fit_chain(const SequenceSource& source, const ChainOptions& options = {});
-[[nodiscard]] Tagger fit_chain(std::span<const Sequence> sequences,
-                               const ChainOptions& options = {});
+[[nodiscard]] Tagger fit_tagger(const SequenceSource& source, const TaggerOptions& options = {});
+[[nodiscard]] Tagger fit_tagger(std::span<const Sequence> sequences,
+                                const TaggerOptions& options = {});
 
 }  // namespace ergon

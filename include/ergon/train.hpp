@@ -11,7 +11,7 @@ class Potential;
 
 struct TrainResult {
   Model model;
-  Summary summary;
+  Summary summary;  ///< A copy of the model's.
 };
 
 /// Fits a normalised density to `[N, D]` rows, where NaN is a missing cell. The same rows, options
@@ -19,8 +19,9 @@ struct TrainResult {
 [[nodiscard]] TrainResult train(const at::Tensor& rows, const TrainOptions& options = {});
 
 /// The same with a potential of your own, in place of `options.potential`. It sees preprocessed
-/// rows, and exp(−E) must be integrable. It runs in eval mode, and only its parameters may change.
-/// The model takes it over and converts it to float64.
+/// rows, less any constant columns, and exp(−E) must be integrable. It runs in eval mode, and only
+/// its parameters may change. The model takes it over and freezes it in float64, so each call needs
+/// a new one.
 [[nodiscard]] TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
                                 const TrainOptions& options = {});
 

@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "core/tensor.hpp"
+#include "core/user_code.hpp"
 #include "ergon/potential.hpp"
 
 namespace ergon {
@@ -66,7 +67,8 @@ GradientCheck check_gradients(Potential& potential, const Tensor& x, double tole
   const AutogradScope autograd;
   const InFloat64 in_float64(potential);
   const auto rows = x.detach().to(at::kDouble).clone().requires_grad_();
-  const auto energy = potential.forward(rows);
+  const auto energy =
+      call_users("the potential", std::bind_front(&Potential::forward, &potential), rows);
   if (energy.sizes() != at::IntArrayRef{x.size(0)}) {
     throw bad_input("check_gradients: the energy of {} rows must be [{}], but it is {}.", x.size(0),
                     x.size(0), c10::str(energy.sizes()));

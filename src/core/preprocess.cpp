@@ -6,9 +6,6 @@ namespace {
 /// Keeps the map invertible when columns are collinear.
 constexpr double kSmallestEigenvalue = 1e-10;
 
-/// In nats. A new value in a constant column outranks any row that a table would hold.
-constexpr double kNewValuePenalty = 1000;
-
 }  // namespace
 
 Preprocess::Preprocess(std::int64_t columns)

@@ -9,6 +9,9 @@ namespace ergon {
 /// and u in the rest; and z = (y − mean) W.
 class Preprocess final : public torch::nn::Module {
  public:
+  /// In nats. A new value in a constant column outranks any row that a table would hold.
+  static constexpr double kNewValuePenalty = 1000;
+
   /// The identity.
   explicit Preprocess(std::int64_t columns);
 

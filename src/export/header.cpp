@@ -78,9 +78,10 @@ std::string table_data(const TableModel& model) {
   weights.push_back(form.layers.empty() ? at::zeros({inputs}, at::kDouble) : form.readout);
   return text + source::array("sizes", at::tensor(sizes)) +
          source::array("starts", at::tensor(starts)) + source::array("weights", at::cat(weights)) +
-         fmt::format(
-             "inline constexpr std::size_t waves = {};\ninline constexpr double bound = {};\n",
-             form.waves, source::number(form.bound));
+         fmt::format("inline constexpr std::size_t waves = {};\n", form.waves) +
+         fmt::format("inline constexpr double bound = {};\n", source::number(form.bound)) +
+         fmt::format("inline constexpr double new_value_penalty = {};\n",
+                     source::number(Preprocess::kNewValuePenalty));
 }
 
 std::string graph_data(const graphs::GraphicalModel& model) {

@@ -24,7 +24,8 @@ class Judge {
     fit.gap = 0;
     for (std::size_t i = 0; i < errors.size(); ++i) {
       const double size = problem_->margins[i] + problem_->ridge;
-      if (size > 0) fit.gap = std::max(fit.gap, std::abs(errors[i]) / size);
+      if (size > 0)
+        fit.gap = std::isnan(errors[i]) ? HUGE_VAL : std::max(fit.gap, std::abs(errors[i]) / size);
     }
     if (fit.gap < landmark_gap_ / 10 || fit.gap < kMatched) pass_landmark(weights);
     if (!problem_->go_on(fit.steps, log_likelihood)) return StopReason::interrupted;
@@ -112,7 +113,8 @@ MarginFit fit_by_lbfgs(const MarginProblem& problem) {
     };
     reason = minimise(x, {.evaluate = fall, .judge = verdict, .memory = 30});
   }
-  judge.fit.stop_reason = reason.value_or(StopReason::converged);
+  judge.fit.stop_reason = reason.value_or(judge.fit.gap <= kCloseMargins ? StopReason::converged
+                                                                         : StopReason::diverged);
   judge.fit.tables = without_empty_margins(coordinates.tables_at(x), problem);
   return judge.fit;
 }

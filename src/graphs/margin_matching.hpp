@@ -17,6 +17,9 @@ struct MarginProblem {
   std::function<bool(std::int64_t step, double log_likelihood)> go_on;
 };
 
+/// The largest gap that is not worth a word.
+inline constexpr double kCloseMargins = 1e-6;
+
 struct MarginFit {
   Tables tables;  ///< Without a prior, −∞ wherever the data's margin is empty.
   std::int64_t steps = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include "core/rows.hpp"
 
 // Every row may miss other cells, and LibTorch's batched factorisations cost microseconds for each
 // tiny matrix. So this file works on plain arrays, with the components in the inner loops.

@@ -41,9 +41,4 @@ class ConditionalMixture {
   Tensor precisions_;  // `[D, D, K]`, in y.
 };
 
-/// The indices of the rows that have a missing cell.
-inline Tensor incomplete_rows(const Tensor& rows) {
-  return rows.isnan().any(1).nonzero().flatten();
-}
-
 }  // namespace ergon

@@ -1,6 +1,7 @@
 #include "inverse/misfit.hpp"
 
 #include "core/errors.hpp"
+#include "core/user_code.hpp"
 
 namespace ergon {
 namespace {
@@ -25,7 +26,7 @@ Misfit::Misfit(const InverseProblem& problem, const Tensor& observed, const Tens
     throw bad_input("the observation has no measured value.");
 
   const auto pair = at::stack({example, example}).requires_grad_();
-  const auto predicted = forward_ ? forward_(pair) : pair;
+  const auto predicted = forward_ ? call_users("the operator", forward_, pair) : pair;
   if (!predicted.defined() || predicted.dim() == 0 || predicted.size(0) != 2)
     throw bad_input(
         "the operator must keep the first axis, which counts the unknowns, but {} gave {}.",

@@ -73,14 +73,14 @@ class ImageSolver {
   Solution solve() {
     const double fitted =
         model_->map_weight(std::hypot(misfit_.typical_noise(), is_denoising_ ? 0 : kOperatorNoise));
-    solution_.weight = options_->weight.value_or(options_->posterior ? 1 : fitted);
+    solution_.prior_weight = options_->prior_weight.value_or(options_->posterior ? 1 : fitted);
     auto settings = as_chosen({}, *options_);
     settings.go_on = [&](std::int64_t step, double objective) {
       return tell({.stage = "solving", .done = step, .objective = objective});
     };
-    const auto map =
-        minimise(PosteriorTarget(*prior_, options_->posterior ? fitted : solution_.weight, misfit_),
-                 start(), settings);
+    const auto map = minimise(
+        PosteriorTarget(*prior_, options_->posterior ? fitted : solution_.prior_weight, misfit_),
+        start(), settings);
     solution_.estimate = map.x;
     solution_.steps = map.steps;
     solution_.stop_reason = map.stop_reason;
@@ -113,7 +113,7 @@ class ImageSolver {
   }
 
   void sample(Tensor x) {
-    const PosteriorTarget target(*prior_, solution_.weight, misfit_);
+    const PosteriorTarget target(*prior_, solution_.prior_weight, misfit_);
     const auto sampler =
         make_sampler(options_->sampler.value_or("underdamped"),
                      {.steps = kPathSteps,

@@ -64,7 +64,7 @@ class RowSolver {
  public:
   RowSolver(const Model& model, const SolveOptions& options)
       : options_(&options),
-        weight_(options.weight.value_or(1)),
+        weight_(options.prior_weight.value_or(1)),
         generator_(seeded_generator(options.seed)),
         prior_(model, kCandidates, generator_) {}
 
@@ -98,7 +98,7 @@ class RowSolver {
         found.energy.view({kStarts, -1}).nan_to_num(INFINITY, INFINITY).min(0);
     return {.estimate = prior_.decode(
                 found.x.index_select(0, start * misfit.problems() + at::arange(misfit.problems()))),
-            .weight = weight_,
+            .prior_weight = weight_,
             .steps = found.steps,
             .stop_reason = found.stop_reason,
             .objective = scalar(lowest.sum())};

@@ -14,9 +14,9 @@ constexpr double kWorstMisfit = 4;
 }  // namespace
 
 void check_options(const SolveOptions& options) {
-  if (options.weight && (*options.weight <= 0 || !std::isfinite(*options.weight)))
+  if (options.prior_weight && (*options.prior_weight <= 0 || !std::isfinite(*options.prior_weight)))
     throw bad_input("the prior's weight is {}, but it must be finite and above 0.",
-                    *options.weight);
+                    *options.prior_weight);
   if (options.method != "lbfgs" && options.method != "gradient")
     throw bad_input("there is no method called {:?}. Choose lbfgs or gradient.", options.method);
   if (options.steps < 1) throw bad_input("the number of steps must be at least 1.");

@@ -44,6 +44,14 @@ Tensor read_npy(const fs::path& path) {
       .permute(values_of<std::int64_t>(at::arange(std::ssize(array.shape)).flip(0)));
 }
 
+Tensor without_markers(Tensor values, const std::vector<double>& missing) {
+  if (!missing.empty() && !values.is_floating_point())
+    throw bad_input(
+        "--missing needs an array of floats, since whole numbers cannot hold NaN. Convert it.");
+  for (const double marker : missing) values = values.masked_fill(values == marker, NAN);
+  return values;
+}
+
 /// IDX starts with two zeros, 8 for bytes, and the number of axes. Gives that, or 0.
 int idx_axes(const Stream& stream) {
   const auto magic = check(stream.bytes->Read(4), stream.file)->ToString();
@@ -82,7 +90,12 @@ void Array::align(const std::vector<std::string>& names, bool is_square) {
     if (const auto place = find_column(columns, name, "the file"))
       order.push_back(static_cast<std::int64_t>(*place));
   }
-  if (order.empty() || order.size() != names.size() || order.size() != columns.size()) return;
+  if (order.empty() || names.size() != columns.size()) return;
+  if (order.size() != names.size())
+    throw bad_input(
+        "a file's columns are {}, which match only some of {}. Correct its header, or delete it to "
+        "match by position.",
+        list_names(columns), list_names(names));
   values = values.index_select(1, at::tensor(order));
   if (is_square && values.size(0) == values.size(1))
     values = values.index_select(0, at::tensor(order));
@@ -93,7 +106,7 @@ Array read_array(const fs::path& path, const TextFormat& format) {
   const Stream stream(path);
   if (!fs::is_regular_file(path))
     throw bad_input("an image or an array cannot be read from a pipe. Give the file's name.");
-  if (is_npy(stream.start)) return {.values = read_npy(path)};
+  if (is_npy(stream.start)) return {.values = without_markers(read_npy(path), format.missing)};
   if (is_png(stream.start) || is_jpeg(stream.start)) {
     const auto pixels = (is_png(stream.start) ? decode_png : decode_jpeg)(
         read_file(path, kLargestPictureBytes), stream.file);

@@ -67,20 +67,27 @@ std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& col
   return arrow::RecordBatch::Make(arrow::schema(fields), rows.size(0), arrays);
 }
 
-std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
-                                          const std::vector<std::string>& levels,
-                                          const arrow::StringArray* original) {
+std::shared_ptr<arrow::Array> text_cells(const Tensor& values,
+                                         const std::function<std::string(double)>& spell,
+                                         const arrow::StringArray* original) {
   arrow::StringBuilder builder;
-  for (const double index : to_vector(indices)) {
-    if (std::isnan(index)) {
+  for (const double value : to_vector(values)) {
+    if (!std::isnan(value)) {
+      check(builder.Append(spell(value)), kColumn);
+    } else {
       check(original != nullptr ? builder.Append(original->GetView(builder.length()))
                                 : builder.AppendNull(),
             kColumn);
-    } else {
-      check(builder.Append(levels.at(static_cast<std::size_t>(index))), kColumn);
     }
   }
   return check(builder.Finish(), kColumn);
+}
+
+std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
+                                          const std::vector<std::string>& levels,
+                                          const arrow::StringArray* original) {
+  return text_cells(
+      indices, [&](double index) { return levels.at(static_cast<std::size_t>(index)); }, original);
 }
 
 CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,
@@ -89,7 +96,11 @@ CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle s
   const auto counts = arrow::is_numeric(type) || arrow::is_decimal(type)
                           ? cast_cells(*column, values)
                           : parse_cells(*to_text(column), style, values);
-  for (const double marker : missing) std::ranges::replace(values, marker, kMissing);
+  for (const double marker : missing) {
+    std::ranges::replace(values, marker, kMissing);
+    if (arrow::is_floating(type))
+      std::ranges::replace(values, static_cast<double>(static_cast<float>(marker)), kMissing);
+  }
   return counts;
 }
 

@@ -16,8 +16,12 @@ namespace ergon::io {
 std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
                                              const Tensor& rows, const Levels& levels = {});
 
-/// The names of `[N]` levels. NaN becomes the cell of `original` if there is one, and null
-/// otherwise.
+/// NaN becomes the cell of `original` if there is one, and null otherwise.
+std::shared_ptr<arrow::Array> text_cells(const Tensor& values,
+                                         const std::function<std::string(double)>& spell,
+                                         const arrow::StringArray* original = nullptr);
+
+/// The same for the names of `[N]` levels.
 std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
                                           const std::vector<std::string>& levels,
                                           const arrow::StringArray* original = nullptr);

@@ -25,24 +25,6 @@ std::shared_ptr<arrow::Array> number_cells(const Tensor& values) {
   return check(builder.Finish(), kColumn);
 }
 
-/// NaN becomes the cell of `original` if there is one, and null otherwise.
-std::shared_ptr<arrow::Array> text_cells(const Tensor& values, char decimal,
-                                         const arrow::StringArray* original) {
-  arrow::StringBuilder builder;
-  for (const double value : to_vector(values)) {
-    if (std::isnan(value)) {
-      check(original != nullptr ? builder.Append(original->GetView(builder.length()))
-                                : builder.AppendNull(),
-            kColumn);
-      continue;
-    }
-    auto text = fmt::format("{}", value);
-    std::ranges::replace(text, '.', decimal);
-    check(builder.Append(text), kColumn);
-  }
-  return check(builder.Finish(), kColumn);
-}
-
 }  // namespace
 
 std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
@@ -51,6 +33,11 @@ std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
   const auto& heading = reader.heading();
   auto names = heading.columns;
   auto columns = block.cells->columns();
+  const auto spell = [&](double value) {
+    auto text = fmt::format("{}", value);
+    std::ranges::replace(text, '.', heading.style.decimal);
+    return text;
+  };
   for (std::int64_t j = 0; j < block.rows.size(1); ++j) {
     const auto position = reader.positions()[j];
     const auto was_there = block.rows.select(1, j).isnan().logical_not();
@@ -61,8 +48,7 @@ std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
         as_text ? std::dynamic_pointer_cast<arrow::StringArray>(columns[position]) : nullptr;
     const auto add = [&](const std::string& suffix, const Tensor& all) {
       names.push_back(unused_name(heading.columns[position] + suffix, names));
-      columns.push_back(text ? text_cells(only_new(all), heading.style.decimal, nullptr)
-                             : number_cells(only_new(all)));
+      columns.push_back(text ? text_cells(only_new(all), spell) : number_cells(only_new(all)));
     };
     if (const auto& levels = reader.levels()[j]; !levels.empty()) {
       columns[position] =
@@ -70,9 +56,8 @@ std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
       add("_probability", imputation.probability);
       continue;
     }
-    columns[position] =
-        text ? text_cells(only_new(imputation.mean), heading.style.decimal, text.get())
-             : number_cells(imputation.mean.select(1, j));
+    columns[position] = text ? text_cells(only_new(imputation.mean), spell, text.get())
+                             : number_cells(imputation.mean.select(1, j));
     add("_low", imputation.low);
     add("_high", imputation.high);
   }

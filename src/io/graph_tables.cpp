@@ -82,7 +82,7 @@ void write_fitted(const std::filesystem::path& path, const Model& model, const T
   listing.commit();
 }
 
-void write_marginals(const std::filesystem::path& path, const GraphModel& model) {
+void write_margins(const std::filesystem::path& path, const GraphModel& model) {
   const auto& graph = model.graphical.graph;
   if (model.graphical.regressions.size() == graph.variables())
     throw bad_input("only categorical columns have marginals to list.");

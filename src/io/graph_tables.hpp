@@ -15,6 +15,6 @@ void require_listable(const Levels& levels);
 void write_fitted(const std::filesystem::path& path, const Model& model, const Table& data);
 
 /// A row for each cell of each term, with its probability in the `data` and in the `model`.
-void write_marginals(const std::filesystem::path& path, const GraphModel& model);
+void write_margins(const std::filesystem::path& path, const GraphModel& model);
 
 }  // namespace ergon::io

@@ -145,14 +145,15 @@ Images read_images(const fs::path& path) {
   return result;
 }
 
-void write_image(const fs::path& path, const Tensor& image, bool sixteen_bits) {
+void write_image(const fs::path& path, const Tensor& image, const PictureFormat& format) {
   io::require_image_name(path);
   if (image.dim() != 3 || !is_channel_count(image.size(0)) || !image.isfinite().all().item<bool>())
     throw bad_input("write_image: an image must be finite and [C, H, W], with 1 or 3 channels.");
   if (io::is_npy_name(path)) {
     io::write_npy(path, image.permute({1, 2, 0}).squeeze(2).to(at::kFloat));
   } else if (extension_of(path) == ".png") {
-    write_file(path, io::encode_png(io::to_pixels(image, sixteen_bits ? at::kUInt16 : at::kByte)));
+    write_file(path,
+               io::encode_png(io::to_pixels(image, format.sixteen_bits ? at::kUInt16 : at::kByte)));
   } else {
     write_file(path, io::encode_jpeg(io::to_pixels(image)));
   }

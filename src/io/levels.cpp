@@ -22,10 +22,10 @@ std::optional<std::size_t> find_level(const std::vector<std::string>& levels, st
                                       NumberStyle style) {
   if (const auto exact = std::ranges::find(levels, cell); exact != levels.end())
     return exact - levels.begin();
-  const auto number = parse_number(cell, style);
+  const auto number = level_number(cell, style);
   const auto lower = lower_case(cell);
   const auto fits = [&](const std::string& level) {
-    return number ? parse_number(level, {}) == number : lower_case(level) == lower;
+    return number ? level_number(level, {}) == number : lower_case(level) == lower;
   };
   if (std::ranges::count_if(levels, fits) != 1) return std::nullopt;
   return std::ranges::find_if(levels, fits) - levels.begin();

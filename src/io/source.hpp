@@ -40,6 +40,8 @@ class Source {
   /// How many rows of nothing but separators have been passed over.
   [[nodiscard]] virtual std::int64_t empty_rows() const { return 0; }
 
+  Levels known_levels;  ///< For each column, if a model reads it. They are data, whatever they say.
+
  protected:
   /// Empty names become x1, x2, …. Refuses too many columns, and names that are not UTF-8.
   void set_heading(Heading heading);

@@ -24,6 +24,9 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
   }
   if (!weights.empty()) weights_ = require_columns(table.columns, {weights}, table.file)[0];
   levels_.resize(columns.size());
+  source_->known_levels.resize(table.columns.size());
+  for (std::size_t j = 0; j < columns.size(); ++j)
+    source_->known_levels[positions_[j]] = levels_[j];
   while (seen_.size() < columns.size()) seen_.push_back({.spellings = {table.style, missing_}});
 }
 

@@ -191,18 +191,23 @@ bool is_text_format(const std::filesystem::path& path) {
   return !name.ends_with(".parquet") && !name.ends_with(".npy");
 }
 
-std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter) {
+void require_table_name(const std::filesystem::path& path) {
   const auto name = lower_case(path.filename().string());
   for (const auto* other : {".xlsx", ".xls", ".ods", ".json", ".npz", ".zip", ".pt"}) {
     if (name.ends_with(other))
       throw bad_input("cannot write a table as {}. End its name with .csv, .tsv, .parquet or .npy.",
                       other);
   }
-  if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
   if (is_picture_name(path))
     throw bad_input(
         "{} is a picture's name, but the output is a table. End it in .csv, .parquet or .npy.",
         path.string());
+}
+
+std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter) {
+  require_table_name(path);
+  const auto name = lower_case(path.filename().string());
+  if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
   if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
   const bool tabs = name.ends_with(".tsv") || name.ends_with(".tsv.gz");
   return std::make_unique<TextWriter>(path, tabs ? '\t' : delimiter, name.ends_with(".gz"));

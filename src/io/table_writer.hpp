@@ -20,6 +20,9 @@ class TableWriter {
 /// Whether the extension names a text format, as any but `.parquet` and `.npy` does.
 bool is_text_format(const std::filesystem::path& path);
 
+/// Throws if the extension promises something that is no table.
+void require_table_name(const std::filesystem::path& path);
+
 /// Text has tabs if the extension is `.tsv`, and `delimiter` otherwise. `.gz` compresses it.
 std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter = ',');
 

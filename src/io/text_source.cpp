@@ -10,6 +10,7 @@
 
 #include "core/limits.hpp"
 #include "io/checked.hpp"
+#include "io/levels.hpp"
 #include "io/text_layout.hpp"
 #include "io/text_records.hpp"
 
@@ -164,6 +165,8 @@ class TextSource final : public Source {
         std::isalpha(static_cast<unsigned char>(label->front())) != 0 &&
         std::ranges::count(kLabels,
                            lower_case(label->substr(0, label->find_last_not_of(": ") + 1))) > 0;
+    if (const std::size_t j = label - cells.begin(); ends_with_total_ && j < known_levels.size())
+      ends_with_total_ = !find_level(known_levels[j], *label);
     if (ends_with_total_ && ++totals_ == 1) total_line_ = line_;
   }
 

@@ -61,7 +61,7 @@ void calibrate(TableModel& model, const GaussianMixture& baseline, const Prepare
   model.freeze();
   const auto& marginals = model.marginals();
   const auto completed = marginals.complete(data.held_out, generator);
-  model.held_out_energies.set_data(std::get<0>(model.target().energy(completed).sort()));
+  model.held_out_energies.set_data(as_reference(model.target().energy(completed)));
   model.held_out_rows.set_data(completed.slice(0, 0, kStoredRows).clone());
 
   // Each marginal takes hundreds of energies, so only so many incomplete rows are scored.

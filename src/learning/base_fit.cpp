@@ -29,7 +29,7 @@ class BaseFit {
         ranks_(ranks),
         rows_(data.training),
         validation_z_(data.validation.rows.complete_z()),
-        gaussian_(fit_gaussian(rows_.z.slice(0, 0, 4 * kEnoughRows))),
+        gaussian_(fit_base_gaussian(data)),
         best_(gaussian_) {}
 
   MixtureParameters run() {
@@ -152,6 +152,10 @@ class BaseFit {
 };
 
 }  // namespace
+
+MixtureParameters fit_base_gaussian(const PreparedData& data) {
+  return fit_gaussian(data.training.z.slice(0, 0, 4 * kEnoughRows));
+}
 
 MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,
                                    const FitReport& report, const Ranks& ranks) {

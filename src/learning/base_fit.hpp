@@ -12,6 +12,8 @@ namespace ergon {
 /// settle for the best so far.
 using FitReport = std::function<bool(std::int64_t done, std::int64_t total)>;
 
+MixtureParameters fit_base_gaussian(const PreparedData& data);
+
 /// An average of Gaussian mixtures, whose size is chosen on the validation rows, with one faint,
 /// broad component that covers the space round the data.
 MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,

@@ -5,6 +5,7 @@
 #include "chains/kernel.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
+#include "core/utf8.hpp"
 #include "notation/names.hpp"
 #include "store/stored_model.hpp"
 

@@ -7,8 +7,7 @@
 #include "learning/chain_data.hpp"
 #include "learning/chain_objectives.hpp"
 #include "learning/checks.hpp"
-#include "learning/supervisor.hpp"
-#include "learning/trainer.hpp"
+#include "learning/descent.hpp"
 #include "sampling/field_target.hpp"
 #include "store/chain_model.hpp"
 #include "store/parts.hpp"
@@ -16,12 +15,11 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kExactSteps = 10000;
 constexpr std::int64_t kMostNetworkInputs = 4096;
 constexpr std::int64_t kFewestNeuralSequences = 20;
 constexpr std::int64_t kMostValidationSequences = 500;
 
-void check_options(const ChainOptions& options) {
+void check_options(const TaggerOptions& options) {
   check_penalty(options.penalty, options.method == "sml" || !options.hidden.empty());
   if (options.method != "exact" && options.method != "sml")
     throw bad_input("a CRF has no method {:?}. Choose exact or sml.", options.method);
@@ -32,11 +30,14 @@ void check_options(const ChainOptions& options) {
     require_within<std::int64_t>("the number of steps", *options.steps, 1, kMostSteps);
   if (std::isnan(options.min_frequency)) throw bad_input("the minimum frequency is not a number.");
   require_utf8("the template", options.feature_template);
+  if (!options.feature_template.empty())
+    notation::FeatureTemplate(options.feature_template, "the template")
+        .require_columns(options.template_columns, "template_columns says that a row");
 }
 
 class ChainFit {
  public:
-  ChainFit(const SequenceSource& source, const ChainOptions& options)
+  ChainFit(const SequenceSource& source, const TaggerOptions& options)
       : options_(&options),
         supervisor_(options.progress, options.team),
         ranks_(options.team),
@@ -102,14 +103,14 @@ class ChainFit {
       throw run_failed("the fitted model's likelihood is not finite. Scale the values down.");
     const double rows = std::reduce(corpus.weights().begin(), corpus.weights().end());
     summary_.training_rows = static_cast<std::int64_t>(corpus.size());
-    summary_.fit = {.family = "chain crf",
+    summary_.fit = {.family = "chain_crf",
                     .estimate = options_->penalty.c1 + options_->penalty.c2 > 0 ? "map" : "mle",
                     .method = network_ ? "neural" : options_->method,
                     .rows = rows,
                     .log_likelihood = total / rows,
                     .free_parameters = std::ssize(weights_),
                     .objective = problem.penalty_at(weights_) - total};
-    if (network_) summary_.fit->estimate = "early stopping";
+    if (network_) summary_.fit->estimate = "early_stopping";
     if (options_->penalty.c1 > 0)
       summary_.notices.push_back(fmt::format("{} features are not zero.",
                                              weights_.size() - std::ranges::count(weights_, 0)));
@@ -161,21 +162,14 @@ class ChainFit {
     return std::llround(ranks_.first(static_cast<double>(batches.size())));
   }
 
-  void descend(Objective& objective, TrainerSettings settings, const ChainBatches& batches) {
-    settings.ranks = ranks_;
-    auto own_generator = ranks_.own_generator(generator_);
-    Trainer trainer(objective, settings, own_generator);
-    while (!trainer.is_done()) {
-      auto progress = trainer.advance();
-      if (settings.keeps_last) progress.validation_log_likelihood.reset();
-      if (progress.done % 500 == 0) {
-        std::ranges::copy(to_vector(batches.by_feature()), weights_.begin());
-        show(progress.done);
-      }
-      if (!supervisor_.may_go_on(progress)) break;
-    }
-    trainer.finish(summary_);
-    weights_ = to_vector(batches.by_feature());
+  void train(Objective& objective, const TrainerSettings& settings, const ChainBatches& batches) {
+    const auto take_weights = [&] { weights_ = to_vector(batches.by_feature()); };
+    descend(objective, settings, supervisor_, summary_, generator_, [&](std::int64_t step) {
+      if (step % 500 != 0) return;
+      take_weights();
+      show(step);
+    });
+    take_weights();
   }
 
   [[nodiscard]] Tensor shuffled() {
@@ -189,7 +183,7 @@ class ChainFit {
     const Schedule schedule(
         options_->steps.value_or(std::max<std::int64_t>(3000, 100 * steps_in_epoch(batches))),
         /*patience=*/0);
-    descend(objective, {.learning_rate = 0.02, .schedule = schedule, .keeps_last = true}, batches);
+    train(objective, {.learning_rate = 0.02, .schedule = schedule, .keeps_last = true}, batches);
   }
 
   void make_network() {
@@ -225,8 +219,7 @@ class ChainFit {
         options_->steps ? Schedule(*options_->steps, /*patience=*/0)
                         : Schedule(std::max<std::int64_t>(3000, 100 * steps_in_epoch(batches)),
                                    std::max<std::int64_t>(300, 3 * steps_in_epoch(batches)));
-    descend(objective, {.learning_rate = 0.003, .weight_decay = 0.01, .schedule = schedule},
-            batches);
+    train(objective, {.learning_rate = 0.003, .weight_decay = 0.01, .schedule = schedule}, batches);
     summary_.notices.push_back(
         fmt::format("{} sequences were held out, and chose the weights of step {}.", held_out,
                     summary_.best_step));
@@ -251,7 +244,7 @@ class ChainFit {
       kept.starts.push_back(std::ssize(kept.slots));
       if (!is_plain) model->attributes.add(data_.attributes.names()[a]);
     }
-    model->network = network_;
+    if (network_) model->network = network_->frozen_copy();
 
     model->feature_template = options_->feature_template;
     model->template_columns = options_->template_columns;
@@ -268,7 +261,7 @@ class ChainFit {
     return Parts::into<Tagger>(model);
   }
 
-  const ChainOptions* options_;
+  const TaggerOptions* options_;
   Supervisor supervisor_;
   Ranks ranks_;
   Generator generator_;
@@ -283,14 +276,14 @@ class ChainFit {
 
 }  // namespace
 
-Tagger fit_chain(const SequenceSource& source, const ChainOptions& options) {
+Tagger fit_tagger(const SequenceSource& source, const TaggerOptions& options) {
   check_options(options);
   const AutogradScope autograd;
   return ChainFit(source, options).run();
 }
 
-Tagger fit_chain(std::span<const Sequence> sequences, const ChainOptions& options) {
-  return fit_chain(
+Tagger fit_tagger(std::span<const Sequence> sequences, const TaggerOptions& options) {
+  return fit_tagger(
       [&](Sequence& next) {
         if (sequences.empty()) return false;
         next = sequences.front();

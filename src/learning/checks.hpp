@@ -5,14 +5,15 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/tensor.hpp"
+#include "core/utf8.hpp"
 #include "ergon/options.hpp"
-#include "ergon/potential.hpp"
-#include "store/stored_model.hpp"
 
 // What every kind of fit asks of its options.
 namespace ergon {
 
 inline constexpr std::int64_t kMostSteps = 1'000'000'000;
+inline constexpr std::int64_t kExactSteps =
+    10000;  ///< The default limit on an exact fit's iterations.
 
 template <class Number>
 void require_within(std::string_view option, Number value, Number lowest, Number highest) {
@@ -59,15 +60,6 @@ inline void check_training(const TrainOptions& options) {
     require_within<std::int64_t>("the number of chain steps", *options.chain_steps, 1, 10000);
   if (options.batch) require_within<std::int64_t>("the batch", *options.batch, 1, 1 << 16);
   if (options.noise) require_within("the noise", *options.noise, 1e-4, 0.99);
-}
-
-inline void check_potential(Potential& potential, const Tensor& probe) {
-  const auto energy = potential.forward(probe);
-  if (energy.sizes() != at::IntArrayRef{probe.size(0)})
-    throw bad_input("the potential must give one energy a row, but {} rows gave {}.",
-                    c10::str(probe.sizes()), c10::str(energy.sizes()));
-  if (!energy.requires_grad())
-    throw bad_input("the potential has nothing to train. Register its parameters.");
 }
 
 inline void check_penalty(const Penalty& penalty, bool is_stochastic) {

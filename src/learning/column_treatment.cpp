@@ -4,6 +4,7 @@
 
 #include "core/column_ranges.hpp"
 #include "core/errors.hpp"
+#include "core/rows.hpp"
 #include "learning/column_profile.hpp"
 
 namespace ergon {
@@ -27,7 +28,7 @@ std::optional<std::vector<std::int64_t>> sources_of(const Tensor& rows, std::int
                                                     std::vector<std::int64_t> others) {
   others.push_back(j);
   auto x = rows.index_select(1, at::tensor(others));
-  x = x.index_select(0, x.isnan().any(1).logical_not().nonzero().flatten());
+  x = x.index_select(0, complete_rows(x));
   if (x.size(0) < x.size(1) + kFewestValues) return std::nullopt;
   x = x - x[0];
   x -= x.mean(0);

@@ -18,9 +18,8 @@ class Contrastive : public Objective {
 
   std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
 
-  /// Overfitting cannot cause such a fall, and a reading's noise is far smaller.
   [[nodiscard]] double divergent_fall() const override {
-    return 1 + 0.25 * static_cast<double>(chains_.size(1));
+    return divergent_fall_for(chains_.size(1));
   }
 
   [[nodiscard]] ChainState chain_state() const final;

@@ -7,6 +7,7 @@
 #include "inference/log_z.hpp"
 #include "learning/checks.hpp"
 #include "learning/crf_objective.hpp"
+#include "learning/descent.hpp"
 #include "learning/field_method.hpp"
 #include "notation/cliques.hpp"
 #include "notation/names.hpp"
@@ -17,7 +18,6 @@ namespace {
 
 /// Exact inference is repeated for every row, so it is worth far fewer cells than a field's.
 constexpr double kQuickCells = 1 << 12;
-constexpr std::int64_t kExactSteps = 10000;
 constexpr std::int64_t kSweeps = 3;
 constexpr double kScoringCells = 1e10;  // Over all rows, for a likelihood without annealing.
 constexpr std::int64_t kReferenceRows = 1000;
@@ -156,8 +156,7 @@ class CrfFit {
     const auto count =
         plan_.cells * kReferenceRows <= kScoringCells / 100 ? kReferenceRows : kFewReferenceRows;
     model_->held_out_rows = problem_->resample(count, *generator_);
-    model_->held_out_energies =
-        std::get<0>((model_->marginal_energy(model_->held_out_rows) + 1e-9).sort());
+    model_->held_out_energies = as_reference(model_->marginal_energy(model_->held_out_rows));
     summary_.log_z = judge_normalisation();
 
     auto& fit = problem_->fit;
@@ -184,8 +183,11 @@ class CrfFit {
     const Schedule schedule(options_->steps.value_or(std::max<std::int64_t>(
                                 3000, 50 * ranks_.each(row_count_) / Contrastive::kBatch)),
                             /*patience=*/0);
-    descend_to_end(objective, 2 * field_learning_rate(*rows_.graph), schedule, problem_->supervisor,
-                   summary_, *generator_);
+    descend(objective,
+            {.learning_rate = 2 * field_learning_rate(*rows_.graph),
+             .schedule = schedule,
+             .keeps_last = true},
+            problem_->supervisor, summary_, *generator_);
     return to_vector(objective.parameters()[0]);
   }
 

@@ -3,6 +3,8 @@
 #include "core/limits.hpp"
 #include "inference/diagnostics.hpp"
 #include "inference/field_log_z.hpp"
+#include "learning/checks.hpp"
+#include "learning/descent.hpp"
 #include "learning/field_contrast.hpp"
 #include "learning/field_method.hpp"
 #include "notation/cliques.hpp"
@@ -10,7 +12,6 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kExactSteps = 10000;
 constexpr std::int64_t kStochasticSteps = 8000;
 constexpr std::int64_t kChains = Contrastive::kBatch;  // More would lag behind the weights.
 constexpr std::int64_t kDiagnosticSweeps = 12;
@@ -138,7 +139,7 @@ class FieldFit {
           "the margins close. "
           "The fitted table is near its limit; --prior-variance gives finite weights.");
     }
-    if (result.gap > 1e-6)
+    if (result.gap > graphs::kCloseMargins)
       summary_.notices.push_back(fmt::format(
           "The margins still differ by up to {:.3g}% of their size.", 100 * result.gap));
     return std::move(result.tables);
@@ -149,8 +150,11 @@ class FieldFit {
     const auto rows = problem_->resample(kChains, *generator_).to(at::kInt);
     FieldContrast objective(margins_, *sampler, rows);
     const Schedule schedule(problem_->options->steps.value_or(kStochasticSteps), /*patience=*/0);
-    descend_to_end(objective, field_learning_rate(terms_.graph()), schedule, problem_->supervisor,
-                   summary_, *generator_);
+    descend(objective,
+            {.learning_rate = field_learning_rate(terms_.graph()),
+             .schedule = schedule,
+             .keeps_last = true},
+            problem_->supervisor, summary_, *generator_);
 
     const auto sweep = graphs::Sweep::gibbs(terms_.graph());
     summary_.chains = diagnose_chains(*make_gibbs(kDiagnosticSweeps),

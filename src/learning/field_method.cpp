@@ -4,7 +4,6 @@
 
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
-#include "learning/trainer.hpp"
 
 namespace ergon {
 namespace {
@@ -38,23 +37,6 @@ double field_learning_rate(const graphs::FactorGraph& graph) {
     for (const auto variable : factor.scope) ++terms[variable];
   }
   return 0.06 / std::max(10.0, std::ranges::max(terms));
-}
-
-void descend_to_end(Objective& objective, double learning_rate, const Schedule& schedule,
-                    Supervisor& supervisor, Summary& summary, Generator& generator) {
-  auto own_generator = supervisor.ranks().own_generator(generator);
-  Trainer trainer(objective,
-                  {.learning_rate = learning_rate,
-                   .schedule = schedule,
-                   .keeps_last = true,
-                   .ranks = supervisor.ranks()},
-                  own_generator);
-  while (!trainer.is_done()) {
-    const auto progress = trainer.advance();
-    if (!supervisor.may_go_on({.stage = "fitting", .done = progress.done, .total = progress.total}))
-      break;
-  }
-  trainer.finish(summary);
 }
 
 }  // namespace ergon

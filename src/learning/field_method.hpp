@@ -5,10 +5,6 @@
 #include <vector>
 
 #include "graphs/elimination.hpp"
-#include "learning/fit_problem.hpp"
-#include "learning/objective.hpp"
-#include "learning/schedule.hpp"
-#include "learning/supervisor.hpp"
 
 namespace ergon {
 
@@ -31,9 +27,5 @@ std::vector<std::string> field_method_names();
 /// Adam's rate for a field's tables. All of a variable's terms can push it the same way at once,
 /// and the chains cannot follow a large push.
 double field_learning_rate(const graphs::FactorGraph& graph);
-
-/// Stochastic maximum likelihood: follows the schedule, and keeps the last weights.
-void descend_to_end(Objective& objective, double learning_rate, const Schedule& schedule,
-                    Supervisor& supervisor, Summary& summary, Generator& generator);
 
 }  // namespace ergon

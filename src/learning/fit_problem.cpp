@@ -4,6 +4,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
+#include "core/utf8.hpp"
 #include "learning/checks.hpp"
 #include "notation/names.hpp"
 #include "store/stored_model.hpp"

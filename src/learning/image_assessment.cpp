@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "inference/minimiser.hpp"
+#include "store/calibrations.hpp"
 
 namespace ergon {
 namespace {
@@ -57,8 +58,6 @@ void calibrate(ImageModel& model, const ImageSet& images,
     };
     peak = find_peak(quality, peak.place,
                      go_on(std::ssize(model.map_weights), levels.size()) ? 12 : 1);
-    if (std::isnan(peak.height))
-      throw run_failed("the trained model's energy is not finite. Try the default options.");
     model.map_weights.insert(model.map_weights.begin(),
                              {.noise = level, .weight = std::exp(peak.place)});
     if (level == kReferenceNoise)
@@ -70,7 +69,9 @@ void calibrate(ImageModel& model, const ImageSet& images,
   energies.reserve(images.held_out.size());
   for (const auto& image : images.held_out)
     energies.push_back(model.energy_a_value(image.unsqueeze(0)));
-  model.held_out_energies = std::get<0>(at::cat(energies).sort());
+  model.held_out_energies = as_reference(at::cat(energies));
+  if (!model.held_out_energies.isfinite().all().item<bool>())
+    throw run_failed("the trained model's energy is not finite. Try the default options.");
 }
 
 }  // namespace ergon

@@ -8,10 +8,12 @@
 #include "learning/checkpoint.hpp"
 #include "learning/checks.hpp"
 #include "learning/image_assessment.hpp"
+#include "learning/own_potential.hpp"
 #include "learning/potential_objective.hpp"
 #include "models/image_registry.hpp"
 #include "store/parts.hpp"
-#include "store/table_model.hpp"
+#include "store/script_potential.hpp"
+#include "store/summary_json.hpp"
 
 namespace ergon {
 namespace {
@@ -82,8 +84,8 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
                      : find_image_potential(options.potential.value_or("experts"));
   const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
   check_training(options);
-  if (!options.columns.empty() || options.preprocess || options.jumps ||
-      options.base != TrainOptions().base || options.hidden != TrainOptions().hidden)
+  if (!options.columns.empty() || options.preprocess || options.jumps || options.base ||
+      !options.hidden.empty())
     throw bad_input(
         "columns, a base, preprocessing, hidden layers and jumps are for tables, and this data is "
         "images.");
@@ -161,6 +163,7 @@ class ImageRun {
     }
     auto settings = model_->settings;
     settings["potential"] = kind_.name;
+    if (kind_.name == kScriptPotential) settings["shapes"] = parameter_shapes(*model_->potential);
     return {*options_, settings, {"images"}, at::stack(hashes)};
   }
 
@@ -177,14 +180,16 @@ class ImageRun {
                                    .step_size = options_->step_size,
                                    .adaptive = !options_->step_size,
                                    .scale = ImageModel::kSamplerScale};
-    model_->settings.update(
-        {{"objective", loss_.name},
-         {"batch", kind_.batch},
-         {"learning_rate", kind_.learning_rate},
-         {"steps", options_->steps ? nlohmann::json(*options_->steps) : nlohmann::json()}});
+    model_->settings.update({{"objective", loss_.name},
+                             {"batch", kind_.batch},
+                             {"learning_rate", kind_.learning_rate},
+                             {"steps", or_null(options_->steps)}});
+    if (options_->time_limit) model_->settings["time_limit"] = options_->time_limit->count();
     model_->settings["noise"] = loss_.adds_noise ? settings.noise : kind_.dither;
     if (loss_.chains != Chains::none)
-      model_->settings.update({{"sampler", sampler_name}, {"chain_steps", sampling.steps}});
+      model_->settings.update({{"sampler", sampler_name},
+                               {"chain_steps", sampling.steps},
+                               {"step_size", or_null(sampling.step_size)}});
     auto checkpoint = open_checkpoint();
 
     const auto sampler = make_sampler(sampler_name, sampling);
@@ -240,11 +245,8 @@ ImagePrior train_on_images(std::span<const Tensor> images, const TrainOptions& o
 
 ImagePrior train_on_images(std::span<const Tensor> images, std::shared_ptr<Potential> potential,
                            const TrainOptions& options) {
-  if (!potential) throw bad_input("the potential is null.");
   const AutogradScope autograd;
-  potential->to(at::kFloat);
-  potential->eval();
-  return ImageRun(images, std::move(potential), options).finish();
+  return ImageRun(images, adopt(std::move(potential)), options).finish();
 }
 
 }  // namespace ergon

@@ -13,6 +13,12 @@ struct Reading {
   bool is_sure = false;  ///< Whether importance sampling alone pinned log Z down.
 };
 
+/// Overfitting cannot cause such a fall in a row's likelihood, and a reading's noise is far
+/// smaller.
+inline double divergent_fall_for(std::int64_t columns) {
+  return 1 + 0.25 * static_cast<double>(columns);
+}
+
 /// What goes with a set of weights, where an objective has chains.
 struct ChainState {
   Tensor states = at::empty({0});

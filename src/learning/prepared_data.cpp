@@ -6,6 +6,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/column_ranges.hpp"
+#include "core/rows.hpp"
 #include "inference/conditional_mixture.hpp"
 #include "learning/column_treatment.hpp"
 #include "learning/column_warp.hpp"

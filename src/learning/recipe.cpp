@@ -8,7 +8,9 @@
 #include "core/device.hpp"
 #include "core/limits.hpp"
 #include "learning/checks.hpp"
-#include "store/table_model.hpp"
+#include "learning/own_potential.hpp"
+#include "store/script_potential.hpp"
+#include "store/summary_json.hpp"
 
 namespace ergon {
 namespace {
@@ -30,7 +32,7 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
       loss_settings{.noise = options.noise.value_or(0.05)},
       columns(column_names(options.columns, shape, kMostColumns)),
       preprocess(options.preprocess.value_or(std::string(kind.preprocess))),
-      base(find_in(kBases, options.base, "base").name),
+      base(find_in(kBases, options.base.value_or("mixture"), "base").name),
       sampler(options.sampler.value_or("mala")),
       sampler_settings{.step_size = options.step_size, .adaptive = !options.step_size},
       jumps(options.jumps.value_or((kind.starts_at_base || own_potential) &&
@@ -52,8 +54,15 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
     throw bad_input("the objective {} adds no noise to a table. Leave that unset.", loss.name);
   if (loss.is_for_images || options.crop)
     throw bad_input("crops and the objective map are for images, and this data is a table.");
-  if (kind.has_network) hidden = options.hidden;
-  check_hidden(options.hidden);
+  if (!options.hidden.empty()) check_hidden(options.hidden);
+  if (kind.has_network) {
+    hidden = options.hidden.empty() ? std::vector<std::int64_t>{128, 128} : options.hidden;
+  } else if (!options.hidden.empty()) {
+    notices.emplace_back("The hidden layers are not used: this potential takes no widths.");
+  }
+  if (options.base && !has_base())
+    notices.emplace_back(
+        "The base is not used: this potential has none, and its chains make no jumps.");
   require_within<std::int64_t>("the number of jumps", jumps, 0, 100);
   if (options.time_limit) time_limit = options.time_limit->count();
 }
@@ -79,9 +88,6 @@ TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
 }
 
 nlohmann::json Recipe::settings() const {
-  const auto or_null = [](const auto& value) {
-    return value ? nlohmann::json(*value) : nlohmann::json();
-  };
   return {{"base", has_base() ? nlohmann::json(base) : nlohmann::json()},
           {"preprocess", preprocess},
           {"objective", loss.name},
@@ -100,9 +106,10 @@ nlohmann::json Recipe::settings() const {
           {"device", device.str()}};
 }
 
-nlohmann::json Recipe::identity() const {
+nlohmann::json Recipe::identity(const Potential* own) const {
   auto all = settings();
   all.update({{"potential", kind.name}, {"hidden", hidden}});
+  if (own != nullptr) all["shapes"] = parameter_shapes(*own);
   return all;
 }
 

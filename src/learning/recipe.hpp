@@ -21,7 +21,7 @@ struct Recipe {
   [[nodiscard]] nlohmann::json settings() const;
 
   /// The settings, with the architecture: what a resumed run must share.
-  [[nodiscard]] nlohmann::json identity() const;
+  [[nodiscard]] nlohmann::json identity(const Potential* own) const;
 
   PotentialKind kind;
   LossKind loss;
@@ -40,6 +40,7 @@ struct Recipe {
   std::uint64_t seed;
   Ranks ranks;
   at::Device device;
+  std::vector<std::string> notices;
 };
 
 std::vector<std::string> base_names();

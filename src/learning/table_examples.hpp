@@ -33,7 +33,7 @@ class TableExamples final : public Examples {
     return monitor_.measure(step, *target(), chains);
   }
   [[nodiscard]] double divergent_fall() const override {
-    return 1 + 0.25 * static_cast<double>(batches_.rows().size(1));
+    return divergent_fall_for(batches_.rows().size(1));
   }
   [[nodiscard]] double escape_distance() const override { return escape_distance_; }
   void exchange(State& state) override { batches_.exchange(state); }

@@ -7,7 +7,7 @@
 #include "learning/base_fit.hpp"
 #include "learning/checkpoint.hpp"
 #include "learning/checks.hpp"
-#include "learning/mixture_em.hpp"
+#include "learning/own_potential.hpp"
 #include "learning/potential_objective.hpp"
 #include "learning/recipe.hpp"
 #include "learning/table_examples.hpp"
@@ -32,8 +32,9 @@ class TableRun {
         supervisor_(options.progress, options.team),
         generator_(seeded_generator(options.seed)),
         sampler_(make_sampler(recipe_.sampler, recipe_.sampler_settings)),
-        checkpoint_(options, recipe_.identity(), recipe_.columns, rows) {
+        checkpoint_(options, recipe_.identity(own.get()), recipe_.columns, rows) {
     data_ = prepare_data(rows, recipe_.columns, recipe_.preprocess, generator_);
+    std::ranges::copy(recipe_.notices, std::back_inserter(data_.notices));
     for (const auto& notice : data_.notices)
       supervisor_.tell({.stage = "fitting the base", .notice = notice});
     recipe_.ranks.require_enough(data_.training.z.size(0), "training rows");
@@ -102,7 +103,7 @@ class TableRun {
 
   void assemble(std::shared_ptr<Potential> own) {
     const bool on_mixture = recipe_.has_base() && recipe_.base == "mixture";
-    const auto gaussian = fit_gaussian(data_.training.z.slice(0, 0, 200'000));
+    const auto gaussian = fit_base_gaussian(data_);
     const auto& base = on_mixture ? mixture_ : gaussian;
     base_ = std::make_shared<GaussianMixture>(base);
     sampler_ = with_jumps(std::move(sampler_), base_, recipe_.jumps);
@@ -170,12 +171,8 @@ TrainResult train(const at::Tensor& rows, const TrainOptions& options) {
 
 TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
                   const TrainOptions& options) {
-  if (!potential) throw bad_input("the potential is null.");
   const AutogradScope autograd;
-  potential->to(at::kFloat);
-  potential
-      ->eval();  // Chains and log Z need one fixed function, so no dropout or running statistics.
-  return TableRun(rows, std::move(potential), options).finish();
+  return TableRun(rows, adopt(std::move(potential)), options).finish();
 }
 
 }  // namespace ergon

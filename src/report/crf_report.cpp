@@ -6,6 +6,7 @@
 #include "report/page.hpp"
 #include "store/chain_model.hpp"
 
+#include "io/sequence_check.hpp"
 #include "store/parts.hpp"
 
 namespace ergon::report {
@@ -76,13 +77,19 @@ std::string render(const Tagger& tagger, const Options& options) {
   if (!options.data.empty()) {
     auto reader = io::open_sequences(options.data, tagger, /*needs_labels=*/true);
     TaggingScores scores(tagger);
-    for (Sequence sequence; reader.next(sequence);) scores.add(sequence);
+    io::SequenceCheck check(tagger);
+    for (Sequence sequence; reader.next(sequence);) {
+      scores.add(sequence);
+      check.add(sequence, reader.rows());
+    }
+    std::ranges::for_each(check.notices(), options.on_notice);
     add_scores(text, scores.card);
   }
   return make_page(model.summary, kPage, text);
 }
 
 std::string render(const Model& model, const CrfModel& crf, const Options& options) {
+  if (!options.slice.empty()) throw bad_input("a CRF has no density to slice. Leave --slice out.");
   json text = {
       {"title", options.title}, {"hidden", 0}, {"neural", false}, {"groups", json::array()}};
   if (const auto graph = draw_graph(crf.variables(), crf.field); !graph.is_null())
@@ -99,6 +106,7 @@ std::string render(const Model& model, const CrfModel& crf, const Options& optio
     auto reader = io::open_rows(options.data, model, options.format, options.weights);
     chains::Scorecard card;
     while (const auto block = reader.next()) score_labels(crf, *block, card);
+    std::ranges::for_each(reader.notices(), options.on_notice);
     add_scores(text, card);
   }
   return make_page(model.summary(), kPage, text);

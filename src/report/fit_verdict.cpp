@@ -12,9 +12,10 @@ std::string_view estimate_name(const Fit& fit) {
 
 std::string method_line(const Summary& summary, const Fit& fit) {
   if (fit.estimate == "given") return "network, with the BIF file's own tables";
+  const auto family = fit.family == "chain_crf" ? "chain crf" : fit.family;
   if (fit.method == "neural")
-    return fmt::format("{} with a network, in {} steps", fit.family, summary.steps);
-  const auto what = fmt::format("{}, the {}", fit.family, estimate_name(fit));
+    return fmt::format("{} with a network, in {} steps", family, summary.steps);
+  const auto what = fmt::format("{}, the {}", family, estimate_name(fit));
   if (!fit.objective) return what + ", in closed form";
   return fmt::format("{}, by the method {} in {} steps{}", what, fit.method, summary.steps,
                      fit.reason.empty() ? "" : "; chosen as " + fit.reason);
@@ -25,7 +26,7 @@ std::string method_line(const Summary& summary, const Fit& fit) {
 std::vector<Finding> fit_findings(const Summary& summary, const Fit& fit) {
   std::vector<Finding> lines{{"Fit", method_line(summary, fit)}};
   if (fit.rows > 0) {
-    const auto* unit = fit.family == "chain crf" ? "sequence" : "row";
+    const auto* unit = fit.family == "chain_crf" ? "sequence" : "row";
     lines.emplace_back(
         "Likelihood",
         fmt::format("{0:.6f} nats a {1}, on the {2:.10g} {1}s of the fit, with {3} {4}",
@@ -59,13 +60,6 @@ std::string fit_doubts(const Summary& summary, const Fit& fit) {
   if (fit.estimate == "mle" && fit.rows < 3 * static_cast<double>(fit.free_parameters))
     text += " There are few rows for so many parameters: a prior would help.";
   return text;
-}
-
-std::string fit_conclusion(const Summary& summary, const Fit& fit) {
-  const auto doubts = fit_doubts(summary, fit);
-  if (fit.rows == 0) return "The model is normalised.";
-  return "The model is normalised." +
-         (doubts.empty() ? " Use eval on new data to see how well it generalises." : doubts);
 }
 
 }  // namespace ergon::report

@@ -9,6 +9,5 @@ std::vector<Finding> fit_findings(const Summary& summary, const Fit& fit);
 
 /// Sentences that each start with a space. Empty if there are none.
 std::string fit_doubts(const Summary& summary, const Fit& fit);
-std::string fit_conclusion(const Summary& summary, const Fit& fit);
 
 }  // namespace ergon::report

@@ -50,7 +50,7 @@ std::string_view why_it_stopped(StopReason reason) {
 }  // namespace
 
 std::string render(const ImagePrior& prior, const Options& options) {
-  if (!options.data.empty() || !options.slice.empty() || !options.weights.empty())
+  if (!options.data.empty())
     throw bad_input(
         "an image prior's report takes no data. To score images, use eval; for a restoration's "
         "page, solve --report.");
@@ -65,7 +65,7 @@ std::vector<Finding> findings(const Solution& solution) {
   std::vector<Finding> lines{
       {"MAP", fmt::format("{} steps, {}; objective {:.6g}", solution.steps,
                           why_it_stopped(solution.stop_reason), solution.objective)},
-      {"Weight", fmt::format("{:.4g}", solution.weight)},
+      {"Weight", fmt::format("{:.4g}", solution.prior_weight)},
       {"Residuals", fmt::format("{:.3g} times the noise", std::sqrt(solution.misfit))}};
   if (solution.chains.draws > 0) lines.emplace_back("Chains", chains_line(solution.chains));
   return lines;

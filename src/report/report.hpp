@@ -14,8 +14,9 @@ struct Options {
   std::string weights;             ///< A column of the data, or empty.
   std::vector<std::string> slice;  ///< Two columns, or none.
   std::uint64_t seed = 0;
-  std::function<void(std::int64_t)> on_rows;  ///< Told how many rows have been scored.
-  std::function<void(const std::string&)> on_notice;
+  /// Told how many rows have been scored.
+  std::function<void(std::int64_t)> on_rows = [](std::int64_t) {};
+  std::function<void(const std::string&)> on_notice = [](const std::string&) {};
 };
 
 /// One HTML page that needs no network.

@@ -86,7 +86,7 @@ Survey survey_rows(const Model& model, const Options& options, Generator& genera
   auto& survey = surveyor.survey;
   if (graph != nullptr) survey.margins = graph->margins;
   if (options.data.empty()) {
-    const auto rows = model.held_out_rows();
+    const auto& rows = Parts::of(model).held_out_rows;
     surveyor.add(rows, at::ones({rows.size(0)}, at::kDouble), [&](std::int64_t row) {
       return fmt::format("{} {}", graph ? "stored row" : "held-out", row + 1);
     });
@@ -96,16 +96,16 @@ Survey survey_rows(const Model& model, const Options& options, Generator& genera
   std::ranges::fill(survey.margins, 0);
   io::RowReader reader(options.data, model.columns(), options.format, model.levels(),
                        options.weights);
-  if (const auto notice = reader.uncounted_notice(); notice && options.on_notice)
-    options.on_notice(*notice);
+  if (const auto notice = reader.uncounted_notice()) options.on_notice(*notice);
   while (const auto block = reader.next()) {
     surveyor.add(block->rows, block->weights, [&](std::int64_t row) { return reader.place(row); });
     const graphs::Rows rows{.values = values_of(block->rows),
                             .width = model.columns().size(),
                             .weights = values_of(block->weights)};
     if (graph != nullptr) graphs::count_rows(graph->graphical.graph, rows, survey.margins);
-    if (options.on_rows) options.on_rows(survey.rows);
+    options.on_rows(survey.rows);
   }
+  std::ranges::for_each(reader.notices(), options.on_notice);
   if (survey.weight == 0)
     throw bad_input("every row's weight is 0, so there is nothing to compare.");
   if (graph != nullptr) graphs::normalise_factors(graph->graphical.graph, survey.margins);

@@ -7,10 +7,10 @@ namespace ergon::report {
 nlohmann::json to_json(const chains::Scorecard& card) {
   nlohmann::json json = {{"accuracy", card.items.recall()}, {"exact_match", card.wholes.recall()}};
   for (const auto& [label, tally] : card.labels)
-    json["labels"][label] = {{"precision", tally.precision()},
-                             {"recall", tally.recall()},
-                             {"f1", tally.f1()},
-                             {"support", tally.actual}};
+    json["by_label"][label] = {{"precision", tally.precision()},
+                               {"recall", tally.recall()},
+                               {"f1", tally.f1()},
+                               {"support", tally.actual}};
   if (card.chunks.actual > 0)
     json.update({{"chunk_precision", card.chunks.precision()},
                  {"chunk_recall", card.chunks.recall()},
@@ -54,7 +54,7 @@ nlohmann::json TaggingScores::json() const {
   auto all = to_json(card);
   all.update({{"rows", std::llround(card.wholes.actual)},
               {"items", std::llround(card.items.actual)},
-              {"impossible_rows", unscored_},
+              {"unscored_rows", unscored_},
               {"log_likelihood", log_likelihood_ / weight_},
               {"total_log_likelihood", log_likelihood_}});
   return all;

@@ -50,19 +50,48 @@ std::vector<Finding> image_findings(const Summary& summary, const Denoising& den
   return lines;
 }
 
-bool restores(const Summary& summary, const Denoising& denoising) {
-  return summary.training_rows == 0 || denoising.psnr > denoising.noisy_psnr + 1;
+bool base_is_better(const Summary& summary) {
+  return summary.gain.value < -2 * summary.gain.error - 0.01;
 }
 
-std::string image_conclusion(const Summary& summary, const Denoising& denoising) {
-  std::string text =
-      restores(summary, denoising)
-          ? "The prior is ready for solve. It is not normalised, so it gives no densities."
-          : "The prior hardly removes noise. Train it for longer, or with the default options.";
+/// Sentences that each start with a space.
+std::string doubts(const Summary& summary) {
+  if (summary.fit) return fit_doubts(summary, *summary.fit);
+  const bool is_table = !summary.denoising;
+  std::string text;
+  if (is_table && summary.training_rows < 100) text += " It learnt from few rows, so it is rough.";
   if (summary.stop_reason == StopReason::interrupted) text += " Training was cut short.";
+  if (is_table && !summary.chains.mixed)
+    text += " The training chains mixed slowly, so a better fit may exist.";
   if (summary.rollbacks > 0)
     text += " Training was unstable: lower --learning-rate or --step-size.";
   return text;
+}
+
+struct Judgement {
+  bool is_good = false;
+  std::string text;
+};
+
+Judgement judge(const Summary& summary) {
+  if (summary.denoising) {
+    if (summary.training_rows > 0 && summary.denoising->psnr <= summary.denoising->noisy_psnr + 1)
+      return {
+          .text =
+              "The prior hardly removes noise. Train it for longer, or with the default options."};
+    return {
+        .is_good = true,
+        .text = "The prior is ready for solve. It is not normalised, so it gives no densities."};
+  }
+  if (!summary.log_z.trusted)
+    return {.text =
+                "Use this model's energies and p-values only: it gives no densities, and the "
+                "likelihood above is a guess."};
+  if (summary.fit) return {.is_good = true, .text = "The model is normalised."};
+  if (base_is_better(summary))
+    return {.text = fmt::format("The densities are normalised, but the {} alone fits better.",
+                                summary.baseline)};
+  return {.is_good = true, .text = "The model's densities are normalised and can be trusted."};
 }
 
 }  // namespace
@@ -77,35 +106,12 @@ std::string chains_line(const ChainDiagnostics& chains) {
   return line;
 }
 
-bool is_sound(const Summary& summary) {
-  if (summary.denoising) return restores(summary, *summary.denoising) && summary.rollbacks == 0;
-  if (summary.fit) return summary.log_z.trusted && fit_doubts(summary, *summary.fit).empty();
-  return summary.log_z.trusted && summary.chains.mixed && summary.rollbacks == 0;
-}
+bool is_sound(const Summary& summary) { return judge(summary).is_good && doubts(summary).empty(); }
 
 std::string conclusion(const Summary& summary) {
-  if (summary.denoising) return image_conclusion(summary, *summary.denoising);
-  std::string text;
-  if (!summary.log_z.trusted) {
-    text =
-        "Use this model's energies and p-values only: it gives no densities, and the likelihood "
-        "above is a guess.";
-  } else if (summary.fit) {
-    return fit_conclusion(summary, *summary.fit);
-  } else if (summary.gain.value < -2 * summary.gain.error - 0.01) {
-    text = fmt::format("The densities are normalised, but the {} alone fits better.",
-                       summary.baseline);
-  } else {
-    text = "The model's densities are normalised and can be trusted.";
-  }
-  if (summary.fit) return text;
-  if (summary.training_rows < 100) text += " It learnt from few rows, so it is rough.";
-  if (summary.stop_reason == StopReason::interrupted) text += " Training was cut short.";
-  if (!summary.chains.mixed)
-    text += " The training chains mixed slowly, so a better fit may exist.";
-  if (summary.stop_reason == StopReason::diverged) {
-    text += " Training was unstable: lower --learning-rate or --step-size.";
-  }
+  auto text = judge(summary).text + doubts(summary);
+  if (summary.fit && summary.fit->rows > 0 && is_sound(summary))
+    text += " Use eval on new data to see how well it generalises.";
   return text;
 }
 
@@ -128,11 +134,14 @@ std::vector<Finding> findings(const Summary& summary) {
           {"log Z", log_z_line(summary.log_z)}};
 }
 
-std::string verdict_text(const Summary& summary) {
+std::string as_lines(const std::vector<Finding>& lines) {
   std::string text;
-  for (const auto& [topic, finding] : findings(summary))
-    text += fmt::format("{:<13}{}\n", topic, finding);
-  return text + fmt::format("{:<13}{}\n", "Verdict", conclusion(summary));
+  for (const auto& [topic, finding] : lines) text += fmt::format("{:<13}{}\n", topic, finding);
+  return text;
+}
+
+std::string verdict_text(const Summary& summary) {
+  return as_lines(findings(summary)) + as_lines({{"Verdict", conclusion(summary)}});
 }
 
 }  // namespace ergon::report

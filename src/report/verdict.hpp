@@ -20,7 +20,10 @@ std::string chains_line(const ChainDiagnostics& chains);
 /// Whether the conclusion has no reservation.
 bool is_sound(const Summary& summary);
 
-/// The findings and the conclusion, as lines for a terminal.
+/// For a terminal.
+std::string as_lines(const std::vector<Finding>& lines);
+
+/// The findings and the conclusion, likewise.
 std::string verdict_text(const Summary& summary);
 
 }  // namespace ergon::report

@@ -103,6 +103,9 @@ std::string write_archive(const Archive& archive, const std::string& script) {
   }
   for (const auto& [name, data] : records) writer.writeRecord(name, data.data(), data.size());
   writer.writeEndOfFile();
+  if (bytes.size() > kLargestModelBytes)
+    throw bad_input("the file would have {} bytes, and the limit is {}. Fit a smaller model.",
+                    bytes.size(), kLargestModelBytes);
   return bytes;
 }
 

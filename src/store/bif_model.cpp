@@ -1,4 +1,5 @@
 #include "core/errors.hpp"
+#include "core/utf8.hpp"
 #include "ergon/fit.hpp"
 #include "notation/bif.hpp"
 #include "notation/names.hpp"

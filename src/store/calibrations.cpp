@@ -7,6 +7,11 @@ constexpr std::size_t kMostCached = 4096;
 
 }  // namespace
 
+Tensor as_reference(const Tensor& energies) {
+  const double slack = energies.dtype() == at::kDouble ? 1e-9 : 1e-5;
+  return std::get<0>((energies + slack * (1 + energies.abs())).sort());
+}
+
 Tensor share_as_high(const Tensor& sorted, const Tensor& energies) {
   const auto total = sorted.size(0) + 1;
   const auto as_high = total - at::searchsorted(sorted, energies);

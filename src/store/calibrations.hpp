@@ -8,6 +8,10 @@
 
 namespace ergon {
 
+/// Sorted, and raised a little, so that a row ties with its equal whatever the rounding on the
+/// machine or in the program that scores it.
+Tensor as_reference(const Tensor& energies);
+
 /// For each energy, the share of `sorted` ones that are at least as high, counting itself as one.
 Tensor share_as_high(const Tensor& sorted, const Tensor& energies);
 

@@ -45,11 +45,7 @@ std::shared_ptr<StateNetwork> rebuild_network(const Archive& stored, std::size_t
   for (std::size_t i = 1; i < widths.size(); ++i)
     TORCH_CHECK(stored.tensors.at(fmt::format("network.weight{}", i - 1)).sizes() ==
                 at::IntArrayRef({widths[i - 1], widths[i]}));
-  auto generator = seeded_generator(0);
-  auto network = std::make_shared<StateNetwork>(widths, 1, generator);
-  for (const auto& [name, tensor] : tensors_of(*network))
-    tensor.requires_grad_(false).copy_(stored.tensors.at("network." + name));
-  return network;
+  return StateNetwork::frozen(widths, stored.tensors, "network.");
 }
 
 }  // namespace
@@ -111,7 +107,7 @@ json ChainModel::describe() const {
           {"architecture",
            {{"hidden", hidden},
 
-            {"template", as_utf8(feature_template)},
+            {"template", feature_template},
             {"template_columns", template_columns}}},
           {"parameters", parameters},
           {"settings", settings},

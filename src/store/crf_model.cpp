@@ -92,12 +92,12 @@ Tensor CrfModel::marginal_p_value(const Tensor& x) const {
 }
 
 Tensor CrfModel::sample(std::int64_t /*count*/, Generator& /*generator*/) const {
-  throw is_conditional("draws unless --given sets those");
+  throw is_conditional("draws unless those are given");
 }
 
 Tensor CrfModel::sample_given(const Tensor& given, std::int64_t count, Generator& generator) const {
   if (given.index_fill(1, labels, 0).isnan().any().item<bool>())
-    throw is_conditional("draws unless --given sets all of those");
+    throw is_conditional("draws unless all of those are given");
   const auto drawn = at::empty({count, labels.size(0)}, at::kDouble);
   for_rows(given, [&](std::int64_t, const auto&, graphs::Posterior& posterior, const double* row) {
     if (!posterior.draw(row, values_of(drawn), next_seed(generator)))

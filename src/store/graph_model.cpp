@@ -10,9 +10,6 @@ constexpr std::int64_t kStoredRows = 1000;
 constexpr double kFewestCalibrationRows = 50;
 constexpr double kCalibrationCost = 1e8;  // Table lookups, for each pattern of missing cells.
 
-/// Categorical rows often have the same energy, and must tie whatever the rounding.
-constexpr double kTie = 1e-9;
-
 Tensor joint_energy(const graphs::GraphicalModel& model, const Tensor& x) {
   const auto rows = x.contiguous();
   auto energies = at::empty({rows.size(0)}, at::kDouble);
@@ -46,8 +43,8 @@ void GraphModel::calibrate(const Tensor& rows, Generator& generator) {
     return drawn;
   });
   // A row that the model rules out cannot be completed.
-  const auto kept = whole.index_select(0, whole.isnan().any(1).logical_not().nonzero().flatten());
-  held_out_energies = std::get<0>((joint_energy(graphical, kept) + kTie).sort());
+  const auto kept = whole.index_select(0, complete_rows(whole));
+  held_out_energies = as_reference(joint_energy(graphical, kept));
   held_out_rows = kept.slice(0, 0, kStoredRows).clone();
 }
 

@@ -3,8 +3,8 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "models/image_registry.hpp"
+#include "store/script_potential.hpp"
 #include "store/summary_json.hpp"
-#include "store/table_model.hpp"
 
 namespace ergon {
 

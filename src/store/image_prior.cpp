@@ -26,7 +26,7 @@ Tensor checked(const Tensor& x, std::string_view operation) {
 ImagePrior ImagePrior::load(const std::filesystem::path& path) {
   auto model = load_model(path);
   if (auto* prior = std::get_if<ImagePrior>(&model)) return std::move(*prior);
-  throw bad_input("{} is not a prior over images.", path.string());
+  throw bad_input("{}, and not a prior over images.", what_it_is(path, model));
 }
 
 ImagePrior ImagePrior::fixed(std::string_view name) {
@@ -54,7 +54,7 @@ void ImagePrior::save(const std::filesystem::path& path) const { save_model(*par
 
 Tensor ImagePrior::energy(const Tensor& x) const {
   const auto images = checked(x, "energy");
-  return parts_->target(shape_of(images))->energy(images.flatten(1)).to(x.dtype());
+  return parts_->target(shape_of(images))->energy(images.flatten(1)).to(x.options());
 }
 
 Tensor ImagePrior::score(const Tensor& x) const {
@@ -62,12 +62,14 @@ Tensor ImagePrior::score(const Tensor& x) const {
   return -parts_->target(shape_of(images))
               ->evaluate(images.flatten(1))
               .gradient.view(x.sizes())
-              .to(x.dtype());
+              .to(x.options());
 }
 
 Tensor ImagePrior::p_value(const Tensor& x) const {
+  if (parts_->held_out_energies.numel() == 0)
+    throw bad_input("p_value: a fixed prior has no held-out images. Train it on some first.");
   return share_as_high(parts_->held_out_energies, parts_->energy_a_value(checked(x, "p_value")))
-      .to(x.dtype());
+      .to(x.options());
 }
 
 Tensor ImagePrior::sample(std::int64_t count, std::uint64_t seed) const {

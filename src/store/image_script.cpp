@@ -29,6 +29,7 @@ def log_prob(self, x: Tensor) -> Tensor:
     return x
 
 def p_value(self, x: Tensor) -> Tensor:
+    assert self.m_held_out_energies.numel() > 0, "a fixed prior has no held-out images, so it has no p_value"
     return self._p_value(self.energy(self._images(x)) / (x.size(1) * x.size(2) * x.size(3))).to(x.dtype)
 
 def score(self, x: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
-#include "inference/conditional_mixture.hpp"
 #include "store/model_file.hpp"
 
 namespace ergon {
@@ -31,15 +30,9 @@ void check_count(std::int64_t count) {
 Model Model::load(const std::filesystem::path& path) {
   auto loaded = load_model(path);
   if (auto* model = std::get_if<Model>(&loaded)) return std::move(*model);
-  if (std::holds_alternative<ImagePrior>(loaded))
-    throw bad_input(
-        "{} is a prior over images, and not a model of a table's rows. It works with solve, eval, "
-        "sample, info and report.",
-        path.string());
-  throw bad_input(
-      "{} is a chain CRF, and not a model of a table's rows. It works with tag, eval, info and "
-      "report.",
-      path.string());
+  throw bad_input("{}, and not a model of a table's rows. It works with {}, eval, info and report.",
+                  what_it_is(path, loaded),
+                  std::holds_alternative<Tagger>(loaded) ? "tag" : "solve, sample");
 }
 
 void Model::save(const std::filesystem::path& path) const { save_model(*parts_, path); }
@@ -75,8 +68,10 @@ Tensor Model::sample(std::int64_t count, std::uint64_t seed) const {
 
 Tensor Model::sample(std::int64_t count, const Tensor& given, std::uint64_t seed) const {
   check_count(count);
+  if (at::atleast_2d(given).size(0) != 1)
+    throw bad_input("sample: given must be one row, but it is {}.", c10::str(given.sizes()));
   auto generator = seeded_generator(seed);
-  return parts_->sample_given(checked_rows(*parts_, given.reshape({1, -1}), "sample"), count,
+  return parts_->sample_given(checked_rows(*parts_, at::atleast_2d(given), "sample"), count,
                               generator);
 }
 
@@ -100,8 +95,6 @@ Imputation Model::impute(const Tensor& x, double level) const {
 Tensor Model::best(const Tensor& x) const {
   return parts_->best(checked_rows(*parts_, x, "best")).to(x.options());
 }
-
-Tensor Model::held_out_rows() const { return parts_->held_out_rows.clone(); }
 
 const std::vector<std::string>& Model::columns() const { return parts_->columns; }
 

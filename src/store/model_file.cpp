@@ -8,13 +8,18 @@
 #include "store/graph_model.hpp"
 #include "store/image_model.hpp"
 #include "store/parts.hpp"
+#include "store/script_potential.hpp"
 #include "store/summary_json.hpp"
 #include "store/table_model.hpp"
 
 namespace ergon {
 
-std::variant<Model, Tagger, ImagePrior> load_model(const std::filesystem::path& path,
-                                                   at::Device device) {
+std::string what_it_is(const std::filesystem::path& path, const AnyModel& model) {
+  constexpr std::array kKinds{"a model of a table's rows", "a chain CRF", "a prior over images"};
+  return fmt::format("{} is {}", path.string(), kKinds.at(model.index()));
+}
+
+AnyModel load_model(const std::filesystem::path& path, at::Device device) {
   const AutogradScope normal_tensors;
   auto bytes = read_file(path, kLargestModelBytes);
   const auto archive = read_archive(bytes, path.string());

@@ -18,9 +18,13 @@ void save_model(const Stored& parts, const std::filesystem::path& path) {
                                                           parts.script()));
 }
 
+using AnyModel = std::variant<Model, Tagger, ImagePrior>;
+
+/// Such as "tagger.pt is a chain CRF", for an error.
+std::string what_it_is(const std::filesystem::path& path, const AnyModel& model);
+
 /// Rebuilds the model from its description and tensors. Only a custom potential runs the script.
 /// Only Ergon's own potentials can be put on another device than the CPU.
-std::variant<Model, Tagger, ImagePrior> load_model(const std::filesystem::path& path,
-                                                   at::Device device = at::kCPU);
+AnyModel load_model(const std::filesystem::path& path, at::Device device = at::kCPU);
 
 }  // namespace ergon

@@ -6,17 +6,11 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
-#include "store/table_model.hpp"
+#include "core/user_code.hpp"
 #include "store/tracing.hpp"
 
 namespace ergon {
 namespace {
-
-/// TorchScript puts the cause after its stack trace.
-std::string last_line(std::string text) {
-  text.erase(text.find_last_not_of("\n .") + 1);
-  return text.substr(text.rfind('\n') + 1);
-}
 
 /// Shares its tensors with the module, so training one trains the other.
 struct UserPotential final : Potential {
@@ -45,12 +39,10 @@ struct StoredPotential final : Potential {
   Tensor forward(const Tensor& x) override {
     // The graph optimiser would change low bits from one call to the next.
     const torch::jit::GraphOptimizerEnabledGuard as_traced(false);
-    try {
-      return model.run_method("_latent_energy", x).toTensor();
-    } catch (const std::runtime_error& error) {
-      throw bad_input("the model's potential fails on {}: {}.", c10::str(x.sizes()),
-                      last_line(error.what()));
-    }
+    const auto energy = [&](const Tensor& rows) {
+      return model.run_method("_latent_energy", rows);
+    };
+    return call_users("the model's potential", energy, x).toTensor();
   }
 
   torch::jit::Module model;
@@ -75,15 +67,8 @@ torch::jit::Module load_module(const std::filesystem::path& path, std::string_vi
 
 Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view role) {
   const torch::jit::GraphOptimizerEnabledGuard as_written(false);
-  c10::IValue result;
-  try {
-    result = module.forward({x});
-  } catch (const c10::Error& error) {
-    throw bad_input("{} fails on {}: {}.", role, c10::str(x.sizes()),
-                    last_line(error.what_without_backtrace()));
-  } catch (const std::runtime_error& error) {
-    throw bad_input("{} fails on {}: {}.", role, c10::str(x.sizes()), last_line(error.what()));
-  }
+  const auto result =
+      call_users(role, [&](const Tensor& input) { return module.forward({input}); }, x);
   if (!result.isTensor())
     throw bad_input("{} must give one tensor, but it gives a {}.", role, result.tagKind());
   return result.toTensor();

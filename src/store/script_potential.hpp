@@ -10,6 +10,12 @@
 // Users' own TorchScript modules.
 namespace ergon {
 
+/// The name of a potential that Ergon cannot rebuild, and that stays TorchScript.
+inline constexpr std::string_view kScriptPotential = "custom";
+
+/// The potential inside a saved model, still as TorchScript.
+std::shared_ptr<Potential> load_script_potential(const std::string& bytes);
+
 /// In eval mode. `role` says what it is for, in errors.
 torch::jit::Module load_module(const std::filesystem::path& path, std::string_view role);
 

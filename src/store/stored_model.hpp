@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/tensor.hpp"
+#include "core/rows.hpp"
 #include "ergon/model.hpp"
 
 namespace ergon {
@@ -47,21 +47,5 @@ struct StoredModel {
   Tensor held_out_rows;      ///< Some, to calibrate rows with missing cells.
   std::string archive;       ///< The file's bytes, for a model that came from one.
 };
-
-/// Throws for an infinity, or a categorical cell that is neither missing nor a level's index.
-void require_cells(const Tensor& x, const std::vector<std::string>& columns, const Levels& levels,
-                   std::string_view operation);
-
-/// Applies one function to the complete rows and another to the rest, keeping their order.
-Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&)>& of_complete,
-                       const std::function<Tensor(const Tensor&)>& of_incomplete);
-
-bool is_utf8(const std::string& text);
-
-/// A model file's description can hold nothing else.
-void require_utf8(std::string_view what, const std::string& text);
-
-/// The indices of the columns that have no levels.
-Tensor continuous_columns(const Levels& levels);
 
 }  // namespace ergon

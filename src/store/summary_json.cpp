@@ -25,16 +25,11 @@ void each_key_of_summary(auto& summary, const auto& visit) {
   visit("stop_reason", summary.stop_reason);
   visit("log_z", summary.log_z);
   visit("notices", summary.notices);
-  if (summary.denoising) {
-    visit("validation_rows", summary.validation_rows);
-    visit("denoising_noise", summary.denoising->noise);
-    visit("noisy_psnr", summary.denoising->noisy_psnr);
-    visit("psnr", summary.denoising->psnr);
-    return;
-  }
+  visit("denoising", summary.denoising);
+  if (!summary.fit) visit("validation_rows", summary.validation_rows);
+  if (summary.denoising) return;
   if (!summary.fit || summary.fit->method == "sml") visit("chains", summary.chains);
   if (summary.fit) return;
-  visit("validation_rows", summary.validation_rows);
   visit("validation_log_likelihood", summary.validation_log_likelihood);
   visit("baseline", summary.baseline);
   visit("gain", summary.gain);
@@ -78,7 +73,7 @@ void to_json(nlohmann::json& json, const Summary& summary) {
 
 void from_json(const nlohmann::json& json, Summary& summary) {
   if (json.contains("fit")) each_key_of_fit(summary.fit.emplace(), Reader{&json["fit"]});
-  if (json.contains("psnr")) summary.denoising.emplace();
+
   each_key_of_summary(summary, Reader{&json});
 }
 

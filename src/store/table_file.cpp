@@ -1,4 +1,5 @@
 #include "core/limits.hpp"
+#include "store/script_potential.hpp"
 #include "store/table_model.hpp"
 
 // How a trained density goes into an archive, and comes back.

@@ -12,9 +12,6 @@
 
 namespace ergon {
 
-/// The name of a potential that Ergon cannot rebuild, and that stays TorchScript.
-inline constexpr std::string_view kScriptPotential = "custom";
-
 /// How a finished model draws: each draw starts at a state from the pool and makes `transitions`
 /// transitions, each of `jumps` jumps from the proposal and `steps` MALA steps.
 struct DrawingPlan {
@@ -74,8 +71,5 @@ struct TableModel final : StoredModel, torch::nn::Module {
  private:
   std::shared_ptr<const Marginals> marginals_;
 };
-
-/// The potential inside a saved model, still as TorchScript.
-std::shared_ptr<Potential> load_script_potential(const std::string& bytes);
 
 }  // namespace ergon

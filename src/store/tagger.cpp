@@ -57,7 +57,7 @@ class Scored {
 Tagger Tagger::load(const std::filesystem::path& path) {
   auto model = load_model(path);
   if (auto* tagger = std::get_if<Tagger>(&model)) return std::move(*tagger);
-  throw bad_input("{} is not a chain CRF.", path.string());
+  throw bad_input("{}, and not a chain CRF.", what_it_is(path, model));
 }
 
 void Tagger::save(const std::filesystem::path& path) const { save_model(*parts_, path); }

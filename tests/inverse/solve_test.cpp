@@ -111,7 +111,7 @@ TEST(Solve, MatchesTikhonovsClosedFormOnAnImage) {
 
   const InverseProblem problem{
       .observed = observed, .forward = forward, .noise = 0.05, .shape = {8, 8}};
-  EXPECT_TRUE(near(solve(prior, problem, {.weight = 1}).estimate.flatten(), mean, 1e-3));
+  EXPECT_TRUE(near(solve(prior, problem, {.prior_weight = 1}).estimate.flatten(), mean, 1e-3));
   const auto posterior = solve(prior, problem, {.posterior = true, .draws = 150});
   EXPECT_TRUE(near(posterior.estimate.flatten(), mean, 0.015));
   EXPECT_NEAR(scalar((posterior.deviation.flatten().square() / covariance.diag()).mean()), 1, 0.08);

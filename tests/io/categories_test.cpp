@@ -80,5 +80,18 @@ TEST_F(Categories, AModelsLevelsAreMatchedOrRefusedByName) {
   EXPECT_EQ(folder.read("w.csv"), "a\n'=1+1\nNo\nYes\n");
 }
 
+TEST_F(Categories, ACodeIsNotItsNumber) {
+  EXPECT_EQ(io::find_level({"7"}, "007"), std::nullopt);
+  EXPECT_EQ(io::find_level({"12345678901234567890"}, "12345678901234567891"), std::nullopt);
+  EXPECT_EQ(io::find_level({"007", "7"}, "7.0"), 1);
+}
+
+TEST_F(Categories, AModelsLevelIsNoTotal) {
+  io::RowReader reader(folder.write("t.csv", "quality,n\ngood,1\naverage,2\n"), {"quality"}, {},
+                       {{"average", "good"}});
+  EXPECT_THAT(to_vector(reader.next().value_or(io::RowReader::Block()).rows), ElementsAre(1, 0));
+  EXPECT_FALSE(reader.next());
+}
+
 }  // namespace
 }  // namespace ergon::test

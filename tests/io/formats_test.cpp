@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "ergon/io.hpp"
+#include "io/arrays.hpp"
 #include "io/table_reader.hpp"
 #include "tests/support/support.hpp"
 
@@ -91,6 +92,14 @@ TEST_F(Formats, AFileThatExpandsTooFarIsRefused) {
   ASSERT_TRUE(stream->Close().ok());
   EXPECT_THAT(refusal([&] { std::ignore = read_table(folder / "t.csv.gz"); }),
               HasSubstr("expands to more than the limit"));
+}
+
+TEST_F(Formats, AMissingMarkerIsFoundInFloat32) {
+  io::write_npy(folder / "t.npy", at::tensor({1.5F, -999.9F, 2.5F}).unsqueeze(1));
+  const TextFormat format{.missing = {-999.9}};
+  for (const auto& values : {read_table(folder / "t.npy", {.format = format}).rows,
+                             io::read_array(folder / "t.npy", format).values})
+    EXPECT_THAT(to_vector(values.isnan()), ElementsAre(0, 1, 0));
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ double accuracy_of(const Tagger& tagger) {
 TEST(ChainCrf, SolvesTheTwoItemCase) {
   const std::vector<Sequence> data{
       {.items = {{{.name = "x"}}, {{.name = "y"}}}, .labels = {"a", "b"}}};
-  const auto tagger = fit_chain(data);
+  const auto tagger = fit_tagger(data);
   EXPECT_EQ(tagger.summary().fit.value_or(Fit()).free_parameters, 3);
   EXPECT_NEAR(objective_of(tagger.summary()), 1.166593, 1e-6);
   const auto score = [&](const std::vector<std::string>& labels) {
@@ -61,8 +61,8 @@ TEST(ChainCrf, AWeightIsARepeat) {
   auto repeated = weighted;
   repeated.insert(repeated.end(), 2, weighted[3]);
   weighted[3].weight = 3;
-  EXPECT_NEAR(objective_of(fit_chain(weighted).summary()),
-              objective_of(fit_chain(repeated).summary()), 1e-3);
+  EXPECT_NEAR(objective_of(fit_tagger(weighted).summary()),
+              objective_of(fit_tagger(repeated).summary()), 1e-3);
 }
 
 TEST(ChainCrf, AnL1PenaltyHasTheClosedFormOfALoneWeight) {
@@ -70,26 +70,42 @@ TEST(ChainCrf, AnL1PenaltyHasTheClosedFormOfALoneWeight) {
   const std::vector<Sequence> data{{.items = {{{.name = "x"}}}, .labels = {"a"}, .weight = 9},
                                    {.items = {{{.name = "x"}}}, .labels = {"b"}}};
   for (const auto& [c1, share] : {std::pair(1.0, 0.8), std::pair(5.0, 0.5)}) {
-    const auto tagger = fit_chain(data, {.penalty = {.c1 = c1, .c2 = 0}});
+    const auto tagger = fit_tagger(data, {.penalty = {.c1 = c1, .c2 = 0}});
     EXPECT_NEAR(tagger.explain(data[0].items).marginals[0][0], share, 1e-4);
   }
 }
 
 TEST(ChainCrf, SmlComesWithinOnePercent) {
   const auto data = sticky_sequences(300, 2);
-  const auto stochastic = fit_chain(data, {.method = "sml"}).summary();
-  EXPECT_NEAR(objective_of(stochastic) / objective_of(fit_chain(data).summary()), 1, 0.01);
+  const auto stochastic = fit_tagger(data, {.method = "sml"}).summary();
+  EXPECT_NEAR(objective_of(stochastic) / objective_of(fit_tagger(data).summary()), 1, 0.01);
   EXPECT_EQ(stochastic.stop_reason, StopReason::converged);
 }
 
 TEST(ChainCrf, ANetworkLearnsWhatLinearScoresCannot) {
   const auto data = sticky_sequences(400, 3);
-  const auto neural = fit_chain(data, {.hidden = {32}, .steps = 600});
-  EXPECT_GT(accuracy_of(neural), accuracy_of(fit_chain(data)) + 0.08);
+  const auto neural = fit_tagger(data, {.hidden = {32}, .steps = 600});
+  EXPECT_GT(accuracy_of(neural), accuracy_of(fit_tagger(data)) + 0.08);
   const Scratch folder;
   neural.save(folder / "m.pt");
   EXPECT_EQ(Tagger::load(folder / "m.pt").explain(data[0].items).marginals,
             neural.explain(data[0].items).marginals);
+}
+
+TEST(ChainCrf, AWatchedTaggerDoesNotChangeLater) {
+  const auto data = sticky_sequences(20, 3);
+  std::vector<std::pair<Tagger, double>> seen;
+  const auto watch = [&](std::int64_t, const Tagger& tagger) {
+    seen.emplace_back(tagger, tagger.explain(data[0].items).log_prob);
+  };
+  std::ignore = fit_tagger(data, {.hidden = {4}, .steps = 520, .watch = watch});
+  EXPECT_EQ(seen.at(0).first.explain(data[0].items).log_prob, seen.at(0).second);
+}
+
+TEST(ChainCrf, ChecksItsTemplateBeforeReading) {
+  const auto unread = [](Sequence&) -> bool { throw std::logic_error("read"); };
+  EXPECT_THAT(refusal([&] { std::ignore = fit_tagger(unread, {.feature_template = "U:%x[0,0]"}); }),
+              HasSubstr("template_columns"));
 }
 
 TEST(TableCrf, MatchesEnumerationAndFiniteDifferences) {

@@ -34,14 +34,15 @@ TEST(Train, RecoversACovarianceFromAnIdentityPrecision) {
 
 TEST(Train, TheNetworkLearnsRingsOverAGaussianAndSamplesTheirWeights) {
   const auto [model, summary] =
-      train(toy_rows("rings", 16000), {.base = "gaussian", .steps = 1500});
+      train(toy_rows("rings", 40000), {.base = "gaussian", .steps = 3000});
   EXPECT_LT(shortfall(model, "rings"), 0.05);
   EXPECT_GT(summary.gain.value, 0.9);
   EXPECT_EQ(summary.rollbacks, 0);
   EXPECT_TRUE(summary.chains.mixed);
 
-  const auto ring = model.sample(20000).norm(2, {1}).round().clamp(1, 3).to(at::kLong) - 1;
-  EXPECT_TRUE(ring.bincount().div(20000).allclose(at::tensor({0.2F, 0.3F, 0.5F}), 0, 0.02));
+  const auto ring = model.sample(40000).norm(2, {1}).round().clamp(1, 3).to(at::kLong) - 1;
+  EXPECT_TRUE(ring.bincount().div(40000).allclose(at::tensor({0.2F, 0.3F, 0.5F}), 0, 0.02))
+      << ring.bincount();
 }
 
 TEST(Train, TheTextbookFormLearnsTheMoons) {
@@ -152,6 +153,14 @@ TEST(Train, RefusesBadRowsAndOptions) {
   EXPECT_THAT(refused(rows, {.learning_rate = NAN}), HasSubstr("learning rate"));
   rows[41][1] = INFINITY;
   EXPECT_THAT(refused(rows, {}), HasSubstr("row 42, column \"x2\""));
+}
+
+TEST(Train, SaysWhichOptionsItDoesNotUse) {
+  const auto result =
+      train(toy_rows("moons", 100),
+            {.potential = "gaussian", .base = "mixture", .hidden = {8}, .steps = 1});
+  EXPECT_THAT(result.summary.notices, AllOf(Contains(HasSubstr("The base is not used")),
+                                            Contains(HasSubstr("hidden layers are not used"))));
 }
 
 }  // namespace

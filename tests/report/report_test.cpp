@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "report/slice.hpp"
+#include "report/verdict.hpp"
 #include "tests/support/program.hpp"
 
 namespace ergon::test {
@@ -76,6 +77,21 @@ TEST(ReportParts, TheSliceIsUprightAndItsChainsSettle) {
   EXPECT_TRUE(near(slice.energies[100][30] - slice.energies[0][0], pixels[0] - pixels[1], 1e-9));
   EXPECT_LT(scalar(energy_at(slice.frames[-1]).median()),
             scalar(energy_at(slice.frames[0]).median()) - 2);
+}
+
+TEST(Verdict, IsSoundOnlyWithoutAReservation) {
+  const auto sound = moons_model().summary();
+  EXPECT_TRUE(report::is_sound(sound));
+  std::array<Summary, 5> doubtful{sound, sound, sound, sound, sound};
+  doubtful[0].rollbacks = 1;
+  doubtful[1].training_rows = 50;
+  doubtful[2].gain.value = -1;
+  doubtful[3].stop_reason = StopReason::interrupted;
+  doubtful[4].chains.mixed = false;
+  for (const auto& summary : doubtful) {
+    EXPECT_FALSE(report::is_sound(summary));
+    EXPECT_NE(report::conclusion(summary), report::conclusion(sound));
+  }
 }
 
 }  // namespace

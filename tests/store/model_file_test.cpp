@@ -2,6 +2,8 @@
 
 #include "models/registry.hpp"
 #include "store/archive.hpp"
+#include "store/parts.hpp"
+#include "store/stored_model.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -84,6 +86,12 @@ TEST_F(ModelFile, PValuesAreUniformOnFreshRows) {
   }
   EXPECT_DOUBLE_EQ(scalar(moons_model().p_value(at::full({1, 2}, 50.0, at::kDouble))),
                    1 / (held_out + 1));
+}
+
+TEST_F(ModelFile, RoundingDoesNotMoveAReferenceRowsPValue) {
+  const auto& model = moons_model();
+  const auto& rows = Parts::of(model).held_out_rows;
+  EXPECT_TRUE(model.p_value(rows * (1 + 1e-14)).equal(model.p_value(rows * (1 - 1e-14))));
 }
 
 /// Independent logistic columns with learned locations and scales.

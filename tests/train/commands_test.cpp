@@ -76,5 +76,18 @@ TEST_F(Commands, BadInputGetsStatusTwoAndLeavesTheModelAlone) {
   EXPECT_FALSE(std::filesystem::exists(folder / "rows.csv"));
 }
 
+TEST_F(Commands, JsonHoldsUsageErrorsAndNotices) {
+  EXPECT_THAT(shell("ergon train a.csv --json").json()["error"], HasSubstr("--output"));
+  folder.write("a.csv", "x,site\n1.5,a\n2,b\n4,c\n");
+  const auto fitted = shell("ergon fit normal a.csv -o m.pt --json --quiet").json();
+  EXPECT_THAT(fitted["notices"].dump(), HasSubstr("site"));
+  EXPECT_EQ(fitted["output"], "m.pt");
+}
+
+TEST_F(Commands, TheLogCanBePiped) {
+  write_table(folder / "a.csv", {"x", "y"}, toy_rows("moons", 100));
+  EXPECT_EQ(shell("ergon train a.csv -o m.pt --steps 2 --log - | tail -1").json()["step"], 2);
+}
+
 }  // namespace
 }  // namespace ergon::test

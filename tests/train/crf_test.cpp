@@ -33,7 +33,10 @@ TEST_F(CrfCommands, FitsTagsAndScores) {
   const auto scores = shell("ergon eval m.pt new.txt --json").json();
   EXPECT_EQ(scores["accuracy"], 0.5);
   EXPECT_EQ(scores["chunk_f1"], 0);
+  EXPECT_EQ(scores["unscored_rows"], 1);
   EXPECT_THAT(shell("ergon info m.pt").out, HasSubstr("w=café"));
+  EXPECT_THAT(complaint("ergon report m.pt -o r.html --weights n"),
+              HasSubstr("--weights is for tables"));
   EXPECT_THAT(shell("ergon fit crf a.txt -o m.pt --holdout new.txt").out, HasSubstr("Held out"));
 }
 

@@ -14,8 +14,7 @@ class FitCommand : public ProgramTest {
 
 TEST_F(FitCommand, AFieldWorksWithEveryCommand) {
   const auto fitted =
-      shell("ergon fit mrf t.csv --weights n -o m.pt --fitted f.csv --marginals g.csv --json")
-          .json();
+      shell("ergon fit mrf t.csv --weights n -o m.pt --fitted f.csv --margins g.csv --json").json();
   const double likelihood =
       0.3 * std::log(0.3) + 0.1 * std::log(0.1) + 0.15 * std::log(0.15) + 0.45 * std::log(0.45);
   EXPECT_NEAR(fitted["log_likelihood"], likelihood, 1e-12);

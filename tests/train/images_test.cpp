@@ -19,7 +19,7 @@ TEST_F(ImageCommands, EachFormatKeepsItsPrecision) {
     for (const auto& [name, deep, error] :
          {std::tuple("a.png", false, 0.002), std::tuple("b.PNG", true, 1e-5),
           std::tuple("c.jpg", false, 0.03), std::tuple("d.npy", false, 0.0)}) {
-      write_image(folder / name, ramp(channels, 9, 14), deep);
+      write_image(folder / name, ramp(channels, 9, 14), {.sixteen_bits = deep});
       EXPECT_TRUE(near(read_images(folder / name).images.at(0), ramp(channels, 9, 14), error))
           << name;
     }
@@ -68,9 +68,9 @@ TEST_F(ImageCommands, TrainsOnAFolderAndRestores) {
       "x.png";
   EXPECT_GT(shell(command).json()["psnr"], 35);
   const auto posterior = shell(command + " --posterior --draws 8 --report r.html").json();
-  EXPECT_EQ(posterior["weight"], 1);
+  EXPECT_EQ(posterior["prior_weight"], 1);
   EXPECT_THAT(posterior["notices"].dump(), HasSubstr("--objective contrastive"));
-  EXPECT_EQ(posterior["mixed"], posterior["notices"].size() == 1);
+  EXPECT_EQ(posterior["chains"]["mixed"], posterior["notices"].size() == 1);
   EXPECT_TRUE(
       (read_images(folder / "x_low.png").images[0] <= read_images(folder / "x_high.png").images[0])
           .all()
@@ -96,6 +96,12 @@ TEST_F(ImageCommands, TakesAMaskOfAnyBrightnessAndAnyChannels) {
   }
 }
 
+TEST_F(ImageCommands, AFixedPriorHasNoPValue) {
+  EXPECT_THAT(
+      refusal([] { std::ignore = ImagePrior::fixed("tv").p_value(ramp(1, 8, 8).unsqueeze(0)); }),
+      HasSubstr("no held-out images"));
+}
+
 TEST_F(ImageCommands, SolvesRowsByTheirColumnsNames) {
   folder.write("rows.csv", "a,b\n-1,-2\n1,2\n-1,2\n1,-2\n");
   shell("ergon fit normal rows.csv -o m.pt");
@@ -106,6 +112,11 @@ TEST_F(ImageCommands, SolvesRowsByTheirColumnsNames) {
   folder.write("mask.csv", "b,a\n1,0\n");
   shell("ergon solve m.pt seen.csv --noise noise.csv --operator mask:mask.csv -o x.csv");
   EXPECT_TRUE(near(read_table(folder / "x.csv").rows[0], at::tensor({0.0, 2.5}), 1e-6));
+  folder.write("noise.csv", "b,aa\n2,1\n");
+  EXPECT_THAT(complaint("ergon solve m.pt seen.csv --noise noise.csv -o x.csv"),
+              HasSubstr("match only some"));
+  EXPECT_THAT(complaint("ergon solve m.pt seen.csv --noise 1 -o x.xlsx"), HasSubstr("as .xlsx"));
+
   folder.write("sum.csv", "1,1\n");
   folder.write("total.csv", "total\n6\n");
   EXPECT_THAT(

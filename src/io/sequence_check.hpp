@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/utf8.hpp"
 #include "ergon/tagger.hpp"
 #include "store/chain_model.hpp"
 #include "store/parts.hpp"
-#include "store/stored_model.hpp"
 
-namespace ergon::report {
+namespace ergon::io {
 
 /// Looks for signs that a file is not laid out like the one that a tagger was fitted on. Any text
 /// is a valid file, so nothing else would show it.
@@ -70,4 +70,4 @@ class SequenceCheck {
   bool is_utf8_ = true;
 };
 
-}  // namespace ergon::report
+}  // namespace ergon::io

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+
+#include "core/tensor.hpp"
+#include "ergon/options.hpp"
+
+// A table's rows as a tensor, where NaN is a missing cell and a category is its level's index.
+namespace ergon {
+
+/// The indices of the rows that have a missing cell.
+inline Tensor incomplete_rows(const Tensor& x) { return x.isnan().any(1).nonzero().flatten(); }
+
+/// The indices of the others.
+inline Tensor complete_rows(const Tensor& x) { return (~x.isnan().any(1)).nonzero().flatten(); }
+
+/// Applies one function to the complete rows and another to the rest, keeping their order.
+Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&)>& of_complete,
+                       const std::function<Tensor(const Tensor&)>& of_incomplete);
+
+/// Throws for an infinity, or a categorical cell that is neither missing nor a level's index.
+void require_cells(const Tensor& x, const std::vector<std::string>& columns, const Levels& levels,
+                   std::string_view operation);
+
+/// The indices of the columns that have no levels.
+Tensor continuous_columns(const Levels& levels);
+
+}  // namespace ergon

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/errors.hpp"
+#include "core/tensor.hpp"
+
+namespace ergon {
+
+/// Gives `function(x)`, and makes a failure in it an `Error` that names the `role` and the shape.
+template <class Function>
+auto call_users(std::string_view role, const Function& function, const Tensor& x) {
+  const auto failure = [&](std::string cause) {
+    // TorchScript puts the cause after its stack trace.
+    cause.erase(cause.find_last_not_of("\n .") + 1);
+    return bad_input("{} fails on {}: {}.", role, c10::str(x.sizes()),
+                     cause.substr(cause.rfind('\n') + 1));
+  };
+  try {
+    return function(x);
+  } catch (const Error&) {
+    throw;
+  } catch (const c10::Error& error) {
+    throw failure(error.what_without_backtrace());
+  } catch (const std::runtime_error& error) {
+    throw failure(error.what());
+  }
+}
+
+}  // namespace ergon

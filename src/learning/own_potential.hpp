@@ -1,0 +1,44 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "core/user_code.hpp"
+#include "ergon/potential.hpp"
+
+// What training does for a potential that the user wrote.
+namespace ergon {
+
+/// Puts it in float32 and eval mode, since chains and log Z need one fixed function.
+inline std::shared_ptr<Potential> adopt(std::shared_ptr<Potential> potential) {
+  if (!potential) throw bad_input("the potential is null.");
+  if (trainable_parameters(*potential).empty())
+    throw bad_input(
+        "the potential has nothing to train. Register its parameters; or if a model has taken it "
+        "over, make a new one.");
+  // Module::to would convert indices and masks too.
+  for (const auto& [name, tensor] : tensors_of(*potential)) {
+    if (tensor.is_floating_point()) tensor.set_data(tensor.to(at::kFloat));
+  }
+  potential->eval();
+  return potential;
+}
+
+inline void check_potential(Potential& potential, const Tensor& probe) {
+  const auto energy =
+      call_users("the potential", std::bind_front(&Potential::forward, &potential), probe);
+  if (energy.sizes() != at::IntArrayRef{probe.size(0)})
+    throw bad_input("the potential must give one energy a row, but {} rows gave {}.",
+                    c10::str(probe.sizes()), c10::str(energy.sizes()));
+  if (!energy.requires_grad())
+    throw bad_input("the potential's energy does not depend on its parameters.");
+}
+
+/// What a checkpoint knows it by.
+inline nlohmann::json parameter_shapes(const Potential& potential) {
+  auto shapes = nlohmann::json::array();
+  for (const auto& parameter : trainable_parameters(potential))
+    shapes.push_back(parameter.sizes().vec());
+  return shapes;
+}
+
+}  // namespace ergon

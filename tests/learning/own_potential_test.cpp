@@ -1,0 +1,57 @@
+#include "tests/support/support.hpp"
+
+namespace ergon::test {
+namespace {
+
+/// A Gaussian of the columns in reverse, which an integer buffer picks.
+struct Reversed final : Potential {
+  explicit Reversed(std::int64_t columns, std::int64_t scales)
+      : order(register_buffer("order", at::arange(columns).flip(0))),
+        log_scales(register_parameter("log_scales", at::zeros({scales}))) {}
+
+  Tensor forward(const Tensor& x) override {
+    return (x.index_select(1, order) * log_scales.exp()).square().sum(1) / 2;
+  }
+
+  Tensor order;
+  Tensor log_scales;
+};
+
+class OwnPotential : public testing::Test {
+ protected:
+  [[nodiscard]] std::string refused(const std::shared_ptr<Potential>& potential) const {
+    return refusal([&] { std::ignore = train(rows, potential, options); });
+  }
+
+  Scratch folder;
+  Tensor rows = at::randn({400, 2}, seeded_generator(0), at::kDouble);
+  TrainOptions options{.steps = 5, .checkpoint = folder / "run", .resume = true};
+};
+
+TEST_F(OwnPotential, KeepsItsIntegerBuffersThroughAFile) {
+  const auto model = train(rows, std::make_shared<Reversed>(2, 2), options).model;
+  model.save(folder / "m.pt");
+  EXPECT_TRUE(near(Model::load(folder / "m.pt").energy(rows), model.energy(rows), 1e-12));
+}
+
+TEST_F(OwnPotential, ASecondRunLeavesTheFirstModelAlone) {
+  const auto potential = std::make_shared<Reversed>(2, 2);
+  const auto model = train(rows, potential, options).model;
+  const auto before = model.energy(rows);
+  EXPECT_THAT(refused(potential), HasSubstr("make a new one"));
+  EXPECT_TRUE(model.energy(rows).equal(before));
+}
+
+TEST_F(OwnPotential, ItsFailureNamesTheShape) {
+  EXPECT_THAT(refused(std::make_shared<Reversed>(3, 3)),
+              HasSubstr("the potential fails on [3, 2]"));
+}
+
+TEST_F(OwnPotential, AnotherCannotResumeItsRun) {
+  std::ignore = train(rows, std::make_shared<Reversed>(2, 2), options);
+  EXPECT_THAT(refused(std::make_shared<Reversed>(2, 1)),
+              HasSubstr("shapes was [[2]] and is now [[1]]"));
+}
+
+}  // namespace
+}  // namespace ergon::test
