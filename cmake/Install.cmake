@@ -31,6 +31,7 @@ if(ERGON_BUNDLE_LIBRARIES)
   # One path serves the build too. CMake would pad another with an empty entry, and then misread it.
   set_target_properties(ergon_cli PROPERTIES
     INSTALL_RPATH "$ORIGIN/../${bundle};${torch_folder}" BUILD_WITH_INSTALL_RPATH ON)
+  install(CODE "if(POLICY CMP0207)\n  cmake_policy(SET CMP0207 NEW)\nendif()")
   install(TARGETS ergon_cli RUNTIME_DEPENDENCY_SET libraries)
   install(RUNTIME_DEPENDENCY_SET libraries DESTINATION ${bundle}
     POST_EXCLUDE_REGEXES "^/lib" "^/usr/lib")
