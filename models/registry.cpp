@@ -17,10 +17,10 @@ namespace {
 constexpr std::array kPotentials{
     PotentialKind{.name = "neural",
                   .make = make_neural_potential,
-                  .has_network = true,
+                  .takes_hidden = true,
                   .starts_at_base = true,
                   .learning_rate = 6e-3},
-    PotentialKind{.name = "mlp", .make = make_mlp_potential, .has_network = true},
+    PotentialKind{.name = "mlp", .make = make_mlp_potential, .takes_hidden = true},
     PotentialKind{.name = "gaussian",
                   .make = make_gaussian_potential,
                   .preprocess = "whiten",

@@ -17,7 +17,8 @@ struct Architecture {
   std::vector<std::int64_t> hidden = {};
 };
 
-/// Builds a potential at its starting weights. `base` is fitted to the training rows.
+/// Builds a potential at its starting weights. `base` is fitted to the training rows: a mixture if
+/// the potential starts at it, and else one Gaussian. On loading, it is a placeholder.
 using MakePotential = std::shared_ptr<Potential>(const Architecture& architecture,
                                                  const MixtureParameters& base,
                                                  Generator& generator);
@@ -26,10 +27,10 @@ using MakePotential = std::shared_ptr<Potential>(const Architecture& architectur
 struct PotentialKind {
   std::string_view name;
   MakePotential* make = nullptr;
-  bool has_network = false;
+  bool takes_hidden = false;    ///< If not, `Architecture::hidden` is empty.
   bool starts_at_base = false;  ///< If so, its chains start there too, and jump from there.
-  std::string_view preprocess = "auto";
-  double learning_rate = 3e-3;
+  std::string_view preprocess = "auto";  ///< The default of the option of this name.
+  double learning_rate = 3e-3;           ///< Likewise.
 };
 
 PotentialKind find_potential(std::string_view name);

@@ -24,9 +24,9 @@ constexpr std::int64_t kPanel = 8;  // As in table.txt.
 
 Error not_covered(std::string_view what) {
   return bad_input(
-      "{} cannot be a header, which holds only a table's built-in potentials, closed forms, "
-      "networks "
-      "and random fields. The model file is TorchScript: load it with torch::jit::load.",
+      "{} cannot be a header, which holds only Gaussian mixtures with or without Ergon's own "
+      "network, closed forms, Bayesian networks and random fields. The model file is TorchScript: "
+      "load it with torch::jit::load.",
       what);
 }
 

@@ -55,7 +55,7 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
   if (loss.is_for_images || options.crop)
     throw bad_input("crops and the objective map are for images, and this data is a table.");
   if (!options.hidden.empty()) check_hidden(options.hidden);
-  if (kind.has_network) {
+  if (kind.takes_hidden) {
     hidden = options.hidden.empty() ? std::vector<std::int64_t>{128, 128} : options.hidden;
   } else if (!options.hidden.empty()) {
     notices.emplace_back("The hidden layers are not used: this potential takes no widths.");
@@ -80,7 +80,7 @@ TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
   const double decay =
       std::min(1.0, 15000 / static_cast<double>(training_rows)) * (corrects_mixture() ? 0.1 : 0.01);
   return {.learning_rate = learning_rate,
-          .weight_decay = kind.has_network && kind.starts_at_base ? decay : 0,
+          .weight_decay = kind.takes_hidden && kind.starts_at_base ? decay : 0,
           .schedule = steps ? Schedule(*steps, /*patience=*/0)
                             : Schedule(most_steps, effort * 300, smallest_gain),
           .deadline = deadline,

@@ -45,7 +45,7 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std
     potential = load_script_potential(bytes);
   } else {
     const auto kind = find_potential(architecture.potential);
-    TORCH_CHECK(kind.has_network != architecture.hidden.empty());
+    TORCH_CHECK(kind.takes_hidden != architecture.hidden.empty());
     auto generator = seeded_generator(0);
     potential = kind.make(architecture, placeholder, generator);
   }

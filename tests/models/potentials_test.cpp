@@ -1,3 +1,4 @@
+#include <set>
 #include "models/registry.hpp"
 #include "tests/support/support.hpp"
 
@@ -36,6 +37,30 @@ TEST(Potentials, AllGrowAtLeastQuadraticallyAlongEveryRay) {
     const auto near_energies = potential->forward(1e5 * directions);
     EXPECT_GT(scalar(near_energies.min()), 0) << name;
     EXPECT_GT(scalar((potential->forward(2e5 * directions) / near_energies).min()), 3.995) << name;
+  }
+}
+
+NamedTensors starting_tensors(const std::string& name, std::int64_t width) {
+  auto generator = seeded_generator(0);
+  return tensors_of(*find_potential(name).make({.potential = name, .inputs = 2, .hidden = {width}},
+                                               MixtureParameters::standard_normal(2), generator));
+}
+
+TEST(Potentials, EachHasItsOwnName) {
+  const auto names = potential_names();
+  EXPECT_EQ(std::set(names.begin(), names.end()).size(), names.size());
+}
+
+TEST(Potentials, StartFromTheirGeneratorAndDeclaredWidthsAlone) {
+  const auto are_equal = [](const NamedTensors& a, const NamedTensors& b) {
+    return std::ranges::equal(
+        a, b, [](const auto& x, const auto& y) { return x.second.equal(y.second); });
+  };
+  for (const auto& name : potential_names()) {
+    const auto start = starting_tensors(name, 4);
+    EXPECT_TRUE(are_equal(start, starting_tensors(name, 4))) << name << " uses another generator";
+    EXPECT_NE(are_equal(start, starting_tensors(name, 8)), find_potential(name).takes_hidden)
+        << name << " has the wrong takes_hidden";
   }
 }
 
