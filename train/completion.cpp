@@ -10,7 +10,7 @@ namespace {
 constexpr std::string_view kScript = R"script({}_ergon() {{
   local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}}
   local command= offers= word
-  for word in "${{COMP_WORDS[@]:1:COMP_CWORD - 1}}"; do
+  for word in "${{COMP_WORDS[@]:1:$((COMP_CWORD - 1))}}"; do
     case "$command $word" in {}) command="$command $word" ;; esac
   done
   case "$command/$previous/$current" in
@@ -18,6 +18,11 @@ constexpr std::string_view kScript = R"script({}_ergon() {{
   COMPREPLY=($(compgen -W "$offers" -- "$current"))
 }}
 complete -o default -F _ergon ergon
+)script";
+
+constexpr std::string_view kZshPreamble =
+    R"script((( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i }
+autoload -Uz bashcompinit && bashcompinit
 )script";
 
 /// CLI11 shows an option's choices as TEXT:{a,b}.
@@ -70,8 +75,7 @@ class CompletionCommand final : public Command {
     std::string cases;
     add_cases(*program_, "", paths, cases);
     const auto script =
-        fmt::format(kScript, shell_ == "zsh" ? "autoload -Uz bashcompinit && bashcompinit\n" : "",
-                    fmt::join(paths, " | "), cases);
+        fmt::format(kScript, shell_ == "zsh" ? kZshPreamble : "", fmt::join(paths, " | "), cases);
     return {.text = script, .json = {{"script", script}}};
   }
 

@@ -1,8 +1,10 @@
 """Every ergon command that the manual or a --help shows runs, on generated files of those names."""
 
 import os
+import pty
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -133,3 +135,26 @@ class ManualTest(unittest.TestCase):
         self.assertEqual(offers("train", "d.csv", "--base", ""), ["mixture", "gaussian"])
         self.assertEqual(offers("toy", "r"), ["rings"])
         self.assertEqual(offers("train", "d"), [])
+
+    @unittest.skipUnless(shutil.which("zsh"), "needs zsh")
+    def test_tab_completes_in_zsh(self):
+        keys = (
+            "source <(ergon completion zsh); ergon() { echo $* > typed; exit }\n"
+            "ergon fi\t net\t --estim\t me\t\n"
+        )
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, keyboard)
+        self.addCleanup(os.close, terminal)
+        os.write(keyboard, keys.encode())
+        subprocess.run(
+            ["zsh", "--no-rcs", "-i"],
+            stdin=terminal,
+            stdout=terminal,
+            stderr=terminal,
+            cwd=self.folder,
+            env={**self.environment, "HOME": str(self.folder), "TERM": "vt100"},
+            start_new_session=True,
+            timeout=120,
+            check=True,
+        )
+        self.assertEqual((self.folder / "typed").read_text(), "fit network --estimate mean\n")
