@@ -21,9 +21,22 @@ namespace {
 struct Totals {
   std::int64_t rows = 0;
   std::int64_t impossible = 0;
+  std::int64_t incomplete = 0;
+  std::int64_t empty = 0;
   double weight = 0;
   double log_likelihood = 0;
 };
+
+/// A row's likelihood is of the cells that it has, so gaps shift the mean.
+void tell_of_gaps(const Totals& totals, Console& console) {
+  if (totals.empty > 0)
+    console.notice(fmt::format("The mean leaves out {} of {} rows, which have no values.",
+                               totals.empty, totals.rows));
+  if (totals.incomplete > totals.empty)
+    console.notice(fmt::format(
+        "{} of {} rows have missing cells, so the mean is not comparable with that of whole rows.",
+        totals.incomplete - totals.empty, totals.rows));
+}
 
 Outcome summarise(const Totals& totals, const LogZ& log_z) {
   const double mean = totals.log_likelihood / totals.weight;
@@ -118,14 +131,20 @@ class EvalCommand final : public Command {
       if (crf != nullptr) report::score_labels(*crf, *block, card);
       totals.rows += energy.size(0);
       totals.impossible += (is_impossible & (block->weights > 0)).sum().item<std::int64_t>();
-      totals.weight += scalar(block->weights.sum());
-      totals.log_likelihood +=
-          scalar(log_density.masked_fill(is_impossible, 0).dot(block->weights));
+      const auto is_missing = block->rows.isnan();
+      const auto is_empty = is_missing.all(1);
+      totals.incomplete += is_missing.any(1).sum().item<std::int64_t>();
+      totals.empty += is_empty.sum().item<std::int64_t>();
+      const auto weights = block->weights.masked_fill(is_empty, 0);
+      totals.weight += scalar(weights.sum());
+      totals.log_likelihood += scalar(log_density.masked_fill(is_impossible, 0).dot(weights));
       console.step("scoring rows", totals.rows);
     }
-    if (totals.weight == 0) throw bad_input("every row's weight is 0, so there is no mean.");
+    if (totals.weight == 0)
+      throw bad_input("every row is empty or has a weight of 0, so there is no mean.");
     if (writer) writer->commit();
     for (const auto& notice : reader.notices()) console.notice(notice);
+    tell_of_gaps(totals, console);
     auto outcome = summarise(totals, log_z);
     if (crf != nullptr) {
       outcome.text += report::scores_text(card, /*by_label=*/true);

@@ -29,8 +29,8 @@ double given_value(std::string_view column, std::string_view cell,
                     in_quotes(column), in_quotes(cell));
   }
   if (const auto level = io::find_level(levels, cell)) return static_cast<double>(*level);
-  throw bad_input("--given: {} is a level of {} that training did not see. The model knows {}.",
-                  in_quotes(cell), in_quotes(column), list_names(levels));
+  throw bad_input("--given: {} has no level {}. The model knows {}.", in_quotes(column),
+                  in_quotes(cell), list_names(levels));
 }
 
 class SampleCommand final : public Command {

@@ -163,8 +163,10 @@ std::vector<std::string> column_names(const Record* header, std::span<const Reco
 TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& format,
                          const std::string& file) {
   if (head.find('\0') != std::string_view::npos) {
-    throw bad_input("{} is not UTF-8 text: it may be UTF-16, or binary. Save it as UTF-8 CSV.",
-                    file);
+    throw bad_input(
+        "{} is not UTF-8 text: it may be UTF-16, or binary. Save a table as UTF-8 CSV, and a "
+        "picture as PNG or JPEG.",
+        file);
   }
   const auto skipped = skip_lines(
       head, head.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0, format.skip_lines);
@@ -204,6 +206,13 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
                   .style = detect_number_style(rows, delimiter, format, file)};
   if (const auto top = start.header.value_or(start.first_row); top > 0) {
     heading.notices.push_back(fmt::format("Skipped the text above line {}.", records[top].line));
+  }
+  if (header != nullptr && !format.header &&
+      std::ranges::any_of(header->cells, is_number_in_any_style)) {
+    heading.notices.push_back(
+        fmt::format("Line {0} is taken for the header, though it has numbers. If it is a title, "
+                    "pass --skip-lines {0}.",
+                    header->line));
   }
   if (header == nullptr && !format.header) {
     heading.notices.emplace_back("The file has no header, so its columns are x1, x2 and so on.");

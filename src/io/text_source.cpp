@@ -18,6 +18,7 @@ namespace ergon::io {
 namespace {
 
 constexpr std::int64_t kCellsInBatch = 1 << 18;
+constexpr std::int64_t kLongestPreamble = 500;
 
 /// CSV and its relatives, split by Arrow's parser. Cells stay text, so that a bad one can be named.
 class TextSource final : public Source {
@@ -201,9 +202,10 @@ class TextSource final : public Source {
 
   [[nodiscard]] Error wrong_width(std::int64_t line, std::size_t cells) const {
     return bad_input(
-        "{}, line {}: the row has {} cell{}, but the table has {} columns. Fix or delete "
-        "the row.",
-        file_, line, cells, cells == 1 ? "" : "s", heading().columns.size());
+        "{}, line {}: the row has {} cell{}, but the table has {} columns. Fix or delete the "
+        "row{}.",
+        file_, line, cells, cells == 1 ? "" : "s", heading().columns.size(),
+        line <= kLongestPreamble ? ", or pass --skip-lines if the table starts further down" : "");
   }
 
   std::shared_ptr<arrow::io::InputStream> stream_;

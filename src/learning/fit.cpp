@@ -29,10 +29,13 @@ Fitted from_closed_form(FitProblem& problem, graphs::DirectedFit directed) {
 }
 
 Fitted fit_nodes(FitProblem& problem, const std::vector<graphs::Node>& nodes) {
+  std::vector<std::string> notices;
+  problem.keep_rows(problem.x.isnan().all(1).logical_not(), notices, "no values");
   const auto rows = problem.rows();
   auto fitted =
       from_closed_form(problem, graphs::fit_network(problem.variables, nodes, rows,
                                                     problem.estimator, problem.options->prior));
+  fitted.summary.notices.insert(fitted.summary.notices.begin(), notices.begin(), notices.end());
   if (const auto missing =
           std::ranges::count_if(rows.values, [](double v) { return std::isnan(v); });
       missing > 0) {

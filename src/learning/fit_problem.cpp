@@ -108,17 +108,19 @@ graphs::Rows FitProblem::rows() const {
   return {.values = values_of(x), .width = variables.names.size(), .weights = values_of(weights)};
 }
 
-void FitProblem::keep_rows(const Tensor& is_whole, std::vector<std::string>& notices) {
-  const auto whole = is_whole.nonzero().flatten();
-  if (whole.size(0) == x.size(0)) return;
-  notices.push_back(fmt::format("Left out {} of {} rows, which have missing cells.",
-                                x.size(0) - whole.size(0), x.size(0)));
-  x = x.index_select(0, whole);
-  weights = weights.index_select(0, whole);
+void FitProblem::keep_rows(const Tensor& is_kept, std::vector<std::string>& notices,
+                           std::string_view have) {
+  const auto kept = is_kept.nonzero().flatten();
+  if (kept.size(0) == x.size(0)) return;
+  notices.push_back(fmt::format("Left out {} of {} rows, which have {}.", x.size(0) - kept.size(0),
+                                x.size(0), have));
+  x = x.index_select(0, kept);
+  weights = weights.index_select(0, kept);
   if (total_weight() == 0)
     throw bad_input(
-        "no row is complete, and this model leaves out rows with missing cells. Fill them in, or "
-        "leave out a sparse column.");
+        "no row is complete, and this model leaves out rows with {}. Fill them in, or leave out a "
+        "sparse column.",
+        have);
 }
 
 Tensor FitProblem::resample(std::int64_t count, Generator& generator) const {

@@ -17,8 +17,9 @@ struct FitProblem {
   [[nodiscard]] graphs::Rows rows() const;
   [[nodiscard]] double total_weight() const { return scalar(weights.sum()); }
 
-  /// Leaves out the rows that are not `is_whole`, and says so in `notices`.
-  void keep_rows(const Tensor& is_whole, std::vector<std::string>& notices);
+  /// Leaves out the rows that are not `is_kept`, and says in `notices` what they `have`.
+  void keep_rows(const Tensor& is_kept, std::vector<std::string>& notices,
+                 std::string_view have = "missing cells");
   void keep_whole_rows(std::vector<std::string>& notices) {
     keep_rows(x.isnan().any(1).logical_not(), notices);
   }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/errors.hpp"
+#include "learning/checks.hpp"
 #include "store/summary_json.hpp"
 
 namespace ergon {
@@ -46,7 +47,8 @@ Progress Trainer::advance() {
   }
   plan_for_deadline();
   progress.done = step_;
-  progress.total = schedule_.last_step();
+  // A time limit leaves the total open until the pace is known.
+  progress.total = schedule_.last_step() < kMostSteps ? schedule_.last_step() : 0;
   progress.validation_log_likelihood = best_.point.validation;
   if (curve_.size() > checks) {
     objective_->describe(

@@ -94,8 +94,8 @@ void SequenceReader::read_columns(std::string_view line, const FeatureTemplate& 
     if (format_.columns == 0) format_.columns = width_ - 1;
     if (width_ != format_.columns + 1 && (format_.needs_labels || width_ != format_.columns)) {
       throw lines_.error(
-          fmt::format("the row has {} columns, but the model takes {} and {} a label", width_,
-                      format_.columns, format_.needs_labels ? "needs" : "allows"));
+          fmt::format("the row has {} columns, but the model takes {} and then {} label", width_,
+                      format_.columns, format_.needs_labels ? "one more for the" : "an optional"));
     }
     feature_template.require_columns(format_.columns,
                                      fmt::format("{}, line {},", lines_.file(), lines_.number()));

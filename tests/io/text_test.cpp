@@ -74,6 +74,10 @@ TEST(TextTables, AnAmbiguousFileNamesTheOptionThatSettlesIt) {
   EXPECT_THAT(refusal_of(titled), HasSubstr("--skip-lines 1"));
   EXPECT_TRUE(near(read_text(titled, {.format = {.skip_lines = 1}}).rows, clean_rows(), 0));
 
+  EXPECT_THAT(read_text("2,north,south\n1.5,2,3\n4,5,6.5\n").notices,
+              Contains(HasSubstr("--skip-lines 1")));
+  EXPECT_THAT(refusal_of("3,wide\n1.5,2,3,7\n4,5,6.5,1\n0,2,1,5\n"), HasSubstr("--skip-lines"));
+
   EXPECT_THAT(refusal_of("a\n1,5\n2,25\n"), HasSubstr("--delimiter"));
   EXPECT_THAT(refusal_of("1.5,oops\n2.5,3\n4,5.5\n"), HasSubstr("--header"));
 }

@@ -17,6 +17,19 @@ TEST_F(Gaps, EvalKeepsARowForEachAndReadsStandardInput) {
                    at::stack({model.energy(x), model.log_prob(x), model.p_value(x)}, 1), 1e-9));
 }
 
+TEST_F(Gaps, RowsWithNoValuesDoNotChangeAMeanLikelihood) {
+  const std::string rows = "x,y\n1,0.25\n0.5,NA\n-0.5,1\n0,0.75\n";
+  folder.write("some.csv", rows);
+  folder.write("more.csv", rows + "NA,NA\n");
+  for (const auto* command : {"ergon eval m.pt --json", "ergon fit normal -o n.pt --json"}) {
+    const auto some = shell(fmt::format("{} some.csv", command)).json();
+    const auto more = shell(fmt::format("{} more.csv", command)).json();
+    EXPECT_NEAR(more["log_likelihood"].get<double>(), some["log_likelihood"].get<double>(), 1e-9);
+    EXPECT_THAT(some["notices"].dump(), HasSubstr("missing"));
+    EXPECT_THAT(more["notices"].dump(), HasSubstr("1 of 5 rows, which have no values"));
+  }
+}
+
 TEST_F(Gaps, ImputeLeavesEveryOtherCellAsItWas) {
   folder.write("d.csv", "code;x;y;note\n007;2,00;NA;\"a;b\"\n008;1,5e0;-0,50;=1+1\n");
   EXPECT_EQ(shell("ergon impute m.pt d.csv -o out.csv --json").json()["filled"], 1);
