@@ -42,9 +42,12 @@ TEST_F(LongRuns, SurviveSignalsAndEndWithTheSameWeights) {
 TEST_F(LongRuns, AFailedWriteLeavesTheEarlierModelWhole) {
   moons_model().save(folder / "m.pt");
   const auto before = folder.read("m.pt");
-  EXPECT_THAT(complaint("ulimit -f 20; ergon train d.csv -o m.pt --steps 5 -q"),
+  // With no folder for it, the thread sanitizer does without a scratch file that the limit would
+  // cut.
+  const std::string small_files = "ulimit -f 20; TMPDIR=none ";
+  EXPECT_THAT(complaint(small_files + "ergon train d.csv -o m.pt --steps 5 -q"),
               HasSubstr("cannot write m.pt"));
-  EXPECT_THAT(complaint("ulimit -f 20; ergon sample m.pt -n 5000 -o s.parquet -q"),
+  EXPECT_THAT(complaint(small_files + "ergon sample m.pt -n 5000 -o s.parquet -q"),
               HasSubstr("cannot write s.parquet"));
   EXPECT_EQ(folder.read("m.pt"), before);
   EXPECT_EQ(shell("ls").out, "d.csv\nm.pt\n");
