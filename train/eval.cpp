@@ -2,6 +2,7 @@
 
 #include "core/device.hpp"
 #include "core/errors.hpp"
+#include "core/rows.hpp"
 #include "ergon/model.hpp"
 #include "io/batches.hpp"
 #include "io/sequence_check.hpp"
@@ -131,9 +132,8 @@ class EvalCommand final : public Command {
       if (crf != nullptr) report::score_labels(*crf, *block, card);
       totals.rows += energy.size(0);
       totals.impossible += (is_impossible & (block->weights > 0)).sum().item<std::int64_t>();
-      const auto is_missing = block->rows.isnan();
-      const auto is_empty = is_missing.all(1);
-      totals.incomplete += is_missing.any(1).sum().item<std::int64_t>();
+      const auto is_empty = block->rows.isnan().all(1);
+      totals.incomplete += incomplete_rows(block->rows).numel();
       totals.empty += is_empty.sum().item<std::int64_t>();
       const auto weights = block->weights.masked_fill(is_empty, 0);
       totals.weight += scalar(weights.sum());
