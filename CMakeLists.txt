@@ -19,26 +19,27 @@ find_package(LBFGS REQUIRED)
 
 include(cmake/Targets.cmake)
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS src/sampling/kernels/*.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
 add_library(ergon_kernel OBJECT ${kernel_sources})
 target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
 ergon_target(ergon_kernel NO_TENSORS)
 
-file(GLOB graph_sources CONFIGURE_DEPENDS src/chains/*.cpp src/graphs/*.cpp src/notation/*.cpp)
-add_library(ergon_graphs OBJECT ${graph_sources})
-target_link_libraries(ergon_graphs PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX LBFGS::LBFGS)
-ergon_target(ergon_graphs NO_TENSORS)
+# Exact inference, convex fits and parsers work on plain arrays, in subfolders.
+file(GLOB plain_sources CONFIGURE_DEPENDS src/*/*/*.cpp)
+add_library(ergon_plain OBJECT ${plain_sources})
+target_link_libraries(ergon_plain PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX LBFGS::LBFGS)
+ergon_target(ergon_plain NO_TENSORS)
 
-file(GLOB library_sources CONFIGURE_DEPENDS
-  models/*.cpp src/core/*.cpp src/sampling/*.cpp src/inference/*.cpp src/learning/*.cpp
-  src/store/*.cpp src/inverse/*.cpp src/export/*.cpp)
+set(folders core density sampling inference archive training table image graphical sequence inverse)
+list(TRANSFORM folders REPLACE .+ "src/\\0/*.cpp")
+file(GLOB library_sources CONFIGURE_DEPENDS models/*.cpp ${folders} src/services/*.cpp)
 add_library(ergon STATIC ${library_sources}
-  $<TARGET_OBJECTS:ergon_kernel> $<TARGET_OBJECTS:ergon_graphs>)
+  $<TARGET_OBJECTS:ergon_kernel> $<TARGET_OBJECTS:ergon_plain>)
 add_library(ergon::ergon ALIAS ergon)
 target_include_directories(ergon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ergon PUBLIC cxx_std_20)
 target_link_libraries(ergon PUBLIC torch PRIVATE fmt::fmt hwy::hwy LBFGS::LBFGS OpenMP::OpenMP_CXX)
-file(GLOB header_parts CONFIGURE_DEPENDS src/export/*.txt)
+file(GLOB header_parts CONFIGURE_DEPENDS src/*/*.txt)
 ergon_embed(ergon ${header_parts})
 ergon_target(ergon)
 

@@ -7,11 +7,11 @@
 #include <iostream>
 
 #include "core/deadline.hpp"
-#include "learning/optimiser.hpp"
-#include "learning/potential_objective.hpp"
-#include "learning/table_examples.hpp"
 #include "models/registry.hpp"
 #include "sampling/jumps.hpp"
+#include "table/examples.hpp"
+#include "training/optimiser.hpp"
+#include "training/potential_objective.hpp"
 
 namespace ergon {
 namespace {

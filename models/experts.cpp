@@ -1,7 +1,7 @@
 #include <numbers>
 
+#include "image/target.hpp"
 #include "models/image_registry.hpp"
-#include "sampling/image_target.hpp"
 
 namespace ergon {
 namespace {

@@ -1,5 +1,5 @@
+#include "density/packing.hpp"
 #include "models/network.hpp"
-#include "sampling/packing.hpp"
 
 namespace ergon {
 namespace {

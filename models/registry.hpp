@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sampling/gaussian_mixture.hpp"
+#include "density/gaussian_mixture.hpp"
 
 namespace ergon {
 

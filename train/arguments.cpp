@@ -5,7 +5,7 @@
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
-#include "notation/names.hpp"
+#include "core/text/names.hpp"
 
 namespace ergon::cli {
 namespace fs = std::filesystem;

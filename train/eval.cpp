@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include "archive/parts.hpp"
+#include "archive/stored_model.hpp"
 #include "core/device.hpp"
 #include "core/errors.hpp"
 #include "core/rows.hpp"
@@ -10,9 +12,7 @@
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
 #include "report/label_scores.hpp"
-#include "store/model_file.hpp"
-#include "store/parts.hpp"
-#include "store/stored_model.hpp"
+#include "services/model_file.hpp"
 #include "train/command.hpp"
 #include "train/eval_images.hpp"
 

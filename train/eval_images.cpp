@@ -1,12 +1,12 @@
 #include "train/eval_images.hpp"
 
+#include "archive/parts.hpp"
 #include "core/errors.hpp"
 #include "ergon/io.hpp"
+#include "image/model.hpp"
+#include "inference/calibrations.hpp"
 #include "io/arrays.hpp"
 #include "io/images.hpp"
-#include "store/calibrations.hpp"
-#include "store/image_model.hpp"
-#include "store/parts.hpp"
 
 namespace ergon::cli {
 

@@ -1,7 +1,7 @@
 #include "ergon/export.hpp"
 
 #include "core/errors.hpp"
-#include "store/model_file.hpp"
+#include "services/model_file.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {

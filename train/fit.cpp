@@ -1,17 +1,17 @@
 #include "ergon/fit.hpp"
 
+#include "archive/parts.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "graphical/field_method.hpp"
+#include "graphical/fit_problem.hpp"
+#include "graphical/notation/bif.hpp"
+#include "graphical/notation/cliques.hpp"
 #include "io/cells.hpp"
 #include "io/graph_tables.hpp"
 #include "io/levels.hpp"
 #include "io/stream.hpp"
 #include "io/table_writer.hpp"
-#include "learning/field_method.hpp"
-#include "learning/fit_problem.hpp"
-#include "notation/bif.hpp"
-#include "notation/cliques.hpp"
-#include "store/parts.hpp"
 #include "train/fit_outcome.hpp"
 
 namespace ergon::cli {

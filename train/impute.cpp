@@ -1,8 +1,8 @@
+#include "archive/parts.hpp"
 #include "core/errors.hpp"
+#include "graphical/crf_model.hpp"
 #include "io/filled_batch.hpp"
 #include "io/table_writer.hpp"
-#include "store/crf_model.hpp"
-#include "store/parts.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {

@@ -1,7 +1,7 @@
 #include "ergon/model.hpp"
 #include "report/parameters.hpp"
 #include "report/verdict.hpp"
-#include "store/model_file.hpp"
+#include "services/model_file.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {

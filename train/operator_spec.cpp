@@ -3,10 +3,10 @@
 #include <ATen/ExpandUtils.h>
 
 #include "core/errors.hpp"
+#include "core/text/names.hpp"
 #include "inverse/operators.hpp"
 #include "io/cells.hpp"
 #include "io/images.hpp"
-#include "notation/names.hpp"
 
 namespace ergon::cli {
 namespace {

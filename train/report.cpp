@@ -3,7 +3,7 @@
 #include "core/files.hpp"
 #include "report/crf_report.hpp"
 #include "report/image_report.hpp"
-#include "store/model_file.hpp"
+#include "services/model_file.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {

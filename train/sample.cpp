@@ -1,18 +1,18 @@
 #include <cmath>
 
+#include "archive/parts.hpp"
 #include "core/device.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
+#include "core/text/names.hpp"
 #include "ergon/io.hpp"
 #include "ergon/model.hpp"
+#include "image/model.hpp"
 #include "io/batches.hpp"
 #include "io/images.hpp"
 #include "io/levels.hpp"
 #include "io/table_writer.hpp"
-#include "notation/names.hpp"
-#include "store/image_model.hpp"
-#include "store/model_file.hpp"
-#include "store/parts.hpp"
+#include "services/model_file.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {

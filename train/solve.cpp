@@ -1,11 +1,11 @@
+#include "archive/summary_json.hpp"
 #include "core/errors.hpp"
+#include "core/text/names.hpp"
 #include "inverse/operators.hpp"
 #include "io/cells.hpp"
 #include "io/images.hpp"
-#include "notation/names.hpp"
 #include "sampling/sampler.hpp"
-#include "store/model_file.hpp"
-#include "store/summary_json.hpp"
+#include "services/model_file.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {

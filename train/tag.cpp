@@ -1,17 +1,17 @@
 #include <arrow/record_batch.h>
 
+#include "archive/parts.hpp"
 #include "core/deadline.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
+#include "graphical/crf_model.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/sequence_check.hpp"
 #include "io/sequences.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
-#include "store/crf_model.hpp"
-#include "store/model_file.hpp"
-#include "store/parts.hpp"
+#include "services/model_file.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {

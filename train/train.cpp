@@ -9,13 +9,13 @@
 #include "ergon/image.hpp"
 #include "ergon/potential.hpp"
 #include "io/arrays.hpp"
-#include "learning/losses.hpp"
-#include "learning/prepared_data.hpp"
-#include "learning/recipe.hpp"
 #include "models/image_registry.hpp"
 #include "report/verdict.hpp"
+#include "table/prepared_data.hpp"
+#include "table/resolved_options.hpp"
 #include "train/command.hpp"
 #include "train/launcher.hpp"
+#include "training/losses.hpp"
 
 namespace ergon::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "graphs/annealing.hpp"
+#include "inference/log_weights.hpp"
 #include "sampling/sampler.hpp"
 
 namespace ergon {
@@ -56,7 +56,7 @@ double integrate(const Target& target, std::int64_t dimension, std::int64_t poin
 }  // namespace
 
 Estimate log_mean_weight(const Tensor& log_weights) {
-  return graphs::log_mean_weight(to_vector(log_weights));
+  return log_mean_weight(to_vector(log_weights));
 }
 
 Estimate importance_sampling(const Target& target, GaussianMixture& proposal, std::int64_t draws,

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/deadline.hpp"
+#include "density/gaussian_mixture.hpp"
 #include "ergon/summary.hpp"
-#include "sampling/gaussian_mixture.hpp"
 
 // Estimates of log ∫ exp(−E). A row's log-weight is −E − log q, for a normalised proposal q.
 namespace ergon {

@@ -2,8 +2,8 @@
 
 #include <ATen/ExpandUtils.h>
 
+#include "archive/script_potential.hpp"
 #include "core/errors.hpp"
-#include "store/script_potential.hpp"
 
 namespace ergon {
 namespace {

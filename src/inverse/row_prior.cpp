@@ -1,8 +1,8 @@
 #include "inverse/row_prior.hpp"
 
+#include "archive/parts.hpp"
 #include "core/errors.hpp"
-#include "store/parts.hpp"
-#include "store/table_model.hpp"
+#include "table/model.hpp"
 
 namespace ergon {
 namespace {

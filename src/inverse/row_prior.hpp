@@ -1,7 +1,7 @@
 #pragma once
 
+#include "density/gaussian_mixture.hpp"
 #include "ergon/model.hpp"
-#include "sampling/gaussian_mixture.hpp"
 #include "sampling/target.hpp"
 
 namespace ergon {

@@ -1,8 +1,8 @@
+#include "archive/parts.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
+#include "image/model.hpp"
 #include "inverse/solver.hpp"
-#include "store/image_model.hpp"
-#include "store/parts.hpp"
 
 namespace ergon {
 namespace {

@@ -6,12 +6,12 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
+#include "core/text/names.hpp"
 #include "io/checked.hpp"
 #include "io/npy.hpp"
 #include "io/pictures.hpp"
 #include "io/source.hpp"
 #include "io/stream.hpp"
-#include "notation/names.hpp"
 
 namespace ergon::io {
 namespace {

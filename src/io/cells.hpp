@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include "notation/names.hpp"
+#include "core/text/names.hpp"
 
 // What the text of one cell means.
 namespace ergon::io {

@@ -2,12 +2,12 @@
 
 #include <arrow/record_batch.h>
 #include <numeric>
+#include "archive/parts.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/table_writer.hpp"
-#include "store/parts.hpp"
 
 namespace ergon::io {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "ergon/io.hpp"
-#include "store/graph_model.hpp"
+#include "graphical/graph_model.hpp"
 
 // A categorical model beside its data, as tables for a person.
 namespace ergon::io {

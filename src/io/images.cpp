@@ -3,10 +3,10 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"
+#include "core/text/names.hpp"
 #include "ergon/io.hpp"
+#include "image/model.hpp"
 #include "io/pictures.hpp"
-#include "notation/names.hpp"
-#include "store/image_model.hpp"
 
 namespace ergon {
 namespace {

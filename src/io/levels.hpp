@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/text/vocabulary.hpp"
 #include "io/cells.hpp"
-#include "notation/vocabulary.hpp"
 
 // Categorical cells, and the levels that they stand for.
 namespace ergon::io {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "archive/parts.hpp"
 #include "core/utf8.hpp"
 #include "ergon/tagger.hpp"
-#include "store/chain_model.hpp"
-#include "store/parts.hpp"
+#include "sequence/model.hpp"
 
 namespace ergon::io {
 

@@ -2,10 +2,10 @@
 
 #include <arrow/buffer.h>
 
+#include "archive/parts.hpp"
 #include "io/checked.hpp"
 #include "io/stream.hpp"
-#include "store/chain_model.hpp"
-#include "store/parts.hpp"
+#include "sequence/model.hpp"
 
 namespace ergon::io {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "ergon/tagger.hpp"
-#include "notation/sequence_reader.hpp"
+#include "sequence/notation/sequence_reader.hpp"
 
 namespace ergon::io {
 

@@ -13,7 +13,7 @@
 #include "core/limits.hpp"
 #include "io/checked.hpp"
 
-#include "notation/names.hpp"
+#include "core/text/names.hpp"
 
 namespace ergon::io {
 namespace {

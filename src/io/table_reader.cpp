@@ -3,11 +3,11 @@
 #include <numeric>
 
 #include <arrow/record_batch.h>
+#include "archive/parts.hpp"
 #include "core/errors.hpp"
+#include "graphical/crf_model.hpp"
 #include "io/batches.hpp"
 #include "io/faults.hpp"
-#include "store/crf_model.hpp"
-#include "store/parts.hpp"
 
 namespace ergon::io {
 

@@ -4,10 +4,10 @@
 #include "report/graph_view.hpp"
 #include "report/label_scores.hpp"
 #include "report/page.hpp"
-#include "store/chain_model.hpp"
+#include "sequence/model.hpp"
 
+#include "archive/parts.hpp"
 #include "io/sequence_check.hpp"
-#include "store/parts.hpp"
 
 namespace ergon::report {
 namespace {

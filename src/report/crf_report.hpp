@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ergon/tagger.hpp"
+#include "graphical/crf_model.hpp"
 #include "report/report.hpp"
-#include "store/crf_model.hpp"
 
 namespace ergon::report {
 

@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "store/graph_parameters.hpp"
+#include "graphical/graph_parameters.hpp"
 
 namespace ergon::report {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/graph_model.hpp"
+#include "graphical/graph_model.hpp"
 
 // What the page shows of a graphical model. Positions are in the units of its SVG pictures.
 namespace ergon::report {

@@ -3,12 +3,12 @@
 #include <arrow/util/base64.h>
 
 #include "core/errors.hpp"
+#include "image/model.hpp"
 #include "io/images.hpp"
 #include "io/pictures.hpp"
 #include "report/page.hpp"
-#include "store/image_model.hpp"
 
-#include "store/parts.hpp"
+#include "archive/parts.hpp"
 
 namespace ergon::report {
 namespace {

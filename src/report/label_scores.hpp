@@ -1,8 +1,8 @@
 #pragma once
 
+#include "graphical/crf_model.hpp"
 #include "io/table_reader.hpp"
 #include "report/tagging_scores.hpp"
-#include "store/crf_model.hpp"
 
 namespace ergon::report {
 

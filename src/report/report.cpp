@@ -1,16 +1,16 @@
 #include "report/report.hpp"
 
+#include "archive/summary_json.hpp"
 #include "core/errors.hpp"
-#include "notation/names.hpp"
+#include "core/text/names.hpp"
 #include "report/crf_report.hpp"
 #include "report/graph_view.hpp"
 #include "report/page.hpp"
 #include "report/parameters.hpp"
 #include "report/slice.hpp"
 #include "report/survey.hpp"
-#include "store/summary_json.hpp"
 
-#include "store/parts.hpp"
+#include "archive/parts.hpp"
 
 namespace ergon::report {
 namespace {

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <set>
+#include "archive/parts.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
+#include "graphical/graph_model.hpp"
 #include "io/table_reader.hpp"
-#include "store/graph_model.hpp"
-#include "store/parts.hpp"
 
 namespace ergon::report {
 namespace {

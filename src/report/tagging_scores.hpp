@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "chains/scorecard.hpp"
 #include "ergon/tagger.hpp"
+#include "sequence/lattice/scorecard.hpp"
 
 namespace ergon::report {
 

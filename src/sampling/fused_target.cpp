@@ -3,9 +3,9 @@
 #include <atomic>
 #include <utility>
 
-#include "sampling/gaussian_mixture.hpp"
-#include "sampling/kernels/fitting.hpp"
-#include "sampling/packing.hpp"
+#include "density/gaussian_mixture.hpp"
+#include "density/packing.hpp"
+#include "kernels/fitting.hpp"
 
 namespace ergon {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "sampling/kernels/packed_energy.hpp"
+#include "kernels/packed_energy.hpp"
 #include "sampling/target.hpp"
 
 namespace ergon {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sampling/gaussian_mixture.hpp"
+#include "density/gaussian_mixture.hpp"
 #include "sampling/sampler.hpp"
 
 namespace ergon {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/device.hpp"
-#include "sampling/gaussian_mixture.hpp"
+#include "density/gaussian_mixture.hpp"
 
 namespace ergon {
 

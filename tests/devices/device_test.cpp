@@ -3,7 +3,7 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include "sampling/sampler.hpp"
-#include "store/model_file.hpp"
+#include "services/model_file.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/simulated_device.hpp"
 

@@ -1,6 +1,6 @@
 # The parsers use no LibTorch, so a second, instrumented copy of them is cheap.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-file(GLOB parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/notation/*.cpp)
+file(GLOB parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/core/text/*.cpp ${PROJECT_SOURCE_DIR}/src/*/notation/*.cpp)
 add_library(ergon_fuzzed OBJECT ${parsers})
 target_compile_options(ergon_fuzzed PUBLIC ${sanitizers} -fsanitize=fuzzer-no-link -O1 -g)
 target_compile_definitions(ergon_fuzzed PUBLIC _GLIBCXX_ASSERTIONS)

@@ -1,4 +1,4 @@
-#include "notation/bif.hpp"
+#include "graphical/notation/bif.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "notation/cliques.hpp"
+#include "graphical/notation/cliques.hpp"
 
 #include "tests/fuzz/fuzz.hpp"
 

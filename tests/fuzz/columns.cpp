@@ -1,4 +1,4 @@
-#include "notation/sequence_reader.hpp"
+#include "sequence/notation/sequence_reader.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void ergon::test::parse(const std::string& text) {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "notation/sequence_reader.hpp"
+#include "sequence/notation/sequence_reader.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void ergon::test::parse(const std::string& text) {

@@ -1,4 +1,4 @@
-#include "notation/model_string.hpp"
+#include "graphical/notation/model_string.hpp"
 
 #include "tests/fuzz/fuzz.hpp"
 

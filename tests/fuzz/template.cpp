@@ -1,4 +1,4 @@
-#include "notation/feature_template.hpp"
+#include "sequence/notation/feature_template.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void ergon::test::parse(const std::string& text) {

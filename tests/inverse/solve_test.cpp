@@ -1,8 +1,8 @@
 #include "ergon/solve.hpp"
 
 #include "ergon/fit.hpp"
+#include "image/model.hpp"
 #include "inverse/operators.hpp"
-#include "store/image_model.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {

@@ -1,4 +1,4 @@
-#include "store/archive.hpp"
+#include "archive/archive.hpp"
 #include "tests/support/program.hpp"
 
 namespace ergon::test {

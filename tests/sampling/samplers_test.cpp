@@ -87,16 +87,5 @@ TEST(Samplers, JumpsSetTheWeightsOfSeparatedModes) {
   }
 }
 
-TEST(Samplers, AMixtureDrawsItsOwnMoments) {
-  const auto covariances = at::tensor({1.0, 0.6, 0.6, 0.5, 0.3, -0.2, -0.2, 2.0}).view({2, 2, 2});
-  const auto means = at::tensor({1.0, 0.0, -1.0, 2.0}).view({2, 2});
-  const auto weights = at::tensor({0.25, 0.75});
-  auto generator = seeded_generator(0);
-  const auto x = GaussianMixture({.weights = weights, .means = means, .covariances = covariances})
-                     .draw(200000, generator);
-  const auto second_moments = covariances + means.unsqueeze(2) * means.unsqueeze(1);
-  EXPECT_TRUE(near(x.t().mm(x) / 200000, (weights.view({2, 1, 1}) * second_moments).sum(0), 0.012));
-}
-
 }  // namespace
 }  // namespace ergon::test

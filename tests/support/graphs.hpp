@@ -2,14 +2,14 @@
 
 #include <numeric>
 
-#include "graphs/graphical_model.hpp"
+#include "graphical/exact/graphical_model.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
 
 /// Two to six variables of two to four levels, with random cliques of up to three.
 inline graphs::GraphicalModel random_field(std::uint64_t seed) {
-  graphs::Random random(seed);
+  Random random(seed);
   std::vector<std::size_t> levels(2 + random() % 5);
   for (auto& count : levels) count = 2 + random() % 3;
   std::vector<graphs::Scope> cliques(1 + random() % 7, graphs::Scope(levels.size()));
@@ -75,5 +75,9 @@ inline nlohmann::json parameters_of(const Model& model) {
   return nlohmann::json::parse(model.describe())["parameters"];
 }
 inline Fit fit_of(const TrainResult& result) { return result.summary.fit.value_or(Fit()); }
+
+inline double objective_of(const Summary& summary) {
+  return summary.fit.value_or(Fit()).objective.value_or(NAN);
+}
 
 }  // namespace ergon::test

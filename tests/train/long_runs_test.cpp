@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "store/archive.hpp"
+#include "archive/archive.hpp"
 #include "tests/support/program.hpp"
 
 namespace ergon::test {

@@ -1,0 +1,80 @@
+#include "archive/summary_json.hpp"
+
+namespace ergon {
+namespace {
+
+// Each list of keys serves both for writing and for reading.
+void each_key_of_fit(auto& fit, const auto& visit) {
+  visit("family", fit.family);
+  visit("estimate", fit.estimate);
+  visit("method", fit.method);
+  visit("reason", fit.reason);
+  visit("rows", fit.rows);
+  visit("log_likelihood", fit.log_likelihood);
+  visit("free_parameters", fit.free_parameters);
+  visit("objective", fit.objective);
+  visit("g2", fit.g2);
+  visit("df", fit.df);
+}
+
+void each_key_of_summary(auto& summary, const auto& visit) {
+  visit("training_rows", summary.training_rows);
+  visit("steps", summary.steps);
+  visit("best_step", summary.best_step);
+  visit("rollbacks", summary.rollbacks);
+  visit("stop_reason", summary.stop_reason);
+  visit("log_z", summary.log_z);
+  visit("notices", summary.notices);
+  visit("denoising", summary.denoising);
+  if (!summary.fit) visit("validation_rows", summary.validation_rows);
+  if (summary.denoising) return;
+  if (!summary.fit || summary.fit->method == "sml") visit("chains", summary.chains);
+  if (summary.fit) return;
+  visit("validation_log_likelihood", summary.validation_log_likelihood);
+  visit("baseline", summary.baseline);
+  visit("gain", summary.gain);
+  visit("curve", summary.curve);
+}
+
+struct Writer {
+  nlohmann::json* json;
+
+  template <class Value>
+  void operator()(const char* key, const Value& value) const {
+    (*json)[key] = value;
+  }
+
+  template <class Value>
+  void operator()(const char* key, const std::optional<Value>& value) const {
+    if (value) (*json)[key] = *value;
+  }
+};
+
+struct Reader {
+  const nlohmann::json* json;
+
+  template <class Value>
+  void operator()(const char* key, Value& value) const {
+    json->at(key).get_to(value);
+  }
+
+  template <class Value>
+  void operator()(const char* key, std::optional<Value>& value) const {
+    if (json->contains(key)) (*this)(key, value.emplace());
+  }
+};
+
+}  // namespace
+
+void to_json(nlohmann::json& json, const Summary& summary) {
+  each_key_of_summary(summary, Writer{&json});
+  if (summary.fit) each_key_of_fit(*summary.fit, Writer{&json["fit"]});
+}
+
+void from_json(const nlohmann::json& json, Summary& summary) {
+  if (json.contains("fit")) each_key_of_fit(summary.fit.emplace(), Reader{&json["fit"]});
+
+  each_key_of_summary(summary, Reader{&json});
+}
+
+}  // namespace ergon

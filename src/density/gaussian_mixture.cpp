@@ -1,0 +1,92 @@
+#include "density/gaussian_mixture.hpp"
+
+#include <cmath>
+#include <numbers>
+#include "density/packing.hpp"
+
+namespace ergon {
+
+MixtureParameters MixtureParameters::standard_normal(std::int64_t dimension) {
+  return {.weights = at::ones({1}, at::kDouble),
+          .means = at::zeros({1, dimension}, at::kDouble),
+          .covariances = at::eye(dimension, at::kDouble).unsqueeze(0)};
+}
+
+MixtureParameters blend(const MixtureParameters& first, const MixtureParameters& second,
+                        double second_weight) {
+  return {.weights = at::cat({first.weights * (1 - second_weight), second.weights * second_weight}),
+          .means = at::cat({first.means, second.means}),
+          .covariances = at::cat({first.covariances, second.covariances})};
+}
+
+MixtureForm MixtureParameters::form() const {
+  const auto dimension = means.size(1);
+  const auto roots = at::linalg_cholesky(covariances);
+  const auto factors = at::linalg_solve_triangular(
+      roots, at::eye(dimension, at::kDouble).expand_as(roots), /*upper=*/false);
+  return {.log_scales = weights.log() - roots.diagonal(0, 1, 2).log().sum(1) -
+                        0.5 * static_cast<double>(dimension) * std::log(2 * std::numbers::pi),
+          .factors = factors,
+          .offsets = -factors.matmul(means.unsqueeze(2)).squeeze(2)};
+}
+
+Tensor mixture_energy(const Tensor& x, const MixtureForm& form) {
+  // With the components last, every pass runs along memory.
+  const auto offsets = form.offsets.t();
+  const auto residuals =
+      at::addmm(offsets.flatten(), x, form.factors.permute({2, 1, 0}).flatten(1));
+  const auto log_terms =
+      form.log_scales.sub(residuals.square().unflatten(1, offsets.sizes()).sum(1), 0.5);
+  // An exponential that underflows is slow, and the floor is below any sum's rounding.
+  const auto largest = log_terms.detach().amax(1, /*keepdim=*/true);
+  return -((log_terms - largest).clamp_min(-60).exp().sum(1).log() + largest.squeeze(1));
+}
+
+GaussianMixture::GaussianMixture(const MixtureParameters& parameters) {
+  const auto form = parameters.form();
+  const auto keep = [this](const std::string& name, const Tensor& value) {
+    return register_buffer(name, value.to(at::kFloat).contiguous());
+  };
+  log_scales_ = keep("log_scales", form.log_scales);
+  factors_ = keep("factors", form.factors);
+  offsets_ = keep("offsets", form.offsets);
+  boundaries_ = keep("boundaries", parameters.weights.cumsum(0).slice(0, 0, -1));
+  means_ = keep("means", parameters.means);
+  roots_ = keep("roots", at::linalg_cholesky(parameters.covariances));
+}
+
+Tensor GaussianMixture::forward(const Tensor& x) { return mixture_energy(x, form()); }
+
+std::shared_ptr<const kernel::PackedMixture> GaussianMixture::packed() const {
+  const std::scoped_lock lock(mutex_);
+  if (!packed_ || !packed_from_.is_alias_of(factors_)) {
+    packed_ = pack_mixture(form());
+    packed_from_ = factors_.detach();
+  }
+  return packed_;
+}
+
+Tensor GaussianMixture::energy(const Tensor& x) const {
+  return x.is_cpu() ? make_fused_target(fused_form())->energy(x) : mixture_energy(x, form());
+}
+
+Tensor GaussianMixture::draw(std::int64_t count, Generator& generator) const {
+  if (!means_.is_cpu()) {
+    const auto uniforms = at::rand({count}, generator, means_.options());
+    return place(uniforms, at::randn({count, means_.size(1)}, generator, means_.options()));
+  }
+  const auto mixture = packed();
+  const auto seed = next_seed(generator);
+  const auto draws = at::empty({count, factors_.size(2)}, at::kFloat);
+  auto* values = draws.mutable_data_ptr<float>();
+  for_chains(count, [&](kernel::ChainRange range) { kernel::draw(*mixture, range, seed, values); });
+  return draws.to(means_.dtype());
+}
+
+Tensor GaussianMixture::place(const Tensor& uniforms, const Tensor& normals) const {
+  const auto component = at::bucketize(uniforms, boundaries_);
+  return means_.index_select(0, component) +
+         roots_.index_select(0, component).bmm(normals.unsqueeze(2)).squeeze(2);
+}
+
+}  // namespace ergon

@@ -1,0 +1,78 @@
+#include "density/packing.hpp"
+
+namespace ergon {
+namespace {
+
+std::vector<float> to_floats(const Tensor& values) {
+  const auto floats = as_floats(values);
+  return {floats.const_data_ptr<float>(), floats.const_data_ptr<float>() + floats.numel()};
+}
+
+}  // namespace
+
+kernel::PackedComponents pack_components(const MixtureForm& form) {
+  const auto count = form.log_scales.numel();
+  const auto dimension = form.factors.size(2);
+  TORCH_CHECK(count * dimension > 0 && form.factors.numel() == count * dimension * dimension &&
+                  form.offsets.numel() == count * dimension,
+              "a mixture's shapes do not fit each other");
+  return {static_cast<std::size_t>(count), static_cast<std::size_t>(dimension),
+          as_floats(form.log_scales).const_data_ptr<float>(),
+          as_floats(form.factors).const_data_ptr<float>(),
+          as_floats(form.offsets).const_data_ptr<float>()};
+}
+
+std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& form) {
+  auto components = pack_components(form);
+  const auto exact = [](const Tensor& values) { return values.detach().to(at::kCPU, at::kDouble); };
+  const auto factors = exact(form.factors);
+  const auto offsets = exact(form.offsets).unsqueeze(2);
+  const auto dimension = factors.size(2);
+
+  const auto lower = at::tril_indices(dimension, dimension);
+  const auto precisions =
+      factors.mT().bmm(factors).flatten(1).index_select(1, lower[0] * dimension + lower[1]);
+  const auto pulls = as_floats(at::cat({precisions, factors.mT().bmm(offsets).squeeze(2)}, 1).t());
+
+  const auto weights = (exact(form.log_scales) - factors.diagonal(0, 1, 2).log().sum(1)).softmax(0);
+  const auto identity = at::eye(dimension, at::kDouble).expand_as(factors);
+  const auto placements =
+      at::linalg_solve_triangular(factors, at::cat({-offsets, identity}, 2), /*upper=*/false).mT();
+  const auto spare =
+      static_cast<std::int64_t>(kernel::padded(dimension, kernel::kWidestVector)) - dimension;
+  return std::make_shared<kernel::PackedMixture>(kernel::PackedMixture{
+      .components = std::move(components),
+      .pulls = kernel::PackedMatrix(pulls.const_data_ptr<float>(), nullptr, pulls.size(0),
+                                    pulls.size(1)),
+      .whitening = factors.size(0) > 1
+                       ? kernel::PackedMatrix()
+                       : kernel::PackedMatrix(as_floats(factors).const_data_ptr<float>(),
+                                              as_floats(offsets).const_data_ptr<float>(), dimension,
+                                              dimension),
+      .boundaries = to_floats(weights.cumsum(0).slice(0, 0, -1)),
+      .placements = to_floats(at::constant_pad_nd(placements, {0, spare}))});
+}
+
+kernel::PackedEnergy pack_energy(const FusedForm& form) {
+  kernel::PackedEnergy model{.mixture = form.packed ? form.packed : pack_mixture(form.mixture)};
+  if (form.layers.empty()) return model;
+
+  auto inputs = static_cast<std::int64_t>(model.dimension());
+  for (const auto& [weight, bias] : form.layers) {
+    TORCH_CHECK(weight.dim() == 2 && weight.size(1) == inputs && weight.size(0) == bias.numel() &&
+                    weight.numel() > 0,
+                "a layer's shape does not fit its neighbours");
+    model.layers.emplace_back(as_floats(weight).const_data_ptr<float>(),
+                              as_floats(bias).const_data_ptr<float>(), weight.size(0), inputs);
+    inputs = weight.size(0);
+  }
+  TORCH_CHECK(form.readout.numel() == inputs && form.waves <= form.layers[0].bias.numel(),
+              "the network's readout does not fit its layers");
+  model.waves = form.waves;
+  model.readout = to_floats(form.readout);
+  model.readout.resize(kernel::padded(inputs));
+  model.bound = static_cast<float>(form.bound);
+  return model;
+}
+
+}  // namespace ergon

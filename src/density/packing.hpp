@@ -1,0 +1,29 @@
+#pragma once
+
+#include <ATen/Parallel.h>
+
+#include "kernels/kernel.hpp"
+#include "sampling/fused_target.hpp"
+
+// From tensors to the kernel's arrays. The checks stand between a malformed model and raw pointers.
+namespace ergon {
+
+inline Tensor as_floats(const Tensor& values) {
+  return values.detach().to(at::kCPU, at::kFloat).contiguous();
+}
+
+kernel::PackedComponents pack_components(const MixtureForm& form);
+std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& form);
+kernel::PackedEnergy pack_energy(const FusedForm& form);
+
+/// Shares whole tiles among LibTorch's threads.
+template <class Work>
+void for_chains(std::int64_t chains, const Work& work) {
+  const auto tile = static_cast<std::int64_t>(kernel::tile_size());
+  at::parallel_for(0, (chains + tile - 1) / tile, 1, [&](std::int64_t first, std::int64_t last) {
+    work(kernel::ChainRange{.begin = static_cast<std::size_t>(first * tile),
+                            .end = static_cast<std::size_t>(std::min(last * tile, chains))});
+  });
+}
+
+}  // namespace ergon

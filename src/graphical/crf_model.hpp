@@ -1,0 +1,55 @@
+#pragma once
+
+#include "archive/archive.hpp"
+#include "archive/stored_model.hpp"
+#include "graphical/exact/posterior.hpp"
+#include "inference/calibrations.hpp"
+
+namespace ergon {
+
+/// A conditional random field over a table's label columns. Its energy is −log p(labels | the other
+/// columns), with missing labels summed out.
+struct CrfModel final : StoredModel {
+  CrfModel() : calibrations_([this](const Tensor& hidden) { return reference_energies(hidden); }) {}
+
+  /// Throws if the archive's parts do not fit each other.
+  static std::shared_ptr<CrfModel> rebuild(const Archive& stored);
+
+  [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
+  [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
+  [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const override;
+  [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
+  [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
+                                    Generator& generator) const override;
+  [[nodiscard]] Imputation impute(const Tensor& x, double level) const override;
+  [[nodiscard]] Tensor best(const Tensor& x) const override;
+  [[nodiscard]] nlohmann::json own_description() const override;
+  [[nodiscard]] NamedTensors tensors() const override;
+  [[nodiscard]] std::string script() const override;
+
+  /// `[N, F]` features: standardised values, and an indicator for each level. A missing cell is 0.
+  [[nodiscard]] Tensor design(const Tensor& x) const;
+
+  /// `[N, unary cells]`: each level's probability, with every label of `x` missing.
+  [[nodiscard]] Tensor marginals(const Tensor& x) const;
+
+  /// The label columns, in the field's order.
+  [[nodiscard]] graphs::Variables variables() const;
+
+  Tensor labels;  ///< Their places among the columns.
+  graphs::GraphicalModel field;
+  Tensor inputs;   ///< `[F, 4]`: each feature's column, level (or −1), centre and scale.
+  Tensor weights;  ///< `[F, unary cells]`
+
+ private:
+  using Visit = std::function<void(std::int64_t index, const graphs::GraphicalModel& own,
+                                   graphs::Posterior& posterior, const double* row)>;
+
+  /// Gives each row its own field, and the posterior of its missing labels in that.
+  void for_rows(const Tensor& x, const Visit& visit) const;
+  [[nodiscard]] Tensor reference_energies(const Tensor& hidden) const;
+
+  Calibrations calibrations_;
+};
+
+}  // namespace ergon

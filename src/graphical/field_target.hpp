@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+
+#include "graphical/exact/gibbs.hpp"
+#include "sampling/sampler.hpp"
+
+namespace ergon {
+
+/// An energy over categories, which has no gradient. Its chains are int32 rows of level indices.
+class DiscreteTarget : public Target {
+ public:
+  [[nodiscard]] Evaluation evaluate(const Tensor& x) const final;
+
+  /// Redraws each variable in turn given the others, `count` times over.
+  virtual void sweep(Tensor& x, std::int64_t count, Generator& generator) const = 0;
+};
+
+/// Gibbs sweeps, on a `DiscreteTarget`.
+std::unique_ptr<Sampler> make_gibbs(std::int64_t sweeps);
+
+/// A random field: E = −Σ tables − Σ fields.
+class FieldTarget final : public DiscreteTarget {
+ public:
+  /// `fields`, if any, is `[chains, unary cells]`: what each chain's own features add. `graph` and
+  /// `sweep` must outlive this.
+  FieldTarget(const graphs::FactorGraph& graph, const graphs::Sweep& sweep, graphs::Tables tables,
+              const Tensor& fields = {});
+
+  [[nodiscard]] Tensor energy(const Tensor& x) const override;
+  void sweep(Tensor& x, std::int64_t count, Generator& generator) const override;
+
+  /// Each row's Σ log p(variable | the others).
+  [[nodiscard]] Tensor pseudo_likelihoods(const Tensor& x) const;
+
+ private:
+  using Fields = std::vector<graphs::Lanes<float>>;
+
+  /// Gives the states as `work` leaves them.
+  Tensor for_blocks(const Tensor& x, std::uint64_t seed,
+                    const std::function<void(graphs::ChainBlock&, const Fields&)>& work) const;
+
+  const graphs::FactorGraph* graph_;
+  const graphs::Sweep* sweep_;
+  graphs::Tables tables_;
+  Tensor fields_;
+};
+
+}  // namespace ergon

@@ -1,0 +1,134 @@
+#include "graphical/fit_problem.hpp"
+
+#include <set>
+
+#include "archive/stored_model.hpp"
+#include "core/catalogue.hpp"
+#include "core/limits.hpp"
+#include "core/text/names.hpp"
+#include "core/utf8.hpp"
+#include "training/checks.hpp"
+
+namespace ergon {
+namespace {
+
+struct EstimateKind {
+  std::string_view name;
+  graphs::Estimator estimator;
+};
+
+constexpr std::array kEstimates{
+    EstimateKind{.name = "mle", .estimator = graphs::Estimator::mle},
+    EstimateKind{.name = "map", .estimator = graphs::Estimator::map},
+    EstimateKind{.name = "mean", .estimator = graphs::Estimator::mean},
+};
+
+/// Returns whether any value is set.
+bool check_prior(const Prior& prior, std::size_t continuous) {
+  bool any = false;
+  const auto check = [&](std::string_view name, const std::vector<double>& values, double above) {
+    for (const double value : values) {
+      any = true;
+      if (value > above && std::isfinite(value)) continue;
+      throw bad_input(
+          "the prior's {} is {}, but it must be finite and above {}, or there is no such "
+          "distribution.",
+          name, value, above);
+    }
+  };
+  check("Dirichlet value", prior.dirichlet, 0);
+  check("mean", prior.mean, -HUGE_VAL);
+  check("scale", prior.scale, 0);
+  for (const auto& [name, value] :
+       {std::pair("count", prior.count), std::pair("shape", prior.shape), std::pair("df", prior.df),
+        std::pair("variance", prior.variance)}) {
+    if (value) check(name, {*value}, 0);
+  }
+  for (const auto size : {prior.mean.size(), prior.scale.size()}) {
+    if (size > 1 && size != continuous)
+      throw bad_input(
+          "the prior lists {} values for {} continuous columns. Give one, or one for each.", size,
+          continuous);
+  }
+  return any;
+}
+
+Levels checked_levels(Levels levels, const std::vector<std::string>& columns) {
+  if (levels.empty()) levels.resize(columns.size());
+  if (levels.size() != columns.size())
+    throw bad_input("there are {} lists of levels for {} columns.", levels.size(), columns.size());
+  for (std::size_t j = 0; j < levels.size(); ++j) {
+    for (const auto& level : levels[j]) require_utf8("the level", level);
+    if (std::set(levels[j].begin(), levels[j].end()).size() < levels[j].size())
+      throw bad_input("the column {} lists a level twice.", in_quotes(columns[j]));
+  }
+  return levels;
+}
+
+Tensor checked_weights(const Tensor& given, std::int64_t rows) {
+  if (!given.defined()) return at::ones({rows}, at::kDouble);
+  if (given.sizes() != at::IntArrayRef{rows})
+    throw bad_input("the weights must be [{}], but they are {}.", rows, c10::str(given.sizes()));
+  auto weights = given.detach().to(at::kCPU, at::kDouble).contiguous();
+  const auto bad = ((weights >= 0) & weights.isfinite()).logical_not().nonzero();
+  if (bad.size(0) == 0) return weights;
+  const auto row = bad[0][0].item<std::int64_t>();
+  throw bad_input("row {} has the weight {}. A weight must be finite, and not negative.", row + 1,
+                  scalar(weights[row]));
+}
+
+}  // namespace
+
+FitProblem::FitProblem(const Tensor& data, const Tensor& row_weights, const FitOptions& chosen)
+    : options(&chosen),
+      supervisor(chosen.progress, chosen.family == "crf" ? chosen.team : nullptr),
+      x(data.detach().to(at::kCPU, at::kDouble).contiguous()) {
+  variables.names = column_names(chosen.columns, x.sizes(), kMostFileColumns);
+  variables.levels = checked_levels(chosen.levels, variables.names);
+  require_cells(x, variables.names, variables.levels, "fit");
+  weights = checked_weights(row_weights, x.size(0));
+  if (total_weight() == 0) throw bad_input("there is no row with a weight above 0. Add the data.");
+  if (std::isinf(total_weight()))
+    throw bad_input("the weights are too large to add up. Scale them down.");
+
+  const auto continuous = std::ranges::count_if(variables.levels, &std::vector<std::string>::empty);
+  if (chosen.family != "crf")
+    require_within<std::int64_t>("the number of continuous columns", continuous, 0, kMostColumns);
+  const bool has_prior = check_prior(chosen.prior, continuous);
+  fit.family = chosen.family;
+  fit.estimate = chosen.estimate.value_or(has_prior ? "map" : "mle");
+  estimator = find_in(kEstimates, fit.estimate, "estimate").estimator;
+  if (has_prior && estimator == graphs::Estimator::mle)
+    throw bad_input("the MLE takes no prior. Leave the prior out, or use --estimate map.");
+  if (chosen.steps)
+    require_within<std::int64_t>("the number of steps", *chosen.steps, 1, kMostSteps);
+}
+
+graphs::Rows FitProblem::rows() const {
+  return {.values = values_of(x), .width = variables.names.size(), .weights = values_of(weights)};
+}
+
+void FitProblem::keep_rows(const Tensor& is_kept, std::vector<std::string>& notices,
+                           std::string_view have) {
+  const auto kept = is_kept.nonzero().flatten();
+  if (kept.size(0) == x.size(0)) return;
+  notices.push_back(fmt::format("Left out {} of {} rows, which have {}.", x.size(0) - kept.size(0),
+                                x.size(0), have));
+  x = x.index_select(0, kept);
+  weights = weights.index_select(0, kept);
+  if (total_weight() == 0)
+    throw bad_input(
+        "no row is complete, and this model leaves out rows with {}. Fill them in, or leave out a "
+        "sparse column.",
+        have);
+}
+
+Tensor FitProblem::resample(std::int64_t count, Generator& generator) const {
+  const auto marks = (at::randperm(count, generator, at::kDouble) + 0.5) *
+                     (total_weight() / static_cast<double>(count));
+  return x.index_select(0, at::searchsorted(weights.cumsum(0), marks).clamp_max(x.size(0) - 1));
+}
+
+std::vector<std::string> estimate_names() { return names_in(kEstimates); }
+
+}  // namespace ergon

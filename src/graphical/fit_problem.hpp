@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "core/tensor.hpp"
+#include "ergon/options.hpp"
+#include "graphical/exact/closed_forms.hpp"
+#include "training/supervisor.hpp"
+
+namespace ergon {
+
+/// The rows and options of a fit, checked.
+struct FitProblem {
+  /// `row_weights` may be undefined. `chosen` must outlive this.
+  FitProblem(const Tensor& data, const Tensor& row_weights, const FitOptions& chosen);
+
+  [[nodiscard]] graphs::Rows rows() const;
+  [[nodiscard]] double total_weight() const { return scalar(weights.sum()); }
+
+  /// Leaves out the rows that are not `is_kept`, and says in `notices` what they `have`.
+  void keep_rows(const Tensor& is_kept, std::vector<std::string>& notices,
+                 std::string_view have = "missing cells");
+  void keep_whole_rows(std::vector<std::string>& notices) {
+    keep_rows(x.isnan().any(1).logical_not(), notices);
+  }
+
+  /// `count` rows in random order, each about as often as its weight says.
+  [[nodiscard]] Tensor resample(std::int64_t count, Generator& generator) const;
+
+  const FitOptions* options;
+  Supervisor supervisor;
+  graphs::Variables variables;
+  Tensor x;  ///< Contiguous float64.
+  Tensor weights;
+  graphs::Estimator estimator = graphs::Estimator::mle;
+  Fit fit;  ///< Each stage fills in what it knows.
+};
+
+/// What fitting one family gives.
+struct Fitted {
+  graphs::GraphicalModel model = {};
+  graphs::Tables margins = {};  ///< The data's.
+  Summary summary = {};
+};
+
+std::vector<std::string> estimate_names();
+
+}  // namespace ergon

@@ -1,0 +1,131 @@
+#include "graphical/graph_model.hpp"
+
+#include "core/errors.hpp"
+#include "graphical/patterns.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kStoredRows = 1000;
+constexpr double kFewestCalibrationRows = 50;
+constexpr double kCalibrationCost = 1e8;  // Table lookups, for each pattern of missing cells.
+
+Tensor joint_energy(const graphs::GraphicalModel& model, const Tensor& x) {
+  const auto rows = x.contiguous();
+  auto energies = at::empty({rows.size(0)}, at::kDouble);
+  const auto* row = rows.const_data_ptr<double>();
+  for (auto& energy : values_of(energies)) {
+    energy = -model.log_density(row);
+    row += model.graph.variables();
+  }
+  return energies;
+}
+
+}  // namespace
+
+GraphModel::GraphModel(std::string family_name, graphs::Variables variables,
+                       graphs::GraphicalModel model, graphs::Tables data_margins)
+    : family(std::move(family_name)),
+      graphical(std::move(model)),
+      margins(std::move(data_margins)),
+      calibrations_([this](const Tensor& hidden) { return reference_energies(hidden); }) {
+  columns = std::move(variables.names);
+  levels = std::move(variables.levels);
+}
+
+void GraphModel::calibrate(const Tensor& rows, Generator& generator) {
+  const auto whole = by_completeness(rows, std::identity(), [&](const Tensor& incomplete) {
+    auto drawn = incomplete.clone();
+    visit_by_pattern(
+        graphical, incomplete, [&](graphs::Posterior& posterior, const RowVisit& visit) {
+          posterior.draw(visit.row, values_of(drawn[visit.index]), next_seed(generator));
+        });
+    return drawn;
+  });
+  // A row that the model rules out cannot be completed.
+  const auto kept = whole.index_select(0, complete_rows(whole));
+  held_out_energies = as_reference(joint_energy(graphical, kept));
+  held_out_rows = kept.slice(0, 0, kStoredRows).clone();
+}
+
+Tensor GraphModel::reference_energies(const Tensor& hidden) const {
+  const auto mask = values_of<bool>(hidden);
+  const double cost = graphs::Posterior(graphical, {mask.begin(), mask.end()}).cost();
+  const auto count = std::llround(std::max(kFewestCalibrationRows, kCalibrationCost / cost));
+  return marginal_energy(held_out_rows.slice(0, 0, count).masked_fill(hidden, NAN));
+}
+
+Tensor GraphModel::marginal_energy(const Tensor& x) const {
+  return by_completeness(
+      x, [&](const Tensor& rows) { return joint_energy(graphical, rows); },
+      [&](const Tensor& rows) {
+        auto energies = at::empty({rows.size(0)}, at::kDouble);
+        const auto out = values_of(energies);
+        visit_by_pattern(graphical, rows, [&](graphs::Posterior& posterior, const RowVisit& visit) {
+          out[visit.index] = -posterior.log_marginal(visit.row);
+        });
+        return energies;
+      });
+}
+
+Tensor GraphModel::marginal_score(const Tensor& x) const {
+  if (graphical.regressions.empty())
+    throw bad_input("score: every column is categorical, so there is no gradient.");
+  auto scores = at::zeros(x.sizes(), at::kDouble);
+  const auto out = values_of(scores);
+  visit_by_pattern(graphical, x, [&](graphs::Posterior& posterior, const RowVisit& visit) {
+    const auto score = out.subspan(visit.index * columns.size(), columns.size());
+    const bool is_possible = posterior.add_score(visit.row, score.data());
+    for (std::size_t v = 0; v < score.size(); ++v) {
+      if (!is_possible || !levels[v].empty() || std::isnan(visit.row[v])) score[v] = NAN;
+    }
+  });
+  return scores;
+}
+
+Tensor GraphModel::marginal_p_value(const Tensor& x) const {
+  return by_completeness(
+      x,
+      [&](const Tensor& rows) {
+        return share_as_high(held_out_energies, joint_energy(graphical, rows));
+      },
+      [&](const Tensor& rows) { return calibrations_.p_values(rows, marginal_energy(rows)); });
+}
+
+Tensor GraphModel::sample(std::int64_t count, Generator& generator) const {
+  auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
+  graphical.draw(values_of(draws), next_seed(generator));
+  return draws;
+}
+
+Tensor GraphModel::sample_given(const Tensor& given, std::int64_t count,
+                                Generator& generator) const {
+  if (given.isnan().all().item<bool>()) return sample(count, generator);
+  auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
+  visit_by_pattern(graphical, given, [&](graphs::Posterior& posterior, const RowVisit& visit) {
+    if (posterior.draw(visit.row, values_of(draws), next_seed(generator))) return;
+    throw bad_input(
+        "the model gives the given values probability zero. Give others, or fit with a prior.");
+  });
+  return draws;
+}
+
+Imputation GraphModel::impute(const Tensor& x, double level) const {
+  const auto all = at::stack({x, x, x, at::where(x.isnan(), x, 1.0)}, 2).contiguous();
+  auto out = all.accessor<double, 3>();
+  std::vector<graphs::Posterior::Guess> guesses(columns.size());
+  visit_by_pattern(graphical, x, [&](graphs::Posterior& posterior, const RowVisit& visit) {
+    if (!posterior.guess(visit.row, level, guesses.data())) return;
+    for (std::int64_t v = 0; v < x.size(1); ++v) {
+      const auto& [value, low, high, probability] = guesses[v];
+      if (std::isnan(visit.row[v]))
+        std::ranges::copy(std::array{value, low, high, probability}, out[visit.index][v].data());
+    }
+  });
+  return {.mean = all.select(2, 0),
+          .low = all.select(2, 1),
+          .high = all.select(2, 2),
+          .probability = all.select(2, 3)};
+}
+
+}  // namespace ergon

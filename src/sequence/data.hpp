@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/text/vocabulary.hpp"
+#include "ergon/sequence.hpp"
+#include "sequence/lattice/features.hpp"
+
+namespace ergon {
+
+/// Training sequences, read once and numbered.
+struct ChainData {
+  explicit ChainData(const SequenceSource& source);
+
+  /// Renumbers the attributes so that the commonest come first, as a network wants them.
+  void sort_attributes();
+
+  /// Signs that a file was not read as its writer meant.
+  [[nodiscard]] std::vector<std::string> doubts() const;
+
+  chains::Corpus corpus;
+  Vocabulary labels;
+  Vocabulary attributes;
+  std::vector<bool> on_transition;  ///< For each attribute.
+
+ private:
+  void add(const Sequence& sequence);
+};
+
+}  // namespace ergon

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/text/lines.hpp"
+#include "sequence/notation/feature_template.hpp"
+
+namespace ergon::notation {
+
+/// Streams sequences in CRFsuite's format or, given a template, in CRF++'s columns.
+class SequenceReader {
+ public:
+  struct Format {
+    std::optional<FeatureTemplate> feature_template = std::nullopt;
+    std::size_t columns = 0;  ///< That a model expects before the label; 0 for what the file has.
+    bool needs_labels = true;
+  };
+
+  SequenceReader(Lines lines, Format format)
+      : lines_(std::move(lines)), format_(std::move(format)) {}
+
+  /// Returns false at the end. A file without sequences is an error.
+  bool next(Sequence& sequence);
+
+  [[nodiscard]] std::size_t columns() const { return format_.columns; }
+
+  /// The latest sequence's cells, in the column format.
+  [[nodiscard]] const std::vector<std::vector<std::string>>& rows() const { return rows_; }
+
+ private:
+  void read_attributes(std::string_view line, Sequence& sequence);
+  void read_columns(std::string_view line, const FeatureTemplate& feature_template,
+                    Sequence& sequence);
+  [[nodiscard]] Attribute parse_attribute(std::string_view field) const;
+  [[nodiscard]] double parse_weight(std::string_view text, std::string_view field) const;
+
+  Lines lines_;
+  Format format_;
+  std::vector<std::vector<std::string>> rows_;
+  std::size_t width_ = 0;  // Of the file's first row.
+  bool any_sequence_ = false;
+};
+
+}  // namespace ergon::notation

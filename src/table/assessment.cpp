@@ -1,0 +1,90 @@
+#include "table/assessment.hpp"
+
+#include <cmath>
+
+#include "core/errors.hpp"
+#include "inference/diagnostics.hpp"
+#include "inference/log_z.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kDiagnosticChains = 32;
+constexpr std::int64_t kPoolSize = 1024;
+constexpr std::int64_t kPoolTransitions = 20;
+constexpr std::int64_t kStoredRows = 1000;
+constexpr std::int64_t kScoredIncompleteRows = 2000;
+
+Estimate mean_of(const Tensor& values, double other_error) {
+  const double error = scalar(values.std()) / std::sqrt(values.numel());
+  return {.value = scalar(values.mean()), .error = std::hypot(error, other_error)};
+}
+
+Tensor log_densities_under(const GaussianMixture& mixture, const Preprocess& preprocess,
+                           const Tensor& x) {
+  const auto of_complete = [&](const Tensor& rows) {
+    return -mixture.energy(preprocess.encode(rows));
+  };
+  const auto of_incomplete = [&](const Tensor& rows) {
+    const auto noise = DrawNoise::shared(1, preprocess.latent_columns());
+    return ConditionalMixture(mixture, preprocess)
+        .draw(preprocess.x_to_y(rows), noise)
+        .log_marginals;
+  };
+  return by_completeness(x, of_complete, of_incomplete) - preprocess.observed_energy_offset(x);
+}
+
+}  // namespace
+
+void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
+                    const PreparedData& data, const Deadline& deadline, Generator& generator) {
+  const auto target = make_target(*model.potential);
+  const auto& rows = data.training.z;
+  model.summary.chains =
+      diagnose_chains(sampler, *target, random_rows(rows, kDiagnosticChains, generator), generator);
+
+  // An overfitted potential hides mass at the training rows, and a diverged one where its chains
+  // went. Starting from both lets the pool find either.
+  auto pool =
+      at::cat({chains.slice(0, 0, kPoolSize / 2), random_rows(rows, kPoolSize / 2, generator)});
+  model.drawing.step_size = std::min(sampler.step_size(), 1.0);
+  const auto drawing = model.make_drawing_sampler();
+  const auto acceptance = warm_up(*drawing, *target, pool, kPoolTransitions, generator);
+  model.drawing = DrawingPlan::tuned(drawing->step_size(), acceptance.jumps);
+  warm_up(*drawing, *target, pool, model.drawing.transitions, generator);
+  model.pool.set_data(pool);
+  model.summary.log_z = estimate_log_z(*target, *model.proposal, pool, generator, deadline);
+}
+
+void calibrate(TableModel& model, const GaussianMixture& baseline, const PreparedData& data,
+               Generator& generator) {
+  model.freeze();
+  const auto& marginals = model.marginals();
+  const auto completed = marginals.complete(data.held_out, generator);
+  model.held_out_energies.set_data(as_reference(model.target().energy(completed)));
+  model.held_out_rows.set_data(completed.slice(0, 0, kStoredRows).clone());
+
+  // Each marginal takes hundreds of energies, so only so many incomplete rows are scored.
+  const auto scored =
+      (data.held_out.isnan().any(1).cumsum(0) <= kScoredIncompleteRows).sum().item<std::int64_t>();
+  const auto x = data.held_out.slice(0, 0, scored);
+  auto& summary = model.summary;
+  const auto log_densities = -model.marginal_energy(x) - summary.log_z.value;
+  const auto gain_over = [&](const GaussianMixture& mixture) {
+    return mean_of(log_densities - log_densities_under(mixture, *model.preprocess, x),
+                   summary.log_z.error);
+  };
+  summary.validation_log_likelihood = mean_of(log_densities, summary.log_z.error);
+  summary.gain = gain_over(baseline);
+  if (!std::isfinite(summary.gain.value + summary.gain.error)) {
+    throw run_failed("the trained model's likelihood is not finite. Try the default options.");
+  }
+  if (const auto [gain, error] = gain_over(*model.proposal); gain < -0.05 - 3 * error) {
+    summary.notices.push_back(
+        fmt::format("A plain Gaussian mixture fits {:.2f} nats a row better than this model. The "
+                    "default options start from that mixture.",
+                    -gain));
+  }
+}
+
+}  // namespace ergon

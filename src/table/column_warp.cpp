@@ -1,0 +1,73 @@
+#include "table/column_warp.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace ergon {
+namespace {
+
+constexpr std::size_t kQuantiles = 1000;
+
+// In units of the column's spread. A narrower warp would turn repeated values into a spike.
+constexpr double kNarrowest = 0.02;
+constexpr double kWidest = 30;
+
+/// The mean log-likelihood, up to a constant, with the warp's Jacobian.
+double likelihood(const std::vector<double>& values, double centre, double width) {
+  double sum = 0;
+  double squares = 0;
+  double log_slopes = 0;
+  for (const double value : values) {
+    const double y = std::asinh((value - centre) / width);
+    sum += y;
+    squares += y * y;
+    log_slopes -= std::log(std::hypot(value - centre, width));
+  }
+  const auto count = static_cast<double>(values.size());
+  return log_slopes / count - 0.5 * std::log(squares / count - std::pow(sum / count, 2));
+}
+
+/// A pattern search over the centre and the log of the width, which need no derivatives.
+ColumnWarp search(const std::vector<double>& values) {
+  ColumnWarp best;
+  double best_likelihood = likelihood(values, best.centre, best.width);
+  for (int halvings = 0, moves = 0; halvings < 7 && moves < 100; ++moves) {
+    const double stride = std::ldexp(1.0, -halvings);
+    const ColumnWarp from = best;
+    const double before = best_likelihood;
+    for (const int across : {-1, 0, 1}) {
+      for (const int wider : {-1, 0, 1}) {
+        const ColumnWarp trial{
+            .centre = std::clamp(from.centre + across * stride / 2, -kWidest, kWidest),
+            .width = std::clamp(from.width * std::exp(wider * stride), kNarrowest, kWidest)};
+        const double value = likelihood(values, trial.centre, trial.width);
+        if (value > best_likelihood + 1e-5) {
+          best_likelihood = value;
+          best = trial;
+        }
+      }
+    }
+    if (best_likelihood == before) ++halvings;
+  }
+  return best;
+}
+
+}  // namespace
+
+ColumnWarp fit_column_warp(std::vector<double> values) {
+  std::ranges::sort(values);
+  const std::size_t count = values.size();
+  const double median = values[count / 2];
+  double spread = values[count * 3 / 4] - values[count / 4];
+  if (spread == 0) spread = (values.back() - values.front()) / 10;
+
+  std::vector<double> quantiles(std::min(count, kQuantiles));
+  for (std::size_t i = 0; i < quantiles.size(); ++i) {
+    quantiles[i] = (values[(2 * i + 1) * count / (2 * quantiles.size())] - median) / spread;
+  }
+  const auto warp = quantiles.front() < quantiles.back() ? search(quantiles) : ColumnWarp{};
+  return {.centre = median + warp.centre * spread, .width = warp.width * spread};
+}
+
+}  // namespace ergon

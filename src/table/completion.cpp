@@ -1,0 +1,52 @@
+#include "table/completion.hpp"
+
+#include <cmath>
+
+namespace ergon {
+
+Tensor Completions::log_weights(const Target& target) const {
+  return log_offsets - target.energy(z).view_as(log_offsets);
+}
+
+Completer::Completer(GaussianMixture& proposal, const Preprocess& preprocess,
+                     at::ScalarType latent_type)
+    : preprocess_(&preprocess),
+      conditional_(proposal, preprocess),
+      proposal_(make_target(proposal)),
+      latent_type_(latent_type) {}
+
+Tensor Completer::to_latent(const Tensor& y) const {
+  return preprocess_->y_to_z(y.flatten(0, -2)).to(latent_type_);
+}
+
+Completions Completer::propose(const Tensor& y, const DrawNoise& noise) const {
+  const auto [completed, log_marginals] = conditional_.draw(y, noise);
+  const auto z = to_latent(completed);
+  const auto draws = completed.size(1);
+  return {.y = completed,
+          .z = z,
+          .log_offsets = proposal_->energy(z).view({-1, draws}) +
+                         (log_marginals - std::log(draws)).unsqueeze(1)};
+}
+
+Tensor Completer::refresh(const Target& target, const Tensor& y, const Tensor& z,
+                          std::int64_t rivals, Generator& generator) const {
+  const auto rows = y.size(0);
+  const auto noise = DrawNoise::independent(rows, rivals, y.size(1), generator);
+  const auto fresh = to_latent(conditional_.draw(y, noise).y).view({rows, rivals, y.size(1)});
+  const auto candidates = at::cat({z.unsqueeze(1), fresh}, 1).flatten(0, 1);
+  const auto log_weights =
+      (proposal_->energy(candidates) - target.energy(candidates)).view({rows, rivals + 1});
+  // The largest log-weight plus Gumbel noise is a draw in proportion to the weights.
+  const auto gumbel = -at::empty_like(log_weights).exponential_(1, generator).log();
+  const auto winners = (log_weights.nan_to_num(-INFINITY, -INFINITY) + gumbel).argmax(1);
+  return candidates.index_select(0, at::arange(rows) * (rivals + 1) + winners);
+}
+
+Tensor Completer::draw(const Target& target, const Tensor& y, Generator& generator) const {
+  auto z = to_latent(conditional_.complete(y, generator));
+  for (int round = 0; round < 3; ++round) z = refresh(target, y, z, 8, generator);
+  return z;
+}
+
+}  // namespace ergon

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "density/conditional_mixture.hpp"
+
+namespace ergon {
+
+/// S ways to complete each of N rows, drawn from a proposal. Weighing them by any latent energy
+/// gives that energy's conditionals and marginals.
+struct Completions {
+  Tensor y;            ///< `[N, S, D]`
+  Tensor z;            ///< `[N · S, D]` latent rows.
+  Tensor log_offsets;  ///< `[N, S]`: −log of each draw's conditional density, and of S.
+
+  /// `[N, S]` log-weights, whose sum over a row is its marginal, exp(−energy).
+  [[nodiscard]] Tensor log_weights(const Target& target) const;
+};
+
+/// Draws the missing cells of rows of y, with a latent mixture as the proposal.
+class Completer {
+ public:
+  /// `latent_type` is the dtype that targets take. `preprocess` must outlive this.
+  Completer(GaussianMixture& proposal, const Preprocess& preprocess, at::ScalarType latent_type);
+
+  [[nodiscard]] Completions propose(const Tensor& y, const DrawNoise& noise) const;
+
+  /// A Markov transition that leaves the target's conditionals as they are: each row of `z`, a
+  /// completion of the same row of `y`, competes by weight with `rivals` new ones.
+  [[nodiscard]] Tensor refresh(const Target& target, const Tensor& y, const Tensor& z,
+                               std::int64_t rivals, Generator& generator) const;
+
+  /// Latent completions that are close to draws from the target's conditionals.
+  [[nodiscard]] Tensor draw(const Target& target, const Tensor& y, Generator& generator) const;
+
+ private:
+  [[nodiscard]] Tensor to_latent(const Tensor& y) const;
+
+  const Preprocess* preprocess_;
+  ConditionalMixture conditional_;
+  std::unique_ptr<Target> proposal_;
+  at::ScalarType latent_type_;
+};
+
+}  // namespace ergon

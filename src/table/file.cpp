@@ -1,0 +1,78 @@
+#include "archive/script_potential.hpp"
+#include "core/limits.hpp"
+#include "table/model.hpp"
+
+// How a trained density goes into an archive, and comes back.
+namespace ergon {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, potential, inputs, hidden)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DrawingPlan, transitions, jumps, steps, step_size)
+
+namespace {
+
+/// A latent Gaussian's mean and covariance in the data's units, under a linear preprocessing.
+nlohmann::json gaussian_parameters(const MixtureParameters& latent, const Preprocess& preprocess) {
+  const auto mean = preprocess.decode(latent.means);
+  const auto root =
+      preprocess.decode(latent.means + at::linalg_cholesky(latent.covariances[0]).t()) - mean;
+  nlohmann::json covariance;
+  for (const auto& row : root.t().mm(root).unbind()) covariance.push_back(to_vector(row));
+  return {{"mean", to_vector(mean)}, {"covariance", covariance}};
+}
+
+void check_limits(const Architecture& architecture, const DrawingPlan& drawing) {
+  const auto within = [](std::int64_t value, std::int64_t most) {
+    return value >= 1 && value <= most;
+  };
+  TORCH_CHECK(within(architecture.inputs, kMostColumns) &&
+              std::ssize(architecture.hidden) <= kMostLayers && within(drawing.transitions, 1000) &&
+              within(drawing.jumps, 100) && within(drawing.steps, 100));
+  for (const auto width : architecture.hidden) TORCH_CHECK(within(width, kWidestLayer));
+}
+
+}  // namespace
+
+std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std::string& bytes,
+                                                at::Device device) {
+  const auto& description = stored.description;
+  const Architecture architecture = description.at("architecture");
+  const DrawingPlan drawing = description.at("drawing");
+  check_limits(architecture, drawing);
+
+  const auto placeholder = MixtureParameters::standard_normal(architecture.inputs);
+  std::shared_ptr<Potential> potential;
+  if (architecture.potential == kScriptPotential) {
+    potential = load_script_potential(bytes);
+  } else {
+    const auto kind = find_potential(architecture.potential);
+    TORCH_CHECK(kind.takes_hidden != architecture.hidden.empty());
+    auto generator = seeded_generator(0);
+    potential = kind.make(architecture, placeholder, generator);
+  }
+  auto model =
+      std::make_shared<TableModel>(std::make_shared<Preprocess>(architecture.inputs), potential,
+                                   std::make_shared<GaussianMixture>(placeholder));
+  for (const auto& [name, tensor] : tensors_of(*model)) tensor.set_data(stored.tensors.at(name));
+  potential->to(device);
+  model->freeze();
+  model->architecture = architecture;
+  model->drawing = drawing;
+  model->columns = description.at("columns");
+  model->levels.resize(model->columns.size());
+  TORCH_CHECK(std::ssize(model->columns) >= architecture.inputs);
+  // Tensors whose shapes do not fit each other fail here, and not at the first use.
+  std::ignore = model->energy(model->preprocess->decode(model->pool.narrow(0, 0, 1)));
+  TORCH_CHECK(model->held_out_rows.size(1) == std::ssize(model->columns));
+  return model;
+}
+
+nlohmann::json TableModel::own_description() const {
+  nlohmann::json description = {
+      {"kind", "table"}, {"architecture", architecture}, {"drawing", drawing}};
+  const auto* gaussian = dynamic_cast<const SingleGaussian*>(potential.get());
+  if (gaussian != nullptr && preprocess->is_linear())
+    description["parameters"] = gaussian_parameters(gaussian->moments(), *preprocess);
+  return description;
+}
+
+}  // namespace ergon

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "ergon/model.hpp"
+#include "inference/calibrations.hpp"
+#include "table/completion.hpp"
+
+namespace ergon {
+
+struct TableModel;
+
+/// What a finished model says of rows with missing cells, by importance sampling from its proposal.
+/// `x` is float64 in the data's units. A row's result does not depend on the rows beside it.
+class Marginals {
+ public:
+  /// `model` must outlive this.
+  explicit Marginals(const TableModel& model);
+
+  /// Of the observed cells, with the model's own log Z.
+  [[nodiscard]] Tensor energy(const Tensor& x) const;
+
+  /// NaN in the missing cells.
+  [[nodiscard]] Tensor score(const Tensor& x) const;
+
+  /// Against the held-out rows with the same cells hidden.
+  [[nodiscard]] Tensor p_value(const Tensor& x) const;
+
+  [[nodiscard]] Imputation impute(const Tensor& x, double level) const;
+
+  /// Each missing cell replaced by a draw.
+  [[nodiscard]] Tensor complete(const Tensor& x, Generator& generator) const;
+
+  /// `count` completions of the one row `x`.
+  [[nodiscard]] Tensor sample(const Tensor& x, std::int64_t count, Generator& generator) const;
+
+ private:
+  [[nodiscard]] Tensor estimate_energy(const Tensor& x, std::int64_t draws) const;
+
+  const TableModel* model_;
+  std::unique_ptr<Target> target_;
+  Completer completer_;
+  Calibrations calibrations_;
+};
+
+}  // namespace ergon

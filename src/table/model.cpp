@@ -1,0 +1,109 @@
+#include "table/model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/device.hpp"
+#include "sampling/jumps.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kDrawBlock = 8192;
+constexpr std::int64_t kBlockValues = 1 << 17;
+
+}  // namespace
+
+DrawingPlan DrawingPlan::tuned(double step_size, double jump_acceptance) {
+  DrawingPlan plan{.step_size = step_size};
+  const double stay = std::pow(1 - std::clamp(jump_acceptance, 1e-3, 0.9), plan.jumps);
+  plan.transitions = std::clamp<std::int64_t>(std::lround(std::log(1e-6) / std::log(stay)), 5, 200);
+  return plan;
+}
+
+TableModel::TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potential> energy,
+                       std::shared_ptr<GaussianMixture> mixture)
+    : preprocess(register_module("preprocess", std::move(map))),
+      potential(register_module("potential", std::move(energy))),
+      proposal(register_module("proposal", std::move(mixture))),
+      pool(register_buffer("pool", at::empty({0}))) {
+  held_out_energies = register_buffer("held_out_energies", at::empty({0}));
+  held_out_rows = register_buffer("held_out_rows", at::empty({0}));
+}
+
+Tensor TableModel::energy(const Tensor& x) const {
+  return potential->forward(preprocess->encode(x).to(device_of(*potential))).cpu() +
+         preprocess->energy_offset(x);
+}
+
+AutogradTarget TableModel::target() const {
+  // A block's residuals from every component should fit in the cache.
+  const auto residuals = proposal->form().offsets.numel();
+  return AutogradTarget([this](const Tensor& x) { return energy(x); },
+                        device_of(*potential).is_cpu()
+                            ? std::clamp<std::int64_t>(kBlockValues / residuals, 256, 1024)
+                            : kDrawBlock);
+}
+
+Tensor TableModel::marginal_energy(const Tensor& x) const {
+  return by_completeness(
+      x, [&](const Tensor& rows) { return target().energy(rows); },
+      [&](const Tensor& rows) { return marginals_->energy(rows); });
+}
+
+Tensor TableModel::marginal_score(const Tensor& x) const {
+  return by_completeness(
+      x, [&](const Tensor& rows) { return -target().evaluate(rows).gradient; },
+      [&](const Tensor& rows) { return marginals_->score(rows); });
+}
+
+Tensor TableModel::marginal_p_value(const Tensor& x) const {
+  return by_completeness(
+      x,
+      [&](const Tensor& rows) { return share_as_high(held_out_energies, target().energy(rows)); },
+      [&](const Tensor& rows) { return marginals_->p_value(rows); });
+}
+
+Tensor TableModel::p_value_at(const Tensor& x, const Tensor& energies) const {
+  return x.isnan().any().item<bool>() ? marginal_p_value(x)
+                                      : share_as_high(held_out_energies, energies);
+}
+
+Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
+  const auto target = make_target(*potential);
+  const auto device = device_of(*potential);
+  const auto sampler = make_drawing_sampler(device);
+  auto own_generator = device.is_cpu() ? generator : generator_on(device, next_seed(generator));
+  auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
+  for (std::int64_t first = 0; first < count; first += kDrawBlock) {
+    auto z = random_rows(pool, std::min(kDrawBlock, count - first), generator).to(device);
+    for (std::int64_t i = 0; i < drawing.transitions; ++i) {
+      sampler->advance(*target, z, own_generator);
+    }
+    draws.slice(0, first, first + kDrawBlock).copy_(preprocess->decode(z.cpu()));
+  }
+  return draws;
+}
+
+std::unique_ptr<Sampler> TableModel::make_drawing_sampler(at::Device device) const {
+  auto jumps_from = proposal;
+  if (!device.is_cpu()) {
+    jumps_from = std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(1));
+    const auto values = tensors_of(*proposal);
+    for (const auto& [name, tensor] : tensors_of(*jumps_from))
+      tensor.set_data(values.at(name).to(device));
+  }
+  return with_jumps(make_sampler("mala", {.steps = drawing.steps, .step_size = drawing.step_size}),
+                    jumps_from, drawing.jumps);
+}
+
+void TableModel::freeze() {
+  for (const auto& [name, tensor] : tensors_of(*this)) {
+    tensor.set_requires_grad(false);
+    if (tensor.is_floating_point()) tensor.set_data(tensor.to(at::kDouble));
+  }
+  eval();
+  marginals_ = std::make_shared<Marginals>(*this);
+}
+
+}  // namespace ergon

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "archive/archive.hpp"
+#include "archive/stored_model.hpp"
+#include "ergon/summary.hpp"
+#include "models/registry.hpp"
+#include "sampling/sampler.hpp"
+#include "table/marginals.hpp"
+#include "table/preprocess.hpp"
+
+namespace ergon {
+
+/// How a finished model draws: each draw starts at a state from the pool and makes `transitions`
+/// transitions, each of `jumps` jumps from the proposal and `steps` MALA steps.
+struct DrawingPlan {
+  std::int64_t transitions = 1;
+  std::int64_t jumps = 3;
+  std::int64_t steps = 2;
+  double step_size = 0.01;
+
+  /// Long enough that nearly every chain jumps away from its start.
+  static DrawingPlan tuned(double step_size, double jump_acceptance);
+};
+
+/// The parts of a density over a table's rows.
+struct TableModel final : StoredModel, torch::nn::Module {
+  TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potential> energy,
+             std::shared_ptr<GaussianMixture> mixture);
+
+  /// In the data's units, with the preprocessing's Jacobian.
+  [[nodiscard]] Tensor energy(const Tensor& x) const;
+  [[nodiscard]] AutogradTarget target() const;
+
+  /// Throws if the archive's parts do not fit each other. `bytes` are the file's.
+  static std::shared_ptr<TableModel> rebuild(const Archive& stored, const std::string& bytes,
+                                             at::Device device);
+
+  // These need the model to be frozen.
+  [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
+  [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
+  [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const override;
+  [[nodiscard]] Tensor p_value_at(const Tensor& x, const Tensor& energies) const override;
+  [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
+  [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
+                                    Generator& generator) const override {
+    return marginals_->sample(given, count, generator);
+  }
+  [[nodiscard]] Imputation impute(const Tensor& x, double level) const override {
+    return marginals_->impute(x, level);
+  }
+  [[nodiscard]] nlohmann::json own_description() const override;
+  [[nodiscard]] NamedTensors tensors() const override { return tensors_of(*this); }
+  [[nodiscard]] std::string script() const override;
+  [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
+
+  [[nodiscard]] std::unique_ptr<Sampler> make_drawing_sampler(at::Device device = at::kCPU) const;
+
+  /// Ends training. Float64 from here on makes every reader of the model agree, even on a score,
+  /// where float32 terms would cancel.
+  void freeze();
+
+  std::shared_ptr<Preprocess> preprocess;
+  std::shared_ptr<Potential> potential;
+  std::shared_ptr<GaussianMixture> proposal;  ///< Fitted to the latent rows.
+  Tensor pool;                                ///< Latent states of settled chains.
+  Architecture architecture;
+  DrawingPlan drawing;
+
+ private:
+  std::shared_ptr<const Marginals> marginals_;
+};
+
+}  // namespace ergon

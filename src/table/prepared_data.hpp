@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "table/preprocess.hpp"
+
+namespace ergon {
+
+/// Rows as a potential sees them.
+struct LatentRows {
+  Tensor z;           ///< float32, with missing cells filled by a draw.
+  Tensor incomplete;  ///< The indices of the rows that have a missing cell.
+  Tensor y;           ///< Those rows before whitening, with NaN for each missing cell.
+
+  [[nodiscard]] LatentRows slice(std::int64_t first, std::int64_t end) const;
+  [[nodiscard]] Tensor complete_z() const;
+};
+
+/// Rows whose likelihood is watched during training.
+struct WatchedRows {
+  LatentRows rows;
+  double energy_offset =
+      0;  ///< The mean, which turns a latent energy into one in the data's units.
+};
+
+struct PreparedData {
+  std::shared_ptr<Preprocess> preprocess;
+  LatentRows training;
+  WatchedRows some_training;
+  WatchedRows validation;
+  Tensor held_out;  ///< The validation rows as they were given.
+  std::vector<std::string> notices;
+};
+
+/// Checks the rows, holds some out at random, and fits the preprocessing to the others.
+PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& columns,
+                          std::string_view preprocess, Generator& generator);
+
+std::vector<std::string> preprocess_names();
+
+}  // namespace ergon

@@ -1,0 +1,103 @@
+#include "training/checkpoint.hpp"
+
+#include "core/files.hpp"
+#include "core/hash.hpp"
+#include "core/limits.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr double kShortestInterval = 1;  // Seconds.
+constexpr double kMostTimeSaving = 0.05;
+
+}  // namespace
+
+Checkpoint::Checkpoint(const TrainOptions& options, nlohmann::json settings,
+                       const std::vector<std::string>& columns, const Tensor& rows)
+    : path_(options.checkpoint),
+      ranks_(options.team),
+      workers_{{"ranks", ranks_.size()},
+               {"device", options.device.substr(0, options.device.find(':'))}} {
+  if (options.resume && path_.empty())
+    throw bad_input("there is nothing to resume from: name a checkpoint file.");
+  if (path_.empty() && ranks_.size() == 1) return;
+  if (!path_.empty() && ranks_.rank() == 0) require_writable(path_);
+  identity_ = std::move(settings);
+  identity_.update({{"columns", columns}, {"rows", rows.size(0)}});
+  // These may differ between the parts of a run.
+  for (const auto* name : {"threads", "ranks", "device", "time_limit"}) identity_.erase(name);
+  for (const auto& hash : hash_rows(rows.detach().to(at::kCPU, at::kDouble).t(), 0).unbind()) {
+    identity_["column_hashes"].push_back(hash.item<std::int64_t>());
+  }
+  ranks_.require_same(
+      fmt::format("{} {} {}", identity_.dump(), path_.empty(), options.time_limit.has_value()),
+      "data or options");
+  if (options.resume) open();
+  ranks_.require_same(stored_.description.dump(),
+                      "checkpoints, which need a folder that they share");
+}
+
+std::vector<std::string> Checkpoint::changes_from(const nlohmann::json& stored) const {
+  std::vector<std::string> changes;
+  const auto shown = [](const nlohmann::json& value) {
+    return value.is_null() ? "unset" : value.dump();
+  };
+  for (const auto& [name, value] : identity_.items()) {
+    const auto before = stored.value(name, nlohmann::json());
+    if (name != "column_hashes" && before != value) {
+      changes.push_back(fmt::format("{} was {} and is now {}", name, shown(before), shown(value)));
+    }
+  }
+  if (stored.at("columns") != identity_["columns"] || stored.at("rows") != identity_["rows"])
+    return changes;
+  for (std::size_t j = 0; j < identity_["columns"].size(); ++j) {
+    if (stored.at("column_hashes").at(j) == identity_["column_hashes"][j]) continue;
+    changes.push_back(
+        fmt::format("the data in column {} has changed", identity_["columns"][j].dump()));
+  }
+  return changes;
+}
+
+void Checkpoint::open() {
+  if (!std::filesystem::exists(path_)) return;
+  stored_ = read_archive(read_file(path_, kLargestModelBytes), path_.string());
+  if (stored_.description.value("kind", nlohmann::json()) != "checkpoint") {
+    throw bad_input("{} is not a checkpoint. Move it away to start afresh.", path_.string());
+  }
+  if (const auto changes = changes_from(stored_.description.at("identity")); !changes.empty()) {
+    throw bad_input(
+        "cannot resume from {}: {}. Undo that, or delete the checkpoint to start afresh.",
+        path_.string(), fmt::join(changes, "; "));
+  }
+}
+
+void Checkpoint::follow(Trainer& trainer, Supervisor& supervisor, const NamedTensors& fitted) {
+  if (is_open()) {
+    State state(stored_, State::Direction::restore, ranks_);
+    state.restores_own = stored_.description.at("workers") == workers_;
+    trainer.exchange(state);
+    supervisor.tell({.stage = "training",
+                     .notice = state.restores_own ? "Resumed from the checkpoint."
+                                                  : "Resumed from the checkpoint, with new chains, "
+                                                    "since the ranks or the device differ."});
+  }
+  while (!trainer.is_done() && supervisor.may_go_on()) {
+    if (!path_.empty() && ranks_.any(due_.seconds_left() < 0)) save(trainer, fitted);
+    supervisor.tell(trainer.advance());
+  }
+  if (!path_.empty()) save(trainer, fitted);
+}
+
+void Checkpoint::save(Trainer& trainer, const NamedTensors& fitted) {
+  const double start = Deadline::now();
+  Archive archive{
+      .description = {{"kind", "checkpoint"}, {"identity", identity_}, {"workers", workers_}},
+      .tensors = fitted};
+  State state(archive, State::Direction::save, ranks_);
+  trainer.exchange(state);
+  if (ranks_.rank() == 0) write_file(path_, write_archive(archive, ""));
+  due_ = Deadline(
+      std::max(kShortestInterval, ranks_.first(Deadline::now() - start) / kMostTimeSaving));
+}
+
+}  // namespace ergon

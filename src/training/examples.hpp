@@ -1,0 +1,38 @@
+#pragma once
+
+#include "sampling/target.hpp"
+#include "training/objective.hpp"
+
+namespace ergon {
+
+/// A potential with its data, both as flat rows. It is all that an objective knows of either.
+class Examples {
+ public:
+  virtual ~Examples() = default;
+
+  [[nodiscard]] virtual std::vector<Tensor> parameters() const = 0;
+
+  /// With autograd history.
+  virtual Tensor energy(const Tensor& x) = 0;
+
+  /// The same, less any terms that the parameters do not touch.
+  virtual Tensor trainable_energy(const Tensor& x) { return energy(x); }
+
+  /// At the present weights.
+  virtual std::unique_ptr<Target> target() = 0;
+
+  virtual Tensor batch(std::int64_t step, std::int64_t size, const Target& target,
+                       Generator& generator) = 0;
+
+  [[nodiscard]] virtual Reading measure(std::int64_t step, const Tensor& chains) = 0;
+
+  /// The fall in the training reading that counts as divergence. Overfitting cannot cause it.
+  [[nodiscard]] virtual double divergent_fall() const = 0;
+
+  /// A chain this far out has run away.
+  [[nodiscard]] virtual double escape_distance() const = 0;
+
+  virtual void exchange(State& /*state*/) {}
+};
+
+}  // namespace ergon

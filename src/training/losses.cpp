@@ -1,0 +1,83 @@
+#include "training/losses.hpp"
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include "core/catalogue.hpp"
+
+namespace ergon {
+namespace {
+
+Tensor noise_like(const Tensor& x, Generator& generator) {
+  return at::randn(x.sizes(), generator, x.options());
+}
+
+/// The gradient of a sum, which can itself be differentiated.
+Tensor slope(const Tensor& values, const Tensor& x) {
+  return torch::autograd::grad({values.sum()}, {x}, {}, std::nullopt, /*create_graph=*/true)[0];
+}
+
+Tensor contrast(const Lesson& lesson) {
+  const auto energies = lesson.examples.trainable_energy(at::cat({lesson.data, lesson.drawn}))
+                            .split_with_sizes({lesson.data.size(0), lesson.drawn.size(0)});
+  return energies[0].mean() - energies[1].mean();
+}
+
+std::vector<Tensor> contrast_by_kernel(const Lesson& lesson,
+                                       const std::vector<Tensor>& parameters) {
+  const auto weights = [](const Tensor& rows, double total) {
+    return at::full({rows.size(0)}, total / static_cast<double>(rows.size(0)), at::kFloat);
+  };
+  return lesson.target.parameter_gradient(
+      at::cat({lesson.data, lesson.drawn}),
+      at::cat({weights(lesson.data, 1), weights(lesson.drawn, -1)}), parameters);
+}
+
+/// ½‖∇E‖² − ΔE, with a backward pass for each dimension.
+Tensor score_matching(const Lesson& lesson) {
+  const auto x = lesson.data.detach().clone().requires_grad_();
+  const auto gradient = slope(lesson.examples.energy(x), x);
+  auto loss = gradient.square().sum(1) / 2;
+  for (std::int64_t j = 0; j < x.size(1); ++j)
+    loss = loss - slope(gradient.select(1, j), x).select(1, j);
+  return loss.mean();
+}
+
+/// The same, with ΔE estimated along one random direction.
+Tensor sliced_score_matching(const Lesson& lesson) {
+  const auto x = lesson.data.detach().clone().requires_grad_();
+  const auto direction = noise_like(x, lesson.generator).sign();
+  const auto gradient = slope(lesson.examples.energy(x), x);
+  return (gradient.square() / 2 - direction * slope(gradient * direction, x)).sum(1).mean();
+}
+
+/// Fits the data's density blurred by the noise. Opposite noises cancel most of the variance.
+Tensor denoising_score_matching(const Lesson& lesson) {
+  const auto half = noise_like(lesson.data, lesson.generator);
+  const auto noise = at::cat({half, -half});
+  const auto x = (lesson.data.repeat({2, 1}) + lesson.settings.noise * noise).requires_grad_();
+  return (slope(lesson.examples.energy(x), x) - noise / lesson.settings.noise)
+             .square()
+             .sum(1)
+             .mean() /
+         2;
+}
+
+constexpr std::array kLosses{
+    LossKind{.name = "contrastive",
+             .loss = contrast,
+             .shortcut = contrast_by_kernel,
+             .chains = Chains::persistent},
+    LossKind{
+        .name = "cd", .loss = contrast, .shortcut = contrast_by_kernel, .chains = Chains::at_data},
+    LossKind{.name = "score-matching", .loss = score_matching},
+    LossKind{.name = "sliced", .loss = sliced_score_matching},
+    LossKind{.name = "denoising", .loss = denoising_score_matching, .adds_noise = true},
+    LossKind{.name = "map", .loss = map_error, .adds_noise = true, .is_for_images = true},
+};
+
+}  // namespace
+
+LossKind find_loss(std::string_view name) { return find_in(kLosses, name, "objective"); }
+std::vector<std::string> loss_names() { return names_in(kLosses); }
+
+}  // namespace ergon

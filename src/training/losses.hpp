@@ -1,0 +1,43 @@
+#pragma once
+
+#include "sampling/sampler.hpp"
+#include "training/examples.hpp"
+
+namespace ergon {
+
+struct LossSettings {
+  std::int64_t batch = 256;
+  double noise = 0.1;     ///< The deviation that the denoising objectives add.
+  std::int64_t side = 0;  ///< Of the square images that the rows are, if they are.
+};
+
+/// What one update works with.
+struct Lesson {
+  Examples& examples;
+  const LossSettings& settings;
+  const Target& target;
+  const Tensor& data;
+  const Tensor& drawn;  ///< The chains, once they have moved, if the objective has any.
+  Generator& generator;
+};
+
+/// Where an objective's chains start each update.
+enum class Chains : std::uint8_t { none, at_data, persistent };
+
+struct LossKind {
+  std::string_view name;
+  Tensor (*loss)(const Lesson&) = nullptr;
+  /// The loss's gradient without autograd, where the target has a way; or else empty.
+  std::vector<Tensor> (*shortcut)(const Lesson&, const std::vector<Tensor>& parameters) = nullptr;
+  Chains chains = Chains::none;
+  bool adds_noise = false;
+  bool is_for_images = false;
+};
+
+/// The squared error of the MAP, when the rows are noisy or blurred images.
+Tensor map_error(const Lesson& lesson);
+
+LossKind find_loss(std::string_view name);
+std::vector<std::string> loss_names();
+
+}  // namespace ergon

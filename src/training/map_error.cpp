@@ -1,0 +1,91 @@
+#include <numbers>
+
+#include "inference/minimiser.hpp"
+#include "sampling/posterior_target.hpp"
+#include "training/losses.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr double kNudge = 0.05;
+constexpr double kBlurredShare = 1.0 / 3;
+constexpr double kWeightExponent =
+    -0.4;  // The MAP's best weight goes about as the noise to this power.
+
+// Stopping the first descent early lets the filters sharpen until the true MAP is a poor one.
+constexpr std::int64_t kFreeSteps = 200;
+constexpr std::int64_t kNudgedSteps = 40;
+
+/// A measurement of each clean row.
+struct Task {
+  Tensor start;
+  AutogradTarget::Function misfit;
+  Tensor variances;  // `[N, 1]`: the scale of the squared error.
+};
+
+Tensor uniforms(at::IntArrayRef shape, const Lesson& lesson) {
+  return at::rand(shape, lesson.generator, lesson.data.options());
+}
+Tensor normals(at::IntArrayRef shape, const Lesson& lesson) {
+  return at::randn(shape, lesson.generator, lesson.data.options());
+}
+
+/// At half to twice the noise.
+Task denoising_task(const Lesson& lesson) {
+  const auto levels = (2 * uniforms({lesson.data.size(0), 1}, lesson) - 1).exp2();
+  const auto deviations = lesson.settings.noise * levels;
+  const auto noisy = lesson.data + deviations * normals(lesson.data.sizes(), lesson);
+  const auto variances = deviations.square() * levels.pow(kWeightExponent);
+  return {
+      .start = noisy,
+      .misfit = [=](const Tensor& x) { return ((x - noisy).square() / (2 * variances)).sum(1); },
+      .variances = deviations.square() / levels.pow(0.9)};
+}
+
+/// A Gaussian blur of 0.6 to 2 pixels, and a tenth of the noise.
+Task deblurring_task(const Lesson& lesson) {
+  const auto count = lesson.data.size(0);
+  const auto side = lesson.settings.side;
+  const auto options = lesson.data.options();
+  const auto widths = 2 * std::numbers::pi * (0.6 + 1.4 * uniforms({count, 1, 1, 1}, lesson));
+  const auto spectra = (widths.square() *
+                        (at::fft_fftfreq(side, 1, options).square().unsqueeze(1) +
+                         at::fft_rfftfreq(side, 1, options).square()) /
+                        -2)
+                           .exp();
+  const auto blur = [=](const Tensor& x) {
+    return at::fft_irfft2(at::fft_rfft2(x.view({count, -1, side, side})) * spectra,
+                          at::IntArrayRef{side, side})
+        .flatten(1);
+  };
+  const double noise = lesson.settings.noise / 10;
+  const auto observed = blur(lesson.data) + noise * normals(lesson.data.sizes(), lesson);
+  return {
+      .start = observed,
+      .misfit = [=](const Tensor& x) { return ((blur(x) - observed) / noise).square().sum(1) / 2; },
+      .variances = at::full({count, 1}, 100 * noise * noise, options)};
+}
+
+}  // namespace
+
+// The gradient is a contrast too: between the MAP, and where that goes when the clean row pulls or
+// pushes a little.
+Tensor map_error(const Lesson& lesson) {
+  const auto task =
+      (scalar(uniforms({}, lesson)) < kBlurredShare ? deblurring_task : denoising_task)(lesson);
+  const PosteriorTarget free(lesson.target, 1, task.misfit);
+  const auto map = minimise(free, task.start, {.most_steps = kFreeSteps}).x;
+
+  // The descent is never quite finished, so its last slope is taken out.
+  const auto slope = free.evaluate(map).gradient;
+  const auto nudges = kNudge * normals(task.variances.sizes(), lesson).sign();
+  const PosteriorTarget pulled(free, 1, [&](const Tensor& x) {
+    return (nudges / (2 * task.variances) * (x - lesson.data).square() - slope * (x - map)).sum(1);
+  });
+  const auto nudged =
+      minimise(pulled, map, {.most_steps = kNudgedSteps, .tolerance = 0, .first_move = 3e-4}).x;
+  const auto energies = lesson.examples.trainable_energy(at::cat({nudged, map})).view({2, -1});
+  return ((energies[0] - energies[1]) / nudges.flatten()).mean();
+}
+
+}  // namespace ergon

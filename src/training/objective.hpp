@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "ergon/options.hpp"
+#include "training/state.hpp"
+
+namespace ergon {
+
+/// How well the present weights fit. Higher is better.
+struct Reading {
+  CurvePoint point;
+  bool is_sure = false;  ///< Whether importance sampling alone pinned log Z down.
+};
+
+/// Overfitting cannot cause such a fall in a row's likelihood, and a reading's noise is far
+/// smaller.
+inline double divergent_fall_for(std::int64_t columns) {
+  return 1 + 0.25 * static_cast<double>(columns);
+}
+
+/// What goes with a set of weights, where an objective has chains.
+struct ChainState {
+  Tensor states = at::empty({0});
+  std::vector<double> tuning = {};
+};
+
+/// By autograd. It is zero for a parameter that `loss` does not use, and NaN if `loss` is not
+/// finite.
+std::vector<Tensor> gradient_of(const Tensor& loss, const std::vector<Tensor>& parameters);
+
+/// What the trainer descends. In a team, each rank's has its own rows and chains.
+class Objective {
+ public:
+  virtual ~Objective() = default;
+
+  /// All of them are trained.
+  [[nodiscard]] virtual std::vector<Tensor> parameters() const = 0;
+
+  /// This step's estimate, for each parameter. It is not finite if training has diverged.
+  virtual std::vector<Tensor> gradient(std::int64_t step, Generator& generator) = 0;
+  [[nodiscard]] virtual Reading measure(std::int64_t step) = 0;
+
+  /// The fall in the training reading that counts as divergence.
+  [[nodiscard]] virtual double divergent_fall() const = 0;
+
+  /// A copy.
+  [[nodiscard]] virtual ChainState chain_state() const { return {}; }
+  virtual void restore(const ChainState& /*state*/) {}
+  virtual void describe(Check& /*check*/) const {}
+  virtual void exchange(State& /*state*/) {}
+};
+
+}  // namespace ergon

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <vector>
+
+#include "training/state.hpp"
+
+namespace ergon {
+
+/// AdamW, with a running average of the weights that smooths out the gradient's noise.
+class Optimiser {
+ public:
+  Optimiser(std::vector<Tensor> parameters, double weight_decay);
+
+  void descend(std::vector<Tensor> gradient, double learning_rate);
+
+  /// Exchanges the parameters' values with the averages.
+  void swap_averages();
+
+  /// A copy of the parameters' values.
+  [[nodiscard]] std::vector<Tensor> snapshot() const;
+
+  /// Starts afresh from a snapshot.
+  void restart(const std::vector<Tensor>& weights);
+
+  void exchange(State& state) const;
+
+ private:
+  std::vector<Tensor> parameters_;
+  std::vector<Tensor> averages_;
+  std::vector<Tensor> first_moments_;
+  std::vector<Tensor> second_moments_;
+  Tensor steps_;
+  double weight_decay_;
+};
+
+}  // namespace ergon

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "archive/archive.hpp"
+#include "core/errors.hpp"
+#include "core/ranks.hpp"
+
+namespace ergon {
+
+/// Carries a run's state into or out of an archive. Each part lists its state once, in an
+/// `exchange` method that serves both ways, so that saving and restoring cannot drift apart.
+class State {
+ public:
+  enum class Direction : std::uint8_t { save, restore };
+
+  State(Archive& archive, Direction direction, const Ranks& ranks)
+      : archive_(&archive), direction_(direction), ranks_(ranks) {}
+
+  /// Restores in place, so the tensor must already have its shape.
+  void exchange(const std::string& name, const Tensor& tensor) {
+    if (direction_ == Direction::save) {
+      archive_->tensors[name] = tensor;
+    } else {
+      const auto& stored = archive_->tensors.at(name);
+      TORCH_CHECK(stored.sizes() == tensor.sizes(), name, " has another shape");
+      tensor.detach().copy_(stored);
+    }
+  }
+
+  void exchange(const std::string& name, const std::vector<Tensor>& tensors) {
+    for (std::size_t i = 0; i < tensors.size(); ++i)
+      exchange(fmt::format("{}.{}", name, i), tensors[i]);
+  }
+
+  /// For what differs between ranks, or between devices. A run that resumes on another team or
+  /// device leaves it as it is: its chains and random numbers start afresh.
+  void exchange_own(const std::string& name, const Tensor& tensor) {
+    if (direction_ == Direction::save) {
+      exchange(name, ranks_.concatenate(tensor));
+    } else if (restores_own) {
+      tensor.copy_(
+          archive_->tensors.at(name).narrow(0, ranks_.own_first(tensor.size(0)), tensor.size(0)));
+    }
+  }
+
+  void exchange_own(const std::string& name, std::vector<double>& values) {
+    const auto tensor = at::tensor(values);
+    exchange_own(name, tensor);
+    values = to_vector(tensor);
+  }
+
+  template <class Value>
+  void exchange_value(const std::string& name, Value& value) {
+    auto& values = archive_->description["state"];
+    if (direction_ == Direction::save) {
+      values[name] = value;
+    } else {
+      value = values.at(name).get<Value>();
+    }
+  }
+
+  bool restores_own = true;
+
+ private:
+  Archive* archive_;
+  Direction direction_;
+  Ranks ranks_;
+};
+
+}  // namespace ergon

@@ -1,0 +1,175 @@
+#include "training/trainer.hpp"
+
+#include <cmath>
+
+#include "archive/summary_json.hpp"
+#include "core/errors.hpp"
+#include "training/checks.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::size_t kMostRollbacks = 6;
+
+/// Diagnostics, log Z and saving take about as long as this many updates.
+constexpr double kFinishingSteps = 300;
+
+}  // namespace
+
+Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generator& generator)
+    : objective_(&objective),
+      generator_(&generator),
+      optimiser_(objective.parameters(), settings.weight_decay),
+      schedule_(settings.schedule),
+      learning_rate_(settings.learning_rate),
+      keeps_last_(settings.keeps_last),
+      ranks_(settings.ranks),
+      deadline_(settings.deadline) {
+  if (!validate()) {
+    throw run_failed(
+        "the likelihood is not finite at the starting weights. Check the potential, or let Ergon "
+        "preprocess the columns.");
+  }
+  started_ = Deadline::now();
+}
+
+bool Trainer::is_done() const {
+  return step_ >= schedule_.last_step() || rollbacks_.size() == kMostRollbacks;
+}
+
+Progress Trainer::advance() {
+  const double rate = learning_rate_ * schedule_.rate(step_);
+  const auto checks = curve_.size();
+  Progress progress{.stage = "training"};
+  if (!update() || ((step_ == next_check_ || step_ == schedule_.last_step()) && !validate())) {
+    roll_back();
+    progress.notice = rollbacks_.back();
+  }
+  plan_for_deadline();
+  progress.done = step_;
+  // A time limit leaves the total open until the pace is known.
+  progress.total = schedule_.last_step() < kMostSteps ? schedule_.last_step() : 0;
+  progress.validation_log_likelihood = best_.point.validation;
+  if (curve_.size() > checks) {
+    objective_->describe(
+        progress.check.emplace(Check{.likelihoods = curve_.back(), .learning_rate = rate}));
+  }
+  return progress;
+}
+
+Tensor Trainer::finish(Summary& summary) {
+  const bool gave_up = rollbacks_.size() == kMostRollbacks;
+  if (gave_up && best_.point.step == 0) {
+    throw run_failed(
+        "training diverged {} times and never improved on its start. Lower the learning rate or "
+        "the step size, or use the default sampler.",
+        rollbacks_.size());
+  }
+  summary.stop_reason = is_done() ? schedule_.stop_reason() : StopReason::interrupted;
+  if (gave_up) summary.stop_reason = StopReason::diverged;
+  if (curve_.back().step < step_ && !gave_up) validate();
+  optimiser_.restart(best_.weights);
+  summary.steps = step_;
+  summary.best_step = best_.point.step;
+  summary.rollbacks = std::ssize(rollbacks_);
+  if (!keeps_last_) summary.curve = curve_;
+  summary.notices.insert(summary.notices.end(), rollbacks_.begin(), rollbacks_.end());
+  return best_.chains.states.cpu();
+}
+
+std::optional<Tensor> Trainer::retreat(Summary& summary) {
+  if (surest_.point.step == best_.point.step) return std::nullopt;
+  optimiser_.restart(surest_.weights);
+  summary.best_step = surest_.point.step;
+  summary.notices.push_back(fmt::format(
+      "The weights of step {} could not be normalised reliably, so those of step {} were kept.",
+      best_.point.step, surest_.point.step));
+  return surest_.chains.states.cpu();
+}
+
+bool Trainer::update() {
+  auto gradient = objective_->gradient(step_, *generator_);
+  ranks_.average(gradient);
+  const double rate = learning_rate_ * schedule_.rate(step_++);
+  if (!std::ranges::all_of(gradient,
+                           [](const Tensor& part) { return std::isfinite(scalar(part.sum())); }))
+    return false;
+  optimiser_.descend(std::move(gradient), rate);
+  return true;
+}
+
+bool Trainer::validate() {
+  optimiser_.swap_averages();
+  const auto reading = objective_->measure(step_);
+  const CurvePoint point{.step = step_,
+                         .training = ranks_.mean(reading.point.training),
+                         .validation = ranks_.mean(reading.point.validation)};
+  const bool is_sure = !ranks_.any(!reading.is_sure);
+  const bool first = curve_.empty();
+  const bool sound =
+      std::isfinite(point.training) && std::isfinite(point.validation) &&
+      (first || point.training > best_.point.training - objective_->divergent_fall());
+  if (sound) {
+    const auto keep_if_better = [&](Best& kept) {
+      if (!first && !keeps_last_ && point.validation <= kept.point.validation) return;
+      kept = {
+          .point = point, .weights = optimiser_.snapshot(), .chains = objective_->chain_state()};
+    };
+    keep_if_better(best_);
+    if (first || is_sure) keep_if_better(surest_);
+    curve_.push_back(point);
+    schedule_.observe(step_, point.validation);
+  }
+  optimiser_.swap_averages();
+  next_check_ = Schedule::next_check(step_);
+  return sound;
+}
+
+void Trainer::roll_back() {
+  optimiser_.restart(best_.weights);
+  objective_->restore(best_.chains);
+  learning_rate_ /= 3;
+  next_check_ = Schedule::next_check(step_);
+  schedule_.restart(step_);
+  rollbacks_.push_back(
+      fmt::format("Training diverged at step {}. It rolled back to the weights of step {}, with "
+                  "the learning rate cut to {:.2g}.",
+                  step_, best_.point.step, learning_rate_));
+}
+
+void Trainer::plan_for_deadline() {
+  if (std::isinf(deadline_.seconds_left())) return;
+  // Rank 0's clock decides.
+  const double left = ranks_.first(deadline_.seconds_left());
+  // The first updates are slow, and say little about the pace.
+  if (++timed_steps_ < 10 && left > 0) return;
+  const double pace = ranks_.first(Deadline::now() - started_) / static_cast<double>(timed_steps_);
+  schedule_.end_by(step_ + std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
+}
+
+void Trainer::Best::exchange(const std::string& name, State& state) {
+  state.exchange_value(name, point);
+  state.exchange(name + ".weights", weights);
+  state.exchange_own(name + ".chains", chains.states);
+  state.exchange_own(name + ".tuning", chains.tuning);
+}
+
+void Trainer::exchange(State& state) {
+  const auto random = generator_->get_state();
+  state.exchange_own("generator", random);
+  generator_->set_state(random);
+
+  optimiser_.exchange(state);
+  schedule_.exchange(state);
+  objective_->exchange(state);
+
+  best_.exchange("best", state);
+  surest_.exchange("surest", state);
+  state.exchange_value("step", step_);
+  state.exchange_value("next_check", next_check_);
+  state.exchange_value("learning_rate", learning_rate_);
+  state.exchange_value("curve", curve_);
+  state.exchange_value("rollbacks", rollbacks_);
+}
+
+}  // namespace ergon

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "core/deadline.hpp"
+#include "ergon/options.hpp"
+#include "training/objective.hpp"
+#include "training/optimiser.hpp"
+#include "training/schedule.hpp"
+
+namespace ergon {
+
+struct TrainerSettings {
+  double learning_rate = 0;
+  double weight_decay = 0;
+  Schedule schedule;
+  Deadline deadline = {};   ///< For the whole run: training leaves time for what follows it.
+  bool keeps_last = false;  ///< For an objective whose readings only guard against divergence.
+  Ranks ranks = {};
+};
+
+/// Descends an objective's stochastic gradient. It keeps the weights that do best on the validation
+/// rows, and returns to them when training diverges.
+class Trainer {
+ public:
+  /// References must outlive the trainer. `generator` is this rank's own.
+  Trainer(Objective& objective, const TrainerSettings& settings, Generator& generator);
+
+  [[nodiscard]] bool is_done() const;
+
+  /// One update, and a check on the validation rows if one is due.
+  Progress advance();
+
+  /// Leaves the parameters at its best weights, and records the run in `summary`. Returns the
+  /// chains as they were at those weights.
+  Tensor finish(Summary& summary);
+
+  /// After `finish`, for when those weights cannot be normalised: goes back to the best ones whose
+  /// log Z was plain during training, if they are others. Returns their chains.
+  std::optional<Tensor> retreat(Summary& summary);
+
+  void exchange(State& state);
+
+ private:
+  struct Best {
+    CurvePoint point;
+    std::vector<Tensor> weights;
+    ChainState chains;
+
+    void exchange(const std::string& name, State& state);
+  };
+
+  /// Each returns false if training has diverged.
+  bool update();
+  bool validate();
+
+  void roll_back();
+  void plan_for_deadline();
+
+  Objective* objective_;
+  Generator* generator_;
+  Optimiser optimiser_;
+  Schedule schedule_;
+  double learning_rate_;
+  bool keeps_last_;
+  Ranks ranks_;
+
+  std::int64_t step_ = 0;
+  std::int64_t next_check_ = 0;
+  Best best_;
+  Best surest_;
+  std::vector<CurvePoint> curve_;
+  std::vector<std::string> rollbacks_;
+
+  Deadline deadline_;
+  double started_ = 0;
+  std::int64_t timed_steps_ = 0;
+};
+
+}  // namespace ergon

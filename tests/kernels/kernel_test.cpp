@@ -1,0 +1,195 @@
+#include "kernels/kernel.hpp"
+
+#include <ATen/Parallel.h>
+#include <hwy/targets.h>
+
+#include "density/gaussian_mixture.hpp"
+#include "density/packing.hpp"
+#include "kernels/fitting.hpp"
+#include "sampling/fused_target.hpp"
+#include "tests/support/support.hpp"
+
+namespace ergon::test {
+namespace {
+
+class Kernel : public testing::TestWithParam<std::int64_t> {
+ protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override {
+    hwy::SetSupportedTargetsForTest(0);
+    at::set_num_threads(1);
+  }
+
+  static std::unique_ptr<Target> gaussian(std::int64_t dimension, double precision_root) {
+    return make_fused_target(
+        {.mixture = {.log_scales = at::zeros({1}),
+                     .factors = precision_root * at::eye(dimension).unsqueeze(0),
+                     .offsets = at::zeros({1, dimension})}});
+  }
+
+  MixtureParameters random_mixture(std::int64_t count, std::int64_t dimension) {
+    const auto roots = at::randn({count, dimension, 2 * dimension + 2}, generator, at::kDouble);
+    return {.weights = at::randn({count}, generator, at::kDouble).softmax(0),
+            .means = at::randn({count, dimension}, generator, at::kDouble),
+            .covariances = roots.bmm(roots.mT()) / roots.size(2)};
+  }
+
+  Generator generator = seeded_generator(0);
+};
+
+INSTANTIATE_TEST_SUITE_P(EachInstructionSet, Kernel, testing::ValuesIn(kernel::instruction_sets()),
+                         [](const auto& info) { return std::string(hwy::TargetName(info.param)); });
+
+TEST_P(Kernel, MatchesAutogradAtAwkwardSizes) {
+  const std::vector<std::vector<std::int64_t>> shapes{{5}, {128, 128}, {19, 33, 7}};
+  for (const auto* name : {"neural", "mlp", "mixture"}) {
+    for (const std::int64_t inputs : {1, 2, 11, 17}) {
+      for (const auto& hidden : shapes) {
+        SCOPED_TRACE(fmt::format("{}, {} inputs, {}", name, inputs, hidden));
+        const auto potential = perturbed_potential(name, inputs, hidden);
+        const auto fused = make_target(*potential);
+        ASSERT_EQ(dynamic_cast<AutogradTarget*>(fused.get()), nullptr);
+        const auto x = 2 * at::randn({77, inputs}, generator);
+        potential->to(at::kDouble);
+        const auto expected = AutogradTarget(*potential).evaluate(x.to(at::kDouble));
+        const auto actual = fused->evaluate(x);
+        EXPECT_TRUE(near(actual.energy, expected.energy, 1e-4));
+        EXPECT_TRUE(near(actual.gradient, expected.gradient, 5e-4));
+        EXPECT_TRUE(fused->energy(x).equal(actual.energy));
+      }
+    }
+  }
+}
+
+TEST_P(Kernel, GivesAutogradsGradientInTheParameters) {
+  for (const auto* name : {"neural", "mlp"}) {
+    for (const auto& hidden : std::vector<std::vector<std::int64_t>>{{5}, {64, 64}, {19, 33, 7}}) {
+      const auto potential = perturbed_potential(name, 11, hidden);
+      const auto x = at::randn({77, 11}, generator);
+      const auto weights = at::randn({77}, generator);
+      const auto parameters = potential->parameters();
+      const auto actual = make_target(*potential)->parameter_gradient(x, weights, parameters);
+      const auto expected = torch::autograd::grad({potential->forward(x).dot(weights)}, parameters);
+      ASSERT_EQ(actual.size(), expected.size());
+      for (std::size_t i = 0; i < actual.size(); ++i)
+        EXPECT_TRUE(near(actual[i], expected[i], 5e-4)) << name << i;
+    }
+  }
+}
+
+TEST_P(Kernel, DrawsHaveTheMixturesMoments) {
+  for (const std::int64_t dimension : {1, 5, 19}) {
+    const auto mixture = random_mixture(3, dimension);
+    const auto x = GaussianMixture(mixture).draw(100000, generator).to(at::kDouble);
+    const auto squares =
+        mixture.covariances + mixture.means.unsqueeze(2) * mixture.means.unsqueeze(1);
+    EXPECT_TRUE(near(x.mean(0), mixture.weights.matmul(mixture.means), 0.025));
+    EXPECT_TRUE(
+        near(x.t().mm(x) / x.size(0), squares.permute({1, 2, 0}).matmul(mixture.weights), 0.05));
+  }
+}
+
+TEST_P(Kernel, JumpsSettleOnTheTarget) {
+  const auto potential = perturbed_potential("neural", 1);
+  const auto grid = at::linspace(-12, 12, 4001).unsqueeze(1);
+  const auto shares = (-AutogradTarget(*potential).energy(grid)).softmax(0);
+  auto wide = MixtureParameters::standard_normal(1);
+  wide.covariances *= 9;
+  // With the potential's own base the mixtures cancel, and with another they do not.
+  for (const auto& proposal :
+       {std::dynamic_pointer_cast<GaussianMixture>(potential->named_children()["base"]),
+        std::make_shared<GaussianMixture>(wide)}) {
+    auto x = at::zeros({20000, 1});
+    make_target(*potential)->jump(x, *proposal, 60, generator);
+    for (const double point : {-1.0, 0.0, 1.0})
+      EXPECT_NEAR(scalar((x < point).sum()) / 20000,
+                  scalar((shares * (grid.flatten() < point)).sum()), 0.017);
+  }
+}
+
+TEST_P(Kernel, SumsAMixturesStatistics) {
+  for (const std::int64_t dimension : {2, 17}) {
+    const auto form = random_mixture(5, dimension).form();
+    const auto x = at::randn({301, dimension}, generator);
+    const auto side = static_cast<std::int64_t>(kernel::padded(dimension + 1));
+    const auto sums = at::zeros({5, side, side}, at::kDouble);
+    const double energy =
+        kernel::add_statistics(pack_components(form), {.end = 301}, x.const_data_ptr<float>(),
+                               sums.mutable_data_ptr<double>());
+
+    const auto rows = at::constant_pad_nd(x, {1, 0}, 1).to(at::kDouble);
+    const auto residuals = form.factors.matmul(rows.slice(1, 1).t()) + form.offsets.unsqueeze(2);
+    const auto log_terms = form.log_scales.unsqueeze(1) - residuals.square().sum(1) / 2;
+    const auto shares = at::threshold(log_terms.softmax(0), 1e-3, 0);
+    EXPECT_NEAR(energy, -scalar(log_terms.logsumexp(0).sum()), 0.02);
+    EXPECT_TRUE(near(sums.slice(1, 0, dimension + 1).slice(2, 0, dimension + 1).tril(),
+                     (shares.unsqueeze(1) * rows.t()).matmul(rows).tril(), 1e-3));
+  }
+}
+
+TEST_P(Kernel, DriftsAlongTheAutogradScore) {
+  const auto potential = perturbed_potential("neural", 3);
+  const auto start = at::randn({50, 3}, generator);
+  const LangevinSettings step{.steps = 1, .step_size = 0.01, .metropolis = false};
+  const auto advance = [&](const Target& target) {
+    auto x = start;
+    auto same_noise = seeded_generator(1);
+    target.langevin(x, step, same_noise);
+    return x;
+  };
+  const auto drift = advance(*make_target(*potential)) - advance(*gaussian(3, 0));
+  EXPECT_TRUE(near(drift / 0.01, -AutogradTarget(*potential).evaluate(start).gradient, 5e-4));
+}
+
+TEST_P(Kernel, NoiseIsIndependentStandardNormal) {
+  constexpr std::int64_t kChains = 200000;
+  auto z = at::zeros({kChains, 3});
+  // Two steps of variance ½ each: a repeated draw would double the variance.
+  gaussian(3, 0)->langevin(z, {.steps = 2, .step_size = 0.25, .metropolis = false}, generator);
+  z = z.to(at::kDouble);
+  const double error = 1 / std::sqrt(kChains);
+  const auto with_neighbours = at::cat({z, z.roll(1, 0)}, 1);
+  EXPECT_TRUE(near(with_neighbours.t().mm(with_neighbours) / kChains, at::eye(6), 4.5 * error));
+  EXPECT_NEAR(scalar(z.pow(4).mean()), 3, 4 * std::sqrt(96.0 / 3) * error);
+
+  // Kolmogorov-Smirnov, at a level of 1e-4.
+  const auto cumulative = at::special_ndtr(std::get<0>(z.flatten().sort()));
+  const auto uniform = at::linspace(0, 1, z.numel(), at::kDouble);
+  EXPECT_LT(scalar((cumulative - uniform).abs().max()), 2.23 * error / std::sqrt(3));
+}
+
+TEST_P(Kernel, MalaAcceptsAsOftenAsAutogradDoes) {
+  const auto potential = perturbed_potential("neural", 2);
+  const LangevinSettings settings{.steps = 10, .step_size = 0.3, .metropolis = true};
+  auto fused = at::randn({4000, 2}, generator);
+  auto plain = fused.clone();
+  const double expected = AutogradTarget(*potential).langevin(plain, settings, generator);
+  ASSERT_TRUE(expected > 0.2 && expected < 0.9) << expected;
+  EXPECT_NEAR(make_target(*potential)->langevin(fused, settings, generator), expected, 0.02);
+}
+
+TEST_P(Kernel, ChainsDoNotDependOnTheThreadCount) {
+  const auto target = make_target(*perturbed_potential("neural", 4));
+  const auto start = at::randn({333, 4}, generator);
+  std::vector<Tensor> ends;
+  for (const int threads : {1, 3}) {
+    at::set_num_threads(threads);
+    auto same_noise = seeded_generator(1);
+    target->langevin(ends.emplace_back(start), {.steps = 5, .step_size = 0.05}, same_noise);
+  }
+  EXPECT_TRUE(ends[0].equal(ends[1]));
+  EXPECT_FALSE(ends[0].equal(start));
+}
+
+TEST_P(Kernel, RejectsProposalsThatOverflow) {
+  for (const auto* name : {"neural", "mlp"}) {
+    const auto start = at::randn({40, 2}, generator);
+    auto x = start;
+    const LangevinSettings wild{.steps = 3, .step_size = 1e30, .metropolis = false};
+    EXPECT_EQ(make_target(*perturbed_potential(name, 2))->langevin(x, wild, generator), 0);
+    EXPECT_TRUE(x.equal(start));
+  }
+}
+
+}  // namespace
+}  // namespace ergon::test
