@@ -54,16 +54,16 @@ double updates(const Architecture& architecture, Generator& generator) {
   const auto rows = base->draw(64 * kChains, generator).to(at::kDouble);
   const auto data = prepare_data(rows, std::vector<std::string>(rows.size(1)), "none", generator);
   const Completer completer(*base, *data.preprocess, at::kFloat);
-  TableExamples examples(*potential,
-                         Monitor(data, make_target(*potential), *base, completer, {}, generator),
-                         Batches(data.training, completer, 0, at::kCPU));
+  TableExamples examples(
+      *potential, LikelihoodMonitor(data, make_target(*potential), *base, completer, {}, generator),
+      Batches(data.training, completer, 0, at::kCPU));
   PotentialObjective objective(examples, find_loss("contrastive"), {}, *sampler,
-                               base->draw(kTurns * kChains, generator));
+                               base->draw(kChainBatches * kChains, generator));
   Optimiser optimiser(objective.parameters(), 0.1);
   std::int64_t step = 0;
   return kUpdates * calls_a_second([&] {
            for (std::int64_t i = 0; i < kUpdates; ++i)
-             optimiser.descend(objective.gradient(step++, generator), 1e-3);
+             optimiser.step(objective.gradient(step++, generator), 1e-3);
          });
 }
 

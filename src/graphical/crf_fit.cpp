@@ -78,7 +78,7 @@ class CrfFit {
       : problem_(&problem),
         options_(problem.options),
         generator_(&generator),
-        ranks_(problem.supervisor.ranks()),
+        ranks_(problem.reporter.ranks()),
         penalty_(options_->penalty.value_or(Penalty())) {
     model_->columns = problem.variables.names;
     model_->levels = problem.variables.levels;
@@ -128,7 +128,7 @@ class CrfFit {
 
   std::shared_ptr<CrfModel> run() {
     if (!method_.reason.empty())
-      problem_->supervisor.tell({.stage = "fitting", .notice = method_.announcement()});
+      problem_->reporter.report({.stage = "fitting", .notice = method_.announcement()});
     const Penalised exact{.loss =
                               [&](std::span<const double> w, std::span<double> gradient) {
                                 return ranks_.sum(rows_.exact_loss(plan_, w, gradient), gradient);
@@ -143,7 +143,7 @@ class CrfFit {
       exact.minimise(
           w, options_->steps.value_or(kExactSteps),
           [&](std::int64_t step, double objective, auto) {
-            return problem_->supervisor.may_go_on(
+            return problem_->reporter.should_continue(
                 {.stage = "fitting", .done = step, .objective = objective});
           },
           summary_);
@@ -151,7 +151,7 @@ class CrfFit {
     model_->field.tables = rows_.tables(w);
     model_->weights = rows_.matrix(w);
 
-    problem_->supervisor.tell({.stage = "normalising"});
+    problem_->reporter.report({.stage = "normalising"});
     const auto count =
         plan_.cells * kReferenceRows <= kScoringCells / 100 ? kReferenceRows : kFewReferenceRows;
     model_->held_out_rows = problem_->resample(count, *generator_);
@@ -186,7 +186,7 @@ class CrfFit {
             {.learning_rate = 2 * field_learning_rate(*rows_.graph),
              .schedule = schedule,
              .keeps_last = true},
-            problem_->supervisor, summary_, *generator_);
+            problem_->reporter, summary_, *generator_);
     return to_vector(objective.parameters()[0]);
   }
 

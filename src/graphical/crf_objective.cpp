@@ -84,18 +84,18 @@ std::unique_ptr<FieldTarget> CrfContrast::target_of(const CrfRows& some) const {
                                        some.design.mm(some.matrix(w)));
 }
 
-Reading CrfContrast::measure(std::int64_t step) {
+Metrics CrfContrast::measure(std::int64_t step) {
   const auto some = rows_.slice(0, 4 * kBatch);
   const double value = scalar(target_of(some)->pseudo_likelihoods(some.labels).dot(some.weights) /
                               some.weights.sum());
   return {.point = {.step = step, .training = value, .validation = value}};
 }
 
-std::vector<Tensor> CrfContrast::contrast(const Turn& turn, const Target& /*target*/,
+std::vector<Tensor> CrfContrast::contrast(const ChainBatch& batch, const Target& /*target*/,
                                           Generator& /*generator*/) {
   const double share =
-      static_cast<double>(turn.states.size(0)) / static_cast<double>(rows_.labels.size(0));
-  return {rows_.slice(turn.first, kBatch).contrast(turn.states) + 2 * c2_ * share * weights_};
+      static_cast<double>(batch.states.size(0)) / static_cast<double>(rows_.labels.size(0));
+  return {rows_.slice(batch.first, kBatch).contrast(batch.states) + 2 * c2_ * share * weights_};
 }
 
 }  // namespace ergon

@@ -38,13 +38,13 @@ class CrfContrast final : public Contrastive {
   [[nodiscard]] std::vector<Tensor> parameters() const override { return {weights_}; }
 
   /// The pseudo-likelihood, which needs no log Z.
-  [[nodiscard]] Reading measure(std::int64_t step) override;
+  [[nodiscard]] Metrics measure(std::int64_t step) override;
 
  protected:
-  std::unique_ptr<Target> target_for(const Turn& turn) override {
-    return target_of(rows_.slice(turn.first, kBatch));
+  std::unique_ptr<Target> target_for(const ChainBatch& batch) override {
+    return target_of(rows_.slice(batch.first, kBatch));
   }
-  std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+  std::vector<Tensor> contrast(const ChainBatch& batch, const Target& target,
                                Generator& generator) override;
 
  private:

@@ -16,15 +16,15 @@ class FieldContrast final : public Contrastive {
   [[nodiscard]] std::vector<Tensor> parameters() const override { return {weights_}; }
 
   /// The pseudo-likelihood, which needs no log Z.
-  [[nodiscard]] Reading measure(std::int64_t step) override;
+  [[nodiscard]] Metrics measure(std::int64_t step) override;
 
   [[nodiscard]] graphs::Tables tables() const {
     return coordinates_.tables_at(values_of(weights_));
   }
 
  protected:
-  std::unique_ptr<Target> target_for(const Turn& turn) override;
-  std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+  std::unique_ptr<Target> target_for(const ChainBatch& batch) override;
+  std::vector<Tensor> contrast(const ChainBatch& batch, const Target& target,
                                Generator& generator) override;
 
  private:

@@ -39,10 +39,10 @@ class FieldFit {
 
   Fitted run() {
     if (!method_.reason.empty())
-      problem_->supervisor.tell({.stage = "fitting", .notice = method_.announcement()});
+      problem_->reporter.report({.stage = "fitting", .notice = method_.announcement()});
     model_ = {.graph = terms_.graph(),
               .tables = method_.name == "sml" ? fit_stochastically() : fit_exactly()};
-    problem_->supervisor.tell({.stage = "normalising"});
+    problem_->reporter.report({.stage = "normalising"});
     summary_.log_z = normalise_field(model_, plan_, margins_.margins,
                                      problem_->resample(kChains, *generator_), *generator_);
 
@@ -126,7 +126,7 @@ class FieldFit {
     exact.tree = &tree;
     exact.most_steps = problem_->options->steps.value_or(kExactSteps);
     exact.go_on = [&](std::int64_t step, double likelihood) {
-      return problem_->supervisor.may_go_on(
+      return problem_->reporter.should_continue(
           {.stage = "fitting", .done = step, .objective = -likelihood * problem_->total_weight()});
     };
     auto result =
@@ -154,7 +154,7 @@ class FieldFit {
             {.learning_rate = field_learning_rate(terms_.graph()),
              .schedule = schedule,
              .keeps_last = true},
-            problem_->supervisor, summary_, *generator_);
+            problem_->reporter, summary_, *generator_);
 
     const auto sweep = graphs::Sweep::gibbs(terms_.graph());
     summary_.chains = diagnose_chains(*make_gibbs(kDiagnosticSweeps),

@@ -219,7 +219,7 @@ TrainResult fit(const Tensor& rows, const Tensor& weights, const FitOptions& opt
   summary.training_rows = problem.x.size(0);
   model->settings = settings_of(options);
   for (const auto& notice : summary.notices)
-    problem.supervisor.tell({.stage = {}, .notice = notice});
+    problem.reporter.report({.stage = {}, .notice = notice});
   return {.model = Parts::into<Model>(model), .summary = summary};
 }
 

@@ -81,7 +81,7 @@ Tensor checked_weights(const Tensor& given, std::int64_t rows) {
 
 FitProblem::FitProblem(const Tensor& data, const Tensor& row_weights, const FitOptions& chosen)
     : options(&chosen),
-      supervisor(chosen.progress, chosen.family == "crf" ? chosen.team : nullptr),
+      reporter(chosen.progress, chosen.family == "crf" ? chosen.team : nullptr),
       x(data.detach().to(at::kCPU, at::kDouble).contiguous()) {
   variables.names = column_names(chosen.columns, x.sizes(), kMostFileColumns);
   variables.levels = checked_levels(chosen.levels, variables.names);

@@ -5,7 +5,7 @@
 #include "core/tensor.hpp"
 #include "ergon/options.hpp"
 #include "graphical/exact/closed_forms.hpp"
-#include "training/supervisor.hpp"
+#include "training/progress_reporter.hpp"
 
 namespace ergon {
 
@@ -28,7 +28,7 @@ struct FitProblem {
   [[nodiscard]] Tensor resample(std::int64_t count, Generator& generator) const;
 
   const FitOptions* options;
-  Supervisor supervisor;
+  ProgressReporter reporter;
   graphs::Variables variables;
   Tensor x;  ///< Contiguous float64.
   Tensor weights;

@@ -6,7 +6,7 @@
 // What is fitted to held-out images once the potential is trained.
 namespace ergon {
 
-/// The noise at which the readings and the summary give a PSNR.
+/// The noise at which the metrics and the summary give a PSNR.
 inline constexpr double kReferenceNoise = 25.0 / 255;
 
 /// Scales an energy that was not trained as a density, until the mean of x · ∇E is the number of

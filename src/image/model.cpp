@@ -87,7 +87,7 @@ double ImageModel::map_weight(double noise) const {
                   std::log(noise / below.noise) / std::log(above->noise / below.noise));
 }
 
-std::unique_ptr<Sampler> ImageModel::make_drawing_sampler() const {
+std::unique_ptr<Sampler> ImageModel::make_sampler_for_draws() const {
   return make_sampler("underdamped", {.steps = kPathSteps, .step_size = step_size});
 }
 

@@ -37,7 +37,7 @@ struct ImageModel {
   /// Interpolated between the fitted levels, and held beyond them.
   [[nodiscard]] double map_weight(double noise) const;
 
-  [[nodiscard]] std::unique_ptr<Sampler> make_drawing_sampler() const;
+  [[nodiscard]] std::unique_ptr<Sampler> make_sampler_for_draws() const;
 
   [[nodiscard]] nlohmann::json describe() const;
   [[nodiscard]] NamedTensors tensors() const;

@@ -77,7 +77,7 @@ Tensor ImagePrior::sample(std::int64_t count, std::uint64_t seed) const {
   auto generator = seeded_generator(seed);
   const auto& pool = parts_->pool;
   const auto target = parts_->target(shape_of(pool));
-  const auto sampler = parts_->make_drawing_sampler();
+  const auto sampler = parts_->make_sampler_for_draws();
   // Every state of the pool is used before any is used again.
   const auto starts = at::randperm(pool.size(0), generator, at::kLong)
                           .index_select(0, at::arange(count) % pool.size(0));

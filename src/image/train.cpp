@@ -54,8 +54,8 @@ class CropExamples final : public Examples {
     return crops + kind_.dither * at::randn(crops.sizes(), generator, crops.options());
   }
 
-  /// There is no log Z to be had, so the reading is the PSNR of MAP denoising.
-  [[nodiscard]] Reading measure(std::int64_t step, const Tensor& /*chains*/) override {
+  /// There is no log Z to be had, so the metric is the PSNR of MAP denoising.
+  [[nodiscard]] Metrics measure(std::int64_t step, const Tensor& /*chains*/) override {
     const auto prior = target();
     const auto restored =
         denoise(*prior, noisy_.to(device_), watched_weight_ * kReferenceNoise * kReferenceNoise)
@@ -64,7 +64,7 @@ class CropExamples final : public Examples {
     return {.point = {.step = step, .training = value, .validation = value}};
   }
 
-  [[nodiscard]] double divergent_fall() const override { return 10; }
+  [[nodiscard]] double divergence_threshold() const override { return 10; }
   [[nodiscard]] double escape_distance() const override { return 1e3; }
 
  private:
@@ -111,8 +111,8 @@ class ImageRun {
   ImageRun(std::span<const Tensor> images, std::shared_ptr<Potential> own,
            const TrainOptions& options)
       : options_(&options),
-        supervisor_(options.progress, options.team),
-        device_(find_device(options.device, supervisor_.ranks().rank())),
+        reporter_(options.progress, options.team),
+        device_(find_device(options.device, reporter_.ranks().rank())),
         deadline_(options.time_limit ? Deadline(options.time_limit->count()) : Deadline()),
         kind_(choose_kind(options, own != nullptr)),
         loss_(find_loss(kind_.objective)),
@@ -125,11 +125,11 @@ class ImageRun {
     summary.training_rows = std::ssize(images_.training);
     summary.validation_rows = std::ssize(images_.held_out);
     summary.notices = images_.notices;
-    for (const auto& notice : images_.notices) supervisor_.tell({.stage = {}, .notice = notice});
+    for (const auto& notice : images_.notices) reporter_.report({.stage = {}, .notice = notice});
     model_->settings = {{"crop", images_.shape[1]},
                         {"seed", options.seed},
                         {"threads", at::get_num_threads()},
-                        {"ranks", supervisor_.ranks().size()},
+                        {"ranks", reporter_.ranks().size()},
                         {"device", device_.str()}};
   }
 
@@ -140,8 +140,8 @@ class ImageRun {
     calibrate(
         *model_, images_,
         [&](std::int64_t done, std::int64_t total) {
-          supervisor_.tell({.stage = "fitting the weight", .done = done, .total = total});
-          return !supervisor_.is_stopped();
+          reporter_.report({.stage = "fitting the weight", .done = done, .total = total});
+          return !reporter_.is_stopped();
         },
         generator_);
     fill_pool(chains);
@@ -170,7 +170,7 @@ class ImageRun {
   Tensor train() {
     const auto probe = starting_chains(3);
     check_potential(*model_->potential, as_images(probe, images_.shape));
-    const auto& ranks = supervisor_.ranks();
+    const auto& ranks = reporter_.ranks();
     ranks.require_enough(kind_.batch, "crops in a batch");
     const LossSettings settings{.batch = ranks.each(kind_.batch),
                                 .noise = options_->noise.value_or(kReferenceNoise),
@@ -196,9 +196,10 @@ class ImageRun {
     model_->potential->to(device_);
     CropExamples examples(*model_->potential, images_, kind_, loss_.name == "map" ? 1 : 0.4,
                           generator_);
-    const auto chains = loss_.chains == Chains::persistent
-                            ? ranks.part(starting_chains(kTurns * settings.batch * ranks.size()))
-                            : probe.slice(0, 0, 0);
+    const auto chains =
+        loss_.chains == Chains::persistent
+            ? ranks.part(starting_chains(kChainBatches * settings.batch * ranks.size()))
+            : probe.slice(0, 0, 0);
     PotentialObjective objective(examples, loss_, settings, *sampler, chains.to(device_));
     auto own_generator = ranks.own_generator(generator_, device_);
     Trainer trainer(objective,
@@ -208,7 +209,7 @@ class ImageRun {
                      .keeps_last = true,
                      .ranks = ranks},
                     own_generator);
-    checkpoint.follow(trainer, supervisor_);
+    checkpoint.follow(trainer, reporter_);
     auto settled = trainer.finish(model_->summary);
     model_->potential->to(at::kCPU);
     return settled;
@@ -218,15 +219,15 @@ class ImageRun {
     const bool has_settled = chains.defined() && chains.numel() > 0;
     auto pool = has_settled ? chains : starting_chains(8);
     pool = pool.slice(0, 0, std::max<std::int64_t>(8, kPoolValues / pool.size(1)));
-    const auto sampler = model_->make_drawing_sampler();
-    warm_up(*sampler, *model_->target(images_.shape), pool, supervisor_.is_stopped() ? 5 : 20,
+    const auto sampler = model_->make_sampler_for_draws();
+    warm_up(*sampler, *model_->target(images_.shape), pool, reporter_.is_stopped() ? 5 : 20,
             generator_);
     model_->pool = as_images(pool, images_.shape);
     model_->step_size = sampler->step_size();
   }
 
   const TrainOptions* options_;
-  Supervisor supervisor_;
+  ProgressReporter reporter_;
   at::Device device_;
   Deadline deadline_;
   ImagePotentialKind kind_;

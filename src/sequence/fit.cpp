@@ -39,7 +39,7 @@ class ChainFit {
  public:
   ChainFit(const SequenceSource& source, const TaggerOptions& options)
       : options_(&options),
-        supervisor_(options.progress, options.team),
+        reporter_(options.progress, options.team),
         ranks_(options.team),
         generator_(seeded_generator(options.seed)),
         data_(source) {
@@ -72,7 +72,7 @@ class ChainFit {
                       "--min-frequency=-1e300 keeps them.",
                       found_.negative));
     }
-    supervisor_.tell({.stage = "fitting",
+    reporter_.report({.stage = "fitting",
                       .notice = fmt::format("{} sequences, {} items, {} labels, {} features.",
                                             data_.corpus.size(), data_.corpus.labels().size(),
                                             data_.labels.size(), weights_.size())});
@@ -90,7 +90,7 @@ class ChainFit {
           weights_, options_->steps.value_or(kExactSteps),
           [&](std::int64_t step, double objective, auto) {
             if (step % 10 == 0) show(step);
-            return supervisor_.may_go_on(
+            return reporter_.should_continue(
                 {.stage = "fitting", .done = step, .objective = objective});
           },
           summary_);
@@ -114,7 +114,7 @@ class ChainFit {
     if (options_->penalty.c1 > 0)
       summary_.notices.push_back(fmt::format("{} features are not zero.",
                                              weights_.size() - std::ranges::count(weights_, 0)));
-    for (const auto& notice : summary_.notices) supervisor_.tell({.stage = {}, .notice = notice});
+    for (const auto& notice : summary_.notices) reporter_.report({.stage = {}, .notice = notice});
     return make_tagger();
   }
 
@@ -163,7 +163,7 @@ class ChainFit {
 
   void train(Objective& objective, const TrainerSettings& settings, const ChainBatches& batches) {
     const auto take_weights = [&] { weights_ = to_vector(batches.by_feature()); };
-    descend(objective, settings, supervisor_, summary_, generator_, [&](std::int64_t step) {
+    descend(objective, settings, reporter_, summary_, generator_, [&](std::int64_t step) {
       if (step % 500 != 0) return;
       take_weights();
       show(step);
@@ -261,7 +261,7 @@ class ChainFit {
   }
 
   const TaggerOptions* options_;
-  Supervisor supervisor_;
+  ProgressReporter reporter_;
   Ranks ranks_;
   Generator generator_;
   ChainData data_;

@@ -93,7 +93,7 @@ Tensor ChainBatches::estimate(std::span<const double> gradient) const {
   return total.mul_(units_);
 }
 
-Reading ChainContrast::measure(std::int64_t step) {
+Metrics ChainContrast::measure(std::int64_t step) {
   batches_->refresh();
   const double value =
       mean_log_likelihood(batches_->corpus, kWatchedSequences, batches_->weights, nullptr);
@@ -105,16 +105,16 @@ std::pair<std::int64_t, std::int64_t> ChainContrast::rows_at(std::int64_t step) 
   return {batches_->corpus.first_item(first), batches_->corpus.first_item(end)};
 }
 
-std::unique_ptr<Target> ChainContrast::target_for(const Turn& turn) {
+std::unique_ptr<Target> ChainContrast::target_for(const ChainBatch& batch) {
   batches_->refresh();
-  return std::make_unique<ChainTarget>(*batches_, turn.step);
+  return std::make_unique<ChainTarget>(*batches_, batch.step);
 }
 
-std::vector<Tensor> ChainContrast::contrast(const Turn& turn, const Target& /*target*/,
+std::vector<Tensor> ChainContrast::contrast(const ChainBatch& batch, const Target& /*target*/,
                                             Generator& /*generator*/) {
   std::vector<double> gradient(batches_->weights.values.size());
-  ChainTarget(*batches_, turn.step)
-      .each(turn.states, [&](chains::Lattice& lattice, std::span<std::int32_t> path) {
+  ChainTarget(*batches_, batch.step)
+      .each(batch.states, [&](chains::Lattice& lattice, std::span<std::int32_t> path) {
         lattice.add_contrast(path, gradient);
       });
   return {batches_->estimate(gradient)};
@@ -150,7 +150,7 @@ std::vector<Tensor> NeuralChain::gradient(std::int64_t step, Generator& generato
   return all;
 }
 
-Reading NeuralChain::measure(std::int64_t step) {
+Metrics NeuralChain::measure(std::int64_t step) {
   batches_->refresh();
   return {.point = {.step = step,
                     .training = mean_log_likelihood(batches_->corpus, kWatchedSequences,

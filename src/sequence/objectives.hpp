@@ -52,12 +52,12 @@ class ChainContrast final : public Contrastive {
         batches_(&batches) {}
 
   [[nodiscard]] std::vector<Tensor> parameters() const override { return {batches_->parameter}; }
-  [[nodiscard]] Reading measure(std::int64_t step) override;
+  [[nodiscard]] Metrics measure(std::int64_t step) override;
 
  protected:
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> rows_at(std::int64_t step) const override;
-  std::unique_ptr<Target> target_for(const Turn& turn) override;
-  std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+  std::unique_ptr<Target> target_for(const ChainBatch& batch) override;
+  std::vector<Tensor> contrast(const ChainBatch& batch, const Target& target,
                                Generator& generator) override;
 
  private:
@@ -74,8 +74,8 @@ class NeuralChain final : public Objective {
 
   [[nodiscard]] std::vector<Tensor> parameters() const override;
   std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
-  [[nodiscard]] Reading measure(std::int64_t step) override;
-  [[nodiscard]] double divergent_fall() const override { return 1; }
+  [[nodiscard]] Metrics measure(std::int64_t step) override;
+  [[nodiscard]] double divergence_threshold() const override { return 1; }
 
  private:
   ChainBatches* batches_;

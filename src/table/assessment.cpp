@@ -48,9 +48,9 @@ void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
   auto pool =
       at::cat({chains.slice(0, 0, kPoolSize / 2), random_rows(rows, kPoolSize / 2, generator)});
   model.drawing.step_size = std::min(sampler.step_size(), 1.0);
-  const auto drawing = model.make_drawing_sampler();
+  const auto drawing = model.make_sampler_for_draws();
   const auto acceptance = warm_up(*drawing, *target, pool, kPoolTransitions, generator);
-  model.drawing = DrawingPlan::tuned(drawing->step_size(), acceptance.jumps);
+  model.drawing = SamplingPlan::tuned(drawing->step_size(), acceptance.jumps);
   warm_up(*drawing, *target, pool, model.drawing.transitions, generator);
   model.pool.set_data(pool);
   model.summary.log_z = estimate_log_z(*target, *model.proposal, pool, generator, deadline);

@@ -4,7 +4,7 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kRivals = 4;
+constexpr std::int64_t kCandidatesEach = 4;
 
 }  // namespace
 
@@ -36,15 +36,15 @@ Tensor Batches::at_step(std::int64_t step, std::int64_t size, const Target& targ
     auto host = on_host(generator);
     const auto z =
         completer_->refresh(target, rows_.y.index_select(0, slots.masked_select(slots >= 0)),
-                            rows_.z.index_select(0, incomplete).cpu(), kRivals, host);
+                            rows_.z.index_select(0, incomplete).cpu(), kCandidatesEach, host);
     rows_.z.index_copy_(0, incomplete, z.to(chosen.device()));
   }
   return rows_.z.index_select(0, chosen);
 }
 
-void Batches::exchange(State& state) const {
+void Batches::serialise(Serialiser& state) const {
   auto completed = rows_.z.index_select(0, rows_.incomplete);
-  state.exchange_own("completed_rows", completed);
+  state.serialise_local("completed_rows", completed);
   rows_.z.index_copy_(0, rows_.incomplete, completed);
 }
 

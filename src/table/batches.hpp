@@ -2,7 +2,7 @@
 
 #include "table/completion.hpp"
 #include "table/prepared_data.hpp"
-#include "training/state.hpp"
+#include "training/serialiser.hpp"
 
 namespace ergon {
 
@@ -20,7 +20,7 @@ class Batches {
 
   [[nodiscard]] const Tensor& rows() const { return rows_.z; }
 
-  void exchange(State& state) const;
+  void serialise(Serialiser& state) const;
 
  private:
   LatentRows rows_;

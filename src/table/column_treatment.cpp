@@ -139,7 +139,7 @@ void ColumnTreatment::find_collinear(const Tensor& sample, const std::vector<std
   note(notices_, "Copies or linear functions of other columns, given 1% of noise", collinear);
 }
 
-void ColumnTreatment::spread(const Tensor& x, Generator& generator) const {
+void ColumnTreatment::dequantise(const Tensor& x, Generator& generator) const {
   for (std::int64_t j = 0; j < x.size(1); ++j) {
     const auto& noise = noises_[j];
     auto column = x.select(1, j);

@@ -25,7 +25,7 @@ class ColumnTreatment {
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
 
   /// Adds noise, in place, to values that repeat and to columns that follow from others.
-  void spread(const Tensor& x, Generator& generator) const;
+  void dequantise(const Tensor& x, Generator& generator) const;
 
  private:
   struct Noise {

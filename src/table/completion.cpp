@@ -30,17 +30,18 @@ Completions Completer::propose(const Tensor& y, const DrawNoise& noise) const {
 }
 
 Tensor Completer::refresh(const Target& target, const Tensor& y, const Tensor& z,
-                          std::int64_t rivals, Generator& generator) const {
+                          std::int64_t candidates_each, Generator& generator) const {
   const auto rows = y.size(0);
-  const auto noise = DrawNoise::independent(rows, rivals, y.size(1), generator);
-  const auto fresh = to_latent(conditional_.draw(y, noise).y).view({rows, rivals, y.size(1)});
+  const auto noise = DrawNoise::independent(rows, candidates_each, y.size(1), generator);
+  const auto fresh =
+      to_latent(conditional_.draw(y, noise).y).view({rows, candidates_each, y.size(1)});
   const auto candidates = at::cat({z.unsqueeze(1), fresh}, 1).flatten(0, 1);
   const auto log_weights =
-      (proposal_->energy(candidates) - target.energy(candidates)).view({rows, rivals + 1});
+      (proposal_->energy(candidates) - target.energy(candidates)).view({rows, candidates_each + 1});
   // The largest log-weight plus Gumbel noise is a draw in proportion to the weights.
   const auto gumbel = -at::empty_like(log_weights).exponential_(1, generator).log();
   const auto winners = (log_weights.nan_to_num(-INFINITY, -INFINITY) + gumbel).argmax(1);
-  return candidates.index_select(0, at::arange(rows) * (rivals + 1) + winners);
+  return candidates.index_select(0, at::arange(rows) * (candidates_each + 1) + winners);
 }
 
 Tensor Completer::draw(const Target& target, const Tensor& y, Generator& generator) const {

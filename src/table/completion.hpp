@@ -24,9 +24,9 @@ class Completer {
   [[nodiscard]] Completions propose(const Tensor& y, const DrawNoise& noise) const;
 
   /// A Markov transition that leaves the target's conditionals as they are: each row of `z`, a
-  /// completion of the same row of `y`, competes by weight with `rivals` new ones.
+  /// completion of the same row of `y`, competes by weight with `candidates_each` new ones.
   [[nodiscard]] Tensor refresh(const Target& target, const Tensor& y, const Tensor& z,
-                               std::int64_t rivals, Generator& generator) const;
+                               std::int64_t candidates_each, Generator& generator) const;
 
   /// Latent completions that are close to draws from the target's conditionals.
   [[nodiscard]] Tensor draw(const Target& target, const Tensor& y, Generator& generator) const;

@@ -10,7 +10,7 @@ namespace ergon {
 class TableExamples final : public Examples {
  public:
   /// `potential` must outlive this.
-  TableExamples(Potential& potential, Monitor monitor, Batches batches)
+  TableExamples(Potential& potential, LikelihoodMonitor monitor, Batches batches)
       : potential_(&potential),
         monitor_(std::move(monitor)),
         batches_(std::move(batches)),
@@ -29,18 +29,18 @@ class TableExamples final : public Examples {
     return batches_.at_step(step, size, target, generator);
   }
 
-  [[nodiscard]] Reading measure(std::int64_t step, const Tensor& chains) override {
+  [[nodiscard]] Metrics measure(std::int64_t step, const Tensor& chains) override {
     return monitor_.measure(step, *target(), chains);
   }
-  [[nodiscard]] double divergent_fall() const override {
-    return divergent_fall_for(batches_.rows().size(1));
+  [[nodiscard]] double divergence_threshold() const override {
+    return divergence_threshold_for(batches_.rows().size(1));
   }
   [[nodiscard]] double escape_distance() const override { return escape_distance_; }
-  void exchange(State& state) override { batches_.exchange(state); }
+  void serialise(Serialiser& state) override { batches_.serialise(state); }
 
  private:
   Potential* potential_;
-  Monitor monitor_;
+  LikelihoodMonitor monitor_;
   Batches batches_;
   double escape_distance_;
 };

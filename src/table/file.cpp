@@ -6,7 +6,7 @@
 namespace ergon {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, potential, inputs, hidden)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DrawingPlan, transitions, jumps, steps, step_size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SamplingPlan, transitions, jumps, steps, step_size)
 
 namespace {
 
@@ -20,7 +20,7 @@ nlohmann::json gaussian_parameters(const MixtureParameters& latent, const Prepro
   return {{"mean", to_vector(mean)}, {"covariance", covariance}};
 }
 
-void check_limits(const Architecture& architecture, const DrawingPlan& drawing) {
+void check_limits(const Architecture& architecture, const SamplingPlan& drawing) {
   const auto within = [](std::int64_t value, std::int64_t most) {
     return value >= 1 && value <= most;
   };
@@ -36,7 +36,7 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std
                                                 at::Device device) {
   const auto& description = stored.description;
   const Architecture architecture = description.at("architecture");
-  const DrawingPlan drawing = description.at("drawing");
+  const SamplingPlan drawing = description.at("drawing");
   check_limits(architecture, drawing);
 
   const auto placeholder = MixtureParameters::standard_normal(architecture.inputs);

@@ -134,14 +134,16 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
         "ordinary ones.");
   }
 
-  // Chains start at resampled pilot draws, and meet enough rivals that nearly all of them leave.
-  const auto rivals = std::clamp<std::int64_t>(std::lround(2 * kPilotDraws / effective), 4, 256);
+  // Chains start at resampled pilot draws, and meet enough candidates that nearly all of them
+  // leave.
+  const auto candidates_each =
+      std::clamp<std::int64_t>(std::lround(2 * kPilotDraws / effective), 4, 256);
   if (count == 0) return x.slice(0, 0, 0);
-  return in_blocks(x.expand({count, -1}), rivals, [&](const Tensor& block) {
+  return in_blocks(x.expand({count, -1}), candidates_each, [&](const Tensor& block) {
     auto z = pilot.z.index_select(
         0, weights.multinomial(block.size(0), /*replacement=*/true, generator));
     for (int round = 0; round < 6; ++round)
-      z = completer_.refresh(*target_, y.expand_as(z), z, rivals, generator);
+      z = completer_.refresh(*target_, y.expand_as(z), z, candidates_each, generator);
     return at::where(block.isnan(), preprocess.decode(z), block);
   });
 }

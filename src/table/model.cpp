@@ -14,8 +14,8 @@ constexpr std::int64_t kBlockValues = 1 << 17;
 
 }  // namespace
 
-DrawingPlan DrawingPlan::tuned(double step_size, double jump_acceptance) {
-  DrawingPlan plan{.step_size = step_size};
+SamplingPlan SamplingPlan::tuned(double step_size, double jump_acceptance) {
+  SamplingPlan plan{.step_size = step_size};
   const double stay = std::pow(1 - std::clamp(jump_acceptance, 1e-3, 0.9), plan.jumps);
   plan.transitions = std::clamp<std::int64_t>(std::lround(std::log(1e-6) / std::log(stay)), 5, 200);
   return plan;
@@ -72,7 +72,7 @@ Tensor TableModel::p_value_at(const Tensor& x, const Tensor& energies) const {
 Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
   const auto target = make_target(*potential);
   const auto device = device_of(*potential);
-  const auto sampler = make_drawing_sampler(device);
+  const auto sampler = make_sampler_for_draws(device);
   auto own_generator = device.is_cpu() ? generator : generator_on(device, next_seed(generator));
   auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
   for (std::int64_t first = 0; first < count; first += kDrawBlock) {
@@ -85,7 +85,7 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
   return draws;
 }
 
-std::unique_ptr<Sampler> TableModel::make_drawing_sampler(at::Device device) const {
+std::unique_ptr<Sampler> TableModel::make_sampler_for_draws(at::Device device) const {
   auto jumps_from = proposal;
   if (!device.is_cpu()) {
     jumps_from = std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(1));

@@ -14,14 +14,14 @@ namespace ergon {
 
 /// How a finished model draws: each draw starts at a state from the pool and makes `transitions`
 /// transitions, each of `jumps` jumps from the proposal and `steps` MALA steps.
-struct DrawingPlan {
+struct SamplingPlan {
   std::int64_t transitions = 1;
   std::int64_t jumps = 3;
   std::int64_t steps = 2;
   double step_size = 0.01;
 
   /// Long enough that nearly every chain jumps away from its start.
-  static DrawingPlan tuned(double step_size, double jump_acceptance);
+  static SamplingPlan tuned(double step_size, double jump_acceptance);
 };
 
 /// The parts of a density over a table's rows.
@@ -55,7 +55,7 @@ struct TableModel final : StoredModel, torch::nn::Module {
   [[nodiscard]] std::string script() const override;
   [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
 
-  [[nodiscard]] std::unique_ptr<Sampler> make_drawing_sampler(at::Device device = at::kCPU) const;
+  [[nodiscard]] std::unique_ptr<Sampler> make_sampler_for_draws(at::Device device = at::kCPU) const;
 
   /// Ends training. Float64 from here on makes every reader of the model agree, even on a score,
   /// where float32 terms would cancel.
@@ -66,7 +66,7 @@ struct TableModel final : StoredModel, torch::nn::Module {
   std::shared_ptr<GaussianMixture> proposal;  ///< Fitted to the latent rows.
   Tensor pool;                                ///< Latent states of settled chains.
   Architecture architecture;
-  DrawingPlan drawing;
+  SamplingPlan drawing;
 
  private:
   std::shared_ptr<const Marginals> marginals_;

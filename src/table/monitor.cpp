@@ -16,9 +16,10 @@ constexpr std::int64_t kChains = 1024;
 /// Chains lag behind the weights, so the bridge estimate counts only where it is clearly higher.
 constexpr double kBridgeSlack = 0.15;
 constexpr double kDataSlack = 0.5;
-constexpr double kSureError = 0.05;
+constexpr double kNormalisableError = 0.05;
 
-Completions complete(const WatchedRows& watched, const Completer& completer, Generator& generator) {
+Completions complete(const MonitoredRows& watched, const Completer& completer,
+                     Generator& generator) {
   const auto& y = watched.rows.y;
   return completer.propose(y,
                            DrawNoise::independent(y.size(0), kCompletions, y.size(1), generator));
@@ -26,30 +27,30 @@ Completions complete(const WatchedRows& watched, const Completer& completer, Gen
 
 }  // namespace
 
-Monitor::FixedRows::FixedRows(const Tensor& rows, const Target& start, const Ranks& ranks)
+LikelihoodMonitor::FixedRows::FixedRows(const Tensor& rows, const Target& start, const Ranks& ranks)
     : ranks_(ranks),
       own_(ranks.part(rows)),
       fixed_energies_(start.energy(own_) - start.trainable_energy(own_)) {}
 
-Tensor Monitor::FixedRows::energies(const Target& target) const {
+Tensor LikelihoodMonitor::FixedRows::energies(const Target& target) const {
   return ranks_.concatenate(fixed_energies_ + target.trainable_energy(own_));
 }
 
-Monitor::Watched::Watched(const WatchedRows& watched, Completions drawn, const Target& start,
-                          const Ranks& ranks)
+LikelihoodMonitor::Watched::Watched(const MonitoredRows& watched, Completions drawn,
+                                    const Target& start, const Ranks& ranks)
     : complete(watched.rows.complete_z(), start, ranks),
       completions(drawn.z, start, ranks),
       log_offsets(std::move(drawn.log_offsets)),
       energy_offset(watched.energy_offset) {}
 
-Tensor Monitor::Watched::energies(const Target& target) const {
+Tensor LikelihoodMonitor::Watched::energies(const Target& target) const {
   return at::cat({complete.energies(target),
                   -(log_offsets - completions.energies(target).view_as(log_offsets)).logsumexp(1)});
 }
 
-Monitor::Monitor(const PreparedData& data, std::unique_ptr<Target> start,
-                 const GaussianMixture& proposal, const Completer& completer, const Ranks& ranks,
-                 Generator& generator)
+LikelihoodMonitor::LikelihoodMonitor(const PreparedData& data, std::unique_ptr<Target> start,
+                                     const GaussianMixture& proposal, const Completer& completer,
+                                     const Ranks& ranks, Generator& generator)
     : ranks_(ranks),
       start_(std::move(start)),
       proposal_(&proposal),
@@ -60,7 +61,7 @@ Monitor::Monitor(const PreparedData& data, std::unique_ptr<Target> start,
       validation_energies_(
           proposal.energy(data.validation.rows.complete_z().slice(0, 0, kChains))) {}
 
-Tensor Monitor::log_weights(const Target& target, std::size_t first, std::size_t end) {
+Tensor LikelihoodMonitor::log_weights(const Target& target, std::size_t first, std::size_t end) {
   while (draws_.size() < end) {
     auto generator = seeded_generator(seed_ + draws_.size());
     const auto rows = proposal_->draw(kDraws, generator);
@@ -73,7 +74,7 @@ Tensor Monitor::log_weights(const Target& target, std::size_t first, std::size_t
   return at::cat(parts);
 }
 
-Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& chains) {
+Metrics LikelihoodMonitor::measure(std::int64_t step, const Target& target, const Tensor& chains) {
   const auto weights = log_weights(target, 0, 1);
   const auto training = training_.energies(target);
   const auto validation = validation_.energies(target);
@@ -93,7 +94,8 @@ Reading Monitor::measure(std::int64_t step, const Target& target, const Tensor& 
   return {.point = {.step = step,
                     .training = -training_.energy_offset - scalar(training.mean()) - log_z,
                     .validation = -validation_.energy_offset - scalar(validation.mean()) - log_z},
-          .is_sure = sampled.error < kSureError && log_z == sampled.value && reaches_data};
+          .is_normalisable =
+              sampled.error < kNormalisableError && log_z == sampled.value && reaches_data};
 }
 
 }  // namespace ergon

@@ -11,14 +11,15 @@ namespace ergon {
 /// Quick likelihoods during training. The contrastive loss cannot serve: it hovers near zero in
 /// good runs and bad ones. Each check weighs the same draws, so most of its noise cancels between
 /// one check and the next.
-class Monitor {
+class LikelihoodMonitor {
  public:
   /// `start` is the potential at any weights. `proposal` must outlive this.
-  Monitor(const PreparedData& data, std::unique_ptr<Target> start, const GaussianMixture& proposal,
-          const Completer& completer, const Ranks& ranks, Generator& generator);
+  LikelihoodMonitor(const PreparedData& data, std::unique_ptr<Target> start,
+                    const GaussianMixture& proposal, const Completer& completer, const Ranks& ranks,
+                    Generator& generator);
 
   /// `chains` guard against mass that the draws miss, which would flatter the likelihoods.
-  [[nodiscard]] Reading measure(std::int64_t step, const Target& target, const Tensor& chains);
+  [[nodiscard]] Metrics measure(std::int64_t step, const Target& target, const Tensor& chains);
 
  private:
   /// Rows that every check weighs. Each rank takes its share, and only the terms that training
@@ -35,7 +36,8 @@ class Monitor {
   };
 
   struct Watched {
-    Watched(const WatchedRows& watched, Completions drawn, const Target& start, const Ranks& ranks);
+    Watched(const MonitoredRows& watched, Completions drawn, const Target& start,
+            const Ranks& ranks);
 
     /// Latent ones, for the complete rows and then the others, with missing cells marginalised.
     [[nodiscard]] Tensor energies(const Target& target) const;

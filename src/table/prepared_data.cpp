@@ -11,9 +11,9 @@
 #include "table/column_ranges.hpp"
 #include "table/column_treatment.hpp"
 #include "table/column_warp.hpp"
+#include "table/outliers.hpp"
 #include "table/split.hpp"
 #include "table/warp_choice.hpp"
-#include "table/wild_values.hpp"
 
 namespace ergon {
 namespace {
@@ -34,7 +34,7 @@ constexpr std::array kPreprocesses{
 
 constexpr std::int64_t kFewestRows = 20;
 constexpr std::int64_t kFittedRows = 100000;  // Enough to fit the preprocessing to.
-constexpr std::int64_t kWatchedRows = 2048;
+constexpr std::int64_t kMonitoredRows = 2048;
 constexpr std::int64_t kComparedRows = 20000;
 constexpr std::int64_t kBlockRows = 4096;
 constexpr int kFillingRounds = 12;
@@ -56,7 +56,7 @@ Tensor usable_rows(const Tensor& rows, const std::vector<std::string>& columns,
     return std::max(range.highest, -range.lowest) > kLargestValue;
   });
   if (has_large) refuse(x.isinf(), "infinite");
-  x = without_wild_values(x, ranges, columns, notices);
+  x = without_outliers(x, ranges, columns, notices);
   if (has_large) refuse(x.abs() > kLargestValue, fmt::format("beyond ±{}", kLargestValue));
   if (const auto empty = x.isnan().all(1); empty.any().item<bool>())
     x = x.index_select(0, empty.logical_not().nonzero().flatten());
@@ -156,8 +156,8 @@ PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& co
   data.held_out = x.index_select(0, split.validation);
   const auto validation = data.held_out.clone();
   const auto training = x.index_select(0, split.training);
-  treatment.spread(validation, generator);
-  treatment.spread(training, generator);
+  treatment.dequantise(validation, generator);
+  treatment.dequantise(training, generator);
 
   auto& map = *(data.preprocess = std::make_shared<Preprocess>(x.size(1)));
   map.set_constants(treatment.constants());
@@ -180,8 +180,8 @@ PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& co
     return scalar(map.observed_energy_offset(some).mean());
   };
   data.training = to_latent(map, training, filler, generator);
-  data.some_training = {.rows = data.training.slice(0, kWatchedRows),
-                        .energy_offset = mean_offset(training.slice(0, 0, kWatchedRows))};
+  data.some_training = {.rows = data.training.slice(0, kMonitoredRows),
+                        .energy_offset = mean_offset(training.slice(0, 0, kMonitoredRows))};
   data.validation = {.rows = to_latent(map, validation, filler, generator),
                      .energy_offset = mean_offset(validation)};
 

@@ -20,7 +20,7 @@ struct LatentRows {
 };
 
 /// Rows whose likelihood is watched during training.
-struct WatchedRows {
+struct MonitoredRows {
   LatentRows rows;
   double energy_offset =
       0;  ///< The mean, which turns a latent energy into one in the data's units.
@@ -29,8 +29,8 @@ struct WatchedRows {
 struct PreparedData {
   std::shared_ptr<Preprocess> preprocess;
   LatentRows training;
-  WatchedRows some_training;
-  WatchedRows validation;
+  MonitoredRows some_training;
+  MonitoredRows validation;
   Tensor held_out;  ///< The validation rows as they were given.
   std::vector<std::string> notices;
 };

@@ -26,7 +26,8 @@ constexpr PotentialKind kOwnPotential{.name = kScriptPotential};
 
 }  // namespace
 
-Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_potential)
+ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef shape,
+                                 bool own_potential)
     : kind(own_potential ? kOwnPotential : find_potential(options.potential.value_or("neural"))),
       loss(find_loss(options.objective.value_or("contrastive"))),
       loss_settings{.noise = options.noise.value_or(0.05)},
@@ -67,8 +68,8 @@ Recipe::Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_pote
   if (options.time_limit) time_limit = options.time_limit->count();
 }
 
-TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
-                                         const Deadline& deadline) const {
+TrainerSettings ResolvedOptions::trainer_settings(std::int64_t training_rows,
+                                                  const Deadline& deadline) const {
   // Without a mixture under it, the potential has all of the density to learn.
   const std::int64_t effort = corrects_mixture() ? 1 : 3;
   const auto most_steps =
@@ -87,7 +88,7 @@ TrainerSettings Recipe::trainer_settings(std::int64_t training_rows,
           .ranks = ranks};
 }
 
-nlohmann::json Recipe::settings() const {
+nlohmann::json ResolvedOptions::settings() const {
   return {{"base", has_base() ? nlohmann::json(base) : nlohmann::json()},
           {"preprocess", preprocess},
           {"objective", loss.name},
@@ -106,7 +107,7 @@ nlohmann::json Recipe::settings() const {
           {"device", device.str()}};
 }
 
-nlohmann::json Recipe::identity(const Potential* own) const {
+nlohmann::json ResolvedOptions::identity(const Potential* own) const {
   auto all = settings();
   all.update({{"potential", kind.name}, {"hidden", hidden}});
   if (own != nullptr) all["shapes"] = parameter_shapes(*own);

@@ -11,8 +11,8 @@
 namespace ergon {
 
 /// Training options, checked, with everything that was left open decided.
-struct Recipe {
-  Recipe(const TrainOptions& options, at::IntArrayRef shape, bool own_potential);
+struct ResolvedOptions {
+  ResolvedOptions(const TrainOptions& options, at::IntArrayRef shape, bool own_potential);
 
   [[nodiscard]] bool has_base() const { return kind.starts_at_base || jumps > 0; }
   [[nodiscard]] bool corrects_mixture() const { return kind.starts_at_base && base == "mixture"; }

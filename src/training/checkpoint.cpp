@@ -71,19 +71,20 @@ void Checkpoint::open() {
   }
 }
 
-void Checkpoint::follow(Trainer& trainer, Supervisor& supervisor, const NamedTensors& fitted) {
+void Checkpoint::follow(Trainer& trainer, ProgressReporter& reporter, const NamedTensors& fitted) {
   if (is_open()) {
-    State state(stored_, State::Direction::restore, ranks_);
-    state.restores_own = stored_.description.at("workers") == workers_;
-    trainer.exchange(state);
-    supervisor.tell({.stage = "training",
-                     .notice = state.restores_own ? "Resumed from the checkpoint."
-                                                  : "Resumed from the checkpoint, with new chains, "
-                                                    "since the ranks or the device differ."});
+    Serialiser state(stored_, Serialiser::Direction::restore, ranks_);
+    state.restores_local = stored_.description.at("workers") == workers_;
+    trainer.serialise(state);
+    reporter.report({.stage = "training",
+                     .notice = state.restores_local
+                                   ? "Resumed from the checkpoint."
+                                   : "Resumed from the checkpoint, with new chains, "
+                                     "since the ranks or the device differ."});
   }
-  while (!trainer.is_done() && supervisor.may_go_on()) {
+  while (!trainer.is_done() && reporter.should_continue()) {
     if (!path_.empty() && ranks_.any(due_.seconds_left() < 0)) save(trainer, fitted);
-    supervisor.tell(trainer.advance());
+    reporter.report(trainer.advance());
   }
   if (!path_.empty()) save(trainer, fitted);
 }
@@ -93,8 +94,8 @@ void Checkpoint::save(Trainer& trainer, const NamedTensors& fitted) {
   Archive archive{
       .description = {{"kind", "checkpoint"}, {"identity", identity_}, {"workers", workers_}},
       .tensors = fitted};
-  State state(archive, State::Direction::save, ranks_);
-  trainer.exchange(state);
+  Serialiser state(archive, Serialiser::Direction::save, ranks_);
+  trainer.serialise(state);
   if (ranks_.rank() == 0) write_file(path_, write_archive(archive, ""));
   due_ = Deadline(
       std::max(kShortestInterval, ranks_.first(Deadline::now() - start) / kMostTimeSaving));

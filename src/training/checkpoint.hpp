@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "training/supervisor.hpp"
+#include "training/progress_reporter.hpp"
 #include "training/trainer.hpp"
 
 namespace ergon {
@@ -21,7 +21,7 @@ class Checkpoint {
 
   /// Takes `trainer` from any stored state until it is done or stopped. It is saved with `fitted`
   /// about every second, and less often where saving is slow.
-  void follow(Trainer& trainer, Supervisor& supervisor, const NamedTensors& fitted = {});
+  void follow(Trainer& trainer, ProgressReporter& reporter, const NamedTensors& fitted = {});
 
  private:
   void open();

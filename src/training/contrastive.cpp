@@ -11,11 +11,11 @@ std::pair<std::int64_t, std::int64_t> Contrastive::rows_at(std::int64_t step) co
 std::vector<Tensor> Contrastive::gradient(std::int64_t step, Generator& generator) {
   const auto [first, end] = rows_at(step);
   const auto slot = chains_.slice(0, first, end);
-  Turn turn{.step = step, .first = first, .states = slot};
-  const auto target = target_for(turn);
-  move(*target, turn.states, generator);
-  slot.copy_(turn.states);
-  return contrast(turn, *target, generator);
+  ChainBatch batch{.step = step, .first = first, .states = slot};
+  const auto target = target_for(batch);
+  move(*target, batch.states, generator);
+  slot.copy_(batch.states);
+  return contrast(batch, *target, generator);
 }
 
 void Contrastive::move(const Target& target, Tensor& states, Generator& generator) {
@@ -23,11 +23,11 @@ void Contrastive::move(const Target& target, Tensor& states, Generator& generato
   sampler_->adapt(acceptance_);
 }
 
-ChainState Contrastive::chain_state() const {
+ChainSnapshot Contrastive::snapshot_chains() const {
   return {.states = chains_.clone(), .tuning = sampler_->tuning()};
 }
 
-void Contrastive::restore(const ChainState& state) {
+void Contrastive::restore(const ChainSnapshot& state) {
   chains_.copy_(state.states);
   sampler_->set_tuning(state.tuning);
 }
@@ -38,11 +38,11 @@ void Contrastive::describe(Check& check) const {
   check.jump_acceptance = acceptance_.jumps;
 }
 
-void Contrastive::exchange(State& state) {
+void Contrastive::serialise(Serialiser& state) {
   auto tuning = sampler_->tuning();
-  state.exchange_own("tuning", tuning);
+  state.serialise_local("tuning", tuning);
   sampler_->set_tuning(tuning);
-  state.exchange_own("chains", chains_);
+  state.serialise_local("chains", chains_);
 }
 
 }  // namespace ergon

@@ -18,17 +18,17 @@ class Contrastive : public Objective {
 
   std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
 
-  [[nodiscard]] double divergent_fall() const override {
-    return divergent_fall_for(chains_.size(1));
+  [[nodiscard]] double divergence_threshold() const override {
+    return divergence_threshold_for(chains_.size(1));
   }
 
-  [[nodiscard]] ChainState chain_state() const final;
-  void restore(const ChainState& state) final;
+  [[nodiscard]] ChainSnapshot snapshot_chains() const final;
+  void restore(const ChainSnapshot& state) final;
   void describe(Check& check) const final;
-  void exchange(State& state) override;
+  void serialise(Serialiser& state) override;
 
  protected:
-  struct Turn {
+  struct ChainBatch {
     std::int64_t step = 0;
     std::int64_t first = 0;  ///< Among all the chains.
     Tensor states;
@@ -40,10 +40,10 @@ class Contrastive : public Objective {
   [[nodiscard]] virtual std::pair<std::int64_t, std::int64_t> rows_at(std::int64_t step) const;
 
   /// What the turn's chains run on, at the present weights.
-  virtual std::unique_ptr<Target> target_for(const Turn& turn) = 0;
+  virtual std::unique_ptr<Target> target_for(const ChainBatch& batch) = 0;
 
   /// The gradient, once they have moved.
-  virtual std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+  virtual std::vector<Tensor> contrast(const ChainBatch& batch, const Target& target,
                                        Generator& generator) = 0;
 
   /// One transition, which also tunes the sampler.

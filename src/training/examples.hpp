@@ -24,15 +24,15 @@ class Examples {
   virtual Tensor batch(std::int64_t step, std::int64_t size, const Target& target,
                        Generator& generator) = 0;
 
-  [[nodiscard]] virtual Reading measure(std::int64_t step, const Tensor& chains) = 0;
+  [[nodiscard]] virtual Metrics measure(std::int64_t step, const Tensor& chains) = 0;
 
-  /// The fall in the training reading that counts as divergence. Overfitting cannot cause it.
-  [[nodiscard]] virtual double divergent_fall() const = 0;
+  /// The fall in the training metric that counts as divergence. Overfitting cannot cause it.
+  [[nodiscard]] virtual double divergence_threshold() const = 0;
 
   /// A chain this far out has run away.
   [[nodiscard]] virtual double escape_distance() const = 0;
 
-  virtual void exchange(State& /*state*/) {}
+  virtual void serialise(Serialiser& /*state*/) {}
 };
 
 }  // namespace ergon

@@ -16,26 +16,26 @@ Tensor slope(const Tensor& values, const Tensor& x) {
   return torch::autograd::grad({values.sum()}, {x}, {}, std::nullopt, /*create_graph=*/true)[0];
 }
 
-Tensor contrast(const Lesson& lesson) {
-  const auto energies = lesson.examples.trainable_energy(at::cat({lesson.data, lesson.drawn}))
-                            .split_with_sizes({lesson.data.size(0), lesson.drawn.size(0)});
+Tensor contrast(const LossInputs& inputs) {
+  const auto energies = inputs.examples.trainable_energy(at::cat({inputs.data, inputs.drawn}))
+                            .split_with_sizes({inputs.data.size(0), inputs.drawn.size(0)});
   return energies[0].mean() - energies[1].mean();
 }
 
-std::vector<Tensor> contrast_by_kernel(const Lesson& lesson,
+std::vector<Tensor> contrast_by_kernel(const LossInputs& inputs,
                                        const std::vector<Tensor>& parameters) {
   const auto weights = [](const Tensor& rows, double total) {
     return at::full({rows.size(0)}, total / static_cast<double>(rows.size(0)), at::kFloat);
   };
-  return lesson.target.parameter_gradient(
-      at::cat({lesson.data, lesson.drawn}),
-      at::cat({weights(lesson.data, 1), weights(lesson.drawn, -1)}), parameters);
+  return inputs.target.parameter_gradient(
+      at::cat({inputs.data, inputs.drawn}),
+      at::cat({weights(inputs.data, 1), weights(inputs.drawn, -1)}), parameters);
 }
 
 /// ½‖∇E‖² − ΔE, with a backward pass for each dimension.
-Tensor score_matching(const Lesson& lesson) {
-  const auto x = lesson.data.detach().clone().requires_grad_();
-  const auto gradient = slope(lesson.examples.energy(x), x);
+Tensor score_matching(const LossInputs& inputs) {
+  const auto x = inputs.data.detach().clone().requires_grad_();
+  const auto gradient = slope(inputs.examples.energy(x), x);
   auto loss = gradient.square().sum(1) / 2;
   for (std::int64_t j = 0; j < x.size(1); ++j)
     loss = loss - slope(gradient.select(1, j), x).select(1, j);
@@ -43,19 +43,19 @@ Tensor score_matching(const Lesson& lesson) {
 }
 
 /// The same, with ΔE estimated along one random direction.
-Tensor sliced_score_matching(const Lesson& lesson) {
-  const auto x = lesson.data.detach().clone().requires_grad_();
-  const auto direction = noise_like(x, lesson.generator).sign();
-  const auto gradient = slope(lesson.examples.energy(x), x);
+Tensor sliced_score_matching(const LossInputs& inputs) {
+  const auto x = inputs.data.detach().clone().requires_grad_();
+  const auto direction = noise_like(x, inputs.generator).sign();
+  const auto gradient = slope(inputs.examples.energy(x), x);
   return (gradient.square() / 2 - direction * slope(gradient * direction, x)).sum(1).mean();
 }
 
 /// Fits the data's density blurred by the noise. Opposite noises cancel most of the variance.
-Tensor denoising_score_matching(const Lesson& lesson) {
-  const auto half = noise_like(lesson.data, lesson.generator);
+Tensor denoising_score_matching(const LossInputs& inputs) {
+  const auto half = noise_like(inputs.data, inputs.generator);
   const auto noise = at::cat({half, -half});
-  const auto x = (lesson.data.repeat({2, 1}) + lesson.settings.noise * noise).requires_grad_();
-  return (slope(lesson.examples.energy(x), x) - noise / lesson.settings.noise)
+  const auto x = (inputs.data.repeat({2, 1}) + inputs.settings.noise * noise).requires_grad_();
+  return (slope(inputs.examples.energy(x), x) - noise / inputs.settings.noise)
              .square()
              .sum(1)
              .mean() /

@@ -12,7 +12,7 @@ struct LossSettings {
 };
 
 /// What one update works with.
-struct Lesson {
+struct LossInputs {
   Examples& examples;
   const LossSettings& settings;
   const Target& target;
@@ -26,16 +26,17 @@ enum class Chains : std::uint8_t { none, at_data, persistent };
 
 struct LossKind {
   std::string_view name;
-  Tensor (*loss)(const Lesson&) = nullptr;
+  Tensor (*loss)(const LossInputs&) = nullptr;
   /// The loss's gradient without autograd, where the target has a way; or else empty.
-  std::vector<Tensor> (*shortcut)(const Lesson&, const std::vector<Tensor>& parameters) = nullptr;
+  std::vector<Tensor> (*shortcut)(const LossInputs&,
+                                  const std::vector<Tensor>& parameters) = nullptr;
   Chains chains = Chains::none;
   bool adds_noise = false;
   bool is_for_images = false;
 };
 
 /// The squared error of the MAP, when the rows are noisy or blurred images.
-Tensor map_error(const Lesson& lesson);
+Tensor map_error(const LossInputs& inputs);
 
 LossKind find_loss(std::string_view name);
 std::vector<std::string> loss_names();

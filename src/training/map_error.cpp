@@ -23,18 +23,18 @@ struct Task {
   Tensor variances;  // `[N, 1]`: the scale of the squared error.
 };
 
-Tensor uniforms(at::IntArrayRef shape, const Lesson& lesson) {
-  return at::rand(shape, lesson.generator, lesson.data.options());
+Tensor uniforms(at::IntArrayRef shape, const LossInputs& inputs) {
+  return at::rand(shape, inputs.generator, inputs.data.options());
 }
-Tensor normals(at::IntArrayRef shape, const Lesson& lesson) {
-  return at::randn(shape, lesson.generator, lesson.data.options());
+Tensor normals(at::IntArrayRef shape, const LossInputs& inputs) {
+  return at::randn(shape, inputs.generator, inputs.data.options());
 }
 
 /// At half to twice the noise.
-Task denoising_task(const Lesson& lesson) {
-  const auto levels = (2 * uniforms({lesson.data.size(0), 1}, lesson) - 1).exp2();
-  const auto deviations = lesson.settings.noise * levels;
-  const auto noisy = lesson.data + deviations * normals(lesson.data.sizes(), lesson);
+Task denoising_task(const LossInputs& inputs) {
+  const auto levels = (2 * uniforms({inputs.data.size(0), 1}, inputs) - 1).exp2();
+  const auto deviations = inputs.settings.noise * levels;
+  const auto noisy = inputs.data + deviations * normals(inputs.data.sizes(), inputs);
   const auto variances = deviations.square() * levels.pow(kWeightExponent);
   return {
       .start = noisy,
@@ -43,11 +43,11 @@ Task denoising_task(const Lesson& lesson) {
 }
 
 /// A Gaussian blur of 0.6 to 2 pixels, and a tenth of the noise.
-Task deblurring_task(const Lesson& lesson) {
-  const auto count = lesson.data.size(0);
-  const auto side = lesson.settings.side;
-  const auto options = lesson.data.options();
-  const auto widths = 2 * std::numbers::pi * (0.6 + 1.4 * uniforms({count, 1, 1, 1}, lesson));
+Task deblurring_task(const LossInputs& inputs) {
+  const auto count = inputs.data.size(0);
+  const auto side = inputs.settings.side;
+  const auto options = inputs.data.options();
+  const auto widths = 2 * std::numbers::pi * (0.6 + 1.4 * uniforms({count, 1, 1, 1}, inputs));
   const auto spectra = (widths.square() *
                         (at::fft_fftfreq(side, 1, options).square().unsqueeze(1) +
                          at::fft_rfftfreq(side, 1, options).square()) /
@@ -58,8 +58,8 @@ Task deblurring_task(const Lesson& lesson) {
                           at::IntArrayRef{side, side})
         .flatten(1);
   };
-  const double noise = lesson.settings.noise / 10;
-  const auto observed = blur(lesson.data) + noise * normals(lesson.data.sizes(), lesson);
+  const double noise = inputs.settings.noise / 10;
+  const auto observed = blur(inputs.data) + noise * normals(inputs.data.sizes(), inputs);
   return {
       .start = observed,
       .misfit = [=](const Tensor& x) { return ((blur(x) - observed) / noise).square().sum(1) / 2; },
@@ -70,21 +70,21 @@ Task deblurring_task(const Lesson& lesson) {
 
 // The gradient is a contrast too: between the MAP, and where that goes when the clean row pulls or
 // pushes a little.
-Tensor map_error(const Lesson& lesson) {
+Tensor map_error(const LossInputs& inputs) {
   const auto task =
-      (scalar(uniforms({}, lesson)) < kBlurredShare ? deblurring_task : denoising_task)(lesson);
-  const PosteriorTarget free(lesson.target, 1, task.misfit);
+      (scalar(uniforms({}, inputs)) < kBlurredShare ? deblurring_task : denoising_task)(inputs);
+  const PosteriorTarget free(inputs.target, 1, task.misfit);
   const auto map = minimise(free, task.start, {.most_steps = kFreeSteps}).x;
 
   // The descent is never quite finished, so its last slope is taken out.
   const auto slope = free.evaluate(map).gradient;
-  const auto nudges = kNudge * normals(task.variances.sizes(), lesson).sign();
+  const auto nudges = kNudge * normals(task.variances.sizes(), inputs).sign();
   const PosteriorTarget pulled(free, 1, [&](const Tensor& x) {
-    return (nudges / (2 * task.variances) * (x - lesson.data).square() - slope * (x - map)).sum(1);
+    return (nudges / (2 * task.variances) * (x - inputs.data).square() - slope * (x - map)).sum(1);
   });
   const auto nudged =
       minimise(pulled, map, {.most_steps = kNudgedSteps, .tolerance = 0, .first_move = 3e-4}).x;
-  const auto energies = lesson.examples.trainable_energy(at::cat({nudged, map})).view({2, -1});
+  const auto energies = inputs.examples.trainable_energy(at::cat({nudged, map})).view({2, -1});
   return ((energies[0] - energies[1]) / nudges.flatten()).mean();
 }
 

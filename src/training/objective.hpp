@@ -3,24 +3,24 @@
 #include <vector>
 
 #include "ergon/options.hpp"
-#include "training/state.hpp"
+#include "training/serialiser.hpp"
 
 namespace ergon {
 
 /// How well the present weights fit. Higher is better.
-struct Reading {
+struct Metrics {
   CurvePoint point;
-  bool is_sure = false;  ///< Whether importance sampling alone pinned log Z down.
+  bool is_normalisable = false;  ///< Whether importance sampling alone pinned log Z down.
 };
 
-/// Overfitting cannot cause such a fall in a row's likelihood, and a reading's noise is far
+/// Overfitting cannot cause such a fall in a row's likelihood, and a check's noise is far
 /// smaller.
-inline double divergent_fall_for(std::int64_t columns) {
+inline double divergence_threshold_for(std::int64_t columns) {
   return 1 + 0.25 * static_cast<double>(columns);
 }
 
 /// What goes with a set of weights, where an objective has chains.
-struct ChainState {
+struct ChainSnapshot {
   Tensor states = at::empty({0});
   std::vector<double> tuning = {};
 };
@@ -39,16 +39,16 @@ class Objective {
 
   /// This step's estimate, for each parameter. It is not finite if training has diverged.
   virtual std::vector<Tensor> gradient(std::int64_t step, Generator& generator) = 0;
-  [[nodiscard]] virtual Reading measure(std::int64_t step) = 0;
+  [[nodiscard]] virtual Metrics measure(std::int64_t step) = 0;
 
-  /// The fall in the training reading that counts as divergence.
-  [[nodiscard]] virtual double divergent_fall() const = 0;
+  /// The fall in the training metric that counts as divergence.
+  [[nodiscard]] virtual double divergence_threshold() const = 0;
 
   /// A copy.
-  [[nodiscard]] virtual ChainState chain_state() const { return {}; }
-  virtual void restore(const ChainState& /*state*/) {}
+  [[nodiscard]] virtual ChainSnapshot snapshot_chains() const { return {}; }
+  virtual void restore(const ChainSnapshot& /*state*/) {}
   virtual void describe(Check& /*check*/) const {}
-  virtual void exchange(State& /*state*/) {}
+  virtual void serialise(Serialiser& /*state*/) {}
 };
 
 }  // namespace ergon

@@ -22,7 +22,7 @@ Optimiser::Optimiser(std::vector<Tensor> parameters, double weight_decay)
   averages_ = snapshot();
 }
 
-void Optimiser::descend(std::vector<Tensor> gradient, double learning_rate) {
+void Optimiser::step(std::vector<Tensor> gradient, double learning_rate) {
   const at::NoGradGuard no_grad;
   for (auto& part : gradient) part = part.contiguous();
   steps_ += 1;
@@ -60,12 +60,12 @@ void Optimiser::restart(const std::vector<Tensor>& weights) {
   steps_.zero_();
 }
 
-void Optimiser::exchange(State& state) const {
-  state.exchange("weights", parameters_);
-  state.exchange("averages", averages_);
-  state.exchange("first_moments", first_moments_);
-  state.exchange("second_moments", second_moments_);
-  state.exchange("optimiser_steps", steps_);
+void Optimiser::serialise(Serialiser& state) const {
+  state.serialise("weights", parameters_);
+  state.serialise("averages", averages_);
+  state.serialise("first_moments", first_moments_);
+  state.serialise("second_moments", second_moments_);
+  state.serialise("optimiser_steps", steps_);
 }
 
 }  // namespace ergon

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "training/state.hpp"
+#include "training/serialiser.hpp"
 
 namespace ergon {
 
@@ -11,7 +11,7 @@ class Optimiser {
  public:
   Optimiser(std::vector<Tensor> parameters, double weight_decay);
 
-  void descend(std::vector<Tensor> gradient, double learning_rate);
+  void step(std::vector<Tensor> gradient, double learning_rate);
 
   /// Exchanges the parameters' values with the averages.
   void swap_averages();
@@ -22,7 +22,7 @@ class Optimiser {
   /// Starts afresh from a snapshot.
   void restart(const std::vector<Tensor>& weights);
 
-  void exchange(State& state) const;
+  void serialise(Serialiser& state) const;
 
  private:
   std::vector<Tensor> parameters_;

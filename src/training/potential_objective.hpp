@@ -6,9 +6,10 @@
 
 namespace ergon {
 
-inline constexpr std::int64_t kTurns = 16;  ///< How many batches of persistent chains there are.
+inline constexpr std::int64_t kChainBatches =
+    16;  ///< How many batches of persistent chains there are.
 
-/// Any loss on any examples. If the loss has no persistent chains, they only serve the readings.
+/// Any loss on any examples. If the loss has no persistent chains, they only serve the metrics.
 class PotentialObjective final : public Contrastive {
  public:
   /// References must outlive this.
@@ -21,7 +22,9 @@ class PotentialObjective final : public Contrastive {
         settings_(settings) {}
 
   [[nodiscard]] std::vector<Tensor> parameters() const override { return parameters_; }
-  [[nodiscard]] double divergent_fall() const override { return examples_->divergent_fall(); }
+  [[nodiscard]] double divergence_threshold() const override {
+    return examples_->divergence_threshold();
+  }
 
   std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override {
     if (kind_.chains == Chains::persistent) return Contrastive::gradient(step, generator);
@@ -32,7 +35,7 @@ class PotentialObjective final : public Contrastive {
     return gradient_for(*target, data, drawn, generator);
   }
 
-  [[nodiscard]] Reading measure(std::int64_t step) override {
+  [[nodiscard]] Metrics measure(std::int64_t step) override {
     if (kind_.chains != Chains::persistent && chains().numel() > 0) {
       auto generator = generator_on(chains().device(), step);
       const auto target = examples_->target();
@@ -43,33 +46,35 @@ class PotentialObjective final : public Contrastive {
     return examples_->measure(step, chains());
   }
 
-  void exchange(State& state) override {
-    Contrastive::exchange(state);
-    examples_->exchange(state);
+  void serialise(Serialiser& state) override {
+    Contrastive::serialise(state);
+    examples_->serialise(state);
   }
 
  protected:
   [[nodiscard]] std::int64_t batch_size() const override { return settings_.batch; }
-  std::unique_ptr<Target> target_for(const Turn& /*turn*/) override { return examples_->target(); }
+  std::unique_ptr<Target> target_for(const ChainBatch& /*batch*/) override {
+    return examples_->target();
+  }
 
-  std::vector<Tensor> contrast(const Turn& turn, const Target& target,
+  std::vector<Tensor> contrast(const ChainBatch& batch, const Target& target,
                                Generator& generator) override {
-    return gradient_for(target, examples_->batch(turn.step, settings_.batch, target, generator),
-                        turn.states, generator);
+    return gradient_for(target, examples_->batch(batch.step, settings_.batch, target, generator),
+                        batch.states, generator);
   }
 
  private:
   std::vector<Tensor> gradient_for(const Target& target, const Tensor& data, const Tensor& drawn,
                                    Generator& generator) {
-    const Lesson lesson{.examples = *examples_,
-                        .settings = settings_,
-                        .target = target,
-                        .data = data,
-                        .drawn = drawn,
-                        .generator = generator};
+    const LossInputs inputs{.examples = *examples_,
+                            .settings = settings_,
+                            .target = target,
+                            .data = data,
+                            .drawn = drawn,
+                            .generator = generator};
     auto gradient =
-        kind_.shortcut != nullptr ? kind_.shortcut(lesson, parameters_) : std::vector<Tensor>();
-    if (gradient.empty()) gradient = gradient_of(kind_.loss(lesson), parameters_);
+        kind_.shortcut != nullptr ? kind_.shortcut(inputs, parameters_) : std::vector<Tensor>();
+    if (gradient.empty()) gradient = gradient_of(kind_.loss(inputs), parameters_);
     if (!(scalar(drawn.abs().max()) < examples_->escape_distance()))
       gradient[0] = gradient[0] + HUGE_VAL;
     return gradient;

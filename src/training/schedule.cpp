@@ -43,12 +43,12 @@ void Schedule::observe(std::int64_t step, double validation_likelihood) {
       step_limit_, std::llround(static_cast<double>(step) / (1 - kCoolingShare)));
 }
 
-void Schedule::exchange(State& state) {
-  state.exchange_value("converged", converged_);
+void Schedule::serialise(Serialiser& state) {
+  state.serialise_value("converged", converged_);
   // Otherwise the limit is the resumed run's own, which a time limit may have lifted.
-  if (converged_) state.exchange_value("step_limit", step_limit_);
-  state.exchange_value("last_gain_step", last_gain_step_);
-  state.exchange_value("last_gain_likelihood", last_gain_likelihood_);
+  if (converged_) state.serialise_value("step_limit", step_limit_);
+  state.serialise_value("last_gain_step", last_gain_step_);
+  state.serialise_value("last_gain_likelihood", last_gain_likelihood_);
 }
 
 }  // namespace ergon

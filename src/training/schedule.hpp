@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "ergon/summary.hpp"
-#include "training/state.hpp"
+#include "training/serialiser.hpp"
 
 namespace ergon {
 
@@ -33,7 +33,7 @@ class Schedule {
   /// The clock allows no step past this one.
   void end_by(std::int64_t step) { timed_step_ = step; }
 
-  void exchange(State& state);
+  void serialise(Serialiser& state);
 
  private:
   std::int64_t step_limit_;

@@ -77,14 +77,14 @@ Tensor Trainer::finish(Summary& summary) {
   return best_.chains.states.cpu();
 }
 
-std::optional<Tensor> Trainer::retreat(Summary& summary) {
-  if (surest_.point.step == best_.point.step) return std::nullopt;
-  optimiser_.restart(surest_.weights);
-  summary.best_step = surest_.point.step;
+std::optional<Tensor> Trainer::fall_back(Summary& summary) {
+  if (best_normalisable_.point.step == best_.point.step) return std::nullopt;
+  optimiser_.restart(best_normalisable_.weights);
+  summary.best_step = best_normalisable_.point.step;
   summary.notices.push_back(fmt::format(
       "The weights of step {} could not be normalised reliably, so those of step {} were kept.",
-      best_.point.step, surest_.point.step));
-  return surest_.chains.states.cpu();
+      best_.point.step, best_normalisable_.point.step));
+  return best_normalisable_.chains.states.cpu();
 }
 
 bool Trainer::update() {
@@ -94,29 +94,30 @@ bool Trainer::update() {
   if (!std::ranges::all_of(gradient,
                            [](const Tensor& part) { return std::isfinite(scalar(part.sum())); }))
     return false;
-  optimiser_.descend(std::move(gradient), rate);
+  optimiser_.step(std::move(gradient), rate);
   return true;
 }
 
 bool Trainer::validate() {
   optimiser_.swap_averages();
-  const auto reading = objective_->measure(step_);
+  const auto metrics = objective_->measure(step_);
   const CurvePoint point{.step = step_,
-                         .training = ranks_.mean(reading.point.training),
-                         .validation = ranks_.mean(reading.point.validation)};
-  const bool is_sure = !ranks_.any(!reading.is_sure);
+                         .training = ranks_.mean(metrics.point.training),
+                         .validation = ranks_.mean(metrics.point.validation)};
+  const bool is_normalisable = !ranks_.any(!metrics.is_normalisable);
   const bool first = curve_.empty();
   const bool sound =
       std::isfinite(point.training) && std::isfinite(point.validation) &&
-      (first || point.training > best_.point.training - objective_->divergent_fall());
+      (first || point.training > best_.point.training - objective_->divergence_threshold());
   if (sound) {
     const auto keep_if_better = [&](Best& kept) {
       if (!first && !keeps_last_ && point.validation <= kept.point.validation) return;
-      kept = {
-          .point = point, .weights = optimiser_.snapshot(), .chains = objective_->chain_state()};
+      kept = {.point = point,
+              .weights = optimiser_.snapshot(),
+              .chains = objective_->snapshot_chains()};
     };
     keep_if_better(best_);
-    if (first || is_sure) keep_if_better(surest_);
+    if (first || is_normalisable) keep_if_better(best_normalisable_);
     curve_.push_back(point);
     schedule_.observe(step_, point.validation);
   }
@@ -147,29 +148,29 @@ void Trainer::plan_for_deadline() {
   schedule_.end_by(step_ + std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
 }
 
-void Trainer::Best::exchange(const std::string& name, State& state) {
-  state.exchange_value(name, point);
-  state.exchange(name + ".weights", weights);
-  state.exchange_own(name + ".chains", chains.states);
-  state.exchange_own(name + ".tuning", chains.tuning);
+void Trainer::Best::serialise(const std::string& name, Serialiser& state) {
+  state.serialise_value(name, point);
+  state.serialise(name + ".weights", weights);
+  state.serialise_local(name + ".chains", chains.states);
+  state.serialise_local(name + ".tuning", chains.tuning);
 }
 
-void Trainer::exchange(State& state) {
+void Trainer::serialise(Serialiser& state) {
   const auto random = generator_->get_state();
-  state.exchange_own("generator", random);
+  state.serialise_local("generator", random);
   generator_->set_state(random);
 
-  optimiser_.exchange(state);
-  schedule_.exchange(state);
-  objective_->exchange(state);
+  optimiser_.serialise(state);
+  schedule_.serialise(state);
+  objective_->serialise(state);
 
-  best_.exchange("best", state);
-  surest_.exchange("surest", state);
-  state.exchange_value("step", step_);
-  state.exchange_value("next_check", next_check_);
-  state.exchange_value("learning_rate", learning_rate_);
-  state.exchange_value("curve", curve_);
-  state.exchange_value("rollbacks", rollbacks_);
+  best_.serialise("best", state);
+  best_normalisable_.serialise("surest", state);
+  state.serialise_value("step", step_);
+  state.serialise_value("next_check", next_check_);
+  state.serialise_value("learning_rate", learning_rate_);
+  state.serialise_value("curve", curve_);
+  state.serialise_value("rollbacks", rollbacks_);
 }
 
 }  // namespace ergon

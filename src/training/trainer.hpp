@@ -13,7 +13,7 @@ struct TrainerSettings {
   double weight_decay = 0;
   Schedule schedule;
   Deadline deadline = {};   ///< For the whole run: training leaves time for what follows it.
-  bool keeps_last = false;  ///< For an objective whose readings only guard against divergence.
+  bool keeps_last = false;  ///< For an objective whose metrics only guard against divergence.
   Ranks ranks = {};
 };
 
@@ -35,17 +35,17 @@ class Trainer {
 
   /// After `finish`, for when those weights cannot be normalised: goes back to the best ones whose
   /// log Z was plain during training, if they are others. Returns their chains.
-  std::optional<Tensor> retreat(Summary& summary);
+  std::optional<Tensor> fall_back(Summary& summary);
 
-  void exchange(State& state);
+  void serialise(Serialiser& state);
 
  private:
   struct Best {
     CurvePoint point;
     std::vector<Tensor> weights;
-    ChainState chains;
+    ChainSnapshot chains;
 
-    void exchange(const std::string& name, State& state);
+    void serialise(const std::string& name, Serialiser& state);
   };
 
   /// Each returns false if training has diverged.
@@ -66,7 +66,7 @@ class Trainer {
   std::int64_t step_ = 0;
   std::int64_t next_check_ = 0;
   Best best_;
-  Best surest_;
+  Best best_normalisable_;
   std::vector<CurvePoint> curve_;
   std::vector<std::string> rollbacks_;
 

@@ -1,6 +1,6 @@
 #include "table/column_profile.hpp"
+#include "table/outliers.hpp"
 #include "table/split.hpp"
-#include "table/wild_values.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -92,13 +92,12 @@ TEST(UntidyColumns, AWildCellDoesNotBluntTheModel) {
   EXPECT_NEAR(scalar(model.impute(row_of({NAN, 22, 0})).mean[0][0]), 21.8, 0.3);
 }
 
-TEST(WildValues, SpareHeavyTailsAndCommonFarValues) {
+TEST(Outliers, SpareHeavyTailsAndCommonFarValues) {
   const auto common = normals(5000, 2).masked_fill(at::arange(5000) % 20 == 0, -9999);
   const auto x =
       at::stack({(2 * normals(5000, 0)).exp(), (normals(5000, 1) > 3).to(at::kDouble), common}, 1);
   std::vector<std::string> notices;
-  EXPECT_TRUE(
-      without_wild_values(x, column_ranges(x), {"tail", "flag", "sensor"}, notices).equal(x));
+  EXPECT_TRUE(without_outliers(x, column_ranges(x), {"tail", "flag", "sensor"}, notices).equal(x));
   EXPECT_THAT(notices,
               ElementsAre(AllOf(HasSubstr("\"sensor\" has 250"), HasSubstr("--missing -9999"))));
 }

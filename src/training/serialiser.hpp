@@ -7,16 +7,16 @@
 namespace ergon {
 
 /// Carries a run's state into or out of an archive. Each part lists its state once, in an
-/// `exchange` method that serves both ways, so that saving and restoring cannot drift apart.
-class State {
+/// `serialise` method that serves both ways, so that saving and restoring cannot drift apart.
+class Serialiser {
  public:
   enum class Direction : std::uint8_t { save, restore };
 
-  State(Archive& archive, Direction direction, const Ranks& ranks)
+  Serialiser(Archive& archive, Direction direction, const Ranks& ranks)
       : archive_(&archive), direction_(direction), ranks_(ranks) {}
 
   /// Restores in place, so the tensor must already have its shape.
-  void exchange(const std::string& name, const Tensor& tensor) {
+  void serialise(const std::string& name, const Tensor& tensor) {
     if (direction_ == Direction::save) {
       archive_->tensors[name] = tensor;
     } else {
@@ -26,30 +26,30 @@ class State {
     }
   }
 
-  void exchange(const std::string& name, const std::vector<Tensor>& tensors) {
+  void serialise(const std::string& name, const std::vector<Tensor>& tensors) {
     for (std::size_t i = 0; i < tensors.size(); ++i)
-      exchange(fmt::format("{}.{}", name, i), tensors[i]);
+      serialise(fmt::format("{}.{}", name, i), tensors[i]);
   }
 
   /// For what differs between ranks, or between devices. A run that resumes on another team or
   /// device leaves it as it is: its chains and random numbers start afresh.
-  void exchange_own(const std::string& name, const Tensor& tensor) {
+  void serialise_local(const std::string& name, const Tensor& tensor) {
     if (direction_ == Direction::save) {
-      exchange(name, ranks_.concatenate(tensor));
-    } else if (restores_own) {
+      serialise(name, ranks_.concatenate(tensor));
+    } else if (restores_local) {
       tensor.copy_(
           archive_->tensors.at(name).narrow(0, ranks_.own_first(tensor.size(0)), tensor.size(0)));
     }
   }
 
-  void exchange_own(const std::string& name, std::vector<double>& values) {
+  void serialise_local(const std::string& name, std::vector<double>& values) {
     const auto tensor = at::tensor(values);
-    exchange_own(name, tensor);
+    serialise_local(name, tensor);
     values = to_vector(tensor);
   }
 
   template <class Value>
-  void exchange_value(const std::string& name, Value& value) {
+  void serialise_value(const std::string& name, Value& value) {
     auto& values = archive_->description["state"];
     if (direction_ == Direction::save) {
       values[name] = value;
@@ -58,7 +58,7 @@ class State {
     }
   }
 
-  bool restores_own = true;
+  bool restores_local = true;
 
  private:
   Archive* archive_;

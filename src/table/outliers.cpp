@@ -1,4 +1,4 @@
-#include "table/wild_values.hpp"
+#include "table/outliers.hpp"
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t kSampleRows = 100000;
 constexpr std::size_t kMostFarLevels = 5;  // On each side. More of them are a tail or a cluster.
 constexpr double kFarShare = 0.2;          // Likewise.
-constexpr double kWildShare = 0.01;
+constexpr double kOutlierShare = 0.01;
 
 /// In widths of the range of all other values. Even a heavy tail seldom has such a gap.
 constexpr double kGap = 20;
@@ -46,9 +46,8 @@ std::pair<double, double> fences(const Tensor& column) {
 
 }  // namespace
 
-Tensor without_wild_values(const Tensor& x, const std::vector<ColumnRange>& ranges,
-                           const std::vector<std::string>& names,
-                           std::vector<std::string>& notices) {
+Tensor without_outliers(const Tensor& x, const std::vector<ColumnRange>& ranges,
+                        const std::vector<std::string>& names, std::vector<std::string>& notices) {
   auto tamed = x;
   for (std::int64_t j = 0; j < x.size(1); ++j) {
     const auto column = x.select(1, j);
@@ -61,7 +60,7 @@ Tensor without_wild_values(const Tensor& x, const std::vector<ColumnRange>& rang
         fmt::format("Column {:?} has {} value{} far from all others, such as {}.", names[j],
                     far.numel(), far.numel() == 1 ? "" : "s", scalar(far[0]));
     if (static_cast<double>(far.numel()) >
-        std::max(2.0, kWildShare * static_cast<double>(x.size(0)))) {
+        std::max(2.0, kOutlierShare * static_cast<double>(x.size(0)))) {
       notices.push_back(
           fmt::format("{} They are modelled. If they mean \"no reading\", pass --missing {}.",
                       found, scalar(far[0])));

@@ -6,21 +6,21 @@
 namespace ergon {
 
 /// Passes on progress, and keeps the ranks agreed on whether to stop.
-class Supervisor {
+class ProgressReporter {
  public:
-  Supervisor(ProgressCallback progress, Team* team)
+  ProgressReporter(ProgressCallback progress, Team* team)
       : progress_(std::move(progress)), ranks_(team) {}
 
   /// A request to stop holds, even if the callback does not repeat it.
-  void tell(const Progress& progress) {
+  void report(const Progress& progress) {
     if (progress_ && !progress_(progress)) stopped_ = true;
   }
 
   /// Every rank must ask.
-  [[nodiscard]] bool may_go_on() { return !(stopped_ = ranks_.any(stopped_)); }
-  [[nodiscard]] bool may_go_on(const Progress& progress) {
-    tell(progress);
-    return may_go_on();
+  [[nodiscard]] bool should_continue() { return !(stopped_ = ranks_.any(stopped_)); }
+  [[nodiscard]] bool should_continue(const Progress& progress) {
+    report(progress);
+    return should_continue();
   }
 
   /// This rank's own view, for work that it does alone.
