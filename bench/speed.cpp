@@ -38,22 +38,23 @@ MixtureParameters random_base(std::int64_t inputs, Generator& generator) {
 }
 
 double langevin_steps(const Architecture& architecture, Generator& generator) {
-  const auto potential = find_potential("mlp").make(architecture, {}, generator);
+  const auto potential = find_potential("mlp").make(
+      {.architecture = architecture, .base = nullptr, .generator = generator});
   potential->named_parameters()["network.readout"].detach().normal_(0, 0.05, generator);
   const auto sampler = make_sampler("ula", {.steps = kSteps, .step_size = 0.01});
-  auto x = at::randn({kChains, architecture.inputs}, generator);
+  ChainState x{.position = at::randn({kChains, architecture.inputs}, generator)};
   return kChains * kSteps *
-         calls_a_second([&] { sampler->advance(*make_target(*potential), x, generator); });
+         calls_a_second([&] { sampler->step(*make_target(*potential), x, generator); });
 }
 
 double updates(const Architecture& architecture, Generator& generator) {
-  const auto parameters = random_base(architecture.inputs, generator);
-  const auto base = std::make_shared<GaussianMixture>(parameters);
-  const auto potential = find_potential("neural").make(architecture, parameters, generator);
+  const auto base = std::make_shared<GaussianMixture>(random_base(architecture.inputs, generator));
+  const auto potential = find_potential("neural").make(
+      {.architecture = architecture, .base = base, .generator = generator});
   const auto sampler = with_jumps(make_sampler("mala", {.steps = 3}), base, 2);
   const auto rows = base->draw(64 * kChains, generator).to(at::kDouble);
   const auto data = prepare_data(rows, std::vector<std::string>(rows.size(1)), "none", generator);
-  const Completer completer(*base, *data.preprocess, at::kFloat);
+  const Completer completer(*base, data.schema->whitening(), at::kFloat);
   TableExamples examples(
       *potential, LikelihoodMonitor(data, make_target(*potential), *base, completer, {}, generator),
       Batches(data.training, completer, 0, at::kCPU));

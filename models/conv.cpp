@@ -53,8 +53,6 @@ class Conv final : public Potential {
 
 }  // namespace
 
-std::shared_ptr<Potential> make_conv_potential(std::int64_t channels, Generator& generator) {
-  return std::make_shared<Conv>(channels, generator);
-}
+ImagePotentialKind conv_potential() { return {.name = "conv", .make = make_image_potential<Conv>}; }
 
 }  // namespace ergon

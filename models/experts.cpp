@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "image/target.hpp"
+#include "kernels/filters.hpp"
 #include "models/image_registry.hpp"
 
 namespace ergon {
@@ -36,7 +36,7 @@ Tensor starting_filters(std::int64_t channels) {
 /// sum to zero, so brightness is free.
 class Experts final : public Potential, public HasFilterBank {
  public:
-  explicit Experts(std::int64_t channels)
+  Experts(std::int64_t channels, Generator& /*generator*/)
       : shapes_(register_parameter("shapes", starting_filters(channels))),
         log_norms_(
             register_parameter("log_norms", at::full({shapes_.size(0)}, std::log(30) / kLogRate))),
@@ -64,8 +64,16 @@ class Experts final : public Potential, public HasFilterBank {
 
 }  // namespace
 
-std::shared_ptr<Potential> make_experts_potential(std::int64_t channels, Generator& /*generator*/) {
-  return std::make_shared<Experts>(channels);
+ImagePotentialKind experts_potential() {
+  return {.name = "experts",
+          .make = make_image_potential<Experts>,
+          .is_local = true,
+          .objective = "map",
+          .crop = 58,
+          .batch = 4,
+          .steps = 2000,
+          .learning_rate = 4e-3,
+          .dither = 0.035};
 }
 
 }  // namespace ergon

@@ -7,10 +7,10 @@ namespace {
 /// precision is positive definite at any weights. It starts at the standard normal.
 class GaussianPotential final : public Potential, public SingleGaussian {
  public:
-  explicit GaussianPotential(std::int64_t inputs)
-      : mean_(register_parameter("mean", at::zeros({inputs}))),
-        log_diagonal_(register_parameter("log_diagonal", at::zeros({inputs}))),
-        lower_(register_parameter("lower", at::zeros({inputs, inputs}))) {}
+  explicit GaussianPotential(const PotentialInputs& inputs)
+      : mean_(register_parameter("mean", at::zeros({inputs.architecture.inputs}))),
+        log_diagonal_(register_parameter("log_diagonal", at::zeros_like(mean_))),
+        lower_(register_parameter("lower", at::zeros_like(mean_).diag())) {}
 
   Tensor forward(const Tensor& x) override {
     return 0.5 * at::linear(x - mean_, factor()).square().sum(1);
@@ -33,10 +33,11 @@ class GaussianPotential final : public Potential, public SingleGaussian {
 
 }  // namespace
 
-std::shared_ptr<Potential> make_gaussian_potential(const Architecture& architecture,
-                                                   const MixtureParameters& /*base*/,
-                                                   Generator& /*generator*/) {
-  return std::make_shared<GaussianPotential>(architecture.inputs);
+PotentialKind gaussian_potential() {
+  return {.name = "gaussian",
+          .make = make_potential<GaussianPotential>,
+          .preprocess = "whiten",
+          .learning_rate = 1e-2};
 }
 
 }  // namespace ergon

@@ -1,17 +1,21 @@
 #pragma once
 
+#include "core/catalogue.hpp"
 #include "core/tensor.hpp"
 #include "ergon/potential.hpp"
 
 namespace ergon {
 
-/// Builds a potential over `[N, channels, H, W]` images, at its starting weights.
-using MakeImagePotential = std::shared_ptr<Potential>(std::int64_t channels, Generator& generator);
+template <class Built>
+std::shared_ptr<Potential> make_image_potential(std::int64_t channels, Generator& generator) {
+  return std::make_shared<Built>(channels, generator);
+}
 
 /// A built-in potential over images, and how it trains best. The defaults suit a user's own.
 struct ImagePotentialKind {
   std::string_view name;
-  MakeImagePotential* make = nullptr;
+  /// Over `[N, channels, H, W]` images, at its starting weights.
+  std::shared_ptr<Potential> (*make)(std::int64_t channels, Generator&) = nullptr;
   bool is_fixed = false;  ///< It has no parameters, and takes any number of channels.
   /// It models textures and not whole objects, so crops are turned and mirrored, and chains start
   /// at data.
@@ -24,7 +28,23 @@ struct ImagePotentialKind {
   double dither = 0.05;  ///< Noise on the data, which keeps the density smooth enough to sample.
 };
 
-ImagePotentialKind find_image_potential(std::string_view name);
-std::vector<std::string> image_potential_names();
+std::vector<ImagePotentialKind> image_potential_kinds();
+
+inline ImagePotentialKind find_image_potential(std::string_view name) {
+  return find_in(image_potential_kinds(), name, "potential for images");
+}
+
+/// E = Σ weight · log(1 + response²), over an image whose edges are repeated.
+struct FilterBank {
+  Tensor filters;  ///< `[K, C, 7, 7]`
+  Tensor weights;  ///< `[K]`
+};
+
+/// A potential that also derives from this runs on the fused kernel.
+class HasFilterBank {
+ public:
+  virtual ~HasFilterBank() = default;
+  [[nodiscard]] virtual FilterBank filter_bank() const = 0;
+};
 
 }  // namespace ergon

@@ -8,15 +8,17 @@ namespace {
 class MixturePotential final : public Potential, public Fusable {
  public:
   explicit MixturePotential(const MixtureForm& start)
-      : start_factors_(register_buffer("start_factors", start.factors)),
-        start_offsets_(register_buffer("start_offsets", start.offsets)),
-        log_scales_(register_parameter("log_scales", start.log_scales)),
+      : start_factors_(register_buffer("start_factors", start.factors.clone())),
+        start_offsets_(register_buffer("start_offsets", start.offsets.clone())),
+        log_scales_(register_parameter("log_scales", start.log_scales.clone())),
         log_diagonals_(register_parameter("log_diagonals", at::zeros_like(start.offsets))),
         lowers_(register_parameter("lowers", at::zeros_like(start.factors))),
         shifts_(register_parameter("shifts", at::zeros_like(start.offsets))) {}
 
   Tensor forward(const Tensor& x) override { return mixture_energy(x, form()); }
-  [[nodiscard]] FusedForm fused_form() const override { return {.mixture = form()}; }
+  [[nodiscard]] std::optional<FusedForm> fused_form() const override {
+    return FusedForm{.mixture = form()};
+  }
 
  private:
   [[nodiscard]] MixtureForm form() const {
@@ -34,12 +36,16 @@ class MixturePotential final : public Potential, public Fusable {
   Tensor shifts_;
 };
 
+std::shared_ptr<Potential> make_mixture(const PotentialInputs& inputs) {
+  const auto form = inputs.base->fused_form();
+  if (!form) throw bad_input("the mixture potential needs a `base` that is made of Gaussians.");
+  return std::make_shared<MixturePotential>(form->mixture);
+}
+
 }  // namespace
 
-std::shared_ptr<Potential> make_mixture_potential(const Architecture& /*architecture*/,
-                                                  const MixtureParameters& base,
-                                                  Generator& /*generator*/) {
-  return std::make_shared<MixturePotential>(GaussianMixture(base).form());
+PotentialKind mixture_potential() {
+  return {.name = "mixture", .make = make_mixture, .starts_at_base = true};
 }
 
 }  // namespace ergon

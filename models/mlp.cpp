@@ -7,12 +7,13 @@ namespace {
 /// E = f + ½‖x‖². A SiLU network grows at most linearly, so the quadratic makes exp(−E) integrable.
 class MlpPotential final : public Potential, public Fusable {
  public:
-  MlpPotential(const Architecture& architecture, Generator& generator)
+  explicit MlpPotential(const PotentialInputs& inputs)
       : quadratic_{.mixture = {.log_scales = at::zeros({1}),
-                               .factors = at::eye(architecture.inputs).unsqueeze(0),
-                               .offsets = at::zeros({1, architecture.inputs})}},
-        network_(register_module("network",
-                                 std::make_shared<Network>(architecture, /*waves=*/0, generator))) {
+                               .factors = at::eye(inputs.architecture.inputs).unsqueeze(0),
+                               .offsets = at::zeros({1, inputs.architecture.inputs})}},
+        network_(register_module(
+            "network",
+            std::make_shared<Network>(inputs.architecture, /*waves=*/0, inputs.generator))) {
     quadratic_.packed = pack_mixture(quadratic_.mixture);
   }
 
@@ -20,7 +21,9 @@ class MlpPotential final : public Potential, public Fusable {
     return network_->forward(x) + 0.5 * x.square().sum(1);
   }
 
-  [[nodiscard]] FusedForm fused_form() const override { return network_->added_to(quadratic_); }
+  [[nodiscard]] std::optional<FusedForm> fused_form() const override {
+    return network_->added_to(quadratic_);
+  }
 
  private:
   FusedForm quadratic_;
@@ -29,10 +32,8 @@ class MlpPotential final : public Potential, public Fusable {
 
 }  // namespace
 
-std::shared_ptr<Potential> make_mlp_potential(const Architecture& architecture,
-                                              const MixtureParameters& /*base*/,
-                                              Generator& generator) {
-  return std::make_shared<MlpPotential>(architecture, generator);
+PotentialKind mlp_potential() {
+  return {.name = "mlp", .make = make_potential<MlpPotential>, .takes_hidden = true};
 }
 
 }  // namespace ergon

@@ -9,12 +9,12 @@ constexpr double kBound = 16;
 /// E = −log q + f: a neural correction f over a fixed, normalised base q. It starts at q.
 class NeuralPotential final : public Potential, public Fusable {
  public:
-  NeuralPotential(const Architecture& architecture, const MixtureParameters& base,
-                  Generator& generator)
-      : base_(register_module("base", std::make_shared<GaussianMixture>(base))),
+  explicit NeuralPotential(const PotentialInputs& inputs)
+      : base_(register_module("base", inputs.base)),
         network_(register_module(
             "network",
-            std::make_shared<Network>(architecture, architecture.hidden.front() / 4, generator))) {}
+            std::make_shared<Network>(inputs.architecture, inputs.architecture.hidden.front() / 4,
+                                      inputs.generator))) {}
 
   Tensor forward(const Tensor& x) override { return base_->forward(x) + trainable_energy(x); }
 
@@ -22,23 +22,27 @@ class NeuralPotential final : public Potential, public Fusable {
     return kBound * (network_->forward(x) / kBound).tanh();
   }
 
-  [[nodiscard]] FusedForm fused_form() const override {
-    auto form = network_->added_to(base_->fused_form());
+  [[nodiscard]] std::optional<FusedForm> fused_form() const override {
+    const auto base = base_->fused_form();
+    if (!base) return std::nullopt;
+    auto form = network_->added_to(*base);
     form.bound = kBound;
     return form;
   }
 
  private:
-  std::shared_ptr<GaussianMixture> base_;
+  std::shared_ptr<Density> base_;
   std::shared_ptr<Network> network_;
 };
 
 }  // namespace
 
-std::shared_ptr<Potential> make_neural_potential(const Architecture& architecture,
-                                                 const MixtureParameters& base,
-                                                 Generator& generator) {
-  return std::make_shared<NeuralPotential>(architecture, base, generator);
+PotentialKind neural_potential() {
+  return {.name = "neural",
+          .make = make_potential<NeuralPotential>,
+          .takes_hidden = true,
+          .starts_at_base = true,
+          .learning_rate = 6e-3};
 }
 
 }  // namespace ergon

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/catalogue.hpp"
 #include "density/gaussian_mixture.hpp"
 
 namespace ergon {
@@ -17,24 +18,35 @@ struct Architecture {
   std::vector<std::int64_t> hidden = {};
 };
 
-/// Builds a potential at its starting weights. `base` is fitted to the training rows: a mixture if
-/// the potential starts at it, and else one Gaussian. On loading, it is a placeholder.
-using MakePotential = std::shared_ptr<Potential>(const Architecture& architecture,
-                                                 const MixtureParameters& base,
-                                                 Generator& generator);
+/// What a potential is built from.
+struct PotentialInputs {
+  const Architecture& architecture;
+  /// Fitted to the training rows; one Gaussian if the run has no base. On loading, a placeholder.
+  std::shared_ptr<Density> base;
+  Generator& generator;
+};
+
+template <class Built>
+std::shared_ptr<Potential> make_potential(const PotentialInputs& inputs) {
+  return std::make_shared<Built>(inputs);
+}
 
 /// A built-in potential, and how it trains best.
 struct PotentialKind {
   std::string_view name;
-  MakePotential* make = nullptr;
+  std::shared_ptr<Potential> (*make)(const PotentialInputs&) =
+      nullptr;                  ///< At its starting weights.
   bool takes_hidden = false;    ///< If not, `Architecture::hidden` is empty.
   bool starts_at_base = false;  ///< If so, its chains start there too, and jump from there.
   std::string_view preprocess = "auto";  ///< The default of the option of this name.
   double learning_rate = 3e-3;           ///< Likewise.
 };
 
-PotentialKind find_potential(std::string_view name);
-std::vector<std::string> potential_names();
+std::vector<PotentialKind> potential_kinds();
+
+inline PotentialKind find_potential(std::string_view name) {
+  return find_in(potential_kinds(), name, "potential");
+}
 
 /// A potential that also derives from this is one Gaussian, whose parameters a person can read.
 class SingleGaussian {

@@ -26,15 +26,17 @@ struct Tikhonov final : Potential {
   }
 };
 
+template <class Fixed>
+ImagePotentialKind fixed_kind(std::string_view name) {
+  const auto make = [](std::int64_t, Generator&) -> std::shared_ptr<Potential> {
+    return std::make_shared<Fixed>();
+  };
+  return {.name = name, .make = make, .is_fixed = true, .is_local = true, .crop = 58};
+}
+
 }  // namespace
 
-std::shared_ptr<Potential> make_total_variation(std::int64_t /*channels*/,
-                                                Generator& /*generator*/) {
-  return std::make_shared<TotalVariation>();
-}
-
-std::shared_ptr<Potential> make_tikhonov(std::int64_t /*channels*/, Generator& /*generator*/) {
-  return std::make_shared<Tikhonov>();
-}
+ImagePotentialKind total_variation() { return fixed_kind<TotalVariation>("tv"); }
+ImagePotentialKind tikhonov() { return fixed_kind<Tikhonov>("tikhonov"); }
 
 }  // namespace ergon

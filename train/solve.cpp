@@ -44,7 +44,7 @@ class SolveCommand final : public Command {
     arguments.group("Posterior");
     arguments.flag("--posterior", job_.options.posterior,
                    "Sample, and write the mean, the standard deviation and an interval");
-    arguments.choice("--sampler", job_.options.sampler, sampler_names(),
+    arguments.choice("--sampler", job_.options.sampler, names_in(sampler_kinds()),
                      "By default hmc for rows, and underdamped for images");
     arguments.option("--draws", job_.options.draws,
                      "For each chain; by default 100 for rows, and 40 for images");

@@ -34,7 +34,8 @@ class TrainCommand final : public Command {
         "--potential", options_.potential,
         fmt::format("For a table {}; for images {}; or your own TorchScript module, FILE.pt. By "
                     "default the first",
-                    fmt::join(potential_names(), ", "), fmt::join(image_potential_names(), ", ")));
+                    fmt::join(names_in(potential_kinds()), ", "),
+                    fmt::join(names_in(image_potential_kinds()), ", ")));
     arguments.choice("--objective", options_.objective, loss_names(),
                      "What to descend; by default contrastive, or map for experts");
     arguments.option("--noise", options_.noise,
@@ -43,14 +44,14 @@ class TrainCommand final : public Command {
     arguments.option(
         "--crop", options_.crop,
         "The side of the squares that are cut from images; by default the potential's own");
-    arguments.choice("--base", options_.base, base_names(),
+    arguments.choice("--base", options_.base, names_in(base_kinds()),
                      "What the network corrects and chains jump from; by default mixture");
     arguments.choice(
         "--preprocess", options_.preprocess, preprocess_names(),
         "How columns are mapped; by default auto, or whiten for the gaussian potential");
     arguments.option("--hidden", options_.hidden,
                      "The widths of the network's layers; by default 128,128");
-    arguments.choice("--sampler", options_.sampler, sampler_names(),
+    arguments.choice("--sampler", options_.sampler, names_in(sampler_kinds()),
                      "By default mala for a table, and underdamped for images");
     arguments.option("--chain-steps", options_.chain_steps,
                      "The sampler's steps in each update: the k of CD-k");

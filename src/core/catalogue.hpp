@@ -12,6 +12,14 @@
 // A catalogue is a range of entries that each have a `name`: potentials, samplers, toy data sets.
 namespace ergon {
 
+/// An entry that another file defines, as `Kind function()`. This declares the function too, so
+/// that registering takes one line. Use it in a function of the namespace `ergon` itself.
+#define ERGON_ENTRY(Kind, function) \
+  [] {                              \
+    extern Kind function();         \
+    return function();              \
+  }()
+
 template <class Catalogue>
 std::vector<std::string> names_in(const Catalogue& catalogue) {
   std::vector<std::string> names;

@@ -1,11 +1,11 @@
-#include "density/conditional_mixture.hpp"
 
 #include <ATen/Parallel.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include "core/rows.hpp"
+
+#include "density/gaussian_mixture.hpp"
 
 // Every row may miss other cells, and LibTorch's batched factorisations cost microseconds for each
 // tiny matrix. So this file works on plain arrays, with the components in the inner loops.
@@ -146,34 +146,25 @@ class RowConditioner {
   std::vector<double> deviations_;
 };
 
-}  // namespace
+class ConditionalMixture final : public Conditional {
+ public:
+  ConditionalMixture(const MixtureForm& form, const Whitening& whitening);
 
-DrawNoise DrawNoise::independent(std::int64_t rows, std::int64_t draws, std::int64_t columns,
-                                 Generator& generator) {
-  return {.uniforms = at::rand({rows, draws}, generator, at::kDouble),
-          .normals = at::randn({rows, draws, columns}, generator).to(at::kDouble)};
-}
+  [[nodiscard]] Draws draw(const Tensor& y, const DrawNoise& noise) const override;
 
-DrawNoise DrawNoise::shared(std::int64_t draws, std::int64_t columns) {
-  // A Latin hypercube: each coordinate has one draw in each of S equally likely strata.
-  auto generator = seeded_generator(0);
-  const auto strata =
-      (at::rand({1, draws, columns + 1}, generator).argsort(/*stable=*/true, 1).to(at::kDouble) +
-       0.5) /
-      draws;
-  return {.uniforms = strata.select(2, 0).contiguous(),
-          .normals = at::special_ndtri(strata.slice(2, 1)).contiguous()};
-}
+ private:
+  Tensor log_scales_;  // `[K]`
+  Tensor means_;       // `[D, K]`, in y.
+  Tensor precisions_;  // `[D, D, K]`, in y.
+};
 
-ConditionalMixture::ConditionalMixture(const GaussianMixture& mixture,
-                                       const Preprocess& preprocess) {
-  const auto form = mixture.form();
+ConditionalMixture::ConditionalMixture(const MixtureForm& form, const Whitening& whitening) {
   const auto factors = form.factors.to(at::kDouble);
   const auto latent_means = at::linalg_solve_triangular(
       factors, -form.offsets.to(at::kDouble).unsqueeze(2), /*upper=*/false);
-  const auto roots = factors.matmul(preprocess.whitening().t());
+  const auto roots = factors.matmul(whitening.matrix.t());
   log_scales_ = form.log_scales.to(at::kDouble).contiguous();
-  means_ = preprocess.z_to_y(latent_means.squeeze(2)).t().contiguous();
+  means_ = whitening.z_to_y(latent_means.squeeze(2)).t().contiguous();
   precisions_ = roots.transpose(1, 2).bmm(roots).permute({1, 2, 0}).contiguous();
 }
 
@@ -204,11 +195,10 @@ ConditionalMixture::Draws ConditionalMixture::draw(const Tensor& y, const DrawNo
   return result;
 }
 
-Tensor ConditionalMixture::complete(const Tensor& y, Generator& generator) const {
-  const auto rows = incomplete_rows(y);
-  if (rows.numel() == 0) return y;
-  const auto noise = DrawNoise::independent(rows.size(0), 1, y.size(1), generator);
-  return y.index_copy(0, rows, draw(y.index_select(0, rows), noise).y.squeeze(1));
+}  // namespace
+
+std::unique_ptr<Conditional> GaussianMixture::conditional(const Whitening& whitening) const {
+  return std::make_unique<ConditionalMixture>(form(), whitening);
 }
 
 }  // namespace ergon

@@ -42,7 +42,8 @@ Tensor mixture_energy(const Tensor& x, const MixtureForm& form) {
   return -((log_terms - largest).clamp_min(-60).exp().sum(1).log() + largest.squeeze(1));
 }
 
-GaussianMixture::GaussianMixture(const MixtureParameters& parameters) {
+GaussianMixture::GaussianMixture(const MixtureParameters& parameters)
+    : Density(parameters.means.size(1)) {
   const auto form = parameters.form();
   const auto keep = [this](const std::string& name, const Tensor& value) {
     return register_buffer(name, value.to(at::kFloat).contiguous());
@@ -55,38 +56,27 @@ GaussianMixture::GaussianMixture(const MixtureParameters& parameters) {
   roots_ = keep("roots", at::linalg_cholesky(parameters.covariances));
 }
 
-Tensor GaussianMixture::forward(const Tensor& x) { return mixture_energy(x, form()); }
-
-std::shared_ptr<const kernel::PackedMixture> GaussianMixture::packed() const {
+std::optional<FusedForm> GaussianMixture::fused_form() const {
   const std::scoped_lock lock(mutex_);
   if (!packed_ || !packed_from_.is_alias_of(factors_)) {
     packed_ = pack_mixture(form());
     packed_from_ = factors_.detach();
   }
-  return packed_;
-}
-
-Tensor GaussianMixture::energy(const Tensor& x) const {
-  return x.is_cpu() ? make_fused_target(fused_form())->energy(x) : mixture_energy(x, form());
-}
-
-Tensor GaussianMixture::draw(std::int64_t count, Generator& generator) const {
-  if (!means_.is_cpu()) {
-    const auto uniforms = at::rand({count}, generator, means_.options());
-    return place(uniforms, at::randn({count, means_.size(1)}, generator, means_.options()));
-  }
-  const auto mixture = packed();
-  const auto seed = next_seed(generator);
-  const auto draws = at::empty({count, factors_.size(2)}, at::kFloat);
-  auto* values = draws.mutable_data_ptr<float>();
-  for_chains(count, [&](kernel::ChainRange range) { kernel::draw(*mixture, range, seed, values); });
-  return draws.to(means_.dtype());
+  return FusedForm{.mixture = form(), .packed = packed_};
 }
 
 Tensor GaussianMixture::place(const Tensor& uniforms, const Tensor& normals) const {
   const auto component = at::bucketize(uniforms, boundaries_);
   return means_.index_select(0, component) +
          roots_.index_select(0, component).bmm(normals.unsqueeze(2)).squeeze(2);
+}
+
+BaseKind mixture_base() {
+  return {.name = "mixture",
+          .fit = [](const Tensor&, const std::shared_ptr<Density>& mixture,
+                    Generator&) { return mixture; },
+          .jumps = 2,
+          .is_flexible = true};
 }
 
 }  // namespace ergon

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "sampling/fused_target.hpp"
+#include "density/density.hpp"
 
 namespace ergon {
 
@@ -21,31 +21,23 @@ MixtureParameters blend(const MixtureParameters& first, const MixtureParameters&
 
 Tensor mixture_energy(const Tensor& x, const MixtureForm& form);
 
-/// A fixed, normalised density with exact draws: `forward` is −log q. It serves as a potential's
-/// base, and as the proposal for jumps and for importance sampling.
-class GaussianMixture final : public Potential, public Fusable {
+class GaussianMixture final : public Density {
  public:
   /// Factorises in float64 and stores float32.
   explicit GaussianMixture(const MixtureParameters& parameters);
 
-  Tensor forward(const Tensor& x) override;
-  [[nodiscard]] FusedForm fused_form() const override {
-    return {.mixture = form(), .packed = packed()};
+  [[nodiscard]] Tensor log_density(const Tensor& x) const override {
+    return -mixture_energy(x, form());
   }
+  [[nodiscard]] Tensor place(const Tensor& uniforms, const Tensor& normals) const override;
+  [[nodiscard]] std::unique_ptr<Conditional> conditional(const Whitening& whitening) const override;
+  [[nodiscard]] std::optional<FusedForm> fused_form() const override;
+
+ private:
   [[nodiscard]] MixtureForm form() const {
     return {.log_scales = log_scales_, .factors = factors_, .offsets = offsets_};
   }
-  [[nodiscard]] std::shared_ptr<const kernel::PackedMixture> packed() const;
 
-  /// `forward` with no autograd history, by the kernel on a CPU.
-  [[nodiscard]] Tensor energy(const Tensor& x) const;
-
-  [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator) const;
-
-  /// Turns `[N]` uniforms and `[N, D]` standard normals into draws.
-  [[nodiscard]] Tensor place(const Tensor& uniforms, const Tensor& normals) const;
-
- private:
   Tensor log_scales_;
   Tensor factors_;  // Inverses of the covariances' Cholesky factors.
   Tensor offsets_;

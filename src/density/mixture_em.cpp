@@ -28,6 +28,14 @@ MixtureParameters fit_gaussian(const Tensor& rows) {
           .covariances = (centred.t().mm(centred) / x.size(0) + variance_floor(x)).unsqueeze(0)};
 }
 
+BaseKind gaussian_base() {
+  return {.name = "gaussian",
+          .fit = [](const Tensor& rows, const std::shared_ptr<Density>&,
+                    Generator&) -> std::shared_ptr<Density> {
+            return std::make_shared<GaussianMixture>(fit_gaussian(rows));
+          }};
+}
+
 MixtureEm::MixtureEm(const Tensor& rows, const Ranks& ranks)
     : rows_(as_floats(rows)),
       ranks_(ranks),

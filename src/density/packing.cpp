@@ -53,6 +53,22 @@ std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& for
       .placements = to_floats(at::constant_pad_nd(placements, {0, spare}))});
 }
 
+Tensor kernel_rows(const kernel::PackedEnergy& model, const Tensor& x) {
+  TORCH_CHECK(x.dim() == 2 && std::cmp_equal(x.size(1), model.dimension()),
+              "chains have the wrong shape: ", x.sizes());
+  return as_floats(x);
+}
+
+Tensor kernel_energies(const kernel::PackedEnergy& model, const Tensor& x,
+                       const std::function<void(kernel::ChainRange, const float*, float*)>& work) {
+  const auto rows = kernel_rows(model, x);
+  const auto energy = at::empty({x.size(0)}, at::kFloat);
+  auto* values = energy.mutable_data_ptr<float>();
+  for_chains(x.size(0),
+             [&](kernel::ChainRange range) { work(range, rows.const_data_ptr<float>(), values); });
+  return energy.to(x.dtype());
+}
+
 kernel::PackedEnergy pack_energy(const FusedForm& form) {
   kernel::PackedEnergy model{.mixture = form.packed ? form.packed : pack_mixture(form.mixture)};
   if (form.layers.empty()) return model;

@@ -2,8 +2,8 @@
 
 #include <ATen/Parallel.h>
 
+#include "density/fused_form.hpp"
 #include "kernels/kernel.hpp"
-#include "sampling/fused_target.hpp"
 
 // From tensors to the kernel's arrays. The checks stand between a malformed model and raw pointers.
 namespace ergon {
@@ -15,6 +15,13 @@ inline Tensor as_floats(const Tensor& values) {
 kernel::PackedComponents pack_components(const MixtureForm& form);
 std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& form);
 kernel::PackedEnergy pack_energy(const FusedForm& form);
+
+/// `x` as the kernel reads it. Throws unless it is `[N, dimension]`.
+Tensor kernel_rows(const kernel::PackedEnergy& model, const Tensor& x);
+
+/// `[N]` energies in the type of `x`, from `work(range, rows, energies)`.
+Tensor kernel_energies(const kernel::PackedEnergy& model, const Tensor& x,
+                       const std::function<void(kernel::ChainRange, const float*, float*)>& work);
 
 /// Shares whole tiles among LibTorch's threads.
 template <class Work>

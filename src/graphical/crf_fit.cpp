@@ -11,7 +11,8 @@
 #include "inference/convex/penalised.hpp"
 #include "inference/log_z.hpp"
 #include "training/checks.hpp"
-#include "training/descent.hpp"
+#include "training/progress_reporter.hpp"
+#include "training/trainer.hpp"
 
 namespace ergon {
 namespace {
@@ -182,11 +183,16 @@ class CrfFit {
     const Schedule schedule(options_->steps.value_or(std::max<std::int64_t>(
                                 3000, 50 * ranks_.each(row_count_) / Contrastive::kBatch)),
                             /*patience=*/0);
-    descend(objective,
+    Trainer(objective,
             {.learning_rate = 2 * field_learning_rate(*rows_.graph),
              .schedule = schedule,
-             .keeps_last = true},
-            problem_->reporter, summary_, *generator_);
+             .keeps_last = true,
+             .ranks = ranks_,
+             .stage = "fitting",
+             .reports_metric = false},
+            ranks_.own_generator(*generator_))
+        .run(summary_, {&problem_->reporter});
+
     return to_vector(objective.parameters()[0]);
   }
 

@@ -7,7 +7,8 @@
 #include "graphical/notation/cliques.hpp"
 #include "inference/diagnostics.hpp"
 #include "training/checks.hpp"
-#include "training/descent.hpp"
+#include "training/progress_reporter.hpp"
+#include "training/trainer.hpp"
 
 namespace ergon {
 namespace {
@@ -150,11 +151,14 @@ class FieldFit {
     const auto rows = problem_->resample(kChains, *generator_).to(at::kInt);
     FieldContrast objective(margins_, *sampler, rows);
     const Schedule schedule(problem_->options->steps.value_or(kStochasticSteps), /*patience=*/0);
-    descend(objective,
+    Trainer(objective,
             {.learning_rate = field_learning_rate(terms_.graph()),
              .schedule = schedule,
-             .keeps_last = true},
-            problem_->reporter, summary_, *generator_);
+             .keeps_last = true,
+             .stage = "fitting",
+             .reports_metric = false},
+            *generator_)
+        .run(summary_, {&problem_->reporter});
 
     const auto sweep = graphs::Sweep::gibbs(terms_.graph());
     summary_.chains = diagnose_chains(*make_gibbs(kDiagnosticSweeps),

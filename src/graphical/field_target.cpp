@@ -1,35 +1,6 @@
 #include "graphical/field_target.hpp"
 
-#include "core/errors.hpp"
-
 namespace ergon {
-namespace {
-
-class Gibbs final : public Sampler {
- public:
-  explicit Gibbs(std::int64_t sweeps) : sweeps_(sweeps) {}
-
-  Acceptance advance(const Target& target, Tensor& x, Generator& generator) const override {
-    dynamic_cast<const DiscreteTarget&>(target).sweep(x, sweeps_, generator);
-    return {.steps = 1};
-  }
-
-  void adapt(const Acceptance& /*acceptance*/) override {}
-  [[nodiscard]] double step_size() const override { return 0; }
-  [[nodiscard]] std::vector<double> tuning() const override { return {}; }
-  void set_tuning(const std::vector<double>& /*tuning*/) override {}
-
- private:
-  std::int64_t sweeps_;
-};
-
-}  // namespace
-
-Evaluation DiscreteTarget::evaluate(const Tensor& /*x*/) const {
-  throw bad_input("an energy over categories has no gradient. Sample it with Gibbs sweeps.");
-}
-
-std::unique_ptr<Sampler> make_gibbs(std::int64_t sweeps) { return std::make_unique<Gibbs>(sweeps); }
 
 FieldTarget::FieldTarget(const graphs::FactorGraph& graph, const graphs::Sweep& sweep,
                          graphs::Tables tables, const Tensor& fields)
@@ -71,10 +42,12 @@ Tensor FieldTarget::energy(const Tensor& x) const {
   return energies;
 }
 
-void FieldTarget::sweep(Tensor& x, std::int64_t count, Generator& generator) const {
+std::optional<double> FieldTarget::gibbs_sweeps(Tensor& x, std::int64_t count,
+                                                Generator& generator) const {
   x = for_blocks(x, next_seed(generator), [&](graphs::ChainBlock& block, const Fields& fields) {
     for (std::int64_t i = 0; i < count; ++i) sweep_->run(tables_, block, fields);
   });
+  return 1;
 }
 
 Tensor FieldTarget::pseudo_likelihoods(const Tensor& x) const {

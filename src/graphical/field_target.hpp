@@ -7,20 +7,8 @@
 
 namespace ergon {
 
-/// An energy over categories, which has no gradient. Its chains are int32 rows of level indices.
-class DiscreteTarget : public Target {
- public:
-  [[nodiscard]] Evaluation evaluate(const Tensor& x) const final;
-
-  /// Redraws each variable in turn given the others, `count` times over.
-  virtual void sweep(Tensor& x, std::int64_t count, Generator& generator) const = 0;
-};
-
-/// Gibbs sweeps, on a `DiscreteTarget`.
-std::unique_ptr<Sampler> make_gibbs(std::int64_t sweeps);
-
 /// A random field: E = −Σ tables − Σ fields.
-class FieldTarget final : public DiscreteTarget {
+class FieldTarget final : public Target {
  public:
   /// `fields`, if any, is `[chains, unary cells]`: what each chain's own features add. `graph` and
   /// `sweep` must outlive this.
@@ -28,7 +16,8 @@ class FieldTarget final : public DiscreteTarget {
               const Tensor& fields = {});
 
   [[nodiscard]] Tensor energy(const Tensor& x) const override;
-  void sweep(Tensor& x, std::int64_t count, Generator& generator) const override;
+  std::optional<double> gibbs_sweeps(Tensor& x, std::int64_t count,
+                                     Generator& generator) const override;
 
   /// Each row's Σ log p(variable | the others).
   [[nodiscard]] Tensor pseudo_likelihoods(const Tensor& x) const;

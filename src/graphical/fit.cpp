@@ -218,8 +218,7 @@ TrainResult fit(const Tensor& rows, const Tensor& weights, const FitOptions& opt
   summary.fit = problem.fit;
   summary.training_rows = problem.x.size(0);
   model->settings = settings_of(options);
-  for (const auto& notice : summary.notices)
-    problem.reporter.report({.stage = {}, .notice = notice});
+  problem.reporter.report_notices(summary.notices);
   return {.model = Parts::into<Model>(model), .summary = summary};
 }
 

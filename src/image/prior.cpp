@@ -86,10 +86,10 @@ Tensor ImagePrior::sample(std::int64_t count, std::uint64_t seed) const {
   if (!device.is_cpu()) generator = generator_on(device, seed);
   for (std::int64_t first = 0; first < count; first += kDrawBlock) {
     const auto block = draws.slice(0, first, first + kDrawBlock).flatten(1);
-    auto x = block.to(device);
+    ChainState state{.position = block.to(device)};
     for (std::int64_t i = 0; i < ImageModel::kTransitions; ++i)
-      sampler->advance(*target, x, generator);
-    block.copy_(x);
+      sampler->step(*target, state, generator);
+    block.copy_(state.position);
   }
   return draws;
 }

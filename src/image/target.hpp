@@ -1,22 +1,10 @@
 #pragma once
 
 #include "kernels/filters.hpp"
+#include "models/image_registry.hpp"
 #include "sampling/target.hpp"
 
 namespace ergon {
-
-/// E = Σ weight · log(1 + response²), over an image whose edges are repeated.
-struct FilterBank {
-  Tensor filters;  ///< `[K, C, 7, 7]`
-  Tensor weights;  ///< `[K]`
-};
-
-/// A potential that also derives from this runs on the fused kernel.
-class HasFilterBank {
- public:
-  virtual ~HasFilterBank() = default;
-  [[nodiscard]] virtual FilterBank filter_bank() const = 0;
-};
 
 /// C, H and W.
 using ImageShape = std::array<std::int64_t, 3>;

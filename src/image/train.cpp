@@ -1,19 +1,14 @@
-#include <ATen/Parallel.h>
 
 #include "archive/parts.hpp"
 #include "archive/script_potential.hpp"
-#include "archive/summary_json.hpp"
-#include "core/device.hpp"
 #include "core/hash.hpp"
 #include "ergon/image.hpp"
 #include "image/assessment.hpp"
-#include "inference/diagnostics.hpp"
 #include "inference/minimiser.hpp"
-#include "models/image_registry.hpp"
-#include "training/checkpoint.hpp"
+#include "sampling/adaptation.hpp"
 #include "training/checks.hpp"
 #include "training/own_potential.hpp"
-#include "training/potential_objective.hpp"
+#include "training/run.hpp"
 
 namespace ergon {
 namespace {
@@ -106,148 +101,111 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
   return kind;
 }
 
-class ImageRun {
- public:
-  ImageRun(std::span<const Tensor> images, std::shared_ptr<Potential> own,
-           const TrainOptions& options)
-      : options_(&options),
-        reporter_(options.progress, options.team),
-        device_(find_device(options.device, reporter_.ranks().rank())),
-        deadline_(options.time_limit ? Deadline(options.time_limit->count()) : Deadline()),
-        kind_(choose_kind(options, own != nullptr)),
-        loss_(find_loss(kind_.objective)),
-        generator_(seeded_generator(options.seed)),
-        images_(images, kind_.crop, !options.crop, generator_),
-        model_(std::make_shared<ImageModel>(
-            std::string(kind_.name), images_.shape[0],
-            own ? std::move(own) : kind_.make(images_.shape[0], generator_))) {
-    auto& summary = model_->summary;
-    summary.training_rows = std::ssize(images_.training);
-    summary.validation_rows = std::ssize(images_.held_out);
-    summary.notices = images_.notices;
-    for (const auto& notice : images_.notices) reporter_.report({.stage = {}, .notice = notice});
-    model_->settings = {{"crop", images_.shape[1]},
-                        {"seed", options.seed},
-                        {"threads", at::get_num_threads()},
-                        {"ranks", reporter_.ranks().size()},
-                        {"device", device_.str()}};
+Tensor starting_chains(const ImageSet& images, const ImagePotentialKind& kind, std::int64_t count,
+                       Generator& generator) {
+  const auto crops = images.crops(images.training, count, kind.is_local, generator);
+  const auto noise = at::randn(crops.sizes(), generator);
+  return kind.is_local ? crops + 0.02 * noise : crops.mean() + crops.std() * noise;
+}
+
+/// What a checkpoint knows the images by.
+Tensor hash_images(const ImageSet& images) {
+  std::vector<Tensor> hashes;
+  for (const auto* some : {&images.training, &images.held_out}) {
+    for (const auto& image : *some)
+      hashes.push_back(hash_rows(image.reshape({1, -1}).to(at::kDouble), image.size(2)));
   }
+  return at::stack(hashes);
+}
 
-  ImagePrior finish() {
-    const auto chains = kind_.is_fixed ? Tensor() : train();
-    model_->freeze();
-    if (kind_.is_fixed || loss_.name == "map") fit_scale(*model_, images_, 1.0 / 255, generator_);
-    calibrate(
-        *model_, images_,
-        [&](std::int64_t done, std::int64_t total) {
-          reporter_.report({.stage = "fitting the weight", .done = done, .total = total});
-          return !reporter_.is_stopped();
-        },
-        generator_);
-    fill_pool(chains);
-    return Parts::into<ImagePrior>(model_);
+/// Gives any persistent chains, at the weights that it leaves.
+Tensor train_potential(TrainingRun& run, const TrainOptions& options,
+                       const ImagePotentialKind& kind, const ImageSet& images, ImageModel& model) {
+  auto& potential = *model.potential;
+  const auto probe = starting_chains(images, kind, 3, run.generator);
+  check_potential(potential, as_images(probe, images.shape));
+  run.ranks.require_enough(kind.batch, "crops in a batch");
+  const TrainingMethod method{
+      .loss = find_loss(kind.objective),
+      .loss_settings = {.batch = kind.batch,
+                        .noise = options.noise.value_or(kReferenceNoise),
+                        .side = images.shape[1]},
+      .sampler = options.sampler.value_or("underdamped"),
+      .sampler_settings = {.steps = options.chain_steps.value_or(ImageModel::kPathSteps),
+                           .step_size = options.step_size,
+                           .adaptive = !options.step_size,
+                           .scale = ImageModel::kSamplerScale},
+      .learning_rate = kind.learning_rate};
+  model.settings.update(method.settings());
+  if (!method.loss.adds_noise) model.settings["noise"] = kind.dither;
+  for (const auto* name : {"sampler", "chain_steps", "step_size"}) {
+    if (method.loss.chains == Chains::none) model.settings.erase(name);
   }
+  auto identity = model.settings;
+  identity["potential"] = kind.name;
+  if (kind.name == kScriptPotential) identity["shapes"] = parameter_shapes(potential);
+  run.checkpoint.claim(identity, {"images"}, hash_images(images));
 
- private:
-  Tensor starting_chains(std::int64_t count) {
-    const auto crops = images_.crops(images_.training, count, kind_.is_local, generator_);
-    const auto noise = at::randn(crops.sizes(), generator_);
-    return kind_.is_local ? crops + 0.02 * noise : crops.mean() + crops.std() * noise;
-  }
+  const auto sampler = make_sampler(method.sampler, method.sampler_settings);
+  potential.to(run.device);
+  CropExamples examples(potential, images, kind, kind.objective == "map" ? 1 : 0.4, run.generator);
+  const auto count = kChainBatches * run.ranks.each(kind.batch) * run.ranks.size();
+  const auto start = method.loss.chains == Chains::persistent
+                         ? run.ranks.part(starting_chains(images, kind, count, run.generator))
+                         : probe.slice(0, 0, 0);
+  auto chains = run.train(examples, method, *sampler, start,
+                          {.schedule = Schedule(kind.steps, /*patience=*/0), .keeps_last = true},
+                          model.summary);
+  potential.to(at::kCPU);
+  return chains;
+}
 
-  Checkpoint open_checkpoint() const {
-    std::vector<Tensor> hashes;
-    for (const auto* some : {&images_.training, &images_.held_out}) {
-      for (const auto& image : *some)
-        hashes.push_back(hash_rows(image.reshape({1, -1}).to(at::kDouble), image.size(2)));
-    }
-    auto settings = model_->settings;
-    settings["potential"] = kind_.name;
-    if (kind_.name == kScriptPotential) settings["shapes"] = parameter_shapes(*model_->potential);
-    return {*options_, settings, {"images"}, at::stack(hashes)};
-  }
+ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> own,
+                       const TrainOptions& options) {
+  TrainingRun run(options);
+  const auto kind = choose_kind(options, own != nullptr);
+  const ImageSet images(data, kind.crop, !options.crop, run.generator);
+  const auto model = std::make_shared<ImageModel>(
+      std::string(kind.name), images.shape[0],
+      own ? std::move(own) : kind.make(images.shape[0], run.generator));
+  model->summary.training_rows = std::ssize(images.training);
+  model->summary.validation_rows = std::ssize(images.held_out);
+  run.reporter.report_notices(model->summary.notices = images.notices);
+  model->settings = run.settings;
+  model->settings["crop"] = images.shape[1];
 
-  Tensor train() {
-    const auto probe = starting_chains(3);
-    check_potential(*model_->potential, as_images(probe, images_.shape));
-    const auto& ranks = reporter_.ranks();
-    ranks.require_enough(kind_.batch, "crops in a batch");
-    const LossSettings settings{.batch = ranks.each(kind_.batch),
-                                .noise = options_->noise.value_or(kReferenceNoise),
-                                .side = images_.shape[1]};
-    const auto sampler_name = options_->sampler.value_or("underdamped");
-    const SamplerSettings sampling{.steps = options_->chain_steps.value_or(ImageModel::kPathSteps),
-                                   .step_size = options_->step_size,
-                                   .adaptive = !options_->step_size,
-                                   .scale = ImageModel::kSamplerScale};
-    model_->settings.update({{"objective", loss_.name},
-                             {"batch", kind_.batch},
-                             {"learning_rate", kind_.learning_rate},
-                             {"steps", or_null(options_->steps)}});
-    if (options_->time_limit) model_->settings["time_limit"] = options_->time_limit->count();
-    model_->settings["noise"] = loss_.adds_noise ? settings.noise : kind_.dither;
-    if (loss_.chains != Chains::none)
-      model_->settings.update({{"sampler", sampler_name},
-                               {"chain_steps", sampling.steps},
-                               {"step_size", or_null(sampling.step_size)}});
-    auto checkpoint = open_checkpoint();
+  auto chains =
+      kind.is_fixed ? at::empty({0}) : train_potential(run, options, kind, images, *model);
+  model->freeze();
+  if (kind.is_fixed || kind.objective == "map") fit_scale(*model, images, 1.0 / 255, run.generator);
+  const auto report = [&](std::int64_t done, std::int64_t total) {
+    run.reporter.report({.stage = "fitting the weight", .done = done, .total = total});
+    return !run.reporter.is_stopped();
+  };
+  calibrate(*model, images, report, run.generator);
 
-    const auto sampler = make_sampler(sampler_name, sampling);
-    model_->potential->to(device_);
-    CropExamples examples(*model_->potential, images_, kind_, loss_.name == "map" ? 1 : 0.4,
-                          generator_);
-    const auto chains =
-        loss_.chains == Chains::persistent
-            ? ranks.part(starting_chains(kChainBatches * settings.batch * ranks.size()))
-            : probe.slice(0, 0, 0);
-    PotentialObjective objective(examples, loss_, settings, *sampler, chains.to(device_));
-    auto own_generator = ranks.own_generator(generator_, device_);
-    Trainer trainer(objective,
-                    {.learning_rate = kind_.learning_rate,
-                     .schedule = Schedule(kind_.steps, /*patience=*/0),
-                     .deadline = deadline_,
-                     .keeps_last = true,
-                     .ranks = ranks},
-                    own_generator);
-    checkpoint.follow(trainer, reporter_);
-    auto settled = trainer.finish(model_->summary);
-    model_->potential->to(at::kCPU);
-    return settled;
-  }
-
-  void fill_pool(const Tensor& chains) {
-    const bool has_settled = chains.defined() && chains.numel() > 0;
-    auto pool = has_settled ? chains : starting_chains(8);
-    pool = pool.slice(0, 0, std::max<std::int64_t>(8, kPoolValues / pool.size(1)));
-    const auto sampler = model_->make_sampler_for_draws();
-    warm_up(*sampler, *model_->target(images_.shape), pool, reporter_.is_stopped() ? 5 : 20,
-            generator_);
-    model_->pool = as_images(pool, images_.shape);
-    model_->step_size = sampler->step_size();
-  }
-
-  const TrainOptions* options_;
-  ProgressReporter reporter_;
-  at::Device device_;
-  Deadline deadline_;
-  ImagePotentialKind kind_;
-  LossKind loss_;
-  Generator generator_;
-  ImageSet images_;
-  std::shared_ptr<ImageModel> model_;
-};
+  if (chains.numel() == 0) chains = starting_chains(images, kind, 8, run.generator);
+  ChainState pool{.position =
+                      chains.slice(0, 0, std::max<std::int64_t>(8, kPoolValues / chains.size(1)))};
+  const auto sampler = model->make_sampler_for_draws();
+  warm_up(*sampler, *model->target(images.shape), pool, run.reporter.is_stopped() ? 5 : 20,
+          run.generator);
+  model->pool = as_images(pool.position, images.shape);
+  model->step_size = sampler->tuning().step_size;
+  return Parts::into<ImagePrior>(model);
+}
 
 }  // namespace
 
 ImagePrior train_on_images(std::span<const Tensor> images, const TrainOptions& options) {
   const AutogradScope autograd;
-  return ImageRun(images, nullptr, options).finish();
+  return train_prior(images, nullptr, options);
 }
 
 ImagePrior train_on_images(std::span<const Tensor> images, std::shared_ptr<Potential> potential,
                            const TrainOptions& options) {
   const AutogradScope autograd;
-  return ImageRun(images, adopt(std::move(potential)), options).finish();
+  return train_prior(images, adopt(std::move(potential)), options);
 }
 
 }  // namespace ergon

@@ -51,27 +51,19 @@ Tensor effective_sample_size(const Tensor& draws) {
   return at::where(split_r_hat(draws).isfinite(), length * chains.size(1) / time, 0.0);
 }
 
-Acceptance warm_up(Sampler& sampler, const Target& target, Tensor& x, std::int64_t transitions,
-                   Generator& generator) {
-  Acceptance acceptance;
-  for (std::int64_t i = 0; i < transitions; ++i) {
-    acceptance = sampler.advance(target, x, generator);
-    sampler.adapt(acceptance);
-  }
-  return acceptance;
-}
-
-ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, Tensor x,
+ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, const Tensor& x,
                                  Generator& generator) {
-  warm_up(sampler, target, x, kWarmUp, generator);
-  ChainDiagnostics result{.step_size = sampler.step_size(), .draws = kDraws * x.size(0)};
+  ChainState state{.position = x};
+  warm_up(sampler, target, state, kWarmUp, generator);
+  ChainDiagnostics result{.step_size = sampler.tuning().step_size, .draws = kDraws * x.size(0)};
   std::vector<Tensor> states;
   for (std::int64_t i = 0; i < kDraws; ++i) {
-    const auto acceptance = sampler.advance(target, x, generator);
-    result.acceptance += acceptance.steps / kDraws;
-    result.jump_acceptance += acceptance.jumps / kDraws;
-    states.push_back(x);
+    const auto info = sampler.step(target, state, generator);
+    result.acceptance += info.acceptance / kDraws;
+    result.jump_acceptance += info.jump_acceptance / kDraws;
+    states.push_back(state.position);
   }
+
   const auto positions = at::cat(states);
   auto quantities = at::cat({positions, target.energy(positions).unsqueeze(1)}, 1);
   if (!x.is_floating_point()) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ergon/summary.hpp"
-#include "sampling/sampler.hpp"
+#include "sampling/adaptation.hpp"
 
 namespace ergon {
 
@@ -13,13 +13,9 @@ Tensor split_r_hat(const Tensor& draws);
 /// sequence. It is at most the number of draws, and 0 wherever R-hat is infinite.
 Tensor effective_sample_size(const Tensor& draws);
 
-/// Advances `x`, tuning the sampler on the way. Returns the last transition's acceptance.
-Acceptance warm_up(Sampler& sampler, const Target& target, Tensor& x, std::int64_t transitions,
-                   Generator& generator);
-
 /// Runs chains from the rows of `x`, which should be spread over every mode, and measures how well
 /// they mix in each column and in the energy.
-ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, Tensor x,
+ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, const Tensor& x,
                                  Generator& generator);
 
 }  // namespace ergon

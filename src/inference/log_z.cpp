@@ -4,8 +4,7 @@
 
 #include <cmath>
 
-#include "inference/log_weights.hpp"
-#include "sampling/sampler.hpp"
+#include "sampling/adaptation.hpp"
 
 namespace ergon {
 namespace {
@@ -40,7 +39,7 @@ class Tempered final : public Target {
   double beta_;
 };
 
-Tensor log_weights(const Target& target, const GaussianMixture& proposal, const Tensor& x) {
+Tensor log_weights(const Target& target, const Density& proposal, const Tensor& x) {
   return proposal.energy(x) - target.energy(x);
 }
 
@@ -55,31 +54,29 @@ double integrate(const Target& target, std::int64_t dimension, std::int64_t poin
 
 }  // namespace
 
-Estimate log_mean_weight(const Tensor& log_weights) {
-  return log_mean_weight(to_vector(log_weights));
-}
-
-Estimate importance_sampling(const Target& target, GaussianMixture& proposal, std::int64_t draws,
+Estimate importance_sampling(const Target& target, const Density& proposal, std::int64_t draws,
                              Generator& generator) {
   return log_mean_weight(log_weights(target, proposal, proposal.draw(draws, generator)));
 }
 
-Estimate annealed_importance_sampling(const Target& target, GaussianMixture& proposal,
-                                      std::int64_t chains, std::int64_t temperatures,
-                                      Generator& generator) {
+Estimate annealed_importance_sampling(const Target& target, Density& proposal, std::int64_t chains,
+                                      std::int64_t temperatures, Generator& generator) {
   const auto start = make_target(proposal);
   const auto sampler = make_sampler("mala", {.steps = 3});
-  auto x = proposal.draw(chains, generator);
-  auto totals = at::zeros({chains}, at::kDouble);
+  ChainState state{.position = proposal.draw(chains, generator),
+                   .log_weight = at::zeros({chains}, at::kDouble)};
+
   double beta = 0;
   for (std::int64_t i = 1; i <= temperatures; ++i) {
     // The weights vary most at the start, where the chains are furthest from the target.
     const double next = std::pow(static_cast<double>(i) / static_cast<double>(temperatures), 2);
-    totals += (next - beta) * (start->energy(x) - target.energy(x));
+    state.log_weight +=
+        (next - beta) * (start->energy(state.position) - target.energy(state.position));
     beta = next;
-    sampler->adapt(sampler->advance(Tempered(*start, target, beta), x, generator));
+    state.move_to(state.position);
+    warm_up(*sampler, Tempered(*start, target, beta), state, 1, generator);
   }
-  return log_mean_weight(totals);
+  return log_mean_weight(state.log_weight);
 }
 
 Estimate quadrature(const Target& target, std::int64_t dimension) {
@@ -117,7 +114,7 @@ LogZ judge_log_z(const Estimate& estimate, const std::string& method, double che
   return result;
 }
 
-LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tensor& chains,
+LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chains,
                     Generator& generator, const Deadline& deadline) {
   const double start = Deadline::now();
   const double bridge =

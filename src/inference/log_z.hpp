@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/deadline.hpp"
-#include "density/gaussian_mixture.hpp"
-#include "ergon/summary.hpp"
+#include "inference/log_weights.hpp"
+#include "sampling/target.hpp"
 
 // Estimates of log ∫ exp(−E). A row's log-weight is −E − log q, for a normalised proposal q.
 namespace ergon {
@@ -10,16 +10,16 @@ namespace ergon {
 /// Above this error, a stronger method is worth its time.
 inline constexpr double kWantedLogZError = 0.02;
 
-/// The log of the mean weight, with its standard error.
-Estimate log_mean_weight(const Tensor& log_weights);
+inline Estimate log_mean_weight(const Tensor& log_weights) {
+  return log_mean_weight(to_vector(log_weights));
+}
 
-Estimate importance_sampling(const Target& target, GaussianMixture& proposal, std::int64_t draws,
+Estimate importance_sampling(const Target& target, const Density& proposal, std::int64_t draws,
                              Generator& generator);
 
 /// Carries `chains` draws from the proposal to the target by MALA, through `temperatures` steps.
-Estimate annealed_importance_sampling(const Target& target, GaussianMixture& proposal,
-                                      std::int64_t chains, std::int64_t temperatures,
-                                      Generator& generator);
+Estimate annealed_importance_sampling(const Target& target, Density& proposal, std::int64_t chains,
+                                      std::int64_t temperatures, Generator& generator);
 
 /// In one or two dimensions, for a density of about unit scale. The error compares two grids.
 Estimate quadrature(const Target& target, std::int64_t dimension);
@@ -33,7 +33,7 @@ LogZ judge_log_z(const Estimate& estimate, const std::string& method, double che
 
 /// Picks the method, and judges the result. `chains` are states of chains on the target. Annealing
 /// is cut down to what the deadline allows.
-LogZ estimate_log_z(const Target& target, GaussianMixture& proposal, const Tensor& chains,
+LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chains,
                     Generator& generator, const Deadline& deadline = {});
 
 }  // namespace ergon

@@ -45,10 +45,10 @@ RowPrior::RowPrior(const Model& model, std::int64_t count, Generator& generator)
   if (const auto* table = dynamic_cast<const TableModel*>(&Parts::of(model))) {
     target = std::make_unique<AutogradTarget>(*table->potential);
     quick_target = make_target(*table->potential);
-    decode = [table](const Tensor& z) { return table->preprocess->decode(z); };
-    energy_offset = [table](const Tensor& x) { return table->preprocess->energy_offset(x); };
+    decode = [table](const Tensor& z) { return table->schema->decode(z); };
+    energy_offset = [table](const Tensor& x) { return table->schema->energy_offset(x); };
     proposal = table->proposal;
-    draws = table->preprocess->encode(rows);
+    draws = table->schema->encode(rows);
     return;
   }
   const auto centre = rows.mean(0);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "density/gaussian_mixture.hpp"
 #include "ergon/model.hpp"
 #include "sampling/target.hpp"
 
@@ -14,9 +13,9 @@ struct RowPrior {
   std::shared_ptr<Target> target;        ///< The density of z, in float64.
   std::shared_ptr<Target> quick_target;  ///< The same, but it may compute in float32.
   AutogradTarget::Function decode;
-  AutogradTarget::Function energy_offset;     ///< Of x: what its energy has more than z's.
-  std::shared_ptr<GaussianMixture> proposal;  ///< For jumps between modes, if there can be several.
-  Tensor draws;                               ///< `count` of z.
+  AutogradTarget::Function energy_offset;  ///< Of x: what its energy has more than z's.
+  std::shared_ptr<Density> proposal;       ///< For jumps between modes, if there can be several.
+  Tensor draws;                            ///< `count` of z.
 };
 
 }  // namespace ergon

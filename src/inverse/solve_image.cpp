@@ -3,6 +3,7 @@
 #include "core/limits.hpp"
 #include "image/model.hpp"
 #include "inverse/solver.hpp"
+#include "sampling/adaptation.hpp"
 
 namespace ergon {
 namespace {
@@ -86,7 +87,7 @@ class ImageSolver {
     solution_.stop_reason = map.stop_reason;
     solution_.objective = scalar(map.energy);
     if (options_->posterior && std::isfinite(solution_.objective))
-      sample(map.x.repeat({kChains, 1}));
+      sample({.position = map.x.repeat({kChains, 1})});
 
     solution_.misfit = misfit_.mean_square(solution_.estimate);
     for (auto* part :
@@ -112,7 +113,7 @@ class ImageSolver {
         .x;
   }
 
-  void sample(Tensor x) {
+  void sample(ChainState state) {
     const PosteriorTarget target(*prior_, solution_.prior_weight, misfit_);
     const auto sampler =
         make_sampler(options_->sampler.value_or("underdamped"),
@@ -122,19 +123,19 @@ class ImageSolver {
     const auto count = options_->draws.value_or(40);
     Draws draws(1, count, kMostDrawValues);
     for (auto i = -kWarmUp; i < count; ++i) {
-      const auto acceptance = sampler->advance(target, x, generator);
+      const auto info = sampler->step(target, state, generator);
       const bool goes_on =
           tell({.stage = "sampling", .done = i + kWarmUp + 1, .total = count + kWarmUp});
-      if (i < 0) sampler->adapt(acceptance);
+      if (i < 0) adapt(sampler->tuning(), info);
       if (i >= 0)
         solution_.chains.acceptance +=
-            (acceptance.steps - solution_.chains.acceptance) / static_cast<double>(i + 1);
-      if (i >= 0 || !goes_on) draws.add(x, target.energy(x));
+            (info.acceptance - solution_.chains.acceptance) / static_cast<double>(i + 1);
+      if (i >= 0 || !goes_on) draws.add(state.position, target.energy(state.position));
       if (goes_on) continue;
       solution_.stop_reason = StopReason::interrupted;
       break;
     }
-    solution_.chains.step_size = sampler->step_size();
+    solution_.chains.step_size = sampler->tuning().step_size;
     draws.summarise(options_->level, solution_);
     solution_.draws = as_images(solution_.draws, shape_);
   }

@@ -2,7 +2,8 @@
 #include "core/limits.hpp"
 #include "inverse/row_prior.hpp"
 #include "inverse/solver.hpp"
-#include "sampling/sampler.hpp"
+#include "sampling/adaptation.hpp"
+#include "sampling/jumps.hpp"
 
 namespace ergon {
 namespace {
@@ -114,18 +115,18 @@ class RowSolver {
     Rescaled rescaled(target, misfit.problems(), z.size(1));
     const auto sampler = make_sampler(options_->sampler.value_or("hmc"), {.steps = kPathSteps});
     const auto advance = [&] {
-      const double jumps = prior_.proposal ? target.jump(z, *prior_.proposal, 4, generator_) : 0;
-      auto u = rescaled.to_u(z);
-      const double steps = sampler->advance(rescaled, u, generator_).steps;
-      z = rescaled.to_z(u);
-      return Acceptance{.steps = steps, .jumps = jumps};
+      const double jumps = prior_.proposal ? jump(target, *prior_.proposal, 4, z, generator_) : 0;
+      ChainState state{.position = rescaled.to_u(z)};
+      const auto info = sampler->step(rescaled, state, generator_);
+      z = rescaled.to_z(state.position);
+      return StepInfo{.acceptance = info.acceptance, .jump_acceptance = jumps};
     };
 
     std::vector gradients(1, target.evaluate(z).gradient);
     for (std::int64_t window = 0; window < kWindows; ++window) {
       rescaled.whiten(at::cat(std::exchange(gradients, {})));
       for (std::int64_t i = 0; i < kWindowLength; ++i) {
-        sampler->adapt(advance());
+        adapt(sampler->tuning(), advance());
         if (i >= kWindowLength / 3)
           gradients.push_back(rescaled.evaluate(rescaled.to_u(z)).gradient);
       }
@@ -134,12 +135,12 @@ class RowSolver {
     const auto count = options_->draws.value_or(100);
     Draws draws(misfit.problems(), count, most_draw_values);
     for (std::int64_t i = 0; i < count; ++i) {
-      const auto acceptance = advance();
-      solution.chains.acceptance += acceptance.steps / static_cast<double>(count);
-      solution.chains.jump_acceptance += acceptance.jumps / static_cast<double>(count);
+      const auto info = advance();
+      solution.chains.acceptance += info.acceptance / static_cast<double>(count);
+      solution.chains.jump_acceptance += info.jump_acceptance / static_cast<double>(count);
       draws.add(prior_.decode(z), target.energy(z));
     }
-    solution.chains.step_size = sampler->step_size();
+    solution.chains.step_size = sampler->tuning().step_size;
     draws.summarise(options_->level, solution);
   }
 

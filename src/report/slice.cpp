@@ -1,6 +1,6 @@
 #include "report/slice.hpp"
 
-#include "sampling/sampler.hpp"
+#include "sampling/adaptation.hpp"
 
 namespace ergon::report {
 namespace {
@@ -53,12 +53,13 @@ Slice map_slice(const Model& model, const Tensor& anchor, const Tensor& pair, co
 
   // A tiny first step, which adaptation then grows, lets the eye follow the settling.
   const auto sampler = make_sampler("mala", {.steps = 1, .step_size = 2e-7});
-  std::vector<Tensor> frames{grid(kChainsAcross)};
+  ChainState state{.position = grid(kChainsAcross)};
+  std::vector frames{state.position};
   while (std::ssize(frames) < kFrames) {
-    auto x = frames.back();
-    sampler->adapt(sampler->advance(target, x, generator));
-    frames.push_back(x);
+    warm_up(*sampler, target, state, 1, generator);
+    frames.push_back(state.position);
   }
+
   return {.energies = (energies - energies.min()).view({kPixels, kPixels}),
           .scores = -target.evaluate(grid(kArrows)).gradient.view({kArrows, kArrows, 2}),
           .frames = at::stack(frames)};

@@ -1,11 +1,10 @@
-#include "sampling/fused_target.hpp"
 
 #include <atomic>
 #include <utility>
 
-#include "density/gaussian_mixture.hpp"
 #include "density/packing.hpp"
 #include "kernels/fitting.hpp"
+#include "sampling/target.hpp"
 
 namespace ergon {
 namespace {
@@ -21,9 +20,10 @@ class FusedTarget final : public Target {
 
   [[nodiscard]] Tensor trainable_energy(const Tensor& x) const override {
     if (model_.layers.empty()) return energy(x);
-    return energies(x, [&](kernel::ChainRange range, const float* rows, float* energy) {
-      kernel::evaluate_network(model_, range, rows, energy);
-    });
+    return kernel_energies(model_, x,
+                           [&](kernel::ChainRange range, const float* rows, float* energy) {
+                             kernel::evaluate_network(model_, range, rows, energy);
+                           });
   }
 
   [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
@@ -32,8 +32,8 @@ class FusedTarget final : public Target {
     return {.energy = std::move(energy), .gradient = gradient.to(x.dtype())};
   }
 
-  double langevin(Tensor& x, const LangevinSettings& settings,
-                  Generator& generator) const override {
+  std::optional<double> fused_langevin(Tensor& x, const LangevinSettings& settings,
+                                       Generator& generator) const override {
     const kernel::LangevinRun run{.steps = static_cast<std::size_t>(settings.steps),
                                   .step_size = static_cast<float>(settings.step_size),
                                   .metropolis = settings.metropolis,
@@ -43,11 +43,12 @@ class FusedTarget final : public Target {
     });
   }
 
-  double jump(Tensor& x, const GaussianMixture& proposal, std::int64_t jumps,
-              Generator& generator) const override {
-    const auto packed = proposal.packed();
-    TORCH_CHECK(packed->components.dimension == model_.dimension());
-    const kernel::JumpRun run{.proposal = packed.get(),
+  std::optional<double> fused_jumps(Tensor& x, const Density& proposal, std::int64_t jumps,
+                                    Generator& generator) const override {
+    const auto form = proposal.fused_form();
+    if (!form || !form->packed) return std::nullopt;
+    TORCH_CHECK(form->packed->components.dimension == model_.dimension());
+    const kernel::JumpRun run{.proposal = form->packed.get(),
                               .jumps = static_cast<std::size_t>(jumps),
                               .seed = next_seed(generator)};
     return advance(x, jumps, [&](kernel::ChainRange range, float* positions) {
@@ -60,7 +61,7 @@ class FusedTarget final : public Target {
       const std::vector<Tensor>& parameters) const override {
     const auto is_same = [](const Tensor& a, const Tensor& b) { return a.is_same(b); };
     if (!std::ranges::equal(parameters, sources_, is_same)) return {};
-    const auto rows = checked(x);
+    const auto rows = kernel_rows(model_, x);
     const auto factors = as_floats(weights);
     TORCH_CHECK(factors.numel() == rows.size(0));
     // Each thread that has any rows adds up its own.
@@ -97,33 +98,17 @@ class FusedTarget final : public Target {
     return zeros;
   }
 
-  [[nodiscard]] Tensor checked(const Tensor& x) const {
-    TORCH_CHECK(x.dim() == 2 && std::cmp_equal(x.size(1), model_.dimension()),
-                "chains have the wrong shape: ", x.sizes());
-    return as_floats(x);
-  }
-
-  template <class Work>
-  [[nodiscard]] Tensor energies(const Tensor& x, const Work& work) const {
-    const auto chains = checked(x);
-    const auto energy = at::empty({x.size(0)}, at::kFloat);
-    auto* values = energy.mutable_data_ptr<float>();
-    for_chains(x.size(0), [&](kernel::ChainRange range) {
-      work(range, chains.const_data_ptr<float>(), values);
-    });
-    return energy.to(x.dtype());
-  }
-
   Tensor run(const Tensor& x, float* gradient) const {
-    return energies(x, [&](kernel::ChainRange range, const float* rows, float* energy) {
-      kernel::evaluate(model_, range, rows, energy, gradient);
-    });
+    return kernel_energies(model_, x,
+                           [&](kernel::ChainRange range, const float* rows, float* energy) {
+                             kernel::evaluate(model_, range, rows, energy, gradient);
+                           });
   }
 
   /// Gives the share of the proposals that were accepted.
   template <class Work>
   double advance(Tensor& x, std::int64_t proposals, const Work& work) const {
-    const auto chains = checked(x).clone();
+    const auto chains = kernel_rows(model_, x).clone();
     auto* positions = chains.mutable_data_ptr<float>();
     std::atomic<std::size_t> accepted = 0;
     for_chains(x.size(0), [&](kernel::ChainRange range) { accepted += work(range, positions); });

@@ -5,36 +5,60 @@ namespace {
 
 class JumpingSampler final : public Sampler {
  public:
-  JumpingSampler(std::unique_ptr<Sampler> local, std::shared_ptr<GaussianMixture> proposal,
+  JumpingSampler(std::unique_ptr<Sampler> local, std::shared_ptr<const Density> proposal,
                  std::int64_t jumps)
       : local_(std::move(local)),
         proposal_(std::move(proposal)),
 
         jumps_(jumps) {}
 
-  Acceptance advance(const Target& target, Tensor& x, Generator& generator) const override {
-    const double jumps = target.jump(x, *proposal_, jumps_, generator);
-    return {.steps = local_->advance(target, x, generator).steps, .jumps = jumps};
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
+    state.move_to(state.position);
+    const double jumps = jump(target, *proposal_, jumps_, state.position, generator);
+    return {.acceptance = local_->step(target, state, generator).acceptance,
+            .jump_acceptance = jumps};
   }
 
-  void adapt(const Acceptance& acceptance) override { local_->adapt(acceptance); }
-
-  [[nodiscard]] double step_size() const override { return local_->step_size(); }
-
-  [[nodiscard]] std::vector<double> tuning() const override { return local_->tuning(); }
-  void set_tuning(const std::vector<double>& tuning) override { local_->set_tuning(tuning); }
+  Tuning& tuning() override { return local_->tuning(); }
 
  private:
   std::unique_ptr<Sampler> local_;
-  std::shared_ptr<GaussianMixture> proposal_;
+  std::shared_ptr<const Density> proposal_;
 
   std::int64_t jumps_;
 };
 
 }  // namespace
 
+double jump(const Target& target, const Density& proposal, std::int64_t jumps, Tensor& x,
+            Generator& generator) {
+  if (const auto acceptance = target.fused_jumps(x, proposal, jumps, generator)) return *acceptance;
+  // The proposals do not depend on the state, so one call weighs all of them.
+  const auto chains = x.size(0);
+  const auto candidates = at::cat({x, proposal.draw(chains * jumps, generator)});
+  const auto log_weights = (proposal.energy(candidates) - target.energy(candidates))
+                               .nan_to_num(-HUGE_VAL, -HUGE_VAL, -HUGE_VAL)
+                               .view({-1, chains});
+  const auto thresholds =
+      log_weights.slice(0, 1) - at::rand({jumps, chains}, generator, x.options()).log();
+
+  const auto indices =
+      at::arange(candidates.size(0), x.options().dtype(at::kLong)).view({-1, chains});
+  auto chosen = indices[0];
+  auto log_weight = log_weights[0];
+  auto accepted = at::zeros({}, indices.options());
+  for (std::int64_t next = 1; next <= jumps; ++next) {
+    const auto moves = log_weight < thresholds[next - 1];
+    chosen = at::where(moves, indices[next], chosen);
+    log_weight = at::where(moves, log_weights[next], log_weight);
+    accepted += moves.sum();
+  }
+  x = candidates.index_select(0, chosen);
+  return scalar(accepted) / static_cast<double>(chains * jumps);
+}
+
 std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
-                                    std::shared_ptr<GaussianMixture> proposal, std::int64_t jumps) {
+                                    std::shared_ptr<const Density> proposal, std::int64_t jumps) {
   if (jumps == 0) return local;
   return std::make_unique<JumpingSampler>(std::move(local), std::move(proposal), jumps);
 }

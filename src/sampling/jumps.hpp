@@ -1,13 +1,16 @@
 #pragma once
 
-#include "density/gaussian_mixture.hpp"
 #include "sampling/sampler.hpp"
 
 namespace ergon {
 
-/// Starts each of `local`'s transitions with `jumps` Metropolis-corrected independent proposals.
+/// Makes Metropolis-corrected independent proposals, and returns the share that were accepted.
 /// Local steps cannot cross between separated modes; these set the modes' weights.
+double jump(const Target& target, const Density& proposal, std::int64_t jumps, Tensor& x,
+            Generator& generator);
+
+/// Starts each of `local`'s steps with those.
 std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
-                                    std::shared_ptr<GaussianMixture> proposal, std::int64_t jumps);
+                                    std::shared_ptr<const Density> proposal, std::int64_t jumps);
 
 }  // namespace ergon

@@ -1,57 +1,62 @@
-#include "sampling/langevin.hpp"
-
-#include <algorithm>
-#include <cmath>
+#include "sampling/sampler.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr double kOptimalAcceptance = 0.574;  // Roberts and Rosenthal, 1998.
-constexpr double kAdaptationRate = 0.5;
-
+/// Steps x′ = x − h ∇E + √(2h) z. A proposal that is not finite is a rejection, with or without the
+/// Metropolis test.
 class Langevin final : public Sampler {
  public:
-  Langevin(const LangevinSettings& settings, bool adaptive)
-      : settings_(settings), adaptive_(adaptive) {}
+  Langevin(std::int64_t steps, bool metropolis, const Tuning& tuning)
+      : Sampler(tuning), steps_(steps), metropolis_(metropolis) {}
 
-  Acceptance advance(const Target& target, Tensor& x, Generator& generator) const override {
-    return {.steps = target.langevin(x, settings_, generator)};
-  }
-
-  void adapt(const Acceptance& acceptance) override {
-    if (!adaptive_) return;
-    const double factor = std::exp(kAdaptationRate * (acceptance.steps - kOptimalAcceptance));
-    settings_.step_size = std::clamp(settings_.step_size * factor, 1e-12, 1e12);
-  }
-
-  [[nodiscard]] double step_size() const override { return settings_.step_size; }
-
-  [[nodiscard]] std::vector<double> tuning() const override { return {settings_.step_size}; }
-  void set_tuning(const std::vector<double>& tuning) override {
-    settings_.step_size = tuning.at(0);
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
+    const double h = step_size();
+    auto& x = state.position;
+    if (const auto acceptance = target.fused_langevin(
+            x, {.steps = steps_, .step_size = h, .metropolis = metropolis_}, generator)) {
+      state.move_to(x);
+      return {.acceptance = *acceptance};
+    }
+    state.evaluate(target);
+    auto accepted = at::zeros({}, x.options().dtype(at::kLong));
+    for (std::int64_t i = 0; i < steps_; ++i) {
+      const auto noise = at::randn(x.sizes(), generator, x.options());
+      const auto proposal = x - h * state.gradient + std::sqrt(2 * h) * noise;
+      const auto there = target.evaluate(proposal);
+      const auto noise_back = noise - std::sqrt(h / 2) * (state.gradient + there.gradient);
+      const auto log_ratio =
+          state.energy - there.energy + 0.5 * (noise.square() - noise_back.square()).sum(1);
+      auto moves = log_ratio.isfinite();
+      if (metropolis_) moves &= at::rand({x.size(0)}, generator, x.options()).log() < log_ratio;
+      state.accept(moves, proposal, there);
+      accepted += moves.sum();
+    }
+    return {.acceptance = scalar(accepted) / static_cast<double>(x.size(0) * steps_)};
   }
 
  private:
-  LangevinSettings settings_;
-  bool adaptive_;
+  std::int64_t steps_;
+  bool metropolis_;
 };
+
+/// Exact. The acceptance is Roberts and Rosenthal's optimum, of 1998.
+std::unique_ptr<Sampler> make_mala(const SamplerSettings& settings) {
+  return std::make_unique<Langevin>(settings.steps, /*metropolis=*/true,
+                                    Tuning{.step_size = 0.02 * settings.scale * settings.scale,
+                                           .target_acceptance = 0.574,
+                                           .adaptation_rate = 0.5});
+}
+
+/// At a fixed step h. On N(0, σ²) the variance is σ² / (1 − h / 2σ²).
+std::unique_ptr<Sampler> make_unadjusted(const SamplerSettings& settings) {
+  return std::make_unique<Langevin>(settings.steps, /*metropolis=*/false,
+                                    Tuning{.step_size = 0.003 * settings.scale * settings.scale});
+}
 
 }  // namespace
 
-std::unique_ptr<Sampler> make_mala(const SamplerSettings& settings) {
-  const LangevinSettings langevin{
-      .steps = settings.steps,
-      .step_size = settings.step_size.value_or(0.02 * settings.scale * settings.scale),
-      .metropolis = true};
-  return std::make_unique<Langevin>(langevin, settings.adaptive);
-}
-
-std::unique_ptr<Sampler> make_unadjusted_langevin(const SamplerSettings& settings) {
-  const LangevinSettings langevin{
-      .steps = settings.steps,
-      .step_size = settings.step_size.value_or(0.003 * settings.scale * settings.scale),
-      .metropolis = false};
-  return std::make_unique<Langevin>(langevin, /*adaptive=*/false);
-}
+SamplerKind mala_sampler() { return {.name = "mala", .make = make_mala}; }
+SamplerKind unadjusted_langevin_sampler() { return {.name = "ula", .make = make_unadjusted}; }
 
 }  // namespace ergon

@@ -1,31 +1,36 @@
-#include "sampling/momentum.hpp"
+
+#include "sampling/sampler.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr double kWantedAcceptance = 0.75;
-constexpr double kAdaptationRate = 0.4;
 constexpr double kErrorScale = 0.03;  // Nats a dimension, at which an untested path scores 1 / e.
 constexpr double kBrokenPath = 0.5;   // Likewise: such a path has blown up, and is rejected.
 
+/// With `is_exact`, HMC: leapfrog steps from a fresh momentum, and a Metropolis test. Without,
+/// BAOAB steps with friction and no test. Their step adapts to an energy error for each dimension,
+/// so it does not shrink as those grow in number. On a Gaussian they have almost no bias.
 class Momentum final : public Sampler {
  public:
   Momentum(const SamplerSettings& settings, bool is_exact)
-      : steps_(settings.steps),
-        step_size_(settings.step_size.value_or(0.2 * settings.scale)),
-        adaptive_(settings.adaptive),
+      : Sampler(
+            {.step_size = 0.2 * settings.scale, .target_acceptance = 0.75, .adaptation_rate = 0.4}),
+        steps_(settings.steps),
         is_exact_(is_exact) {}
 
-  Acceptance advance(const Target& target, Tensor& x, Generator& generator) const override {
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
+    const auto& x = state.position;
+
     const auto draw = [&] { return at::randn(x.sizes(), generator, x.options()); };
     const auto kinetic = [](const Tensor& momentum) { return momentum.square().sum(1) / 2; };
     // A fixed length could bring a chain back to where it began.
-    const auto step = step_size_ * (1 - 0.3 * at::rand({x.size(0), 1}, generator, x.options()));
+    const auto step = step_size() * (1 - 0.3 * at::rand({x.size(0), 1}, generator, x.options()));
     const double kept = std::exp(-0.5 / static_cast<double>(steps_));
 
     auto position = x.clone();
     auto momentum = draw();
-    auto here = target.evaluate(position);
+    state.evaluate(target);
+    Evaluation here{.energy = state.energy, .gradient = state.gradient};
     auto error = -here.energy - kinetic(momentum);
     for (std::int64_t i = 0; i < steps_; ++i) {
       momentum.addcmul_(step, here.gradient, -0.5);
@@ -45,36 +50,23 @@ class Momentum final : public Sampler {
     const auto chance = is_exact_ ? (-error).exp().clamp_max(1) : (-each / kErrorScale).exp();
     const auto moves =
         is_exact_ ? at::rand(error.sizes(), generator, x.options()) < chance : each < kBrokenPath;
-    x = at::where(moves.unsqueeze(1), position, x);
-    return {.steps = scalar(chance.mean())};
+    state.accept(moves, position, here);
+    return {.acceptance = scalar(chance.mean())};
   }
-
-  void adapt(const Acceptance& acceptance) override {
-    if (adaptive_)
-      step_size_ = std::clamp(
-          step_size_ * std::exp(kAdaptationRate * (acceptance.steps - kWantedAcceptance)), 1e-12,
-          1e12);
-  }
-
-  [[nodiscard]] double step_size() const override { return step_size_; }
-  [[nodiscard]] std::vector<double> tuning() const override { return {step_size_}; }
-  void set_tuning(const std::vector<double>& tuning) override { step_size_ = tuning.at(0); }
 
  private:
   std::int64_t steps_;
-  double step_size_;
-  bool adaptive_;
   bool is_exact_;
 };
 
+template <bool kIsExact>
+std::unique_ptr<Sampler> make_momentum(const SamplerSettings& settings) {
+  return std::make_unique<Momentum>(settings, kIsExact);
+}
+
 }  // namespace
 
-std::unique_ptr<Sampler> make_hmc(const SamplerSettings& settings) {
-  return std::make_unique<Momentum>(settings, /*is_exact=*/true);
-}
-
-std::unique_ptr<Sampler> make_underdamped_langevin(const SamplerSettings& settings) {
-  return std::make_unique<Momentum>(settings, /*is_exact=*/false);
-}
+SamplerKind hmc_sampler() { return {.name = "hmc", .make = make_momentum<true>}; }
+SamplerKind underdamped_sampler() { return {.name = "underdamped", .make = make_momentum<false>}; }
 
 }  // namespace ergon

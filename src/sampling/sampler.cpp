@@ -1,32 +1,56 @@
 #include "sampling/sampler.hpp"
 
-#include <array>
-
-#include "core/catalogue.hpp"
-#include "sampling/langevin.hpp"
-#include "sampling/momentum.hpp"
-
 namespace ergon {
 namespace {
 
-struct SamplerKind {
-  std::string_view name;
-  std::unique_ptr<Sampler> (*make)(const SamplerSettings&);
-};
+class Gibbs final : public Sampler {
+ public:
+  explicit Gibbs(std::int64_t sweeps) : sweeps_(sweeps) {}
 
-constexpr std::array kSamplers{
-    SamplerKind{.name = "mala", .make = make_mala},
-    SamplerKind{.name = "ula", .make = make_unadjusted_langevin},
-    SamplerKind{.name = "hmc", .make = make_hmc},
-    SamplerKind{.name = "underdamped", .make = make_underdamped_langevin},
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
+    state.move_to(state.position);
+    const auto acceptance = target.gibbs_sweeps(state.position, sweeps_, generator);
+    if (!acceptance) throw bad_input("Gibbs sweeps need an energy over categories.");
+    return {.acceptance = *acceptance};
+  }
+
+ private:
+  std::int64_t sweeps_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sampler> make_sampler(std::string_view name, const SamplerSettings& settings) {
-  return find_in(kSamplers, name, "sampler").make(settings);
+std::vector<SamplerKind> sampler_kinds() {
+  return {
+      ERGON_ENTRY(SamplerKind, mala_sampler),
+      ERGON_ENTRY(SamplerKind, unadjusted_langevin_sampler),
+      ERGON_ENTRY(SamplerKind, hmc_sampler),
+      ERGON_ENTRY(SamplerKind, underdamped_sampler),
+  };
 }
 
-std::vector<std::string> sampler_names() { return names_in(kSamplers); }
+std::unique_ptr<Sampler> make_sampler(std::string_view name, const SamplerSettings& settings) {
+  auto sampler = find_in(sampler_kinds(), name, "sampler").make(settings);
+  if (settings.step_size) sampler->tuning().step_size = *settings.step_size;
+  if (!settings.adaptive) sampler->tuning().adaptation_rate = 0;
+  return sampler;
+}
+
+std::unique_ptr<Sampler> make_gibbs(std::int64_t sweeps) { return std::make_unique<Gibbs>(sweeps); }
+
+void ChainState::evaluate(const Target& target) {
+  if (gradient.defined()) return;
+  const auto here = target.evaluate(position);
+  if (!here.gradient.defined())
+    throw bad_input("this sampler needs a gradient, and an energy over categories has none.");
+  energy = here.energy;
+  gradient = here.gradient;
+}
+
+void ChainState::accept(const Tensor& moves, const Tensor& proposal, const Evaluation& there) {
+  position = at::where(moves.unsqueeze(1), proposal, position);
+  energy = at::where(moves, there.energy, energy);
+  gradient = at::where(moves.unsqueeze(1), there.gradient, gradient);
+}
 
 }  // namespace ergon

@@ -1,37 +1,60 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
+#include "core/catalogue.hpp"
 #include "sampling/target.hpp"
 
 namespace ergon {
 
-/// The shares of proposals that one transition accepted.
-struct Acceptance {
-  double steps = 0;
-  double jumps = 0;
+/// A batch of chains on one target, one chain to a row.
+struct ChainState {
+  Tensor position;
+  /// At `position`, or undefined until a step needs them. Call `move_to` when the target changes.
+  Tensor energy = {};
+  Tensor gradient = {};
+  Tensor log_weight =
+      {};  ///< `[N]`, for chains that carry an importance weight. No step changes it.
+
+  void move_to(Tensor x) { *this = {.position = std::move(x), .log_weight = log_weight}; }
+
+  /// Fills in the energy and the gradient. Throws if the target has no gradient.
+  void evaluate(const Target& target);
+
+  /// After `evaluate`: takes the rows of `proposal` that `moves` marks.
+  void accept(const Tensor& moves, const Tensor& proposal, const Evaluation& there);
 };
 
-/// A Markov transition on a batch of chains, one to a row.
+/// The shares of proposals that one step accepted.
+struct StepInfo {
+  double acceptance = 0;
+  double jump_acceptance = 0;
+};
+
+/// A step size, and how `adapt` steers it.
+struct Tuning {
+  double step_size = 0;
+  double target_acceptance = 0;
+  double adaptation_rate = 0;  ///< 0 keeps the step size fixed.
+};
+
+/// A Markov transition.
 class Sampler {
  public:
+  explicit Sampler(const Tuning& tuning = {}) : tuning_(tuning) {}
   virtual ~Sampler() = default;
 
-  /// One transition. It never adapts, so its draws can be kept.
-  virtual Acceptance advance(const Target& target, Tensor& x, Generator& generator) const = 0;
+  /// It never adapts, so its draws can be kept. It replaces the state's tensors, and never writes
+  /// to them.
+  virtual StepInfo step(const Target& target, ChainState& state, Generator& generator) const = 0;
 
-  /// Tunes the step from how a transition went.
-  virtual void adapt(const Acceptance& acceptance) = 0;
+  virtual Tuning& tuning() { return tuning_; }
 
-  [[nodiscard]] virtual double step_size() const = 0;
+ protected:
+  [[nodiscard]] double step_size() const { return tuning_.step_size; }
 
-  /// All that `adapt` changes, for checkpoints and rollbacks.
-  [[nodiscard]] virtual std::vector<double> tuning() const = 0;
-  virtual void set_tuning(const std::vector<double>& tuning) = 0;
+ private:
+  Tuning tuning_;
 };
 
 struct SamplerSettings {
@@ -41,9 +64,17 @@ struct SamplerSettings {
   double scale = 1;  ///< The target's narrowest width, roughly, which sets the sampler's own step.
 };
 
-/// Builds a registered sampler: "mala", "ula", "hmc" or "underdamped".
+/// What `--sampler` names.
+struct SamplerKind {
+  std::string_view name;
+  std::unique_ptr<Sampler> (*make)(const SamplerSettings&) = nullptr;
+};
+
+std::vector<SamplerKind> sampler_kinds();
+
 std::unique_ptr<Sampler> make_sampler(std::string_view name, const SamplerSettings& settings);
 
-std::vector<std::string> sampler_names();
+/// For a target that offers `gibbs_sweeps`, whose chains are int32 rows of level indices.
+std::unique_ptr<Sampler> make_gibbs(std::int64_t sweeps);
 
 }  // namespace ergon

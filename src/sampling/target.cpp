@@ -5,59 +5,8 @@
 #include <cmath>
 
 #include "core/device.hpp"
-#include "density/gaussian_mixture.hpp"
 
 namespace ergon {
-
-double Target::langevin(Tensor& x, const LangevinSettings& settings, Generator& generator) const {
-  const double h = settings.step_size;
-  auto current = evaluate(x);
-  auto accepted = at::zeros({}, x.options().dtype(at::kLong));
-  for (std::int64_t step = 0; step < settings.steps; ++step) {
-    const auto noise = at::randn(x.sizes(), generator, x.options());
-    const auto proposal = x - h * current.gradient + std::sqrt(2 * h) * noise;
-    const auto proposed = evaluate(proposal);
-
-    const auto noise_back = noise - std::sqrt(h / 2) * (current.gradient + proposed.gradient);
-    const auto log_ratio =
-        current.energy - proposed.energy + 0.5 * (noise.square() - noise_back.square()).sum(1);
-    auto moves = log_ratio.isfinite();
-    if (settings.metropolis) {
-      moves &= at::rand({x.size(0)}, generator, x.options()).log() < log_ratio;
-    }
-    x = at::where(moves.unsqueeze(1), proposal, x);
-    current = {.energy = at::where(moves, proposed.energy, current.energy),
-               .gradient = at::where(moves.unsqueeze(1), proposed.gradient, current.gradient)};
-    accepted += moves.sum();
-  }
-  return scalar(accepted) / static_cast<double>(x.size(0) * settings.steps);
-}
-
-double Target::jump(Tensor& x, const GaussianMixture& proposal, std::int64_t jumps,
-                    Generator& generator) const {
-  // The proposals do not depend on the state, so one call weighs all of them.
-  const auto chains = x.size(0);
-  const auto candidates = at::cat({x, proposal.draw(chains * jumps, generator)});
-  const auto log_weights = (proposal.energy(candidates) - energy(candidates))
-                               .nan_to_num(-HUGE_VAL, -HUGE_VAL, -HUGE_VAL)
-                               .view({-1, chains});
-  const auto thresholds =
-      log_weights.slice(0, 1) - at::rand({jumps, chains}, generator, x.options()).log();
-
-  const auto indices =
-      at::arange(candidates.size(0), x.options().dtype(at::kLong)).view({-1, chains});
-  auto chosen = indices[0];
-  auto log_weight = log_weights[0];
-  auto accepted = at::zeros({}, indices.options());
-  for (std::int64_t next = 1; next <= jumps; ++next) {
-    const auto moves = log_weight < thresholds[next - 1];
-    chosen = at::where(moves, indices[next], chosen);
-    log_weight = at::where(moves, log_weights[next], log_weight);
-    accepted += moves.sum();
-  }
-  x = candidates.index_select(0, chosen);
-  return scalar(accepted) / static_cast<double>(chains * jumps);
-}
 
 AutogradTarget::AutogradTarget(Function function, std::int64_t block_rows,
                                std::optional<at::Device> device)
@@ -102,7 +51,7 @@ std::unique_ptr<Target> make_target(Potential& potential) {
   if (const auto* fusable = dynamic_cast<const Fusable*>(&potential);
       fusable != nullptr && device_of(potential).is_cpu()) {
     const at::NoGradGuard no_grad;
-    return make_fused_target(fusable->fused_form());
+    if (const auto form = fusable->fused_form()) return make_fused_target(*form);
   }
   return std::make_unique<AutogradTarget>(potential);
 }

@@ -3,16 +3,13 @@
 #include <functional>
 #include <memory>
 
-#include "core/tensor.hpp"
-#include "ergon/potential.hpp"
+#include "density/density.hpp"
 
 namespace ergon {
 
-class GaussianMixture;
-
 struct Evaluation {
-  Tensor energy;    ///< `[N]`
-  Tensor gradient;  ///< ∇x E, shaped like x.
+  Tensor energy;         ///< `[N]`
+  Tensor gradient = {};  ///< ∇x E, shaped like x. Undefined for an energy over categories.
 };
 
 struct LangevinSettings {
@@ -27,7 +24,7 @@ class Target {
   virtual ~Target() = default;
 
   [[nodiscard]] virtual Tensor energy(const Tensor& x) const = 0;
-  [[nodiscard]] virtual Evaluation evaluate(const Tensor& x) const = 0;
+  [[nodiscard]] virtual Evaluation evaluate(const Tensor& x) const { return {.energy = energy(x)}; }
 
   /// `energy`, less any terms that the parameters do not touch.
   [[nodiscard]] virtual Tensor trainable_energy(const Tensor& x) const { return energy(x); }
@@ -40,13 +37,22 @@ class Target {
     return {};
   }
 
-  /// Makes Metropolis-corrected independent proposals, and returns the share that were accepted.
-  virtual double jump(Tensor& x, const GaussianMixture& proposal, std::int64_t jumps,
-                      Generator& generator) const;
-
-  /// Takes steps x′ = x − h ∇E + √(2h) z, and returns the share that were accepted. A proposal
-  /// that is not finite is a rejection, with or without the Metropolis test.
-  virtual double langevin(Tensor& x, const LangevinSettings& settings, Generator& generator) const;
+  // Steps that a target may offer its samplers. Each moves `x` and gives the share of proposals
+  // that were accepted, or else gives nothing and leaves the step to the sampler.
+  virtual std::optional<double> fused_langevin(Tensor& /*x*/, const LangevinSettings& /*settings*/,
+                                               Generator& /*generator*/) const {
+    return std::nullopt;
+  }
+  virtual std::optional<double> fused_jumps(Tensor& /*x*/, const Density& /*proposal*/,
+                                            std::int64_t /*jumps*/,
+                                            Generator& /*generator*/) const {
+    return std::nullopt;
+  }
+  /// Redraws each category in turn given the others, `sweeps` times over.
+  virtual std::optional<double> gibbs_sweeps(Tensor& /*x*/, std::int64_t /*sweeps*/,
+                                             Generator& /*generator*/) const {
+    return std::nullopt;
+  }
 };
 
 /// Any differentiable function from `[N, D]` rows to `[N]` energies. It takes rows in blocks, so
@@ -72,5 +78,8 @@ class AutogradTarget final : public Target {
 /// The fused kernel where the potential has one and is on a CPU, and autograd otherwise. Make a new
 /// target whenever the weights change.
 std::unique_ptr<Target> make_target(Potential& potential);
+
+/// Computes in float32, on a copy of the weights, threaded over chains.
+std::unique_ptr<Target> make_fused_target(const FusedForm& form);
 
 }  // namespace ergon

@@ -3,14 +3,14 @@
 #include <ATen/Parallel.h>
 #include "archive/parts.hpp"
 #include "core/limits.hpp"
-#include "graphical/field_target.hpp"
 #include "inference/convex/penalised.hpp"
 #include "sequence/data.hpp"
 #include "sequence/lattice/likelihood.hpp"
 #include "sequence/model.hpp"
 #include "sequence/objectives.hpp"
 #include "training/checks.hpp"
-#include "training/descent.hpp"
+#include "training/progress_reporter.hpp"
+#include "training/trainer.hpp"
 
 namespace ergon {
 namespace {
@@ -35,7 +35,7 @@ void check_options(const TaggerOptions& options) {
         .require_columns(options.template_columns, "template_columns says that a row");
 }
 
-class ChainFit {
+class ChainFit final : public TrainingHook {
  public:
   ChainFit(const SequenceSource& source, const TaggerOptions& options)
       : options_(&options),
@@ -114,8 +114,14 @@ class ChainFit {
     if (options_->penalty.c1 > 0)
       summary_.notices.push_back(fmt::format("{} features are not zero.",
                                              weights_.size() - std::ranges::count(weights_, 0)));
-    for (const auto& notice : summary_.notices) reporter_.report({.stage = {}, .notice = notice});
+    reporter_.report_notices(summary_.notices);
     return make_tagger();
+  }
+
+  void after_update(const Progress& progress) override {
+    if (progress.done % 500 != 0) return;
+    weights_ = to_vector(batches_->by_feature());
+    show(progress.done);
   }
 
  private:
@@ -161,14 +167,14 @@ class ChainFit {
     return std::llround(ranks_.first(static_cast<double>(batches.size())));
   }
 
-  void train(Objective& objective, const TrainerSettings& settings, const ChainBatches& batches) {
-    const auto take_weights = [&] { weights_ = to_vector(batches.by_feature()); };
-    descend(objective, settings, reporter_, summary_, generator_, [&](std::int64_t step) {
-      if (step % 500 != 0) return;
-      take_weights();
-      show(step);
-    });
-    take_weights();
+  void train(Objective& objective, TrainerSettings settings, const ChainBatches& batches) {
+    settings.ranks = ranks_;
+    settings.stage = "fitting";
+    settings.reports_metric = !settings.keeps_last;
+    batches_ = &batches;
+    Trainer(objective, settings, ranks_.own_generator(generator_))
+        .run(summary_, {this, &reporter_});
+    weights_ = to_vector(batches.by_feature());
   }
 
   [[nodiscard]] Tensor shuffled() {
@@ -269,6 +275,7 @@ class ChainFit {
   chains::FoundFeatures found_;
   chains::Weights laid_out_;
   std::vector<double> weights_;
+  const ChainBatches* batches_ = nullptr;  // While `train` runs.
   std::shared_ptr<StateNetwork> network_;
   Summary summary_;
 };

@@ -1,14 +1,12 @@
 #include "sequence/objectives.hpp"
 
-#include "graphical/field_target.hpp"
-
 namespace ergon {
 namespace {
 
 constexpr std::size_t kWatchedSequences = 200;
 
 /// The labels of a run of sequences, one item to a row.
-class ChainTarget final : public DiscreteTarget {
+class ChainTarget final : public Target {
  public:
   ChainTarget(const ChainBatches& batches, std::int64_t step)
       : batches_(&batches), range_(batches.at_step(step)) {}
@@ -22,12 +20,14 @@ class ChainTarget final : public DiscreteTarget {
     return at::tensor(energies);
   }
 
-  void sweep(Tensor& x, std::int64_t count, Generator& generator) const override {
+  std::optional<double> gibbs_sweeps(Tensor& x, std::int64_t count,
+                                     Generator& generator) const override {
     x = x.clone();
     Random random(next_seed(generator));
     each(x, [&](chains::Lattice& lattice, std::span<std::int32_t> path) {
       for (std::int64_t i = 0; i < count; ++i) lattice.sweep(path, random);
     });
+    return 1;
   }
 
   void each(const Tensor& x,

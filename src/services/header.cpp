@@ -39,8 +39,9 @@ Tensor in_panels(const Tensor& matrix) {
 }
 
 FusedForm form_of(const TableModel& model) {
-  if (const auto* fusable = dynamic_cast<const Fusable*>(model.potential.get()))
-    return fusable->fused_form();
+  if (const auto* fusable = dynamic_cast<const Fusable*>(model.potential.get())) {
+    if (const auto form = fusable->fused_form()) return *form;
+  }
   const auto* gaussian = dynamic_cast<const SingleGaussian*>(model.potential.get());
   if (gaussian == nullptr)
     throw not_covered(fmt::format("a model with the {} potential", model.architecture.potential));
@@ -52,7 +53,7 @@ FusedForm form_of(const TableModel& model) {
 std::string table_data(const TableModel& model) {
   const at::NoGradGuard no_grad;
   std::string text;
-  const auto map = model.preprocess->named_buffers();
+  const auto map = model.schema->named_buffers();
   for (const auto* name : {"varying", "constants", "tolerances", "centres", "widths", "warped",
                            "mean", "whitening", "log_determinant"})
     text += source::array(name, map[name]);
@@ -81,7 +82,7 @@ std::string table_data(const TableModel& model) {
          fmt::format("inline constexpr std::size_t waves = {};\n", form.waves) +
          fmt::format("inline constexpr double bound = {};\n", source::number(form.bound)) +
          fmt::format("inline constexpr double new_value_penalty = {};\n",
-                     source::number(Preprocess::kNewValuePenalty));
+                     source::number(Schema::kNewValuePenalty));
 }
 
 std::string graph_data(const graphs::GraphicalModel& model) {

@@ -14,24 +14,25 @@ constexpr std::int64_t kPoolSize = 1024;
 constexpr std::int64_t kPoolTransitions = 20;
 constexpr std::int64_t kStoredRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
+constexpr std::int64_t kMarginalDraws = 32;  // Under a base that has no conditional.
 
 Estimate mean_of(const Tensor& values, double other_error) {
   const double error = scalar(values.std()) / std::sqrt(values.numel());
   return {.value = scalar(values.mean()), .error = std::hypot(error, other_error)};
 }
 
-Tensor log_densities_under(const GaussianMixture& mixture, const Preprocess& preprocess,
-                           const Tensor& x) {
-  const auto of_complete = [&](const Tensor& rows) {
-    return -mixture.energy(preprocess.encode(rows));
-  };
+Tensor log_densities_under(const Density& density, const TableModel& model, const Tensor& x) {
+  const auto& schema = *model.schema;
+  const auto of_complete = [&](const Tensor& rows) { return -density.energy(schema.encode(rows)); };
   const auto of_incomplete = [&](const Tensor& rows) {
-    const auto noise = DrawNoise::shared(1, preprocess.latent_columns());
-    return ConditionalMixture(mixture, preprocess)
-        .draw(preprocess.x_to_y(rows), noise)
-        .log_marginals;
+    const auto y = schema.x_to_y(rows);
+    if (const auto exact = density.conditional(schema.whitening())) return exact->log_marginals(y);
+    const auto drawn = Completer(*model.proposal, schema.whitening(), at::kDouble)
+                           .propose(y, DrawNoise::shared(kMarginalDraws, y.size(1)));
+    return (drawn.log_offsets - density.energy(drawn.z).view_as(drawn.log_offsets)).logsumexp(1);
   };
-  return by_completeness(x, of_complete, of_incomplete) - preprocess.observed_energy_offset(x);
+
+  return by_completeness(x, of_complete, of_incomplete) - schema.observed_energy_offset(x);
 }
 
 }  // namespace
@@ -45,18 +46,19 @@ void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
 
   // An overfitted potential hides mass at the training rows, and a diverged one where its chains
   // went. Starting from both lets the pool find either.
-  auto pool =
-      at::cat({chains.slice(0, 0, kPoolSize / 2), random_rows(rows, kPoolSize / 2, generator)});
-  model.drawing.step_size = std::min(sampler.step_size(), 1.0);
+  ChainState pool{.position = at::cat({chains.slice(0, 0, kPoolSize / 2),
+                                       random_rows(rows, kPoolSize / 2, generator)})};
+  model.drawing.step_size = std::min(sampler.tuning().step_size, 1.0);
   const auto drawing = model.make_sampler_for_draws();
-  const auto acceptance = warm_up(*drawing, *target, pool, kPoolTransitions, generator);
-  model.drawing = SamplingPlan::tuned(drawing->step_size(), acceptance.jumps);
+  const auto info = warm_up(*drawing, *target, pool, kPoolTransitions, generator);
+  model.drawing = SamplingPlan::tuned(drawing->tuning().step_size, info.jump_acceptance);
   warm_up(*drawing, *target, pool, model.drawing.transitions, generator);
-  model.pool.set_data(pool);
-  model.summary.log_z = estimate_log_z(*target, *model.proposal, pool, generator, deadline);
+  model.pool.set_data(pool.position);
+  model.summary.log_z =
+      estimate_log_z(*target, *model.proposal, pool.position, generator, deadline);
 }
 
-void calibrate(TableModel& model, const GaussianMixture& baseline, const PreparedData& data,
+void calibrate(TableModel& model, const Density& baseline, const PreparedData& data,
                Generator& generator) {
   model.freeze();
   const auto& marginals = model.marginals();
@@ -70,9 +72,8 @@ void calibrate(TableModel& model, const GaussianMixture& baseline, const Prepare
   const auto x = data.held_out.slice(0, 0, scored);
   auto& summary = model.summary;
   const auto log_densities = -model.marginal_energy(x) - summary.log_z.value;
-  const auto gain_over = [&](const GaussianMixture& mixture) {
-    return mean_of(log_densities - log_densities_under(mixture, *model.preprocess, x),
-                   summary.log_z.error);
+  const auto gain_over = [&](const Density& density) {
+    return mean_of(log_densities - log_densities_under(density, model, x), summary.log_z.error);
   };
   summary.validation_log_likelihood = mean_of(log_densities, summary.log_z.error);
   summary.gain = gain_over(baseline);

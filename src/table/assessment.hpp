@@ -13,7 +13,7 @@ void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
 
 /// Fixes the model in float64, calibrates its p-values on the held-out rows, and compares it there
 /// with `baseline` and with its own proposal.
-void calibrate(TableModel& model, const GaussianMixture& baseline, const PreparedData& data,
+void calibrate(TableModel& model, const Density& baseline, const PreparedData& data,
                Generator& generator);
 
 }  // namespace ergon

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "density/conditional_mixture.hpp"
 #include "density/mixture_em.hpp"
 
 namespace ergon {
@@ -29,7 +28,7 @@ class BaseFit {
         ranks_(ranks),
         rows_(data.training),
         validation_z_(data.validation.rows.complete_z()),
-        gaussian_(fit_base_gaussian(data)),
+        gaussian_(fit_gaussian(base_rows(data))),
         best_(gaussian_) {}
 
   MixtureParameters run() {
@@ -106,8 +105,8 @@ class BaseFit {
   Tensor completed(std::int64_t count, const MixtureParameters& filler) {
     const auto rows = rows_.slice(0, count);
     if (rows.incomplete.numel() == 0) return rows.z;
-    const auto y = conditional(filler).complete(rows.y, *generator_);
-    return rows.z.index_copy(0, rows.incomplete, data_->preprocess->y_to_z(y).to(at::kFloat));
+    const auto y = conditional(filler)->complete(rows.y, *generator_);
+    return rows.z.index_copy(0, rows.incomplete, data_->schema->y_to_z(y).to(at::kFloat));
   }
 
   MixtureParameters fit(std::int64_t components, const MixtureParameters& filler) {
@@ -118,17 +117,14 @@ class BaseFit {
     const auto candidate = with_broad(mixture);
     const auto& y = data_->validation.rows.y;
     auto energies = GaussianMixture(candidate).energy(validation_z_);
-    if (y.size(0) > 0)
-      energies =
-          at::cat({energies,
-                   -conditional(candidate).draw(y, DrawNoise::shared(1, y.size(1))).log_marginals});
+    if (y.size(0) > 0) energies = at::cat({energies, -conditional(candidate)->log_marginals(y)});
     // One wild row must not choose the base.
     const double ceiling = std::max(100.0, 10 * static_cast<double>(y.size(1)));
     return ranks_.first(-scalar(energies.minimum(energies.median() + ceiling).mean()));
   }
 
-  [[nodiscard]] ConditionalMixture conditional(const MixtureParameters& mixture) const {
-    return {GaussianMixture(mixture), *data_->preprocess};
+  [[nodiscard]] std::unique_ptr<Conditional> conditional(const MixtureParameters& mixture) const {
+    return GaussianMixture(mixture).conditional(data_->schema->whitening());
   }
 
   /// About one row's weight: the chance that the next row is like none so far.
@@ -153,9 +149,7 @@ class BaseFit {
 
 }  // namespace
 
-MixtureParameters fit_base_gaussian(const PreparedData& data) {
-  return fit_gaussian(data.training.z.slice(0, 0, 4 * kEnoughRows));
-}
+Tensor base_rows(const PreparedData& data) { return data.training.z.slice(0, 0, 4 * kEnoughRows); }
 
 MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,
                                    const FitReport& report, const Ranks& ranks) {

@@ -12,7 +12,8 @@ namespace ergon {
 /// settle for the best so far.
 using FitReport = std::function<bool(std::int64_t done, std::int64_t total)>;
 
-MixtureParameters fit_base_gaussian(const PreparedData& data);
+/// Enough of the latent training rows to fit a simple base to.
+Tensor base_rows(const PreparedData& data);
 
 /// An average of Gaussian mixtures, whose size is chosen on the validation rows, with one faint,
 /// broad component that covers the space round the data.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "table/completion.hpp"
+#include "inference/completion.hpp"
 #include "table/prepared_data.hpp"
 #include "training/serialiser.hpp"
 

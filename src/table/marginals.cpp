@@ -42,16 +42,16 @@ Tensor weighted_quantiles(const Tensor& values, const Tensor& weights, const Ten
 Marginals::Marginals(const TableModel& model)
     : model_(&model),
       target_(make_target(*model.potential)),
-      completer_(*model.proposal, *model.preprocess, at::kDouble),
+      completer_(*model.proposal, model.schema->whitening(), at::kDouble),
       calibrations_([this](const Tensor& hidden) {
         return estimate_energy(model_->held_out_rows.masked_fill(hidden, NAN), kRankingDraws);
       }) {}
 
 Tensor Marginals::estimate_energy(const Tensor& x, std::int64_t draws) const {
-  const auto& preprocess = *model_->preprocess;
-  const auto noise = DrawNoise::shared(draws, preprocess.latent_columns());
-  return preprocess.observed_energy_offset(x) - in_blocks(x, draws, [&](const Tensor& block) {
-           return completer_.propose(preprocess.x_to_y(block), noise)
+  const auto& schema = *model_->schema;
+  const auto noise = DrawNoise::shared(draws, schema.latent_columns());
+  return schema.observed_energy_offset(x) - in_blocks(x, draws, [&](const Tensor& block) {
+           return completer_.propose(schema.x_to_y(block), noise)
                .log_weights(*target_)
                .logsumexp(1);
          });
@@ -64,13 +64,12 @@ Tensor Marginals::energy(const Tensor& x) const {
 }
 
 Tensor Marginals::score(const Tensor& x) const {
-  const auto& preprocess = *model_->preprocess;
-  const auto noise = DrawNoise::shared(kScoreDraws, preprocess.latent_columns());
+  const auto& schema = *model_->schema;
+  const auto noise = DrawNoise::shared(kScoreDraws, schema.latent_columns());
   // The marginal's score is the conditional mean of the joint's.
   const auto scores = in_blocks(x, kScoreDraws, [&](const Tensor& block) {
-    const auto completions = completer_.propose(preprocess.x_to_y(block), noise);
-    const auto drawn =
-        preprocess.y_to_x(completions.y.flatten(0, 1)).unflatten(0, {-1, kScoreDraws});
+    const auto completions = completer_.propose(schema.x_to_y(block), noise);
+    const auto drawn = schema.y_to_x(completions.y.flatten(0, 1)).unflatten(0, {-1, kScoreDraws});
     const auto rows = at::where(block.isnan().unsqueeze(1), drawn, block.unsqueeze(1));
     const auto gradients = model_->target().evaluate(rows.flatten(0, 1)).gradient.view_as(rows);
     return -(completions.log_weights(*target_).softmax(1).unsqueeze(2) * gradients).sum(1);
@@ -83,16 +82,16 @@ Tensor Marginals::p_value(const Tensor& x) const {
 }
 
 Imputation Marginals::impute(const Tensor& x, double level) const {
-  const auto& preprocess = *model_->preprocess;
-  const auto noise = DrawNoise::shared(kImputationDraws, preprocess.latent_columns());
+  const auto& schema = *model_->schema;
+  const auto noise = DrawNoise::shared(kImputationDraws, schema.latent_columns());
   const auto levels = at::tensor({(1 - level) / 2, (1 + level) / 2});
   const auto summaries = in_blocks(x, kImputationDraws, [&](const Tensor& block) {
-    const auto completions = completer_.propose(preprocess.x_to_y(block), noise);
+    const auto completions = completer_.propose(schema.x_to_y(block), noise);
     const auto weights = completions.log_weights(*target_).softmax(1);
     // Only missing cells need summaries, so each becomes a row of its own.
     const auto cells = block.isnan().nonzero_numpy();
     const auto drawn =
-        preprocess.y_to_x(completions.y.flatten(0, 1)).unflatten(0, {-1, kImputationDraws});
+        schema.y_to_x(completions.y.flatten(0, 1)).unflatten(0, {-1, kImputationDraws});
     const auto values = drawn.transpose(1, 2).index({cells[0], cells[1]});
     const auto shares = weights.index_select(0, cells[0]);
     // Summing deviations from one draw leaves a constant column exactly as it is.
@@ -108,19 +107,19 @@ Imputation Marginals::impute(const Tensor& x, double level) const {
 }
 
 Tensor Marginals::complete(const Tensor& x, Generator& generator) const {
-  const auto& preprocess = *model_->preprocess;
+  const auto& schema = *model_->schema;
   const auto rows = incomplete_rows(x);
   const auto drawn = in_blocks(x.index_select(0, rows), kRankingDraws, [&](const Tensor& block) {
-    return at::where(
-        block.isnan(),
-        preprocess.decode(completer_.draw(*target_, preprocess.x_to_y(block), generator)), block);
+    return at::where(block.isnan(),
+                     schema.decode(completer_.draw(*target_, schema.x_to_y(block), generator)),
+                     block);
   });
   return x.index_copy(0, rows, drawn);
 }
 
 Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generator) const {
-  const auto& preprocess = *model_->preprocess;
-  const auto y = preprocess.x_to_y(x);
+  const auto& schema = *model_->schema;
+  const auto y = schema.x_to_y(x);
   const auto pilot =
       completer_.propose(y, DrawNoise::independent(1, kPilotDraws, y.size(1), generator));
   const auto weights = pilot.log_weights(*target_).softmax(1).flatten();
@@ -144,7 +143,7 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
         0, weights.multinomial(block.size(0), /*replacement=*/true, generator));
     for (int round = 0; round < 6; ++round)
       z = completer_.refresh(*target_, y.expand_as(z), z, candidates_each, generator);
-    return at::where(block.isnan(), preprocess.decode(z), block);
+    return at::where(block.isnan(), schema.decode(z), block);
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include "ergon/model.hpp"
 #include "inference/calibrations.hpp"
-#include "table/completion.hpp"
+#include "inference/completion.hpp"
 
 namespace ergon {
 

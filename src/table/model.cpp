@@ -21,24 +21,24 @@ SamplingPlan SamplingPlan::tuned(double step_size, double jump_acceptance) {
   return plan;
 }
 
-TableModel::TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potential> energy,
-                       std::shared_ptr<GaussianMixture> mixture)
-    : preprocess(register_module("preprocess", std::move(map))),
+TableModel::TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
+                       std::shared_ptr<Density> density)
+    : schema(register_module("preprocess", std::move(map))),
       potential(register_module("potential", std::move(energy))),
-      proposal(register_module("proposal", std::move(mixture))),
+      proposal(register_module("proposal", std::move(density))),
       pool(register_buffer("pool", at::empty({0}))) {
   held_out_energies = register_buffer("held_out_energies", at::empty({0}));
   held_out_rows = register_buffer("held_out_rows", at::empty({0}));
 }
 
 Tensor TableModel::energy(const Tensor& x) const {
-  return potential->forward(preprocess->encode(x).to(device_of(*potential))).cpu() +
-         preprocess->energy_offset(x);
+  return potential->forward(schema->encode(x).to(device_of(*potential))).cpu() +
+         schema->energy_offset(x);
 }
 
 AutogradTarget TableModel::target() const {
   // A block's residuals from every component should fit in the cache.
-  const auto residuals = proposal->form().offsets.numel();
+  const auto residuals = proposal->fused_form().value_or(FusedForm()).mixture.offsets.numel();
   return AutogradTarget([this](const Tensor& x) { return energy(x); },
                         device_of(*potential).is_cpu()
                             ? std::clamp<std::int64_t>(kBlockValues / residuals, 256, 1024)
@@ -76,11 +76,11 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
   auto own_generator = device.is_cpu() ? generator : generator_on(device, next_seed(generator));
   auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
   for (std::int64_t first = 0; first < count; first += kDrawBlock) {
-    auto z = random_rows(pool, std::min(kDrawBlock, count - first), generator).to(device);
-    for (std::int64_t i = 0; i < drawing.transitions; ++i) {
-      sampler->advance(*target, z, own_generator);
-    }
-    draws.slice(0, first, first + kDrawBlock).copy_(preprocess->decode(z.cpu()));
+    ChainState state{
+        .position = random_rows(pool, std::min(kDrawBlock, count - first), generator).to(device)};
+    for (std::int64_t i = 0; i < drawing.transitions; ++i)
+      sampler->step(*target, state, own_generator);
+    draws.slice(0, first, first + kDrawBlock).copy_(schema->decode(state.position.cpu()));
   }
   return draws;
 }
@@ -88,7 +88,8 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
 std::unique_ptr<Sampler> TableModel::make_sampler_for_draws(at::Device device) const {
   auto jumps_from = proposal;
   if (!device.is_cpu()) {
-    jumps_from = std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(1));
+    jumps_from =
+        std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(architecture.inputs));
     const auto values = tensors_of(*proposal);
     for (const auto& [name, tensor] : tensors_of(*jumps_from))
       tensor.set_data(values.at(name).to(device));

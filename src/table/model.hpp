@@ -8,7 +8,7 @@
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
 #include "table/marginals.hpp"
-#include "table/preprocess.hpp"
+#include "table/schema.hpp"
 
 namespace ergon {
 
@@ -26,8 +26,8 @@ struct SamplingPlan {
 
 /// The parts of a density over a table's rows.
 struct TableModel final : StoredModel, torch::nn::Module {
-  TableModel(std::shared_ptr<Preprocess> map, std::shared_ptr<Potential> energy,
-             std::shared_ptr<GaussianMixture> mixture);
+  TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
+             std::shared_ptr<Density> density);
 
   /// In the data's units, with the preprocessing's Jacobian.
   [[nodiscard]] Tensor energy(const Tensor& x) const;
@@ -61,10 +61,10 @@ struct TableModel final : StoredModel, torch::nn::Module {
   /// where float32 terms would cancel.
   void freeze();
 
-  std::shared_ptr<Preprocess> preprocess;
+  std::shared_ptr<Schema> schema;
   std::shared_ptr<Potential> potential;
-  std::shared_ptr<GaussianMixture> proposal;  ///< Fitted to the latent rows.
-  Tensor pool;                                ///< Latent states of settled chains.
+  std::shared_ptr<Density> proposal;  ///< Fitted to the latent rows.
+  Tensor pool;                        ///< Latent states of settled chains.
   Architecture architecture;
   SamplingPlan drawing;
 

@@ -49,7 +49,7 @@ Tensor LikelihoodMonitor::Watched::energies(const Target& target) const {
 }
 
 LikelihoodMonitor::LikelihoodMonitor(const PreparedData& data, std::unique_ptr<Target> start,
-                                     const GaussianMixture& proposal, const Completer& completer,
+                                     const Density& proposal, const Completer& completer,
                                      const Ranks& ranks, Generator& generator)
     : ranks_(ranks),
       start_(std::move(start)),

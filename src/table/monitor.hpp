@@ -2,7 +2,7 @@
 
 #include "core/ranks.hpp"
 #include "ergon/summary.hpp"
-#include "table/completion.hpp"
+#include "inference/completion.hpp"
 #include "table/prepared_data.hpp"
 #include "training/objective.hpp"
 
@@ -15,7 +15,7 @@ class LikelihoodMonitor {
  public:
   /// `start` is the potential at any weights. `proposal` must outlive this.
   LikelihoodMonitor(const PreparedData& data, std::unique_ptr<Target> start,
-                    const GaussianMixture& proposal, const Completer& completer, const Ranks& ranks,
+                    const Density& proposal, const Completer& completer, const Ranks& ranks,
                     Generator& generator);
 
   /// `chains` guard against mass that the draws miss, which would flatter the likelihoods.
@@ -58,7 +58,7 @@ class LikelihoodMonitor {
 
   Ranks ranks_;
   std::unique_ptr<Target> start_;
-  const GaussianMixture* proposal_;
+  const Density* proposal_;
   std::uint64_t seed_;
   Watched training_;
   Watched validation_;

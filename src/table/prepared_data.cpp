@@ -6,10 +6,9 @@
 
 #include "core/catalogue.hpp"
 #include "core/rows.hpp"
-#include "density/conditional_mixture.hpp"
 #include "density/mixture_em.hpp"
+#include "table/codec_choice.hpp"
 #include "table/column_ranges.hpp"
-#include "table/column_treatment.hpp"
 #include "table/column_warp.hpp"
 #include "table/outliers.hpp"
 #include "table/split.hpp"
@@ -69,30 +68,23 @@ Tensor usable_rows(const Tensor& rows, const std::vector<std::string>& columns,
   return x;
 }
 
-void fit_columns(Preprocess& preprocess, const Tensor& x, const Tensor& warped) {
-  std::vector<double> centres;
-  std::vector<double> widths;
-  for (const auto& index : preprocess.varying().unbind()) {
-    const auto column = x.select(1, index.item<std::int64_t>());
-    auto values = to_vector(column.slice(0, 0, kFittedRows));
-    std::erase_if(values, [](double value) { return std::isnan(value); });
-    if (values.size() < 2) values = to_vector(column.masked_select(column.isnan().logical_not()));
-    const auto warp = fit_column_warp(std::move(values));
-    centres.push_back(warp.centre);
-    widths.push_back(warp.width);
-  }
-  preprocess.set_columns(at::tensor(centres), at::tensor(widths),
-                         warped.index_select(0, preprocess.varying()));
+void fit_warp(Codec& codec, const Tensor& column) {
+  auto values = to_vector(column.slice(0, 0, kFittedRows));
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  if (values.size() < 2) values = to_vector(column.masked_select(column.isnan().logical_not()));
+  const auto warp = fit_column_warp(std::move(values));
+  codec.centre = warp.centre;
+  codec.width = warp.width;
 }
 
 /// A Gaussian for rows with missing cells, by stochastic EM: draw them, refit, and repeat.
-ConditionalMixture fit_filler(const Tensor& y, Generator& generator) {
-  const Preprocess identity(y.size(1));
+std::unique_ptr<Conditional> fit_filler(const Tensor& y, Generator& generator) {
+  const auto identity = Schema(std::vector<Codec>(y.size(1))).whitening();
   auto filled = at::where(y.isnan(), y.nanmean(0).nan_to_num(0), y);
   for (int round = incomplete_rows(y).numel() > 0 ? 0 : kFillingRounds;; ++round) {
-    ConditionalMixture filler(GaussianMixture(fit_gaussian(filled)), identity);
+    auto filler = GaussianMixture(fit_gaussian(filled)).conditional(identity);
     if (round == kFillingRounds) return filler;
-    filled = filler.complete(y, generator);
+    filled = filler->complete(y, generator);
   }
 }
 
@@ -114,14 +106,14 @@ void note_float32(const Tensor& x, const std::vector<std::string>& columns,
   }
 }
 
-LatentRows to_latent(const Preprocess& preprocess, const Tensor& x,
-                     const ConditionalMixture& filler, Generator& generator) {
-  const auto z = at::empty({x.size(0), preprocess.latent_columns()}, at::kFloat);
+LatentRows to_latent(const Schema& schema, const Tensor& x, const Conditional& filler,
+                     Generator& generator) {
+  const auto z = at::empty({x.size(0), schema.latent_columns()}, at::kFloat);
   std::vector<Tensor> indices;
   std::vector<Tensor> incomplete;
   for (std::int64_t first = 0; first < x.size(0); first += kBlockRows) {
-    const auto y = preprocess.x_to_y(x.slice(0, first, first + kBlockRows));
-    z.slice(0, first, first + kBlockRows).copy_(preprocess.y_to_z(filler.complete(y, generator)));
+    const auto y = schema.x_to_y(x.slice(0, first, first + kBlockRows));
+    z.slice(0, first, first + kBlockRows).copy_(schema.y_to_z(filler.complete(y, generator)));
     const auto rows = incomplete_rows(y);
     indices.push_back(first + rows);
     incomplete.push_back(y.index_select(0, rows));
@@ -149,40 +141,42 @@ PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& co
   const auto kind = find_in(kPreprocesses, preprocess, "preprocessing");
   PreparedData data;
   const auto x = usable_rows(rows, columns, data.notices);
-  const ColumnTreatment treatment(x, columns, generator);
-  const auto split = split_rows(x, treatment.repeated_rows_are_copies(), generator);
-
-  std::ranges::copy(treatment.notices(), std::back_inserter(data.notices));
+  auto [codecs, has_copies] = choose_codecs(x, columns, data.notices, generator);
+  const auto split = split_rows(x, has_copies, generator);
   data.held_out = x.index_select(0, split.validation);
   const auto validation = data.held_out.clone();
   const auto training = x.index_select(0, split.training);
-  treatment.dequantise(validation, generator);
-  treatment.dequantise(training, generator);
+  for (const auto& part : {validation, training}) {
+    for (std::int64_t j = 0; j < x.size(1); ++j) codecs[j].dequantise(part.select(1, j), generator);
+  }
+  for (std::int64_t j = 0; j < x.size(1) && kind.whitens; ++j) {
+    if (codecs[j].type != Codec::Type::constant) fit_warp(codecs[j], training.select(1, j));
+  }
 
-  auto& map = *(data.preprocess = std::make_shared<Preprocess>(x.size(1)));
-  map.set_constants(treatment.constants());
-  if (kind.whitens) fit_columns(map, training, treatment.warpable() * (kind.warps ? 1 : 0));
   const auto some = training.slice(0, 0, kFittedRows);
-  const auto fit_whitening = [&] {
-    const auto y = map.x_to_y(some);
+  const auto fit_schema = [&](bool warps) {
+    for (auto& codec : codecs) codec.warped = codec.warped && warps;
+    data.schema = std::make_shared<Schema>(codecs);
+    const auto y = data.schema->x_to_y(some);
     auto filler = fit_filler(y, generator);
-    if (kind.whitens) map.whiten(filler.complete(y, generator));
+    if (kind.whitens) data.schema->whiten(filler->complete(y, generator));
     return filler;
   };
-  auto filler = fit_whitening();
-  if (kind.may_unwarp && !map.is_linear() &&
-      warps_harm(map, filler.complete(map.x_to_y(some.slice(0, 0, kComparedRows)), generator))) {
-    map.unwarp();
-    filler = fit_whitening();
-  }
+  auto filler = fit_schema(kind.warps);
+  if (kind.may_unwarp && !data.schema->is_linear() &&
+      warps_harm(*data.schema,
+                 filler->complete(data.schema->x_to_y(some.slice(0, 0, kComparedRows)), generator)))
+    filler = fit_schema(/*warps=*/false);
+
+  const auto& map = *data.schema;
 
   const auto mean_offset = [&](const Tensor& some) {
     return scalar(map.observed_energy_offset(some).mean());
   };
-  data.training = to_latent(map, training, filler, generator);
+  data.training = to_latent(map, training, *filler, generator);
   data.some_training = {.rows = data.training.slice(0, kMonitoredRows),
                         .energy_offset = mean_offset(training.slice(0, 0, kMonitoredRows))};
-  data.validation = {.rows = to_latent(map, validation, filler, generator),
+  data.validation = {.rows = to_latent(map, validation, *filler, generator),
                      .energy_offset = mean_offset(validation)};
 
   if (const auto count = incomplete_rows(rows).numel(); count > 0) {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "table/preprocess.hpp"
+#include "table/schema.hpp"
 
 namespace ergon {
 
@@ -27,7 +27,7 @@ struct MonitoredRows {
 };
 
 struct PreparedData {
-  std::shared_ptr<Preprocess> preprocess;
+  std::shared_ptr<Schema> schema;
   LatentRows training;
   MonitoredRows some_training;
   MonitoredRows validation;

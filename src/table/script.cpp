@@ -74,25 +74,23 @@ def sample(self, n: int) -> Tensor:
 
 void trace_parts(torch::jit::Module& script, const TableModel& model) {
   const auto z = model.pool.slice(0, 0, 3).clone();
-  const auto x = model.preprocess->decode(z);
+  const auto x = model.schema->decode(z);
   const auto uniforms = at::full({z.size(0)}, 0.5, z.options());
-  trace_method(script, "_encode", {x},
-               [&](const auto& in) { return model.preprocess->encode(in[0]); });
+  trace_method(script, "_encode", {x}, [&](const auto& in) { return model.schema->encode(in[0]); });
   trace_method(script, "_energy_offset", {x},
-               [&](const auto& in) { return model.preprocess->energy_offset(in[0]); });
+               [&](const auto& in) { return model.schema->energy_offset(in[0]); });
   add_latent_energy(script, *model.potential, z);
   trace_method(script, "_proposal_energy", {z},
                [&](const auto& in) { return model.proposal->forward(in[0]); });
   trace_method(script, "_place", {uniforms, z},
                [&](const auto& in) { return model.proposal->place(in[0], in[1]); });
-  trace_method(script, "_decode", {z},
-               [&](const auto& in) { return model.preprocess->decode(in[0]); });
+  trace_method(script, "_decode", {z}, [&](const auto& in) { return model.schema->decode(in[0]); });
 }
 
 /// Tracing silently bakes in sizes and branches, so try other rows at another batch size.
 void check_trace(torch::jit::Module& script, const TableModel& model) {
   const torch::jit::GraphOptimizerEnabledGuard as_traced(false);
-  const auto x = model.preprocess->decode(model.pool.slice(0, 3, 20));
+  const auto x = model.schema->decode(model.pool.slice(0, 3, 20));
   std::string fault = "gives other energies";
   try {
     const auto traced = script.run_method("energy", x).toTensor();

@@ -11,7 +11,7 @@ constexpr double kClearGain = 0.02;  // Nats a column.
 
 /// The energies of a fifth of the rows, under a mixture that is fitted to the others.
 Tensor held_out_energies(const Tensor& rows) {
-  Preprocess whitening(rows.size(1));
+  Schema whitening(std::vector<Codec>(rows.size(1)));
   whitening.whiten(rows);
   const auto parts =
       whitening.encode(rows).to(at::kFloat).tensor_split(at::IntArrayRef{rows.size(0) / 5});
@@ -23,7 +23,7 @@ Tensor held_out_energies(const Tensor& rows) {
 
 }  // namespace
 
-bool warps_harm(const Preprocess& map, const Tensor& y) {
+bool warps_harm(const Schema& map, const Tensor& y) {
   const auto x = map.y_to_x(y);
   const auto warped = held_out_energies(y) + map.log_determinant() +
                       map.energy_offset(x.slice(0, 0, y.size(0) / 5));

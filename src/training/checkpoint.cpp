@@ -12,16 +12,22 @@ constexpr double kMostTimeSaving = 0.05;
 
 }  // namespace
 
-Checkpoint::Checkpoint(const TrainOptions& options, nlohmann::json settings,
-                       const std::vector<std::string>& columns, const Tensor& rows)
+Checkpoint::Checkpoint(const TrainOptions& options, ProgressReporter& reporter)
     : path_(options.checkpoint),
+      resumes_(options.resume),
+      reporter_(&reporter),
       ranks_(options.team),
       workers_{{"ranks", ranks_.size()},
                {"device", options.device.substr(0, options.device.find(':'))}} {
   if (options.resume && path_.empty())
     throw bad_input("there is nothing to resume from: name a checkpoint file.");
+}
+
+void Checkpoint::claim(nlohmann::json settings, const std::vector<std::string>& columns,
+                       const Tensor& rows) {
   if (path_.empty() && ranks_.size() == 1) return;
   if (!path_.empty() && ranks_.rank() == 0) require_writable(path_);
+  const bool is_timed = !settings["time_limit"].is_null();
   identity_ = std::move(settings);
   identity_.update({{"columns", columns}, {"rows", rows.size(0)}});
   // These may differ between the parts of a run.
@@ -29,10 +35,9 @@ Checkpoint::Checkpoint(const TrainOptions& options, nlohmann::json settings,
   for (const auto& hash : hash_rows(rows.detach().to(at::kCPU, at::kDouble).t(), 0).unbind()) {
     identity_["column_hashes"].push_back(hash.item<std::int64_t>());
   }
-  ranks_.require_same(
-      fmt::format("{} {} {}", identity_.dump(), path_.empty(), options.time_limit.has_value()),
-      "data or options");
-  if (options.resume) open();
+  ranks_.require_same(fmt::format("{} {} {}", identity_.dump(), path_.empty(), is_timed),
+                      "data or options");
+  if (resumes_) open();
   ranks_.require_same(stored_.description.dump(),
                       "checkpoints, which need a folder that they share");
 }
@@ -71,25 +76,26 @@ void Checkpoint::open() {
   }
 }
 
-void Checkpoint::follow(Trainer& trainer, ProgressReporter& reporter, const NamedTensors& fitted) {
-  if (is_open()) {
-    Serialiser state(stored_, Serialiser::Direction::restore, ranks_);
-    state.restores_local = stored_.description.at("workers") == workers_;
-    trainer.serialise(state);
-    reporter.report({.stage = "training",
+void Checkpoint::on_start(Trainer& trainer) {
+  if (!is_open()) return;
+  Serialiser state(stored_, Serialiser::Direction::restore, ranks_);
+  state.restores_local = stored_.description.at("workers") == workers_;
+  trainer.serialise(state);
+  reporter_->report({.stage = "training",
                      .notice = state.restores_local
                                    ? "Resumed from the checkpoint."
                                    : "Resumed from the checkpoint, with new chains, "
                                      "since the ranks or the device differ."});
-  }
-  while (!trainer.is_done() && reporter.should_continue()) {
-    if (!path_.empty() && ranks_.any(due_.seconds_left() < 0)) save(trainer, fitted);
-    reporter.report(trainer.advance());
-  }
-  if (!path_.empty()) save(trainer, fitted);
 }
 
-void Checkpoint::save(Trainer& trainer, const NamedTensors& fitted) {
+bool Checkpoint::before_update(Trainer& trainer) {
+  if (!path_.empty() && ranks_.any(due_.seconds_left() < 0)) on_end(trainer);
+  return true;
+}
+
+void Checkpoint::on_end(Trainer& trainer) {
+  if (path_.empty()) return;
+
   const double start = Deadline::now();
   Archive archive{
       .description = {{"kind", "checkpoint"}, {"identity", identity_}, {"workers", workers_}},

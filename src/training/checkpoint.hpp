@@ -9,26 +9,35 @@ namespace ergon {
 
 /// A run's checkpoint file. It holds the trainer's state and whatever else was slow to fit, and
 /// says which data and settings they belong to. All else is quick to redo from the seed.
-class Checkpoint {
+class Checkpoint final : public TrainingHook {
  public:
-  /// Reads the file if the run resumes, and throws if it belongs to other data or settings. With no
-  /// path in `options`, nothing is ever written.
-  Checkpoint(const TrainOptions& options, nlohmann::json settings,
-             const std::vector<std::string>& columns, const Tensor& rows);
+  /// With no path in `options`, nothing is ever written. `reporter` must outlive this.
+  Checkpoint(const TrainOptions& options, ProgressReporter& reporter);
+
+  /// Reads the file if the run resumes, and throws if it belongs to other data or settings.
+  void claim(nlohmann::json settings, const std::vector<std::string>& columns, const Tensor& rows);
 
   [[nodiscard]] bool is_open() const { return !stored_.tensors.empty(); }
   [[nodiscard]] const NamedTensors& stored() const { return stored_.tensors; }
 
-  /// Takes `trainer` from any stored state until it is done or stopped. It is saved with `fitted`
-  /// about every second, and less often where saving is slow.
-  void follow(Trainer& trainer, ProgressReporter& reporter, const NamedTensors& fitted = {});
+  /// Restores any stored state. Then it saves about every second, and less often where that is
+  /// slow.
+  void on_start(Trainer& trainer) override;
+  bool before_update(Trainer& trainer) override;
+  void on_end(Trainer& trainer) override;
+
+  /// For a run that could not be repeated.
+  void disable() { path_.clear(); }
+
+  NamedTensors fitted;  ///< Saved with the trainer's state.
 
  private:
   void open();
-  void save(Trainer& trainer, const NamedTensors& fitted);
   [[nodiscard]] std::vector<std::string> changes_from(const nlohmann::json& stored) const;
 
   std::filesystem::path path_;
+  bool resumes_;
+  ProgressReporter* reporter_;
   Ranks ranks_;
   nlohmann::json workers_;  // What the chains and random numbers are tied to.
   nlohmann::json identity_;

@@ -1,5 +1,7 @@
 #include "training/contrastive.hpp"
 
+#include "sampling/adaptation.hpp"
+
 namespace ergon {
 
 std::pair<std::int64_t, std::int64_t> Contrastive::rows_at(std::int64_t step) const {
@@ -19,29 +21,28 @@ std::vector<Tensor> Contrastive::gradient(std::int64_t step, Generator& generato
 }
 
 void Contrastive::move(const Target& target, Tensor& states, Generator& generator) {
-  acceptance_ = sampler_->advance(target, states, generator);
-  sampler_->adapt(acceptance_);
+  ChainState state{.position = states};
+  info_ = warm_up(*sampler_, target, state, 1, generator);
+  states = state.position;
 }
 
 ChainSnapshot Contrastive::snapshot_chains() const {
-  return {.states = chains_.clone(), .tuning = sampler_->tuning()};
+  return {.states = chains_.clone(), .step_size = sampler_->tuning().step_size};
 }
 
 void Contrastive::restore(const ChainSnapshot& state) {
   chains_.copy_(state.states);
-  sampler_->set_tuning(state.tuning);
+  sampler_->tuning().step_size = state.step_size;
 }
 
 void Contrastive::describe(Check& check) const {
-  check.step_size = sampler_->step_size();
-  check.acceptance = acceptance_.steps;
-  check.jump_acceptance = acceptance_.jumps;
+  check.step_size = sampler_->tuning().step_size;
+  check.acceptance = info_.acceptance;
+  check.jump_acceptance = info_.jump_acceptance;
 }
 
 void Contrastive::serialise(Serialiser& state) {
-  auto tuning = sampler_->tuning();
-  state.serialise_local("tuning", tuning);
-  sampler_->set_tuning(tuning);
+  state.serialise_local("tuning", sampler_->tuning().step_size);
   state.serialise_local("chains", chains_);
 }
 

@@ -54,7 +54,7 @@ class Contrastive : public Objective {
  private:
   Sampler* sampler_;
   Tensor chains_;
-  Acceptance acceptance_;
+  StepInfo info_;
 };
 
 }  // namespace ergon

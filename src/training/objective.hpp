@@ -22,7 +22,7 @@ inline double divergence_threshold_for(std::int64_t columns) {
 /// What goes with a set of weights, where an objective has chains.
 struct ChainSnapshot {
   Tensor states = at::empty({0});
-  std::vector<double> tuning = {};
+  double step_size = 0;
 };
 
 /// By autograd. It is zero for a parameter that `loss` does not use, and NaN if `loss` is not

@@ -1,20 +1,33 @@
 #pragma once
 
+#include <set>
+
 #include "core/ranks.hpp"
-#include "ergon/options.hpp"
+#include "training/hook.hpp"
 
 namespace ergon {
 
 /// Passes on progress, and keeps the ranks agreed on whether to stop.
-class ProgressReporter {
+class ProgressReporter final : public TrainingHook {
  public:
   ProgressReporter(ProgressCallback progress, Team* team)
       : progress_(std::move(progress)), ranks_(team) {}
 
   /// A request to stop holds, even if the callback does not repeat it.
   void report(const Progress& progress) {
+    if (!progress.notice.empty()) reported_.emplace(progress.notice);
     if (progress_ && !progress_(progress)) stopped_ = true;
   }
+
+  /// Those that have not been reported yet.
+  void report_notices(const std::vector<std::string>& notices, std::string_view stage = {}) {
+    for (const auto& notice : notices) {
+      if (!reported_.contains(notice)) report({.stage = stage, .notice = notice});
+    }
+  }
+
+  bool before_update(Trainer& /*trainer*/) override { return should_continue(); }
+  void after_update(const Progress& progress) override { report(progress); }
 
   /// Every rank must ask.
   [[nodiscard]] bool should_continue() { return !(stopped_ = ranks_.any(stopped_)); }
@@ -30,6 +43,7 @@ class ProgressReporter {
  private:
   ProgressCallback progress_;
   Ranks ranks_;
+  std::set<std::string> reported_;
   bool stopped_ = false;
 };
 

@@ -42,10 +42,10 @@ class Serialiser {
     }
   }
 
-  void serialise_local(const std::string& name, std::vector<double>& values) {
-    const auto tensor = at::tensor(values);
+  void serialise_local(const std::string& name, double& value) {
+    const auto tensor = at::tensor(value);
     serialise_local(name, tensor);
-    values = to_vector(tensor);
+    value = scalar(tensor);
   }
 
   template <class Value>

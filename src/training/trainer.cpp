@@ -16,15 +16,11 @@ constexpr double kFinishingSteps = 300;
 
 }  // namespace
 
-Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generator& generator)
+Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generator generator)
     : objective_(&objective),
-      generator_(&generator),
-      optimiser_(objective.parameters(), settings.weight_decay),
-      schedule_(settings.schedule),
-      learning_rate_(settings.learning_rate),
-      keeps_last_(settings.keeps_last),
-      ranks_(settings.ranks),
-      deadline_(settings.deadline) {
+      settings_(settings),
+      generator_(std::move(generator)),
+      optimiser_(objective.parameters(), settings.weight_decay) {
   if (!validate()) {
     throw run_failed(
         "the likelihood is not finite at the starting weights. Check the potential, or let Ergon "
@@ -33,23 +29,35 @@ Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generato
   started_ = Deadline::now();
 }
 
+Tensor Trainer::run(Summary& summary, const std::vector<TrainingHook*>& hooks) {
+  for (auto* hook : hooks) hook->on_start(*this);
+  while (!is_done() &&
+         std::ranges::all_of(hooks, [&](auto* hook) { return hook->before_update(*this); })) {
+    const auto progress = advance();
+    for (auto* hook : hooks) hook->after_update(progress);
+  }
+  for (auto* hook : hooks) hook->on_end(*this);
+  return finish(summary);
+}
+
 bool Trainer::is_done() const {
-  return step_ >= schedule_.last_step() || rollbacks_.size() == kMostRollbacks;
+  return step_ >= settings_.schedule.last_step() || rollbacks_.size() == kMostRollbacks;
 }
 
 Progress Trainer::advance() {
-  const double rate = learning_rate_ * schedule_.rate(step_);
+  const double rate = settings_.learning_rate * settings_.schedule.rate(step_);
   const auto checks = curve_.size();
-  Progress progress{.stage = "training"};
-  if (!update() || ((step_ == next_check_ || step_ == schedule_.last_step()) && !validate())) {
+  Progress progress{.stage = settings_.stage};
+  if (!update() ||
+      ((step_ == next_check_ || step_ == settings_.schedule.last_step()) && !validate())) {
     roll_back();
     progress.notice = rollbacks_.back();
   }
   plan_for_deadline();
   progress.done = step_;
   // A time limit leaves the total open until the pace is known.
-  progress.total = schedule_.last_step() < kMostSteps ? schedule_.last_step() : 0;
-  progress.validation_log_likelihood = best_.point.validation;
+  progress.total = settings_.schedule.last_step() < kMostSteps ? settings_.schedule.last_step() : 0;
+  if (settings_.reports_metric) progress.validation_log_likelihood = best_.point.validation;
   if (curve_.size() > checks) {
     objective_->describe(
         progress.check.emplace(Check{.likelihoods = curve_.back(), .learning_rate = rate}));
@@ -65,14 +73,14 @@ Tensor Trainer::finish(Summary& summary) {
         "the step size, or use the default sampler.",
         rollbacks_.size());
   }
-  summary.stop_reason = is_done() ? schedule_.stop_reason() : StopReason::interrupted;
+  summary.stop_reason = is_done() ? settings_.schedule.stop_reason() : StopReason::interrupted;
   if (gave_up) summary.stop_reason = StopReason::diverged;
   if (curve_.back().step < step_ && !gave_up) validate();
   optimiser_.restart(best_.weights);
   summary.steps = step_;
   summary.best_step = best_.point.step;
   summary.rollbacks = std::ssize(rollbacks_);
-  if (!keeps_last_) summary.curve = curve_;
+  if (!settings_.keeps_last) summary.curve = curve_;
   summary.notices.insert(summary.notices.end(), rollbacks_.begin(), rollbacks_.end());
   return best_.chains.states.cpu();
 }
@@ -88,9 +96,9 @@ std::optional<Tensor> Trainer::fall_back(Summary& summary) {
 }
 
 bool Trainer::update() {
-  auto gradient = objective_->gradient(step_, *generator_);
-  ranks_.average(gradient);
-  const double rate = learning_rate_ * schedule_.rate(step_++);
+  auto gradient = objective_->gradient(step_, generator_);
+  settings_.ranks.average(gradient);
+  const double rate = settings_.learning_rate * settings_.schedule.rate(step_++);
   if (!std::ranges::all_of(gradient,
                            [](const Tensor& part) { return std::isfinite(scalar(part.sum())); }))
     return false;
@@ -102,16 +110,16 @@ bool Trainer::validate() {
   optimiser_.swap_averages();
   const auto metrics = objective_->measure(step_);
   const CurvePoint point{.step = step_,
-                         .training = ranks_.mean(metrics.point.training),
-                         .validation = ranks_.mean(metrics.point.validation)};
-  const bool is_normalisable = !ranks_.any(!metrics.is_normalisable);
+                         .training = settings_.ranks.mean(metrics.point.training),
+                         .validation = settings_.ranks.mean(metrics.point.validation)};
+  const bool is_normalisable = !settings_.ranks.any(!metrics.is_normalisable);
   const bool first = curve_.empty();
   const bool sound =
       std::isfinite(point.training) && std::isfinite(point.validation) &&
       (first || point.training > best_.point.training - objective_->divergence_threshold());
   if (sound) {
     const auto keep_if_better = [&](Best& kept) {
-      if (!first && !keeps_last_ && point.validation <= kept.point.validation) return;
+      if (!first && !settings_.keeps_last && point.validation <= kept.point.validation) return;
       kept = {.point = point,
               .weights = optimiser_.snapshot(),
               .chains = objective_->snapshot_chains()};
@@ -119,7 +127,7 @@ bool Trainer::validate() {
     keep_if_better(best_);
     if (first || is_normalisable) keep_if_better(best_normalisable_);
     curve_.push_back(point);
-    schedule_.observe(step_, point.validation);
+    settings_.schedule.observe(step_, point.validation);
   }
   optimiser_.swap_averages();
   next_check_ = Schedule::next_check(step_);
@@ -129,46 +137,48 @@ bool Trainer::validate() {
 void Trainer::roll_back() {
   optimiser_.restart(best_.weights);
   objective_->restore(best_.chains);
-  learning_rate_ /= 3;
+  settings_.learning_rate /= 3;
   next_check_ = Schedule::next_check(step_);
-  schedule_.restart(step_);
+  settings_.schedule.restart(step_);
   rollbacks_.push_back(
       fmt::format("Training diverged at step {}. It rolled back to the weights of step {}, with "
                   "the learning rate cut to {:.2g}.",
-                  step_, best_.point.step, learning_rate_));
+                  step_, best_.point.step, settings_.learning_rate));
 }
 
 void Trainer::plan_for_deadline() {
-  if (std::isinf(deadline_.seconds_left())) return;
+  if (std::isinf(settings_.deadline.seconds_left())) return;
   // Rank 0's clock decides.
-  const double left = ranks_.first(deadline_.seconds_left());
+  const double left = settings_.ranks.first(settings_.deadline.seconds_left());
   // The first updates are slow, and say little about the pace.
   if (++timed_steps_ < 10 && left > 0) return;
-  const double pace = ranks_.first(Deadline::now() - started_) / static_cast<double>(timed_steps_);
-  schedule_.end_by(step_ + std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
+  const double pace =
+      settings_.ranks.first(Deadline::now() - started_) / static_cast<double>(timed_steps_);
+  settings_.schedule.end_by(step_ +
+                            std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
 }
 
 void Trainer::Best::serialise(const std::string& name, Serialiser& state) {
   state.serialise_value(name, point);
   state.serialise(name + ".weights", weights);
   state.serialise_local(name + ".chains", chains.states);
-  state.serialise_local(name + ".tuning", chains.tuning);
+  state.serialise_local(name + ".tuning", chains.step_size);
 }
 
 void Trainer::serialise(Serialiser& state) {
-  const auto random = generator_->get_state();
+  const auto random = generator_.get_state();
   state.serialise_local("generator", random);
-  generator_->set_state(random);
+  generator_.set_state(random);
 
   optimiser_.serialise(state);
-  schedule_.serialise(state);
+  settings_.schedule.serialise(state);
   objective_->serialise(state);
 
   best_.serialise("best", state);
-  best_normalisable_.serialise("surest", state);
+  best_normalisable_.serialise("surest", state);  // Its key in checkpoints.
   state.serialise_value("step", step_);
   state.serialise_value("next_check", next_check_);
-  state.serialise_value("learning_rate", learning_rate_);
+  state.serialise_value("learning_rate", settings_.learning_rate);
   state.serialise_value("curve", curve_);
   state.serialise_value("rollbacks", rollbacks_);
 }

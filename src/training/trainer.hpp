@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/deadline.hpp"
-#include "ergon/options.hpp"
+#include "training/hook.hpp"
 #include "training/objective.hpp"
 #include "training/optimiser.hpp"
 #include "training/schedule.hpp"
@@ -15,25 +15,22 @@ struct TrainerSettings {
   Deadline deadline = {};   ///< For the whole run: training leaves time for what follows it.
   bool keeps_last = false;  ///< For an objective whose metrics only guard against divergence.
   Ranks ranks = {};
+  std::string_view stage = "training";
+  bool reports_metric = true;  ///< Whether progress shows it, as the validation likelihood.
 };
 
 /// Descends an objective's stochastic gradient. It keeps the weights that do best on the validation
 /// rows, and returns to them when training diverges.
 class Trainer {
  public:
-  /// References must outlive the trainer. `generator` is this rank's own.
-  Trainer(Objective& objective, const TrainerSettings& settings, Generator& generator);
+  /// `objective` must outlive the trainer. `generator` is this rank's own.
+  Trainer(Objective& objective, const TrainerSettings& settings, Generator generator);
 
-  [[nodiscard]] bool is_done() const;
+  /// Trains until the schedule ends or a hook stops it. Leaves the parameters at the best weights,
+  /// records the run in `summary`, and returns the chains as they were at those weights.
+  Tensor run(Summary& summary, const std::vector<TrainingHook*>& hooks);
 
-  /// One update, and a check on the validation rows if one is due.
-  Progress advance();
-
-  /// Leaves the parameters at its best weights, and records the run in `summary`. Returns the
-  /// chains as they were at those weights.
-  Tensor finish(Summary& summary);
-
-  /// After `finish`, for when those weights cannot be normalised: goes back to the best ones whose
+  /// After `run`, for when those weights cannot be normalised: goes back to the best ones whose
   /// log Z was plain during training, if they are others. Returns their chains.
   std::optional<Tensor> fall_back(Summary& summary);
 
@@ -48,6 +45,11 @@ class Trainer {
     void serialise(const std::string& name, Serialiser& state);
   };
 
+  [[nodiscard]] bool is_done() const;
+  /// One update, and a check on the validation rows if one is due.
+  Progress advance();
+  Tensor finish(Summary& summary);
+
   /// Each returns false if training has diverged.
   bool update();
   bool validate();
@@ -56,13 +58,9 @@ class Trainer {
   void plan_for_deadline();
 
   Objective* objective_;
-  Generator* generator_;
+  TrainerSettings settings_;
+  Generator generator_;
   Optimiser optimiser_;
-  Schedule schedule_;
-  double learning_rate_;
-  bool keeps_last_;
-  Ranks ranks_;
-
   std::int64_t step_ = 0;
   std::int64_t next_check_ = 0;
   Best best_;
@@ -70,7 +68,6 @@ class Trainer {
   std::vector<CurvePoint> curve_;
   std::vector<std::string> rollbacks_;
 
-  Deadline deadline_;
   double started_ = 0;
   std::int64_t timed_steps_ = 0;
 };

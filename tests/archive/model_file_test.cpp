@@ -30,7 +30,7 @@ class ModelFile : public testing::Test {
 };
 
 TEST_F(ModelFile, EveryPotentialLoadsAsItWasSaved) {
-  for (const auto& name : potential_names()) {
+  for (const auto& name : names_in(potential_kinds())) {
     const auto model =
         train(toy_rows("moons", 400), {.potential = name, .hidden = {16, 8}, .steps = 40}).model;
     model.save(folder / "m.pt");

@@ -39,7 +39,7 @@ TEST(Script, AgreesAtAnyBatchSizeInBothTypes) {
 
 TEST(Script, AgreesForEveryPotential) {
   const auto rows = toy_rows("moons", 400).exp();
-  for (const auto& name : potential_names()) {
+  for (const auto& name : names_in(potential_kinds())) {
     SCOPED_TRACE(name);
     const auto model = train(rows, {.potential = name, .hidden = {16}, .steps = 40}).model;
     auto script = exported(model);

@@ -85,10 +85,10 @@ TEST(Devices, NoStepOfAChainWaitsForTheHost) {
   potential->to(device);
   const auto target = make_target(*potential);
   auto generator = generator_on(device, 0);
-  for (const auto& name : sampler_names()) {
+  for (const auto& name : names_in(sampler_kinds())) {
     auto x = at::randn({8, 3}, generator, at::device(device));
     const auto before = simulated_transfers();
-    make_sampler(name, {.steps = 10})->advance(*target, x, generator);
+    step(*make_sampler(name, {.steps = 10}), *target, x, generator);
     // The one is for the acceptance rate, at the end.
     EXPECT_EQ(simulated_transfers() - before, 1) << name;
   }

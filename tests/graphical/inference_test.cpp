@@ -56,7 +56,7 @@ TEST(Gibbs, MarginalsAgreeWithEnumerationAndExactDraws) {
     const auto sweep = graphs::Sweep::gibbs(field.graph);
     auto generator = seeded_generator(seed);
     auto x = at::zeros({kChains, std::ssize(field.graph.levels())}, at::kInt);
-    make_gibbs(40)->advance(FieldTarget(field.graph, sweep, field.tables), x, generator);
+    step(*make_gibbs(40), FieldTarget(field.graph, sweep, field.tables), x, generator);
     EXPECT_LT(gap(x), tolerance);
 
     const auto exact = at::empty(x.sizes(), at::kDouble);

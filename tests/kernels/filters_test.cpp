@@ -45,7 +45,7 @@ TEST(FilterKernel, KeepsNanToItsOwnImage) {
 
 TEST(ImagePotentials, HaveTheGradientsOfFiniteDifferences) {
   auto generator = seeded_generator(1);
-  for (const auto& name : image_potential_names()) {
+  for (const auto& name : names_in(image_potential_kinds())) {
     const auto check =
         check_gradients(*perturbed(name, 3, generator), at::rand({2, 3, 9, 11}, generator), 1e-4);
     EXPECT_TRUE(check.passed) << name << " " << check.worst << " " << check.largest_error;

@@ -6,7 +6,6 @@
 #include "density/gaussian_mixture.hpp"
 #include "density/packing.hpp"
 #include "kernels/fitting.hpp"
-#include "sampling/fused_target.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -100,7 +99,7 @@ TEST_P(Kernel, JumpsSettleOnTheTarget) {
        {std::dynamic_pointer_cast<GaussianMixture>(potential->named_children()["base"]),
         std::make_shared<GaussianMixture>(wide)}) {
     auto x = at::zeros({20000, 1});
-    make_target(*potential)->jump(x, *proposal, 60, generator);
+    make_target(*potential)->fused_jumps(x, *proposal, 60, generator);
     for (const double point : {-1.0, 0.0, 1.0})
       EXPECT_NEAR(scalar((x < point).sum()) / 20000,
                   scalar((shares * (grid.flatten() < point)).sum()), 0.017);
@@ -134,7 +133,7 @@ TEST_P(Kernel, DriftsAlongTheAutogradScore) {
   const auto advance = [&](const Target& target) {
     auto x = start;
     auto same_noise = seeded_generator(1);
-    target.langevin(x, step, same_noise);
+    target.fused_langevin(x, step, same_noise);
     return x;
   };
   const auto drift = advance(*make_target(*potential)) - advance(*gaussian(3, 0));
@@ -145,7 +144,8 @@ TEST_P(Kernel, NoiseIsIndependentStandardNormal) {
   constexpr std::int64_t kChains = 200000;
   auto z = at::zeros({kChains, 3});
   // Two steps of variance ½ each: a repeated draw would double the variance.
-  gaussian(3, 0)->langevin(z, {.steps = 2, .step_size = 0.25, .metropolis = false}, generator);
+  gaussian(3, 0)->fused_langevin(z, {.steps = 2, .step_size = 0.25, .metropolis = false},
+                                 generator);
   z = z.to(at::kDouble);
   const double error = 1 / std::sqrt(kChains);
   const auto with_neighbours = at::cat({z, z.roll(1, 0)}, 1);
@@ -163,9 +163,11 @@ TEST_P(Kernel, MalaAcceptsAsOftenAsAutogradDoes) {
   const LangevinSettings settings{.steps = 10, .step_size = 0.3, .metropolis = true};
   auto fused = at::randn({4000, 2}, generator);
   auto plain = fused.clone();
-  const double expected = AutogradTarget(*potential).langevin(plain, settings, generator);
+  const double expected = step(*make_sampler("mala", {.steps = 10, .step_size = 0.3}),
+                               AutogradTarget(*potential), plain, generator);
   ASSERT_TRUE(expected > 0.2 && expected < 0.9) << expected;
-  EXPECT_NEAR(make_target(*potential)->langevin(fused, settings, generator), expected, 0.02);
+  EXPECT_NEAR(make_target(*potential)->fused_langevin(fused, settings, generator).value_or(0),
+              expected, 0.02);
 }
 
 TEST_P(Kernel, ChainsDoNotDependOnTheThreadCount) {
@@ -175,7 +177,7 @@ TEST_P(Kernel, ChainsDoNotDependOnTheThreadCount) {
   for (const int threads : {1, 3}) {
     at::set_num_threads(threads);
     auto same_noise = seeded_generator(1);
-    target->langevin(ends.emplace_back(start), {.steps = 5, .step_size = 0.05}, same_noise);
+    target->fused_langevin(ends.emplace_back(start), {.steps = 5, .step_size = 0.05}, same_noise);
   }
   EXPECT_TRUE(ends[0].equal(ends[1]));
   EXPECT_FALSE(ends[0].equal(start));
@@ -186,7 +188,7 @@ TEST_P(Kernel, RejectsProposalsThatOverflow) {
     const auto start = at::randn({40, 2}, generator);
     auto x = start;
     const LangevinSettings wild{.steps = 3, .step_size = 1e30, .metropolis = false};
-    EXPECT_EQ(make_target(*perturbed_potential(name, 2))->langevin(x, wild, generator), 0);
+    EXPECT_EQ(make_target(*perturbed_potential(name, 2))->fused_langevin(x, wild, generator), 0);
     EXPECT_TRUE(x.equal(start));
   }
 }

@@ -7,7 +7,7 @@ namespace {
 
 TEST(Potentials, AutogradMatchesFiniteDifferences) {
   const auto x = at::randn({9, 3}, seeded_generator(0));
-  for (const auto& name : potential_names()) {
+  for (const auto& name : names_in(potential_kinds())) {
     const auto check = check_gradients(*perturbed_potential(name, 3), x);
     EXPECT_TRUE(check.passed) << name << ": " << check.worst << " is off by "
                               << check.largest_error;
@@ -25,14 +25,16 @@ TEST(Potentials, ThoseWithABaseStartAtIt) {
       std::sqrt(2 * std::numbers::pi);
   for (const auto* name : {"neural", "mixture"}) {
     const auto potential =
-        find_potential(name).make({.potential = name, .inputs = 1, .hidden = {8}}, base, generator);
+        find_potential(name).make({.architecture = {.potential = name, .inputs = 1, .hidden = {8}},
+                                   .base = std::make_shared<GaussianMixture>(base),
+                                   .generator = generator});
     EXPECT_TRUE(near(potential->forward(x.unsqueeze(1)), -density.log(), 1e-5)) << name;
   }
 }
 
 TEST(Potentials, AllGrowAtLeastQuadraticallyAlongEveryRay) {
   const auto directions = at::randn({200, 3}, seeded_generator(0));
-  for (const auto& name : potential_names()) {
+  for (const auto& name : names_in(potential_kinds())) {
     const auto potential = perturbed_potential(name, 3);
     const auto near_energies = potential->forward(1e5 * directions);
     EXPECT_GT(scalar(near_energies.min()), 0) << name;
@@ -42,12 +44,14 @@ TEST(Potentials, AllGrowAtLeastQuadraticallyAlongEveryRay) {
 
 NamedTensors starting_tensors(const std::string& name, std::int64_t width) {
   auto generator = seeded_generator(0);
-  return tensors_of(*find_potential(name).make({.potential = name, .inputs = 2, .hidden = {width}},
-                                               MixtureParameters::standard_normal(2), generator));
+  return tensors_of(*find_potential(name).make(
+      {.architecture = {.potential = name, .inputs = 2, .hidden = {width}},
+       .base = std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(2)),
+       .generator = generator}));
 }
 
 TEST(Potentials, EachHasItsOwnName) {
-  const auto names = potential_names();
+  const auto names = names_in(potential_kinds());
   EXPECT_EQ(std::set(names.begin(), names.end()).size(), names.size());
 }
 
@@ -56,7 +60,7 @@ TEST(Potentials, StartFromTheirGeneratorAndDeclaredWidthsAlone) {
     return std::ranges::equal(
         a, b, [](const auto& x, const auto& y) { return x.second.equal(y.second); });
   };
-  for (const auto& name : potential_names()) {
+  for (const auto& name : names_in(potential_kinds())) {
     const auto start = starting_tensors(name, 4);
     EXPECT_TRUE(are_equal(start, starting_tensors(name, 4))) << name << " uses another generator";
     EXPECT_NE(are_equal(start, starting_tensors(name, 8)), find_potential(name).takes_hidden)

@@ -20,7 +20,7 @@ std::vector<double> settled_variances(std::string_view sampler_name, double step
   std::vector<double> variances;
   for (const auto* target : std::initializer_list<const Target*>{&plain, fused.get()}) {
     auto x = at::zeros({kChains, 1});
-    sampler->advance(*target, x, generator);
+    step(*sampler, *target, x, generator);
     variances.push_back(scalar(x.square().mean()));
   }
   return variances;
@@ -46,10 +46,10 @@ TEST(Samplers, MalaHasNoBias) {
 TEST(Samplers, MalaAdaptsToAnyScale) {
   for (const double variance : {1e-4, 100.0}) {
     auto generator = seeded_generator(0);
-    auto x = at::randn({500, 8}, generator) * std::sqrt(variance);
+    ChainState x{.position = at::randn({500, 8}, generator) * std::sqrt(variance)};
     const auto sampler = make_sampler("mala", {});
     EXPECT_NEAR(
-        warm_up(*sampler, AutogradTarget(isotropic_energy(variance)), x, 100, generator).steps,
+        warm_up(*sampler, AutogradTarget(isotropic_energy(variance)), x, 100, generator).acceptance,
         0.574, 0.05);
   }
 }
@@ -58,12 +58,12 @@ TEST(Samplers, ANonFiniteProposalIsARejection) {
   // NaN below 0, and −∞ above 3.
   const AutogradTarget target(
       [](const Tensor& x) { return (x - x.log() + (3 - x).relu().log()).sum(1); });
-  for (const auto& name : sampler_names()) {
+  for (const auto& name : names_in(sampler_kinds())) {
     auto generator = seeded_generator(0);
     auto x = at::ones({1000, 1});
     const auto sampler = make_sampler(name, {.steps = 1, .step_size = 0.5});
     double acceptance = 0;
-    for (int i = 0; i < 10; ++i) acceptance += sampler->advance(target, x, generator).steps / 10;
+    for (int i = 0; i < 10; ++i) acceptance += step(*sampler, target, x, generator) / 10;
     EXPECT_TRUE(acceptance > 0.1 && acceptance < 0.95) << acceptance;
     EXPECT_TRUE(((x > 0) & (x < 3)).all().item<bool>());
   }
@@ -76,13 +76,14 @@ TEST(Samplers, JumpsSetTheWeightsOfSeparatedModes) {
                           .means = at::tensor({-5.0, 5.0}).view({2, 1}),
                           .covariances = at::full({2, 1, 1}, variance, at::kDouble)});
   };
-  const auto target = make_target(*two_modes(0.8, 0.1));
+  const auto truth = two_modes(0.8, 0.1);
+  const auto target = make_target(*truth);
   for (const std::int64_t jumps : {0, 3}) {
     auto generator = seeded_generator(0);
-    auto x = at::full({10000, 1}, -5.0);
+    ChainState x{.position = at::full({10000, 1}, -5.0)};
     warm_up(*with_jumps(make_sampler("mala", {}), two_modes(0.3, 0.2), jumps), *target, x, 15,
             generator);
-    EXPECT_NEAR(scalar((x > 0).mean(at::kDouble)), jumps == 0 ? 0 : 0.8,
+    EXPECT_NEAR(scalar((x.position > 0).mean(at::kDouble)), jumps == 0 ? 0 : 0.8,
                 4 * std::sqrt(0.16 / 10000));
   }
 }

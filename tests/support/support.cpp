@@ -49,7 +49,9 @@ std::shared_ptr<Potential> perturbed_potential(std::string_view name, std::int64
       .means = at::randn({3, inputs}, generator, at::kDouble),
       .covariances = roots.bmm(roots.transpose(1, 2)) + 0.3 * at::eye(inputs)};
   auto potential = find_potential(name).make(
-      {.potential = std::string(name), .inputs = inputs, .hidden = hidden}, base, generator);
+      {.architecture = {.potential = std::string(name), .inputs = inputs, .hidden = hidden},
+       .base = std::make_shared<GaussianMixture>(base),
+       .generator = generator});
   const at::NoGradGuard no_grad;
   for (const auto& parameter : potential->parameters()) {
     parameter.add_(at::randn(parameter.sizes(), generator), 0.1);
@@ -67,6 +69,13 @@ const Model& moons_model() {
 
 std::function<Tensor(const Tensor&)> isotropic_energy(double variance) {
   return [variance](const Tensor& x) { return x.square().sum(1) / (2 * variance); };
+}
+
+double step(const Sampler& sampler, const Target& target, Tensor& x, Generator& generator) {
+  ChainState state{.position = x};
+  const auto info = sampler.step(target, state, generator);
+  x = state.position;
+  return info.acceptance;
 }
 
 Scratch::Scratch() {

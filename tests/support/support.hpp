@@ -6,8 +6,9 @@
 #include <functional>
 #include <string>
 
-#include "core/tensor.hpp"
+#include "density/gaussian_mixture.hpp"
 #include "ergon/ergon.hpp"
+#include "sampling/sampler.hpp"
 
 namespace ergon::test {
 
@@ -39,6 +40,9 @@ const Model& moons_model();
 
 /// E = ½‖x‖² / variance, by autograd.
 std::function<Tensor(const Tensor&)> isotropic_energy(double variance);
+
+/// One step from `x`, which is left at its end. Gives the acceptance.
+double step(const Sampler& sampler, const Target& target, Tensor& x, Generator& generator);
 
 /// A folder that is removed with this object.
 class Scratch {

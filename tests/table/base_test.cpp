@@ -50,7 +50,7 @@ TEST(WarpChoice, WarpsSkewedColumnsButNotThoseThatShareAPlane) {
   const auto is_warped = [](const Tensor& rows) {
     auto generator = seeded_generator(0);
     return !prepare_data(rows, std::vector<std::string>(rows.size(1)), "auto", generator)
-                .preprocess->is_linear();
+                .schema->is_linear();
   };
   EXPECT_TRUE(is_warped(gaussian_rows(at::zeros({6}), at::eye(6), 4000).exp()));
   EXPECT_FALSE(is_warped(scaled_rows(4000, 6, 0.05)));

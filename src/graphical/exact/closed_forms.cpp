@@ -176,8 +176,7 @@ DirectedFit fit_network(const Variables& variables, const std::vector<Node>& nod
     for (const auto parent : node.parents) {
       if (!variables.is_continuous(parent)) continue;
       throw bad_input(
-          "the categorical column {} has the continuous parent {}. ChainBatch the arc round, or "
-          "pass "
+          "the categorical column {} has the continuous parent {}. Turn the arc round, or pass "
           "--categorical or --continuous.",
           in_quotes(variables.names[node.variable]), in_quotes(variables.names[parent]));
     }

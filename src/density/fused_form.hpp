@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <vector>
+#include <optional>
 
+#include "core/tensor.hpp"
 #include "kernels/packed_energy.hpp"
-#include "sampling/target.hpp"
 
 namespace ergon {
 
@@ -37,11 +37,8 @@ class Fusable {
  public:
   virtual ~Fusable() = default;
 
-  /// The same energy as `forward`, at the present weights.
-  [[nodiscard]] virtual FusedForm fused_form() const = 0;
+  /// The same energy as `forward`, at the present weights; or nothing, to use autograd.
+  [[nodiscard]] virtual std::optional<FusedForm> fused_form() const = 0;
 };
-
-/// Computes in float32, on a copy of the weights, threaded over chains.
-std::unique_ptr<Target> make_fused_target(const FusedForm& form);
 
 }  // namespace ergon

@@ -1,4 +1,5 @@
-#include "table/completion.hpp"
+#include "inference/completion.hpp"
+#include "table/schema.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -27,7 +28,7 @@ class Conditionals : public testing::Test {
     EXPECT_LT(scalar(((values.mean(0) - expected) / errors).abs().max()), 4);
   }
 
-  Preprocess map{3};
+  Schema map{std::vector<Codec>(3)};
   GaussianMixture mixture{{.weights = at::tensor({0.4, 0.6}),
                            .means = at::tensor({-1.0, 0.0, 0.5, 1.0, -0.5, 0.0}).view({2, 3}),
                            .covariances = at::stack({at::eye(3, at::kDouble) + 0.5,
@@ -39,8 +40,8 @@ class Conditionals : public testing::Test {
 
 TEST_F(Conditionals, OfAMixtureMatchQuadrature) {
   const auto [log_marginal, expected] = oracle(*make_target(mixture));
-  const auto draws =
-      ConditionalMixture(mixture, map).draw(row, DrawNoise::independent(1, 40000, 3, generator));
+  const auto draws = mixture.conditional(map.whitening())
+                         ->draw(row, DrawNoise::independent(1, 40000, 3, generator));
   EXPECT_NEAR(scalar(draws.log_marginals), log_marginal, 1e-4);
   expect_moments(draws.y[0], expected);
 }
@@ -48,10 +49,10 @@ TEST_F(Conditionals, OfAMixtureMatchQuadrature) {
 TEST_F(Conditionals, DoNotDependOnTheRowsBefore) {
   auto rows = at::randn({200, 3}, generator, at::kDouble);
   rows.masked_fill_(at::rand({200, 3}, generator) < 0.4, NAN);
-  const ConditionalMixture conditional(mixture, map);
+  const auto conditional = mixture.conditional(map.whitening());
   const auto noise = DrawNoise::shared(2, 3);
-  const auto forwards = conditional.draw(rows, noise);
-  const auto backwards = conditional.draw(rows.flip(0), noise);
+  const auto forwards = conditional->draw(rows, noise);
+  const auto backwards = conditional->draw(rows.flip(0), noise);
   EXPECT_TRUE(forwards.y.equal(backwards.y.flip(0)));
   EXPECT_TRUE(forwards.log_marginals.equal(backwards.log_marginals.flip(0)));
 }
@@ -60,7 +61,7 @@ TEST_F(Conditionals, OfAnotherEnergyMatchQuadrature) {
   const AutogradTarget target(
       [](const Tensor& z) { return z.pow(4).sum(1) / 4 + z.select(1, 0) * z.select(1, 2).sin(); });
   const auto [log_marginal, expected] = oracle(target);
-  const Completer completer(mixture, map, at::kDouble);
+  const Completer completer(mixture, map.whitening(), at::kDouble);
   const auto weighted = completer.propose(row, DrawNoise::shared(20000, 3));
   EXPECT_NEAR(scalar(weighted.log_weights(target).logsumexp(1)), log_marginal, 0.03);
 

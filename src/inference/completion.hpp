@@ -1,6 +1,6 @@
 #pragma once
 
-#include "density/conditional_mixture.hpp"
+#include "sampling/target.hpp"
 
 namespace ergon {
 
@@ -15,11 +15,11 @@ struct Completions {
   [[nodiscard]] Tensor log_weights(const Target& target) const;
 };
 
-/// Draws the missing cells of rows of y, with a latent mixture as the proposal.
+/// Draws the missing cells of rows of y, from a proposal that has a conditional.
 class Completer {
  public:
-  /// `latent_type` is the dtype that targets take. `preprocess` must outlive this.
-  Completer(GaussianMixture& proposal, const Preprocess& preprocess, at::ScalarType latent_type);
+  /// `latent_type` is the dtype that targets take. `proposal` must outlive this.
+  Completer(const Density& proposal, const Whitening& whitening, at::ScalarType latent_type);
 
   [[nodiscard]] Completions propose(const Tensor& y, const DrawNoise& noise) const;
 
@@ -34,9 +34,9 @@ class Completer {
  private:
   [[nodiscard]] Tensor to_latent(const Tensor& y) const;
 
-  const Preprocess* preprocess_;
-  ConditionalMixture conditional_;
-  std::unique_ptr<Target> proposal_;
+  const Density* proposal_;
+  Whitening whitening_;
+  std::unique_ptr<Conditional> conditional_;
   at::ScalarType latent_type_;
 };
 

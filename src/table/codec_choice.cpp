@@ -1,4 +1,4 @@
-#include "table/column_treatment.hpp"
+#include "table/codec_choice.hpp"
 
 #include <fmt/ranges.h>
 
@@ -50,14 +50,46 @@ void note(std::vector<std::string>& notices, std::string_view what,
   if (!items.empty()) notices.push_back(fmt::format("{}: {}.", what, fmt::join(items, ", ")));
 }
 
+/// Gives those columns jitter, and lists them.
+std::vector<std::string> find_collinear(const Tensor& sample, const std::vector<std::string>& names,
+                                        std::vector<Codec>& codecs) {
+  const auto rows = sample.slice(0, 0, kRegressedCells / sample.size(1));
+  std::vector<std::int64_t> independent;
+  std::vector<std::string> collinear;
+  for (std::int64_t j = 0; j < rows.size(1); ++j) {
+    if (codecs[j].type == Codec::Type::constant) continue;
+    auto sources = sources_of(rows, j, independent);
+    // Too few rows have all of those columns, but a copy shows in a pair.
+    for (std::size_t i = 0, pairs = sources ? 0 : independent.size();
+         i < pairs && (!sources || sources->empty()); ++i) {
+      sources = sources_of(rows, j, {independent[i]});
+    }
+    if (!sources || sources->empty()) {
+      independent.push_back(j);
+      continue;
+    }
+    // Warps would bend the plane that these columns lie on.
+    std::vector<std::string> source_names;
+    for (const auto source : *sources) {
+      source_names.push_back(names[source]);
+      codecs[source].warped = false;
+    }
+    codecs[j].warped = false;
+    codecs[j].jitter = kCollinearNoise * scalar(observed(rows.select(1, j)).std());
+    collinear.push_back(
+        fmt::format("{:?} (from {:?})", names[j], fmt::join(source_names, " and ")));
+  }
+  return collinear;
+}
+
 }  // namespace
 
-ColumnTreatment::ColumnTreatment(const Tensor& x, const std::vector<std::string>& names,
-                                 Generator& generator)
-    : constants_(at::full({x.size(1)}, NAN, at::kDouble)),
-      warpable_(at::zeros({x.size(1)}, at::kDouble)),
-      noises_(x.size(1)),
-      chance_repeats_(static_cast<double>(x.size(0))) {
+CodecChoice choose_codecs(const Tensor& x, const std::vector<std::string>& names,
+                          std::vector<std::string>& notices, Generator& generator) {
+  std::vector<Codec> codecs(x.size(1));
+  // How many others a row would equal if the columns were independent.
+  auto chance_repeats = static_cast<double>(x.size(0));
+
   const auto sample =
       x.size(0) <= kSampleRows
           ? x
@@ -76,7 +108,7 @@ ColumnTreatment::ColumnTreatment(const Tensor& x, const std::vector<std::string>
     }
 
     if (lowest == highest) {
-      constants_[j] = lowest;
+      codecs[j] = {.type = Codec::Type::constant, .centre = lowest};
       constant.push_back(fmt::format("{:?} (always {})", names[j], lowest));
       continue;
     }
@@ -85,72 +117,33 @@ ColumnTreatment::ColumnTreatment(const Tensor& x, const std::vector<std::string>
     if (values.numel() < kFewestValues || scalar(values.min()) == scalar(values.max()))
       values = observed(x.select(1, j));
     const auto profile = profile_column(to_vector(values));
-    noises_[j] = {
-        .resolution = profile.resolution, .atoms = profile.atoms, .atom_width = profile.atom_width};
     // A warp would close in on a repeated value and sharpen it again.
-    warpable_[j] = profile.atoms.empty() && profile.levels >= kFewestLevelsToWarp ? 1 : 0;
-    chance_repeats_ /= static_cast<double>(profile.levels);
+    codecs[j] = {.type = profile.resolution > 0 ? Codec::Type::rounded : Codec::Type::continuous,
+                 .step = profile.resolution,
+                 .heaps = profile.atoms,
+                 .heap_width = profile.atoms.empty() ? 0 : profile.atom_width,
+                 .warped = profile.atoms.empty() && profile.levels >= kFewestLevelsToWarp};
+    chance_repeats /= static_cast<double>(profile.levels);
 
     if (profile.resolution > 0) {
       (profile.whole ? integer : rounded)
           .push_back(fmt::format("{:?} (step {:.3g})", names[j], profile.resolution));
     }
     if (!profile.atoms.empty()) {
+      codecs[j].type = Codec::Type::heaped;
       inflated.push_back(fmt::format("{:?} ({:.6g}; width {:.3g})", names[j],
                                      fmt::join(profile.atoms, " and "), profile.atom_width));
     }
   }
   if (std::ssize(constant) == x.size(1))
     throw bad_input("every column is constant, so there is no density to learn.");
-  note(notices_, "Constant, so any other value counts as an anomaly", constant);
-  note(notices_, "Integers, spread evenly over each step", integer);
-  note(notices_, "Rounded, spread evenly over each step", rounded);
-  note(notices_, "Heaped on single values, which are spread over a width", inflated);
-  find_collinear(sample, names);
-}
-
-void ColumnTreatment::find_collinear(const Tensor& sample, const std::vector<std::string>& names) {
-  const auto rows = sample.slice(0, 0, kRegressedCells / sample.size(1));
-  std::vector<std::int64_t> independent;
-  std::vector<std::string> collinear;
-  for (std::int64_t j = 0; j < rows.size(1); ++j) {
-    if (!constants_[j].isnan().item<bool>()) continue;
-    auto sources = sources_of(rows, j, independent);
-    // Too few rows have all of those columns, but a copy shows in a pair.
-    for (std::size_t i = 0, pairs = sources ? 0 : independent.size();
-         i < pairs && (!sources || sources->empty()); ++i) {
-      sources = sources_of(rows, j, {independent[i]});
-    }
-    if (!sources || sources->empty()) {
-      independent.push_back(j);
-      continue;
-    }
-    // Warps would bend the plane that these columns lie on.
-    std::vector<std::string> source_names;
-    for (const auto source : *sources) {
-      source_names.push_back(names[source]);
-      warpable_[source] = 0;
-    }
-    warpable_[j] = 0;
-    noises_[j].deviation = kCollinearNoise * scalar(observed(rows.select(1, j)).std());
-    collinear.push_back(
-        fmt::format("{:?} (from {:?})", names[j], fmt::join(source_names, " and ")));
-  }
-  note(notices_, "Copies or linear functions of other columns, given 1% of noise", collinear);
-}
-
-void ColumnTreatment::dequantise(const Tensor& x, Generator& generator) const {
-  for (std::int64_t j = 0; j < x.size(1); ++j) {
-    const auto& noise = noises_[j];
-    auto column = x.select(1, j);
-    if (noise.resolution > 0 || !noise.atoms.empty()) {
-      auto widths = at::full_like(column, noise.resolution);
-      for (const double atom : noise.atoms) widths.masked_fill_(column == atom, noise.atom_width);
-      column += widths * (at::rand({x.size(0)}, generator, at::kDouble) - 0.5);
-    }
-    if (noise.deviation > 0)
-      column += noise.deviation * at::randn({x.size(0)}, generator, at::kDouble);
-  }
+  note(notices, "Constant, so any other value counts as an anomaly", constant);
+  note(notices, "Integers, spread evenly over each step", integer);
+  note(notices, "Rounded, spread evenly over each step", rounded);
+  note(notices, "Heaped on single values, which are spread over a width", inflated);
+  note(notices, "Copies or linear functions of other columns, given 1% of noise",
+       find_collinear(sample, names, codecs));
+  return {.codecs = codecs, .repeated_rows_are_copies = chance_repeats < 0.05};
 }
 
 }  // namespace ergon

@@ -1,4 +1,4 @@
-#include "table/completion.hpp"
+#include "inference/completion.hpp"
 
 #include <cmath>
 
@@ -8,19 +8,19 @@ Tensor Completions::log_weights(const Target& target) const {
   return log_offsets - target.energy(z).view_as(log_offsets);
 }
 
-Completer::Completer(GaussianMixture& proposal, const Preprocess& preprocess,
+Completer::Completer(const Density& proposal, const Whitening& whitening,
                      at::ScalarType latent_type)
-    : preprocess_(&preprocess),
-      conditional_(proposal, preprocess),
-      proposal_(make_target(proposal)),
+    : proposal_(&proposal),
+      whitening_(whitening),
+      conditional_(proposal.conditional(whitening)),
       latent_type_(latent_type) {}
 
 Tensor Completer::to_latent(const Tensor& y) const {
-  return preprocess_->y_to_z(y.flatten(0, -2)).to(latent_type_);
+  return whitening_.y_to_z(y.flatten(0, -2)).to(latent_type_);
 }
 
 Completions Completer::propose(const Tensor& y, const DrawNoise& noise) const {
-  const auto [completed, log_marginals] = conditional_.draw(y, noise);
+  const auto [completed, log_marginals] = conditional_->draw(y, noise);
   const auto z = to_latent(completed);
   const auto draws = completed.size(1);
   return {.y = completed,
@@ -34,7 +34,7 @@ Tensor Completer::refresh(const Target& target, const Tensor& y, const Tensor& z
   const auto rows = y.size(0);
   const auto noise = DrawNoise::independent(rows, candidates_each, y.size(1), generator);
   const auto fresh =
-      to_latent(conditional_.draw(y, noise).y).view({rows, candidates_each, y.size(1)});
+      to_latent(conditional_->draw(y, noise).y).view({rows, candidates_each, y.size(1)});
   const auto candidates = at::cat({z.unsqueeze(1), fresh}, 1).flatten(0, 1);
   const auto log_weights =
       (proposal_->energy(candidates) - target.energy(candidates)).view({rows, candidates_each + 1});
@@ -45,7 +45,7 @@ Tensor Completer::refresh(const Target& target, const Tensor& y, const Tensor& z
 }
 
 Tensor Completer::draw(const Target& target, const Tensor& y, Generator& generator) const {
-  auto z = to_latent(conditional_.complete(y, generator));
+  auto z = to_latent(conditional_->complete(y, generator));
   for (int round = 0; round < 3; ++round) z = refresh(target, y, z, 8, generator);
   return z;
 }

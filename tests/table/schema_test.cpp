@@ -1,28 +1,25 @@
-#include "table/preprocess.hpp"
+#include "table/schema.hpp"
 
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
 namespace {
 
-class PreprocessTest : public testing::Test {
+class SchemaTest : public testing::Test {
  protected:
-  PreprocessTest() {
-    map.set_columns(at::tensor({0.5, -1.0}), at::tensor({0.3, 2.0}), at::tensor({1.0, 0.0}));
-    map.whiten(map.x_to_y(x));
-  }
+  SchemaTest() { map.whiten(map.x_to_y(x)); }
 
   Tensor x = toy_rows("moons", 500).exp();
-  Preprocess map{2};
+  Schema map{{{.centre = 0.5, .width = 0.3, .warped = true}, {.centre = -1, .width = 2}}};
 };
 
-TEST_F(PreprocessTest, WhitensAndInverts) {
+TEST_F(SchemaTest, WhitensAndInverts) {
   const auto z = map.encode(x);
   EXPECT_TRUE(near(z.t().mm(z) / 500, at::eye(2), 1e-10));
   EXPECT_TRUE(near(map.decode(z), x, 1e-12));
 }
 
-TEST_F(PreprocessTest, JacobianMatchesFiniteDifferences) {
+TEST_F(SchemaTest, JacobianMatchesFiniteDifferences) {
   std::vector<Tensor> slopes;
   for (const auto& step : (1e-6 * at::eye(2, at::kDouble)).unbind()) {
     slopes.push_back((map.encode(x + step) - map.encode(x - step)) / 2e-6);

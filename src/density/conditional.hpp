@@ -1,0 +1,52 @@
+#pragma once
+
+#include "core/tensor.hpp"
+
+namespace ergon {
+
+/// The map from rows y, where each column stands for one cell, to the rows z that a density sees.
+struct Whitening {
+  Tensor mean;
+  Tensor matrix;
+  Tensor inverse;
+
+  [[nodiscard]] Tensor y_to_z(const Tensor& y) const { return (y - mean).mm(matrix); }
+  [[nodiscard]] Tensor z_to_y(const Tensor& z) const { return z.mm(inverse) + mean; }
+};
+
+/// The random numbers behind S draws for each row. With one set for all rows, a row's result
+/// depends on that row alone.
+struct DrawNoise {
+  Tensor uniforms;  ///< `[N or 1, S]`
+  Tensor normals;   ///< `[N or 1, S, D]`
+
+  static DrawNoise independent(std::int64_t rows, std::int64_t draws, std::int64_t columns,
+                               Generator& generator);
+
+  /// Quasi-random, and the same on every call.
+  static DrawNoise shared(std::int64_t draws, std::int64_t columns);
+};
+
+/// A density, conditioned exactly on whichever cells of each row are observed. Rows are y, with NaN
+/// for a missing cell.
+class Conditional {
+ public:
+  struct Draws {
+    Tensor y;  ///< `[N, S, D]` completed rows.
+    /// `[N]` logs of the density of z, integrated over the missing cells of y.
+    Tensor log_marginals;
+  };
+
+  virtual ~Conditional() = default;
+
+  [[nodiscard]] virtual Draws draw(const Tensor& y, const DrawNoise& noise) const = 0;
+
+  [[nodiscard]] Tensor log_marginals(const Tensor& y) const {
+    return draw(y, DrawNoise::shared(1, y.size(1))).log_marginals;
+  }
+
+  /// One independent draw for each row.
+  [[nodiscard]] Tensor complete(const Tensor& y, Generator& generator) const;
+};
+
+}  // namespace ergon

@@ -1,0 +1,50 @@
+#include "training/run.hpp"
+
+#include <ATen/Parallel.h>
+
+#include "archive/summary_json.hpp"
+
+namespace ergon {
+
+nlohmann::json TrainingMethod::settings() const {
+  return {{"objective", loss.name},
+          {"noise", loss.adds_noise ? nlohmann::json(loss_settings.noise) : nlohmann::json()},
+          {"batch", loss_settings.batch},
+          {"learning_rate", learning_rate},
+          {"sampler", sampler},
+          {"chain_steps", sampler_settings.steps},
+          {"step_size", or_null(sampler_settings.step_size)}};
+}
+
+TrainingRun::TrainingRun(const TrainOptions& options)
+    : deadline(options.time_limit ? Deadline(options.time_limit->count()) : Deadline()),
+      ranks(options.team),
+      device(find_device(options.device, ranks.rank())),
+      generator(seeded_generator(options.seed)),
+      reporter(options.progress, options.team),
+      checkpoint(options, reporter),
+      settings{
+          {"steps", or_null(options.steps)},  {"time_limit", nullptr}, {"seed", options.seed},
+          {"threads", at::get_num_threads()}, {"ranks", ranks.size()}, {"device", device.str()}} {
+  if (options.time_limit) settings["time_limit"] = options.time_limit->count();
+}
+
+Generator& TrainingRun::local_generator() {
+  if (!local_generator_.defined()) local_generator_ = ranks.own_generator(generator, device);
+  return local_generator_;
+}
+
+Tensor TrainingRun::train(Examples& examples, const TrainingMethod& method, Sampler& sampler,
+                          const Tensor& chains, TrainerSettings plan, Summary& summary) {
+  auto shared = method.loss_settings;
+  shared.batch = ranks.each(shared.batch);
+  objective_ = std::make_unique<PotentialObjective>(examples, method.loss, shared, sampler,
+                                                    chains.to(device));
+  plan.learning_rate = method.learning_rate;
+  plan.deadline = deadline;
+  plan.ranks = ranks;
+  trainer_ = std::make_unique<Trainer>(*objective_, plan, local_generator());
+  return trainer_->run(summary, {&reporter, &checkpoint});
+}
+
+}  // namespace ergon
