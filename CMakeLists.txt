@@ -32,7 +32,7 @@ ergon_target(ergon_plain NO_TENSORS)
 
 set(folders core density sampling inference archive training table image graphical sequence inverse)
 list(TRANSFORM folders REPLACE .+ "src/\\0/*.cpp")
-file(GLOB library_sources CONFIGURE_DEPENDS models/*.cpp ${folders} src/services/*.cpp)
+file(GLOB library_sources CONFIGURE_DEPENDS models/*.cpp ${folders} src/services/load.cpp)
 add_library(ergon STATIC ${library_sources}
   $<TARGET_OBJECTS:ergon_kernel> $<TARGET_OBJECTS:ergon_plain>)
 add_library(ergon::ergon ALIAS ergon)
@@ -49,7 +49,8 @@ if(ERGON_BUILD_CLI)
   find_package(inja REQUIRED)
   find_package(PNG REQUIRED)
   find_package(libjpeg-turbo 3 REQUIRED)
-  file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp src/report/*.cpp)
+  file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp src/report/*.cpp src/services/*.cpp)
+  list(FILTER io_sources EXCLUDE REGEX services/load.cpp)  # It alone needs no Arrow.
   add_library(ergon_io STATIC ${io_sources})
   add_library(ergon::io ALIAS ergon_io)
   target_link_libraries(ergon_io PUBLIC ergon::ergon

@@ -2,10 +2,12 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <set>
 
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/text/names.hpp"
+#include "services/choices.hpp"
 
 namespace ergon::cli {
 namespace fs = std::filesystem;
@@ -56,7 +58,98 @@ std::vector<std::string> split_at_commas(const std::vector<std::string>& lists) 
   return items;
 }
 
+std::string flag_of(std::string_view field) {
+  for (const std::string_view whole :
+       {"prior.dirichlet", "penalty.c1", "penalty.c2", "feature_template"}) {
+    if (field == whole) field.remove_prefix(field.find_first_of("._") + 1);
+  }
+  auto flag = fmt::format("--{}", field);
+  std::ranges::replace_if(flag, [](char c) { return c == '.' || c == '_'; }, '-');
+  return flag;
+}
+
+/// Of all commands, since a message may name another's.
+std::set<std::string>& declared_flags() {
+  static std::set<std::string> flags;
+  return flags;
+}
+
+/// The first backtick from `first` on that is not in a user's quoted text.
+std::size_t next_backtick(std::string_view text, std::size_t first) {
+  for (bool is_quoted = false; first < text.size(); ++first) {
+    if (text[first] == '`' && !is_quoted) return first;
+    if (text[first] == '"') is_quoted = !is_quoted;
+    if (text[first] == '\\' && is_quoted) ++first;
+  }
+  return text.size();
+}
+
+/// Gives CLI11 a field of any type.
+struct Binder {
+  CLI::App* command;
+  std::string flag;
+  std::string help;
+
+  template <class Value>
+  CLI::Option* operator()(Value* field) const {
+    return command->add_option(flag, *field, help)->capture_default_str();
+  }
+  template <class Number>
+  CLI::Option* operator()(std::vector<Number>* field) const {
+    return as_list(command->add_option(flag, *field, help))->delimiter(',');
+  }
+  CLI::Option* operator()(std::vector<std::string>* field) const {
+    return as_list(command->add_option_function<std::vector<std::string>>(
+        flag, [field](const auto& lists) { *field = split_at_commas(lists); }, help));
+  }
+  CLI::Option* operator()(std::uint64_t* field) const {
+    return command->add_option(flag, *field, help)
+        ->capture_default_str()
+        ->check([](const std::string& text) {
+          std::uint64_t value = 0;
+          return CLI::detail::integral_conversion(text, value)
+                     ? ""
+                     : "it must be a whole number from 0 to 2^64 - 1";
+        });
+  }
+  CLI::Option* operator()(bool* field) const { return command->add_flag(flag, *field, help); }
+  CLI::Option* operator()(std::optional<bool>* field) const {
+    return command->add_flag(fmt::format("{},!--no-{}", flag, flag.substr(2)), *field, help);
+  }
+  CLI::Option* operator()(std::optional<std::chrono::duration<double>>* field) const {
+    return command->add_option_function<double>(
+        flag, [field](double seconds) { field->emplace(seconds); }, help);
+  }
+  CLI::Option* operator()(std::optional<char>* field) const {
+    const std::map<std::string, char> marks{
+        {"tab", '\t'}, {"space", ' '}, {"point", '.'}, {"comma", ','}};
+    return command->add_option_function<std::string>(
+        flag,
+        [=](const std::string& name) { *field = marks.contains(name) ? marks.at(name) : name[0]; },
+        help);
+  }
+};
+
 }  // namespace
+
+std::string as_flags(std::string_view text) {
+  std::string result;
+  for (;;) {
+    const auto open = next_backtick(text, 0);
+    const auto close = next_backtick(text, open + 1);
+    if (close == text.size()) return result.append(text);
+    const auto inside = text.substr(open + 1, close - open - 1);
+    const auto sign = std::min(inside.find(" = "), inside.size());
+    const auto flag = flag_of(inside.substr(0, sign));
+    const auto value = inside.substr(std::min(sign + 3, inside.size()));
+    const bool is_field = declared_flags().contains(flag);
+    result += text.substr(0, is_field ? open : open + 1);
+    if (is_field) result += value == "false" ? "--no-" + flag.substr(2) : flag;
+    if (is_field && !value.empty() && value != "true" && value != "false")
+      result += fmt::format(" {}", value);
+    text.remove_prefix((is_field ? close : open) + 1);
+  }
+}
 
 void require_apart(const fs::path& input, const fs::path& output) {
   if (std::error_code ignored;
@@ -69,6 +162,7 @@ void Arguments::input(const std::string& name, fs::path& path, const std::string
                       bool required) {
   command_->add_option(name, path, help)->required(required)->type_name("FILE");
   inputs_.push_back(&path);
+  declared_flags().insert(name);
 }
 
 void Arguments::output(const std::string& name, fs::path& path, const std::string& help,
@@ -80,54 +174,19 @@ void Arguments::output(const std::string& name, fs::path& path, const std::strin
   outputs_.push_back(&path);
 }
 
-template <class Value>
-void Arguments::option(const std::string& name, Value& value, const std::string& help) {
-  command_->add_option(name, value, help)->capture_default_str();
+void Arguments::add(const Option& option) {
+  const auto full = with_choices(option);
+  const auto flag = *declared_flags().insert(flag_of(full.name)).first;
+  auto* added =
+      std::visit(Binder{.command = command_, .flag = flag, .help = full.help}, full.field);
+  if (!full.choices.empty()) added->check(CLI::IsMember(full.choices));
+  if (full.name == "device") added->group("Common");
+  options_.push_back(full);
 }
 
-void Arguments::option(const std::string& name, std::vector<std::int64_t>& values,
-                       const std::string& help) {
-  as_list(command_->add_option(name, values, help))
-      ->delimiter(',')
-      ->default_str(fmt::format("{}", fmt::join(values, ",")));
-}
-
-void Arguments::option(const std::string& name, std::vector<std::string>& values,
-                       const std::string& help) {
-  as_list(command_->add_option_function<std::vector<std::string>>(
-      name, [&values](const auto& lists) { values = split_at_commas(lists); }, help));
-}
-
-void Arguments::option(const std::string& name, std::vector<double>& values,
-                       const std::string& help) {
-  as_list(command_->add_option(name, values, help))->delimiter(',');
-}
-
-template void Arguments::option(const std::string&, std::string&, const std::string&);
-template void Arguments::option(const std::string&, std::optional<std::string>&,
-                                const std::string&);
-template void Arguments::option(const std::string&, double&, const std::string&);
-template void Arguments::option(const std::string&, std::int64_t&, const std::string&);
-template void Arguments::option(const std::string&, std::optional<double>&, const std::string&);
-template void Arguments::option(const std::string&, std::optional<std::int64_t>&,
-                                const std::string&);
-
-template <class Value>
-void Arguments::choice(const std::string& name, Value& value,
-                       const std::vector<std::string>& choices, const std::string& help) {
-  command_->add_option(name, value, help)
-      ->check(CLI::IsMember(choices))
-      ->required(!name.starts_with('-'))
-      ->capture_default_str();
-}
-
-template void Arguments::choice(const std::string&, std::string&, const std::vector<std::string>&,
-                                const std::string&);
-template void Arguments::choice(const std::string&, std::optional<std::string>&,
-                                const std::vector<std::string>&, const std::string&);
-
-void Arguments::flag(const std::string& name, bool& value, const std::string& help) {
-  command_->add_flag(name, value, help);
+void Arguments::positional(const std::string& name, std::string& value,
+                           const std::vector<std::string>& choices, const std::string& help) {
+  command_->add_option(name, value, help)->check(CLI::IsMember(choices))->required();
 }
 
 void Arguments::group(const std::string& name) { command_->option_defaults()->group(name); }
@@ -149,43 +208,9 @@ void Arguments::row_count(std::int64_t& count) {
       ->capture_default_str();
 }
 
-void Arguments::seed(std::uint64_t& seed) {
-  // LibTorch's generator uses 32 bits of a seed.
-  command_->add_option("--seed", seed, "Seeds every random choice")
-      ->check(CLI::Range(std::uint64_t{0}, std::uint64_t{UINT32_MAX}))
-      ->capture_default_str();
-}
-
-void Arguments::device(std::string& device) {
-  command_->add_option("--device", device, "Where to compute: cpu, cuda or cuda:N")
-      ->capture_default_str()
-      ->group("Common");
-}
-
 void Arguments::text_format(TextFormat& format) {
-  const auto mark = [this](const std::string& name, std::optional<char>& value,
-                           const std::map<std::string, char>& marks, const std::string& help) {
-    command_
-        ->add_option_function<std::string>(
-            name, [&value, marks](const std::string& key) { value = marks.at(key); }, help)
-        ->check(CLI::IsMember(marks))
-        ->group("Reading");
-  };
-  mark("--delimiter", format.delimiter,
-       {{",", ','}, {";", ';'}, {"|", '|'}, {"tab", '\t'}, {"space", ' '}},
-       "What separates cells, if the file leaves doubt");
-  mark("--decimal", format.decimal, {{"point", '.'}, {"comma", ','}},
-       "The decimal mark; the other may group thousands");
-  command_
-      ->add_flag("--header,!--no-header", format.header, "Whether the first row names the columns")
-      ->group("Reading");
-  as_list(command_->add_option("--missing", format.missing,
-                               "Numbers that stand for a missing cell, such as -9999"))
-      ->delimiter(',')
-      ->group("Reading");
-  command_->add_option("--skip-lines", format.skip_lines, "Lines to skip at the top")
-      ->check(CLI::Range(0, 1'000'000))
-      ->group("Reading");
+  group("Reading");
+  add_from(format);
 }
 
 void Arguments::config() {
@@ -211,7 +236,8 @@ void Arguments::read_config() const {
   }
 }
 
-void Arguments::check_files() const {
+void Arguments::check() const {
+  std::ranges::for_each(options_, check_option);
   for (const auto* output : outputs_) {
     if (output->empty()) continue;
     for (const auto* input : inputs_) require_apart(*input, *output);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/options.hpp"
 #include "ergon/io.hpp"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -16,6 +17,9 @@ namespace ergon::cli {
 
 /// Throws if writing `output` would replace `input`.
 void require_apart(const std::filesystem::path& input, const std::filesystem::path& output);
+
+/// `text` with each `field` or `field = value` that the library names turned into its flag.
+std::string as_flags(std::string_view text);
 
 /// Declares one command's arguments. A variable's present value is its option's default.
 /// It keeps CLI11, which takes ten seconds a file to compile, out of the commands.
@@ -31,19 +35,20 @@ class Arguments {
   void output(const std::string& name, std::filesystem::path& path, const std::string& help,
               bool required = true);
 
-  template <class Value>
-  void option(const std::string& name, Value& value, const std::string& help);
+  /// As a flag, whose lists are separated by commas.
+  void add(const Option& option);
 
-  /// Lists are separated by commas.
-  void option(const std::string& name, std::vector<double>& values, const std::string& help);
-  void option(const std::string& name, std::vector<std::int64_t>& values, const std::string& help);
-  void option(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  /// Those rows of the table that `names` lists, or else all of them.
+  template <class Options>
+  void add_from(Options& options, std::initializer_list<std::string_view> names = {}) {
+    for (const auto& option : options_of(options)) {
+      if (names.size() == 0 || std::ranges::count(names, option.name) > 0) add(option);
+    }
+  }
 
-  template <class Value>
-  void choice(const std::string& name, Value& value, const std::vector<std::string>& choices,
-              const std::string& help);
+  void positional(const std::string& name, std::string& value,
+                  const std::vector<std::string>& choices, const std::string& help);
 
-  void flag(const std::string& name, bool& value, const std::string& help);
   /// Lists the options that follow under a heading.
   void group(const std::string& name);
 
@@ -51,8 +56,7 @@ class Arguments {
   void refuse(std::initializer_list<std::string_view> names, std::string_view cause) const;
 
   void row_count(std::int64_t& count);
-  void seed(std::uint64_t& seed);
-  void device(std::string& device);
+
   void text_format(TextFormat& format);
 
   /// Adds --config, a TOML file whose keys are the command's options.
@@ -61,15 +65,16 @@ class Arguments {
   /// Takes from that file whatever the command line did not set.
   void read_config() const;
 
-  /// Before any work: fails if an output cannot be written, or would replace an input or another
-  /// output.
-  void check_files() const;
+  /// Before any work: fails if a value is out of range, or an output cannot be written or would
+  /// replace an input or another output.
+  void check() const;
 
   [[nodiscard]] bool writes_to_standard_output() const;
 
  private:
   CLI::App* command_;
   std::filesystem::path config_;
+  std::vector<Option> options_;
   std::vector<const std::filesystem::path*> inputs_;
   std::vector<const std::filesystem::path*> outputs_;
 };

@@ -4,17 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "services/jobs.hpp"
 #include "train/arguments.hpp"
 #include "train/console.hpp"
 
 namespace ergon::cli {
-
-/// A command's result, for a person and for a program.
-struct Outcome {
-  std::string text;
-  nlohmann::json json;
-  bool interrupted = false;
-};
 
 class Command {
  public:

@@ -67,7 +67,7 @@ class CompletionCommand final : public Command {
   explicit CompletionCommand(const CLI::App& program) : program_(&program) {}
 
   void declare(Arguments& arguments) override {
-    arguments.choice("shell", shell_, {"bash", "zsh"}, "The shell");
+    arguments.positional("shell", shell_, {"bash", "zsh"}, "The shell");
   }
 
   Outcome run(const Arguments& /*arguments*/, Console& /*console*/) override {

@@ -9,7 +9,7 @@
 #include <indicators/progress_bar.hpp>
 #include <iostream>
 
-#include "ergon/error.hpp"
+#include "train/arguments.hpp"
 #include "train/launcher.hpp"
 
 namespace ergon::cli {
@@ -34,10 +34,10 @@ void Console::clear_bar() {
 }
 
 void Console::notice(std::string_view text) {
-  notices_.emplace_back(text);
+  notices_.push_back(as_flags(text));
   if (quiet_ || !is_first_rank()) return;
   clear_bar();
-  std::cerr << "note: " << printable(text) << '\n';
+  std::cerr << "note: " << printable(notices_.back()) << '\n';
 }
 
 bool Console::show(const Progress& progress) {
@@ -66,12 +66,6 @@ bool Console::show(const Progress& progress) {
     }
   }
   return !interrupted();
-}
-
-void Console::step(std::string_view stage, std::int64_t done, std::int64_t total) {
-  if (!show({.stage = stage, .done = done, .total = total})) {
-    throw Error(Error::Kind::interrupted, "interrupted; nothing was written.");
-  }
 }
 
 void Console::catch_interrupts() {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ergon/options.hpp"
+#include "training/progress_reporter.hpp"
 
 namespace indicators {
 class ProgressBar;
@@ -29,8 +29,8 @@ class Console {
   /// Returns false once the user has asked to stop. A total of 0 means that it is not known.
   bool show(const Progress& progress);
 
-  /// For work that has no partial result: shows progress, and throws if the user has asked to stop.
-  void step(std::string_view stage, std::int64_t done, std::int64_t total = 0);
+  [[nodiscard]] ProgressCallback callback() { return std::bind_front(&Console::show, this); }
+  [[nodiscard]] ProgressReporter reporter() { return {callback(), nullptr}; }
 
   /// From now on, Ctrl-C and SIGTERM ask the work to stop. A second one ends the program.
   static void catch_interrupts();

@@ -1,10 +1,5 @@
 #include "ergon/fit.hpp"
 
-#include "archive/parts.hpp"
-#include "core/errors.hpp"
-#include "core/files.hpp"
-#include "graphical/field_method.hpp"
-#include "graphical/fit_problem.hpp"
 #include "graphical/notation/bif.hpp"
 #include "graphical/notation/cliques.hpp"
 #include "io/cells.hpp"
@@ -66,16 +61,11 @@ class FitCommand final : public Command {
     if (family == "network") {
       declare_network(arguments);
     } else {
-      arguments.option("--columns", reading_.columns,
-                       "The columns to model; by default, all that suit the family");
+      arguments.add_from(reading_, {"columns"});
     }
-    arguments.option("--ignore", reading_.ignore, "Columns to leave out");
-    arguments.option("--weights", reading_.weights,
-                     "A column that says how many times each row counts");
-    arguments.choice(
-        "--estimate", options_.estimate, estimate_names(),
-        "Maximum likelihood, the posterior's mode or its mean; by default map if a prior is set");
-    if (family == "mrf") declare_field(arguments);
+    arguments.add_from(reading_, {"ignore", "weights"});
+    arguments.add_from(options_, {"estimate"});
+    if (family == "mrf") arguments.add_from(options_, {"cliques", "method", "steps"});
     if (family == "categorical" || family == "mrf") reading_.kinds = ColumnKinds::categorical;
     if (reading_.kinds != ColumnKinds::continuous) {
       arguments.output("--fitted", fitted_, "Write the full table, observed and fitted",
@@ -85,7 +75,7 @@ class FitCommand final : public Command {
                        /*required=*/false);
     }
     arguments.config();
-    arguments.seed(options_.seed);
+    arguments.add_from(options_, {"seed"});
     declare_prior(arguments);
     arguments.text_format(reading_.format);
   }
@@ -102,7 +92,7 @@ class FitCommand final : public Command {
     clock_.end_reading();
     options_.columns = table.columns;
     options_.levels = table.levels;
-    options_.progress = [&](const Progress& progress) { return console.show(progress); };
+    options_.progress = console.callback();
     Console::catch_interrupts();
     const auto model = fit(table.rows, table.weights, options_).model;
     auto outcome = write(model);
@@ -117,47 +107,20 @@ class FitCommand final : public Command {
     arguments.input("--graph", graph_,
                     "A model string such as [A][B|A][C|A:B], or a file with one, or a BIF file",
                     /*required=*/false);
-    arguments.option("--categorical", reading_.categorical,
-                     "Columns to take as categorical; by default text, and up to 10 whole values");
-    arguments.option("--continuous", reading_.continuous, "Columns to take as continuous");
+    arguments.add_from(reading_, {"categorical", "continuous"});
     arguments.output("--bif", bif_, "Also write the network as BIF", /*required=*/false);
   }
 
-  void declare_field(Arguments& arguments) {
-    arguments.option("--cliques", options_.cliques,
-                     "A list such as A:B,B:C:D, or pairs (the default), chain or grid:RxC");
-    arguments.choice("--method", options_.method, field_method_names(),
-                     "L-BFGS, proportional fitting or Gibbs chains; by default by tree width");
-    arguments.option("--steps", options_.steps,
-                     "The most iterations; by default 10000, or 8000 for sml");
-  }
-
   void declare_prior(Arguments& arguments) {
-    auto& prior = options_.prior;
     const auto& family = options_.family;
     arguments.group("Prior");
-    if (family == "mrf")
-      arguments.option("--prior-variance", prior.variance,
-                       "Of a Gaussian prior on each effect; by default 1 for map");
+    if (family == "mrf") arguments.add_from(options_, {"prior.variance"});
     if (family == "categorical" || family == "network")
-      arguments.option("--dirichlet", prior.dirichlet,
-                       "The Dirichlet prior: one value, or one for each level; by default 2 for "
-                       "map and 1 for mean");
-    if (reading_.kinds == ColumnKinds::categorical) return;
-    arguments.option("--prior-mean", prior.mean,
-                     "One value, or one for each continuous column; by default the data's");
-    arguments.option("--prior-count", prior.count,
-                     "How many rows the prior mean is worth; by default 0.01");
-    if (family == "gaussian") {
-      arguments.option("--prior-df", prior.df,
-                       "The inverse-Wishart's degrees of freedom; by default the columns plus 2");
-      arguments.option("--prior-scale", prior.scale,
-                       "Its scale matrix's diagonal; by default the data's variances");
-    } else {
-      arguments.option("--prior-shape", prior.shape, "The inverse-gamma's shape; by default 1");
-      arguments.option("--prior-scale", prior.scale,
-                       "Its scale; by default a hundredth of the data's variance");
-    }
+      arguments.add_from(options_, {"prior.dirichlet"});
+    if (reading_.kinds != ColumnKinds::categorical)
+      arguments.add_from(
+          options_, {"prior.mean", "prior.count", family == "gaussian" ? "prior.df" : "prior.shape",
+                     "prior.scale"});
   }
 
   [[nodiscard]] notation::Network read_graph() const {
@@ -203,8 +166,7 @@ class FitCommand final : public Command {
   [[nodiscard]] Outcome write(const Model& model) const {
     auto outcome = save_fit(model, output_, clock_);
     if (!bif_.empty()) write_file(bif_, to_bif(model));
-    if (!margins_.empty())
-      io::write_margins(margins_, dynamic_cast<const GraphModel&>(Parts::of(model)));
+    if (!margins_.empty()) io::write_margins(margins_, model);
     return outcome;
   }
 

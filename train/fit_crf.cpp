@@ -16,42 +16,19 @@ class FitCrfCommand final : public Command {
         "data", data_,
         "Sequences in CRFsuite's format, or in columns with --template; or a table, with --labels");
     arguments.output("-o,--output", output_, "The model file to write");
-    arguments.option("--c2", tagger_.penalty.c2, "The weight of the sum of squared weights");
-    arguments.option("--c1", tagger_.penalty.c1,
-                     "The weight of the sum of their sizes, which sets many to zero");
-    arguments.choice("--method", table_.method, {"exact", "sml"},
-                     "L-BFGS, or Gibbs chains; by default exact, unless a table's graph is wide");
-    arguments.option("--steps", tagger_.steps,
-                     "The most iterations; by default fitting stops by itself");
+    arguments.add_from(tagger_, {"penalty.c2", "penalty.c1", "steps", "seed"});
+    arguments.add_from(table_, {"method"});
     arguments.config();
-    arguments.seed(tagger_.seed);
 
     arguments.group("Sequences");
     arguments.input("--template", template_, "A CRF++ template", /*required=*/false);
     arguments.input("--holdout", held_out_path_,
                     "Sequences to score during the fit; they do not affect it", /*required=*/false);
-    arguments.flag("--all-states", tagger_.all_states,
-                   "A feature for every attribute and label, seen together or not");
-    arguments.flag("--all-transitions", tagger_.all_transitions,
-                   "Likewise for every pair of labels");
-    arguments.option("--min-frequency", tagger_.min_frequency,
-                     "Leave out features whose values sum to less");
-    arguments.option("--hidden", tagger_.hidden,
-                     "Add a network's state scores, with layers of these widths, such as 512,256");
+    arguments.add_from(tagger_, {"all_states", "all_transitions", "min_frequency", "hidden"});
 
     arguments.group("Tables");
-    arguments.option("--labels", table_.labels, "The columns to predict");
-    arguments.option(
-        "--cliques", table_.cliques,
-        "Over the labels: a list such as A:B,B:C:D, or pairs (the default), chain or grid:RxC");
-    arguments.option("--columns", features_,
-                     "The feature columns; by default all others, less identifiers");
-    arguments.option("--ignore", reading_.ignore, "Columns to leave out");
-    arguments.option("--categorical", reading_.categorical,
-                     "Features to take as categorical; by default text, and up to 10 whole values");
-    arguments.option("--continuous", reading_.continuous, "Features to take as continuous");
-    arguments.option("--weights", reading_.weights,
-                     "A column that says how many times each row counts");
+    arguments.add_from(table_, {"labels", "cliques"});
+    arguments.add_from(reading_);
     arguments.text_format(reading_.format);
   }
 
@@ -64,7 +41,7 @@ class FitCrfCommand final : public Command {
       arguments.refuse({"Tables", "Reading"},
                        "is for a table. Name its label columns with --labels");
     }
-    tagger_.progress = [&](const Progress& progress) { return console.show(progress); };
+    tagger_.progress = console.callback();
     Console::catch_interrupts();
     return is_table ? fit_table(console) : fit_sequences(console);
   }
@@ -74,15 +51,12 @@ class FitCrfCommand final : public Command {
     reading_.kinds = ColumnKinds::either;
     reading_.categorical.insert(reading_.categorical.end(), table_.labels.begin(),
                                 table_.labels.end());
-    if (!features_.empty()) {
-      reading_.columns = table_.labels;
-      reading_.columns.insert(reading_.columns.end(), features_.begin(), features_.end());
-    }
+    if (!reading_.columns.empty())
+      reading_.columns.insert(reading_.columns.begin(), table_.labels.begin(), table_.labels.end());
     FitClock clock;
     const auto table = read_table(data_, reading_);
     clock.end_reading();
     for (const auto& notice : table.notices) console.notice(notice);
-    table_.family = "crf";
     table_.columns = table.columns;
     table_.levels = table.levels;
     table_.penalty = tagger_.penalty;
@@ -122,7 +96,7 @@ class FitCrfCommand final : public Command {
     std::int64_t count = 0;
     const auto tagger = fit_tagger(
         [&](Sequence& next) {
-          console.step("reading sequences", count);
+          console.reporter().step("reading sequences", count);
           clock.end_reading();
           if (count++ > 0) return reader.next(next);
           next = std::move(first);
@@ -142,10 +116,9 @@ class FitCrfCommand final : public Command {
   std::filesystem::path output_;
   std::filesystem::path template_;
   std::filesystem::path held_out_path_;
-  std::vector<std::string> features_;
   ReadOptions reading_;
   TaggerOptions tagger_;
-  FitOptions table_;
+  FitOptions table_{.family = "crf"};
 };
 
 }  // namespace

@@ -30,7 +30,7 @@ Outcome save_fit(const Fitted& model, const std::filesystem::path& path, const F
   model.save(path);
   auto json = nlohmann::json::parse(model.describe());
   const auto text = fmt::format("{}{}Wrote {}\n", report::parameters_text(json),
-                                report::verdict_text(model.summary()), path.string());
+                                as_flags(report::verdict_text(model.summary())), path.string());
   const auto summary = json["summary"];
   json.update(summary["fit"]);
   if (json.contains("objective")) json["stop_reason"] = summary["stop_reason"];

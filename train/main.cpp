@@ -186,13 +186,17 @@ class Program {
     if (piped && common_.json) {
       throw bad_input("--json and the output cannot share standard output. Write to a file.");
     }
-    entry.arguments.check_files();
+    entry.arguments.check();
     at::set_num_threads(common_.threads);
     Outcome outcome;
     {
       Console console(common_.quiet);
       outcome = entry.command->run(entry.arguments, console);
       outcome.json["notices"] = console.notices();
+    }
+    if (outcome.json.contains("summary")) {
+      for (auto& notice : outcome.json["summary"]["notices"])
+        notice = as_flags(notice.get<std::string>());
     }
     leave_team();
     if (!is_first_rank()) return outcome.interrupted ? kInterrupted : kSuccess;
@@ -209,7 +213,8 @@ class Program {
     std::cout << value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
   }
 
-  [[nodiscard]] int fail(ExitStatus status, std::string_view message) const {
+  [[nodiscard]] int fail(ExitStatus status, std::string_view cause) const {
+    const auto message = as_flags(cause);
     abandon_team(status, [&] {
       std::cerr << "ergon: " << printable(message) << '\n';
       if (common_.json) print_json({{"error", message}});

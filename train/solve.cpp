@@ -1,11 +1,7 @@
-#include "archive/summary_json.hpp"
-#include "core/errors.hpp"
 #include "core/text/names.hpp"
 #include "inverse/operators.hpp"
 #include "io/cells.hpp"
 #include "io/images.hpp"
-#include "sampling/sampler.hpp"
-#include "services/model_file.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {
@@ -21,36 +17,26 @@ class SolveCommand final : public Command {
         "observed", job_.observed,
         "An image or an array; for a table's model, a table with a row for each problem");
     arguments.output("-o,--output", job_.output, "The estimate: .png, .jpg or .npy, or a table");
-    arguments.option(
-        "--operator", operator_,
-        "identity, mask:FILE, blur:FILE, blur:SIGMA, downsample:K, matrix:FILE or script:FILE.pt");
-    arguments.option("--noise", job_.noise,
-                     "The noise's standard deviation, in the data's units (images run from 0 to "
-                     "1); or a file with one for each value");
+    arguments.add({"operator", &operator_,
+                   "identity, mask:FILE, blur:FILE, blur:SIGMA, downsample:K, matrix:FILE or "
+                   "script:FILE.pt"});
+    arguments.add({"noise", &job_.noise,
+                   "The noise's standard deviation, in the data's units (images run from 0 to 1); "
+                   "or a file with one for each value"});
     arguments.input("--covariance", job_.covariance,
                     "A file with the noise's covariance, in place of --noise", /*required=*/false);
-    arguments.choice("--boundary", boundary_, boundary_names(), "What a blur sees past the edges");
-    arguments.option("--shape", job_.problem.shape,
-                     "The unknown image's H,W or C,H,W, where the operator does not imply it");
-    arguments.option(
-        "--prior-weight", job_.options.prior_weight,
-        "Of the prior's energy; by default 1, or for an image's MAP the one fitted for the noise");
-    arguments.choice("--method", job_.options.method, {"lbfgs", "gradient"}, "How to find the MAP");
-    arguments.option("--steps", job_.options.steps, "The most iterations for the MAP");
+    arguments.add(
+        Option("boundary", &boundary_, "What a blur sees past the edges").among(boundary_names()));
+    arguments.add({"shape", &job_.problem.shape,
+                   "The unknown image's H,W or C,H,W, where the operator does not imply it"});
+    arguments.add_from(job_.options, {"prior_weight", "method", "steps"});
     arguments.input("--clean", job_.clean, "The true image, to print the PSNR", /*required=*/false);
     arguments.output("--report", job_.report, "Write an HTML page on an image's solution",
                      /*required=*/false);
     arguments.config();
     arguments.group("Posterior");
-    arguments.flag("--posterior", job_.options.posterior,
-                   "Sample, and write the mean, the standard deviation and an interval");
-    arguments.choice("--sampler", job_.options.sampler, names_in(sampler_kinds()),
-                     "By default hmc for rows, and underdamped for images");
-    arguments.option("--draws", job_.options.draws,
-                     "For each chain; by default 100 for rows, and 40 for images");
-    arguments.option("--level", job_.options.level, "The probability that an interval holds");
+    arguments.add_from(job_.options, {"posterior", "sampler", "draws", "level", "seed"});
     arguments.output("--draws-file", job_.draws, "Write the draws as .npy", /*required=*/false);
-    arguments.seed(job_.options.seed);
     arguments.text_format(job_.format);
   }
 
@@ -62,15 +48,15 @@ class SolveCommand final : public Command {
       arguments.refuse({"--sampler", "--draws", "--level", "--draws-file"}, "needs --posterior");
     if (!job_.draws.empty() && !io::is_npy_name(job_.draws))
       throw bad_input("--draws-file needs a name that ends in .npy.");
-    job_.options.progress = [&](const Progress& progress) { return console.show(progress); };
+    job_.options.progress = console.callback();
 
     const bool is_fixed = (model_ == "tv" || model_ == "tikhonov") && !fs::is_regular_file(model_);
     const auto loaded = is_fixed ? ImagePrior::fixed(model_.string()) : load_model(model_);
     if (std::holds_alternative<Tagger>(loaded))
-      throw bad_input("{}, and solve needs a continuous model.", what_it_is(model_, loaded));
+      throw bad_input("{}, and solve needs a continuous model.", what_it_is(loaded));
     const auto* model = std::get_if<Model>(&loaded);
     if (model != nullptr)
-      arguments.refuse({"--clean", "--report"}, "is for images, but " + what_it_is(model_, loaded));
+      arguments.refuse({"--clean", "--report"}, "is for images, but " + what_it_is(loaded));
     const OperatorSpec spec(operator_, boundary_,
                             model != nullptr ? model->columns() : std::vector<std::string>());
     for (const auto& notice : spec.notices) console.notice(notice);

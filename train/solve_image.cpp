@@ -2,7 +2,7 @@
 #include "core/files.hpp"
 #include "inference/minimiser.hpp"
 #include "io/images.hpp"
-#include "report/image_report.hpp"
+#include "report/report.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {
@@ -102,8 +102,9 @@ Solved solve_image(SolveJob job, const ImagePrior& prior, const OperatorSpec& sp
   if (clean.defined()) pictures.emplace_back("The clean image", clean);
   if (is_image && observed.size(2) > 1)
     pictures.emplace_back("The observation", job.problem.observed);
-  write_file(job.report, report::render(prior, solution, pictures, solved.lines,
-                                        job.output.filename().string()));
+  write_file(job.report,
+             report::render(prior, solution, pictures, solved.lines,
+                            {.title = job.output.filename().string(), .phrase = as_flags}));
   return solved;
 }
 

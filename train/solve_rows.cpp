@@ -3,7 +3,7 @@
 #include "io/images.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
-#include "report/image_report.hpp"
+#include "report/report.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {

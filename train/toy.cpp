@@ -12,10 +12,10 @@ constexpr std::int64_t kBlockRows = 1 << 16;
 class ToyCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.choice("name", name_, io::toy_names(), "The distribution");
+    arguments.positional("name", name_, io::toy_names(), "The distribution");
     arguments.row_count(rows_);
     arguments.output("-o,--output", output_, "The table to write; - is standard output");
-    arguments.seed(seed_);
+    arguments.add(seed_option(seed_));
   }
 
   Outcome run(const Arguments& /*arguments*/, Console& console) override {
@@ -26,7 +26,7 @@ class ToyCommand final : public Command {
     auto generator = seeded_generator(~seed_);
     double likelihood = 0;
     for (std::int64_t done = 0; done < rows_; done += kBlockRows) {
-      if (done > 0) console.step("drawing rows", done, rows_);
+      if (done > 0) console.reporter().step("drawing rows", done, rows_);
       const auto draws = toy.draw(std::min(kBlockRows, rows_ - done), generator);
       likelihood += scalar(toy.log_density(draws).sum()) / static_cast<double>(rows_);
       writer->write(*io::to_batch({"x", "y"}, draws));

@@ -3,19 +3,12 @@
 #include <ctime>
 #include <fstream>
 
+#include "core/deadline.hpp"
 #include "core/device.hpp"
-#include "core/errors.hpp"
-#include "core/files.hpp"
-#include "ergon/image.hpp"
 #include "ergon/potential.hpp"
 #include "io/arrays.hpp"
-#include "models/image_registry.hpp"
-#include "report/verdict.hpp"
-#include "table/prepared_data.hpp"
-#include "table/resolved_options.hpp"
 #include "train/command.hpp"
 #include "train/launcher.hpp"
-#include "training/losses.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -27,52 +20,11 @@ class TrainCommand final : public Command {
         "data", data_,
         "A table (CSV, TSV, Parquet, .npy; - is standard input), or images (a folder, .npy, IDX)");
     arguments.output("-o,--output", output_, "The model file to write");
-    arguments.option("--columns", reading_.columns,
-                     "The columns to model; by default, all that are measurements");
-    arguments.option("--ignore", reading_.ignore, "Columns to leave out");
-    arguments.option(
-        "--potential", options_.potential,
-        fmt::format("For a table {}; for images {}; or your own TorchScript module, FILE.pt. By "
-                    "default the first",
-                    fmt::join(names_in(potential_kinds()), ", "),
-                    fmt::join(names_in(image_potential_kinds()), ", ")));
-    arguments.choice("--objective", options_.objective, loss_names(),
-                     "What to descend; by default contrastive, or map for experts");
-    arguments.option("--noise", options_.noise,
-                     "That denoising and map remove, or that other objectives add to images; by "
-                     "default the potential's own");
-    arguments.option(
-        "--crop", options_.crop,
-        "The side of the squares that are cut from images; by default the potential's own");
-    arguments.choice("--base", options_.base, names_in(base_kinds()),
-                     "What the network corrects and chains jump from; by default mixture");
-    arguments.choice(
-        "--preprocess", options_.preprocess, preprocess_names(),
-        "How columns are mapped; by default auto, or whiten for the gaussian potential");
-    arguments.option("--hidden", options_.hidden,
-                     "The widths of the network's layers; by default 128,128");
-    arguments.choice("--sampler", options_.sampler, names_in(sampler_kinds()),
-                     "By default mala for a table, and underdamped for images");
-    arguments.option("--chain-steps", options_.chain_steps,
-                     "The sampler's steps in each update: the k of CD-k");
-    arguments.option("--step-size", options_.step_size,
-                     "A fixed step; by default all samplers but ula adapt their own");
-    arguments.option("--jumps", options_.jumps,
-                     "Jumps from the base in each update; by default none without a base");
-    arguments.option("--batch", options_.batch,
-                     "Rows or crops in each update, over all ranks; by default 256 rows");
-    arguments.option("--learning-rate", options_.learning_rate,
-                     "AdamW's peak rate; by default the potential's own");
-    arguments.option("--steps", options_.steps,
-                     "Exactly this many updates; by default training stops by itself");
-    arguments.option("--time-limit", time_limit_,
-                     "Seconds for the whole run; the schedule is planned to fit");
-    arguments.flag("--resume", options_.resume, "Continue from OUTPUT.checkpoint, if it exists");
+    arguments.add_from(reading_, {"columns", "ignore"});
+    arguments.add_from(options_);
     arguments.output("--log", log_, "Write each check's metrics as a line of JSON",
                      /*required=*/false);
     arguments.config();
-    arguments.seed(options_.seed);
-    arguments.device(options_.device);
     arguments.text_format(reading_.format);
   }
 
@@ -80,10 +32,10 @@ class TrainCommand final : public Command {
     options_.team = join_team(data_);
     if (!is_first_rank()) log_.clear();
     std::ignore = find_device(options_.device);
-    if (time_limit_ && !(*time_limit_ > 0))
-      throw bad_input("--time-limit must be above 0 seconds.");
+    auto& limit = options_.time_limit;
+    if (limit && limit->count() == 0) throw bad_input("--time-limit must be above 0 seconds.");
     // Loading LibTorch took time too, all of it on the CPU.
-    const Deadline deadline(time_limit_.value_or(0) -
+    const Deadline deadline((limit ? limit->count() : 0) -
                             static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
     name_checkpoint(console);
     const auto own = own_potential();
@@ -95,8 +47,7 @@ class TrainCommand final : public Command {
     const auto table = has_images_ ? Table() : read_table(data_, reading_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
     options_.columns = table.columns;
-    if (time_limit_)
-      options_.time_limit = std::chrono::duration<double>(std::max(0.0, deadline.seconds_left()));
+    if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
     options_.progress = [&](const Progress& progress) {
       if (progress.check && !log_.empty()) write_log(*progress.check);
       return console.show(progress);
@@ -151,7 +102,7 @@ class TrainCommand final : public Command {
 
     auto json = nlohmann::json::parse(model.describe());
     json["output"] = output_.string();
-    return {.text = fmt::format("{}Wrote {}\n", report::verdict_text(model.summary()),
+    return {.text = fmt::format("{}Wrote {}\n", as_flags(report::verdict_text(model.summary())),
                                 output_.string()),
             .json = json,
             .interrupted = interrupted};
@@ -176,7 +127,6 @@ class TrainCommand final : public Command {
   std::filesystem::path output_;
   std::filesystem::path log_;
   std::ofstream log_stream_;
-  std::optional<double> time_limit_;
   bool has_images_ = false;
   ReadOptions reading_;
   TrainOptions options_;

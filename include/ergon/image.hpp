@@ -48,11 +48,12 @@ class ImagePrior {
   /// The architecture, fitted weights, settings and summary, as the JSON that the model file holds.
   [[nodiscard]] std::string describe() const;
 
- private:
-  friend struct Parts;
-  explicit ImagePrior(std::shared_ptr<const ImageModel> parts) : parts_(std::move(parts)) {}
+  // For Ergon's own use.
+  explicit ImagePrior(std::shared_ptr<const ImageModel> stored) : stored_(std::move(stored)) {}
+  [[nodiscard]] const ImageModel& stored() const { return *stored_; }
 
-  std::shared_ptr<const ImageModel> parts_;
+ private:
+  std::shared_ptr<const ImageModel> stored_;
 };
 
 /// Trains on crops of `[C, H, W]` images, which may differ in size but not in channels.

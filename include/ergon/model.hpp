@@ -12,7 +12,7 @@
 
 namespace ergon {
 
-struct StoredModel;
+struct RowModel;
 
 /// Each is shaped like the rows that were given, and the first three equal them in every observed
 /// cell. A row that the model rules out stays as it was.
@@ -77,11 +77,12 @@ class Model {
   /// The columns, architecture, settings and summary, as the JSON that the model file holds.
   [[nodiscard]] std::string describe() const;
 
- private:
-  friend struct Parts;
-  explicit Model(std::shared_ptr<const StoredModel> parts) : parts_(std::move(parts)) {}
+  // For Ergon's own use.
+  explicit Model(std::shared_ptr<const RowModel> stored) : stored_(std::move(stored)) {}
+  [[nodiscard]] const RowModel& stored() const { return *stored_; }
 
-  std::shared_ptr<const StoredModel> parts_;
+ private:
+  std::shared_ptr<const RowModel> stored_;
 };
 
 }  // namespace ergon

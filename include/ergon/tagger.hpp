@@ -46,11 +46,12 @@ class Tagger {
   /// The labels, strongest features, settings and summary, as the JSON that the model file holds.
   [[nodiscard]] std::string describe() const;
 
- private:
-  friend struct Parts;
-  explicit Tagger(std::shared_ptr<const ChainModel> parts) : parts_(std::move(parts)) {}
+  // For Ergon's own use.
+  explicit Tagger(std::shared_ptr<const ChainModel> stored) : stored_(std::move(stored)) {}
+  [[nodiscard]] const ChainModel& stored() const { return *stored_; }
 
-  std::shared_ptr<const ChainModel> parts_;
+ private:
+  std::shared_ptr<const ChainModel> stored_;
 };
 
 struct TaggerOptions {

@@ -130,6 +130,7 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
       description.erase("checksum");
       if (stated != checksum(description, records)) throw bad_input("its checksum does not match");
       archive.tensors = unpack_tensors(description.at("tensors"), records.at(kTensors));
+      archive.bytes = bytes;
       return archive;
     }
   } catch (const Error& error) {

@@ -15,6 +15,7 @@ inline constexpr int kFormatVersion = 1;
 struct Archive {
   nlohmann::json description;
   NamedTensors tensors;
+  std::string bytes = {};  ///< Those that it was read from.
 };
 
 /// `script` is a saved TorchScript module whose records the archive takes over, or empty.

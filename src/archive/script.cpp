@@ -33,7 +33,7 @@ def p_value(self, x: Tensor) -> Tensor:
 
 }  // namespace
 
-void define_methods(torch::jit::Module& module, const StoredModel& model,
+void define_methods(torch::jit::Module& module, const RowModel& model,
                     const std::string& own_methods, std::int64_t block) {
   trace_method(module, "_p_value", {at::zeros({3}, at::kDouble)},
                [&](const auto& in) { return share_as_high(model.held_out_energies, in[0]); });

@@ -63,6 +63,14 @@ std::string array(std::string_view name, const Tensor& values) {
                      is_whole ? "std::size_t" : "double", count, name, items);
 }
 
+Error not_covered(std::string_view what) {
+  return bad_input(
+      "{} cannot be a header, which holds only Gaussian mixtures with or without Ergon's own "
+      "network, closed forms, Bayesian networks and random fields. The model file is TorchScript: "
+      "load it with torch::jit::load.",
+      what);
+}
+
 void require_namespace(std::string_view name) {
   const std::string whole(name.substr(0, 256));
   if (whole.size() < name.size() ||

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/tensor.hpp"
+#include "ergon/error.hpp"
 
 // Values as C++ source.
 namespace ergon::source {
@@ -16,6 +17,9 @@ std::string number(double value);
 
 /// Declares a constant `std::array` of the values, flattened: of `std::size_t` if they are whole.
 std::string array(std::string_view name, const Tensor& values);
+
+/// For a model that can have no header.
+Error not_covered(std::string_view what);
 
 /// Throws unless a program may declare a namespace of this name.
 void require_namespace(std::string_view name);

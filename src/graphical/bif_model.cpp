@@ -1,4 +1,3 @@
-#include "archive/parts.hpp"
 #include "core/errors.hpp"
 #include "core/text/names.hpp"
 #include "core/utf8.hpp"
@@ -23,7 +22,7 @@ Model from_bif(std::string_view text, std::string_view name) {
     const auto& node = network[i];
     require_utf8("the variable", node.name);
     if (node.probabilities.empty())
-      throw bad_input("{} has no probabilities for {}. Fit them to data, with --graph.", name,
+      throw bad_input("{} has no probabilities for {}. Fit them to data, with `graph`.", name,
                       in_quotes(node.name));
     families.emplace_back(require_columns(variables.names, node.parents, name)).push_back(i);
     for (const double probability : node.probabilities) tables.push_back(std::log(probability));
@@ -39,11 +38,11 @@ Model from_bif(std::string_view text, std::string_view name) {
   model->summary.log_z = {.method = "construction", .trusted = true, .doubt = {}};
   auto generator = seeded_generator(0);
   model->calibrate(model->sample(GraphModel::kReferenceRows, generator), generator);
-  return Parts::into<Model>(model);
+  return Model(model);
 }
 
 std::string to_bif(const Model& model) {
-  const auto* parts = dynamic_cast<const GraphModel*>(&Parts::of(model));
+  const auto* parts = dynamic_cast<const GraphModel*>(&model.stored());
   if (parts == nullptr || !parts->graphical.directed || !parts->graphical.regressions.empty())
     throw bad_input("BIF holds only networks whose nodes are all categorical.");
   notation::Network network(parts->columns.size());

@@ -83,25 +83,25 @@ class CrfFit {
         penalty_(options_->penalty.value_or(Penalty())) {
     model_->columns = problem.variables.names;
     model_->levels = problem.variables.levels;
-    model_->labels = label_places(problem);
+    model_->targets = label_places(problem);
     const auto variables = model_->variables();
     model_->field.graph =
-        graphs::LogLinear(
-            variables.sizes(),
-            notation::parse_cliques(options_->cliques.value_or("pairs"), variables.names))
+        graphs::LogLinear(variables.sizes(),
+                          notation::parse_cliques(options_->cliques.value_or(defaults::kCliques),
+                                                  variables.names))
             .graph();
     plan_ = graphs::plan_elimination(model_->field.graph);
     method_ = choose_field_method(options_->method, plan_,
                                   penalty_.c1 > 0 ? kQuickTreeCells : kQuickCells);
-    if (method_.name == "ipf") throw bad_input("a CRF has no method ipf. Choose exact or sml.");
+
     check_penalty(penalty_, method_.name == "sml");
 
-    problem.keep_rows(problem.x.index_select(1, model_->labels).isnan().any(1).logical_not(),
+    problem.keep_rows(problem.x.index_select(1, model_->targets).isnan().any(1).logical_not(),
                       summary_.notices);
     if (problem.x.isnan().any().item<bool>())
       summary_.notices.emplace_back(
           "A missing feature counts as its column's mean, or as none of its levels.");
-    model_->inputs = choose_inputs(problem, model_->labels);
+    model_->inputs = choose_inputs(problem, model_->targets);
     auto order = at::randperm(problem.x.size(0), generator, at::kLong);
     order = order.masked_select(problem.weights.index_select(0, order) > 0);
     row_count_ = order.size(0);
@@ -119,7 +119,7 @@ class CrfFit {
     const auto x = problem.x.index_select(0, order);
     rows_ = {.graph = &model_->field.graph,
              .design = model_->design(x),
-             .labels = x.index_select(1, model_->labels).to(at::kInt),
+             .labels = x.index_select(1, model_->targets).to(at::kInt),
              .weights = problem.weights.index_select(0, order)};
     if (std::cmp_greater(rows_.size(), kMostFeatures))
       throw bad_input(
@@ -142,7 +142,7 @@ class CrfFit {
       if (100 * cells <= kScoringCells / 10) exact.check(w, summary_);
     } else {
       exact.minimise(
-          w, options_->steps.value_or(kExactSteps),
+          w, options_->steps.value_or(defaults::kExactSteps),
           [&](std::int64_t step, double objective, auto) {
             return problem_->reporter.should_continue(
                 {.stage = "fitting", .done = step, .objective = objective});
@@ -228,7 +228,7 @@ class CrfFit {
 
 }  // namespace
 
-std::shared_ptr<StoredModel> fit_crf(FitProblem& problem, Generator& generator) {
+std::shared_ptr<RowModel> fit_crf(FitProblem& problem, Generator& generator) {
   return CrfFit(problem, generator).run();
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "archive/stored_model.hpp"
+#include "archive/row_model.hpp"
 #include "graphical/fit_problem.hpp"
 
 namespace ergon {
 
 /// A conditional random field over some of a table's columns, given the others.
-std::shared_ptr<StoredModel> fit_crf(FitProblem& problem, Generator& generator);
+std::shared_ptr<RowModel> fit_crf(FitProblem& problem, Generator& generator);
 
 }  // namespace ergon

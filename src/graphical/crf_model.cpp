@@ -1,5 +1,6 @@
 #include "graphical/crf_model.hpp"
 
+#include "archive/source_text.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "graphical/exact/log_linear.hpp"
@@ -50,7 +51,7 @@ Tensor CrfModel::design(const Tensor& x) const {
 
 graphs::Variables CrfModel::variables() const {
   graphs::Variables result;
-  for (const auto column : values_of<std::int64_t>(labels)) {
+  for (const auto column : values_of<std::int64_t>(targets)) {
     result.names.push_back(columns.at(column));
     result.levels.push_back(levels.at(column));
   }
@@ -58,9 +59,9 @@ graphs::Variables CrfModel::variables() const {
 }
 
 void CrfModel::for_rows(const Tensor& x, const Visit& visit) const {
-  const auto fields = design(x).mm(weights);
+  const auto fields = context(x);
   auto own = field;
-  visit_by_pattern(own, x.index_select(1, labels),
+  visit_by_pattern(own, x.index_select(1, targets),
                    [&](graphs::Posterior& posterior, const RowVisit& row) {
                      std::ranges::transform(values_of(fields[row.index]), field.tables,
                                             own.tables.begin(), std::plus());
@@ -75,7 +76,7 @@ Tensor CrfModel::marginal_energy(const Tensor& x) const {
                        const double* row) { values_of(values)[i] = posterior.log_marginal(row); });
     return values;
   };
-  return log_marginals(x.index_fill(1, labels, NAN)) - log_marginals(x);
+  return log_marginals(x.index_fill(1, targets, NAN)) - log_marginals(x);
 }
 
 Tensor CrfModel::marginal_score(const Tensor& /*x*/) const { throw is_conditional("score"); }
@@ -96,20 +97,20 @@ Tensor CrfModel::sample(std::int64_t /*count*/, Generator& /*generator*/) const 
 }
 
 Tensor CrfModel::sample_given(const Tensor& given, std::int64_t count, Generator& generator) const {
-  if (given.index_fill(1, labels, 0).isnan().any().item<bool>())
+  if (given.index_fill(1, targets, 0).isnan().any().item<bool>())
     throw is_conditional("draws unless all of those are given");
-  const auto drawn = at::empty({count, labels.size(0)}, at::kDouble);
+  const auto drawn = at::empty({count, targets.size(0)}, at::kDouble);
   for_rows(given, [&](std::int64_t, const auto&, graphs::Posterior& posterior, const double* row) {
     if (!posterior.draw(row, values_of(drawn), next_seed(generator)))
       throw bad_input("the given values are too large to compute with.");
   });
-  return given.repeat({count, 1}).index_copy_(1, labels, drawn);
+  return given.repeat({count, 1}).index_copy_(1, targets, drawn);
 }
 
 Imputation CrfModel::impute(const Tensor& x, double level) const {
-  const auto guessed = x.index_select(1, labels);
+  const auto guessed = x.index_select(1, targets);
   const auto chances = at::ones_like(guessed);
-  std::vector<graphs::Posterior::Guess> guesses(labels.size(0));
+  std::vector<graphs::Posterior::Guess> guesses(targets.size(0));
   for_rows(x, [&](std::int64_t i, const auto&, graphs::Posterior& posterior, const double* row) {
     if (!posterior.guess(row, level, guesses.data())) return;
     for (std::size_t v = 0; v < guesses.size(); ++v) {
@@ -118,13 +119,13 @@ Imputation CrfModel::impute(const Tensor& x, double level) const {
       values_of(chances)[i * guesses.size() + v] = guesses[v].probability;
     }
   });
-  return {.mean = x.index_copy(1, labels, guessed),
+  return {.mean = x.index_copy(1, targets, guessed),
           .low = x,
           .high = x,
-          .probability = at::where(x.isnan(), x, 1.0).index_copy(1, labels, chances)};
+          .probability = at::where(x.isnan(), x, 1.0).index_copy(1, targets, chances)};
 }
 
-Tensor CrfModel::marginals(const Tensor& x) const {
+Tensor CrfModel::level_probabilities(const Tensor& x) const {
   auto shares = at::full({x.size(0), weights.size(1)}, NAN, at::kDouble);
   for_rows(x, [&](std::int64_t i, const auto&, graphs::Posterior& posterior, const double* row) {
     if (posterior.infer(row))
@@ -134,21 +135,21 @@ Tensor CrfModel::marginals(const Tensor& x) const {
 }
 
 Tensor CrfModel::best(const Tensor& x) const {
-  const auto unlabelled = x.index_fill(1, labels, NAN);
+  const auto unlabelled = x.index_fill(1, targets, NAN);
   const auto plan = graphs::plan_elimination(field.graph);
   if (plan.cells > kQuickTreeCells) return impute(unlabelled, 0.5).mean;
   graphs::JunctionTree tree(field.graph, plan);
-  const auto states = at::empty({x.size(0), labels.size(0)}, at::kInt);
+  const auto states = at::empty({x.size(0), targets.size(0)}, at::kInt);
   for_rows(unlabelled, [&](std::int64_t i, const graphs::GraphicalModel& own, auto&, auto) {
     tree.best(own.tables, values_of<std::int32_t>(states[i]));
   });
-  return x.index_copy(1, labels, states.to(at::kDouble));
+  return x.index_copy(1, targets, states.to(at::kDouble));
 }
 
 nlohmann::json CrfModel::own_description() const {
   auto factors = nlohmann::json::array();
   for (const auto& factor : field.graph.added()) factors.push_back(factor.scope);
-  const auto places = values_of<std::int64_t>(labels);
+  const auto places = values_of<std::int64_t>(targets);
   nlohmann::json parameters = {{"features", strongest_features(*this)}};
   if (field.tables.size() <= kMostReadable)
     parameters["terms"] = terms_of(variables().names, field);
@@ -159,6 +160,10 @@ nlohmann::json CrfModel::own_description() const {
            {{"labels", std::vector(places.begin(), places.end())}, {"factors", factors}}},
           {"parameters", parameters}};
 }
+
+Dependencies CrfModel::dependencies() const { return dependencies_of(variables().names, field); }
+
+std::string CrfModel::header_code() const { throw source::not_covered("a CRF"); }
 
 NamedTensors CrfModel::tensors() const {
   return {{"tables", at::tensor(field.tables)},
@@ -173,7 +178,7 @@ std::shared_ptr<CrfModel> CrfModel::rebuild(const Archive& stored) {
   const auto& architecture = stored.description.at("architecture");
   model->columns = stored.description.at("columns");
   model->levels = stored.description.at("categories");
-  model->labels = at::tensor(architecture.at("labels").get<std::vector<std::int64_t>>());
+  model->targets = at::tensor(architecture.at("labels").get<std::vector<std::int64_t>>());
   const graphs::LogLinear terms(model->variables().sizes(), architecture.at("factors"));
   model->field = {.graph = terms.graph(), .tables = to_vector(stored.tensors.at("tables"))};
   model->inputs = stored.tensors.at("inputs");

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "archive/archive.hpp"
-#include "archive/stored_model.hpp"
+#include "archive/row_model.hpp"
 #include "graphical/exact/posterior.hpp"
 #include "inference/calibrations.hpp"
 
@@ -9,10 +8,9 @@ namespace ergon {
 
 /// A conditional random field over a table's label columns. Its energy is −log p(labels | the other
 /// columns), with missing labels summed out.
-struct CrfModel final : StoredModel {
+struct CrfModel final : RowModel {
   CrfModel() : calibrations_([this](const Tensor& hidden) { return reference_energies(hidden); }) {}
 
-  /// Throws if the archive's parts do not fit each other.
   static std::shared_ptr<CrfModel> rebuild(const Archive& stored);
 
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
@@ -23,6 +21,10 @@ struct CrfModel final : StoredModel {
                                     Generator& generator) const override;
   [[nodiscard]] Imputation impute(const Tensor& x, double level) const override;
   [[nodiscard]] Tensor best(const Tensor& x) const override;
+  [[nodiscard]] Tensor level_probabilities(const Tensor& x) const override;
+  [[nodiscard]] Tensor context(const Tensor& x) const override { return design(x).mm(weights); }
+  [[nodiscard]] Dependencies dependencies() const override;
+  [[nodiscard]] std::string header_code() const override;
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override;
   [[nodiscard]] std::string script() const override;
@@ -30,13 +32,9 @@ struct CrfModel final : StoredModel {
   /// `[N, F]` features: standardised values, and an indicator for each level. A missing cell is 0.
   [[nodiscard]] Tensor design(const Tensor& x) const;
 
-  /// `[N, unary cells]`: each level's probability, with every label of `x` missing.
-  [[nodiscard]] Tensor marginals(const Tensor& x) const;
-
   /// The label columns, in the field's order.
   [[nodiscard]] graphs::Variables variables() const;
 
-  Tensor labels;  ///< Their places among the columns.
   graphs::GraphicalModel field;
   Tensor inputs;   ///< `[F, 4]`: each feature's column, level (or −1), centre and scale.
   Tensor weights;  ///< `[F, unary cells]`

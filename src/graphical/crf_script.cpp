@@ -103,7 +103,7 @@ std::string CrfModel::script() const {
 
   torch::nn::Module parts;
   for (const auto& [name, tensor] : tensors()) parts.register_buffer(name, tensor);
-  parts.register_buffer("labels", labels);
+  parts.register_buffer("labels", targets);
   parts.register_buffer("levels", level_counts(variables().levels));
   parts.register_buffer("factors", pack_factors(field.graph.factors()));
   parts.register_buffer("separators", pack_factors(steps.separators));

@@ -13,11 +13,9 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kStochasticSteps = 8000;
 constexpr std::int64_t kChains = Contrastive::kBatch;  // More would lag behind the weights.
 constexpr std::int64_t kDiagnosticSweeps = 12;
 
-constexpr double kDefaultVariance = 1;
 constexpr std::int64_t kDiagnosticChains = 64;
 
 class FieldFit {
@@ -26,7 +24,7 @@ class FieldFit {
       : problem_(&problem),
         generator_(&generator),
         terms_(problem.variables.sizes(),
-               notation::parse_cliques(problem.options->cliques.value_or("pairs"),
+               notation::parse_cliques(problem.options->cliques.value_or(defaults::kCliques),
                                        problem.variables.names)),
         plan_(graphs::plan_elimination(terms_.graph())),
         method_(choose_field_method(problem.options->method, plan_, kQuickTreeCells)) {
@@ -81,27 +79,28 @@ class FieldFit {
   void choose_prior() {
     const auto& options = *problem_->options;
     if (problem_->estimator == graphs::Estimator::mean)
-      throw bad_input("a random field has no posterior mean in closed form. Use --estimate map.");
+      throw bad_input("a random field has no posterior mean in closed form. Use `estimate = map`.");
     bool has_prior = problem_->estimator == graphs::Estimator::map;
     if (has_prior && method_.name == "ipf")
-      throw bad_input("ipf takes no prior. Use --method exact.");
+      throw bad_input("ipf takes no prior. Use `method = exact`.");
 
     if (const auto empty = has_prior ? std::nullopt : empty_margins()) {
       // Chains cannot follow weights to infinity.
       has_prior = method_.name == "sml" && !options.estimate;
       std::string remedy =
-          "Such rows get probability zero, as in the MLE's limit; --prior-variance keeps them "
+          "Such rows get probability zero, as in the MLE's limit; `prior.variance` keeps them "
           "possible.";
       if (method_.name == "sml")
-        remedy = "Their weights fall for as long as the fit runs; --prior-variance stops that.";
+        remedy = "Their weights fall for as long as the fit runs; `prior.variance` stops that.";
       if (has_prior)
-        remedy = fmt::format("So this is the MAP, with --prior-variance {}.", kDefaultVariance);
+        remedy = fmt::format("So this is the MAP, with `prior.variance = {}`.",
+                             defaults::kPriorVariance);
       summary_.notices.push_back(*empty + " " + remedy);
     }
     if (!has_prior) return;
     problem_->fit.estimate = "map";
     margins_.ridge =
-        1 / (options.prior.variance.value_or(kDefaultVariance) * problem_->total_weight());
+        1 / (options.prior.variance.value_or(defaults::kPriorVariance) * problem_->total_weight());
   }
 
   /// A stochastic fit ends at its last step, whether or not it has arrived.
@@ -125,7 +124,7 @@ class FieldFit {
     graphs::JunctionTree tree(terms_.graph(), plan_);
     auto exact = margins_;
     exact.tree = &tree;
-    exact.most_steps = problem_->options->steps.value_or(kExactSteps);
+    exact.most_steps = problem_->options->steps.value_or(defaults::kExactSteps);
     exact.go_on = [&](std::int64_t step, double likelihood) {
       return problem_->reporter.should_continue(
           {.stage = "fitting", .done = step, .objective = -likelihood * problem_->total_weight()});
@@ -138,7 +137,7 @@ class FieldFit {
       summary_.notices.emplace_back(
           "The MLE does not exist: the empty cells lie so that the weights grow without limit as "
           "the margins close. "
-          "The fitted table is near its limit; --prior-variance gives finite weights.");
+          "The fitted table is near its limit; `prior.variance` gives finite weights.");
     }
     if (result.gap > graphs::kCloseMargins)
       summary_.notices.push_back(fmt::format(
@@ -150,7 +149,8 @@ class FieldFit {
     const auto sampler = make_gibbs(1);
     const auto rows = problem_->resample(kChains, *generator_).to(at::kInt);
     FieldContrast objective(margins_, *sampler, rows);
-    const Schedule schedule(problem_->options->steps.value_or(kStochasticSteps), /*patience=*/0);
+    const Schedule schedule(problem_->options->steps.value_or(defaults::kStochasticSteps),
+                            /*patience=*/0);
     Trainer(objective,
             {.learning_rate = field_learning_rate(terms_.graph()),
              .schedule = schedule,

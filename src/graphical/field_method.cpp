@@ -2,34 +2,23 @@
 
 #include <array>
 
-#include "core/catalogue.hpp"
+#include "core/errors.hpp"
 #include "core/limits.hpp"
 
 namespace ergon {
-namespace {
-
-struct MethodKind {
-  std::string_view name;
-};
-
-constexpr std::array<MethodKind, 3> kMethods{{{"exact"}, {"ipf"}, {"sml"}}};
-
-}  // namespace
 
 FieldMethod choose_field_method(const std::optional<std::string>& wanted,
                                 const graphs::Elimination& plan, double quick_cells) {
   const auto size = fmt::format("the graph has tree width {}, and its junction tree {:.3g} cells",
                                 plan.width, plan.cells);
   if (!wanted) return {.name = plan.cells <= quick_cells ? "exact" : "sml", .reason = size};
-  if (find_in(kMethods, *wanted, "method").name != "sml" && plan.cells > kMostTreeCells) {
+  if (*wanted != "sml" && plan.cells > kMostTreeCells) {
     throw bad_input(
-        "the method {} would not fit in memory: {}, where the limit is {:.3g}. Use --method sml.",
+        "the method {} would not fit in memory: {}, where the limit is {:.3g}. Use `method = sml`.",
         *wanted, size, static_cast<double>(kMostTreeCells));
   }
   return {.name = *wanted, .reason = {}};
 }
-
-std::vector<std::string> field_method_names() { return names_in(kMethods); }
 
 double field_learning_rate(const graphs::FactorGraph& graph) {
   std::vector<double> terms(graph.variables());

@@ -22,8 +22,6 @@ struct FieldMethod {
 FieldMethod choose_field_method(const std::optional<std::string>& wanted,
                                 const graphs::Elimination& plan, double quick_cells);
 
-std::vector<std::string> field_method_names();
-
 /// Adam's rate for a field's tables. All of a variable's terms can push it the same way at once,
 /// and the chains cannot follow a large push.
 double field_learning_rate(const graphs::FactorGraph& graph);

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "archive/parts.hpp"
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
@@ -111,7 +110,7 @@ double marginal_likelihood(const FitProblem& problem, GraphModel& model, Generat
 }
 
 template <Fitted (*fit_parts)(FitProblem&, Generator&)>
-std::shared_ptr<StoredModel> as_graph(FitProblem& problem, Generator& generator) {
+std::shared_ptr<RowModel> as_graph(FitProblem& problem, Generator& generator) {
   auto [graph, margins, summary] = fit_parts(problem, generator);
   problem.fit.rows = problem.total_weight();
   add_deviance(problem, problem.fit);
@@ -128,7 +127,7 @@ std::shared_ptr<StoredModel> as_graph(FitProblem& problem, Generator& generator)
 
 struct Family {
   std::string_view name;
-  std::shared_ptr<StoredModel> (*fit)(FitProblem&, Generator&) = nullptr;
+  std::shared_ptr<RowModel> (*fit)(FitProblem&, Generator&) = nullptr;
   bool takes_continuous = false;
   bool takes_categorical = false;
 };
@@ -219,7 +218,7 @@ TrainResult fit(const Tensor& rows, const Tensor& weights, const FitOptions& opt
   summary.training_rows = problem.x.size(0);
   model->settings = settings_of(options);
   problem.reporter.report_notices(summary.notices);
-  return {.model = Parts::into<Model>(model), .summary = summary};
+  return {.model = Model(model), .summary = summary};
 }
 
 }  // namespace ergon

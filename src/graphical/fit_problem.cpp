@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "archive/stored_model.hpp"
+#include "archive/row_model.hpp"
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
@@ -99,9 +99,8 @@ FitProblem::FitProblem(const Tensor& data, const Tensor& row_weights, const FitO
   fit.estimate = chosen.estimate.value_or(has_prior ? "map" : "mle");
   estimator = find_in(kEstimates, fit.estimate, "estimate").estimator;
   if (has_prior && estimator == graphs::Estimator::mle)
-    throw bad_input("the MLE takes no prior. Leave the prior out, or use --estimate map.");
-  if (chosen.steps)
-    require_within<std::int64_t>("the number of steps", *chosen.steps, 1, kMostSteps);
+    throw bad_input("the MLE takes no prior. Leave the prior out, or use `estimate = map`.");
+  check_options(chosen);
 }
 
 graphs::Rows FitProblem::rows() const {

@@ -53,7 +53,7 @@ NamedTensors GraphModel::tensors() const {
     std::ranges::copy(node.coefficients, std::back_inserter(coefficients));
   return {{"tables", at::tensor(graphical.tables)},
           {"coefficients", at::tensor(coefficients)},
-          {"margins", at::tensor(margins)},
+          {"margins", at::tensor(data_margins)},
           {"pool", at::tensor(graphical.pool).to(at::kLong).view({-1, std::ssize(columns)})},
           {"held_out_energies", held_out_energies},
           {"held_out_rows", held_out_rows}};

@@ -24,10 +24,10 @@ Tensor joint_energy(const graphs::GraphicalModel& model, const Tensor& x) {
 }  // namespace
 
 GraphModel::GraphModel(std::string family_name, graphs::Variables variables,
-                       graphs::GraphicalModel model, graphs::Tables data_margins)
+                       graphs::GraphicalModel model, graphs::Tables shares)
     : family(std::move(family_name)),
       graphical(std::move(model)),
-      margins(std::move(data_margins)),
+      data_margins(std::move(shares)),
       calibrations_([this](const Tensor& hidden) { return reference_energies(hidden); }) {
   columns = std::move(variables.names);
   levels = std::move(variables.levels);

@@ -1,20 +1,18 @@
 #pragma once
 
-#include "archive/archive.hpp"
-#include "archive/stored_model.hpp"
+#include "archive/row_model.hpp"
 #include "graphical/exact/graphical_model.hpp"
 #include "inference/calibrations.hpp"
 
 namespace ergon {
 
 /// A closed form, a network or a random field.
-struct GraphModel final : StoredModel {
+struct GraphModel final : RowModel {
   static constexpr std::int64_t kReferenceRows = 10000;
 
   GraphModel(std::string family_name, graphs::Variables variables, graphs::GraphicalModel model,
-             graphs::Tables data_margins);
+             graphs::Tables shares);
 
-  /// Throws if the archive's parts do not fit each other.
   static std::shared_ptr<GraphModel> rebuild(const Archive& stored);
 
   /// Keeps `rows`, with their missing cells drawn, as the reference for p-values.
@@ -30,12 +28,15 @@ struct GraphModel final : StoredModel {
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override;
   [[nodiscard]] std::string script() const override;
+  [[nodiscard]] std::string header_code() const override;
+  [[nodiscard]] Dependencies dependencies() const override;
+  [[nodiscard]] std::vector<Margin> margins() const override;
 
   [[nodiscard]] graphs::Variables variables() const { return {.names = columns, .levels = levels}; }
 
   std::string family;
   graphs::GraphicalModel graphical;
-  graphs::Tables margins;  ///< The data's share of each cell.
+  graphs::Tables data_margins;  ///< The data's share of each cell.
 
  private:
   [[nodiscard]] Tensor reference_energies(const Tensor& hidden) const;

@@ -76,6 +76,26 @@ json moments_of(const GraphModel& model) {
   return moments;
 }
 
+/// A field's tables as effects, which sum to zero along every axis. A term whose weights are
+/// infinite has NaN, and so do its subsets.
+graphs::Tables effects_of(const graphs::GraphicalModel& field) {
+  std::vector<graphs::Scope> scopes;
+  for (const auto& factor : field.graph.added()) scopes.push_back(factor.scope);
+  const graphs::LogLinear terms(field.graph.levels(), scopes);
+  TORCH_CHECK(terms.graph().cells() == field.tables.size(),
+              "the field's terms are not hierarchical");
+  auto effects = field.tables;
+  std::ranges::replace_if(effects, [](double value) { return std::isinf(value); }, NAN);
+  terms.to_effects(effects);
+  return effects;
+}
+
+/// The root mean square of a term's effects.
+double strength_of(std::span<const double> effects) {
+  return std::sqrt(std::inner_product(effects.begin(), effects.end(), effects.begin(), 0.0) /
+                   static_cast<double>(effects.size()));
+}
+
 }  // namespace
 
 json readable_parameters(const GraphModel& model) {
@@ -96,21 +116,53 @@ json readable_parameters(const GraphModel& model) {
   return {{"probabilities", nodes}};
 }
 
-graphs::Tables effects_of(const graphs::GraphicalModel& field) {
-  std::vector<graphs::Scope> scopes;
-  for (const auto& factor : field.graph.added()) scopes.push_back(factor.scope);
-  const graphs::LogLinear terms(field.graph.levels(), scopes);
-  TORCH_CHECK(terms.graph().cells() == field.tables.size(),
-              "the field's terms are not hierarchical");
-  auto effects = field.tables;
-  std::ranges::replace_if(effects, [](double value) { return std::isinf(value); }, NAN);
-  terms.to_effects(effects);
-  return effects;
+Dependencies dependencies_of(const std::vector<std::string>& names,
+                             const graphs::GraphicalModel& model) {
+  std::map<std::pair<std::size_t, std::size_t>, double> strengths;
+  const auto effects = model.directed ? graphs::Tables() : effects_of(model);
+  for (const auto& factor : model.graph.added()) {
+    const auto& scope = factor.scope;
+    const double strength = model.directed ? 0 : strength_of(factor.in(effects));
+    for (auto j = model.directed ? scope.size() - 1 : 1; j < scope.size(); ++j) {
+      for (std::size_t i = 0; i < j; ++i) {
+        auto& kept = strengths[{scope[i], scope[j]}];
+        kept = std::isnan(strength) ? INFINITY : std::max(kept, strength);
+      }
+    }
+  }
+  for (const auto& node : model.regressions) {
+    for (const auto& parents : {node.parents, node.given.scope}) {
+      for (const auto parent : parents) strengths[{parent, node.child}] = 0;
+    }
+  }
+  std::vector<Dependencies::Edge> edges;
+  edges.reserve(strengths.size());
+  for (const auto& [ends, strength] : strengths)
+    edges.push_back({.from = static_cast<std::int64_t>(ends.first),
+                     .to = static_cast<std::int64_t>(ends.second),
+                     .strength = strength});
+  std::ranges::stable_sort(edges, std::greater(), &Dependencies::Edge::strength);
+  return {.names = names, .edges = edges, .directed = model.directed};
 }
 
-double strength_of(std::span<const double> effects) {
-  return std::sqrt(std::inner_product(effects.begin(), effects.end(), effects.begin(), 0.0) /
-                   static_cast<double>(effects.size()));
+Dependencies GraphModel::dependencies() const {
+  return family == "gaussian" ? Dependencies() : dependencies_of(columns, graphical);
+}
+
+std::vector<Margin> GraphModel::margins() const {
+  const auto marginals = graphical.marginals();
+  std::vector<Margin> all;
+  for (const auto& factor : graphical.graph.factors()) {
+    const bool repeats_a_column =
+        factor.scope.size() == 1 && factor.offset >= graphical.graph.unary_cells();
+    if (repeats_a_column || levels[factor.scope[0]].empty()) continue;
+    const auto data = factor.in(data_margins);
+    const auto fitted = factor.in(marginals);
+    all.push_back({.columns = factor.scope,
+                   .data = {data.begin(), data.end()},
+                   .model = {fitted.begin(), fitted.end()}});
+  }
+  return all;
 }
 
 json terms_of(const std::vector<std::string>& columns, const graphs::GraphicalModel& field) {

@@ -1,10 +1,7 @@
 #include "image/model.hpp"
 
 #include "archive/script_potential.hpp"
-#include "archive/summary_json.hpp"
-#include "core/errors.hpp"
 #include "core/limits.hpp"
-#include "models/image_registry.hpp"
 
 namespace ergon {
 
@@ -30,8 +27,7 @@ ImageModel::ImageModel(std::string potential_name, std::int64_t channel_count,
   summary.denoising.emplace();
 }
 
-std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored, const std::string& bytes,
-                                                at::Device device) {
+std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored) {
   const auto& description = stored.description;
   const std::string name = description.at("architecture").at("potential");
   const std::int64_t channels = description.at("architecture").at("channels");
@@ -39,7 +35,7 @@ std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored, const std
   auto generator = seeded_generator(0);
   auto model = std::make_shared<ImageModel>(
       name, channels,
-      name == kScriptPotential ? load_script_potential(bytes)
+      name == kScriptPotential ? load_script_potential(stored.bytes)
                                : find_image_potential(name).make(channels, generator));
   model->freeze();
   for (const auto& [key, tensor] : tensors_of(*model->potential)) {
@@ -47,7 +43,7 @@ std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored, const std
     TORCH_CHECK(values.sizes() == tensor.sizes());
     tensor.copy_(values);
   }
-  model->potential->to(device);
+
   model->scale = description.at("scale");
   model->map_weights = description.at("map_weights");
   model->step_size = description.at("drawing").at("step_size");
@@ -91,15 +87,17 @@ std::unique_ptr<Sampler> ImageModel::make_sampler_for_draws() const {
   return make_sampler("underdamped", {.steps = kPathSteps, .step_size = step_size});
 }
 
-nlohmann::json ImageModel::describe() const {
-  return {{"format_version", kFormatVersion},
-          {"kind", "image"},
+bool ImageModel::move_to(at::Device device) {
+  potential->to(device);
+  return name != kScriptPotential;
+}
+
+nlohmann::json ImageModel::own_description() const {
+  return {{"kind", "image"},
           {"architecture", {{"potential", name}, {"channels", channels}}},
           {"scale", scale},
           {"map_weights", map_weights},
-          {"drawing", {{"step_size", step_size}}},
-          {"settings", settings},
-          {"summary", summary}};
+          {"drawing", {{"step_size", step_size}}}};
 }
 
 NamedTensors ImageModel::tensors() const {

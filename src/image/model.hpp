@@ -1,7 +1,6 @@
 #pragma once
 
-#include "archive/archive.hpp"
-#include "ergon/summary.hpp"
+#include "archive/stored_model.hpp"
 #include "image/target.hpp"
 #include "sampling/sampler.hpp"
 
@@ -14,7 +13,7 @@ struct MapWeight {
 };
 
 /// The parts of a prior over images. It computes in float32.
-struct ImageModel {
+struct ImageModel final : StoredModel {
   static constexpr std::int64_t kPathSteps = 16;   ///< In each of a sampler's transitions.
   static constexpr std::int64_t kTransitions = 4;  ///< From a state of the pool to a draw.
   static constexpr double kSamplerScale = 0.02;
@@ -22,9 +21,7 @@ struct ImageModel {
   ImageModel(std::string potential_name, std::int64_t channel_count,
              std::shared_ptr<Potential> energy);
 
-  /// Throws if the archive's parts do not fit each other. `bytes` are the file's.
-  static std::shared_ptr<ImageModel> rebuild(const Archive& stored, const std::string& bytes,
-                                             at::Device device);
+  static std::shared_ptr<ImageModel> rebuild(const Archive& stored);
 
   void freeze() const;
 
@@ -39,9 +36,10 @@ struct ImageModel {
 
   [[nodiscard]] std::unique_ptr<Sampler> make_sampler_for_draws() const;
 
-  [[nodiscard]] nlohmann::json describe() const;
-  [[nodiscard]] NamedTensors tensors() const;
-  [[nodiscard]] std::string script() const;
+  [[nodiscard]] nlohmann::json own_description() const override;
+  [[nodiscard]] NamedTensors tensors() const override;
+  [[nodiscard]] std::string script() const override;
+  bool move_to(at::Device device) override;
 
   std::string name;
   std::int64_t channels;
@@ -51,9 +49,6 @@ struct ImageModel {
   Tensor held_out_energies;            ///< For each value, sorted.
   Tensor pool;                         ///< `[n, C, H, W]` states of chains.
   double step_size = 0.2 * kSamplerScale;
-  nlohmann::json settings = nlohmann::json::object();
-  Summary summary;
-  std::string archive;  ///< The file's bytes, for a model that came from one.
 };
 
 /// Throws unless `image` is `[C, H, W]`, finite, and plausibly on the scale of 0 to 1.

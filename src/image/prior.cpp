@@ -1,12 +1,8 @@
-#include "archive/parts.hpp"
 #include "core/device.hpp"
-#include "core/errors.hpp"
-#include "core/files.hpp"
 #include "ergon/image.hpp"
 #include "image/model.hpp"
 #include "inference/calibrations.hpp"
 #include "models/image_registry.hpp"
-#include "services/model_file.hpp"
 
 namespace ergon {
 namespace {
@@ -22,12 +18,6 @@ Tensor checked(const Tensor& x, std::string_view operation) {
 }
 
 }  // namespace
-
-ImagePrior ImagePrior::load(const std::filesystem::path& path) {
-  auto model = load_model(path);
-  if (auto* prior = std::get_if<ImagePrior>(&model)) return std::move(*prior);
-  throw bad_input("{}, and not a prior over images.", what_it_is(path, model));
-}
 
 ImagePrior ImagePrior::fixed(std::string_view name) {
   const auto kind = find_image_potential(name);
@@ -47,42 +37,42 @@ ImagePrior ImagePrior::fixed(std::string_view name) {
   }
   model->held_out_energies = at::empty({0});
   model->pool = at::full({2, 1, kind.crop, kind.crop}, 0.5);
-  return Parts::into<ImagePrior>(model);
+  return ImagePrior(model);
 }
 
-void ImagePrior::save(const std::filesystem::path& path) const { save_model(*parts_, path); }
+void ImagePrior::save(const std::filesystem::path& path) const { stored_->save(path); }
 
 Tensor ImagePrior::energy(const Tensor& x) const {
   const auto images = checked(x, "energy");
-  return parts_->target(shape_of(images))->energy(images.flatten(1)).to(x.options());
+  return stored_->target(shape_of(images))->energy(images.flatten(1)).to(x.options());
 }
 
 Tensor ImagePrior::score(const Tensor& x) const {
   const auto images = checked(x, "score");
-  return -parts_->target(shape_of(images))
+  return -stored_->target(shape_of(images))
               ->evaluate(images.flatten(1))
               .gradient.view(x.sizes())
               .to(x.options());
 }
 
 Tensor ImagePrior::p_value(const Tensor& x) const {
-  if (parts_->held_out_energies.numel() == 0)
+  if (stored_->held_out_energies.numel() == 0)
     throw bad_input("p_value: a fixed prior has no held-out images. Train it on some first.");
-  return share_as_high(parts_->held_out_energies, parts_->energy_a_value(checked(x, "p_value")))
+  return share_as_high(stored_->held_out_energies, stored_->energy_a_value(checked(x, "p_value")))
       .to(x.options());
 }
 
 Tensor ImagePrior::sample(std::int64_t count, std::uint64_t seed) const {
   if (count < 0) throw bad_input("sample: the count must not be negative.");
   auto generator = seeded_generator(seed);
-  const auto& pool = parts_->pool;
-  const auto target = parts_->target(shape_of(pool));
-  const auto sampler = parts_->make_sampler_for_draws();
+  const auto& pool = stored_->pool;
+  const auto target = stored_->target(shape_of(pool));
+  const auto sampler = stored_->make_sampler_for_draws();
   // Every state of the pool is used before any is used again.
   const auto starts = at::randperm(pool.size(0), generator, at::kLong)
                           .index_select(0, at::arange(count) % pool.size(0));
   auto draws = pool.index_select(0, starts);
-  const auto device = device_of(*parts_->potential);
+  const auto device = device_of(*stored_->potential);
   if (!device.is_cpu()) generator = generator_on(device, seed);
   for (std::int64_t first = 0; first < count; first += kDrawBlock) {
     const auto block = draws.slice(0, first, first + kDrawBlock).flatten(1);
@@ -94,8 +84,8 @@ Tensor ImagePrior::sample(std::int64_t count, std::uint64_t seed) const {
   return draws;
 }
 
-std::int64_t ImagePrior::channels() const { return parts_->channels; }
-const Summary& ImagePrior::summary() const { return parts_->summary; }
-std::string ImagePrior::describe() const { return parts_->describe().dump(); }
+std::int64_t ImagePrior::channels() const { return stored_->channels; }
+const Summary& ImagePrior::summary() const { return stored_->summary; }
+std::string ImagePrior::describe() const { return stored_->describe().dump(); }
 
 }  // namespace ergon

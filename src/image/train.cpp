@@ -1,5 +1,4 @@
 
-#include "archive/parts.hpp"
 #include "archive/script_potential.hpp"
 #include "core/hash.hpp"
 #include "ergon/image.hpp"
@@ -76,9 +75,8 @@ class CropExamples final : public Examples {
 /// The potential's own way of training, as the options and the objective change it.
 ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
   auto kind = is_own ? ImagePotentialKind{.name = kScriptPotential}
-                     : find_image_potential(options.potential.value_or("experts"));
+                     : find_image_potential(options.potential.value_or(defaults::kImagePotential));
   const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
-  check_training(options);
   if (!options.columns.empty() || options.preprocess || options.jumps || options.base ||
       !options.hidden.empty())
     throw bad_input(
@@ -130,7 +128,7 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
       .loss_settings = {.batch = kind.batch,
                         .noise = options.noise.value_or(kReferenceNoise),
                         .side = images.shape[1]},
-      .sampler = options.sampler.value_or("underdamped"),
+      .sampler = options.sampler.value_or(defaults::kImageSampler),
       .sampler_settings = {.steps = options.chain_steps.value_or(ImageModel::kPathSteps),
                            .step_size = options.step_size,
                            .adaptive = !options.step_size,
@@ -192,7 +190,7 @@ ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> 
           run.generator);
   model->pool = as_images(pool.position, images.shape);
   model->step_size = sampler->tuning().step_size;
-  return Parts::into<ImagePrior>(model);
+  return ImagePrior(model);
 }
 
 }  // namespace

@@ -1,4 +1,3 @@
-#include "archive/parts.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "image/model.hpp"
@@ -64,7 +63,7 @@ class ImageSolver {
     if (options.posterior && model.settings.value("objective", "") == "map")
       solution_.notices.emplace_back(
           "This prior was trained for the MAP, and its posterior is too smooth and too sure in "
-          "textures. For intervals, train with --objective contrastive.");
+          "textures. For intervals, train with `objective = contrastive`.");
     if (shape_[0] != model.channels && !model.potential->parameters().empty())
       solution_.notices.emplace_back(
           "The prior is of grey images, so each colour is restored by itself. One trained on "
@@ -107,7 +106,7 @@ class ImageSolver {
   [[nodiscard]] Tensor start() const {
     if (is_denoising_) return observed_.reshape({1, -1});
     const auto smoothness = ImagePrior::fixed("tikhonov");
-    const auto target = Parts::of(smoothness).target(shape_);
+    const auto target = smoothness.stored().target(shape_);
     return minimise(PosteriorTarget(*target, 1, misfit_), at::full(shape_, 0.5).view({1, -1}),
                     {.most_steps = kStartingSteps, .first_move = 0.1})
         .x;
@@ -116,11 +115,11 @@ class ImageSolver {
   void sample(ChainState state) {
     const PosteriorTarget target(*prior_, solution_.prior_weight, misfit_);
     const auto sampler =
-        make_sampler(options_->sampler.value_or("underdamped"),
+        make_sampler(options_->sampler.value_or(defaults::kImageSampler),
                      {.steps = kPathSteps,
                       .scale = std::min(ImageModel::kSamplerScale, 2 * misfit_.typical_noise())});
     auto generator = seeded_generator(options_->seed);
-    const auto count = options_->draws.value_or(40);
+    const auto count = options_->draws.value_or(defaults::kImageDraws);
     Draws draws(1, count, kMostDrawValues);
     for (auto i = -kWarmUp; i < count; ++i) {
       const auto info = sampler->step(target, state, generator);
@@ -154,11 +153,11 @@ class ImageSolver {
 
 Solution solve(const ImagePrior& prior, const InverseProblem& problem,
                const SolveOptions& options) {
-  check_options(options);
+  check_solve(options);
   if (!problem.observed.defined() || problem.observed.numel() == 0)
     throw bad_input("the observation is empty.");
   const AutogradScope autograd;
-  return ImageSolver(Parts::of(prior), problem, options).solve();
+  return ImageSolver(prior.stored(), problem, options).solve();
 }
 
 }  // namespace ergon

@@ -1,6 +1,6 @@
+#include "archive/row_model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
-#include "inverse/row_prior.hpp"
 #include "inverse/solver.hpp"
 #include "sampling/adaptation.hpp"
 #include "sampling/jumps.hpp"
@@ -67,9 +67,12 @@ class RowSolver {
       : options_(&options),
         weight_(options.prior_weight.value_or(1)),
         generator_(seeded_generator(options.seed)),
-        prior_(model, kCandidates, generator_) {}
+        draws_(model.stored().sample(kCandidates, generator_)),
+        prior_(model.stored().latent_space(draws_)) {
+    draws_ = prior_.encode(draws_);
+  }
 
-  [[nodiscard]] Tensor example() const { return prior_.decode(prior_.draws.slice(0, 0, 1))[0]; }
+  [[nodiscard]] Tensor example() const { return prior_.decode(draws_.slice(0, 0, 1))[0]; }
 
   Solution solve(const Misfit& misfit, std::int64_t most_draw_values) {
     auto solution = find_map(misfit);
@@ -81,10 +84,10 @@ class RowSolver {
  private:
   /// Different draws from the prior for each problem, each chosen in proportion to its likelihood.
   Tensor likely_draws(const Misfit& misfit, std::int64_t count) {
-    const auto misfits = misfit.for_each_problem(prior_.decode(prior_.draws)).nan_to_num(INFINITY);
+    const auto misfits = misfit.for_each_problem(prior_.decode(draws_)).nan_to_num(INFINITY);
     const auto keys = misfits + at::empty_like(misfits).exponential_(1, generator_).log();
-    return prior_.draws.index_select(
-        0, std::get<1>(keys.topk(count, 1, /*largest=*/false)).t().flatten());
+    return draws_.index_select(0,
+                               std::get<1>(keys.topk(count, 1, /*largest=*/false)).t().flatten());
   }
 
   Solution find_map(const Misfit& misfit) {
@@ -113,7 +116,8 @@ class RowSolver {
     });
     auto z = likely_draws(misfit, kChains);
     Rescaled rescaled(target, misfit.problems(), z.size(1));
-    const auto sampler = make_sampler(options_->sampler.value_or("hmc"), {.steps = kPathSteps});
+    const auto sampler = make_sampler(options_->sampler.value_or(defaults::kPosteriorSampler),
+                                      {.steps = kPathSteps});
     const auto advance = [&] {
       const double jumps = prior_.proposal ? jump(target, *prior_.proposal, 4, z, generator_) : 0;
       ChainState state{.position = rescaled.to_u(z)};
@@ -132,7 +136,7 @@ class RowSolver {
       }
     }
 
-    const auto count = options_->draws.value_or(100);
+    const auto count = options_->draws.value_or(defaults::kDraws);
     Draws draws(misfit.problems(), count, most_draw_values);
     for (std::int64_t i = 0; i < count; ++i) {
       const auto info = advance();
@@ -147,7 +151,8 @@ class RowSolver {
   const SolveOptions* options_;
   double weight_;
   Generator generator_;
-  RowPrior prior_;
+  Tensor draws_;  // From the prior, as latent rows.
+  LatentSpace prior_;
 };
 
 /// The diagnostics are the worst block's.
@@ -178,11 +183,17 @@ Solution join(const std::vector<Solution>& blocks) {
 }  // namespace
 
 Solution solve(const Model& prior, const InverseProblem& problem, const SolveOptions& options) {
-  check_options(options);
+  check_solve(options);
   if (!problem.observed.defined() || problem.observed.dim() != 2 || problem.observed.numel() == 0)
     throw bad_input("the observations must be [N, M], with a row for each problem.");
   if (!problem.shape.empty())
     throw bad_input("a shape is for an unknown image, and this model is of a table's rows.");
+  for (std::size_t j = 0; j < prior.columns().size(); ++j) {
+    if (!prior.levels()[j].empty())
+      throw bad_input(
+          "solve needs a continuous model, but the column {:?} is categorical. Use impute.",
+          prior.columns()[j]);
+  }
   const AutogradScope autograd;
   RowSolver solver(prior, options);
   const Misfit misfit(problem, problem.observed.detach().to(at::kCPU, at::kDouble),

@@ -13,17 +13,13 @@ constexpr double kWorstMisfit = 4;
 
 }  // namespace
 
-void check_options(const SolveOptions& options) {
+void check_solve(const SolveOptions& options) {
   if (options.prior_weight && (*options.prior_weight <= 0 || !std::isfinite(*options.prior_weight)))
-    throw bad_input("the prior's weight is {}, but it must be finite and above 0.",
+    throw bad_input("`prior_weight` is {}, but it must be finite and above 0.",
                     *options.prior_weight);
-  if (options.method != "lbfgs" && options.method != "gradient")
-    throw bad_input("there is no method called {:?}. Choose lbfgs or gradient.", options.method);
-  if (options.steps < 1) throw bad_input("the number of steps must be at least 1.");
+  check_options(options);
   if (std::isnan(options.level) || options.level <= 0 || options.level >= 1)
     throw bad_input("the level is {}, but it must be between 0 and 1.", options.level);
-  if (options.draws && (*options.draws < 8 || *options.draws > 100000))
-    throw bad_input("the draws for each chain must be from 8 to 100000.");
   if (!options.posterior && (options.draws || options.sampler))
     throw bad_input("a sampler and draws are for the posterior. Ask for it too.");
   if (options.sampler) make_sampler(*options.sampler, {});

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "core/options.hpp"
 #include "inference/minimiser.hpp"
 #include "inverse/misfit.hpp"
 
 // What the solvers for rows and for images share.
 namespace ergon {
 
-void check_options(const SolveOptions& options);
+void check_solve(const SolveOptions& options);
 
 /// With the method and the steps that `options` has.
 MinimiserSettings as_chosen(MinimiserSettings settings, const SolveOptions& options);

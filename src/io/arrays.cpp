@@ -47,7 +47,7 @@ Tensor read_npy(const fs::path& path) {
 Tensor without_markers(Tensor values, const std::vector<double>& missing) {
   if (!missing.empty() && !values.is_floating_point())
     throw bad_input(
-        "--missing needs an array of floats, since whole numbers cannot hold NaN. Convert it.");
+        "`missing` needs an array of floats, since whole numbers cannot hold NaN. Convert it.");
   for (const double marker : missing) values = values.masked_fill(values == marker, NAN);
   return values;
 }

@@ -28,7 +28,7 @@ std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std:
   if (parse_number(cell, source.heading().style)) {
     fault = "is infinite. Fix the cell";
   } else if (is_number_in_any_style(cell)) {
-    fault = "is not written like the file's other numbers. Fix the cell, or set --decimal";
+    fault = "is not written like the file's other numbers. Fix the cell, or set `decimal`";
   }
   return fmt::format("{} {}{}.", point_at(source, batch, column, row), fault, or_else);
 }

@@ -2,9 +2,10 @@
 
 #include <arrow/record_batch.h>
 #include <numeric>
-#include "archive/parts.hpp"
+#include "archive/row_model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
+#include "graphical/exact/graphical_model.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/table_writer.hpp"
@@ -17,9 +18,9 @@ constexpr std::int64_t kBlockRows = 1 << 14;
 /// Writes rows of levels with two more columns, which make way for the model's own names.
 class Listing {
  public:
-  Listing(const std::filesystem::path& path, const StoredModel& model,
+  Listing(const std::filesystem::path& path, const Model& model,
           std::initializer_list<std::string> added)
-      : writer_(open_writer(path)), columns_(model.columns), levels_(model.levels) {
+      : writer_(open_writer(path)), columns_(model.columns()), levels_(model.levels()) {
     for (const auto& name : added) columns_.push_back(unused_name(name, columns_));
   }
 
@@ -59,8 +60,8 @@ void require_listable(const Levels& levels) {
     throw bad_input("only a model whose columns are all categorical has a fitted table.");
   if (cells > kMostTableCells)
     throw bad_input(
-        "the fitted table would have {:.3g} rows, and the limit is {}. Write --marginals.", cells,
-        kMostTableCells);
+        "the fitted table would have {:.3g} rows, and the limit is {}. Write the margins instead.",
+        cells, kMostTableCells);
 }
 
 void write_fitted(const std::filesystem::path& path, const Model& model, const Table& data) {
@@ -74,7 +75,7 @@ void write_fitted(const std::filesystem::path& path, const Model& model, const T
   const double total = std::reduce(observed.begin(), observed.end());
   const auto whole = variables.joint();
 
-  Listing listing(path, Parts::of(model), {"observed", "fitted"});
+  Listing listing(path, model, {"observed", "fitted"});
   for (std::size_t first = 0; first < whole.size; first += kBlockRows) {
     const auto rows = combinations(whole, first, data.rows.size(1));
     listing.write(rows, part_of(observed, first, rows), total * model.log_prob(rows).exp());
@@ -82,21 +83,18 @@ void write_fitted(const std::filesystem::path& path, const Model& model, const T
   listing.commit();
 }
 
-void write_margins(const std::filesystem::path& path, const GraphModel& model) {
-  const auto& graph = model.graphical.graph;
-  if (model.graphical.regressions.size() == graph.variables())
-    throw bad_input("only categorical columns have marginals to list.");
-  const auto marginals = model.graphical.marginals();
+void write_margins(const std::filesystem::path& path, const Model& model) {
+  const auto margins = model.stored().margins();
+  if (margins.empty()) throw bad_input("only categorical columns have marginals to list.");
+  const auto sizes = graphs::Variables{.names = model.columns(), .levels = model.levels()}.sizes();
   Listing listing(path, model, {"data", "model"});
-  for (const auto& factor : graph.factors()) {
-    const bool repeats_a_column = factor.scope.size() == 1 && factor.offset >= graph.unary_cells();
-    if (repeats_a_column || model.levels[factor.scope[0]].empty()) continue;
-    for (std::size_t first = 0; first < factor.size; first += kBlockRows) {
-      const auto rows = combinations(factor, first, std::ssize(model.columns));
-      listing.write(rows, part_of(factor.in(model.margins), first, rows),
-                    part_of(factor.in(marginals), first, rows));
+  for (const auto& [columns, data, fitted] : margins) {
+    for (std::size_t first = 0; first < data.size(); first += kBlockRows) {
+      const auto rows = combinations(graphs::make_factor(sizes, columns), first, std::ssize(sizes));
+      listing.write(rows, part_of(data, first, rows), part_of(fitted, first, rows));
     }
   }
+
   listing.commit();
 }
 

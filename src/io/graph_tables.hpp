@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "ergon/io.hpp"
-#include "graphical/graph_model.hpp"
+#include "ergon/model.hpp"
 
 // A categorical model beside its data, as tables for a person.
 namespace ergon::io {
@@ -15,6 +15,6 @@ void require_listable(const Levels& levels);
 void write_fitted(const std::filesystem::path& path, const Model& model, const Table& data);
 
 /// A row for each cell of each term, with its probability in the `data` and in the `model`.
-void write_margins(const std::filesystem::path& path, const GraphModel& model);
+void write_margins(const std::filesystem::path& path, const Model& model);
 
 }  // namespace ergon::io

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "archive/parts.hpp"
 #include "core/utf8.hpp"
 #include "ergon/tagger.hpp"
 #include "sequence/model.hpp"
@@ -11,7 +10,7 @@ namespace ergon::io {
 /// is a valid file, so nothing else would show it.
 class SequenceCheck {
  public:
-  explicit SequenceCheck(const Tagger& tagger) : model_(&Parts::of(tagger)) {}
+  explicit SequenceCheck(const Tagger& tagger) : model_(&tagger.stored()) {}
 
   /// `rows` are its cells, in the column format.
   void add(const Sequence& sequence, const std::vector<std::vector<std::string>>& rows) {

@@ -2,7 +2,6 @@
 
 #include <arrow/buffer.h>
 
-#include "archive/parts.hpp"
 #include "io/checked.hpp"
 #include "io/stream.hpp"
 #include "sequence/model.hpp"
@@ -20,7 +19,7 @@ notation::SequenceReader open_sequences(const std::filesystem::path& path,
 
 notation::SequenceReader open_sequences(const std::filesystem::path& path, const Tagger& tagger,
                                         bool needs_labels) {
-  const auto& model = Parts::of(tagger);
+  const auto& model = tagger.stored();
   return open_sequences(path, {.feature_template = model.patterns,
                                .columns = static_cast<std::size_t>(model.template_columns),
                                .needs_labels = needs_labels});

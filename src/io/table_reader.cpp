@@ -3,9 +3,8 @@
 #include <numeric>
 
 #include <arrow/record_batch.h>
-#include "archive/parts.hpp"
+#include "archive/row_model.hpp"
 #include "core/errors.hpp"
-#include "graphical/crf_model.hpp"
 #include "io/batches.hpp"
 #include "io/faults.hpp"
 
@@ -35,7 +34,7 @@ std::optional<std::string> RowReader::uncounted_notice() const {
   if (!counts || weights_ || std::ranges::count(positions_, *counts) > 0 ||
       std::ranges::any_of(levels_, &std::vector<std::string>::empty))
     return std::nullopt;
-  return fmt::format("Each row counts once. Pass --weights {} if that column counts them.",
+  return fmt::format("Each row counts once. Pass `weights = {}` if that column counts them.",
                      in_quotes(heading().columns[*counts]));
 }
 
@@ -111,7 +110,7 @@ std::optional<RowReader::Block> RowReader::next() {
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
                     const std::string& weights) {
   RowReader reader(path, model.columns(), format, model.levels(), weights);
-  if (dynamic_cast<const CrfModel*>(&Parts::of(model)) != nullptr) reader.allow_unseen_levels();
+  if (model.stored().has_targets()) reader.allow_unseen_levels();
   return reader;
 }
 

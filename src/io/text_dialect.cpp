@@ -107,8 +107,8 @@ NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
   const char decimal = evidence[','].cells > evidence['.'].cells ? ',' : '.';
   if (evidence[decimal].cells == 0 && !doubt.empty()) {
     throw bad_input(
-        "{}, {} may have a decimal mark or a thousands separator. Pass --decimal point "
-        "or --decimal comma.",
+        "{}, {} may have a decimal mark or a thousands separator. Pass `decimal = point` "
+        "or `decimal = comma`.",
         file, doubt);
   }
   return {.decimal = decimal, .grouped = evidence[decimal].grouped};

@@ -28,13 +28,14 @@ std::size_t filled_cells(const Record& record) {
 }  // namespace
 
 Error header_in_doubt(const std::string& file, const Record& record) {
-  return bad_input("{}, line {} may be a header or a row of data. Pass --header or --no-header.",
-                   file, record.line);
+  return bad_input(
+      "{}, line {} may be a header or a row of data. Pass `header = true` or `header = false`.",
+      file, record.line);
 }
 
 Error two_headers(const std::string& file, const Record& first, const Record& second) {
   return bad_input(
-      "{}: lines {} and {} both look like the header. Pass --skip-lines {} if the first is a "
+      "{}: lines {} and {} both look like the header. Pass `skip_lines = {}` if the first is a "
       "title; otherwise fix or delete line {}.",
       file, first.line, second.line, second.line - 1, second.line);
 }

@@ -122,7 +122,7 @@ Start find_start(const std::vector<Record>& records, std::size_t width, const Te
       })) {
     throw bad_input(
         "{} may be one column with decimal commas, or two columns under a title. Pass "
-        "--delimiter ';' for the first, or --skip-lines {} for the second.",
+        "`delimiter = ';'` for the first, or `skip_lines = {}` for the second.",
         file, first->line - 1);
   }
   if (judge.counts_up(*first) &&
@@ -195,7 +195,7 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
   if (header != nullptr && (header->cells.size() > width + 1 || header->cells.size() + 1 < width)) {
     throw bad_input(
         "{}, line {}: the header has {} cells, but rows have {}. Fix it, or pass "
-        "--skip-lines.",
+        "`skip_lines`.",
         file, header->line, header->cells.size(), width);
   }
 
@@ -211,7 +211,7 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
       std::ranges::any_of(header->cells, is_number_in_any_style)) {
     heading.notices.push_back(
         fmt::format("Line {0} is taken for the header, though it has numbers. If it is a title, "
-                    "pass --skip-lines {0}.",
+                    "pass `skip_lines = {0}`.",
                     header->line));
   }
   if (header == nullptr && !format.header) {

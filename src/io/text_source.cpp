@@ -205,7 +205,7 @@ class TextSource final : public Source {
         "{}, line {}: the row has {} cell{}, but the table has {} columns. Fix or delete the "
         "row{}.",
         file_, line, cells, cells == 1 ? "" : "s", heading().columns.size(),
-        line <= kLongestPreamble ? ", or pass --skip-lines if the table starts further down" : "");
+        line <= kLongestPreamble ? ", or pass `skip_lines` if the table starts further down" : "");
   }
 
   std::shared_ptr<arrow::io::InputStream> stream_;

@@ -59,10 +59,9 @@ struct Candidate {
     words += counts.words;
     if (counts.first_bad && fault.empty()) {
       const auto name = in_quotes(source.heading().columns[position]);
-      fault = bad_cell(
-          source, batch, position, *counts.first_bad,
-          (kind == ColumnKinds::either ? ", or pass --categorical " : ", or pass --ignore ") +
-              name);
+      fault = bad_cell(source, batch, position, *counts.first_bad,
+                       fmt::format(", or pass `{} = {}`",
+                                   kind == ColumnKinds::either ? "categorical" : "ignore", name));
     }
   }
 };
@@ -84,7 +83,7 @@ class TableLoader {
     remove_unmeasured(rows);
     if (candidates_.empty()) {
       throw bad_input(
-          "{} has no {} column to model. {} Check the file, or set --delimiter or --columns.",
+          "{} has no {} column to model. {} Check the file, or set `delimiter` or `columns`.",
           heading_->file, options_->kinds == ColumnKinds::continuous ? "numeric" : "categorical",
           fmt::join(table_.notices, " "));
     }
@@ -120,7 +119,8 @@ class TableLoader {
         counts && !weights_ && options_->kinds != ColumnKinds::continuous && !has(named, *counts) &&
         !has(ignored, *counts) && !has(continuous, *counts) && !has(categorical, *counts)) {
       throw bad_input(
-          "{0}: the column {1} may count the rows. Pass --weights {1} if it does, and --ignore {1} "
+          "{0}: the column {1} may count the rows. Pass `weights = {1}` if it does, and `ignore = "
+          "{1}` "
           "if not.",
           heading_->file, in_quotes(heading_->columns[*counts]));
     }
@@ -146,7 +146,7 @@ class TableLoader {
       if (rows <= kMostCellsInMemory / std::max<std::int64_t>(1, std::ssize(candidates_))) return;
       throw bad_input(
           "{} has more than the limit of {} cells to hold in memory. Use a sample of its rows, or "
-          "fewer --columns.",
+          "fewer `columns`.",
           heading_->file, kMostCellsInMemory);
     };
     check_size(source_->declared_rows().value_or(0));
@@ -181,11 +181,11 @@ class TableLoader {
     }
     if (!guessed.empty())
       table_.notices.push_back(fmt::format(
-          "Taken as categorical, for their few whole values (--continuous changes that): {}.",
+          "Taken as categorical, for their few whole values (`continuous` changes that): {}.",
           list_names(guessed)));
     if (!measured.empty())
       table_.notices.push_back(fmt::format(
-          "Taken as continuous, though their values are whole (--categorical changes that): {}.",
+          "Taken as continuous, though their values are whole (`categorical` changes that): {}.",
           list_names(measured)));
   }
 
@@ -202,14 +202,14 @@ class TableLoader {
     if (!column.is_text() && !is_category &&
         is_identifier(name_of(column), column.position == 0 && heading_->first_is_unnamed,
                       column.values))
-      return "identifiers or times (--columns can bring them back)";
+      return "identifiers or times (`columns` can bring them back)";
     if (column.kind == ColumnKinds::categorical &&
         ((seldom_repeats && !weights_) ||
          (column.level_count() > kManyLevels && !column.is_text() &&
           (!column.is_whole() ||
            (!weights_ && std::cmp_greater(10 * column.level_count(), rows)))) ||
          !column.spellings))
-      return "names or measurements (--columns can bring them back)";
+      return "names or measurements (`columns` can bring them back)";
     return {};
   }
 
@@ -230,7 +230,7 @@ class TableLoader {
     if (cells == static_cast<double>(rows) && table_.columns.size() < heading_->columns.size())
       table_.notices.emplace_back(
           "There are as many rows as combinations of levels. If a column counts them, pass it as "
-          "--weights.");
+          "`weights`.");
   }
 
   /// Turns the column's values into its levels' indices.

@@ -1,4 +1,3 @@
-#include "report/crf_report.hpp"
 
 #include "io/sequences.hpp"
 #include "report/graph_view.hpp"
@@ -6,7 +5,6 @@
 #include "report/page.hpp"
 #include "sequence/model.hpp"
 
-#include "archive/parts.hpp"
 #include "io/sequence_check.hpp"
 
 namespace ergon::report {
@@ -54,13 +52,12 @@ json transitions_of(const ChainModel& model, const std::vector<std::size_t>& sho
 }  // namespace
 
 std::string render(const Tagger& tagger, const Options& options) {
-  const auto& model = Parts::of(tagger);
+  const auto& model = tagger.stored();
   std::vector<std::size_t> shown(std::min(model.labels.size(), kMostLabelsShown));
   std::iota(shown.begin(), shown.end(), 0);
   std::ranges::sort(shown, {}, [&](std::size_t label) { return model.labels.names()[label]; });
 
-  json text = {{"title", options.title},
-               {"transitions", transitions_of(model, shown)},
+  json text = {{"transitions", transitions_of(model, shown)},
                {"hidden", model.labels.size() - shown.size()},
                {"neural", model.network != nullptr}};
   for (const auto label : shown) {
@@ -82,18 +79,17 @@ std::string render(const Tagger& tagger, const Options& options) {
       scores.add(sequence);
       check.add(sequence, reader.rows());
     }
-    std::ranges::for_each(check.notices(), options.on_notice);
+    options.reporter().report_notices(check.notices());
     add_scores(text, scores.card);
   }
-  return make_page(model.summary, kPage, text);
+  return make_page(options, model.summary, kPage, text);
 }
 
-std::string render(const Model& model, const CrfModel& crf, const Options& options) {
-  if (!options.slice.empty()) throw bad_input("a CRF has no density to slice. Leave --slice out.");
-  json text = {
-      {"title", options.title}, {"hidden", 0}, {"neural", false}, {"groups", json::array()}};
-  if (const auto graph = draw_graph(crf.variables(), crf.field); !graph.is_null())
-    text["graph"] = graph;
+std::string render_conditional(const Model& model, const Options& options) {
+  const auto& crf = model.stored();
+  if (!options.slice.empty()) throw bad_input("a CRF has no density to slice. Leave `slice` out.");
+  json text = {{"hidden", 0}, {"neural", false}, {"groups", json::array()}};
+  if (const auto graph = draw_graph(crf.dependencies()); !graph.is_null()) text["graph"] = graph;
   std::map<std::string, json> groups;
   const auto description = crf.own_description();
   for (const auto& feature : description["parameters"]["features"]) {
@@ -106,10 +102,10 @@ std::string render(const Model& model, const CrfModel& crf, const Options& optio
     auto reader = io::open_rows(options.data, model, options.format, options.weights);
     chains::Scorecard card;
     while (const auto block = reader.next()) score_labels(crf, *block, card);
-    std::ranges::for_each(reader.notices(), options.on_notice);
+    options.reporter().report_notices(reader.notices());
     add_scores(text, card);
   }
-  return make_page(model.summary(), kPage, text);
+  return make_page(options, model.summary(), kPage, text);
 }
 
 }  // namespace ergon::report

@@ -52,7 +52,7 @@ std::string fit_doubts(const Summary& summary, const Fit& fit) {
   std::string text;
   if (summary.stop_reason == StopReason::interrupted) text += " The fit was cut short.";
   if (summary.stop_reason == StopReason::step_limit && fit.method != "neural")
-    text += " The steps ran out, and the optimum may be further on: try more --steps.";
+    text += " The steps ran out, and the optimum may be further on: try more `steps`.";
   if (summary.rollbacks > 0 || summary.stop_reason == StopReason::diverged)
     text += " The fit was unstable, so a better one may exist.";
   if (summary.chains.draws > 0 && !summary.chains.mixed)

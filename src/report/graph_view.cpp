@@ -2,8 +2,6 @@
 
 #include <numbers>
 
-#include "graphical/graph_parameters.hpp"
-
 namespace ergon::report {
 namespace {
 
@@ -16,40 +14,7 @@ constexpr std::size_t kMostBars = 20;
 constexpr double kSide = 560;
 constexpr double kMargin = 50;
 
-struct Edge {
-  std::int64_t from = 0;
-  std::int64_t to = 0;
-  double strength = 0;  ///< Of the strongest term that has both.
-};
-
-/// Strongest first.
-std::vector<Edge> edges_of(const graphs::GraphicalModel& model) {
-  std::map<std::pair<std::size_t, std::size_t>, double> strengths;
-  const auto effects = model.directed ? graphs::Tables() : effects_of(model);
-  for (const auto& factor : model.graph.added()) {
-    const auto& scope = factor.scope;
-    const double strength = model.directed ? 0 : strength_of(factor.in(effects));
-    for (auto j = model.directed ? scope.size() - 1 : 1; j < scope.size(); ++j) {
-      for (std::size_t i = 0; i < j; ++i) {
-        auto& kept = strengths[{scope[i], scope[j]}];
-        kept = std::isnan(strength) ? INFINITY : std::max(kept, strength);
-      }
-    }
-  }
-  for (const auto& node : model.regressions) {
-    for (const auto& parents : {node.parents, node.given.scope}) {
-      for (const auto parent : parents) strengths[{parent, node.child}] = 0;
-    }
-  }
-  std::vector<Edge> edges;
-  edges.reserve(strengths.size());
-  for (const auto& [ends, strength] : strengths)
-    edges.push_back({.from = static_cast<std::int64_t>(ends.first),
-                     .to = static_cast<std::int64_t>(ends.second),
-                     .strength = strength});
-  std::ranges::stable_sort(edges, std::greater(), &Edge::strength);
-  return edges;
-}
+using Edge = Dependencies::Edge;
 
 /// A dense graph stays on a circle. A sparse one relaxes until distances on the page are like
 /// those along its edges, by stress majorisation.
@@ -84,15 +49,15 @@ std::string number(double value) { return fmt::format("{:.1f}", value); }
 
 }  // namespace
 
-json draw_graph(const graphs::Variables& variables, const graphs::GraphicalModel& model) {
-  const auto& names = variables.names;
-  const auto edges = edges_of(model);
+json draw_graph(const Dependencies& dependencies) {
+  const auto& [names, edges, directed] = dependencies;
+
   if (edges.empty() || names.size() > kMostNodes) return nullptr;
   const auto places = lay_out(std::ssize(names), edges);
   const auto at = places.accessor<double, 2>();
-  const auto shown = model.directed ? edges.size() : std::min(edges.size(), kMostEdges);
+  const auto shown = directed ? edges.size() : std::min(edges.size(), kMostEdges);
   json graph = {
-      {"directed", model.directed}, {"large", names.size() > 12}, {"hidden", edges.size() - shown}};
+      {"directed", directed}, {"large", names.size() > 12}, {"hidden", edges.size() - shown}};
   for (std::int64_t v = 0; v < std::ssize(names); ++v)
     graph["nodes"].push_back(
         {{"name", names[v]}, {"x", number(at[v][0])}, {"y", number(at[v][1])}});
@@ -101,7 +66,7 @@ json draw_graph(const graphs::Variables& variables, const graphs::GraphicalModel
       std::ranges::find_if(edges, [](const Edge& edge) { return std::isfinite(edge.strength); });
   const double strongest = finite == edges.end() ? 1 : finite->strength + 1e-12;
   for (const auto& [from, to, strength] : std::span(edges).first(shown)) {
-    const double share = model.directed ? 0.15 : std::min(1.0, strength / strongest);
+    const double share = directed ? 0.15 : std::min(1.0, strength / strongest);
     graph["edges"].push_back({{"path", fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", at[from][0],
                                                    at[from][1], at[to][0], at[to][1])},
                               {"width", number(0.3 + share * (names.size() > 20 ? 3 : 7))},
@@ -113,30 +78,30 @@ json draw_graph(const graphs::Variables& variables, const graphs::GraphicalModel
   return graph;
 }
 
-json compare_margins(const GraphModel& model, const graphs::Tables& margins) {
-  const auto& graph = model.graphical.graph;
-  const auto marginals = model.graphical.marginals();
+json compare_margins(const Model& model, const std::vector<Margin>& margins) {
   json view = {{"dots", json::array()}, {"bars", json::array()}};
+  std::size_t cells = 0;
+  for (const auto& margin : margins) cells += margin.data.size();
+  std::size_t seen = 0;
   double gap = 0;
-  for (const auto& factor : graph.factors()) {
-    const auto data = factor.in(margins);
-    const auto fitted = factor.in(marginals);
-    const auto& levels = model.levels[factor.scope[0]];
-    if (levels.empty() || std::ranges::max(data) == 0) continue;
-    json bars = {{"name", model.columns[factor.scope[0]]},
+  for (const auto& [columns, data, fitted] : margins) {
+    if (std::ranges::max(data) == 0) continue;
+    const auto& levels = model.levels()[columns[0]];
+    json bars = {{"name", model.columns()[columns[0]]},
                  {"more", levels.size() - std::min(levels.size(), kMostBars)}};
-    for (std::size_t i = 0; i < factor.size; ++i) {
+    for (std::size_t i = 0; i < data.size(); ++i) {
       gap = std::max(gap, std::abs(data[i] - fitted[i]));
-      if ((factor.offset + i) % (1 + graph.cells() / kMostDots) == 0)
+      if (seen++ % (1 + cells / kMostDots) == 0)
         view["dots"].push_back({{"x", number(kMargin + 480 * data[i])},
                                 {"y", number(kSide - kMargin - 480 * fitted[i])}});
-      if (factor.offset < graph.unary_cells() && i < kMostBars)
+      if (columns.size() == 1 && i < kMostBars)
         bars["levels"].push_back({{"name", levels[i]},
                                   {"data", number(100 * data[i])},
                                   {"model", number(100 * fitted[i])}});
     }
     if (bars.contains("levels")) view["bars"].push_back(bars);
   }
+
   view["gap"] = fmt::format("{:.2g}", gap);
   return view;
 }

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "graphical/graph_model.hpp"
+#include "archive/row_model.hpp"
 
 // What the page shows of a graphical model. Positions are in the units of its SVG pictures.
 namespace ergon::report {
 
 /// The nodes and the edges, with their strengths for a field. Null if there is nothing to draw.
-nlohmann::json draw_graph(const graphs::Variables& variables, const graphs::GraphicalModel& model);
+nlohmann::json draw_graph(const Dependencies& dependencies);
 
-/// The data's `margins` against the model's: `dots` for all terms, and `bars` for each column.
-nlohmann::json compare_margins(const GraphModel& model, const graphs::Tables& margins);
+/// The data's shares against the model's: `dots` for all terms, and `bars` for each column.
+nlohmann::json compare_margins(const Model& model, const std::vector<Margin>& margins);
 
 }  // namespace ergon::report

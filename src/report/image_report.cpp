@@ -1,4 +1,4 @@
-#include "report/image_report.hpp"
+#include "report/report.hpp"
 
 #include <arrow/util/base64.h>
 
@@ -7,8 +7,6 @@
 #include "io/images.hpp"
 #include "io/pictures.hpp"
 #include "report/page.hpp"
-
-#include "archive/parts.hpp"
 
 namespace ergon::report {
 namespace {
@@ -26,13 +24,12 @@ nlohmann::json picture(const std::string& caption, const Tensor& image) {
           {"png", arrow::util::base64_encode(io::encode_png(io::to_pixels(shown)))}};
 }
 
-nlohmann::json describe_prior(const ImagePrior& prior, const std::string& title) {
-  nlohmann::json text = {
-      {"title", title}, {"pictures", nlohmann::json::array()}, {"lines", nlohmann::json::array()}};
-  for (const auto& [noise, weight] : Parts::of(prior).map_weights)
+nlohmann::json describe_prior(const ImagePrior& prior) {
+  nlohmann::json text = {{"pictures", nlohmann::json::array()}, {"lines", nlohmann::json::array()}};
+  for (const auto& [noise, weight] : prior.stored().map_weights)
     text["weights"].push_back(
         {{"noise", fmt::format("{:.3g}", noise)}, {"weight", fmt::format("{:.3g}", weight)}});
-  if (const auto* experts = dynamic_cast<const HasFilterBank*>(Parts::of(prior).potential.get())) {
+  if (const auto* experts = dynamic_cast<const HasFilterBank*>(prior.stored().potential.get())) {
     const auto [filters, weights] = experts->filter_bank();
     const auto sorted = filters.index_select(0, weights.argsort(0, /*descending=*/true));
     text["filters"] =
@@ -54,11 +51,11 @@ std::string render(const ImagePrior& prior, const Options& options) {
     throw bad_input(
         "an image prior's report takes no data. To score images, use eval; for a restoration's "
         "page, solve --report.");
-  auto text = describe_prior(prior, options.title);
+  auto text = describe_prior(prior);
   text["pictures"].push_back(picture(
-      "Samples", io::tile(prior.sample(std::min<std::int64_t>(64, Parts::of(prior).pool.size(0)),
+      "Samples", io::tile(prior.sample(std::min<std::int64_t>(64, prior.stored().pool.size(0)),
                                        options.seed))));
-  return make_page(prior.summary(), kBody, text);
+  return make_page(options, prior.summary(), kBody, text);
 }
 
 std::vector<Finding> findings(const Solution& solution) {
@@ -73,12 +70,12 @@ std::vector<Finding> findings(const Solution& solution) {
 
 std::string render(const ImagePrior& prior, const Solution& solution,
                    const std::vector<std::pair<std::string, Tensor>>& pictures,
-                   const std::vector<Finding>& lines, const std::string& title) {
-  auto text = describe_prior(prior, title);
+                   const std::vector<Finding>& lines, const Options& options) {
+  auto text = describe_prior(prior);
   for (const auto& [topic, finding] : lines)
     text["lines"].push_back({{"topic", topic}, {"text", finding}});
   for (const auto& notice : solution.notices)
-    text["lines"].push_back({{"topic", "Note"}, {"text", notice}});
+    text["lines"].push_back({{"topic", "Note"}, {"text", options.phrase(notice)}});
   for (const auto& [caption, image] : pictures) text["pictures"].push_back(picture(caption, image));
   text["pictures"].push_back(
       picture(solution.deviation.defined() ? "The posterior mean" : "The MAP", solution.estimate));
@@ -88,7 +85,7 @@ std::string render(const ImagePrior& prior, const Solution& solution,
         picture(fmt::format("The posterior's standard deviation; white is {:.3g}", scalar(top)),
                 solution.deviation / top));
   }
-  return make_page(prior.summary(), kBody, text);
+  return make_page(options, prior.summary(), kBody, text);
 }
 
 }  // namespace ergon::report

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphical/crf_model.hpp"
+#include "archive/row_model.hpp"
 #include "io/table_reader.hpp"
 #include "report/tagging_scores.hpp"
 
@@ -8,7 +8,7 @@ namespace ergon::report {
 
 /// Adds a table CRF's best labels for a block, named as `column = level`. A missing label is not
 /// scored, and one that training did not see is wrong.
-inline void score_labels(const CrfModel& model, const io::RowReader::Block& block,
+inline void score_labels(const RowModel& model, const io::RowReader::Block& block,
                          chains::Scorecard& card) {
   const auto best = model.best(block.rows);
   const auto guessed = best.accessor<double, 2>();
@@ -17,7 +17,7 @@ inline void score_labels(const CrfModel& model, const io::RowReader::Block& bloc
   for (std::int64_t i = 0; i < best.size(0); ++i) {
     std::vector<std::string> truth;
     std::vector<std::string> guesses;
-    for (const auto j : values_of<std::int64_t>(model.labels)) {
+    for (const auto j : values_of<std::int64_t>(model.targets)) {
       if (std::isnan(given[i][j]) && !unseen[i][j]) continue;
       const auto name = [&](double level) {
         return fmt::format(

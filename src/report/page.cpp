@@ -2,8 +2,6 @@
 
 #include <inja/inja.hpp>
 
-#include "report/verdict.hpp"
-
 namespace ergon::report {
 namespace {
 
@@ -25,11 +23,14 @@ constexpr std::string_view kStyle =
 
 }  // namespace
 
-std::string make_page(const Summary& summary, std::string_view body, nlohmann::json text,
-                      std::string_view script) {
-  text.update({{"conclusion", conclusion(summary)},
+std::string make_page(const Options& options, const Summary& summary, std::string_view body,
+                      nlohmann::json text, std::string_view script) {
+  text.update({{"title", options.title},
+               {"conclusion", options.phrase(conclusion(summary))},
                {"sound", is_sound(summary)},
-               {"notices", summary.notices}});
+               {"notices", nlohmann::json::array()}});
+  for (const auto& notice : summary.notices) text["notices"].push_back(options.phrase(notice));
+
   for (const auto& [topic, finding] : findings(summary))
     text["findings"].push_back({{"topic", topic}, {"text", finding}});
   inja::Environment environment;

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ergon/summary.hpp"
+#include "report/report.hpp"
 
 // Users' text reaches a page only through a template, which escapes it. The script gets numbers
 // alone.
@@ -10,7 +10,7 @@ namespace ergon::report {
 
 /// A whole page: the title, the verdict and any graph, then the template `body` filled in from
 /// `text`, then `script`.
-std::string make_page(const Summary& summary, std::string_view body, nlohmann::json text,
-                      std::string_view script = {});
+std::string make_page(const Options& options, const Summary& summary, std::string_view body,
+                      nlohmann::json text, std::string_view script = {});
 
 }  // namespace ergon::report

@@ -3,14 +3,11 @@
 #include "archive/summary_json.hpp"
 #include "core/errors.hpp"
 #include "core/text/names.hpp"
-#include "report/crf_report.hpp"
 #include "report/graph_view.hpp"
 #include "report/page.hpp"
 #include "report/parameters.hpp"
 #include "report/slice.hpp"
 #include "report/survey.hpp"
-
-#include "archive/parts.hpp"
 
 namespace ergon::report {
 namespace {
@@ -119,13 +116,13 @@ json explain_rows(const Model& model, const Survey& survey) {
 }
 
 Tensor chosen_pair(const Model& model, const std::vector<std::string>& names, const Tensor& draws) {
-  if (names.size() != 2) throw bad_input("--slice takes two columns, but got {}.", names.size());
+  if (names.size() != 2) throw bad_input("`slice` takes two columns, but got {}.", names.size());
   const auto positions = require_columns(model.columns(), names, "the model");
   if (std::ranges::any_of(positions, [&](auto j) { return !model.levels()[j].empty(); }))
-    throw bad_input("--slice names a categorical column. Choose two that are continuous.");
+    throw bad_input("`slice` names a categorical column. Choose two that are continuous.");
   auto pair = at::tensor(std::vector<std::int64_t>(positions.begin(), positions.end()));
   if ((draws == draws[0]).all(0).index_select(0, pair).any().item<bool>()) {
-    throw bad_input("--slice names a constant column. Choose two that vary.");
+    throw bad_input("`slice` names a constant column. Choose two that vary.");
   }
   return pair;
 }
@@ -142,28 +139,24 @@ class Page {
                                      : chosen_pair(model, options.slice, draws_)),
         survey_(survey_rows(model, options, generator_)),
         frame_(at::cat({survey_.sample, draws_})) {
-    text_ = {{"title", options.title},
-             {"columns", model.columns()},
-             {"has_data", !options.data.empty()}};
+    text_ = {{"columns", model.columns()}, {"has_data", !options.data.empty()}};
     add_findings();
     add_graph();
     add_comparisons();
     add_slice();
   }
 
-  [[nodiscard]] std::string html() const {
-    return make_page(model_->summary(), kPage, text_,
+  [[nodiscard]] std::string html(const Options& options) const {
+    return make_page(options, model_->summary(), kPage, text_,
                      fmt::format("const plots = {};\n{}", plots_.dump(), kScript));
   }
 
  private:
   void add_graph() {
-    const auto* parts = dynamic_cast<const GraphModel*>(&Parts::of(*model_));
-    if (parts == nullptr) return;
-    if (const auto graph = draw_graph(parts->variables(), parts->graphical);
-        !graph.is_null() && parts->family != "gaussian")
+    if (const auto graph = draw_graph(model_->stored().dependencies()); !graph.is_null())
       text_["graph"] = graph;
-    if (const auto margins = compare_margins(*parts, survey_.margins); !margins["bars"].empty())
+
+    if (const auto margins = compare_margins(*model_, survey_.margins); !margins["bars"].empty())
       text_["margins"] = margins;
   }
 
@@ -244,9 +237,8 @@ class Page {
 }  // namespace
 
 std::string render(const Model& model, const Options& options) {
-  if (const auto* crf = dynamic_cast<const CrfModel*>(&Parts::of(model)))
-    return render(model, *crf, options);
-  return Page(model, options).html();
+  return model.stored().has_targets() ? render_conditional(model, options)
+                                      : Page(model, options).html(options);
 }
 
 }  // namespace ergon::report

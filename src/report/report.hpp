@@ -3,23 +3,48 @@
 #include <functional>
 
 #include "ergon/io.hpp"
-#include "ergon/model.hpp"
+#include "ergon/solve.hpp"
+#include "ergon/tagger.hpp"
+#include "report/verdict.hpp"
+#include "training/progress_reporter.hpp"
 
 namespace ergon::report {
 
 struct Options {
-  std::string title;
-  std::filesystem::path data;  ///< If empty, the model's reference rows stand in for it.
-  TextFormat format;
-  std::string weights;             ///< A column of the data, or empty.
-  std::vector<std::string> slice;  ///< Two columns, or none.
+  std::string title = {};
+  std::filesystem::path data = {};  ///< If empty, the model's reference rows stand in for it.
+  TextFormat format = {};
+  std::string weights = {};             ///< A column of the data, or empty.
+  std::vector<std::string> slice = {};  ///< Two columns, or none.
   std::uint64_t seed = 0;
-  /// Told how many rows have been scored.
-  std::function<void(std::int64_t)> on_rows = [](std::int64_t) {};
-  std::function<void(const std::string&)> on_notice = [](const std::string&) {};
+  ProgressCallback progress = nullptr;
+  /// Rewrites how the verdict and the notices name options.
+  std::function<std::string(std::string_view)> phrase = [](std::string_view text) {
+    return std::string(text);
+  };
+
+  [[nodiscard]] ProgressReporter reporter() const { return {progress, nullptr}; }
 };
 
-/// One HTML page that needs no network.
+// Each page is one HTML file that needs no network.
+
 std::string render(const Model& model, const Options& options);
+
+/// A table CRF's page: its graph and strongest features, and its scores on any data.
+std::string render_conditional(const Model& model, const Options& options);
+
+/// A chain's page: its transitions and strongest features, and its scores on any data.
+std::string render(const Tagger& tagger, const Options& options);
+
+/// A prior's page: its filters, its weights and some samples.
+std::string render(const ImagePrior& prior, const Options& options);
+
+/// How a solve went, for a terminal or a page.
+std::vector<Finding> findings(const Solution& solution);
+
+/// A solution's page. `pictures` has the observation, if it is an image, and any clean image.
+std::string render(const ImagePrior& prior, const Solution& solution,
+                   const std::vector<std::pair<std::string, at::Tensor>>& pictures,
+                   const std::vector<Finding>& lines, const Options& options);
 
 }  // namespace ergon::report

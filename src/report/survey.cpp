@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include <set>
-#include "archive/parts.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
-#include "graphical/graph_model.hpp"
+#include "graphical/exact/graphical_model.hpp"
 #include "io/table_reader.hpp"
 
 namespace ergon::report {
@@ -82,33 +81,39 @@ class Surveyor {
 
 Survey survey_rows(const Model& model, const Options& options, Generator& generator) {
   Surveyor surveyor(model, generator);
-  const auto* graph = dynamic_cast<const GraphModel*>(&Parts::of(model));
+
   auto& survey = surveyor.survey;
-  if (graph != nullptr) survey.margins = graph->margins;
+  survey.margins = model.stored().margins();
   if (options.data.empty()) {
-    const auto& rows = Parts::of(model).held_out_rows;
+    const auto& rows = model.stored().held_out_rows;
     surveyor.add(rows, at::ones({rows.size(0)}, at::kDouble), [&](std::int64_t row) {
-      return fmt::format("{} {}", graph ? "stored row" : "held-out", row + 1);
+      return fmt::format("{} {}", model.summary().fit ? "stored row" : "held-out", row + 1);
     });
     return survey;
   }
 
-  std::ranges::fill(survey.margins, 0);
+  std::vector<graphs::Scope> scopes;
+  for (const auto& margin : survey.margins) scopes.push_back(margin.columns);
+  const graphs::FactorGraph graph(
+      graphs::Variables{.names = model.columns(), .levels = model.levels()}.sizes(), scopes);
+  graphs::Tables counts(graph.cells());
   io::RowReader reader(options.data, model.columns(), options.format, model.levels(),
                        options.weights);
-  if (const auto notice = reader.uncounted_notice()) options.on_notice(*notice);
+  if (const auto notice = reader.uncounted_notice()) options.reporter().notice(*notice);
   while (const auto block = reader.next()) {
     surveyor.add(block->rows, block->weights, [&](std::int64_t row) { return reader.place(row); });
     const graphs::Rows rows{.values = values_of(block->rows),
                             .width = model.columns().size(),
                             .weights = values_of(block->weights)};
-    if (graph != nullptr) graphs::count_rows(graph->graphical.graph, rows, survey.margins);
-    options.on_rows(survey.rows);
+    if (!scopes.empty()) graphs::count_rows(graph, rows, counts);
+    options.reporter().step("scoring rows", survey.rows);
   }
-  std::ranges::for_each(reader.notices(), options.on_notice);
+  options.reporter().report_notices(reader.notices());
   if (survey.weight == 0)
     throw bad_input("every row's weight is 0, so there is nothing to compare.");
-  if (graph != nullptr) graphs::normalise_factors(graph->graphical.graph, survey.margins);
+  graphs::normalise_factors(graph, counts);
+  for (std::size_t i = 0; i < scopes.size(); ++i)
+    std::ranges::copy(graph.added()[i].in(counts), survey.margins[i].data.begin());
   return survey;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/tensor.hpp"
+#include "archive/row_model.hpp"
 #include "report/report.hpp"
 
 namespace ergon::report {
@@ -10,7 +10,7 @@ struct Survey {
   std::int64_t rows = 0;
   double weight = 0;
   double surprising = 0;        ///< The weight of the rows with a p-value under 0.05.
-  std::vector<double> margins;  ///< For a graphical model: the share of each of its cells.
+  std::vector<Margin> margins;  ///< A graphical model's, beside these rows' own.
   Tensor sample;                ///< Rows drawn at random.
   Tensor strangest;             ///< The rows with the lowest p-values, lowest first.
   Tensor p_values;

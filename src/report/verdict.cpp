@@ -64,7 +64,7 @@ std::string doubts(const Summary& summary) {
   if (is_table && !summary.chains.mixed)
     text += " The training chains mixed slowly, so a better fit may exist.";
   if (summary.rollbacks > 0)
-    text += " Training was unstable: lower --learning-rate or --step-size.";
+    text += " Training was unstable: lower `learning_rate` or `step_size`.";
   return text;
 }
 

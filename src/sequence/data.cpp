@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "archive/stored_model.hpp"
+#include "archive/row_model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
@@ -22,7 +22,7 @@ ChainData::ChainData(const SequenceSource& source) {
   if (attributes.size() == 0)
     throw bad_input(
         "no item has an attribute. A line is a label, then attributes after tabs; for a table, "
-        "pass --labels.");
+        "pass `labels`.");
   if (longest * (labels.size() + chains::kernel::kWidest) > kMostLatticeCells)
     throw bad_input(
         "a sequence of {} items is past the limit for {} labels. End each sequence with an empty "
@@ -56,7 +56,7 @@ void ChainData::add(const Sequence& sequence) {
     if (labels.size() > kMostLabels) {
       throw bad_input(
           "there are more than the limit of {} labels, such as {}. The label is a line's first "
-          "field, or with --template its last.",
+          "field, or with `feature_template` its last.",
           kMostLabels, in_quotes(sequence.labels[t]));
     }
   }
@@ -73,7 +73,7 @@ std::vector<std::string> ChainData::doubts() const {
   if (labels.size() > 30 && 20 * labels.size() > items)
     all.push_back(
         fmt::format("There are {} labels for {} items, such as {}. If the label is the last "
-                    "column, pass --template.",
+                    "column, pass `feature_template`.",
                     labels.size(), items, in_quotes(labels.names().back())));
   if (items == corpus.size() && items >= 10)
     all.emplace_back("Every sequence has one item. An empty line ends a sequence.");

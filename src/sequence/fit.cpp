@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include <ATen/Parallel.h>
-#include "archive/parts.hpp"
 #include "core/limits.hpp"
 #include "inference/convex/penalised.hpp"
 #include "sequence/data.hpp"
@@ -19,16 +18,12 @@ constexpr std::int64_t kMostNetworkInputs = 4096;
 constexpr std::int64_t kFewestNeuralSequences = 20;
 constexpr std::int64_t kMostValidationSequences = 500;
 
-void check_options(const TaggerOptions& options) {
+void check_tagger(const TaggerOptions& options) {
+  check_options(options);
   check_penalty(options.penalty, options.method == "sml" || !options.hidden.empty());
-  if (options.method != "exact" && options.method != "sml")
-    throw bad_input("a CRF has no method {:?}. Choose exact or sml.", options.method);
   if (options.method == "sml" && !options.hidden.empty())
-    throw bad_input("a network is trained on the exact gradient. Leave --method out.");
-  if (!options.hidden.empty()) check_hidden(options.hidden);
-  if (options.steps)
-    require_within<std::int64_t>("the number of steps", *options.steps, 1, kMostSteps);
-  if (std::isnan(options.min_frequency)) throw bad_input("the minimum frequency is not a number.");
+    throw bad_input("a network is trained on the exact gradient. Leave `method` out.");
+  check_depth(options.hidden);
   require_utf8("the template", options.feature_template);
   if (!options.feature_template.empty())
     notation::FeatureTemplate(options.feature_template, "the template")
@@ -69,7 +64,7 @@ class ChainFit final : public TrainingHook {
     if (found_.negative > 0 && options.min_frequency == 0) {
       summary_.notices.push_back(
           fmt::format("As in CRFsuite, {} features whose values sum below zero are left out. "
-                      "--min-frequency=-1e300 keeps them.",
+                      "`min_frequency = -1e300` keeps them.",
                       found_.negative));
     }
     reporter_.report({.stage = "fitting",
@@ -87,7 +82,7 @@ class ChainFit final : public TrainingHook {
       problem.check(weights_, summary_);
     } else {
       problem.minimise(
-          weights_, options_->steps.value_or(kExactSteps),
+          weights_, options_->steps.value_or(defaults::kExactSteps),
           [&](std::int64_t step, double objective, auto) {
             if (step % 10 == 0) show(step);
             return reporter_.should_continue(
@@ -263,7 +258,7 @@ class ChainFit final : public TrainingHook {
                        {"seed", options_->seed},
                        {"threads", at::get_num_threads()}};
     model->prepare();
-    return Parts::into<Tagger>(model);
+    return Tagger(model);
   }
 
   const TaggerOptions* options_;
@@ -283,7 +278,7 @@ class ChainFit final : public TrainingHook {
 }  // namespace
 
 Tagger fit_tagger(const SequenceSource& source, const TaggerOptions& options) {
-  check_options(options);
+  check_tagger(options);
   const AutogradScope autograd;
   return ChainFit(source, options).run();
 }

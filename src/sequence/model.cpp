@@ -1,6 +1,5 @@
 #include "sequence/model.hpp"
 
-#include "archive/summary_json.hpp"
 #include "core/limits.hpp"
 
 namespace ergon {
@@ -84,7 +83,7 @@ std::vector<NamedFeature> strongest_features(const ChainModel& model, std::size_
   return strongest;
 }
 
-json ChainModel::describe() const {
+json ChainModel::own_description() const {
   json parameters = {{"features", json::array()}, {"transitions", json::object()}};
   for (const auto& [attribute, from, label, weight] :
        strongest_features(*this, kListedFeatures, [](std::size_t) { return true; })) {
@@ -99,8 +98,7 @@ json ChainModel::describe() const {
   auto hidden = json::array();
   for (std::size_t i = 1; network && i < network->layers().size(); ++i)
     hidden.push_back(network->layers()[i].weight.size(0));
-  return {{"format_version", kFormatVersion},
-          {"kind", "chain"},
+  return {{"kind", "chain"},
           {"labels", labels.names()},
           {"attributes", attributes.size()},
           {"features", weights.size()},
@@ -109,9 +107,7 @@ json ChainModel::describe() const {
 
             {"template", feature_template},
             {"template_columns", template_columns}}},
-          {"parameters", parameters},
-          {"settings", settings},
-          {"summary", summary}};
+          {"parameters", parameters}};
 }
 
 NamedTensors ChainModel::tensors() const {

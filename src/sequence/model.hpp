@@ -1,6 +1,6 @@
 #pragma once
 
-#include "archive/archive.hpp"
+#include "archive/stored_model.hpp"
 #include "core/text/vocabulary.hpp"
 #include "ergon/tagger.hpp"
 #include "sequence/lattice/weights.hpp"
@@ -10,16 +10,15 @@
 namespace ergon {
 
 /// The parts of a linear-chain CRF.
-struct ChainModel {
-  /// Throws if the archive's parts do not fit each other.
+struct ChainModel final : StoredModel {
   static std::shared_ptr<ChainModel> rebuild(const Archive& stored);
 
   /// Works out `laid_out` and `patterns`, once the rest is set.
   void prepare();
 
-  [[nodiscard]] nlohmann::json describe() const;
-  [[nodiscard]] NamedTensors tensors() const;
-  [[nodiscard]] std::string script() const;
+  [[nodiscard]] nlohmann::json own_description() const override;
+  [[nodiscard]] NamedTensors tensors() const override;
+  [[nodiscard]] std::string script() const override;
 
   Vocabulary labels;
   Vocabulary attributes;
@@ -28,10 +27,6 @@ struct ChainModel {
   std::shared_ptr<StateNetwork> network;  ///< Null for a linear model.
   std::string feature_template;
   std::int64_t template_columns = 0;
-  nlohmann::json settings;
-  Summary summary;
-  std::string archive;  ///< The file's bytes, for a model that came from one.
-
   chains::Weights laid_out;
   std::optional<notation::FeatureTemplate> patterns;
 };

@@ -1,12 +1,9 @@
 #include "ergon/tagger.hpp"
 
-#include "core/errors.hpp"
-#include "core/files.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
 #include "sequence/lattice/lattice.hpp"
 #include "sequence/model.hpp"
-#include "services/model_file.hpp"
 
 namespace ergon {
 namespace {
@@ -54,21 +51,15 @@ class Scored {
 
 }  // namespace
 
-Tagger Tagger::load(const std::filesystem::path& path) {
-  auto model = load_model(path);
-  if (auto* tagger = std::get_if<Tagger>(&model)) return std::move(*tagger);
-  throw bad_input("{}, and not a chain CRF.", what_it_is(path, model));
-}
-
-void Tagger::save(const std::filesystem::path& path) const { save_model(*parts_, path); }
+void Tagger::save(const std::filesystem::path& path) const { stored_->save(path); }
 
 std::vector<std::string> Tagger::tag(std::span<const Item> items) const {
-  Scored scored(*parts_, items);
+  Scored scored(*stored_, items);
   return scored.names_of(scored.lattice.best());
 }
 
 Tagging Tagger::explain(std::span<const Item> items) const {
-  Scored scored(*parts_, items);
+  Scored scored(*stored_, items);
   auto& lattice = scored.lattice;
   const auto path = lattice.best();
   Tagging tagging{
@@ -84,15 +75,15 @@ double Tagger::log_prob(std::span<const Item> items, std::span<const std::string
     throw bad_input("log_prob: there are {} labels for {} items.", labels.size(), items.size());
   std::vector<std::int32_t> path;
   for (const auto& label : labels) {
-    if (path.emplace_back(parts_->labels.find(label)) == Vocabulary::kUnknown) return -HUGE_VAL;
+    if (path.emplace_back(stored_->labels.find(label)) == Vocabulary::kUnknown) return -HUGE_VAL;
   }
-  Scored scored(*parts_, items);
+  Scored scored(*stored_, items);
   const double score = scored.lattice.score(path);
   return score - scored.lattice.marginalise();
 }
 
 std::vector<Item> Tagger::expand(const std::vector<std::vector<std::string>>& rows) const {
-  const auto& patterns = parts_->patterns;
+  const auto& patterns = stored_->patterns;
   if (!patterns) throw bad_input("expand: the model was fitted without a template.");
   for (const auto& row : rows) patterns->require_columns(row.size(), "A row");
   std::vector<Item> items;
@@ -101,9 +92,9 @@ std::vector<Item> Tagger::expand(const std::vector<std::vector<std::string>>& ro
 }
 
 std::vector<std::string> Tagger::labels() const {
-  return {parts_->labels.names().begin(), parts_->labels.names().end()};
+  return {stored_->labels.names().begin(), stored_->labels.names().end()};
 }
-const Summary& Tagger::summary() const { return parts_->summary; }
-std::string Tagger::describe() const { return parts_->describe().dump(); }
+const Summary& Tagger::summary() const { return stored_->summary; }
+std::string Tagger::describe() const { return stored_->describe().dump(); }
 
 }  // namespace ergon

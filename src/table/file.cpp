@@ -32,8 +32,7 @@ void check_limits(const Architecture& architecture, const SamplingPlan& drawing)
 
 }  // namespace
 
-std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std::string& bytes,
-                                                at::Device device) {
+std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored) {
   const auto& description = stored.description;
   const Architecture architecture = description.at("architecture");
   const SamplingPlan drawing = description.at("drawing");
@@ -45,7 +44,7 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std
   };
   std::shared_ptr<Potential> potential;
   if (architecture.potential == kScriptPotential) {
-    potential = load_script_potential(bytes);
+    potential = load_script_potential(stored.bytes);
   } else {
     const auto kind = find_potential(architecture.potential);
     TORCH_CHECK(kind.takes_hidden != architecture.hidden.empty());
@@ -62,7 +61,6 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored, const std
   for (const auto& [name, tensor] : tensors_of(*model)) tensor.set_data(stored.tensors.at(name));
   if (!description.contains("schema")) model->schema->recover_codecs();
 
-  potential->to(device);
   model->freeze();
   model->architecture = architecture;
   model->drawing = drawing;

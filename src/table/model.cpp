@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "archive/script_potential.hpp"
 #include "core/device.hpp"
 #include "sampling/jumps.hpp"
 
@@ -96,6 +97,22 @@ std::unique_ptr<Sampler> TableModel::make_sampler_for_draws(at::Device device) c
   }
   return with_jumps(make_sampler("mala", {.steps = drawing.steps, .step_size = drawing.step_size}),
                     jumps_from, drawing.jumps);
+}
+
+LatentSpace TableModel::latent_space(const Tensor& /*draws*/) const {
+  return {.target = std::make_shared<AutogradTarget>(*potential),
+          .quick_target = make_target(*potential),
+          .encode = std::bind_front(&Schema::encode, schema),
+          .decode = std::bind_front(&Schema::decode, schema),
+          .energy_offset = std::bind_front(&Schema::energy_offset, schema),
+          .proposal = proposal};
+}
+
+bool TableModel::move_to(at::Device device) {
+  if (architecture.potential == kScriptPotential) return false;
+  potential->to(device);
+  freeze();
+  return true;
 }
 
 void TableModel::freeze() {

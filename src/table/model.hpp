@@ -2,8 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "archive/archive.hpp"
-#include "archive/stored_model.hpp"
+#include "archive/row_model.hpp"
 #include "ergon/summary.hpp"
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
@@ -25,7 +24,7 @@ struct SamplingPlan {
 };
 
 /// The parts of a density over a table's rows.
-struct TableModel final : StoredModel, torch::nn::Module {
+struct TableModel final : RowModel, torch::nn::Module {
   TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
              std::shared_ptr<Density> density);
 
@@ -33,9 +32,7 @@ struct TableModel final : StoredModel, torch::nn::Module {
   [[nodiscard]] Tensor energy(const Tensor& x) const;
   [[nodiscard]] AutogradTarget target() const;
 
-  /// Throws if the archive's parts do not fit each other. `bytes` are the file's.
-  static std::shared_ptr<TableModel> rebuild(const Archive& stored, const std::string& bytes,
-                                             at::Device device);
+  static std::shared_ptr<TableModel> rebuild(const Archive& stored);
 
   // These need the model to be frozen.
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
@@ -53,6 +50,9 @@ struct TableModel final : StoredModel, torch::nn::Module {
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override { return tensors_of(*this); }
   [[nodiscard]] std::string script() const override;
+  [[nodiscard]] std::string header_code() const override;
+  [[nodiscard]] LatentSpace latent_space(const Tensor& draws) const override;
+  bool move_to(at::Device device) override;
   [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
 
   [[nodiscard]] std::unique_ptr<Sampler> make_sampler_for_draws(at::Device device = at::kCPU) const;

@@ -62,7 +62,7 @@ Tensor without_outliers(const Tensor& x, const std::vector<ColumnRange>& ranges,
     if (static_cast<double>(far.numel()) >
         std::max(2.0, kOutlierShare * static_cast<double>(x.size(0)))) {
       notices.push_back(
-          fmt::format("{} They are modelled. If they mean \"no reading\", pass --missing {}.",
+          fmt::format("{} They are modelled. If they mean \"no reading\", pass `missing = {}`.",
                       found, scalar(far[0])));
       continue;
     }

@@ -8,12 +8,12 @@ namespace ergon {
 ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef shape,
                                  bool own_potential)
     : kind(own_potential ? PotentialKind{.name = kScriptPotential}
-                         : find_potential(options.potential.value_or("neural"))),
-      base(find_in(base_kinds(), options.base.value_or("mixture"), "base")),
-      method{.loss = find_loss(options.objective.value_or("contrastive")),
-             .loss_settings = {.batch = options.batch.value_or(256),
-                               .noise = options.noise.value_or(0.05)},
-             .sampler = options.sampler.value_or("mala"),
+                         : find_potential(options.potential.value_or(defaults::kPotential))),
+      base(find_in(base_kinds(), options.base.value_or(defaults::kBase), "base")),
+      method{.loss = find_loss(options.objective.value_or(defaults::kObjective)),
+             .loss_settings = {.batch = options.batch.value_or(defaults::kBatch),
+                               .noise = options.noise.value_or(defaults::kNoise)},
+             .sampler = options.sampler.value_or(defaults::kSampler),
              .sampler_settings = {.step_size = options.step_size, .adaptive = !options.step_size},
              .learning_rate = options.learning_rate.value_or(kind.learning_rate)},
       columns(column_names(options.columns, shape, kMostColumns)),
@@ -24,20 +24,21 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
                                        : 0)) {
   // Without jumps, Langevin steps have all of the mixing to do.
   method.sampler_settings.steps = options.chain_steps.value_or(jumps > 0 ? 3 : 12);
-  check_training(options);
   Ranks(options.team).require_enough(method.loss_settings.batch, "rows in a batch");
   if (options.noise && !method.loss.adds_noise)
     throw bad_input("the objective {} adds no noise to a table. Leave that unset.",
                     method.loss.name);
   if (method.loss.is_for_images || options.crop)
     throw bad_input("crops and the objective map are for images, and this data is a table.");
-  if (!options.hidden.empty()) check_hidden(options.hidden);
+  check_depth(options.hidden);
   if (kind.takes_hidden) {
-    hidden = options.hidden.empty() ? std::vector<std::int64_t>{128, 128} : options.hidden;
+    hidden = options.hidden.empty()
+                 ? std::vector(defaults::kHidden.begin(), defaults::kHidden.end())
+                 : options.hidden;
   } else if (!options.hidden.empty()) {
     notices.emplace_back("The hidden layers are not used: this potential takes no widths.");
   }
-  require_within<std::int64_t>("the number of jumps", jumps, 0, 100);
+
   if (has_base()) return;
   base = find_in(base_kinds(), "gaussian", "base");
   if (options.base)

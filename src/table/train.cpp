@@ -1,6 +1,5 @@
 #include "ergon/train.hpp"
 
-#include "archive/parts.hpp"
 #include "density/mixture_em.hpp"
 #include "sampling/jumps.hpp"
 #include "table/assessment.hpp"
@@ -128,7 +127,7 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
   }
   calibrate(*model, *base, data, run.generator);
   run.reporter.report_notices(summary.notices, "normalising");
-  return {.model = Parts::into<Model>(model), .summary = summary};
+  return {.model = Model(model), .summary = summary};
 }
 
 }  // namespace

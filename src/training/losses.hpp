@@ -1,12 +1,13 @@
 #pragma once
 
+#include "core/options.hpp"
 #include "sampling/sampler.hpp"
 #include "training/examples.hpp"
 
 namespace ergon {
 
 struct LossSettings {
-  std::int64_t batch = 256;
+  std::int64_t batch = defaults::kBatch;
   double noise = 0.1;     ///< The deviation that the denoising objectives add.
   std::int64_t side = 0;  ///< Of the square images that the rows are, if they are.
 };

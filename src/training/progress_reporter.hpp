@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/ranks.hpp"
+#include "ergon/error.hpp"
 #include "training/hook.hpp"
 
 namespace ergon {
@@ -17,6 +18,14 @@ class ProgressReporter final : public TrainingHook {
   void report(const Progress& progress) {
     if (!progress.notice.empty()) reported_.emplace(progress.notice);
     if (progress_ && !progress_(progress)) stopped_ = true;
+  }
+
+  void notice(std::string_view text) { report({.stage = {}, .notice = text}); }
+
+  /// For work that has no partial result: throws once the user has asked to stop.
+  void step(std::string_view stage, std::int64_t done, std::int64_t total = 0) {
+    report({.stage = stage, .done = done, .total = total});
+    if (stopped_) throw Error(Error::Kind::interrupted, "interrupted; nothing was written.");
   }
 
   /// Those that have not been reported yet.

@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include "archive/summary_json.hpp"
+#include "core/options.hpp"
 
 namespace ergon {
 
@@ -26,6 +27,7 @@ TrainingRun::TrainingRun(const TrainOptions& options)
       settings{
           {"steps", or_null(options.steps)},  {"time_limit", nullptr}, {"seed", options.seed},
           {"threads", at::get_num_threads()}, {"ranks", ranks.size()}, {"device", device.str()}} {
+  check_options(options);
   if (options.time_limit) settings["time_limit"] = options.time_limit->count();
 }
 

@@ -1,8 +1,7 @@
 #include <caffe2/serialize/inline_container.h>
 
 #include "archive/archive.hpp"
-#include "archive/parts.hpp"
-#include "archive/stored_model.hpp"
+#include "archive/row_model.hpp"
 #include "models/registry.hpp"
 #include "tests/support/support.hpp"
 
@@ -90,7 +89,7 @@ TEST_F(ModelFile, PValuesAreUniformOnFreshRows) {
 
 TEST_F(ModelFile, RoundingDoesNotMoveAReferenceRowsPValue) {
   const auto& model = moons_model();
-  const auto& rows = Parts::of(model).held_out_rows;
+  const auto& rows = model.stored().held_out_rows;
   EXPECT_TRUE(model.p_value(rows * (1 + 1e-14)).equal(model.p_value(rows * (1 - 1e-14))));
 }
 

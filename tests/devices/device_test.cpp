@@ -3,7 +3,7 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include "sampling/sampler.hpp"
-#include "services/model_file.hpp"
+#include "services/load.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/simulated_device.hpp"
 
@@ -58,7 +58,7 @@ TEST_P(OnDevice, EveryWayToTrainKeepsToTheDevice) {
         images, {.potential = potential, .chain_steps = 2, .steps = 3, .device = name});
     EXPECT_EQ(prior.summary().rollbacks, 0);
     prior.save(folder / "p.pt");
-    const auto moved = std::get<ImagePrior>(load_model(folder / "p.pt", find_device(name)));
+    const auto moved = std::get<ImagePrior>(load_model(folder / "p.pt", name));
     EXPECT_TRUE(near(moved.energy(at::stack(images)), prior.energy(at::stack(images)), 1e-2));
     EXPECT_TRUE(moved.sample(2).isfinite().all().item<bool>());
   }
@@ -66,7 +66,7 @@ TEST_P(OnDevice, EveryWayToTrainKeepsToTheDevice) {
 
 TEST_P(OnDevice, ACpusModelScoresAndDraws) {
   moons_model().save(folder / "m.pt");
-  const auto moved = std::get<Model>(load_model(folder / "m.pt", find_device(name)));
+  const auto moved = std::get<Model>(load_model(folder / "m.pt", name));
   const auto x = toy_rows("moons", 2000, 1);
   EXPECT_TRUE(near(moved.log_prob(x), moons_model().log_prob(x), 1e-9));
   EXPECT_TRUE(near(moved.score(x), moons_model().score(x), 1e-9));

@@ -107,7 +107,7 @@ TEST(Field, AWideGraphGoesToChainsAndIsRefusedByExactMethods) {
 
   options.method = "ipf";
   EXPECT_THAT(refusal([&] { std::ignore = fit(x, options); }),
-              AllOf(HasSubstr("tree width 27"), HasSubstr("--method sml")));
+              AllOf(HasSubstr("tree width 27"), HasSubstr("`method = sml`")));
 }
 
 }  // namespace

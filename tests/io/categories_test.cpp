@@ -34,7 +34,8 @@ TEST_F(Categories, SavedFormsOfWordsGiveTheCleanTable) {
     EXPECT_EQ(table.levels, (Levels{{"big", "small"}, {"New York", "Rome"}}));
     EXPECT_THAT(to_vector(table.rows), ElementsAre(0, 0, 1, 1, 0, 1, 1, 0));
   }
-  EXPECT_THAT(fault("big,Oslo\nsmall,Rome\nbig,Rome\n"), HasSubstr("--header or --no-header"));
+  EXPECT_THAT(fault("big,Oslo\nsmall,Rome\nbig,Rome\n"),
+              HasSubstr("`header = true` or `header = false`"));
 }
 
 TEST_F(Categories, NumbersSortAndMergeAndCodesDoNot) {
@@ -55,7 +56,7 @@ TEST_F(Categories, EitherKindIsJudgedByItsCellsUnlessTold) {
 }
 
 TEST_F(Categories, CountsAreNeverTakenForAColumnByAccident) {
-  EXPECT_THAT(fault("a,Freq\nx,5\ny,2\n"), HasSubstr("--weights \"Freq\""));
+  EXPECT_THAT(fault("a,Freq\nx,5\ny,2\n"), HasSubstr("`weights = \"Freq\"`"));
   EXPECT_THAT(to_vector(read("a,Freq\nx,5\ny,2\n", {.weights = "freq"}).weights),
               ElementsAre(5, 2));
   EXPECT_THAT(fault("a,n\nx,5\ny,-2\n", {.weights = "n"}),

@@ -61,25 +61,25 @@ TEST(TextTables, AFileWithoutAHeaderKeepsItsFirstRow) {
 
 TEST(TextTables, AnAmbiguousFileNamesTheOptionThatSettlesIt) {
   const auto* grouped = "a;b\n1,500;2\n2,250;3\n";
-  EXPECT_THAT(refusal_of(grouped), AllOf(HasSubstr("line 2"), HasSubstr("--decimal")));
+  EXPECT_THAT(refusal_of(grouped), AllOf(HasSubstr("line 2"), HasSubstr("`decimal")));
   EXPECT_EQ(scalar(read_text(grouped, {.format = {.decimal = '.'}}).rows[0][0]), 1500);
   EXPECT_EQ(scalar(read_text(grouped, {.format = {.decimal = ','}}).rows[0][0]), 1.5);
 
   const auto* years = "2019,2020\n1.5,-20\n0.25,3e3\n7,.125\n";
-  EXPECT_THAT(refusal_of(years), HasSubstr("--no-header"));
+  EXPECT_THAT(refusal_of(years), HasSubstr("`header = false`"));
   EXPECT_THAT(read_text(years, {.format = {.header = true}}).columns, ElementsAre("2019", "2020"));
   EXPECT_EQ(read_text(years, {.format = {.header = false}}).rows.size(0), 4);
 
   const auto* titled = "Plant,North\na,b\n1.5,-20\n0.25,3e3\n7,.125\n";
-  EXPECT_THAT(refusal_of(titled), HasSubstr("--skip-lines 1"));
+  EXPECT_THAT(refusal_of(titled), HasSubstr("`skip_lines = 1`"));
   EXPECT_TRUE(near(read_text(titled, {.format = {.skip_lines = 1}}).rows, clean_rows(), 0));
 
   EXPECT_THAT(read_text("2,north,south\n1.5,2,3\n4,5,6.5\n").notices,
-              Contains(HasSubstr("--skip-lines 1")));
-  EXPECT_THAT(refusal_of("3,wide\n1.5,2,3,7\n4,5,6.5,1\n0,2,1,5\n"), HasSubstr("--skip-lines"));
+              Contains(HasSubstr("`skip_lines = 1`")));
+  EXPECT_THAT(refusal_of("3,wide\n1.5,2,3,7\n4,5,6.5,1\n0,2,1,5\n"), HasSubstr("`skip_lines`"));
 
-  EXPECT_THAT(refusal_of("a\n1,5\n2,25\n"), HasSubstr("--delimiter"));
-  EXPECT_THAT(refusal_of("1.5,oops\n2.5,3\n4,5.5\n"), HasSubstr("--header"));
+  EXPECT_THAT(refusal_of("a\n1,5\n2,25\n"), HasSubstr("`delimiter"));
+  EXPECT_THAT(refusal_of("1.5,oops\n2.5,3\n4,5.5\n"), HasSubstr("`header"));
 }
 
 TEST(TextTables, ABadCellIsNamedWithItsLineAndColumn) {
@@ -89,7 +89,7 @@ TEST(TextTables, ABadCellIsNamedWithItsLineAndColumn) {
           R"(t.csv, line 5, column "b": "12,4 bar" is not a number. Fix the cell, or pass --ignore "b".)"));
   EXPECT_THAT(refusal_of("a,b\n1,2\n3,-inf\n"), AllOf(HasSubstr("line 3"), HasSubstr("infinite")));
   EXPECT_THAT(refusal_of("a,b\n1,2\n3,1e999\n"), HasSubstr("infinite"));
-  EXPECT_THAT(refusal_of("a,b\n1.5,2.5\n3.5,\"1,234\"\n"), HasSubstr("--decimal"));
+  EXPECT_THAT(refusal_of("a,b\n1.5,2.5\n3.5,\"1,234\"\n"), HasSubstr("`decimal"));
   EXPECT_THAT(refusal_of("a,b\n1,2\n3\n5,6\n"), HasSubstr("line 3: the row has 1 cell"));
   EXPECT_THAT(refusal_of("a,b\n1,2\n3,4,5\n6,7\n"), HasSubstr("line 3: the row has 3 cells"));
   EXPECT_THAT(refusal_of("a,b\n1,x\n2,\"y\n3,z\n4,w\"\n5,v\n"),

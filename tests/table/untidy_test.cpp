@@ -99,7 +99,7 @@ TEST(Outliers, SpareHeavyTailsAndCommonFarValues) {
   std::vector<std::string> notices;
   EXPECT_TRUE(without_outliers(x, column_ranges(x), {"tail", "flag", "sensor"}, notices).equal(x));
   EXPECT_THAT(notices,
-              ElementsAre(AllOf(HasSubstr("\"sensor\" has 250"), HasSubstr("--missing -9999"))));
+              ElementsAre(AllOf(HasSubstr("\"sensor\" has 250"), HasSubstr("`missing = -9999`"))));
 }
 
 TEST(UntidyColumns, ACopyIsFoundWhenNoRowIsComplete) {

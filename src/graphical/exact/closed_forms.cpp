@@ -65,7 +65,7 @@ void estimate_table(const Variables& variables, const Factor& factor, Estimator 
       if (mass < 0) {
         throw bad_input(
             "the posterior has no mode: ({}) has a count of {} and a Dirichlet value of {}, which "
-            "sum to less than 1. Raise --dirichlet to 1, or use --estimate mean.",
+            "sum to less than 1. Raise `prior.dirichlet` to 1, or use `estimate = mean`.",
             variables.spell(factor, i), counts[i], added[i - first] + 1);
       }
       table[i] = total > 0 ? std::log(mass / total) : -std::log(levels);
@@ -177,7 +177,7 @@ DirectedFit fit_network(const Variables& variables, const std::vector<Node>& nod
       if (!variables.is_continuous(parent)) continue;
       throw bad_input(
           "the categorical column {} has the continuous parent {}. Turn the arc round, or pass "
-          "--categorical or --continuous.",
+          "`categorical` or `continuous`.",
           in_quotes(variables.names[node.variable]), in_quotes(variables.names[parent]));
     }
     families.emplace_back(node.parents).push_back(node.variable);

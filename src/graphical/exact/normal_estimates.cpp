@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "core/errors.hpp"
+#include "core/options.hpp"
 #include "core/text/names.hpp"
 
 namespace ergon::graphs {
@@ -50,7 +51,7 @@ NormalEstimates::NormalEstimates(const Variables& variables, const Scope& column
       pooled_(&pooled),
       estimator_(estimator),
       prior_(&prior),
-      count_(prior.count.value_or(0.01)) {}
+      count_(prior.count.value_or(defaults::kPriorCount)) {}
 
 /// Lists in a prior have one value, or one for each continuous variable.
 double NormalEstimates::for_column(const std::vector<double>& values, std::size_t i,
@@ -69,13 +70,13 @@ double NormalEstimates::divisor(double rows, double for_mode, double for_mean) c
   if (estimator_ == Estimator::mle) return rows;
   const double total = rows + (estimator_ == Estimator::map ? for_mode : for_mean);
   if (total > 0) return total;
-  throw bad_input("the variance has no posterior mean with so few rows. Use --estimate map.");
+  throw bad_input("the variance has no posterior mean with so few rows. Use `estimate = map`.");
 }
 
 std::optional<Line> NormalEstimates::last_line(Moments moments) const {
   const auto last = columns_->size() - 1;
   const double rows = moments.weight;
-  const double shape = prior_->shape.value_or(1);
+  const double shape = prior_->shape.value_or(defaults::kPriorShape);
   if (estimator_ != Estimator::mle) {
     auto centre = pooled_->mean;
     centre[last] = for_column(prior_->mean, last, centre[last]);
@@ -130,7 +131,7 @@ Error NormalEstimates::singular(const Moments& moments) const {
   return bad_input(
       "the covariance is singular: over {:g} rows, {} {}. Leave it out, add rows, or {}.",
       pooled_->weight, in_quotes(variables_->names[(*columns_)[column]]), cause,
-      estimator_ == Estimator::mle ? "use --estimate map" : "raise --prior-scale");
+      estimator_ == Estimator::mle ? "use `estimate = map`" : "raise `prior.scale`");
 }
 
 }  // namespace ergon::graphs

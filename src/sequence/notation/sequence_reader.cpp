@@ -68,7 +68,7 @@ void SequenceReader::read_attributes(std::string_view line, Sequence& sequence) 
   if (line.empty() && first.find(' ') != std::string_view::npos) {
     throw lines_.error(
         fmt::format("{} has spaces and no tabs. CRFsuite's format separates with tabs, and a file "
-                    "of columns needs --template when it is fitted",
+                    "of columns needs `feature_template` when it is fitted",
                     in_quotes(first)));
   }
   if (first.empty() && format_.needs_labels)

@@ -1,13 +1,11 @@
 #include "ergon/model.hpp"
 
-#include "core/errors.hpp"
-#include "core/files.hpp"
-#include "services/model_file.hpp"
+#include "archive/row_model.hpp"
 
 namespace ergon {
 namespace {
 
-Tensor checked_rows(const StoredModel& model, const Tensor& x, std::string_view operation) {
+Tensor checked_rows(const RowModel& model, const Tensor& x, std::string_view operation) {
   if (x.dim() != 2 || x.size(1) != std::ssize(model.columns) || !x.is_floating_point()) {
     throw bad_input("{}: x must be [N, {}] floats, but it is {} {}.", operation,
                     model.columns.size(), c10::str(x.sizes()), c10::toString(x.scalar_type()));
@@ -17,7 +15,7 @@ Tensor checked_rows(const StoredModel& model, const Tensor& x, std::string_view 
   return rows;
 }
 
-Tensor energies(const StoredModel& model, const Tensor& x, std::string_view operation) {
+Tensor energies(const RowModel& model, const Tensor& x, std::string_view operation) {
   return model.marginal_energy(checked_rows(model, x, operation));
 }
 
@@ -27,43 +25,35 @@ void check_count(std::int64_t count) {
 
 }  // namespace
 
-Model Model::load(const std::filesystem::path& path) {
-  auto loaded = load_model(path);
-  if (auto* model = std::get_if<Model>(&loaded)) return std::move(*model);
-  throw bad_input("{}, and not a model of a table's rows. It works with {}, eval, info and report.",
-                  what_it_is(path, loaded),
-                  std::holds_alternative<Tagger>(loaded) ? "tag" : "solve, sample");
-}
-
-void Model::save(const std::filesystem::path& path) const { save_model(*parts_, path); }
+void Model::save(const std::filesystem::path& path) const { stored_->save(path); }
 
 Tensor Model::energy(const Tensor& x) const {
-  return energies(*parts_, x, "energy").to(x.options());
+  return energies(*stored_, x, "energy").to(x.options());
 }
 
 Tensor Model::score(const Tensor& x) const {
-  return parts_->marginal_score(checked_rows(*parts_, x, "score")).to(x.options());
+  return stored_->marginal_score(checked_rows(*stored_, x, "score")).to(x.options());
 }
 
 Tensor Model::log_prob(const Tensor& x) const {
-  const auto& log_z = parts_->summary.log_z;
+  const auto& log_z = stored_->summary.log_z;
   if (!log_z.trusted) {
     throw bad_input(
         "log_prob: this model's log Z cannot be trusted, because {}. Use energy or "
         "p_value.",
         log_z.doubt);
   }
-  return (-energies(*parts_, x, "log_prob") - log_z.value).to(x.options());
+  return (-energies(*stored_, x, "log_prob") - log_z.value).to(x.options());
 }
 
 Tensor Model::p_value(const Tensor& x) const {
-  return parts_->marginal_p_value(checked_rows(*parts_, x, "p_value")).to(x.options());
+  return stored_->marginal_p_value(checked_rows(*stored_, x, "p_value")).to(x.options());
 }
 
 Tensor Model::sample(std::int64_t count, std::uint64_t seed) const {
   check_count(count);
   auto generator = seeded_generator(seed);
-  return parts_->sample(count, generator);
+  return stored_->sample(count, generator);
 }
 
 Tensor Model::sample(std::int64_t count, const Tensor& given, std::uint64_t seed) const {
@@ -71,16 +61,16 @@ Tensor Model::sample(std::int64_t count, const Tensor& given, std::uint64_t seed
   if (at::atleast_2d(given).size(0) != 1)
     throw bad_input("sample: given must be one row, but it is {}.", c10::str(given.sizes()));
   auto generator = seeded_generator(seed);
-  return parts_->sample_given(checked_rows(*parts_, at::atleast_2d(given), "sample"), count,
-                              generator);
+  return stored_->sample_given(checked_rows(*stored_, at::atleast_2d(given), "sample"), count,
+                               generator);
 }
 
 Imputation Model::impute(const Tensor& x, double level) const {
   if (std::isnan(level) || level <= 0 || level >= 1)
     throw bad_input("impute: the level is {}, but it must be between 0 and 1.", level);
-  const auto rows = checked_rows(*parts_, x, "impute");
+  const auto rows = checked_rows(*stored_, x, "impute");
   const auto incomplete = incomplete_rows(rows);
-  const auto filled = parts_->impute(rows.index_select(0, incomplete), level);
+  const auto filled = stored_->impute(rows.index_select(0, incomplete), level);
   const auto merged = [&](const Tensor& some) {
     return rows.index_copy(0, incomplete, some).to(x.options());
   };
@@ -93,14 +83,14 @@ Imputation Model::impute(const Tensor& x, double level) const {
 }
 
 Tensor Model::best(const Tensor& x) const {
-  return parts_->best(checked_rows(*parts_, x, "best")).to(x.options());
+  return stored_->best(checked_rows(*stored_, x, "best")).to(x.options());
 }
 
-const std::vector<std::string>& Model::columns() const { return parts_->columns; }
+const std::vector<std::string>& Model::columns() const { return stored_->columns; }
 
-const Levels& Model::levels() const { return parts_->levels; }
-const Summary& Model::summary() const { return parts_->summary; }
+const Levels& Model::levels() const { return stored_->levels; }
+const Summary& Model::summary() const { return stored_->summary; }
 
-std::string Model::describe() const { return parts_->describe().dump(); }
+std::string Model::describe() const { return stored_->describe().dump(); }
 
 }  // namespace ergon

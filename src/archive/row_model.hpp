@@ -1,0 +1,90 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "archive/stored_model.hpp"
+#include "core/rows.hpp"
+#include "ergon/model.hpp"
+#include "sampling/target.hpp"
+
+namespace ergon {
+
+/// Which columns depend on which.
+struct Dependencies {
+  struct Edge {
+    std::int64_t from = 0;
+    std::int64_t to = 0;
+    double strength = 0;  ///< Of the strongest term that has both.
+  };
+
+  std::vector<std::string> names;
+  std::vector<Edge> edges;  ///< Strongest first.
+  bool directed = false;
+};
+
+/// The shares of each combination of some categorical columns, whose last varies fastest.
+struct Margin {
+  std::vector<std::size_t> columns;
+  std::vector<double> data;
+  std::vector<double> model;
+};
+
+/// A model in coordinates z where it is about round. The model must outlive it.
+struct LatentSpace {
+  std::shared_ptr<Target> target;        ///< The density of z, in float64.
+  std::shared_ptr<Target> quick_target;  ///< The same, but it may compute in float32.
+  AutogradTarget::Function encode;
+  AutogradTarget::Function decode;
+  AutogradTarget::Function energy_offset;  ///< Of x: what its energy has more than z's.
+  std::shared_ptr<Density> proposal =
+      nullptr;  ///< For jumps between modes, if there can be several.
+};
+
+/// What every model of a table's rows is and does. `x` is checked, float64 and in the data's
+/// units, and may have missing cells.
+struct RowModel : StoredModel {
+  [[nodiscard]] virtual Tensor marginal_energy(const Tensor& x) const = 0;
+  [[nodiscard]] virtual Tensor marginal_score(const Tensor& x) const = 0;
+  [[nodiscard]] virtual Tensor marginal_p_value(const Tensor& x) const = 0;
+
+  /// The same, when the rows' `energies` are already known.
+  [[nodiscard]] virtual Tensor p_value_at(const Tensor& x, const Tensor& /*energies*/) const {
+    return marginal_p_value(x);
+  }
+
+  [[nodiscard]] virtual Tensor sample(std::int64_t count, Generator& generator) const = 0;
+
+  /// `given` is one row.
+  [[nodiscard]] virtual Tensor sample_given(const Tensor& given, std::int64_t count,
+                                            Generator& generator) const = 0;
+  [[nodiscard]] virtual Imputation impute(const Tensor& x, double level) const = 0;
+
+  // These throw unless the model has `targets`.
+  [[nodiscard]] virtual Tensor best(const Tensor& x) const;
+  /// `[N, L]`: the probability of each level of each target, whose cells in `x` are missing.
+  [[nodiscard]] virtual Tensor level_probabilities(const Tensor& x) const { return best(x); }
+  /// What each row's other columns add to the energy of its targets.
+  [[nodiscard]] virtual Tensor context(const Tensor& x) const { return best(x); }
+
+  /// For a model whose columns are all continuous. `draws` are some of its own.
+  [[nodiscard]] virtual LatentSpace latent_space(const Tensor& draws) const;
+
+  // Empty for a model that has no graph.
+  [[nodiscard]] virtual Dependencies dependencies() const { return {}; }
+  [[nodiscard]] virtual std::vector<Margin> margins() const { return {}; }
+
+  /// The constants and the `evaluate` of an exported header. Throws if it cannot have one.
+  [[nodiscard]] virtual std::string header_code() const = 0;
+
+  [[nodiscard]] nlohmann::json describe() const final;
+  [[nodiscard]] bool has_targets() const { return targets.numel() > 0; }
+
+  std::vector<std::string> columns;
+  Levels levels;
+  /// The places of the columns that it models given the others. None if it models them all.
+  Tensor targets = at::empty({0}, at::kLong);
+  Tensor held_out_energies;  ///< Sorted.
+  Tensor held_out_rows;      ///< Some, to calibrate rows with missing cells.
+};
+
+}  // namespace ergon

@@ -1,0 +1,202 @@
+#include "core/options.hpp"
+
+#include "core/errors.hpp"
+#include "core/limits.hpp"
+#include "ergon/io.hpp"
+#include "ergon/solve.hpp"
+#include "ergon/tagger.hpp"
+
+namespace ergon {
+namespace {
+
+using fmt::format;
+using fmt::to_string;
+using namespace defaults;
+
+constexpr const char* kOwn = "the potential's own";
+
+void check_value(const Option& option, double value) {
+  if (option.range && !(value >= option.range->first && value <= option.range->second))
+    throw bad_input("`{}` is {}, but it must be from {} to {}.", option.name, value,
+                    option.range->first, option.range->second);
+}
+
+void check_value(const Option& option, const std::string& value) {
+  if (!option.choices.empty() && std::ranges::count(option.choices, value) == 0)
+    throw bad_input("`{}` is {:?}. Choose one of: {}.", option.name, value,
+                    fmt::join(option.choices, ", "));
+}
+
+void check_value(const Option& option, std::chrono::duration<double> value) {
+  check_value(option, value.count());
+}
+
+template <class Value>
+void check_value(const Option& option, const std::optional<Value>& value) {
+  if (value) check_value(option, *value);
+}
+
+template <class Value>
+void check_value(const Option& option, const std::vector<Value>& values) {
+  for (const auto& value : values) check_value(option, value);
+}
+
+}  // namespace
+
+void check_option(const Option& option) {
+  std::visit([&](const auto* field) { check_value(option, *field); }, option.field);
+}
+
+Option seed_option(std::uint64_t& seed) { return {"seed", &seed, "Seeds every random choice"}; }
+
+Option device_option(std::string& device) {
+  return {"device", &device, "Where to compute: cpu, cuda or cuda:N"};
+}
+
+Option weights_option(std::string& column) {
+  return {"weights", &column, "A column that says how many times each row counts"};
+}
+
+Option level_option(double& level) {
+  return {"level", &level, "The probability that an interval holds"};
+}
+
+std::vector<Option> options_of(TrainOptions& options) {
+  auto& o = options;
+  return {
+      {"potential", &o.potential,
+       "The energy's architecture, or your own TorchScript module, FILE.pt",
+       format("{} for a table, and {} for images", kPotential, kImagePotential)},
+      {"objective", &o.objective, "What to descend",
+       format("{}, or for images {}", kObjective, kOwn)},
+      Option("noise", &o.noise,
+             "That denoising and map remove, or that other objectives add to images",
+             format("{}, or for images {}", kNoise, kOwn))
+          .within(1e-4, 0.99),
+      {"crop", &o.crop, "The side of the squares that are cut from images", kOwn},
+      {"base", &o.base, "What the network corrects and chains jump from", kBase},
+      {"preprocess", &o.preprocess, "How columns are mapped", kOwn},
+      Option("hidden", &o.hidden, "The widths of the network's layers",
+             to_string(fmt::join(kHidden, ",")))
+          .within(2, kWidestLayer),
+      {"sampler", &o.sampler, "How chains move",
+       format("{} for a table, and {} for images", kSampler, kImageSampler)},
+      Option("chain_steps", &o.chain_steps, "The sampler's steps in each update: the k of CD-k")
+          .within(1, 10000),
+      Option("step_size", &o.step_size, "A fixed step", "all samplers but ula adapt their own")
+          .within(1e-12, 1e12),
+      Option("jumps", &o.jumps, "Jumps from the base in each update", "none without a base")
+          .within(0, 100),
+      Option("batch", &o.batch, "Rows or crops in each update, over all ranks",
+             format("{} rows", kBatch))
+          .within(1, 1 << 16),
+      Option("learning_rate", &o.learning_rate, "AdamW's peak rate", kOwn).within(1e-12, 1e3),
+      Option("steps", &o.steps, "Exactly this many updates", "training stops by itself")
+          .within(0, kMostSteps),
+      Option("time_limit", &o.time_limit,
+             "Seconds for the whole run; the schedule is planned to fit")
+          .within(0, 1e9),
+      {"resume", &o.resume, "Continue from the run's checkpoint, if it exists"},
+      seed_option(o.seed),
+      device_option(o.device),
+  };
+}
+
+std::vector<Option> options_of(FitOptions& options) {
+  auto& o = options;
+  const bool is_gaussian = o.family == "gaussian";
+  return {
+      {"estimate", &o.estimate, "Maximum likelihood, the posterior's mode or its mean",
+       "map if a prior is set"},
+      {"labels", &o.labels, "The columns to predict"},
+      {"cliques", &o.cliques, "A list such as A:B,B:C:D, or pairs, chain or grid:RxC", kCliques},
+      o.family == "crf" ? Option("method", &o.method, "L-BFGS, or Gibbs chains",
+                                 "exact, unless a table's graph is wide")
+                              .among({"exact", "sml"})
+                        : Option("method", &o.method,
+                                 "L-BFGS, proportional fitting or Gibbs chains", "by tree width")
+                              .among({"exact", "ipf", "sml"}),
+      Option("steps", &o.steps, "The most iterations",
+             format("{}, or {} for sml", kExactSteps, kStochasticSteps))
+          .within(1, kMostSteps),
+      seed_option(o.seed),
+      {"prior.variance", &o.prior.variance, "Of a Gaussian prior on each effect",
+       format("{} for map", kPriorVariance)},
+      {"prior.dirichlet", &o.prior.dirichlet,
+       "The Dirichlet prior: one value, or one for each level", "2 for map and 1 for mean"},
+      {"prior.mean", &o.prior.mean, "One value, or one for each continuous column", "the data's"},
+      {"prior.count", &o.prior.count, "How many rows the prior mean is worth",
+       to_string(kPriorCount)},
+      {"prior.df", &o.prior.df, "The inverse-Wishart's degrees of freedom", "the columns plus 2"},
+      {"prior.shape", &o.prior.shape, "The inverse-gamma's shape", to_string(kPriorShape)},
+      {"prior.scale", &o.prior.scale, is_gaussian ? "Its scale matrix's diagonal" : "Its scale",
+       is_gaussian ? "the data's variances" : "a hundredth of the data's variance"},
+  };
+}
+
+std::vector<Option> options_of(TaggerOptions& options) {
+  auto& o = options;
+  return {
+      Option("penalty.c2", &o.penalty.c2, "The weight of the sum of squared weights")
+          .within(0, 1e12),
+      Option("penalty.c1", &o.penalty.c1,
+             "The weight of the sum of their sizes, which sets many to zero")
+          .within(0, 1e12),
+      Option("method", &o.method, "L-BFGS, or Gibbs chains").among({"exact", "sml"}),
+      Option("steps", &o.steps, "The most iterations", "fitting stops by itself")
+          .within(1, kMostSteps),
+      seed_option(o.seed),
+      {"all_states", &o.all_states,
+       "A feature for every attribute and label, seen together or not"},
+      {"all_transitions", &o.all_transitions, "Likewise for every pair of labels"},
+      Option("min_frequency", &o.min_frequency, "Leave out features whose values sum to less")
+          .within(-HUGE_VAL, HUGE_VAL),
+      Option("hidden", &o.hidden,
+             "Add a network's state scores, with layers of these widths, such as 512,256")
+          .within(2, kWidestLayer),
+  };
+}
+
+std::vector<Option> options_of(SolveOptions& options) {
+  auto& o = options;
+  return {
+      {"prior_weight", &o.prior_weight, "Of the prior's energy",
+       "1, or for an image's MAP the one fitted for the noise"},
+      Option("method", &o.method, "How to find the MAP").among({"lbfgs", "gradient"}),
+      Option("steps", &o.steps, "The most iterations for the MAP").within(1, HUGE_VAL),
+      {"posterior", &o.posterior,
+       "Sample, and write the mean, the standard deviation and an interval"},
+      {"sampler", &o.sampler, "How chains move",
+       format("{} for rows, and {} for images", kPosteriorSampler, kImageSampler)},
+      Option("draws", &o.draws, "For each chain",
+             format("{} for rows, and {} for images", kDraws, kImageDraws))
+          .within(8, 100000),
+      level_option(o.level),
+      seed_option(o.seed),
+  };
+}
+
+std::vector<Option> options_of(ReadOptions& options) {
+  return {
+      {"columns", &options.columns, "The columns to use", "all that suit, less identifiers"},
+      {"ignore", &options.ignore, "Columns to leave out"},
+      {"categorical", &options.categorical, "Columns to take as categorical",
+       "text, and up to 10 whole values"},
+      {"continuous", &options.continuous, "Columns to take as continuous"},
+      weights_option(options.weights),
+  };
+}
+
+std::vector<Option> options_of(TextFormat& format) {
+  return {
+      Option("delimiter", &format.delimiter, "What separates cells, if the file leaves doubt")
+          .among({",", ";", "space", "tab", "|"}),
+      Option("decimal", &format.decimal, "The decimal mark; the other may group thousands")
+          .among({"comma", "point"}),
+      {"header", &format.header, "Whether the first row names the columns"},
+      {"missing", &format.missing, "Numbers that stand for a missing cell, such as -9999"},
+      Option("skip_lines", &format.skip_lines, "Lines to skip at the top").within(0, 1e6),
+  };
+}
+
+}  // namespace ergon

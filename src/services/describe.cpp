@@ -1,0 +1,70 @@
+#include "ergon/export.hpp"
+#include "report/parameters.hpp"
+#include "services/jobs.hpp"
+
+namespace ergon {
+namespace {
+
+std::string list_settings(const nlohmann::json& settings) {
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : settings.items()) {
+    if (value.is_null() || value.empty() || name == "template") continue;
+    pairs.push_back(
+        fmt::format("{} {}", name, value.is_string() ? value.get<std::string>() : value.dump()));
+  }
+  return fmt::format("{}", fmt::join(pairs, ", "));
+}
+
+}  // namespace
+
+Outcome describe(const AnyModel& model, const report::Options& options) {
+  const auto& summary = stored_in(model).summary;
+  const auto json = stored_in(model).describe();
+
+  std::vector<report::Finding> lines;
+  for (const auto& [key, topic] :
+       {std::pair("columns", "Columns"), std::pair("labels", "Labels")}) {
+    if (json.contains(key))
+      lines.emplace_back(
+          topic, fmt::to_string(fmt::join(json[key].get<std::vector<std::string>>(), ", ")));
+  }
+  if (json["kind"] != "graph" && json["kind"] != "crf")
+    lines.emplace_back("Model", list_settings(json["architecture"]));
+  if (!json["settings"].empty()) lines.emplace_back("Settings", list_settings(json["settings"]));
+  for (const auto& level : json.value("map_weights", nlohmann::json::array()))
+    lines.emplace_back("MAP weight",
+                       fmt::format("{:.3g} at a noise of {:.3g}", level["weight"].get<double>(),
+                                   level["noise"].get<double>()));
+  for (const auto& notice : summary.notices) lines.emplace_back("Note", options.phrase(notice));
+  return {.text = report::as_lines(lines) + report::parameters_text(json) +
+                  options.phrase(report::verdict_text(summary)),
+          .json = json};
+}
+
+Outcome write_report(const AnyModel& model, const std::filesystem::path& output,
+                     const report::Options& options) {
+  write_file(output, std::visit([&](const auto& loaded) { return report::render(loaded, options); },
+                                model));
+  return {.text = fmt::format("Wrote {}\n", output.string()),
+          .json = {{"output", output.string()}}};
+}
+
+Outcome export_header(const AnyModel& model, const std::filesystem::path& output,
+                      const std::string& name_space, ProgressReporter reporter) {
+  const auto* rows = std::get_if<Model>(&model);
+  if (rows == nullptr)
+    throw bad_input(
+        "{}, and only a model of a table's rows can be a header. The file is TorchScript: load it "
+        "with torch::jit::load.",
+        what_it_is(model));
+  write_file(output, to_header(*rows, name_space));
+  if (const auto& log_z = rows->summary().log_z; !log_z.trusted)
+    reporter.notice(fmt::format("The header has no log_prob: log Z cannot be trusted, because {}.",
+                                log_z.doubt));
+  return {
+      .text = fmt::format("Wrote {}, in the namespace {}\n", output.string(), name_space),
+      .json = {
+          {"output", output.string()}, {"namespace", name_space}, {"columns", rows->columns()}}};
+}
+
+}  // namespace ergon

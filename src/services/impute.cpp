@@ -1,0 +1,50 @@
+#include "io/filled_batch.hpp"
+#include "io/table_writer.hpp"
+#include "services/jobs.hpp"
+
+namespace ergon {
+
+Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter) {
+  const auto& model = as_row_model(loaded);
+  const bool is_crf = model.stored().has_targets();
+
+  io::RowReader reader(job.data, model.columns(), job.format, model.levels());
+  // Decimal commas need the semicolons that they came with.
+  const auto writer = io::open_writer(job.output, reader.heading().delimiter == ';' ? ';' : ',');
+
+  std::int64_t rows = 0;
+  std::int64_t cells = 0;
+  std::int64_t impossible = 0;
+  while (const auto block = reader.next()) {
+    const auto imputation = model.impute(block->rows, job.level);
+    // A CRF fills its labels alone, and only a category can be ruled out.
+    const auto filled =
+        is_crf ? imputation.mean.index_select(1, model.stored().targets) : imputation.mean;
+    if (!is_crf && continuous_columns(model.levels()).numel() == 0) {
+      impossible += filled.isnan().any(1).sum().item<std::int64_t>();
+    } else {
+      reader.require_finite(
+          filled,
+          "the model gives the row's cells no probability, or none that it can compute with");
+    }
+    writer->write(*io::filled_batch(reader, *block, imputation, io::is_text_format(job.output)));
+    rows += block->rows.size(0);
+    cells += (block->rows.isnan() & imputation.mean.isfinite()).sum().item<std::int64_t>();
+    reporter.step("filling rows", rows);
+  }
+  writer->commit();
+  reporter.report_notices(reader.notices());
+  if (impossible > 0)
+    reporter.notice(fmt::format(
+        "{} rows are left unfilled, since the model rules out the cells that they have.",
+        impossible));
+  return {.text = fmt::format("Filled {} cells in {} rows, and wrote {}\n", cells, rows,
+                              job.output.string()),
+          .json = {{"rows", rows},
+                   {"filled", cells},
+                   {"impossible_rows", impossible},
+                   {"level", job.level},
+                   {"output", job.output.string()}}};
+}
+
+}  // namespace ergon

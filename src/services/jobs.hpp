@@ -1,0 +1,56 @@
+#pragma once
+
+#include "ergon/io.hpp"
+#include "report/report.hpp"
+#include "services/load.hpp"
+
+namespace ergon {
+
+// Whole jobs, each on any kind of model. One that does not suit the model says so.
+
+/// A job's result, for a person and for a program.
+struct Outcome {
+  std::string text;
+  nlohmann::json json;
+  bool interrupted = false;
+};
+
+/// The files of a job that reads data, and writes something for each row, sequence or image.
+struct DataJob {
+  std::filesystem::path data;
+  std::filesystem::path output;
+  TextFormat format;
+};
+
+struct EvaluateJob : DataJob {
+  bool score = false;
+  std::string weights;
+};
+
+struct ImputeJob : DataJob {
+  double level = 0.9;
+};
+
+struct TagJob : DataJob {
+  bool marginals = false;
+  bool probability = false;
+};
+
+struct SampleJob {
+  std::filesystem::path output;
+  std::vector<std::string> given;  ///< Each is column=value.
+  std::int64_t rows = 1000;
+  std::uint64_t seed = 0;
+};
+
+Outcome evaluate(const AnyModel& model, const EvaluateJob& job, ProgressReporter reporter);
+Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter);
+Outcome tag(const AnyModel& model, const TagJob& job, ProgressReporter reporter);
+Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter reporter);
+Outcome export_header(const AnyModel& model, const std::filesystem::path& output,
+                      const std::string& name_space, ProgressReporter reporter);
+Outcome write_report(const AnyModel& model, const std::filesystem::path& output,
+                     const report::Options& options);
+Outcome describe(const AnyModel& model, const report::Options& options);
+
+}  // namespace ergon

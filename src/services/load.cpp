@@ -1,0 +1,90 @@
+#include "services/load.hpp"
+
+#include "core/device.hpp"
+#include "core/limits.hpp"
+#include "graphical/crf_model.hpp"
+#include "graphical/graph_model.hpp"
+#include "image/model.hpp"
+#include "sequence/model.hpp"
+#include "table/model.hpp"
+
+namespace ergon {
+namespace {
+
+template <class Handle, class Stored>
+AnyModel load_as(Archive archive, const std::string& source, at::Device device) {
+  std::shared_ptr<Stored> model;
+  try {
+    model = Stored::rebuild(archive);
+    model->settings = archive.description.at("settings");
+    model->summary = archive.description.at("summary");
+  } catch (const std::exception&) {
+    throw bad_input(
+        "{} describes a model that is inconsistent or past Ergon's limits. Use a file that ergon "
+        "wrote.",
+        source);
+  }
+  model->source = source;
+  model->bytes = std::move(archive.bytes);
+  if (!device.is_cpu() && !model->move_to(device))
+    throw bad_input(
+        "{} runs on the CPU alone, since it is not one of train's own potentials. Leave `device` "
+        "out.",
+        source);
+  return Handle(model);
+}
+
+constexpr std::array kLoaders{
+    std::pair("table", load_as<Model, TableModel>),
+    std::pair("graph", load_as<Model, GraphModel>),
+    std::pair("crf", load_as<Model, CrfModel>),
+    std::pair("chain", load_as<Tagger, ChainModel>),
+    std::pair("image", load_as<ImagePrior, ImageModel>),
+};
+
+}  // namespace
+
+AnyModel load_model(const std::filesystem::path& path, const std::string& device) {
+  const AutogradScope normal_tensors;
+  const auto place = find_device(device);
+  auto archive = read_archive(read_file(path, kLargestModelBytes), path.string());
+  const auto kind = archive.description.value("kind", nlohmann::json());
+  for (const auto& [name, load] : kLoaders) {
+    if (kind == name) return load(std::move(archive), path.string(), place);
+  }
+  throw bad_input("{} is not a model: its kind is {}. Give a model file.", path.string(),
+                  kind.dump());
+}
+
+const StoredModel& stored_in(const AnyModel& model) {
+  return std::visit([](const auto& handle) -> const StoredModel& { return handle.stored(); },
+                    model);
+}
+
+std::string what_it_is(const AnyModel& model) {
+  constexpr std::array kKinds{"a model of a table's rows", "a chain CRF", "a prior over images"};
+  return fmt::format("{} is {}", stored_in(model).source, kKinds.at(model.index()));
+}
+
+Model Model::load(const std::filesystem::path& path) { return as_row_model(load_model(path)); }
+
+const Model& as_row_model(const AnyModel& loaded) {
+  if (const auto* model = std::get_if<Model>(&loaded)) return *model;
+  throw bad_input("{}, and not a model of a table's rows. It works with {}, eval, info and report.",
+                  what_it_is(loaded),
+                  std::holds_alternative<Tagger>(loaded) ? "tag" : "solve, sample");
+}
+
+Tagger Tagger::load(const std::filesystem::path& path) {
+  const auto loaded = load_model(path);
+  if (const auto* tagger = std::get_if<Tagger>(&loaded)) return *tagger;
+  throw bad_input("{}, and not a chain CRF.", what_it_is(loaded));
+}
+
+ImagePrior ImagePrior::load(const std::filesystem::path& path) {
+  const auto loaded = load_model(path);
+  if (const auto* prior = std::get_if<ImagePrior>(&loaded)) return *prior;
+  throw bad_input("{}, and not a prior over images.", what_it_is(loaded));
+}
+
+}  // namespace ergon

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <variant>
+
+#include "archive/row_model.hpp"
+#include "ergon/image.hpp"
+#include "ergon/tagger.hpp"
+
+namespace ergon {
+
+using AnyModel = std::variant<Model, Tagger, ImagePrior>;
+
+/// Rebuilds the model from its description and tensors. Only a custom potential runs the script.
+/// Only Ergon's own potentials can be put on another device than the CPU.
+AnyModel load_model(const std::filesystem::path& path, const std::string& device = "cpu");
+
+const StoredModel& stored_in(const AnyModel& model);
+
+/// Throws for any other kind.
+const Model& as_row_model(const AnyModel& loaded);
+
+/// Such as "tagger.pt is a chain CRF", for an error.
+std::string what_it_is(const AnyModel& model);
+
+}  // namespace ergon

@@ -1,0 +1,102 @@
+#include <cmath>
+
+#include "core/limits.hpp"
+#include "core/text/names.hpp"
+#include "image/model.hpp"
+#include "io/batches.hpp"
+#include "io/images.hpp"
+#include "io/levels.hpp"
+#include "io/table_writer.hpp"
+#include "services/jobs.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kBlockRows = 1 << 14;
+
+double given_value(std::string_view column, std::string_view cell,
+                   const std::vector<std::string>& levels) {
+  if (levels.empty()) {
+    if (const auto value = io::parse_number(cell, {}); value && std::isfinite(*value))
+      return *value;
+    throw bad_input("`given` takes column=number, with a decimal point, but {} got {}.",
+                    in_quotes(column), in_quotes(cell));
+  }
+  if (const auto level = io::find_level(levels, cell)) return static_cast<double>(*level);
+  throw bad_input("`given`: {} has no level {}. The model knows {}.", in_quotes(column),
+                  in_quotes(cell), list_names(levels));
+}
+
+Tensor given_row(const Model& model, const SampleJob& job) {
+  std::vector<std::string> names;
+  std::vector<std::string_view> cells;
+  for (const std::string_view pair : job.given) {
+    // A name or a level may have a = of its own.
+    auto sign = pair.find('=');
+    while (sign != pair.rfind('=') &&
+           !find_column(model.columns(), pair.substr(0, sign), "the model"))
+      sign = pair.find('=', sign + 1);
+    if (sign == std::string_view::npos)
+      throw bad_input("`given` takes column=value, but got {}.", in_quotes(pair));
+    names.emplace_back(pair.substr(0, sign));
+    cells.push_back(trim(pair.substr(sign + 1)));
+  }
+  std::vector<double> row(model.columns().size(), NAN);
+  const auto positions = require_columns(model.columns(), names, "the model");
+  for (std::size_t i = 0; i < positions.size(); ++i)
+    row[positions[i]] = given_value(names[i], cells[i], model.levels()[positions[i]]);
+  return at::tensor(row);
+}
+
+Outcome draw(const Tagger& tagger, const SampleJob& /*job*/, ProgressReporter& /*reporter*/) {
+  throw bad_input("{}, which draws nothing. It works with tag, eval, info and report.",
+                  what_it_is(tagger));
+}
+
+Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporter) {
+  const auto given = given_row(model, job);
+  const auto writer = io::open_writer(job.output);
+  auto generator = seeded_generator(job.seed);
+  for (std::int64_t done = 0; done < job.rows; done += kBlockRows) {
+    reporter.step("drawing rows", done, job.rows);
+    const auto count = std::min(kBlockRows, job.rows - done);
+    const auto seed = next_seed(generator);
+    const auto draws =
+        job.given.empty() ? model.sample(count, seed) : model.sample(count, given, seed);
+    writer->write(*io::to_batch(model.columns(), draws, model.levels()));
+  }
+  writer->commit();
+  return {
+      .text = fmt::format("Wrote {} rows to {}\n", job.rows, job.output.string()),
+      .json = {{"rows", job.rows}, {"columns", model.columns()}, {"output", job.output.string()}}};
+}
+
+Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& reporter) {
+  io::require_image_name(job.output);
+  if (!job.given.empty())
+    throw bad_input(
+        "`given` is for tables. To draw an image given part of it, use solve --posterior.");
+  const auto& pool = prior.stored().pool;
+  if (job.rows > kMostPixels / pool[0].numel())
+    throw bad_input("{} images would be past the limit of {} values. Draw fewer.", job.rows,
+                    kMostPixels);
+  auto generator = seeded_generator(job.seed);
+  std::vector<Tensor> blocks;
+  for (std::int64_t done = 0; done < job.rows; done += pool.size(0)) {
+    reporter.step("drawing images", done, job.rows);
+    blocks.push_back(prior.sample(std::min(pool.size(0), job.rows - done), next_seed(generator)));
+  }
+  const auto images = at::cat(blocks);
+  io::is_npy_name(job.output) ? io::write_npy(job.output, images.permute({0, 2, 3, 1}).squeeze(3))
+                              : write_image(job.output, io::tile(images));
+  return {.text = fmt::format("Wrote {} images to {}\n", job.rows, job.output.string()),
+          .json = {{"rows", job.rows}, {"output", job.output.string()}}};
+}
+
+}  // namespace
+
+Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter reporter) {
+  return std::visit([&](const auto& loaded) { return draw(loaded, job, reporter); }, model);
+}
+
+}  // namespace ergon

@@ -1,0 +1,164 @@
+#include "train/command.hpp"
+
+namespace ergon::cli {
+namespace {
+
+/// A command that reads a model, and hands it to one job.
+class ModelCommand : public Command {
+ public:
+  void declare(Arguments& arguments) final {
+    arguments.input("model", path_, "The model file");
+    declare_job(arguments);
+  }
+
+  Outcome run(const Arguments& arguments, Console& console) final {
+    const auto model = load_model(path_, device_);
+    if (!std::holds_alternative<Model>(model))
+      arguments.refuse({"--score", "--slice", "--weights", "Reading"},
+                       "is for tables, but " + what_it_is(model));
+    Console::catch_interrupts();
+    return run_job(model, console);
+  }
+
+ protected:
+  virtual void declare_job(Arguments& arguments) = 0;
+  virtual Outcome run_job(const AnyModel& model, Console& console) = 0;
+
+  std::filesystem::path path_;
+  std::string device_ = "cpu";
+};
+
+class EvalCommand final : public ModelCommand {
+  void declare_job(Arguments& arguments) override {
+    arguments.input("data", job_.data,
+                    "A table, whose columns are matched by name; or images, or sequences");
+    arguments.output("-o,--output", job_.output, "Write each row's energy, log_density and p_value",
+                     /*required=*/false);
+    arguments.add(
+        {"score", &job_.score, "Also write the log-density's gradient, as score_<column>"});
+    arguments.add(weights_option(job_.weights));
+    arguments.add(device_option(device_));
+    arguments.text_format(job_.format);
+  }
+
+  Outcome run_job(const AnyModel& model, Console& console) override {
+    if (job_.score && job_.output.empty())
+      throw bad_input("--score adds columns to the rows file. Name one with -o.");
+    return evaluate(model, job_, console.reporter());
+  }
+
+  EvaluateJob job_;
+};
+
+class SampleCommand final : public ModelCommand {
+  void declare_job(Arguments& arguments) override {
+    arguments.row_count(job_.rows);
+    arguments.output("-o,--output", job_.output,
+                     "The table to write, where - is standard output; for images a .png or .jpg "
+                     "grid, or a .npy stack");
+    arguments.add({"given", &job_.given, "Draw from the conditional density: column=value,..."});
+    arguments.add(seed_option(job_.seed));
+    arguments.add(device_option(device_));
+  }
+
+  Outcome run_job(const AnyModel& model, Console& console) override {
+    return sample(model, job_, console.reporter());
+  }
+
+  SampleJob job_;
+};
+
+class ImputeCommand final : public ModelCommand {
+  void declare_job(Arguments& arguments) override {
+    arguments.input("data", job_.data, "The table, whose columns are matched by name");
+    arguments.output("-o,--output", job_.output,
+                     "The filled table, with <column>_low and <column>_high added");
+    arguments.add(level_option(job_.level));
+    arguments.text_format(job_.format);
+  }
+
+  Outcome run_job(const AnyModel& model, Console& console) override {
+    return impute(model, job_, console.reporter());
+  }
+
+  ImputeJob job_;
+};
+
+class TagCommand final : public ModelCommand {
+  void declare_job(Arguments& arguments) override {
+    arguments.input("data", job_.data,
+                    "In the format that it was fitted on; its own labels are not used");
+    arguments.output("-o,--output", job_.output = "-",
+                     "Where to write; by default standard output. For sequences, .csv, .tsv and "
+                     ".parquet give a table",
+                     /*required=*/false);
+    arguments.add(
+        {"marginals", &job_.marginals, "Also give each label's probability at each place"});
+    arguments.add({"probability", &job_.probability,
+                   "Also give the probability of the best labels as a whole"});
+    arguments.text_format(job_.format);
+  }
+
+  Outcome run_job(const AnyModel& model, Console& console) override {
+    return tag(model, job_, console.reporter());
+  }
+
+  TagJob job_;
+};
+
+class ReportCommand final : public ModelCommand {
+  void declare_job(Arguments& arguments) override {
+    arguments.input("data", options_.data,
+                    "A table to compare with; by default rows that the model keeps",
+                    /*required=*/false);
+    arguments.output("-o,--output", output_, "The HTML file to write");
+    arguments.add({"slice", &options_.slice, "The two columns to map", "the most dependent pair"});
+    arguments.add(weights_option(options_.weights));
+    arguments.add(seed_option(options_.seed));
+    arguments.text_format(options_.format);
+  }
+
+  Outcome run_job(const AnyModel& model, Console& console) override {
+    options_.title = path_.filename().string();
+    options_.progress = console.callback();
+    return write_report(model, output_, options_);
+  }
+
+  std::filesystem::path output_;
+  report::Options options_{.phrase = as_flags};
+};
+
+class ExportCommand final : public ModelCommand {
+  void declare_job(Arguments& arguments) override {
+    arguments.output("-o,--output", output_, "The C++17 header to write; - is standard output");
+    arguments.add(
+        {"namespace", &namespace_, "For its functions; each model in a program needs its own"});
+  }
+
+  Outcome run_job(const AnyModel& model, Console& console) override {
+    return export_header(model, output_, namespace_, console.reporter());
+  }
+
+  std::filesystem::path output_;
+  std::string namespace_ = "ergon_model";
+};
+
+class InfoCommand final : public ModelCommand {
+  void declare_job(Arguments& /*arguments*/) override {}
+
+  Outcome run_job(const AnyModel& model, Console& /*console*/) override {
+    return describe(model, {.phrase = as_flags});
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_eval_command() { return std::make_unique<EvalCommand>(); }
+std::unique_ptr<Command> make_sample_command() { return std::make_unique<SampleCommand>(); }
+std::unique_ptr<Command> make_impute_command() { return std::make_unique<ImputeCommand>(); }
+std::unique_ptr<Command> make_tag_command() { return std::make_unique<TagCommand>(); }
+std::unique_ptr<Command> make_report_command() { return std::make_unique<ReportCommand>(); }
+std::unique_ptr<Command> make_export_command() { return std::make_unique<ExportCommand>(); }
+std::unique_ptr<Command> make_info_command() { return std::make_unique<InfoCommand>(); }
+
+}  // namespace ergon::cli
