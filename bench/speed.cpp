@@ -8,7 +8,7 @@
 
 #include "core/deadline.hpp"
 #include "models/registry.hpp"
-#include "sampling/jumps.hpp"
+#include "sampling/sampler.hpp"
 #include "table/examples.hpp"
 #include "training/optimiser.hpp"
 #include "training/potential_objective.hpp"

@@ -1,10 +1,8 @@
-#include "core/errors.hpp"
 #include "ergon/fit.hpp"
 #include "io/sequences.hpp"
 #include "io/stream.hpp"
 #include "report/tagging_scores.hpp"
 #include "train/fit_outcome.hpp"
-#include "train/launcher.hpp"
 
 namespace ergon::cli {
 namespace {

@@ -2,7 +2,6 @@
 
 #include "core/deadline.hpp"
 #include "report/parameters.hpp"
-#include "report/verdict.hpp"
 #include "train/command.hpp"
 #include "train/launcher.hpp"
 

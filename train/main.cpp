@@ -8,7 +8,6 @@
 #include <list>
 
 #include "core/catalogue.hpp"
-#include "core/errors.hpp"
 #include "train/command.hpp"
 #include "train/launcher.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "core/tensor.hpp"
 #include "ergon/solve.hpp"
 #include "io/arrays.hpp"
 

@@ -1,4 +1,3 @@
-#include "core/text/names.hpp"
 #include "inverse/operators.hpp"
 #include "io/cells.hpp"
 #include "io/images.hpp"

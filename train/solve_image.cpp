@@ -1,8 +1,5 @@
-#include "core/errors.hpp"
-#include "core/files.hpp"
 #include "inference/minimiser.hpp"
 #include "io/images.hpp"
-#include "report/report.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {

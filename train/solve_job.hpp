@@ -1,6 +1,5 @@
 #pragma once
 
-#include "report/verdict.hpp"
 #include "train/command.hpp"
 #include "train/operator_spec.hpp"
 

@@ -1,9 +1,7 @@
-#include "core/errors.hpp"
 #include "io/columns.hpp"
 #include "io/images.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
-#include "report/report.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {

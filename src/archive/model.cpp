@@ -47,7 +47,7 @@ Tensor Model::log_prob(const Tensor& x) const {
 }
 
 Tensor Model::p_value(const Tensor& x) const {
-  return stored_->marginal_p_value(checked_rows(*stored_, x, "p_value")).to(x.options());
+  return stored_->p_value(checked_rows(*stored_, x, "p_value")).to(x.options());
 }
 
 Tensor Model::sample(std::int64_t count, std::uint64_t seed) const {

@@ -30,6 +30,15 @@ class Standardised final : public Target {
 
 }  // namespace
 
+Tensor RowModel::p_value(const Tensor& x, const Tensor& energies) const {
+  if (energies.defined() && !x.isnan().any().item<bool>())
+    return share_as_high(held_out_energies, energies);
+  return by_completeness(
+      x,
+      [&](const Tensor& rows) { return share_as_high(held_out_energies, marginal_energy(rows)); },
+      [&](const Tensor& rows) { return incomplete_p_value(rows); });
+}
+
 Tensor RowModel::best(const Tensor& /*x*/) const {
   throw bad_input("best: only a CRF has labels. Use impute.");
 }

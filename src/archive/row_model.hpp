@@ -5,6 +5,7 @@
 #include "archive/stored_model.hpp"
 #include "core/rows.hpp"
 #include "ergon/model.hpp"
+#include "inference/calibrations.hpp"
 #include "sampling/target.hpp"
 
 namespace ergon {
@@ -45,12 +46,8 @@ struct LatentSpace {
 struct RowModel : StoredModel {
   [[nodiscard]] virtual Tensor marginal_energy(const Tensor& x) const = 0;
   [[nodiscard]] virtual Tensor marginal_score(const Tensor& x) const = 0;
-  [[nodiscard]] virtual Tensor marginal_p_value(const Tensor& x) const = 0;
-
-  /// The same, when the rows' `energies` are already known.
-  [[nodiscard]] virtual Tensor p_value_at(const Tensor& x, const Tensor& /*energies*/) const {
-    return marginal_p_value(x);
-  }
+  /// `energies` are the rows' own, if those are known.
+  [[nodiscard]] Tensor p_value(const Tensor& x, const Tensor& energies = {}) const;
 
   [[nodiscard]] virtual Tensor sample(std::int64_t count, Generator& generator) const = 0;
 
@@ -85,6 +82,18 @@ struct RowModel : StoredModel {
   Tensor targets = at::empty({0}, at::kLong);
   Tensor held_out_energies;  ///< Sorted.
   Tensor held_out_rows;      ///< Some, to calibrate rows with missing cells.
+
+ protected:
+  /// Of rows that each miss a cell, against the reference rows with the same cells hidden.
+  [[nodiscard]] virtual Tensor incomplete_p_value(const Tensor& x) const {
+    return calibrations_.p_values(x, marginal_energy(x));
+  }
+  [[nodiscard]] virtual Tensor reference_energies(const Tensor& hidden) const {
+    return marginal_energy(held_out_rows.masked_fill(hidden, NAN));
+  }
+
+ private:
+  Calibrations calibrations_{[this](const Tensor& hidden) { return reference_energies(hidden); }};
 };
 
 }  // namespace ergon

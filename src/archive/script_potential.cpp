@@ -3,7 +3,7 @@
 #include <torch/csrc/jit/python/update_graph_executor_opt.h>
 #include <torch/csrc/jit/serialization/import.h>
 
-#include "archive/tracing.hpp"
+#include "archive/script.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/limits.hpp"

@@ -4,8 +4,6 @@
 #include <limits>
 #include <ranges>
 
-#include "core/errors.hpp"
-#include "core/tensor.hpp"
 #include "core/user_code.hpp"
 #include "ergon/potential.hpp"
 

@@ -1,4 +1,3 @@
-#include "core/errors.hpp"
 #include "core/text/names.hpp"
 #include "core/utf8.hpp"
 #include "ergon/fit.hpp"

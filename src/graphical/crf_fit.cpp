@@ -1,7 +1,6 @@
-#include "graphical/crf_fit.hpp"
+#include "graphical/fit_problem.hpp"
 
 #include "core/hash.hpp"
-#include "core/limits.hpp"
 #include "core/text/names.hpp"
 #include "graphical/crf_model.hpp"
 #include "graphical/crf_objective.hpp"
@@ -11,7 +10,6 @@
 #include "inference/convex/penalised.hpp"
 #include "inference/log_z.hpp"
 #include "training/checks.hpp"
-#include "training/progress_reporter.hpp"
 #include "training/trainer.hpp"
 
 namespace ergon {

@@ -1,11 +1,9 @@
 #include "graphical/crf_model.hpp"
 
 #include "archive/source_text.hpp"
-#include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "graphical/exact/log_linear.hpp"
-#include "graphical/graph_parameters.hpp"
-#include "graphical/patterns.hpp"
+#include "graphical/graph_model.hpp"
 
 namespace ergon {
 namespace {
@@ -80,17 +78,6 @@ Tensor CrfModel::marginal_energy(const Tensor& x) const {
 }
 
 Tensor CrfModel::marginal_score(const Tensor& /*x*/) const { throw is_conditional("score"); }
-
-Tensor CrfModel::reference_energies(const Tensor& hidden) const {
-  return marginal_energy(held_out_rows.masked_fill(hidden, NAN));
-}
-
-Tensor CrfModel::marginal_p_value(const Tensor& x) const {
-  return by_completeness(
-      x,
-      [&](const Tensor& rows) { return share_as_high(held_out_energies, marginal_energy(rows)); },
-      [&](const Tensor& rows) { return calibrations_.p_values(rows, marginal_energy(rows)); });
-}
 
 Tensor CrfModel::sample(std::int64_t /*count*/, Generator& /*generator*/) const {
   throw is_conditional("draws unless those are given");

@@ -2,20 +2,16 @@
 
 #include "archive/row_model.hpp"
 #include "graphical/exact/posterior.hpp"
-#include "inference/calibrations.hpp"
 
 namespace ergon {
 
 /// A conditional random field over a table's label columns. Its energy is −log p(labels | the other
 /// columns), with missing labels summed out.
 struct CrfModel final : RowModel {
-  CrfModel() : calibrations_([this](const Tensor& hidden) { return reference_energies(hidden); }) {}
-
   static std::shared_ptr<CrfModel> rebuild(const Archive& stored);
 
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
   [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
-  [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const override;
   [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
   [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
                                     Generator& generator) const override;
@@ -45,9 +41,6 @@ struct CrfModel final : RowModel {
 
   /// Gives each row its own field, and the posterior of its missing labels in that.
   void for_rows(const Tensor& x, const Visit& visit) const;
-  [[nodiscard]] Tensor reference_energies(const Tensor& hidden) const;
-
-  Calibrations calibrations_;
 };
 
 }  // namespace ergon

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include "archive/script.hpp"
-#include "archive/tracing.hpp"
 #include "core/limits.hpp"
 #include "graphical/crf_model.hpp"
 #include "graphical/script_factors.hpp"

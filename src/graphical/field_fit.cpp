@@ -1,13 +1,10 @@
-#include "graphical/field_fit.hpp"
+#include "graphical/fit_problem.hpp"
 
-#include "core/limits.hpp"
 #include "graphical/field_contrast.hpp"
-#include "graphical/field_log_z.hpp"
 #include "graphical/field_method.hpp"
 #include "graphical/notation/cliques.hpp"
 #include "inference/diagnostics.hpp"
 #include "training/checks.hpp"
-#include "training/progress_reporter.hpp"
 #include "training/trainer.hpp"
 
 namespace ergon {

@@ -1,4 +1,4 @@
-#include "graphical/field_log_z.hpp"
+#include "graphical/field_target.hpp"
 
 #include "core/limits.hpp"
 #include "graphical/exact/junction_tree.hpp"

@@ -5,8 +5,7 @@
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
-#include "graphical/crf_fit.hpp"
-#include "graphical/field_fit.hpp"
+#include "graphical/fit_problem.hpp"
 #include "graphical/graph_model.hpp"
 #include "graphical/notation/model_string.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "archive/row_model.hpp"
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"

@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "core/tensor.hpp"
-#include "ergon/options.hpp"
+#include "archive/row_model.hpp"
 #include "graphical/exact/closed_forms.hpp"
 #include "training/progress_reporter.hpp"
 
@@ -44,5 +43,11 @@ struct Fitted {
 };
 
 std::vector<std::string> estimate_names();
+
+/// A Markov random field over categorical columns.
+Fitted fit_field(FitProblem& problem, Generator& generator);
+
+/// A conditional random field over some of a table's columns, given the others.
+std::shared_ptr<RowModel> fit_crf(FitProblem& problem, Generator& generator);
 
 }  // namespace ergon

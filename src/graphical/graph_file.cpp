@@ -2,7 +2,6 @@
 
 #include "core/limits.hpp"
 #include "graphical/graph_model.hpp"
-#include "graphical/graph_parameters.hpp"
 
 // How a graphical model goes into an archive, and comes back.
 namespace ergon {

@@ -1,8 +1,5 @@
 #include "graphical/graph_model.hpp"
 
-#include "core/errors.hpp"
-#include "graphical/patterns.hpp"
-
 namespace ergon {
 namespace {
 
@@ -25,10 +22,7 @@ Tensor joint_energy(const graphs::GraphicalModel& model, const Tensor& x) {
 
 GraphModel::GraphModel(std::string family_name, graphs::Variables variables,
                        graphs::GraphicalModel model, graphs::Tables shares)
-    : family(std::move(family_name)),
-      graphical(std::move(model)),
-      data_margins(std::move(shares)),
-      calibrations_([this](const Tensor& hidden) { return reference_energies(hidden); }) {
+    : family(std::move(family_name)), graphical(std::move(model)), data_margins(std::move(shares)) {
   columns = std::move(variables.names);
   levels = std::move(variables.levels);
 }
@@ -83,15 +77,6 @@ Tensor GraphModel::marginal_score(const Tensor& x) const {
   return scores;
 }
 
-Tensor GraphModel::marginal_p_value(const Tensor& x) const {
-  return by_completeness(
-      x,
-      [&](const Tensor& rows) {
-        return share_as_high(held_out_energies, joint_energy(graphical, rows));
-      },
-      [&](const Tensor& rows) { return calibrations_.p_values(rows, marginal_energy(rows)); });
-}
-
 Tensor GraphModel::sample(std::int64_t count, Generator& generator) const {
   auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
   graphical.draw(values_of(draws), next_seed(generator));
@@ -126,6 +111,30 @@ Imputation GraphModel::impute(const Tensor& x, double level) const {
           .low = all.select(2, 1),
           .high = all.select(2, 2),
           .probability = all.select(2, 3)};
+}
+
+namespace {
+
+std::vector<bool> hidden_in(const double* row, std::size_t width) {
+  std::vector<bool> hidden(width);
+  for (std::size_t v = 0; v < width; ++v) hidden[v] = std::isnan(row[v]);
+  return hidden;
+}
+
+}  // namespace
+
+void visit_by_pattern(const graphs::GraphicalModel& model, const Tensor& x,
+                      const std::function<void(graphs::Posterior&, const RowVisit&)>& visit) {
+  const auto rows = x.contiguous();
+  std::map<std::vector<bool>, std::vector<RowVisit>> patterns;
+  for (std::int64_t i = 0; i < rows.size(0); ++i) {
+    const auto* row = rows.const_data_ptr<double>() + i * rows.size(1);
+    patterns[hidden_in(row, rows.size(1))].push_back({.index = i, .row = row});
+  }
+  for (const auto& [hidden, visits] : patterns) {
+    graphs::Posterior posterior(model, hidden);
+    for (const auto& one : visits) visit(posterior, one);
+  }
 }
 
 }  // namespace ergon

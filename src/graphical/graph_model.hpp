@@ -1,8 +1,7 @@
 #pragma once
 
 #include "archive/row_model.hpp"
-#include "graphical/exact/graphical_model.hpp"
-#include "inference/calibrations.hpp"
+#include "graphical/exact/posterior.hpp"
 
 namespace ergon {
 
@@ -20,7 +19,6 @@ struct GraphModel final : RowModel {
 
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
   [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
-  [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const override;
   [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
   [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
                                     Generator& generator) const override;
@@ -38,10 +36,30 @@ struct GraphModel final : RowModel {
   graphs::GraphicalModel graphical;
   graphs::Tables data_margins;  ///< The data's share of each cell.
 
- private:
-  [[nodiscard]] Tensor reference_energies(const Tensor& hidden) const;
-
-  Calibrations calibrations_;
+ protected:
+  [[nodiscard]] Tensor reference_energies(const Tensor& hidden) const override;
 };
+
+struct RowVisit {
+  std::int64_t index = 0;
+  const double* row = nullptr;
+};
+
+/// Visits each row with the posterior of its missing cells. Rows that miss the same cells share
+/// one.
+void visit_by_pattern(const graphs::GraphicalModel& model, const Tensor& x,
+                      const std::function<void(graphs::Posterior&, const RowVisit&)>& visit);
+
+inline constexpr std::size_t kMostReadable = 20000;
+
+/// The parameters as a person would read them, by name. Null if there are too many.
+nlohmann::json readable_parameters(const GraphModel& model);
+
+Dependencies dependencies_of(const std::vector<std::string>& names,
+                             const graphs::GraphicalModel& model);
+
+/// Each term's columns, strength and effects.
+nlohmann::json terms_of(const std::vector<std::string>& columns,
+                        const graphs::GraphicalModel& field);
 
 }  // namespace ergon

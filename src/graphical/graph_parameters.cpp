@@ -1,4 +1,4 @@
-#include "graphical/graph_parameters.hpp"
+#include "graphical/graph_model.hpp"
 
 #include <numeric>
 

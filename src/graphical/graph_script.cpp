@@ -1,5 +1,4 @@
 #include "archive/script.hpp"
-#include "archive/tracing.hpp"
 #include "graphical/graph_model.hpp"
 #include "graphical/script_factors.hpp"
 

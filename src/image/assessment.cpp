@@ -1,6 +1,5 @@
-#include "image/assessment.hpp"
+#include "image/image_set.hpp"
 
-#include "core/errors.hpp"
 #include "inference/calibrations.hpp"
 #include "inference/minimiser.hpp"
 

@@ -1,7 +1,5 @@
 #include "image/image_set.hpp"
 
-#include "core/errors.hpp"
-#include "image/model.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {

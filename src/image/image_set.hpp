@@ -1,6 +1,6 @@
 #pragma once
 
-#include "image/target.hpp"
+#include "image/model.hpp"
 
 namespace ergon {
 
@@ -20,5 +20,20 @@ class ImageSet {
   std::vector<Tensor> held_out;
   std::vector<std::string> notices;
 };
+
+// What is fitted to held-out images once the potential is trained.
+
+/// The noise at which the metrics and the summary give a PSNR.
+inline constexpr double kReferenceNoise = 25.0 / 255;
+
+/// Scales an energy that was not trained as a density, until the mean of x · ∇E is the number of
+/// dimensions, as it is under any density's own energy.
+void fit_scale(ImageModel& model, const ImageSet& images, double dither, Generator& generator);
+
+/// Fits the MAP's weight at each noise level, and keeps the energies for p-values. `go_on` is told
+/// how many levels are done, and of how many; once it returns false, the rest take a shorter
+/// search.
+void calibrate(ImageModel& model, const ImageSet& images,
+               const std::function<bool(std::int64_t, std::int64_t)>& go_on, Generator& generator);
 
 }  // namespace ergon

@@ -2,7 +2,6 @@
 #include "ergon/image.hpp"
 #include "image/model.hpp"
 #include "inference/calibrations.hpp"
-#include "models/image_registry.hpp"
 
 namespace ergon {
 namespace {

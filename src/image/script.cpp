@@ -2,10 +2,7 @@
 
 #include "archive/script.hpp"
 #include "archive/script_potential.hpp"
-#include "archive/tracing.hpp"
-#include "core/errors.hpp"
 #include "image/model.hpp"
-#include "inference/calibrations.hpp"
 
 namespace ergon {
 namespace {
@@ -58,25 +55,6 @@ def sample(self, n: int) -> Tensor:
     return torch.cat(blocks)
 )";
 
-/// Tracing silently bakes in sizes and branches, so try another batch of another size.
-void check_trace(torch::jit::Module& script, const ImageModel& model) {
-  const torch::jit::GraphOptimizerEnabledGuard as_traced(false);
-  const auto x = model.pool.slice(0, 0, 1).repeat({3, 1, 2, 1});
-  Tensor expected;
-  try {
-    expected = model.scale * model.potential->forward(x);
-  } catch (const std::exception&) {
-    return;  // A potential may be for one size alone.
-  }
-  try {
-    if (script.run_method("energy", x).toTensor().allclose(expected, 1e-3, 1e-3)) return;
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the error follows.
-  }
-  throw bad_input(
-      "the potential cannot be exported: its trace is wrong at another size. Its forward must not "
-      "use sizes or values as plain numbers.");
-}
-
 }  // namespace
 
 std::string ImageModel::script() const {
@@ -94,7 +72,14 @@ std::string ImageModel::script() const {
   module.register_attribute("step_size", c10::FloatType::get(), 0.7 * step_size);
   module.register_attribute("steps", c10::IntType::get(), kTransitions * kPathSteps);
   module.define(kMethods);
-  check_trace(module, *this);
+  const auto taller = pool.slice(0, 0, 1).repeat({3, 1, 2, 1});
+  Tensor expected;
+  try {
+    expected = scale * potential->forward(taller);
+  } catch (const std::exception&) {
+    return save_script(module);  // A potential may be for one size alone.
+  }
+  check_trace(module, taller, expected, 1e-3);
   return save_script(module);
 }
 

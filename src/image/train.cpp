@@ -2,7 +2,7 @@
 #include "archive/script_potential.hpp"
 #include "core/hash.hpp"
 #include "ergon/image.hpp"
-#include "image/assessment.hpp"
+#include "image/image_set.hpp"
 #include "inference/minimiser.hpp"
 #include "sampling/adaptation.hpp"
 #include "training/checks.hpp"

@@ -1,4 +1,3 @@
-#include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "image/model.hpp"
 #include "inverse/solver.hpp"

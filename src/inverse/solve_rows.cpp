@@ -1,9 +1,7 @@
 #include "archive/row_model.hpp"
-#include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "inverse/solver.hpp"
 #include "sampling/adaptation.hpp"
-#include "sampling/jumps.hpp"
 
 namespace ergon {
 namespace {

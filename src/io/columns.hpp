@@ -2,10 +2,29 @@
 
 #include <span>
 
+#include "ergon/error.hpp"
 #include "io/source.hpp"
 
-// Choosing among a table's columns.
+// What a table's columns are for, and what can be wrong with their cells. A place is in the
+// source's latest batch.
 namespace ergon::io {
+
+/// The file, line and column, and then the cell in quotes.
+std::string point_at(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                     std::int64_t row);
+
+/// Why a cell is no usable number. `or_else` is another remedy.
+std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                     std::int64_t row, std::string_view or_else);
+
+Error no_rows(const Heading& heading);
+
+/// Throws for a weight that is missing or negative.
+void read_weights(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                  std::span<double> weights);
+
+/// A column whose name says that it counts the rows, as in a contingency table.
+std::optional<std::size_t> find_counts(const Heading& heading);
 
 /// Whether a numeric column labels or dates its rows, and does not measure them.
 bool is_identifier(std::string_view name, bool is_unnamed_first, std::span<const double> values);

@@ -1,4 +1,4 @@
-#include "io/filled_batch.hpp"
+#include "io/table_reader.hpp"
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>

@@ -4,7 +4,6 @@
 #include "core/files.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
-#include "ergon/io.hpp"
 #include "image/model.hpp"
 #include "io/pictures.hpp"
 

@@ -4,7 +4,6 @@
 
 #include "io/checked.hpp"
 #include "io/stream.hpp"
-#include "sequence/model.hpp"
 
 namespace ergon::io {
 

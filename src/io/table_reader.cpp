@@ -6,7 +6,7 @@
 #include "archive/row_model.hpp"
 #include "core/errors.hpp"
 #include "io/batches.hpp"
-#include "io/faults.hpp"
+#include "io/columns.hpp"
 
 namespace ergon::io {
 

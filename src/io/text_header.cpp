@@ -1,4 +1,4 @@
-#include "io/text_header.hpp"
+#include "io/text_layout.hpp"
 
 #include <algorithm>
 #include <span>

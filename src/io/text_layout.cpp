@@ -7,8 +7,6 @@
 
 #include "core/errors.hpp"
 #include "core/limits.hpp"
-#include "io/text_dialect.hpp"
-#include "io/text_header.hpp"
 
 namespace ergon::io {
 namespace {

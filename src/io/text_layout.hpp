@@ -1,6 +1,12 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ergon/error.hpp"
 #include "io/source.hpp"
+#include "io/text_records.hpp"
 
 namespace ergon::io {
 
@@ -18,5 +24,28 @@ struct TextLayout {
 /// `head` is the start of the file, or `is_all` of it. Throws where the layout is ambiguous.
 TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& format,
                          const std::string& file);
+
+/// The delimiter under which the records have one width and the most numbers.
+char detect_delimiter(std::string_view head, bool is_all);
+
+/// The commonest number of cells. A tie goes to the later records, which are data and not titles.
+std::size_t usual_width(const std::vector<Record>& records);
+
+NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
+                                const TextFormat& format, const std::string& file);
+
+/// Which of a file's first records is the header, and which the first row.
+struct Start {
+  std::optional<std::size_t> header;
+  std::size_t first_row = 0;
+};
+
+Error header_in_doubt(const std::string& file, const Record& record);
+Error two_headers(const std::string& file, const Record& first, const Record& second);
+
+/// For a table that has no numbers to go by: a level comes up again in its column, and a name does
+/// not.
+Start find_start_among_words(const std::vector<Record>& records, std::size_t width,
+                             const std::string& file);
 
 }  // namespace ergon::io

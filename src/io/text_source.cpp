@@ -12,7 +12,6 @@
 #include "io/checked.hpp"
 #include "io/levels.hpp"
 #include "io/text_layout.hpp"
-#include "io/text_records.hpp"
 
 namespace ergon::io {
 namespace {

@@ -6,7 +6,6 @@
 #include "core/limits.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
-#include "io/faults.hpp"
 #include "io/levels.hpp"
 
 // Reading a table to fit a model to: which columns to keep, and which are categorical.

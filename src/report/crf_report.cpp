@@ -1,11 +1,8 @@
 
 #include "io/sequences.hpp"
 #include "report/graph_view.hpp"
-#include "report/label_scores.hpp"
-#include "report/page.hpp"
-#include "sequence/model.hpp"
-
-#include "io/sequence_check.hpp"
+#include "report/report.hpp"
+#include "report/tagging_scores.hpp"
 
 namespace ergon::report {
 namespace {

@@ -1,4 +1,4 @@
-#include "report/fit_verdict.hpp"
+#include "report/verdict.hpp"
 
 #include "core/tensor.hpp"
 

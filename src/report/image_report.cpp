@@ -2,11 +2,9 @@
 
 #include <arrow/util/base64.h>
 
-#include "core/errors.hpp"
 #include "image/model.hpp"
 #include "io/images.hpp"
 #include "io/pictures.hpp"
-#include "report/page.hpp"
 
 namespace ergon::report {
 namespace {

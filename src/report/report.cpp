@@ -4,7 +4,6 @@
 #include "core/errors.hpp"
 #include "core/text/names.hpp"
 #include "report/graph_view.hpp"
-#include "report/page.hpp"
 #include "report/parameters.hpp"
 #include "report/slice.hpp"
 #include "report/survey.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <nlohmann/json.hpp>
 
 #include "ergon/io.hpp"
 #include "ergon/solve.hpp"
@@ -46,5 +47,11 @@ std::vector<Finding> findings(const Solution& solution);
 std::string render(const ImagePrior& prior, const Solution& solution,
                    const std::vector<std::pair<std::string, at::Tensor>>& pictures,
                    const std::vector<Finding>& lines, const Options& options);
+
+/// Users' text reaches a page only through a template, which escapes it. The script gets numbers
+/// alone. A whole page: the title, the verdict and any graph, then the template `body` filled in
+/// from `text`, then `script`.
+std::string make_page(const Options& options, const Summary& summary, std::string_view body,
+                      nlohmann::json text, std::string_view script = {});
 
 }  // namespace ergon::report

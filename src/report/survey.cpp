@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <set>
-#include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "graphical/exact/graphical_model.hpp"
 #include "io/table_reader.hpp"

@@ -1,7 +1,6 @@
 #include "report/verdict.hpp"
 
 #include <fmt/format.h>
-#include "report/fit_verdict.hpp"
 
 namespace ergon::report {
 namespace {

@@ -1,4 +1,4 @@
-#include "sampling/jumps.hpp"
+#include "sampling/sampler.hpp"
 
 namespace ergon {
 namespace {

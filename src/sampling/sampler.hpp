@@ -77,4 +77,13 @@ std::unique_ptr<Sampler> make_sampler(std::string_view name, const SamplerSettin
 /// For a target that offers `gibbs_sweeps`, whose chains are int32 rows of level indices.
 std::unique_ptr<Sampler> make_gibbs(std::int64_t sweeps);
 
+/// Makes Metropolis-corrected independent proposals, and returns the share that were accepted.
+/// Local steps cannot cross between separated modes; these set the modes' weights.
+double jump(const Target& target, const Density& proposal, std::int64_t jumps, Tensor& x,
+            Generator& generator);
+
+/// Starts each of `local`'s steps with those.
+std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
+                                    std::shared_ptr<const Density> proposal, std::int64_t jumps);
+
 }  // namespace ergon

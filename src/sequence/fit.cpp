@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include <ATen/Parallel.h>
-#include "core/limits.hpp"
 #include "inference/convex/penalised.hpp"
 #include "sequence/data.hpp"
 #include "sequence/lattice/likelihood.hpp"

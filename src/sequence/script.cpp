@@ -1,5 +1,4 @@
 #include "archive/script.hpp"
-#include "archive/tracing.hpp"
 #include "sequence/model.hpp"
 
 namespace ergon {

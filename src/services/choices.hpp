@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/options.hpp"
 #include "graphical/fit_problem.hpp"
 #include "models/image_registry.hpp"
 #include "models/registry.hpp"

@@ -1,14 +1,11 @@
 #include <cmath>
 
 #include "image/model.hpp"
-#include "inference/calibrations.hpp"
 #include "io/batches.hpp"
 #include "io/images.hpp"
-#include "io/sequence_check.hpp"
 #include "io/sequences.hpp"
-#include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
-#include "report/label_scores.hpp"
+#include "report/tagging_scores.hpp"
 #include "services/jobs.hpp"
 
 namespace ergon {
@@ -99,7 +96,7 @@ Outcome evaluate_on(const Model& model, const EvaluateJob& job, ProgressReporter
     reader.require_finite(energy.masked_fill(is_impossible, 0));
     const auto log_density = -energy - (log_z.trusted ? log_z.value : NAN);
     if (writer) {
-      auto values = at::stack({energy, log_density, stored.p_value_at(block->rows, energy)}, 1);
+      auto values = at::stack({energy, log_density, stored.p_value(block->rows, energy)}, 1);
       if (job.score)
         values = at::cat({values, model.score(block->rows).index_select(1, continuous)}, 1);
       writer->write(*io::to_batch(output_columns(model, job), values));

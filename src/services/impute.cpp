@@ -1,4 +1,4 @@
-#include "io/filled_batch.hpp"
+#include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
 #include "services/jobs.hpp"
 

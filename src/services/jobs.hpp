@@ -1,6 +1,5 @@
 #pragma once
 
-#include "ergon/io.hpp"
 #include "report/report.hpp"
 #include "services/load.hpp"
 

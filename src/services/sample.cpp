@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "core/limits.hpp"
-#include "core/text/names.hpp"
 #include "image/model.hpp"
 #include "io/batches.hpp"
 #include "io/images.hpp"

@@ -1,11 +1,9 @@
 #include <arrow/record_batch.h>
 
 #include "core/deadline.hpp"
-#include "core/files.hpp"
 #include "graphical/exact/graphical_model.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
-#include "io/sequence_check.hpp"
 #include "io/sequences.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "core/errors.hpp"
 #include "inference/diagnostics.hpp"
 #include "inference/log_z.hpp"
 

@@ -4,7 +4,6 @@
 
 #include "core/errors.hpp"
 #include "core/rows.hpp"
-#include "table/column_profile.hpp"
 #include "table/column_ranges.hpp"
 
 namespace ergon {

@@ -1,4 +1,4 @@
-#include "table/column_profile.hpp"
+#include "table/codec_choice.hpp"
 
 #include <algorithm>
 #include <cmath>

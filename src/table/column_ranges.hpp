@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cmath>
+#include <string>
+#include <vector>
 
 #include "core/tensor.hpp"
 
@@ -28,5 +30,11 @@ inline std::vector<ColumnRange> column_ranges(const Tensor& x) {
   }
   return ranges;
 }
+
+/// `x` with the odd wild cell, such as a sensor's 65535, made missing. One such cell would set its
+/// column's scale and correlations. A far value that is common may be real, so it only gets a
+/// notice.
+Tensor without_outliers(const Tensor& x, const std::vector<ColumnRange>& ranges,
+                        const std::vector<std::string>& names, std::vector<std::string>& notices);
 
 }  // namespace ergon

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "table/schema.hpp"
+
 namespace ergon {
 
 /// y = asinh((x − centre) / width): linear near the centre, logarithmic far from it.
@@ -12,5 +14,9 @@ struct ColumnWarp {
 
 /// The warp under which the values are likeliest as a Gaussian. They must not all be equal.
 ColumnWarp fit_column_warp(std::vector<double> values);
+
+/// Whether a small mixture fits complete rows `y` clearly better without `map`'s warps. They help
+/// skewed columns, but bend the planes that strongly related columns lie near.
+bool warps_harm(const Schema& map, const Tensor& y);
 
 }  // namespace ergon

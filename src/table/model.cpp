@@ -5,7 +5,6 @@
 
 #include "archive/script_potential.hpp"
 #include "core/device.hpp"
-#include "sampling/jumps.hpp"
 
 namespace ergon {
 namespace {
@@ -56,18 +55,6 @@ Tensor TableModel::marginal_score(const Tensor& x) const {
   return by_completeness(
       x, [&](const Tensor& rows) { return -target().evaluate(rows).gradient; },
       [&](const Tensor& rows) { return marginals_->score(rows); });
-}
-
-Tensor TableModel::marginal_p_value(const Tensor& x) const {
-  return by_completeness(
-      x,
-      [&](const Tensor& rows) { return share_as_high(held_out_energies, target().energy(rows)); },
-      [&](const Tensor& rows) { return marginals_->p_value(rows); });
-}
-
-Tensor TableModel::p_value_at(const Tensor& x, const Tensor& energies) const {
-  return x.isnan().any().item<bool>() ? marginal_p_value(x)
-                                      : share_as_high(held_out_energies, energies);
 }
 
 Tensor TableModel::sample(std::int64_t count, Generator& generator) const {

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "archive/row_model.hpp"
-#include "ergon/summary.hpp"
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
 #include "table/marginals.hpp"
@@ -37,8 +36,6 @@ struct TableModel final : RowModel, torch::nn::Module {
   // These need the model to be frozen.
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
   [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
-  [[nodiscard]] Tensor marginal_p_value(const Tensor& x) const override;
-  [[nodiscard]] Tensor p_value_at(const Tensor& x, const Tensor& energies) const override;
   [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
   [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
                                     Generator& generator) const override {
@@ -67,6 +64,11 @@ struct TableModel final : RowModel, torch::nn::Module {
   Tensor pool;                        ///< Latent states of settled chains.
   Architecture architecture;
   SamplingPlan drawing;
+
+ protected:
+  [[nodiscard]] Tensor incomplete_p_value(const Tensor& x) const override {
+    return marginals_->p_value(x);
+  }
 
  private:
   std::shared_ptr<const Marginals> marginals_;

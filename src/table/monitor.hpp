@@ -1,7 +1,5 @@
 #pragma once
 
-#include "core/ranks.hpp"
-#include "ergon/summary.hpp"
 #include "inference/completion.hpp"
 #include "table/prepared_data.hpp"
 #include "training/objective.hpp"

@@ -1,4 +1,4 @@
-#include "table/outliers.hpp"
+#include "table/column_ranges.hpp"
 
 #include <fmt/format.h>
 

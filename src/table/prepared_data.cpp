@@ -10,9 +10,6 @@
 #include "table/codec_choice.hpp"
 #include "table/column_ranges.hpp"
 #include "table/column_warp.hpp"
-#include "table/outliers.hpp"
-#include "table/split.hpp"
-#include "table/warp_choice.hpp"
 
 namespace ergon {
 namespace {

@@ -9,6 +9,16 @@
 
 namespace ergon {
 
+/// Indices of rows, each set in random order.
+struct Split {
+  Tensor training;
+  Tensor validation;
+};
+
+/// Holds out about a tenth of the rows, and up to a fifth of a small table. With `keep_together`,
+/// equal rows fall on one side, where a model gains nothing by memorising them.
+Split split_rows(const Tensor& x, bool keep_together, Generator& generator);
+
 /// Rows as a potential sees them.
 struct LatentRows {
   Tensor z;           ///< float32, with missing cells filled by a draw.

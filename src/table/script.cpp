@@ -1,11 +1,8 @@
-#include <torch/csrc/jit/runtime/graph_executor.h>
 
 #include <sstream>
 
 #include "archive/script.hpp"
 #include "archive/script_potential.hpp"
-#include "archive/tracing.hpp"
-#include "core/errors.hpp"
 #include "table/model.hpp"
 
 namespace ergon {
@@ -87,26 +84,6 @@ void trace_parts(torch::jit::Module& script, const TableModel& model) {
   trace_method(script, "_decode", {z}, [&](const auto& in) { return model.schema->decode(in[0]); });
 }
 
-/// Tracing silently bakes in sizes and branches, so try other rows at another batch size.
-void check_trace(torch::jit::Module& script, const TableModel& model) {
-  const torch::jit::GraphOptimizerEnabledGuard as_traced(false);
-  const auto x = model.schema->decode(model.pool.slice(0, 3, 20));
-  std::string fault = "gives other energies";
-  try {
-    const auto traced = script.run_method("energy", x).toTensor();
-    if (traced.sizes() == at::IntArrayRef{x.size(0)} &&
-        traced.allclose(model.energy(x), 1e-6, 1e-6)) {
-      return;
-    }
-  } catch (const std::exception&) {
-    fault = "fails";
-  }
-  throw bad_input(
-      "the potential cannot be exported: its trace {} at another batch size. Its forward "
-      "must not use sizes or values as plain numbers.",
-      fault);
-}
-
 }  // namespace
 
 std::string TableModel::script() const {
@@ -118,7 +95,8 @@ std::string TableModel::script() const {
   module.register_attribute("steps", c10::IntType::get(), drawing.steps);
   module.register_attribute("step_size", c10::FloatType::get(), drawing.step_size);
   define_methods(module, *this, kMethods, /*block=*/1024);
-  check_trace(module, *this);
+  const auto x = schema->decode(pool.slice(0, 3, 20));
+  check_trace(module, x, energy(x), 1e-6);
   return save_script(module);
 }
 

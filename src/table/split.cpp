@@ -1,4 +1,4 @@
-#include "table/split.hpp"
+#include "table/prepared_data.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "ergon/train.hpp"
 
 #include "density/mixture_em.hpp"
-#include "sampling/jumps.hpp"
+#include "sampling/sampler.hpp"
 #include "table/assessment.hpp"
 #include "table/base_fit.hpp"
 #include "table/examples.hpp"

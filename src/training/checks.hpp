@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/options.hpp"
 #include "core/tensor.hpp"

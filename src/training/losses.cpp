@@ -2,8 +2,6 @@
 
 #include <torch/csrc/autograd/autograd.h>
 
-#include "core/catalogue.hpp"
-
 namespace ergon {
 namespace {
 

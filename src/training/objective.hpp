@@ -1,5 +1,6 @@
 #pragma once
 
+#include <torch/csrc/autograd/autograd.h>
 #include <vector>
 
 #include "ergon/options.hpp"
@@ -27,7 +28,15 @@ struct ChainSnapshot {
 
 /// By autograd. It is zero for a parameter that `loss` does not use, and NaN if `loss` is not
 /// finite.
-std::vector<Tensor> gradient_of(const Tensor& loss, const std::vector<Tensor>& parameters);
+inline std::vector<Tensor> gradient_of(const Tensor& loss, const std::vector<Tensor>& parameters) {
+  auto gradient = torch::autograd::grad({loss}, parameters, {}, std::nullopt,
+                                        /*create_graph=*/false, /*allow_unused=*/true);
+  for (std::size_t i = 0; i < gradient.size(); ++i) {
+    if (!gradient[i].defined()) gradient[i] = at::zeros_like(parameters[i]);
+  }
+  gradient[0] = gradient[0] + 0 * loss.detach();
+  return gradient;
+}
 
 /// What the trainer descends. In a team, each rank's has its own rows and chains.
 class Objective {

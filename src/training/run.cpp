@@ -3,7 +3,6 @@
 #include <ATen/Parallel.h>
 
 #include "archive/summary_json.hpp"
-#include "core/options.hpp"
 
 namespace ergon {
 

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "archive/summary_json.hpp"
-#include "core/errors.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {

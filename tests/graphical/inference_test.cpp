@@ -1,6 +1,5 @@
 #include "graphical/exact/junction_tree.hpp"
 #include "graphical/exact/posterior.hpp"
-#include "graphical/field_log_z.hpp"
 #include "graphical/field_target.hpp"
 #include "tests/support/graphs.hpp"
 

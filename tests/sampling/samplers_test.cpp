@@ -1,5 +1,5 @@
 #include "inference/diagnostics.hpp"
-#include "sampling/jumps.hpp"
+#include "sampling/sampler.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {

@@ -1,6 +1,6 @@
-#include "table/column_profile.hpp"
-#include "table/outliers.hpp"
-#include "table/split.hpp"
+#include "table/codec_choice.hpp"
+#include "table/column_ranges.hpp"
+#include "table/prepared_data.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "sequence/lattice/corpus.hpp"
 #include "sequence/lattice/weights.hpp"
 
 namespace ergon::chains {

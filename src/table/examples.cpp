@@ -1,4 +1,4 @@
-#include "table/batches.hpp"
+#include "table/examples.hpp"
 #include "core/device.hpp"
 
 namespace ergon {
