@@ -23,7 +23,7 @@ class ToyCommand final : public Command {
     Console::catch_interrupts();
     const auto writer = io::open_writer(output_);
     // Not the stream that the other commands would use on this data.
-    auto generator = seeded_generator(~seed_);
+    auto generator = seeded_generator(seed_ ^ UINT32_MAX);
     double likelihood = 0;
     for (std::int64_t done = 0; done < rows_; done += kBlockRows) {
       if (done > 0) console.reporter().step("drawing rows", done, rows_);

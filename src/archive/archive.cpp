@@ -7,7 +7,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "core/catalogue.hpp"
+#include "core/errors.hpp"
 #include "core/limits.hpp"
 
 namespace ergon {
@@ -19,15 +19,6 @@ using Records = std::map<std::string, std::string>;
 
 constexpr const char* kDescription = "extra/ergon.json";
 constexpr const char* kTensors = "extra/ergon.bin";
-
-struct StoredType {
-  std::string_view name;
-  at::ScalarType type;
-};
-constexpr std::array kTypes{StoredType{.name = "float64", .type = at::kDouble},
-                            StoredType{.name = "float32", .type = at::kFloat},
-                            StoredType{.name = "int64", .type = at::kLong},
-                            StoredType{.name = "uint8", .type = at::kByte}};
 
 /// All but the records that the zip writer adds by itself.
 Records read_records(const std::string& bytes) {
@@ -61,7 +52,7 @@ std::string checksum(const nlohmann::json& description, const Records& records) 
 NamedTensors unpack_tensors(const nlohmann::json& index, std::string_view bytes) {
   NamedTensors tensors;
   for (const auto& [name, entry] : index.items()) {
-    const auto type = find_in(kTypes, entry.at("type").get<std::string>(), "tensor type").type;
+    const auto type = c10::getStringToDtypeMap().at(entry.at("type"));
     const auto shape = entry.at("shape").get<std::vector<std::int64_t>>();
     const auto size = at::empty(shape, at::dtype(type).device(at::kMeta)).nbytes();
     const auto part = bytes.substr(entry.at("offset").get<std::size_t>(), size);
@@ -81,11 +72,10 @@ std::string write_archive(const Archive& archive, const std::string& script) {
   description["tensors"] = nlohmann::json::object();
   auto& packed = records[kTensors];
   for (const auto& [name, tensor] : archive.tensors) {
-    const auto* stored = std::ranges::find(kTypes, tensor.scalar_type(), &StoredType::type);
-    const auto& type = stored == kTypes.end() ? kTypes.front() : *stored;
-    const auto values = tensor.detach().to(at::kCPU, type.type).contiguous();
-    description["tensors"][name] = {
-        {"type", type.name}, {"shape", values.sizes().vec()}, {"offset", packed.size()}};
+    const auto values = tensor.detach().cpu().contiguous();
+    description["tensors"][name] = {{"type", c10::getDtypeNames(values.scalar_type()).first},
+                                    {"shape", values.sizes().vec()},
+                                    {"offset", packed.size()}};
     packed.append(static_cast<const char*>(values.const_data_ptr()), values.nbytes());
   }
   description["checksum"] = checksum(description, records);
@@ -135,6 +125,8 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
     }
   } catch (const Error& error) {
     throw refuse(error.what());
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception&) {
     throw refuse(bytes.empty() ? "it is empty" : "it is damaged, or of another kind");
   }

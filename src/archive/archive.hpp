@@ -16,6 +16,11 @@ struct Archive {
   nlohmann::json description;
   NamedTensors tensors;
   std::string bytes = {};  ///< Those that it was read from.
+
+  [[nodiscard]] const Tensor& tensor(const std::string& name) const {
+    TORCH_CHECK(tensors.contains(name), "it has no tensor ", name);
+    return tensors.at(name);
+  }
 };
 
 /// `script` is a saved TorchScript module whose records the archive takes over, or empty.

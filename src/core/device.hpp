@@ -14,7 +14,7 @@ Generator generator_on(at::Device device, std::uint64_t seed);
 
 /// For choices that the host makes: `generator` itself if it is a CPU's, or else one that it seeds.
 inline Generator on_host(Generator& generator) {
-  return generator.device().is_cpu() ? generator : seeded_generator(next_seed(generator));
+  return generator.device().is_cpu() ? generator : seeded_generator(child_seed(generator));
 }
 
 }  // namespace ergon

@@ -17,7 +17,7 @@ void Ranks::require_enough(std::int64_t count, std::string_view things) const {
 
 Generator Ranks::own_generator(Generator& shared, at::Device device) const {
   if (team_ == nullptr && device.is_cpu()) return shared;
-  return generator_on(device, next_seed(shared) + rank());
+  return generator_on(device, child_seed(shared) + rank());
 }
 
 void Ranks::sum(const Tensor& values) const {

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <random>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,13 +21,26 @@ using NamedTensors = std::map<std::string, Tensor>;
 /// seed is scrambled, because data that was generated from the same stream would be correlated
 /// with Ergon's choices of rows.
 inline Generator seeded_generator(std::uint64_t seed) {
-  return at::detail::createCPUGenerator(seed ^ 0x9E3779B9U);
+  auto generator = at::detail::createCPUGenerator(seed ^ 0x9E3779B9U);
+  if (seed <= UINT32_MAX) return generator;
+  // LibTorch fills the engine's state from 32 bits alone.
+  auto* source = generator.get<at::CPUGeneratorImpl>();
+  auto engine = source->engine();
+  auto data = engine.data();
+  std::seed_seq({seed & UINT32_MAX, seed >> 32U}).generate(data.state_.begin(), data.state_.end());
+  engine.set_data(data);
+  source->set_engine(engine);
+  return generator;
 }
 
+/// For a kernel or a standard engine.
 inline std::uint64_t next_seed(Generator& generator) {
   return at::randint(INT64_MAX, {1}, generator, at::dtype(at::kLong).device(generator.device()))
       .item<std::int64_t>();
 }
+
+/// For another generator. It has 32 bits, as the streams of stored checkpoints need.
+inline std::uint32_t child_seed(Generator& generator) { return next_seed(generator) & UINT32_MAX; }
 
 /// `count` rows drawn with replacement.
 inline Tensor random_rows(const Tensor& rows, std::int64_t count, Generator& generator) {

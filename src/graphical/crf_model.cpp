@@ -167,11 +167,11 @@ std::shared_ptr<CrfModel> CrfModel::rebuild(const Archive& stored) {
   model->levels = stored.description.at("categories");
   model->targets = at::tensor(architecture.at("labels").get<std::vector<std::int64_t>>());
   const graphs::LogLinear terms(model->variables().sizes(), architecture.at("factors"));
-  model->field = {.graph = terms.graph(), .tables = to_vector(stored.tensors.at("tables"))};
-  model->inputs = stored.tensors.at("inputs");
-  model->weights = stored.tensors.at("weights");
-  model->held_out_energies = stored.tensors.at("held_out_energies");
-  model->held_out_rows = stored.tensors.at("held_out_rows");
+  model->field = {.graph = terms.graph(), .tables = to_vector(stored.tensor("tables"))};
+  model->inputs = stored.tensor("inputs");
+  model->weights = stored.tensor("weights");
+  model->held_out_energies = stored.tensor("held_out_energies");
+  model->held_out_rows = stored.tensor("held_out_rows");
   TORCH_CHECK(model->columns.size() == model->levels.size() &&
               model->field.tables.size() == terms.graph().cells() &&
               model->held_out_rows.size(1) == std::ssize(model->columns) &&

@@ -70,15 +70,15 @@ std::shared_ptr<GraphModel> GraphModel::rebuild(const Archive& stored) {
   }
 
   graphs::GraphicalModel graphical{.graph = {variables.sizes(), scopes},
-                                   .tables = to_vector(stored.tensors.at("tables")),
+                                   .tables = to_vector(stored.tensor("tables")),
                                    .directed = architecture.at("directed")};
-  const auto coefficients = to_vector(stored.tensors.at("coefficients"));
+  const auto coefficients = to_vector(stored.tensor("coefficients"));
   std::span<const double> unread = coefficients;
   for (const auto& entry : architecture.at("regressions"))
     graphical.regressions.push_back(rebuild_regression(entry, variables, unread));
 
   const auto checked_rows = [&](const std::string& name) {
-    auto rows = stored.tensors.at(name).to(at::kDouble);
+    auto rows = stored.tensor(name).to(at::kDouble);
     TORCH_CHECK(rows.dim() == 2 && rows.size(1) == std::ssize(variables.names) &&
                 !rows.isnan().any().item<bool>());
     require_cells(rows, variables.names, variables.levels, name);
@@ -86,14 +86,14 @@ std::shared_ptr<GraphModel> GraphModel::rebuild(const Archive& stored) {
   };
   for (const double level : to_vector(checked_rows("pool")))
     graphical.pool.push_back(static_cast<std::int32_t>(level));
-  auto margins = to_vector(stored.tensors.at("margins"));
+  auto margins = to_vector(stored.tensor("margins"));
   TORCH_CHECK(graphical.tables.size() == graphical.graph.cells() &&
               margins.size() == graphical.graph.cells());
 
   auto model = std::make_shared<GraphModel>(architecture.at("family"), variables,
                                             std::move(graphical), std::move(margins));
   model->held_out_rows = checked_rows("held_out_rows");
-  model->held_out_energies = stored.tensors.at("held_out_energies");
+  model->held_out_energies = stored.tensor("held_out_energies");
   return model;
 }
 

@@ -39,7 +39,7 @@ std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored) {
                                : find_image_potential(name).make(channels, generator));
   model->freeze();
   for (const auto& [key, tensor] : tensors_of(*model->potential)) {
-    const auto& values = stored.tensors.at("potential." + key);
+    const auto& values = stored.tensor("potential." + key);
     TORCH_CHECK(values.sizes() == tensor.sizes());
     tensor.copy_(values);
   }
@@ -47,8 +47,8 @@ std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored) {
   model->scale = description.at("scale");
   model->map_weights = description.at("map_weights");
   model->step_size = description.at("drawing").at("step_size");
-  model->held_out_energies = stored.tensors.at("held_out_energies").flatten();
-  model->pool = stored.tensors.at("pool").to(at::kFloat);
+  model->held_out_energies = stored.tensor("held_out_energies").flatten();
+  model->pool = stored.tensor("pool").to(at::kFloat);
   TORCH_CHECK(!model->map_weights.empty() && model->pool.dim() == 4 && model->pool.numel() > 0 &&
               model->pool.size(1) == channels);
   return model;

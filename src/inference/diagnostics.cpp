@@ -68,8 +68,11 @@ ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, const T
   auto quantities = at::cat({positions, target.energy(positions).unsqueeze(1)}, 1);
   if (!x.is_floating_point()) {
     // A column can be nearly certain of its level, and then has too few changes to judge by.
-    const auto changes = (quantities != std::get<0>(quantities.median(0))).sum(0);
-    quantities = quantities.index_select(1, (changes > kDraws).nonzero().flatten());
+    // Not if one chain keeps to another level, though.
+    const auto changes =
+        (quantities != std::get<0>(quantities.median(0))).unflatten(0, {kDraws, -1}).sum(0);
+    const auto is_judged = (changes.sum(0) > kDraws) | (2 * changes.amax(0) > kDraws);
+    quantities = quantities.index_select(1, is_judged.nonzero().flatten());
     if (quantities.numel() == 0)
       return {.acceptance = 1, .r_hat = 1, .draws = result.draws, .mixed = true};
   }

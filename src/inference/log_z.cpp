@@ -107,8 +107,9 @@ LogZ judge_log_z(const Estimate& estimate, const std::string& method, double che
   LogZ result{.value = estimate.value, .error = estimate.error, .method = method, .doubt = {}};
   if (!(estimate.error <= kTrustedError)) {
     result.doubt = fmt::format("its error is above {} nats", kTrustedError);
-  } else if (!(check - estimate.value < kTrustedMissedMass)) {
-    result.doubt = "the chains found mass that the estimate missed";
+  } else if (!(std::abs(check - estimate.value) < kTrustedMissedMass)) {
+    result.doubt = check < estimate.value ? "the estimate found mass that the chains missed"
+                                          : "the chains found mass that the estimate missed";
   }
   result.trusted = result.doubt.empty();
   return result;

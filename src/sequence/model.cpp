@@ -39,10 +39,10 @@ void check_features(const ChainModel& model) {
 std::shared_ptr<StateNetwork> rebuild_network(const Archive& stored, std::size_t labels) {
   auto widths = stored.description.at("architecture").at("hidden").get<std::vector<std::int64_t>>();
   if (widths.empty()) return nullptr;
-  widths.insert(widths.begin(), stored.tensors.at("network.scales").numel());
+  widths.insert(widths.begin(), stored.tensor("network.scales").numel());
   widths.push_back(static_cast<std::int64_t>(labels));
   for (std::size_t i = 1; i < widths.size(); ++i)
-    TORCH_CHECK(stored.tensors.at(fmt::format("network.weight{}", i - 1)).sizes() ==
+    TORCH_CHECK(stored.tensor(fmt::format("network.weight{}", i - 1)).sizes() ==
                 at::IntArrayRef({widths[i - 1], widths[i]}));
   return StateNetwork::frozen(widths, stored.tensors, "network.");
 }
@@ -131,17 +131,17 @@ std::shared_ptr<ChainModel> ChainModel::rebuild(const Archive& stored) {
   auto model = std::make_shared<ChainModel>();
   for (const auto& label : stored.description.at("labels"))
     model->labels.add(label.get<std::string>());
-  const auto bytes = values_of<std::uint8_t>(stored.tensors.at("attribute_text"));
+  const auto bytes = values_of<std::uint8_t>(stored.tensor("attribute_text"));
   const std::string text(bytes.begin(), bytes.end());
   std::size_t start = 0;
-  for (const auto end : values_of<std::int64_t>(stored.tensors.at("attribute_ends"))) {
+  for (const auto end : values_of<std::int64_t>(stored.tensor("attribute_ends"))) {
     model->attributes.add(std::string_view(text).substr(start, end - start));
     start = end;
   }
   model->features = {.labels = model->labels.size(),
-                     .starts = integers_in<std::int64_t>(stored.tensors.at("starts")),
-                     .slots = integers_in<std::int32_t>(stored.tensors.at("slots"))};
-  model->weights = to_vector(stored.tensors.at("weights"));
+                     .starts = integers_in<std::int64_t>(stored.tensor("starts")),
+                     .slots = integers_in<std::int32_t>(stored.tensor("slots"))};
+  model->weights = to_vector(stored.tensor("weights"));
   check_features(*model);
 
   const auto& architecture = stored.description.at("architecture");

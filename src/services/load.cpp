@@ -19,11 +19,9 @@ AnyModel load_as(Archive archive, const std::string& source, at::Device device) 
     model->settings = archive.description.at("settings");
     model->summary = archive.description.at("summary");
   } catch (const std::exception&) {
-    throw bad_input(
-        "{} describes a model that is inconsistent or past Ergon's limits. Use a file that ergon "
-        "wrote.",
-        source);
+    rethrow_as_load_failure(source);
   }
+
   model->source = source;
   model->bytes = std::move(archive.bytes);
   if (!device.is_cpu() && !model->move_to(device))
@@ -54,6 +52,29 @@ AnyModel load_model(const std::filesystem::path& path, const std::string& device
   }
   throw bad_input("{} is not a model: its kind is {}. Give a model file.", path.string(),
                   kind.dump());
+}
+
+void rethrow_as_load_failure(const std::string& source) {
+  const auto refuse = [&](std::string_view cause) {
+    return bad_input(
+        "{} describes a model that is inconsistent or past Ergon's limits ({}). Use a file that "
+        "ergon wrote.",
+        source, cause);
+  };
+  try {
+    throw;
+  } catch (const c10::Error& error) {
+    // LibTorch's allocator for the CPU has no exception of its own.
+    const std::string_view cause = error.what_without_backtrace();
+    if (cause.find("can't allocate memory") != std::string_view::npos) throw std::bad_alloc();
+    throw refuse(cause.substr(0, std::min(cause.find('\n'), cause.find("  (Could this"))));
+  } catch (const Error& error) {
+    throw refuse(error.what());
+  } catch (const nlohmann::json::exception& error) {
+    throw refuse(error.what());
+  } catch (const std::out_of_range& error) {  // An index in the file.
+    throw refuse(error.what());
+  }
 }
 
 const StoredModel& stored_in(const AnyModel& model) {

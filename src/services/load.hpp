@@ -14,6 +14,10 @@ using AnyModel = std::variant<Model, Tagger, ImagePrior>;
 /// Only Ergon's own potentials can be put on another device than the CPU.
 AnyModel load_model(const std::filesystem::path& path, const std::string& device = "cpu");
 
+/// In a handler: blames the file, with the cause, for what a file can cause. Running out of memory
+/// and any other fault go on as they are.
+[[noreturn]] void rethrow_as_load_failure(const std::string& source);
+
 const StoredModel& stored_in(const AnyModel& model);
 
 /// Throws for any other kind.

@@ -59,7 +59,7 @@ Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporte
   for (std::int64_t done = 0; done < job.rows; done += kBlockRows) {
     reporter.step("drawing rows", done, job.rows);
     const auto count = std::min(kBlockRows, job.rows - done);
-    const auto seed = next_seed(generator);
+    const auto seed = child_seed(generator);
     const auto draws =
         job.given.empty() ? model.sample(count, seed) : model.sample(count, given, seed);
     writer->write(*io::to_batch(model.columns(), draws, model.levels()));
@@ -83,7 +83,7 @@ Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& re
   std::vector<Tensor> blocks;
   for (std::int64_t done = 0; done < job.rows; done += pool.size(0)) {
     reporter.step("drawing images", done, job.rows);
-    blocks.push_back(prior.sample(std::min(pool.size(0), job.rows - done), next_seed(generator)));
+    blocks.push_back(prior.sample(std::min(pool.size(0), job.rows - done), child_seed(generator)));
   }
   const auto images = at::cat(blocks);
   io::is_npy_name(job.output) ? io::write_npy(job.output, images.permute({0, 2, 3, 1}).squeeze(3))

@@ -1,6 +1,6 @@
 #include "archive/script_potential.hpp"
-#include "core/limits.hpp"
 #include "table/model.hpp"
+#include "training/checks.hpp"
 
 // How a trained density goes into an archive, and comes back.
 namespace ergon {
@@ -21,13 +21,12 @@ nlohmann::json gaussian_parameters(const MixtureParameters& latent, const Schema
 }
 
 void check_limits(const Architecture& architecture, const SamplingPlan& drawing) {
-  const auto within = [](std::int64_t value, std::int64_t most) {
-    return value >= 1 && value <= most;
-  };
-  TORCH_CHECK(within(architecture.inputs, kMostColumns) &&
-              std::ssize(architecture.hidden) <= kMostLayers && within(drawing.transitions, 1000) &&
-              within(drawing.jumps, 100) && within(drawing.steps, 100));
-  for (const auto width : architecture.hidden) TORCH_CHECK(within(width, kWidestLayer));
+  require_within<std::int64_t>("the number of inputs", architecture.inputs, 1, kMostColumns);
+  check_depth(architecture.hidden);
+  check_options(TrainOptions{.hidden = architecture.hidden});
+  require_within<std::int64_t>("the number of transitions", drawing.transitions, 1, 1000);
+  for (const auto count : {drawing.jumps, drawing.steps})
+    require_within<std::int64_t>("a transition's number of moves", count, 1, 100);
 }
 
 }  // namespace
@@ -58,7 +57,7 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored) {
   const auto codecs = description.value("schema", std::vector<Codec>(architecture.inputs));
   auto model =
       std::make_shared<TableModel>(std::make_shared<Schema>(codecs), potential, placeholder());
-  for (const auto& [name, tensor] : tensors_of(*model)) tensor.set_data(stored.tensors.at(name));
+  for (const auto& [name, tensor] : tensors_of(*model)) tensor.set_data(stored.tensor(name));
   if (!description.contains("schema")) model->schema->recover_codecs();
 
   model->freeze();

@@ -61,7 +61,7 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
   const auto target = make_target(*potential);
   const auto device = device_of(*potential);
   const auto sampler = make_sampler_for_draws(device);
-  auto own_generator = device.is_cpu() ? generator : generator_on(device, next_seed(generator));
+  auto own_generator = device.is_cpu() ? generator : generator_on(device, child_seed(generator));
   auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
   for (std::int64_t first = 0; first < count; first += kDrawBlock) {
     ChainState state{

@@ -54,7 +54,7 @@ LikelihoodMonitor::LikelihoodMonitor(const PreparedData& data, std::unique_ptr<T
     : ranks_(ranks),
       start_(std::move(start)),
       proposal_(&proposal),
-      seed_(next_seed(generator)),
+      seed_(child_seed(generator)),
       training_(data.some_training, complete(data.some_training, completer, generator), *start_,
                 ranks),
       validation_(data.validation, complete(data.validation, completer, generator), *start_, ranks),

@@ -54,7 +54,7 @@ Tensor train_potential(TrainingRun& run, const ResolvedOptions& options,
   const auto [first, end] = run.ranks.share(data.training.z.size(0));
   TableExamples examples(
       potential, std::move(monitor),
-      Batches(data.training.slice(first, end), completer, next_seed(run.generator), run.device));
+      Batches(data.training.slice(first, end), completer, child_seed(run.generator), run.device));
   const auto& method = options.method;
   const auto count = method.loss.chains == Chains::persistent
                          ? kChainBatches * run.ranks.each(method.loss_settings.batch)
@@ -86,7 +86,7 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
   run.ranks.require_same(data.schema->is_linear() ? "linear" : "warped", "preprocessing");
 
   // The fits have generators of their own, so that a resumed run can skip one.
-  const auto seed = next_seed(run.generator);
+  const auto seed = child_seed(run.generator);
   const auto mixture = obtain_mixture(run, data, seeded_generator(seed));
   auto base_generator = seeded_generator(seed);
   const auto base =

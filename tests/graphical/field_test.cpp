@@ -1,3 +1,5 @@
+#include "graphical/field_target.hpp"
+#include "inference/diagnostics.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace ergon::test {
@@ -108,6 +110,18 @@ TEST(Field, AWideGraphGoesToChainsAndIsRefusedByExactMethods) {
   options.method = "ipf";
   EXPECT_THAT(refusal([&] { std::ignore = fit(x, options); }),
               AllOf(HasSubstr("tree width 27"), HasSubstr("`method = sml`")));
+}
+
+TEST(FieldChains, ThoseStuckInDifferentStatesHaveNotMixed) {
+  // Two variables that must agree, so that no sweep can change either.
+  const graphs::FactorGraph graph({2, 2}, {{0, 1}});
+  const auto sweep = graphs::Sweep::gibbs(graph);
+  const FieldTarget target(graph, sweep, {0, 0, 0, 0, 0, -50, -50, 0});
+  auto generator = seeded_generator(0);
+  const auto start = at::zeros({16, 2}, at::kInt);
+  EXPECT_TRUE(diagnose_chains(*make_gibbs(1), target, start, generator).mixed);
+  start[3] = 1;
+  EXPECT_FALSE(diagnose_chains(*make_gibbs(1), target, start, generator).mixed);
 }
 
 }  // namespace

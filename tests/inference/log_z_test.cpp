@@ -75,5 +75,12 @@ TEST_F(LogZTest, DoubtsAnEstimateThatMissesAFarMode) {
   EXPECT_THAT(result.doubt, HasSubstr("missed"));
 }
 
+TEST_F(LogZTest, DoubtsALargeDisagreementEitherWay) {
+  for (const double check : {-1.0, 1.0}) {
+    EXPECT_FALSE(judge_log_z({.value = 0, .error = 0.01}, "any", check).trusted) << check;
+    EXPECT_TRUE(judge_log_z({.value = 0, .error = 0.01}, "any", check / 10).trusted) << check;
+  }
+}
+
 }  // namespace
 }  // namespace ergon::test

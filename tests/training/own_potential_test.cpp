@@ -1,3 +1,4 @@
+#include "archive/archive.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -51,6 +52,22 @@ TEST_F(OwnPotential, AnotherCannotResumeItsRun) {
   std::ignore = train(rows, std::make_shared<Reversed>(2, 2), options);
   EXPECT_THAT(refused(std::make_shared<Reversed>(2, 1)),
               HasSubstr("shapes was [[2]] and is now [[1]]"));
+}
+
+TEST_F(OwnPotential, ItsBuffersKeepTheirTypesInTheFile) {
+  const auto potential = std::make_shared<Reversed>(2, 2);
+  const NamedTensors buffers{{"mask", at::arange(3) > 0},
+                             {"small", at::arange(-2, 1, at::kChar)},
+                             {"short", at::arange(-2, 1, at::kShort)},
+                             {"index", at::arange(-2, 1, at::kInt)}};
+  for (const auto& [name, tensor] : buffers) potential->register_buffer(name, tensor.clone());
+  train(rows, potential, options).model.save(folder / "m.pt");
+  const auto archive = read_archive(folder.read("m.pt"), "m.pt");
+  for (const auto& [name, tensor] : buffers) {
+    const auto& stored = archive.tensors.at("potential." + name);
+    ASSERT_EQ(stored.scalar_type(), tensor.scalar_type()) << name;
+    EXPECT_TRUE(stored.equal(tensor)) << name;
+  }
 }
 
 }  // namespace
