@@ -2,7 +2,6 @@
 
 #include "graphical/notation/bif.hpp"
 #include "graphical/notation/cliques.hpp"
-#include "io/cells.hpp"
 #include "io/graph_tables.hpp"
 #include "io/levels.hpp"
 #include "io/stream.hpp"

@@ -1,9 +1,7 @@
-#include "train/operator_spec.hpp"
+#include "train/solve_job.hpp"
 
 #include <ATen/ExpandUtils.h>
 
-#include "core/errors.hpp"
-#include "core/text/names.hpp"
 #include "inverse/operators.hpp"
 #include "io/cells.hpp"
 #include "io/images.hpp"

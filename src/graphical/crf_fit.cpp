@@ -5,7 +5,6 @@
 #include "graphical/crf_model.hpp"
 #include "graphical/crf_objective.hpp"
 #include "graphical/exact/log_linear.hpp"
-#include "graphical/field_method.hpp"
 #include "graphical/notation/cliques.hpp"
 #include "inference/convex/penalised.hpp"
 #include "inference/log_z.hpp"

@@ -1,4 +1,3 @@
-#include <numeric>
 
 #include "archive/script.hpp"
 #include "core/limits.hpp"

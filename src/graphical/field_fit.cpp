@@ -1,7 +1,6 @@
 #include "graphical/fit_problem.hpp"
 
 #include "graphical/field_contrast.hpp"
-#include "graphical/field_method.hpp"
 #include "graphical/notation/cliques.hpp"
 #include "inference/diagnostics.hpp"
 #include "training/checks.hpp"

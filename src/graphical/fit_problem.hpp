@@ -1,9 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "archive/row_model.hpp"
 #include "graphical/exact/closed_forms.hpp"
+#include "graphical/exact/elimination.hpp"
 #include "training/progress_reporter.hpp"
 
 namespace ergon {
@@ -49,5 +52,23 @@ Fitted fit_field(FitProblem& problem, Generator& generator);
 
 /// A conditional random field over some of a table's columns, given the others.
 std::shared_ptr<RowModel> fit_crf(FitProblem& problem, Generator& generator);
+
+struct FieldMethod {
+  std::string name;
+  std::string reason;  ///< Empty if the user chose it.
+
+  [[nodiscard]] std::string announcement() const {
+    return "Fitting by the method " + name + ": " + reason + ".";
+  }
+};
+
+/// Checks the user's choice against the graph's tree width, or chooses: "exact" up to
+/// `quick_cells` in the junction tree, and "sml" past that.
+FieldMethod choose_field_method(const std::optional<std::string>& wanted,
+                                const graphs::Elimination& plan, double quick_cells);
+
+/// Adam's rate for a field's tables. All of a variable's terms can push it the same way at once,
+/// and the chains cannot follow a large push.
+double field_learning_rate(const graphs::FactorGraph& graph);
 
 }  // namespace ergon

@@ -7,7 +7,6 @@
 #include "core/files.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
-#include "io/checked.hpp"
 #include "io/npy.hpp"
 #include "io/pictures.hpp"
 #include "io/source.hpp"

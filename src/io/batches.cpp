@@ -10,7 +10,7 @@
 #include <cmath>
 #include <limits>
 
-#include "io/checked.hpp"
+#include "io/stream.hpp"
 
 namespace ergon::io {
 namespace {

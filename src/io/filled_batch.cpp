@@ -8,8 +8,8 @@
 #include <cmath>
 
 #include "io/batches.hpp"
-#include "io/checked.hpp"
 #include "io/columns.hpp"
+#include "io/stream.hpp"
 
 namespace ergon::io {
 namespace {

@@ -5,8 +5,8 @@
 #include <parquet/metadata.h>
 
 #include "core/limits.hpp"
-#include "io/checked.hpp"
 #include "io/source.hpp"
+#include "io/stream.hpp"
 
 namespace ergon::io {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <arrow/buffer.h>
 
-#include "io/checked.hpp"
 #include "io/stream.hpp"
 
 namespace ergon::io {

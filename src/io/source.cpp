@@ -5,7 +5,6 @@
 #include <arrow/util/utf8.h>
 
 #include "core/limits.hpp"
-#include "io/checked.hpp"
 #include "io/stream.hpp"
 
 namespace ergon::io {

@@ -11,7 +11,6 @@
 
 #include "core/files.hpp"
 #include "core/limits.hpp"
-#include "io/checked.hpp"
 
 #include "core/text/names.hpp"
 

@@ -2,9 +2,13 @@
 
 #include <arrow/io/interfaces.h>
 
+#include <arrow/result.h>
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
+
+#include "core/errors.hpp"
 
 namespace ergon::io {
 
@@ -19,5 +23,17 @@ struct Stream {
 
 /// All of a small text file, such as a graph or a template.
 std::string read_text(const std::filesystem::path& path);
+
+/// Arrow's statuses as Ergon's errors. `file` names what was being read.
+inline void check(const arrow::Status& status, std::string_view file) {
+  if (status.ok()) return;
+  throw bad_input("cannot read {}: {}. Check that the file is whole.", file, status.message());
+}
+
+template <class Value>
+Value check(arrow::Result<Value> result, std::string_view file) {
+  check(result.status(), file);
+  return std::move(result).ValueUnsafe();
+}
 
 }  // namespace ergon::io

@@ -9,8 +9,8 @@
 #include <span>
 
 #include "core/limits.hpp"
-#include "io/checked.hpp"
 #include "io/levels.hpp"
+#include "io/stream.hpp"
 #include "io/text_layout.hpp"
 
 namespace ergon::io {

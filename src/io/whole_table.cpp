@@ -1,5 +1,4 @@
 #include <numeric>
-#include <set>
 
 #include <arrow/record_batch.h>
 #include "core/errors.hpp"

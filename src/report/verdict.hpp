@@ -26,9 +26,4 @@ std::string as_lines(const std::vector<Finding>& lines);
 /// The findings and the conclusion, likewise.
 std::string verdict_text(const Summary& summary);
 
-std::vector<Finding> fit_findings(const Summary& summary, const Fit& fit);
-
-/// Sentences that each start with a space. Empty if there are none.
-std::string fit_doubts(const Summary& summary, const Fit& fit);
-
 }  // namespace ergon::report

@@ -20,7 +20,6 @@ class Momentum final : public Sampler {
 
   StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
     const auto& x = state.position;
-
     const auto draw = [&] { return at::randn(x.sizes(), generator, x.options()); };
     const auto kinetic = [](const Tensor& momentum) { return momentum.square().sum(1) / 2; };
     // A fixed length could bring a chain back to where it began.

@@ -7,7 +7,6 @@
 #include "sequence/model.hpp"
 #include "sequence/objectives.hpp"
 #include "training/checks.hpp"
-#include "training/progress_reporter.hpp"
 #include "training/trainer.hpp"
 
 namespace ergon {

@@ -20,7 +20,6 @@ std::string list_settings(const nlohmann::json& settings) {
 Outcome describe(const AnyModel& model, const report::Options& options) {
   const auto& summary = stored_in(model).summary;
   const auto json = stored_in(model).describe();
-
   std::vector<report::Finding> lines;
   for (const auto& [key, topic] :
        {std::pair("columns", "Columns"), std::pair("labels", "Labels")}) {

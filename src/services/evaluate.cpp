@@ -57,7 +57,7 @@ std::vector<std::string> output_columns(const Model& model, const EvaluateJob& j
   std::vector<std::string> names{"energy", "log_density", "p_value"};
   if (!job.score) return names;
   for (std::size_t j = 0; j < model.columns().size(); ++j) {
-    if (model.levels()[j].empty()) names.push_back("job.score" + model.columns()[j]);
+    if (model.levels()[j].empty()) names.push_back("score_" + model.columns()[j]);
   }
   return names;
 }

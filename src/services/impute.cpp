@@ -7,7 +7,6 @@ namespace ergon {
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter) {
   const auto& model = as_row_model(loaded);
   const bool is_crf = model.stored().has_targets();
-
   io::RowReader reader(job.data, model.columns(), job.format, model.levels());
   // Decimal commas need the semicolons that they came with.
   const auto writer = io::open_writer(job.output, reader.heading().delimiter == ';' ? ';' : ',');

@@ -100,7 +100,6 @@ nlohmann::json tag_with(const Model& model, const TagJob& job, ProgressReporter&
     return some;
   };
   const auto features = variables_at(inputs);
-
   io::RowReader reader(job.data, features.names, job.format, features.levels);
   reader.allow_unseen_levels();
 

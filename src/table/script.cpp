@@ -1,5 +1,4 @@
 
-#include <sstream>
 
 #include "archive/script.hpp"
 #include "archive/script_potential.hpp"

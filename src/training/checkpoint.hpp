@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "training/progress_reporter.hpp"
 #include "training/trainer.hpp"
 
 namespace ergon {

@@ -4,9 +4,23 @@
 
 #include "core/ranks.hpp"
 #include "ergon/error.hpp"
-#include "training/hook.hpp"
+#include "ergon/options.hpp"
 
 namespace ergon {
+
+class Trainer;
+
+/// Something that follows `Trainer::run`.
+class TrainingHook {
+ public:
+  virtual ~TrainingHook() = default;
+
+  virtual void on_start(Trainer& /*trainer*/) {}
+  /// Returns false to stop. Every rank must give the same answer.
+  virtual bool before_update(Trainer& /*trainer*/) { return true; }
+  virtual void after_update(const Progress& /*progress*/) {}
+  virtual void on_end(Trainer& /*trainer*/) {}
+};
 
 /// Passes on progress, and keeps the ranks agreed on whether to stop.
 class ProgressReporter final : public TrainingHook {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/deadline.hpp"
-#include "training/hook.hpp"
 #include "training/objective.hpp"
 #include "training/optimiser.hpp"
+#include "training/progress_reporter.hpp"
 #include "training/schedule.hpp"
 
 namespace ergon {

@@ -145,5 +145,15 @@ TEST_F(ModelFile, AnInconsistentOneIsRefusedWithTheCause) {
               HasSubstr("no tensor potential.network.bias2"));
 }
 
+TEST_F(ModelFile, EveryBaseLoadsAsItWasSaved) {
+  auto rows = toy_rows("moons", 400);
+  rows.slice(0, 0, 100).select(1, 0).fill_(NAN);
+  for (const auto& name : names_in(base_kinds())) {
+    const auto model = train(rows, {.base = name, .hidden = {8}, .steps = 20}).model;
+    model.save(folder / "m.pt");
+    EXPECT_TRUE(Model::load(folder / "m.pt").energy(x).equal(model.energy(x))) << name;
+  }
+}
+
 }  // namespace
 }  // namespace ergon::test

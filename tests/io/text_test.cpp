@@ -86,7 +86,7 @@ TEST(TextTables, ABadCellIsNamedWithItsLineAndColumn) {
   EXPECT_THAT(
       refusal_of("a,note,b\n1,\"two\nlines\",2\n\n3,x,\"12,4 bar\"\n5,y,6\n"),
       HasSubstr(
-          R"(t.csv, line 5, column "b": "12,4 bar" is not a number. Fix the cell, or pass --ignore "b".)"));
+          R"(t.csv, line 5, column "b": "12,4 bar" is not a number. Fix the cell, or pass `ignore = "b"`.)"));
   EXPECT_THAT(refusal_of("a,b\n1,2\n3,-inf\n"), AllOf(HasSubstr("line 3"), HasSubstr("infinite")));
   EXPECT_THAT(refusal_of("a,b\n1,2\n3,1e999\n"), HasSubstr("infinite"));
   EXPECT_THAT(refusal_of("a,b\n1.5,2.5\n3.5,\"1,234\"\n"), HasSubstr("`decimal"));

@@ -88,5 +88,20 @@ TEST(Samplers, JumpsSetTheWeightsOfSeparatedModes) {
   }
 }
 
+TEST(Samplers, EachKeepsItsCacheTrueAndSettlesOnAGaussian) {
+  const AutogradTarget target(isotropic_energy(kVariance));
+  for (const auto& name : names_in(sampler_kinds())) {
+    auto generator = seeded_generator(0);
+    ChainState state{.position = at::randn({4000, 1}, generator)};
+    warm_up(*make_sampler(name, {.steps = 8, .scale = 2}), target, state, 30, generator);
+    EXPECT_NEAR(scalar(state.position.square().mean()), kVariance,
+                4 * kVariance * std::sqrt(2.0 / 4000))
+        << name;
+    state.evaluate(target);
+    EXPECT_TRUE(near(state.energy, target.energy(state.position), 1e-6)) << name;
+    EXPECT_TRUE(near(state.gradient, state.position / kVariance, 1e-6)) << name;
+  }
+}
+
 }  // namespace
 }  // namespace ergon::test

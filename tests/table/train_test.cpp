@@ -150,7 +150,7 @@ TEST(Train, RefusesBadRowsAndOptions) {
   EXPECT_THAT(refused(rows, {.columns = {"a"}}), HasSubstr("1 column names for 2"));
   EXPECT_THAT(refused(rows, {.columns = {"a", "a"}}), HasSubstr("two columns"));
   EXPECT_THAT(refused(rows, {.sampler = "gibbs"}), HasSubstr("mala, ula"));
-  EXPECT_THAT(refused(rows, {.learning_rate = NAN}), HasSubstr("learning rate"));
+  EXPECT_THAT(refused(rows, {.learning_rate = NAN}), HasSubstr("`learning_rate`"));
   rows[41][1] = INFINITY;
   EXPECT_THAT(refused(rows, {}), HasSubstr("row 42, column \"x2\""));
 }

@@ -89,5 +89,27 @@ TEST_F(Commands, TheLogCanBePiped) {
   EXPECT_EQ(shell("ergon train a.csv -o m.pt --steps 2 --log - | tail -1").json()["step"], 2);
 }
 
+using Flags = ProgramTest;
+
+TEST_F(Flags, StandInForTheLibrarysFieldsButNotInUsersText) {
+  std::ignore = shell("ergon toy moons -n 50 -o d.csv");
+  EXPECT_THAT(complaint("ergon train d.csv -o m.pt --learning-rate 0"),
+              HasSubstr("--learning-rate is 0"));
+  EXPECT_THAT(refusal([] { std::ignore = train(toy_rows("moons", 50), {.learning_rate = 0}); }),
+              HasSubstr("`learning_rate` is 0"));
+  folder.write("years.csv", "2019,2020\n1.5,2.5\n3.5,1.5\n");
+  EXPECT_THAT(complaint("ergon fit normal years.csv -o m.pt"),
+              HasSubstr("Pass --header or --no-header."));
+  folder.write("odd.csv", "a,`steps`\n1.5,2\n2.5,oops\n3,1\n");
+  EXPECT_THAT(complaint("ergon fit normal odd.csv -o m.pt"),
+              HasSubstr("pass --ignore \"`steps`\""));
+}
+
+TEST_F(Flags, TakeSeedsOf64Bits) {
+  EXPECT_NE(shell("ergon toy moons -n 2 -o - --seed 4294967297").out,
+            shell("ergon toy moons -n 2 -o - --seed 1").out);
+  EXPECT_THAT(complaint("ergon toy moons -o - --seed=-1"), HasSubstr("--seed"));
+}
+
 }  // namespace
 }  // namespace ergon::test
