@@ -53,7 +53,7 @@ double updates(const Architecture& architecture, Generator& generator) {
       {.architecture = architecture, .base = base, .generator = generator});
   const auto sampler = with_jumps(make_sampler("mala", {.steps = 3}), base, 2);
   const auto rows = base->draw(64 * kChains, generator).to(at::kDouble);
-  const auto data = prepare_data(rows, std::vector<std::string>(rows.size(1)), "none", generator);
+  const auto data = prepare_data(rows, {.preprocess = "none"}, generator);
   const Completer completer(*base, data.schema->whitening(), at::kFloat);
   TableExamples examples(
       *potential, LikelihoodMonitor(data, make_target(*potential), *base, completer, {}, generator),

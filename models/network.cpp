@@ -20,10 +20,16 @@ Tensor wave_frequencies(std::int64_t waves, std::int64_t inputs, Generator& gene
 
 }  // namespace
 
-Network::Network(const Architecture& architecture, std::int64_t waves, Generator& generator)
+Network::Network(const Architecture& architecture, std::int64_t waves, Generator& generator,
+                 std::int64_t indicators)
     : waves_(waves) {
   auto inputs = architecture.inputs;
-  const auto frequencies = wave_frequencies(waves, inputs, generator);
+  const auto coordinates = inputs - indicators;
+  auto frequencies =
+      coordinates > 0 ? wave_frequencies(waves, coordinates, generator) : at::empty({waves, 0});
+  if (indicators > 0)
+    frequencies = at::cat(
+        {frequencies, at::randn({waves, indicators}, generator) * 2 / std::sqrt(indicators)}, 1);
   const auto phases = 2 * std::numbers::pi * at::rand({waves}, generator);
   for (const auto width : architecture.hidden) {
     const auto units = layers_.empty() ? width - waves : width;

@@ -10,7 +10,9 @@ namespace ergon {
 /// `waves` units of the first layer are sines, and all other units are SiLU.
 class Network final : public torch::nn::Module {
  public:
-  Network(const Architecture& architecture, std::int64_t waves, Generator& generator);
+  /// The last of the inputs are `indicators` of levels.
+  Network(const Architecture& architecture, std::int64_t waves, Generator& generator,
+          std::int64_t indicators = 0);
 
   [[nodiscard]] Tensor forward(const Tensor& x) const;
 

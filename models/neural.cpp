@@ -14,7 +14,7 @@ class NeuralPotential final : public Potential, public Fusable {
         network_(register_module(
             "network",
             std::make_shared<Network>(inputs.architecture, inputs.architecture.hidden.front() / 4,
-                                      inputs.generator))) {}
+                                      inputs.generator, inputs.base->layout().indicators()))) {}
 
   Tensor forward(const Tensor& x) override { return base_->forward(x) + trainable_energy(x); }
 
@@ -42,6 +42,7 @@ PotentialKind neural_potential() {
           .make = make_potential<NeuralPotential>,
           .takes_hidden = true,
           .starts_at_base = true,
+          .takes_levels = true,
           .learning_rate = 6e-3};
 }
 

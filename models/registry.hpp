@@ -38,6 +38,7 @@ struct PotentialKind {
       nullptr;                  ///< At its starting weights.
   bool takes_hidden = false;    ///< If not, `Architecture::hidden` is empty.
   bool starts_at_base = false;  ///< If so, its chains start there too, and jump from there.
+  bool takes_levels = false;    ///< Whether it is a density over its base's indicators too.
   std::string_view preprocess = "auto";  ///< The default of the option of this name.
   double learning_rate = 3e-3;           ///< Likewise.
 };

@@ -78,7 +78,10 @@ std::set<std::string>& declared_flags() {
 std::size_t next_backtick(std::string_view text, std::size_t first) {
   for (bool is_quoted = false; first < text.size(); ++first) {
     if (text[first] == '`' && !is_quoted) return first;
-    if (text[first] == '"') is_quoted = !is_quoted;
+    // A quote within a word, as in a file called 5"disk, opens nothing.
+    const bool may_open =
+        first == 0 || std::string_view(" (`").find(text[first - 1]) != std::string_view::npos;
+    if (text[first] == '"') is_quoted = !is_quoted && may_open;
     if (text[first] == '\\' && is_quoted) ++first;
   }
   return text.size();
@@ -165,6 +168,12 @@ void Arguments::input(const std::string& name, fs::path& path, const std::string
   declared_flags().insert(name);
 }
 
+void Arguments::inputs(const std::string& name, std::vector<fs::path>& paths,
+                       const std::string& help) {
+  command_->add_option(name, paths, help)->required()->type_name("FILE");
+  more_inputs_ = &paths;
+}
+
 void Arguments::output(const std::string& name, fs::path& path, const std::string& help,
                        bool required) {
   const auto named = [](const std::string& value) {
@@ -241,6 +250,8 @@ void Arguments::check() const {
   for (const auto* output : outputs_) {
     if (output->empty()) continue;
     for (const auto* input : inputs_) require_apart(*input, *output);
+    for (const auto& input : more_inputs_ != nullptr ? *more_inputs_ : std::vector<fs::path>())
+      require_apart(input, *output);
     const auto is_same = [&](const auto* other) {
       return other != output && !other->empty() &&
              fs::absolute(*other).lexically_normal() == fs::absolute(*output).lexically_normal();

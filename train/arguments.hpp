@@ -31,6 +31,9 @@ class Arguments {
   void input(const std::string& name, std::filesystem::path& path, const std::string& help,
              bool required = true);
 
+  /// One or more of them, as positional arguments.
+  void inputs(const std::string& name, std::vector<std::filesystem::path>& paths,
+              const std::string& help);
   /// A file that the command writes.
   void output(const std::string& name, std::filesystem::path& path, const std::string& help,
               bool required = true);
@@ -76,6 +79,7 @@ class Arguments {
   std::filesystem::path config_;
   std::vector<Option> options_;
   std::vector<const std::filesystem::path*> inputs_;
+  const std::vector<std::filesystem::path>* more_inputs_ = nullptr;
   std::vector<const std::filesystem::path*> outputs_;
 };
 

@@ -26,7 +26,10 @@ class FitCrfCommand final : public Command {
 
     arguments.group("Tables");
     arguments.add_from(table_, {"labels", "cliques"});
-    arguments.add_from(reading_);
+    arguments.add({"columns", &reading_.columns, "The features", "all other columns"});
+    arguments.add({"categorical", &reading_.categorical, "Features whose numbers are levels"});
+    arguments.add({"continuous", &reading_.continuous, "Features that are numbers, not levels"});
+    arguments.add_from(reading_, {"ignore", "weights"});
     arguments.text_format(reading_.format);
   }
 
@@ -46,7 +49,6 @@ class FitCrfCommand final : public Command {
 
  private:
   Outcome fit_table(Console& console) {
-    reading_.kinds = ColumnKinds::either;
     reading_.categorical.insert(reading_.categorical.end(), table_.labels.begin(),
                                 table_.labels.end());
     if (!reading_.columns.empty())
@@ -114,7 +116,7 @@ class FitCrfCommand final : public Command {
   std::filesystem::path output_;
   std::filesystem::path template_;
   std::filesystem::path held_out_path_;
-  ReadOptions reading_;
+  ReadOptions reading_{.kinds = ColumnKinds::either};
   TaggerOptions tagger_;
   FitOptions table_{.family = "crf"};
 };

@@ -193,6 +193,9 @@ class Program {
       outcome = entry.command->run(entry.arguments, console);
       outcome.json["notices"] = console.notices();
     }
+    if (outcome.json.contains("verdict"))
+      outcome.json["verdict"]["text"] =
+          as_flags(outcome.json["verdict"]["text"].get<std::string>());
     if (outcome.json.contains("summary")) {
       for (auto& notice : outcome.json["summary"]["notices"])
         notice = as_flags(notice.get<std::string>());

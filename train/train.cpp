@@ -16,11 +16,11 @@ namespace {
 class TrainCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.input(
-        "data", data_,
-        "A table (CSV, TSV, Parquet, .npy; - is standard input), or images (a folder, .npy, IDX)");
+    arguments.inputs(
+        "data", files_,
+        "Tables (CSV, TSV, Parquet, .npy; - is standard input), or images (a folder, .npy, IDX)");
     arguments.output("-o,--output", output_, "The model file to write");
-    arguments.add_from(reading_, {"columns", "ignore"});
+    arguments.add_from(reading_);
     arguments.add_from(options_);
     arguments.output("--log", log_, "Write each check's metrics as a line of JSON",
                      /*required=*/false);
@@ -29,7 +29,8 @@ class TrainCommand final : public Command {
   }
 
   Outcome run(const Arguments& arguments, Console& console) override {
-    options_.team = join_team(data_);
+    const auto& data = files_.front();
+    options_.team = join_team(std::ranges::count(files_, "-") > 0 ? "-" : data);
     if (!is_first_rank()) log_.clear();
     std::ignore = find_device(options_.device);
     auto& limit = options_.time_limit;
@@ -39,14 +40,22 @@ class TrainCommand final : public Command {
                             static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
     name_checkpoint(console);
     const auto own = own_potential();
-    has_images_ = io::holds_images(data_);
+    has_images_ = io::holds_images(data);
     if (has_images_)
-      arguments.refuse({"--columns", "--ignore", "Reading"},
-                       fmt::format("is for tables, and {} is images", data_.string()));
-    const auto images = has_images_ ? read_images(data_) : Images();
-    const auto table = has_images_ ? Table() : read_table(data_, reading_);
+      arguments.refuse({"--columns", "--all-columns", "--ignore", "--categorical", "--continuous",
+                        "--weights", "Reading"},
+                       fmt::format("is for tables, and {} is images", data.string()));
+    if (has_images_ && files_.size() > 1)
+      throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",
+                      data.string());
+    const auto images = has_images_ ? read_images(data) : Images();
+    const auto table = has_images_ ? Table() : read_tables(files_, reading_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
     options_.columns = table.columns;
+    options_.levels = table.levels;
+    options_.dates = table.dates;
+    options_.continuous = reading_.continuous;
+    if (table.weights.defined()) options_.weights = to_vector(table.weights);
     if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
     options_.progress = [&](const Progress& progress) {
       if (progress.check && !log_.empty()) write_log(*progress.check);
@@ -66,7 +75,9 @@ class TrainCommand final : public Command {
                   console);
     } catch (const Error& error) {
       // The library does not know which file its rows came from.
-      throw Error(error.kind(), fmt::format("training on {}: {}", data_.string(), error.what()));
+      throw Error(error.kind(),
+                  fmt::format("training on {}{}: {}", data.string(),
+                              files_.size() > 1 ? " and the other files" : "", error.what()));
     }
   }
 
@@ -100,7 +111,7 @@ class TrainCommand final : public Command {
       std::filesystem::remove(options_.checkpoint);
     }
 
-    auto json = nlohmann::json::parse(model.describe());
+    auto json = with_verdict(nlohmann::json::parse(model.describe()), model.summary());
     json["output"] = output_.string();
     return {.text = fmt::format("{}Wrote {}\n", as_flags(report::verdict_text(model.summary())),
                                 output_.string()),
@@ -123,7 +134,7 @@ class TrainCommand final : public Command {
       throw bad_input("cannot write {}. Free some space, and pass --resume.", log_.string());
   }
 
-  std::filesystem::path data_;
+  std::vector<std::filesystem::path> files_;
   std::filesystem::path output_;
   std::filesystem::path log_;
   std::ofstream log_stream_;

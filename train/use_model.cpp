@@ -21,11 +21,12 @@ class ModelCommand : public Command {
   }
 
  protected:
-  virtual void declare_job(Arguments& arguments) = 0;
-  virtual Outcome run_job(const AnyModel& model, Console& console) = 0;
-
   std::filesystem::path path_;
   std::string device_ = "cpu";
+
+ private:
+  virtual void declare_job(Arguments& arguments) = 0;
+  virtual Outcome run_job(const AnyModel& model, Console& console) = 0;
 };
 
 class EvalCommand final : public ModelCommand {

@@ -27,6 +27,7 @@ enum class ColumnKinds : std::uint8_t {
   continuous,
   categorical,
   either,  ///< Categorical if it is text, or has up to ten whole values.
+
 };
 
 struct ReadOptions {
@@ -38,18 +39,26 @@ struct ReadOptions {
   std::vector<std::string> categorical = {};  ///< Exceptions to `kinds`.
   std::vector<std::string> continuous = {};
   std::string weights = {};  ///< A column that says how many times each row counts.
+  /// In place of `kinds`: numbers as they are, dates as seconds since 1970 began, and other text
+  /// categorical.
+  bool all_columns = false;
 };
 
 struct Table {
   std::vector<std::string> columns;
-  at::Tensor rows;                   ///< `[N, D]` float64. A missing cell is NaN.
-  std::vector<std::string> notices;  ///< What was left out or assumed.
-  Levels levels = {};                ///< A categorical cell is its level's index.
-  at::Tensor weights = {};           ///< `[N]`, if a column was named.
+  at::Tensor rows;                      ///< `[N, D]` float64. A missing cell is NaN.
+  std::vector<std::string> notices;     ///< What was left out or assumed.
+  Levels levels = {};                   ///< A categorical cell is its level's index.
+  at::Tensor weights = {};              ///< `[N]`, if a column was named.
+  std::vector<std::string> dates = {};  ///< The names of the columns that are dates.
 };
 
 /// Reads CSV or TSV (gzipped or not; "-" is standard input), Parquet or `.npy`.
 [[nodiscard]] Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// The rows of several files, whose columns must be the same but for their order.
+[[nodiscard]] Table read_tables(const std::vector<std::filesystem::path>& paths,
+                                const ReadOptions& options = {});
 
 /// Writes `[N, D]` rows in the format that the extension names: `.parquet`, `.npy`, `.tsv` or CSV.
 void write_table(const std::filesystem::path& path, const std::vector<std::string>& columns,

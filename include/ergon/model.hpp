@@ -17,7 +17,7 @@ struct RowModel;
 /// Each is shaped like the rows that were given, and the first three equal them in every observed
 /// cell. A row that the model rules out stays as it was.
 struct Imputation {
-  at::Tensor mean;  ///< The conditional mean, or the likeliest level.
+  at::Tensor mean;  ///< The conditional mean, a valid value near it, or the likeliest level.
   at::Tensor low;   ///< The ends of a central interval; NaN for a level.
   at::Tensor high;
   at::Tensor probability = {};  ///< Of a level; NaN for a mean, and 1 in an observed cell.
@@ -27,7 +27,8 @@ struct Imputation {
 /// threads.
 ///
 /// `x` is `[N, D]`, float32 or float64, in the data's own units and in the order of `columns()`.
-/// Results have the type and device of `x`. A category is its index in `levels()`.
+/// Results have the type and device of `x`. A category is its index in `levels()`. For a model from
+/// `train`, the index after the last stands for any level that it has not seen.
 ///
 /// NaN is a missing cell: a row is then judged by the marginal density of its other cells. A model
 /// from `train` estimates that by importance sampling, with the same draws at every call.
@@ -70,6 +71,8 @@ class Model {
   /// The columns' names, and each one's categories.
   [[nodiscard]] const std::vector<std::string>& columns() const;
   [[nodiscard]] const Levels& levels() const;
+  /// The names of the columns whose cells are seconds since 1970 began.
+  [[nodiscard]] const std::vector<std::string>& dates() const;
 
   /// How the fit went, and how far to trust it.
   [[nodiscard]] const Summary& summary() const;

@@ -42,22 +42,22 @@ struct Progress {
 /// Return false to stop. Training then finishes with the best weights so far.
 using ProgressCallback = std::function<bool(const Progress&)>;
 
-/// An option that is left unset is chosen to suit the potential and the data.
+/// An option that is left unset takes the default that `ergon train --help` gives.
 struct TrainOptions {
   std::vector<std::string> columns = {};  ///< The columns' names; x1, x2, … if empty.
 
-  /// For a table "neural" (the default), "mlp", "gaussian" or "mixture". For images "experts" (the
-  /// default), "conv", "tv" or "tikhonov".
+  /// For a table "neural", "mlp", "gaussian" or "mixture"; for images "experts", "conv", "tv" or
+  /// "tikhonov".
   std::optional<std::string> potential = std::nullopt;
   /// "contrastive", "cd", "score-matching", "sliced" or "denoising"; for images also "map".
   std::optional<std::string> objective = std::nullopt;
   /// The deviation of what is added to the data, to be removed or to smooth it.
   std::optional<double> noise = std::nullopt;
   std::optional<std::int64_t> crop = std::nullopt;  ///< The side of the squares cut from images.
-  /// What the potential starts at and chains jump from: "mixture" (the default) or "gaussian".
+  /// What the potential starts at and chains jump from: "mixture" or "gaussian".
   std::optional<std::string> base = std::nullopt;
   std::optional<std::string> preprocess = std::nullopt;  ///< "auto", "warp", "whiten" or "none".
-  std::vector<std::int64_t> hidden = {};  ///< The network's layer widths; 128 and 128 if empty.
+  std::vector<std::int64_t> hidden = {};                 ///< The network's layer widths.
 
   std::optional<std::string> sampler = std::nullopt;  ///< "mala", "ula", "hmc" or "underdamped".
   std::optional<std::int64_t> chain_steps = std::nullopt;  ///< For each update: the k of CD-k.
@@ -77,6 +77,14 @@ struct TrainOptions {
   ProgressCallback progress = nullptr;
   std::string device = "cpu";  ///< Or "cuda" or "cuda:N". The finished model is on the CPU.
   Team* team = nullptr;        ///< It must outlive the call.
+
+  Levels levels = {};  ///< A categorical cell is its level's index. If empty, all are numbers.
+  std::vector<std::string> dates = {};  ///< Columns of seconds since 1970 began.
+  std::vector<std::string> continuous =
+      {};  ///< Columns to give no levels, heaps, step or guessed bounds.
+  std::vector<std::string> bounds = {};  ///< Such as "share=0:1", or "age=0:" for one side.
+  std::vector<double> weights = {};      ///< How many times each row counts; once if empty.
+  bool no_rows = false;                  ///< Whether the model may hold no row of the data.
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled
@@ -111,7 +119,7 @@ struct FitOptions {
   std::vector<std::string> labels = {};  ///< The columns that a CRF predicts from the others.
   std::optional<Penalty> penalty = std::nullopt;  ///< A CRF's.
 
-  /// A random field's: a list such as "A:B,B:C:D", "pairs" (the default), "chain" or "grid:RxC".
+  /// A random field's: a list such as "A:B,B:C:D", "pairs", "chain" or "grid:RxC".
   std::optional<std::string> cliques = std::nullopt;
   std::optional<std::string> method = std::nullopt;  ///< "exact", "ipf" or "sml".
   std::optional<std::int64_t> steps = std::nullopt;  ///< The most iterations.

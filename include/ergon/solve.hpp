@@ -33,8 +33,8 @@ struct SolveOptions {
   std::int64_t steps = 2000;     ///< The most iterations for the MAP.
 
   bool posterior = false;  ///< Whether to sample, and not only find the MAP.
-  std::optional<std::string> sampler = std::nullopt;  ///< "hmc" for rows, "underdamped" for images.
-  std::optional<std::int64_t> draws = std::nullopt;   ///< A chain's: 100 for rows, 40 for images.
+  std::optional<std::string> sampler = std::nullopt;  ///< As in `TrainOptions`.
+  std::optional<std::int64_t> draws = std::nullopt;   ///< For each chain.
   double level = 0.9;                                 ///< The probability that an interval holds.
 
   std::uint64_t seed = 0;

@@ -72,6 +72,15 @@ struct Denoising {
   double psnr = 0;
 };
 
+/// A test of how well a model from `train` fits its data.
+struct FitCheck {
+  /// "discrimination", "stray_samples", "calibration", "duplicates" or "neighbours".
+  std::string name;
+  double value = 0;
+  std::vector<std::string> columns = {};  ///< Those that it found most at fault.
+  std::string warning = {};               ///< What is wrong and what to do; empty if it passed.
+};
+
 /// What a training run did, and how far to trust its result.
 struct Summary {
   std::int64_t training_rows = 0;
@@ -93,6 +102,7 @@ struct Summary {
 
   /// Set for an image prior, whose rows are images, and which has no likelihood.
   std::optional<Denoising> denoising;
+  std::vector<FitCheck> checks = {};  ///< The worst first.
 };
 
 }  // namespace ergon

@@ -8,7 +8,7 @@
 
 namespace ergon {
 
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 /// A zip archive in PyTorch's layout, with a description and tensors that can be read without
 /// TorchScript, under one checksum.

@@ -52,6 +52,7 @@ LatentSpace RowModel::latent_space(const Tensor& draws) const {
   const auto target = std::make_shared<Standardised>(*this, decode, widths);
   return {.target = target,
           .quick_target = target,
+          .layout = {.continuous = draws.size(1)},
           .encode = [=](const Tensor& x) { return (x - centre) / widths; },
           .decode = decode,
           .energy_offset = [](const Tensor& x) { return at::zeros({x.size(0)}, x.options()); }};
@@ -74,7 +75,7 @@ Tensor checked_rows(const RowModel& model, const Tensor& x, std::string_view ope
                     model.columns.size(), c10::str(x.sizes()), c10::toString(x.scalar_type()));
   }
   auto rows = x.detach().to(at::kCPU, at::kDouble);
-  require_cells(rows, model.columns, model.levels, operation);
+  require_cells(rows, model.columns, model.levels, operation, model.scores_unseen_levels);
   return rows;
 }
 
@@ -152,6 +153,8 @@ Tensor Model::best(const Tensor& x) const {
 const std::vector<std::string>& Model::columns() const { return stored_->columns; }
 
 const Levels& Model::levels() const { return stored_->levels; }
+const std::vector<std::string>& Model::dates() const { return stored_->dates; }
+
 const Summary& Model::summary() const { return stored_->summary; }
 
 std::string Model::describe() const { return stored_->describe().dump(); }

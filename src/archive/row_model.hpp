@@ -34,6 +34,7 @@ struct Margin {
 struct LatentSpace {
   std::shared_ptr<Target> target;        ///< The density of z, in float64.
   std::shared_ptr<Target> quick_target;  ///< The same, but it may compute in float32.
+  Layout layout;
   AutogradTarget::Function encode;
   AutogradTarget::Function decode;
   AutogradTarget::Function energy_offset;  ///< Of x: what its energy has more than z's.
@@ -66,6 +67,14 @@ struct RowModel : StoredModel {
   /// For a model whose columns are all continuous. `draws` are some of its own.
   [[nodiscard]] virtual LatentSpace latent_space(const Tensor& draws) const;
 
+  /// What a user should know before trusting values that are imputed in these rows.
+  [[nodiscard]] virtual std::vector<std::string> imputation_doubts(const Tensor& /*x*/) const {
+    return {};
+  }
+
+  /// The places of the columns whose density is smooth enough to map.
+  [[nodiscard]] virtual Tensor smooth_columns() const { return continuous_columns(levels); }
+
   // Empty for a model that has no graph.
   [[nodiscard]] virtual Dependencies dependencies() const { return {}; }
   [[nodiscard]] virtual std::vector<Margin> margins() const { return {}; }
@@ -78,6 +87,8 @@ struct RowModel : StoredModel {
 
   std::vector<std::string> columns;
   Levels levels;
+  std::vector<std::string> dates;
+  bool scores_unseen_levels = false;  ///< As the index after the last.
   /// The places of the columns that it models given the others. None if it models them all.
   Tensor targets = at::empty({0}, at::kLong);
   Tensor held_out_energies;  ///< Sorted.

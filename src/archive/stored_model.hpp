@@ -24,7 +24,7 @@ struct StoredModel {
   [[nodiscard]] virtual nlohmann::json describe() const {
     auto description = own_description();
     description.update(
-        {{"format_version", kFormatVersion}, {"settings", settings}, {"summary", summary}});
+        {{"format_version", format_version}, {"settings", settings}, {"summary", summary}});
     return description;
   }
 
@@ -38,8 +38,9 @@ struct StoredModel {
 
   nlohmann::json settings = nlohmann::json::object();
   Summary summary;
-  std::string source = "the model";  ///< Its file's name, for messages.
-  std::string bytes;                 ///< That file's.
+  int format_version = kFormatVersion;  ///< An older file's, if it came from one.
+  std::string source = "the model";     ///< Its file's name, for messages.
+  std::string bytes;                    ///< That file's.
 };
 
 }  // namespace ergon

@@ -68,6 +68,7 @@ struct Reader {
 
 void to_json(nlohmann::json& json, const Summary& summary) {
   each_key_of_summary(summary, Writer{&json});
+  if (!summary.checks.empty()) json["checks"] = summary.checks;
   if (summary.fit) each_key_of_fit(*summary.fit, Writer{&json["fit"]});
 }
 
@@ -75,6 +76,7 @@ void from_json(const nlohmann::json& json, Summary& summary) {
   if (json.contains("fit")) each_key_of_fit(summary.fit.emplace(), Reader{&json["fit"]});
 
   each_key_of_summary(summary, Reader{&json});
+  summary.checks = json.value("checks", summary.checks);
 }
 
 }  // namespace ergon

@@ -17,6 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogZ, value, error, method, trusted, doubt)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChainDiagnostics, acceptance, jump_acceptance, step_size, r_hat,
                                    effective_sample_size, draws, mixed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CurvePoint, step, training, validation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FitCheck, name, value, columns, warning)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Denoising, noise, noisy_psnr, psnr)
 
 template <class Value>

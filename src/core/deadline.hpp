@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <limits>
 
 namespace ergon {
@@ -18,6 +19,13 @@ class Deadline {
   }
 
   [[nodiscard]] double seconds_left() const { return end_ - now(); }
+
+  /// Whether it has come, or the user has asked to stop.
+  [[nodiscard]] bool has_passed() const {
+    return seconds_left() <= 0 || (is_stopped && is_stopped());
+  }
+
+  std::function<bool()> is_stopped = nullptr;
 
  private:
   double end_ = std::numeric_limits<double>::infinity();

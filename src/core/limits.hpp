@@ -5,7 +5,11 @@
 // Well above real use. Input past a limit is refused before it is allocated for.
 namespace ergon {
 
-inline constexpr std::int64_t kMostColumns = 256;  ///< In a model.
+inline constexpr std::int64_t kMostColumns = 256;  ///< Continuous ones, in a closed form.
+inline constexpr std::int64_t kMostTrainedColumns = 2048;
+inline constexpr std::int64_t kMostTrainedLevels =
+    4096;  ///< In a column, before rare ones are pooled.
+inline constexpr std::int64_t kWidestLatentRow = 8192;
 inline constexpr std::int64_t kMostLayers = 8;
 inline constexpr std::int64_t kWidestLayer = 2048;
 inline constexpr std::uintmax_t kLargestModelBytes = 1ULL << 30;

@@ -16,9 +16,12 @@ using namespace defaults;
 constexpr const char* kOwn = "the potential's own";
 
 void check_value(const Option& option, double value) {
-  if (option.range && !(value >= option.range->first && value <= option.range->second))
-    throw bad_input("`{}` is {}, but it must be from {} to {}.", option.name, value,
-                    option.range->first, option.range->second);
+  if (!option.range) return;
+  const auto [low, high] = *option.range;
+  if (value >= low && value <= high) return;
+  auto allowed = format("from {} to {}", low, high);
+  if (std::isinf(high)) allowed = std::isinf(low) ? "a number" : format("at least {}", low);
+  throw bad_input("`{}` is {}, but it must be {}.", option.name, value, allowed);
 }
 
 void check_value(const Option& option, const std::string& value) {
@@ -67,15 +70,15 @@ std::vector<Option> options_of(TrainOptions& options) {
       {"potential", &o.potential,
        "The energy's architecture, or your own TorchScript module, FILE.pt",
        format("{} for a table, and {} for images", kPotential, kImagePotential)},
-      {"objective", &o.objective, "What to descend",
-       format("{}, or for images {}", kObjective, kOwn)},
+      {"objective", &o.objective, "What to descend", format("{}, or map for experts", kObjective)},
       Option("noise", &o.noise,
              "That denoising and map remove, or that other objectives add to images",
              format("{}, or for images {}", kNoise, kOwn))
           .within(1e-4, 0.99),
       {"crop", &o.crop, "The side of the squares that are cut from images", kOwn},
       {"base", &o.base, "What the network corrects and chains jump from", kBase},
-      {"preprocess", &o.preprocess, "How columns are mapped", kOwn},
+      {"preprocess", &o.preprocess, "How columns are mapped",
+       "auto, or whiten for the gaussian potential"},
       Option("hidden", &o.hidden, "The widths of the network's layers",
              to_string(fmt::join(kHidden, ",")))
           .within(2, kWidestLayer),
@@ -96,7 +99,9 @@ std::vector<Option> options_of(TrainOptions& options) {
       Option("time_limit", &o.time_limit,
              "Seconds for the whole run; the schedule is planned to fit")
           .within(0, 1e9),
-      {"resume", &o.resume, "Continue from the run's checkpoint, if it exists"},
+      {"bounds", &o.bounds, "What a column cannot pass, as in share=0:1 or age=0:", "guessed"},
+      {"no_rows", &o.no_rows, "Store no row of the data in the model"},
+      {"resume", &o.resume, "Continue from OUTPUT.checkpoint, if it exists"},
       seed_option(o.seed),
       device_option(o.device),
   };
@@ -109,7 +114,10 @@ std::vector<Option> options_of(FitOptions& options) {
       {"estimate", &o.estimate, "Maximum likelihood, the posterior's mode or its mean",
        "map if a prior is set"},
       {"labels", &o.labels, "The columns to predict"},
-      {"cliques", &o.cliques, "A list such as A:B,B:C:D, or pairs, chain or grid:RxC", kCliques},
+      {"cliques", &o.cliques,
+       format("A list such as A:B,B:C:D, or pairs, chain or grid:RxC{}",
+              o.family == "crf" ? ", over the labels" : ""),
+       kCliques},
       o.family == "crf" ? Option("method", &o.method, "L-BFGS, or Gibbs chains",
                                  "exact, unless a table's graph is wide")
                               .among({"exact", "sml"})
@@ -179,9 +187,10 @@ std::vector<Option> options_of(SolveOptions& options) {
 std::vector<Option> options_of(ReadOptions& options) {
   return {
       {"columns", &options.columns, "The columns to use", "all that suit, less identifiers"},
+      {"all_columns", &options.all_columns, "Model text and dates too"},
       {"ignore", &options.ignore, "Columns to leave out"},
       {"categorical", &options.categorical, "Columns to take as categorical",
-       "text, and up to 10 whole values"},
+       options.kinds == ColumnKinds::either ? "text, and up to 10 whole values" : ""},
       {"continuous", &options.continuous, "Columns to take as continuous"},
       weights_option(options.weights),
   };

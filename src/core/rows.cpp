@@ -5,7 +5,7 @@
 namespace ergon {
 
 void require_cells(const Tensor& x, const std::vector<std::string>& columns, const Levels& levels,
-                   std::string_view operation) {
+                   std::string_view operation, bool allows_unseen) {
   const auto rows = x.contiguous();
   const auto values = values_of(rows);
   for (std::size_t first = 0; first < values.size(); first += columns.size()) {
@@ -14,7 +14,8 @@ void require_cells(const Tensor& x, const std::vector<std::string>& columns, con
       if (std::isinf(value)) throw bad_input("{}: x holds an infinity.", operation);
       const auto count = static_cast<double>(levels[j].size());
       if (count == 0 || std::isnan(value) ||
-          (value >= 0 && value < count && value == static_cast<std::int32_t>(value)))
+          (value >= 0 && value < count + (allows_unseen ? 1 : 0) &&
+           value == static_cast<std::int32_t>(value)))
         continue;
       throw bad_input("{}: row {}, column {:?}: {} is not a level's index. Those run from 0 to {}.",
                       operation, first / columns.size() + 1, columns[j], value, count - 1);

@@ -18,9 +18,10 @@ inline Tensor complete_rows(const Tensor& x) { return (~x.isnan().any(1)).nonzer
 Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&)>& of_complete,
                        const std::function<Tensor(const Tensor&)>& of_incomplete);
 
-/// Throws for an infinity, or a categorical cell that is neither missing nor a level's index.
+/// Throws for an infinity, or a categorical cell that is neither missing nor a level's index. With
+/// `allows_unseen`, the index after the last is one too.
 void require_cells(const Tensor& x, const std::vector<std::string>& columns, const Levels& levels,
-                   std::string_view operation);
+                   std::string_view operation, bool allows_unseen = false);
 
 /// The indices of the columns that have no levels.
 Tensor continuous_columns(const Levels& levels);

@@ -5,13 +5,23 @@
 namespace ergon {
 
 /// The map from rows y, where each column stands for one cell, to the rows z that a density sees.
+/// It leaves any indicators as they are.
 struct Whitening {
   Tensor mean;
   Tensor matrix;
   Tensor inverse;
 
-  [[nodiscard]] Tensor y_to_z(const Tensor& y) const { return (y - mean).mm(matrix); }
-  [[nodiscard]] Tensor z_to_y(const Tensor& z) const { return z.mm(inverse) + mean; }
+  [[nodiscard]] Tensor y_to_z(const Tensor& y) const {
+    return with_indicators((y.slice(1, 0, mean.numel()) - mean).mm(matrix), y);
+  }
+  [[nodiscard]] Tensor z_to_y(const Tensor& z) const {
+    return with_indicators(z.slice(1, 0, mean.numel()).mm(inverse) + mean, z);
+  }
+
+ private:
+  [[nodiscard]] Tensor with_indicators(const Tensor& coordinates, const Tensor& rows) const {
+    return at::cat({coordinates, rows.slice(1, mean.numel())}, 1);
+  }
 };
 
 /// The random numbers behind S draws for each row. With one set for all rows, a row's result
@@ -28,7 +38,8 @@ struct DrawNoise {
 };
 
 /// A density, conditioned exactly on whichever cells of each row are observed. Rows are y, with NaN
-/// for a missing cell.
+/// for a missing cell. A variable with no indicator at 1 has its first level, or one whose
+/// indicator is NaN.
 class Conditional {
  public:
   struct Draws {

@@ -34,11 +34,11 @@ Tensor Density::draw(std::int64_t count, Generator& generator) const {
   if (!form) {
     const auto options = at::dtype(type()).device(generator.device());
     const auto uniforms = at::rand({count}, generator, options);
-    return place(uniforms, at::randn({count, dimension_}, generator, options));
+    return place(uniforms, at::randn({count, layout_.width()}, generator, options));
   }
   const auto packed = pack_energy(*form).mixture;
   const auto seed = next_seed(generator);
-  const auto draws = at::empty({count, dimension_}, at::kFloat);
+  const auto draws = at::empty({count, layout_.width()}, at::kFloat);
   auto* values = draws.mutable_data_ptr<float>();
   for_chains(count, [&](kernel::ChainRange range) { kernel::draw(*packed, range, seed, values); });
   return draws.to(type());

@@ -11,7 +11,10 @@ namespace ergon {
 /// registered buffers, in float32 while training and float64 in a finished model.
 class Density : public Potential, public Fusable {
  public:
-  explicit Density(std::int64_t dimension) : dimension_(dimension) {}
+  explicit Density(Layout layout) : layout_(std::move(layout)) {}
+  explicit Density(std::int64_t dimension) : layout_{.continuous = dimension} {}
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
 
   /// Of `[N, D]` rows. It is differentiated and traced, as a potential's `forward` is.
   [[nodiscard]] virtual Tensor log_density(const Tensor& x) const = 0;
@@ -35,7 +38,7 @@ class Density : public Potential, public Fusable {
  private:
   [[nodiscard]] at::ScalarType type() const;
 
-  std::int64_t dimension_;
+  Layout layout_;
 };
 
 /// What `--base` names.
@@ -47,6 +50,7 @@ struct BaseKind {
                                   Generator& generator) = nullptr;
   std::int64_t jumps = 8;    ///< For each update: more from a base whose jumps are seldom accepted.
   bool is_flexible = false;  ///< Whether it leaves a network only the detail to learn.
+  bool takes_levels = false;  ///< Whether it follows the layout of `mixture`, indicators included.
 };
 
 std::vector<BaseKind> base_kinds();

@@ -3,16 +3,22 @@
 #include <memory>
 #include <optional>
 
-#include "core/tensor.hpp"
+#include "density/layout.hpp"
 #include "kernels/packed_energy.hpp"
 
 namespace ergon {
 
-/// E(x) = −log Σk exp(log_scales[k] − ½‖factors[k] x + offsets[k]‖²)
+/// E = −log Σk exp(log_scales[k] − ½‖factors[k] z + offsets[k]‖² + level_weights[k] · d), for
+/// coordinates z and indicators d.
 struct MixtureForm {
   Tensor log_scales;  ///< `[K]`
   Tensor factors;     ///< `[K, D, D]`, lower triangular.
   Tensor offsets;     ///< `[K, D]`
+  Tensor level_weights =
+      {};  ///< `[K, L]` log-odds against each variable's first level, if there are any.
+  std::vector<std::int64_t> groups = {};
+
+  [[nodiscard]] Layout layout() const { return {.continuous = offsets.size(1), .groups = groups}; }
 };
 
 /// The family of energies that the fused kernel and the exported header compute: a Gaussian mixture

@@ -6,17 +6,25 @@
 
 namespace ergon {
 
-MixtureParameters MixtureParameters::standard_normal(std::int64_t dimension) {
+MixtureParameters MixtureParameters::standard_normal(std::int64_t dimension,
+                                                     const std::vector<std::int64_t>& groups) {
+  const auto sizes = at::tensor(groups);
   return {.weights = at::ones({1}, at::kDouble),
           .means = at::zeros({1, dimension}, at::kDouble),
-          .covariances = at::eye(dimension, at::kDouble).unsqueeze(0)};
+          .covariances = at::eye(dimension, at::kDouble).unsqueeze(0),
+          .chances = (1 / (1 + sizes.to(at::kDouble))).repeat_interleave(sizes).unsqueeze(0),
+          .groups = groups};
 }
 
 MixtureParameters blend(const MixtureParameters& first, const MixtureParameters& second,
                         double second_weight) {
   return {.weights = at::cat({first.weights * (1 - second_weight), second.weights * second_weight}),
           .means = at::cat({first.means, second.means}),
-          .covariances = at::cat({first.covariances, second.covariances})};
+          .covariances = at::cat({first.covariances, second.covariances}),
+          .chances = !first.chances.defined() || !second.chances.defined()
+                         ? Tensor()
+                         : at::cat({first.chances, second.chances}),
+          .groups = first.groups};
 }
 
 MixtureForm MixtureParameters::form() const {
@@ -24,26 +32,38 @@ MixtureForm MixtureParameters::form() const {
   const auto roots = at::linalg_cholesky(covariances);
   const auto factors = at::linalg_solve_triangular(
       roots, at::eye(dimension, at::kDouble).expand_as(roots), /*upper=*/false);
-  return {.log_scales = weights.log() - roots.diagonal(0, 1, 2).log().sum(1) -
-                        0.5 * static_cast<double>(dimension) * std::log(2 * std::numbers::pi),
-          .factors = factors,
-          .offsets = -factors.matmul(means.unsqueeze(2)).squeeze(2)};
+  MixtureForm result{
+      .log_scales = weights.log() - roots.diagonal(0, 1, 2).log().sum(1) -
+                    0.5 * static_cast<double>(dimension) * std::log(2 * std::numbers::pi),
+      .factors = factors,
+      .offsets = -factors.matmul(means.unsqueeze(2)).squeeze(2),
+      .groups = groups};
+  if (groups.empty()) return result;
+  const auto firsts = (1 - layout().totals(chances)).log();
+  result.log_scales += firsts.sum(1);
+  result.level_weights = chances.log() - firsts.index_select(1, layout().owners());
+  return result;
 }
 
 Tensor mixture_energy(const Tensor& x, const MixtureForm& form) {
   // With the components last, every pass runs along memory.
   const auto offsets = form.offsets.t();
-  const auto residuals =
-      at::addmm(offsets.flatten(), x, form.factors.permute({2, 1, 0}).flatten(1));
-  const auto log_terms =
-      form.log_scales.sub(residuals.square().unflatten(1, offsets.sizes()).sum(1), 0.5);
+  const auto layout = form.layout();
+  auto log_terms = layout.has_levels()
+                       ? at::addmm(form.log_scales, layout.indicators_of(x), form.level_weights.t())
+                       : form.log_scales;
+  if (layout.continuous > 0) {
+    const auto residuals = at::addmm(offsets.flatten(), layout.coordinates_of(x),
+                                     form.factors.permute({2, 1, 0}).flatten(1));
+    log_terms = log_terms.sub(residuals.square().unflatten(1, offsets.sizes()).sum(1), 0.5);
+  }
   // An exponential that underflows is slow, and the floor is below any sum's rounding.
   const auto largest = log_terms.detach().amax(1, /*keepdim=*/true);
   return -((log_terms - largest).clamp_min(-60).exp().sum(1).log() + largest.squeeze(1));
 }
 
 GaussianMixture::GaussianMixture(const MixtureParameters& parameters)
-    : Density(parameters.means.size(1)) {
+    : Density(parameters.layout()) {
   const auto form = parameters.form();
   const auto keep = [this](const std::string& name, const Tensor& value) {
     return register_buffer(name, value.to(at::kFloat).contiguous());
@@ -54,6 +74,16 @@ GaussianMixture::GaussianMixture(const MixtureParameters& parameters)
   boundaries_ = keep("boundaries", parameters.weights.cumsum(0).slice(0, 0, -1));
   means_ = keep("means", parameters.means);
   roots_ = keep("roots", at::linalg_cholesky(parameters.covariances));
+  if (!layout().has_levels()) return;
+  level_weights_ = keep("level_weights", form.level_weights);
+  const auto& chances = parameters.chances;
+  const auto totals = layout().totals(chances);
+  const auto ends =
+      chances.cumsum(1) - (totals.cumsum(1) - totals).index_select(1, layout().owners());
+  level_ranges_ =
+      keep("level_ranges",
+           at::special_ndtri(at::stack({ends - chances, ends}, 1).clamp(1e-15, 1 - 1e-15)));
+  level_normals_ = register_buffer("level_normals", layout().continuous + layout().owners());
 }
 
 std::optional<FusedForm> GaussianMixture::fused_form() const {
@@ -67,8 +97,17 @@ std::optional<FusedForm> GaussianMixture::fused_form() const {
 
 Tensor GaussianMixture::place(const Tensor& uniforms, const Tensor& normals) const {
   const auto component = at::bucketize(uniforms, boundaries_);
-  return means_.index_select(0, component) +
-         roots_.index_select(0, component).bmm(normals.unsqueeze(2)).squeeze(2);
+  auto coordinates =
+      means_.index_select(0, component) + roots_.index_select(0, component)
+                                              .bmm(layout().coordinates_of(normals).unsqueeze(2))
+                                              .squeeze(2);
+  if (!layout().has_levels()) return coordinates;
+  const auto lots = normals.index_select(1, level_normals_);
+  const auto ranges = level_ranges_.index_select(0, component);
+  return at::cat(
+      {coordinates,
+       ((lots > ranges.select(1, 0)) & (lots <= ranges.select(1, 1))).type_as(coordinates)},
+      1);
 }
 
 BaseKind mixture_base() {
@@ -76,7 +115,8 @@ BaseKind mixture_base() {
           .fit = [](const Tensor&, const std::shared_ptr<Density>& mixture,
                     Generator&) { return mixture; },
           .jumps = 2,
-          .is_flexible = true};
+          .is_flexible = true,
+          .takes_levels = true};
 }
 
 }  // namespace ergon

@@ -6,12 +6,20 @@
 
 namespace ergon {
 
+/// Each component is a Gaussian, times an independent categorical for each variable of levels.
 struct MixtureParameters {
   Tensor weights;      ///< `[K]`, summing to 1.
   Tensor means;        ///< `[K, D]`
   Tensor covariances;  ///< `[K, D, D]`
 
-  static MixtureParameters standard_normal(std::int64_t dimension);
+  Tensor chances = {};  ///< `[K, L]`: each indicator's probability, if there are any.
+  std::vector<std::int64_t> groups = {};
+
+  /// With any levels equally likely.
+  static MixtureParameters standard_normal(std::int64_t dimension,
+                                           const std::vector<std::int64_t>& groups = {});
+
+  [[nodiscard]] Layout layout() const { return {.continuous = means.size(1), .groups = groups}; }
   [[nodiscard]] MixtureForm form() const;
 };
 
@@ -35,7 +43,11 @@ class GaussianMixture final : public Density {
 
  private:
   [[nodiscard]] MixtureForm form() const {
-    return {.log_scales = log_scales_, .factors = factors_, .offsets = offsets_};
+    return {.log_scales = log_scales_,
+            .factors = factors_,
+            .offsets = offsets_,
+            .level_weights = level_weights_,
+            .groups = layout().groups};
   }
 
   Tensor log_scales_;
@@ -44,6 +56,9 @@ class GaussianMixture final : public Density {
   Tensor boundaries_;  // Cumulative weights, less the last.
   Tensor means_;
   Tensor roots_;  // The covariances' Cholesky factors.
+  Tensor level_weights_;
+  Tensor level_ranges_;   // `[K, 2, L]`: the standard normals that set each indicator.
+  Tensor level_normals_;  // The column of normals that each indicator reads.
 
   // Loading replaces the buffers, so the packed copy remembers which ones it was made from.
   mutable std::mutex mutex_;

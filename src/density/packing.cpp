@@ -8,18 +8,38 @@ std::vector<float> to_floats(const Tensor& values) {
   return {floats.const_data_ptr<float>(), floats.const_data_ptr<float>() + floats.numel()};
 }
 
+kernel::PackedMatrix pack_pulls(const Tensor& factors, const Tensor& offsets) {
+  const auto dimension = factors.size(2);
+  const auto lower = at::tril_indices(dimension, dimension);
+  const auto precisions =
+      factors.mT().bmm(factors).flatten(1).index_select(1, lower[0] * dimension + lower[1]);
+  const auto pulls = as_floats(at::cat({precisions, factors.mT().bmm(offsets).squeeze(2)}, 1).t());
+
+  return {pulls.const_data_ptr<float>(), nullptr, static_cast<std::size_t>(pulls.size(0)),
+          static_cast<std::size_t>(pulls.size(1))};
+}
+
 }  // namespace
 
 kernel::PackedComponents pack_components(const MixtureForm& form) {
   const auto count = form.log_scales.numel();
   const auto dimension = form.factors.size(2);
-  TORCH_CHECK(count * dimension > 0 && form.factors.numel() == count * dimension * dimension &&
+  TORCH_CHECK(count * form.layout().width() > 0 &&
+                  form.factors.numel() == count * dimension * dimension &&
                   form.offsets.numel() == count * dimension,
               "a mixture's shapes do not fit each other");
-  return {static_cast<std::size_t>(count), static_cast<std::size_t>(dimension),
-          as_floats(form.log_scales).const_data_ptr<float>(),
-          as_floats(form.factors).const_data_ptr<float>(),
-          as_floats(form.offsets).const_data_ptr<float>()};
+  kernel::PackedComponents components{static_cast<std::size_t>(count),
+                                      static_cast<std::size_t>(dimension),
+                                      as_floats(form.log_scales).const_data_ptr<float>(),
+                                      as_floats(form.factors).const_data_ptr<float>(),
+                                      as_floats(form.offsets).const_data_ptr<float>()};
+  if (const auto levels = form.layout().indicators(); levels > 0) {
+    TORCH_CHECK(form.level_weights.numel() == count * levels,
+                "a mixture's levels do not fit its layout");
+    components.levels = kernel::PackedMatrix(as_floats(form.level_weights).const_data_ptr<float>(),
+                                             nullptr, count, levels);
+  }
+  return components;
 }
 
 std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& form) {
@@ -29,12 +49,14 @@ std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& for
   const auto offsets = exact(form.offsets).unsqueeze(2);
   const auto dimension = factors.size(2);
 
-  const auto lower = at::tril_indices(dimension, dimension);
-  const auto precisions =
-      factors.mT().bmm(factors).flatten(1).index_select(1, lower[0] * dimension + lower[1]);
-  const auto pulls = as_floats(at::cat({precisions, factors.mT().bmm(offsets).squeeze(2)}, 1).t());
-
-  const auto weights = (exact(form.log_scales) - factors.diagonal(0, 1, 2).log().sum(1)).softmax(0);
+  const bool is_one_gaussian = factors.size(0) == 1 && form.groups.empty();
+  const auto layout = form.layout();
+  const auto odds = layout.has_levels() ? exact(form.level_weights).exp()
+                                        : offsets.new_zeros({offsets.size(0), 0});
+  const auto totals = 1 + layout.totals(odds);
+  const auto weights =
+      (exact(form.log_scales) - factors.diagonal(0, 1, 2).log().sum(1) + totals.log().sum(1))
+          .softmax(0);
   const auto identity = at::eye(dimension, at::kDouble).expand_as(factors);
   const auto placements =
       at::linalg_solve_triangular(factors, at::cat({-offsets, identity}, 2), /*upper=*/false).mT();
@@ -42,15 +64,16 @@ std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& for
       static_cast<std::int64_t>(kernel::padded(dimension, kernel::kWidestVector)) - dimension;
   return std::make_shared<kernel::PackedMixture>(kernel::PackedMixture{
       .components = std::move(components),
-      .pulls = kernel::PackedMatrix(pulls.const_data_ptr<float>(), nullptr, pulls.size(0),
-                                    pulls.size(1)),
-      .whitening = factors.size(0) > 1
+      .pulls = is_one_gaussian ? kernel::PackedMatrix() : pack_pulls(factors, offsets),
+      .whitening = !is_one_gaussian
                        ? kernel::PackedMatrix()
                        : kernel::PackedMatrix(as_floats(factors).const_data_ptr<float>(),
                                               as_floats(offsets).const_data_ptr<float>(), dimension,
                                               dimension),
       .boundaries = to_floats(weights.cumsum(0).slice(0, 0, -1)),
-      .placements = to_floats(at::constant_pad_nd(placements, {0, spare}))});
+      .placements = to_floats(at::constant_pad_nd(placements, {0, spare})),
+      .groups = {form.groups.begin(), form.groups.end()},
+      .chances = to_floats(odds / totals.index_select(1, layout.owners()))});
 }
 
 Tensor kernel_rows(const kernel::PackedEnergy& model, const Tensor& x) {

@@ -108,6 +108,18 @@ double marginal_likelihood(const FitProblem& problem, GraphModel& model, Generat
   return -scalar((possible * energies).nansum() / possible.sum());
 }
 
+/// A Gaussian's own rows lie closer to it than new ones do, the more so the fewer they are. This
+/// moves each out to the distance that it has from a fit to the other `count` − 1.
+Tensor as_new_rows(const Tensor& rows, const GraphModel& model, double count) {
+  std::vector<double> centre(rows.size(1));
+  for (const auto& node : model.graphical.regressions)
+    centre[node.child] = node.mean(centre.data());
+  const auto mean = at::tensor(centre).unsqueeze(0);
+  const auto distances = 2 * (model.marginal_energy(rows) - model.marginal_energy(mean));
+  const auto room = (count - 1 - distances).clamp_min(0.01 * count);
+  return mean + (rows - mean) * (count / room).sqrt().unsqueeze(1);
+}
+
 template <Fitted (*fit_parts)(FitProblem&, Generator&)>
 std::shared_ptr<RowModel> as_graph(FitProblem& problem, Generator& generator) {
   auto [graph, margins, summary] = fit_parts(problem, generator);
@@ -118,7 +130,10 @@ std::shared_ptr<RowModel> as_graph(FitProblem& problem, Generator& generator) {
   model->summary = summary;
   const auto count = std::min(std::max(problem.fit.rows, static_cast<double>(problem.x.size(0))),
                               double{GraphModel::kReferenceRows});
-  model->calibrate(problem.resample(std::llround(count), generator), generator);
+  const auto rows = problem.resample(std::llround(count), generator);
+  model->calibrate(
+      problem.fit.family == "gaussian" ? as_new_rows(rows, *model, problem.fit.rows) : rows,
+      generator);
   if (problem.x.isnan().any().item<bool>())
     problem.fit.log_likelihood = marginal_likelihood(problem, *model, generator);
   return model;

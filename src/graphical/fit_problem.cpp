@@ -53,30 +53,6 @@ bool check_prior(const Prior& prior, std::size_t continuous) {
   return any;
 }
 
-Levels checked_levels(Levels levels, const std::vector<std::string>& columns) {
-  if (levels.empty()) levels.resize(columns.size());
-  if (levels.size() != columns.size())
-    throw bad_input("there are {} lists of levels for {} columns.", levels.size(), columns.size());
-  for (std::size_t j = 0; j < levels.size(); ++j) {
-    for (const auto& level : levels[j]) require_utf8("the level", level);
-    if (std::set(levels[j].begin(), levels[j].end()).size() < levels[j].size())
-      throw bad_input("the column {} lists a level twice.", in_quotes(columns[j]));
-  }
-  return levels;
-}
-
-Tensor checked_weights(const Tensor& given, std::int64_t rows) {
-  if (!given.defined()) return at::ones({rows}, at::kDouble);
-  if (given.sizes() != at::IntArrayRef{rows})
-    throw bad_input("the weights must be [{}], but they are {}.", rows, c10::str(given.sizes()));
-  auto weights = given.detach().to(at::kCPU, at::kDouble).contiguous();
-  const auto bad = ((weights >= 0) & weights.isfinite()).logical_not().nonzero();
-  if (bad.size(0) == 0) return weights;
-  const auto row = bad[0][0].item<std::int64_t>();
-  throw bad_input("row {} has the weight {}. A weight must be finite, and not negative.", row + 1,
-                  scalar(weights[row]));
-}
-
 }  // namespace
 
 FitProblem::FitProblem(const Tensor& data, const Tensor& row_weights, const FitOptions& chosen)

@@ -78,9 +78,11 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
                      : find_image_potential(options.potential.value_or(defaults::kImagePotential));
   const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
   if (!options.columns.empty() || options.preprocess || options.jumps || options.base ||
-      !options.hidden.empty())
+      !options.hidden.empty() || !options.bounds.empty() || !options.weights.empty() ||
+      options.no_rows)
     throw bad_input(
-        "columns, a base, preprocessing, hidden layers and jumps are for tables, and this data is "
+        "columns, a base, preprocessing, hidden layers, jumps, bounds, weights and `no_rows` are "
+        "for tables, and this data is "
         "images.");
   if (kind.is_fixed &&
       (options.objective || options.steps || options.learning_rate || options.sampler))

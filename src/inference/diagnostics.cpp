@@ -52,31 +52,32 @@ Tensor effective_sample_size(const Tensor& draws) {
 }
 
 ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, const Tensor& x,
-                                 Generator& generator) {
+                                 Generator& generator, const Deadline& deadline) {
   ChainState state{.position = x};
-  warm_up(sampler, target, state, kWarmUp, generator);
-  ChainDiagnostics result{.step_size = sampler.tuning().step_size, .draws = kDraws * x.size(0)};
+  for (std::int64_t i = 0; i < kWarmUp && !deadline.has_passed(); ++i)
+    warm_up(sampler, target, state, 1, generator);
+  ChainDiagnostics result{.step_size = sampler.tuning().step_size};
   std::vector<Tensor> states;
-  for (std::int64_t i = 0; i < kDraws; ++i) {
+  while (std::ssize(states) < kDraws &&
+         (std::ssize(states) < kFewestDraws || !deadline.has_passed())) {
     const auto info = sampler.step(target, state, generator);
-    result.acceptance += info.acceptance / kDraws;
-    result.jump_acceptance += info.jump_acceptance / kDraws;
+    result.acceptance += info.acceptance;
+    result.jump_acceptance += info.jump_acceptance;
     states.push_back(state.position);
   }
-
+  const auto length = std::ssize(states);
+  result.draws = length * x.size(0);
+  result.acceptance /= static_cast<double>(length);
+  result.jump_acceptance /= static_cast<double>(length);
   const auto positions = at::cat(states);
-  auto quantities = at::cat({positions, target.energy(positions).unsqueeze(1)}, 1);
-  if (!x.is_floating_point()) {
-    // A column can be nearly certain of its level, and then has too few changes to judge by.
-    // Not if one chain keeps to another level, though.
-    const auto changes =
-        (quantities != std::get<0>(quantities.median(0))).unflatten(0, {kDraws, -1}).sum(0);
-    const auto is_judged = (changes.sum(0) > kDraws) | (2 * changes.amax(0) > kDraws);
-    quantities = quantities.index_select(1, is_judged.nonzero().flatten());
-    if (quantities.numel() == 0)
-      return {.acceptance = 1, .r_hat = 1, .draws = result.draws, .mixed = true};
-  }
-  const auto draws = quantities.unflatten(0, {kDraws, -1});
+  auto draws = at::cat({positions, target.energy(positions).unsqueeze(1)}, 1);
+  // A column can be nearly certain of its level, and then has too few changes to judge by. Not if
+  // one chain keeps to another level, though.
+  const auto changes = (draws != std::get<0>(draws.median(0))).unflatten(0, {length, -1}).sum(0);
+  const auto is_judged = (changes.sum(0) > length) | (2 * changes.amax(0) > length);
+  draws = draws.index_select(1, is_judged.nonzero().flatten()).unflatten(0, {length, -1});
+  if (draws.numel() == 0)
+    return {.acceptance = 1, .r_hat = 1, .draws = result.draws, .mixed = true};
   // JSON has no infinity.
   result.r_hat = std::min(scalar(split_r_hat(draws).max()), 1e6);
   result.effective_sample_size = scalar(effective_sample_size(draws).min());

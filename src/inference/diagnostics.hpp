@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/deadline.hpp"
 #include "ergon/summary.hpp"
 #include "sampling/adaptation.hpp"
 
@@ -14,8 +15,8 @@ Tensor split_r_hat(const Tensor& draws);
 Tensor effective_sample_size(const Tensor& draws);
 
 /// Runs chains from the rows of `x`, which should be spread over every mode, and measures how well
-/// they mix in each column and in the energy.
+/// they mix in each column and in the energy. The chains are cut short at the deadline.
 ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, const Tensor& x,
-                                 Generator& generator);
+                                 Generator& generator, const Deadline& deadline = {});
 
 }  // namespace ergon

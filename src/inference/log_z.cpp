@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "sampling/adaptation.hpp"
+#include "sampling/levels.hpp"
 
 namespace ergon {
 namespace {
@@ -60,15 +61,17 @@ Estimate importance_sampling(const Target& target, const Density& proposal, std:
 }
 
 Estimate annealed_importance_sampling(const Target& target, Density& proposal, std::int64_t chains,
-                                      std::int64_t temperatures, Generator& generator) {
+                                      std::int64_t temperatures, Generator& generator,
+                                      const Deadline& deadline) {
   const auto start = make_target(proposal);
-  const auto sampler = make_sampler("mala", {.steps = 3});
+  const auto sampler = with_levels(make_sampler("mala", {.steps = 3}), proposal.layout());
   ChainState state{.position = proposal.draw(chains, generator),
                    .log_weight = at::zeros({chains}, at::kDouble)};
 
   double beta = 0;
   for (std::int64_t i = 1; i <= temperatures; ++i) {
     // The weights vary most at the start, where the chains are furthest from the target.
+    if (deadline.has_passed()) i = temperatures;
     const double next = std::pow(static_cast<double>(i) / static_cast<double>(temperatures), 2);
     state.log_weight +=
         (next - beta) * (start->energy(state.position) - target.energy(state.position));
@@ -121,16 +124,18 @@ LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chain
   const double bridge =
       bridge_sampling(log_weights(target, proposal, proposal.draw(kBridgeDraws, generator)),
                       log_weights(target, proposal, chains));
-  auto estimate = importance_sampling(target, proposal, kImportanceDraws, generator);
+  const auto draws = deadline.has_passed() ? kBridgeDraws : kImportanceDraws;
+  auto estimate = importance_sampling(target, proposal, draws, generator);
   std::string method = "importance sampling";
   // A temperature costs about ten energies for each chain.
   const double seconds_a_temperature =
-      (Deadline::now() - start) * 10 * kAnnealedChains / kImportanceDraws;
-  if (estimate.error > kFineError)
+      (Deadline::now() - start) * 10 * kAnnealedChains / static_cast<double>(draws);
+  if (estimate.error > kFineError && !deadline.has_passed() &&
+      deadline.seconds_left() > 4 * (Deadline::now() - start))
     estimate = importance_sampling(target, proposal, 4 * kImportanceDraws, generator);
   const auto misses_mass = [&] { return !(bridge - estimate.value < kTrustedMissedMass); };
 
-  if (chains.size(1) <= 2) {
+  if (chains.size(1) <= 2 && !proposal.layout().has_levels()) {
     // A grid can step over a narrow peak, and then falls short of the sampled estimate.
     const auto grid = quadrature(target, chains.size(1));
     const double margin = 4 * (estimate.error + grid.error);
@@ -142,9 +147,11 @@ LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chain
   for (const double wanted : {128, 1024}) {
     const auto temperatures =
         std::llround(std::min(wanted, deadline.seconds_left() / seconds_a_temperature));
-    if ((estimate.error <= kWantedLogZError && !misses_mass()) || temperatures < 16) break;
-    const auto annealed =
-        annealed_importance_sampling(target, proposal, kAnnealedChains, temperatures, generator);
+    if ((estimate.error <= kWantedLogZError && !misses_mass()) || temperatures < 16 ||
+        deadline.has_passed())
+      break;
+    const auto annealed = annealed_importance_sampling(target, proposal, kAnnealedChains,
+                                                       temperatures, generator, deadline);
     if (annealed.error < estimate.error || misses_mass()) {
       estimate = annealed;
       method = "annealed importance sampling";

@@ -19,7 +19,8 @@ Estimate importance_sampling(const Target& target, const Density& proposal, std:
 
 /// Carries `chains` draws from the proposal to the target by MALA, through `temperatures` steps.
 Estimate annealed_importance_sampling(const Target& target, Density& proposal, std::int64_t chains,
-                                      std::int64_t temperatures, Generator& generator);
+                                      std::int64_t temperatures, Generator& generator,
+                                      const Deadline& deadline = {});
 
 /// In one or two dimensions, for a density of about unit scale. The error compares two grids.
 Estimate quadrature(const Target& target, std::int64_t dimension);

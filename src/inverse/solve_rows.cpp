@@ -2,6 +2,7 @@
 #include "core/limits.hpp"
 #include "inverse/solver.hpp"
 #include "sampling/adaptation.hpp"
+#include "sampling/levels.hpp"
 
 namespace ergon {
 namespace {
@@ -29,7 +30,7 @@ class Rescaled final : public Target {
 
   [[nodiscard]] Evaluation evaluate(const Tensor& u) const override {
     auto result = inner_->evaluate(to_z(u));
-    result.gradient = times(result.gradient, roots_.mT());
+    result.gradient = times(result.gradient.contiguous(), roots_.mT());
     return result;
   }
 
@@ -93,9 +94,17 @@ class RowSolver {
       const auto x = prior_.decode(z);
       return misfit(x) + weight_ * prior_.energy_offset(x);
     });
-    const auto found =
-        minimise(target, likely_draws(misfit, kStarts),
-                 as_chosen({.memory = 12, .tolerance = 1e-13, .first_move = 0.1}, *options_));
+    // Any levels stay as they are in each start.
+    const auto starts = likely_draws(misfit, kStarts);
+    const HeldLevels held(target, prior_.layout.indicators_of(starts));
+    auto found =
+        prior_.layout.continuous == 0
+            ? Minimum{.x = starts.slice(1, 0, 0),
+                      .energy = target.energy(starts),
+                      .stop_reason = StopReason::converged}
+            : minimise(held, prior_.layout.coordinates_of(starts),
+                       as_chosen({.memory = 12, .tolerance = 1e-13, .first_move = 0.1}, *options_));
+    found.x = held.joined(found.x);
     const auto [lowest, start] =
         found.energy.view({kStarts, -1}).nan_to_num(INFINITY, INFINITY).min(0);
     return {.estimate = prior_.decode(
@@ -113,24 +122,30 @@ class RowSolver {
       return weight_ == 1 ? misfit(x) : misfit(x) + (weight_ - 1) * prior_.energy_offset(x);
     });
     auto z = likely_draws(misfit, kChains);
-    Rescaled rescaled(target, misfit.problems(), z.size(1));
+    // Jumps alone move any levels.
+    const auto& layout = prior_.layout;
+    HeldLevels held(target, layout.indicators_of(z));
+    Rescaled rescaled(held, misfit.problems(), layout.continuous);
     const auto sampler = make_sampler(options_->sampler.value_or(defaults::kPosteriorSampler),
                                       {.steps = kPathSteps});
     const auto advance = [&] {
       const double jumps = prior_.proposal ? jump(target, *prior_.proposal, 4, z, generator_) : 0;
-      ChainState state{.position = rescaled.to_u(z)};
+      if (layout.continuous == 0) return StepInfo{.jump_acceptance = jumps};
+      held.indicators = layout.indicators_of(z);
+      ChainState state{.position = rescaled.to_u(layout.coordinates_of(z).contiguous())};
       const auto info = sampler->step(rescaled, state, generator_);
-      z = rescaled.to_z(state.position);
+      z = held.joined(rescaled.to_z(state.position));
       return StepInfo{.acceptance = info.acceptance, .jump_acceptance = jumps};
     };
 
-    std::vector gradients(1, target.evaluate(z).gradient);
-    for (std::int64_t window = 0; window < kWindows; ++window) {
+    std::vector gradients(1, held.evaluate(layout.coordinates_of(z)).gradient.contiguous());
+    for (std::int64_t window = 0; window < kWindows && layout.continuous > 0; ++window) {
       rescaled.whiten(at::cat(std::exchange(gradients, {})));
       for (std::int64_t i = 0; i < kWindowLength; ++i) {
         adapt(sampler->tuning(), advance());
         if (i >= kWindowLength / 3)
-          gradients.push_back(rescaled.evaluate(rescaled.to_u(z)).gradient);
+          gradients.push_back(
+              rescaled.evaluate(rescaled.to_u(layout.coordinates_of(z).contiguous())).gradient);
       }
     }
 

@@ -26,7 +26,7 @@ CellCounts parse_cells(const arrow::StringArray& cells, NumberStyle style,
     const auto number = parse_number(cell, style);
     values[i] = number && std::isfinite(*number) ? *number : kMissing;
     if (!number && is_missing(cell)) continue;
-    ++(number || is_number_in_any_style(cell) ? counts.numbers : counts.words);
+    ++(number || (!style.is_date && is_number_in_any_style(cell)) ? counts.numbers : counts.words);
     if (std::isnan(values[i]) && !counts.first_bad) counts.first_bad = i;
   }
   return counts;
@@ -49,13 +49,19 @@ CellCounts cast_cells(const arrow::Array& column, std::span<double> values) {
 }  // namespace
 
 std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
-                                             const Tensor& rows, const Levels& levels) {
+                                             const Tensor& rows, const Levels& levels,
+                                             const std::vector<std::string>& dates) {
   const auto by_column = rows.detach().to(at::kCPU, at::kDouble).t().contiguous();
   arrow::FieldVector fields;
   arrow::ArrayVector arrays;
   for (std::int64_t j = 0; j < rows.size(1); ++j) {
     if (j < std::ssize(levels) && !levels[j].empty()) {
       arrays.push_back(level_cells(by_column[j], levels[j]));
+      fields.push_back(arrow::field(columns[j], arrow::utf8()));
+      continue;
+    }
+    if (std::ranges::count(dates, columns[j]) > 0) {
+      arrays.push_back(text_cells(by_column[j], date_spelling(by_column[j])));
       fields.push_back(arrow::field(columns[j], arrow::utf8()));
       continue;
     }
@@ -83,6 +89,11 @@ std::shared_ptr<arrow::Array> text_cells(const Tensor& values,
   return check(builder.Finish(), kColumn);
 }
 
+std::function<std::string(double)> date_spelling(const Tensor& seconds) {
+  const bool with_time = (seconds.nan_to_num(0).remainder(86400) != 0).any().item<bool>();
+  return [with_time](double value) { return spell_date(value, with_time); };
+}
+
 std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
                                           const std::vector<std::string>& levels,
                                           const arrow::StringArray* original) {
@@ -93,7 +104,7 @@ std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
 CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,
                       std::span<double> values, std::span<const double> missing) {
   const auto type = column->type_id();
-  const auto counts = arrow::is_numeric(type) || arrow::is_decimal(type)
+  const auto counts = (arrow::is_numeric(type) || arrow::is_decimal(type)) && !style.is_date
                           ? cast_cells(*column, values)
                           : parse_cells(*to_text(column), style, values);
   for (const double marker : missing) {

@@ -12,16 +12,20 @@
 // Between Arrow's columns and tensors.
 namespace ergon::io {
 
-/// `[N, D]` rows as float64 columns, and as text where they have levels.
+/// `[N, D]` rows as float64 columns, and as text where they have levels or are `dates`.
 std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
-                                             const Tensor& rows, const Levels& levels = {});
+                                             const Tensor& rows, const Levels& levels = {},
+                                             const std::vector<std::string>& dates = {});
 
 /// NaN becomes the cell of `original` if there is one, and null otherwise.
 std::shared_ptr<arrow::Array> text_cells(const Tensor& values,
                                          const std::function<std::string(double)>& spell,
                                          const arrow::StringArray* original = nullptr);
 
-/// The same for the names of `[N]` levels.
+/// With the time of day, unless every one of these is at midnight.
+std::function<std::string(double)> date_spelling(const Tensor& seconds);
+
+/// `text_cells` for the names of `[N]` levels.
 std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
                                           const std::vector<std::string>& levels,
                                           const arrow::StringArray* original = nullptr);

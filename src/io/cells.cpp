@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <arrow/util/value_parsing.h>
+#include <fmt/chrono.h>
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -61,7 +63,25 @@ bool is_missing(std::string_view cell) {
   return cell.size() <= 4 && std::ranges::count(kMarkers, lower_case(cell)) > 0;
 }
 
+std::string spell_date(double seconds, bool with_time) {
+  const auto micros =
+      std::chrono::microseconds(std::llround(std::clamp(seconds, -6e10, 2.5e11) * 1e6));
+  const std::chrono::sys_seconds whole(std::chrono::floor<std::chrono::seconds>(micros));
+  if (!with_time) return fmt::format("{:%F}", whole);
+  const auto rest = (micros - whole.time_since_epoch()).count();
+  return fmt::format("{:%F %T}{}", whole, rest == 0 ? "" : fmt::format(".{:06}", rest));
+}
+
 std::optional<double> parse_number(std::string_view cell, NumberStyle style) {
+  if (style.is_date) {
+    static const auto parser = arrow::TimestampParser::MakeISO8601();
+    std::int64_t count = 0;
+    if ((*parser)(cell.data(), cell.size(), arrow::TimeUnit::MICRO, &count))
+      return static_cast<double>(count) / 1e6;
+    if ((*parser)(cell.data(), cell.size(), arrow::TimeUnit::NANO, &count))
+      return std::round(static_cast<double>(count) / 1e3) / 1e6;
+    return std::nullopt;
+  }
   constexpr std::size_t kLongestNumber = 1000;
   if (cell.size() > kLongestNumber) return std::nullopt;
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);

@@ -12,6 +12,8 @@ namespace ergon::io {
 struct NumberStyle {
   char decimal = '.';
   bool grouped = false;  ///< Whether the other mark may separate thousands.
+  bool is_date =
+      false;  ///< Whether cells are ISO 8601 dates, which stand for seconds since 1970 began.
 };
 
 /// Empty, NA, NaN, ? and the like. `cell` is trimmed, here and below.
@@ -19,6 +21,9 @@ bool is_missing(std::string_view cell);
 
 /// An overflow is infinite. Missing cells are not numbers.
 std::optional<double> parse_number(std::string_view cell, NumberStyle style);
+
+/// As `2024-03-09 17:30:00`, in UTC if the date that was read had a zone.
+std::string spell_date(double seconds, bool with_time = true);
 
 bool is_number_in_any_style(std::string_view cell);
 

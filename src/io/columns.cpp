@@ -73,6 +73,12 @@ std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std:
   return fmt::format("{} {}{}.", point_at(source, batch, column, row), fault, or_else);
 }
 
+std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                     std::int64_t row) {
+  return point_at(source, batch, column, row) +
+         " is not a date. Write it as 2024-03-09 or 2024-03-09 17:30:00.";
+}
+
 Error no_rows(const Heading& heading) {
   return bad_input("{} has no rows. Add the data.", heading.file);
 }

@@ -17,6 +17,9 @@ std::string point_at(const Source& source, const arrow::RecordBatch& batch, std:
 std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
                      std::int64_t row, std::string_view or_else);
 
+std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                     std::int64_t row);
+
 Error no_rows(const Heading& heading);
 
 /// Throws for a weight that is missing or negative.

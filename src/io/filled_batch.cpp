@@ -56,6 +56,17 @@ std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
       add("_probability", imputation.probability);
       continue;
     }
+    if (reader.is_date(j)) {
+      const auto spell_dates = date_spelling(imputation.mean.select(1, j));
+      columns[position] =
+          text_cells(only_new(imputation.mean), spell_dates, to_text(columns[position]).get());
+      for (const auto& [suffix, ends] :
+           {std::pair("_low", imputation.low), std::pair("_high", imputation.high)}) {
+        names.push_back(unused_name(heading.columns[position] + suffix, names));
+        columns.push_back(text_cells(only_new(ends), spell_dates));
+      }
+      continue;
+    }
     columns[position] = text ? text_cells(only_new(imputation.mean), spell, text.get())
                              : number_cells(imputation.mean.select(1, j));
     add("_low", imputation.low);

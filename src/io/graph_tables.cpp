@@ -60,7 +60,7 @@ void require_listable(const Levels& levels) {
     throw bad_input("only a model whose columns are all categorical has a fitted table.");
   if (cells > kMostTableCells)
     throw bad_input(
-        "the fitted table would have {:.3g} rows, and the limit is {}. Write the margins instead.",
+        "the fitted table would have {:.3g} rows, and the limit is {}. Pass `margins` instead.",
         cells, kMostTableCells);
 }
 

@@ -2,12 +2,72 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/file.h>
+#include <arrow/record_batch.h>
 #include <arrow/util/utf8.h>
 
 #include "core/limits.hpp"
 #include "io/stream.hpp"
 
 namespace ergon::io {
+namespace {
+
+class Concatenation final : public Source {
+ public:
+  Concatenation(std::vector<std::filesystem::path> paths, TextFormat format)
+      : paths_(std::move(paths)),
+        format_(std::move(format)),
+        current_(open_source(paths_.at(0), format_)),
+        first_(current_->heading()) {
+    begin_file();
+  }
+
+  std::shared_ptr<arrow::RecordBatch> next() override {
+    auto batch = current_->next();
+    while (!batch && ++index_ < paths_.size()) {
+      current_ = open_source(paths_[index_], format_);
+      begin_file();
+      batch = current_->next();
+    }
+    return batch ? check(batch->SelectColumns(places_), heading().file) : nullptr;
+  }
+
+  [[nodiscard]] std::string place(std::int64_t row) const override { return current_->place(row); }
+
+ private:
+  void begin_file() {
+    auto own = current_->heading();
+    for (const auto& [has, lacks] : {std::tie(first_, own), std::tie(own, first_)}) {
+      for (const auto& name : has.columns) {
+        if (!find_column(lacks.columns, name, lacks.file))
+          throw bad_input(
+              "{} has the column {}, but {} does not. Give files with the same columns.", has.file,
+              in_quotes(name), lacks.file);
+      }
+    }
+    const auto places = require_columns(own.columns, first_.columns, own.file);
+    places_.assign(places.begin(), places.end());
+    own.columns = first_.columns;
+    if (first_.first_is_unnamed) own.columns[0].clear();
+    own.notices.insert(own.notices.begin(), heading().notices.begin(), heading().notices.end());
+    set_heading(std::move(own));
+  }
+
+  std::vector<std::filesystem::path> paths_;
+  TextFormat format_;
+  std::unique_ptr<Source> current_;
+  Heading first_;
+  std::size_t index_ = 0;
+  std::vector<int> places_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_sources(const std::vector<std::filesystem::path>& paths,
+                                     const TextFormat& format) {
+  if (paths.empty()) throw bad_input("there is no file to read.");
+  return paths.size() == 1 ? open_source(paths[0], format)
+                           : std::make_unique<Concatenation>(paths, format);
+}
 
 void Source::set_heading(Heading heading) {
   if (std::ssize(heading.columns) > kMostFileColumns) {

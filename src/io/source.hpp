@@ -53,6 +53,11 @@ class Source {
 /// Tells the format from the first bytes.
 std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format);
 
+/// One file after another, with the columns in the first's order. Throws on reaching a file whose
+/// columns differ.
+std::unique_ptr<Source> open_sources(const std::vector<std::filesystem::path>& paths,
+                                     const TextFormat& format);
+
 std::unique_ptr<Source> open_text(std::shared_ptr<arrow::io::InputStream> stream,
                                   const std::string& file, const TextFormat& format);
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,

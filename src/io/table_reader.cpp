@@ -23,6 +23,7 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
   }
   if (!weights.empty()) weights_ = require_columns(table.columns, {weights}, table.file)[0];
   levels_.resize(columns.size());
+  is_date_.resize(columns.size());
   source_->known_levels.resize(table.columns.size());
   for (std::size_t j = 0; j < columns.size(); ++j)
     source_->known_levels[positions_[j]] = levels_[j];
@@ -45,7 +46,11 @@ std::vector<std::string> RowReader::notices() const {
         fmt::format("Skipped {} row{} with only separators. Write NA in a cell to keep such a row.",
                     count, count == 1 ? "" : "s"));
   }
-  if (unseen_cells_ > 0)
+  if (unseen_cells_ > 0 && unseen_ == Unseen::next_index)
+    notices.push_back(fmt::format(
+        "{} cells have a level that training did not see, such as {}. Each counts as an anomaly.",
+        unseen_cells_, first_unseen_));
+  if (unseen_cells_ > 0 && unseen_ == Unseen::missing)
     notices.push_back(
         fmt::format("{} cells have a level that training did not see. Such a feature is ignored, "
                     "and such a label counts as wrong and is left out of the likelihood.",
@@ -68,7 +73,7 @@ void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
   for (std::int64_t row = 0; row < std::ssize(codes); ++row) {
     if (codes[row] == std::ssize(level_of)) {
       const auto level = find_level(levels_[column], spellings.all()[codes[row]], heading().style);
-      if (!level && !allows_unseen_) {
+      if (!level && unseen_ == Unseen::error) {
         throw bad_input(
             "{} is a level that training did not see. The model knows {}. Fix the cell, or leave "
             "it empty.",
@@ -78,7 +83,11 @@ void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
     }
     values[row] = codes[row] == Spellings::kMissing ? NAN : level_of[codes[row]];
     unseen[row] = codes[row] != Spellings::kMissing && std::isnan(values[row]);
-    unseen_cells_ += unseen[row] ? 1 : 0;
+    if (!unseen[row]) continue;
+    if (unseen_cells_++ == 0)
+      first_unseen_ = fmt::format("{} in {}", in_quotes(spellings.all()[codes[row]]),
+                                  in_quotes(heading().columns[positions_[column]]));
+    if (unseen_ == Unseen::next_index) values[row] = static_cast<double>(levels_[column].size());
   }
 }
 
@@ -96,8 +105,12 @@ std::optional<RowReader::Block> RowReader::next() {
       read_levels(*batch, j, values, values_of<bool>(unseen[static_cast<std::int64_t>(j)]));
       continue;
     }
-    const auto counts = to_numbers(batch->column(static_cast<int>(positions_[j])), heading().style,
-                                   values, missing_);
+    auto style = heading().style;
+    style.is_date = is_date_[j];
+    const auto counts =
+        to_numbers(batch->column(static_cast<int>(positions_[j])), style, values, missing_);
+    if (counts.first_bad && style.is_date)
+      throw bad_input("{}", bad_date(*source_, *batch, positions_[j], *counts.first_bad));
     if (counts.first_bad)
       throw bad_input("{}", bad_cell(*source_, *batch, positions_[j], *counts.first_bad, ""));
   }
@@ -110,7 +123,11 @@ std::optional<RowReader::Block> RowReader::next() {
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
                     const std::string& weights) {
   RowReader reader(path, model.columns(), format, model.levels(), weights);
-  if (model.stored().has_targets()) reader.allow_unseen_levels();
+  if (model.stored().has_targets()) reader.read_unseen_levels_as(RowReader::Unseen::missing);
+  if (model.stored().scores_unseen_levels)
+    reader.read_unseen_levels_as(RowReader::Unseen::next_index);
+  for (const auto j : require_columns(model.columns(), model.dates(), "the model"))
+    reader.read_as_date(j);
   return reader;
 }
 

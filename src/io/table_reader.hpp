@@ -24,8 +24,14 @@ class RowReader {
     std::shared_ptr<arrow::RecordBatch> cells;  ///< All of the table's columns, as they were.
   };
 
-  /// Makes a level that the model lacks a missing cell, and not an error.
-  void allow_unseen_levels() { allows_unseen_ = true; }
+  /// What a level that the model lacks is read as.
+  enum class Unseen : std::uint8_t { error, missing, next_index };
+
+  void read_unseen_levels_as(Unseen unseen) { unseen_ = unseen; }
+
+  /// Reads the model's column at this place as dates.
+  void read_as_date(std::size_t column) { is_date_.at(column) = true; }
+  [[nodiscard]] bool is_date(std::size_t column) const { return is_date_[column]; }
 
   /// Empty at the end. A table without rows is an error.
   std::optional<Block> next();
@@ -66,11 +72,13 @@ class RowReader {
   std::vector<std::size_t> positions_;
   std::optional<std::size_t> weights_;
   bool any_rows_ = false;
-  bool allows_unseen_ = false;
+  Unseen unseen_ = Unseen::error;
+  std::vector<bool> is_date_;
   std::int64_t unseen_cells_ = 0;
+  std::string first_unseen_;
 };
 
-/// A reader of a model's columns. A CRF's allows unseen levels.
+/// A reader of a model's columns. It takes levels that the model lacks as the model does.
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
                     const std::string& weights = {});
 

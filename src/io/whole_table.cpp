@@ -26,6 +26,25 @@ struct Candidate {
   std::string fault = {};
   std::optional<Spellings> spellings = std::nullopt;  ///< While it may be categorical.
   std::vector<std::int32_t> codes = {};
+  std::vector<double> seconds = {};  ///< While it may be dates.
+  std::int64_t dates = 0;
+  std::int64_t not_dates = 0;
+  std::string date_fault = {};
+
+  /// As with numbers, a bad cell does not make dates text.
+  [[nodiscard]] bool is_date() const { return dates > 10 * not_dates; }
+
+  void read_dates(const Source& source, const arrow::RecordBatch& batch) {
+    if (not_dates > 1000 + dates) return;
+    const auto first = seconds.size();
+    seconds.resize(first + batch.num_rows());
+    const auto counts = to_numbers(batch.column(static_cast<int>(position)), {.is_date = true},
+                                   std::span(seconds).subspan(first));
+    dates += counts.numbers;
+    not_dates += counts.words;
+    if (counts.first_bad && date_fault.empty())
+      date_fault = bad_date(source, batch, position, *counts.first_bad);
+  }
 
   /// The odd number, such as a code, does not make text numeric; nor does a bad cell make it text.
   [[nodiscard]] bool is_text() const { return words > 1 && 10 * numbers < words; }
@@ -66,17 +85,17 @@ struct Candidate {
 
 class TableLoader {
  public:
-  TableLoader(const std::filesystem::path& path, const ReadOptions& options)
+  TableLoader(const std::vector<std::filesystem::path>& paths, const ReadOptions& options)
       : options_(&options),
-        source_(open_source(path, options.format)),
+        source_(open_sources(paths, options.format)),
         heading_(&source_->heading()) {
-    table_.notices = heading_->notices;
     if (!options.weights.empty()) weights_ = find({options.weights})[0];
     choose_candidates();
   }
 
   Table load() {
     const auto rows = read_candidates();
+    table_.notices = heading_->notices;
     settle_kinds();
     remove_unmeasured(rows);
     if (candidates_.empty()) {
@@ -87,7 +106,7 @@ class TableLoader {
     }
     table_.rows = at::empty({rows, std::ssize(candidates_)}, at::kDouble);
     for (auto& column : candidates_) add(column);
-    if (!weights_) note_contingency_table(rows);
+    if (!weights_ && !options_->all_columns) note_contingency_table(rows);
     return std::move(table_);
   }
 
@@ -114,8 +133,9 @@ class TableLoader {
       throw bad_input("{} holds the weights, so it cannot be modelled too.",
                       in_quotes(options_->weights));
     if (const auto counts = find_counts(*heading_);
-        counts && !weights_ && options_->kinds != ColumnKinds::continuous && !has(named, *counts) &&
-        !has(ignored, *counts) && !has(continuous, *counts) && !has(categorical, *counts)) {
+        counts && !weights_ && options_->kinds != ColumnKinds::continuous &&
+        !options_->all_columns && !has(named, *counts) && !has(ignored, *counts) &&
+        !has(continuous, *counts) && !has(categorical, *counts)) {
       throw bad_input(
           "{0}: the column {1} may count the rows. Pass `weights = {1}` if it does, and `ignore = "
           "{1}` "
@@ -125,10 +145,11 @@ class TableLoader {
 
     for (const auto position : named.empty() ? positions : named) {
       if (has(ignored, position) || position == weights_) continue;
-      auto& column = candidates_.emplace_back(
-          Candidate{.position = position,
-                    .kind = options_->kinds,
-                    .is_named = !named.empty() || has(categorical, position)});
+      auto& column = candidates_.emplace_back(Candidate{
+          .position = position,
+          .kind = options_->all_columns ? ColumnKinds::either : options_->kinds,
+          .is_named = !named.empty() || has(categorical, position) ||
+                      (has(continuous, position) && options_->kinds != ColumnKinds::either)});
       if (has(categorical, position) && has(continuous, position))
         throw bad_input("{} cannot be both categorical and continuous.",
                         in_quotes(name_of(column)));
@@ -152,7 +173,11 @@ class TableLoader {
     std::int64_t rows = 0;
     while (const auto batch = source_->next()) {
       check_size(rows + batch->num_rows());
-      for (auto& column : candidates_) column.read(*source_, *batch, options_->format.missing);
+      for (auto& column : candidates_) {
+        if (options_->all_columns && column.kind == ColumnKinds::either)
+          column.read_dates(*source_, *batch);
+        column.read(*source_, *batch, options_->format.missing);
+      }
       if (weights_) {
         weights.resize(rows + batch->num_rows());
         read_weights(*source_, *batch, *weights_, std::span(weights).subspan(rows));
@@ -164,10 +189,21 @@ class TableLoader {
     return rows;
   }
 
+  void settle_any(Candidate& column) {
+    column.kind =
+        column.is_text() && !column.is_date() ? ColumnKinds::categorical : ColumnKinds::continuous;
+    if (!column.is_date()) return;
+    column.values = std::move(column.seconds);
+    column.fault = column.date_fault;
+    column.is_named = true;
+    table_.dates.push_back(name_of(column));
+  }
+
   void settle_kinds() {
     std::vector<std::string> guessed;
     std::vector<std::string> measured;
     for (auto& column : candidates_) {
+      if (options_->all_columns && column.kind == ColumnKinds::either) settle_any(column);
       if (column.kind != ColumnKinds::either) continue;
       const bool has_few = column.level_count() <= kMostWholeLevels && column.is_whole();
       column.kind =
@@ -189,7 +225,18 @@ class TableLoader {
 
   [[nodiscard]] std::string_view reason_to_leave(const Candidate& column, std::int64_t rows) const {
     if (column.numbers + column.words == 0) return "empty";
-    if (column.kind == ColumnKinds::continuous && column.is_text()) return "text or dates";
+    if (column.kind == ColumnKinds::continuous && column.is_text())
+      return options_->kinds == ColumnKinds::continuous
+                 ? "text or dates (train models them with `all_columns`)"
+                 : "text or dates";
+    if (options_->all_columns && column.kind == ColumnKinds::categorical &&
+        column.level_count() > kManyLevels &&
+        column.level_count() >
+            static_cast<std::size_t>(std::ranges::count_if(
+                column.codes, [](auto code) { return code != Spellings::kMissing; })) /
+                2)
+      return "free text or identifiers, since few values repeat (a date must be written as "
+             "2024-03-09)";
     const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
                                 column.level_count() > kMostWholeLevels;
     // A category may be called store_id, and a table of counts may list its levels in order.
@@ -294,7 +341,11 @@ class TableLoader {
 }  // namespace io
 
 Table read_table(const std::filesystem::path& path, const ReadOptions& options) {
-  return io::TableLoader(path, options).load();
+  return read_tables({path}, options);
+}
+
+Table read_tables(const std::vector<std::filesystem::path>& paths, const ReadOptions& options) {
+  return io::TableLoader(paths, options).load();
 }
 
 }  // namespace ergon

@@ -143,9 +143,10 @@ class Statistics {
   hwy::AlignedVector<double> rows_;
 };
 
-double add_tiles(const PackedComponents& components, ChainRange rows, const float* x,
-                 double* sums) {
-  const std::size_t dimension = components.dimension;
+double add_tiles(const PackedComponents& components, ChainRange rows, const float* x, double* sums,
+                 double* level_counts) {
+  const std::size_t dimension = components.width();
+  const std::size_t levels = components.levels.columns;
   const TileShares mixture(components);
   const TileArray tile(dimension);
   Statistics statistics(components, sums);
@@ -164,7 +165,10 @@ double add_tiles(const PackedComponents& components, ChainRange rows, const floa
                    << lane;
       for (counted &= (1ULL << count) - 1; counted != 0; counted &= counted - 1) {
         const std::size_t i = hwy::Num0BitsBelowLS1Bit_Nonzero64(counted);
-        statistics.add(k, x + (first + i) * dimension, shares[i]);
+        const float* row = x + (first + i) * dimension;
+        statistics.add(k, row, shares[i]);
+        for (std::size_t l = 0; l < levels; ++l)
+          level_counts[k * levels + l] += shares[i] * row[components.dimension + l];
       }
     }
   }
@@ -188,8 +192,8 @@ void backpropagate(const PackedEnergy& model, ChainRange rows, const float* x, c
 }
 
 double add_statistics(const PackedComponents& components, ChainRange rows, const float* x,
-                      double* statistics) {
-  return HWY_DYNAMIC_DISPATCH(add_tiles)(components, rows, x, statistics);
+                      double* statistics, double* level_counts) {
+  return HWY_DYNAMIC_DISPATCH(add_tiles)(components, rows, x, statistics, level_counts);
 }
 
 }  // namespace ergon::kernel

@@ -13,8 +13,9 @@ void backpropagate(const PackedEnergy& model, ChainRange rows, const float* x, c
 
 /// The expectation step for a mixture. For each component, adds the rows' shares times (1, x)(1,
 /// x)ᵀ to the lower triangle of its matrix in `statistics`, whose sides are `padded(1 +
-/// dimension)`. What lies above the diagonal is unspecified. Returns the rows' total energy.
+/// dimension)`. What lies above the diagonal is unspecified. It adds the shares times any
+/// indicators to `level_counts`. Returns the rows' total energy.
 double add_statistics(const PackedComponents& components, ChainRange rows, const float* x,
-                      double* statistics);
+                      double* statistics, double* level_counts = nullptr);
 
 }  // namespace ergon::kernel

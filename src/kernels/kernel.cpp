@@ -18,7 +18,7 @@ namespace {
 /// A tile's positions, with the energy and gradient there.
 struct TileState {
   explicit TileState(const PackedEnergy& model)
-      : x(model.dimension()), energy(1), gradient(model.dimension()) {}
+      : x(model.dimension()), energy(1), gradient(model.dimension() + kPanelRows) {}
 
   TileArray x;
   TileArray energy;
@@ -64,7 +64,8 @@ class TileLangevin {
  public:
   TileLangevin(const PackedEnergy& model, const LangevinRun& run)
       : run_(run),
-        dimension_(model.dimension()),
+        width_(model.dimension()),
+        dimension_(model.mixture->components.dimension),
         energy_(model),
         current_(model),
         proposal_(model),
@@ -72,7 +73,8 @@ class TileLangevin {
 
   std::size_t advance(float* x, std::size_t first_chain, std::size_t chains) const {
     std::size_t accepted = 0;
-    current_.x.gather(x, chains, dimension_);
+    current_.x.gather(x, chains, width_);
+    std::copy(current_.x[dimension_], current_.x[width_], proposal_.x[dimension_]);
     energy_.energy_and_gradient(current_);
     for (std::size_t step = 0; step < run_.steps; ++step) {
       const std::size_t first_draw = step * (dimension_ + 1);
@@ -85,7 +87,7 @@ class TileLangevin {
         accepted += count_real(moved, chains - lane);
       }
     }
-    current_.x.scatter(x, chains, dimension_);
+    current_.x.scatter(x, chains, width_);
     return accepted;
   }
 
@@ -125,7 +127,8 @@ class TileLangevin {
   }
 
   LangevinRun run_;
-  std::size_t dimension_;
+  std::size_t width_;
+  std::size_t dimension_;  // The coordinates that move. Levels stay as they are.
   TileEnergy energy_;
   TileState current_;
   TileState proposal_;
@@ -223,7 +226,7 @@ void evaluate_network_tiles(const PackedEnergy& model, ChainRange chains, const 
 }
 
 void draw_tiles(const PackedMixture& mixture, ChainRange chains, std::uint64_t seed, float* x) {
-  const std::size_t dimension = mixture.components.dimension;
+  const std::size_t dimension = mixture.components.width();
   TileDraws draws(mixture);
   for (std::size_t first = chains.begin; first < chains.end; first += kTile)
     std::copy_n(draws.draw(seed, first, 0), std::min(kTile, chains.end - first) * dimension,

@@ -24,6 +24,14 @@ class TileShares {
     const float* weights = components_->triangles.data();
     for (std::size_t first = 0; first < count_; first += kGroup)
       weights = square_group(x, weights, first);
+    multiply(
+        components_->levels, x[components_->dimension],
+        [squares = shares_[0], count = count_](const Block& sums, std::size_t first) ERGON_LAMBDA {
+          finish_block(sums, first, [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
+            float* square = squares + row * kTile + v * kLanes;
+            if (row < count) store(hn::MulAdd(splat(-2), sum, load(square)), square);
+          });
+        });
     for (std::size_t lane = 0; lane < kTile; lane += kLanes) store(normalise(lane), energy + lane);
   }
 
@@ -100,7 +108,7 @@ class TileMixture {
     forward_alone(x, energy);
   }
 
-  /// After `forward` at the same `x`.
+  /// After `forward` at the same `x`. `gradient` needs a panel of spare rows.
   HWY_NOINLINE void backward(const TileArray& x, const TileArray& gradient) const {
     float* const pulls = pulls_[0];
     if (mixture_->whitening.rows > 0) {
@@ -109,12 +117,12 @@ class TileMixture {
                               ERGON_LAMBDA { store(sum, totals + row * kTile + v * kLanes); });
       return;
     }
-    multiply(
-        mixture_->pulls, shares_.shares(), [=](const Block& sums, std::size_t first) ERGON_LAMBDA {
-          finish_block(sums, first, [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
-            store(sum, pulls + row * kTile + v * kLanes);
-          });
-        });
+    multiply(mixture_->pulls, shares_.shares()[0],
+             [=](const Block& sums, std::size_t first) ERGON_LAMBDA {
+               finish_block(sums, first,
+                            [=](std::size_t row, std::size_t v, Vector sum)
+                                ERGON_LAMBDA { store(sum, pulls + row * kTile + v * kLanes); });
+             });
     const std::size_t dimension = mixture_->components.dimension;
     for (std::size_t i = 0; i < dimension; ++i) {
       const float* offset = pulls_[dimension * (dimension + 1) / 2 + i];
@@ -128,6 +136,10 @@ class TileMixture {
       }
       for (std::size_t v = 0; v < kBlockVectors; ++v) store(sums[v], gradient[i] + v * kLanes);
     }
+    multiply_transposed(
+        mixture_->components.levels, shares_.shares(),
+        [totals = gradient[dimension]](std::size_t row, std::size_t v, Vector sum)
+            ERGON_LAMBDA { store(hn::Neg(sum), totals + row * kTile + v * kLanes); });
   }
 
  private:
@@ -135,7 +147,7 @@ class TileMixture {
   HWY_NOINLINE void forward_alone(const TileArray& x, float* energy) const {
     Vector squares[kBlockVectors];
     for (auto& square : squares) square = splat(0);
-    multiply(mixture_->whitening, x,
+    multiply(mixture_->whitening, x[0],
              [&, residuals = pulls_[0]](const Block& sums, std::size_t first) ERGON_LAMBDA {
                finish_block(sums, first,
                             [&](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
@@ -159,11 +171,13 @@ class TileDraws {
   explicit TileDraws(const PackedMixture& mixture)
       : mixture_(&mixture),
         dimension_(mixture.components.dimension),
+        width_(mixture.components.width()),
         normals_(dimension_ + 1),
         chosen_(1),
-        rows_(dimension_ * kTile + kWidestVector) {}
+        lots_(mixture.groups.size()),
+        rows_(width_ * kTile + kWidestVector) {}
 
-  /// Gives a tile of row-major draws, from `dimension + 1` values of each chain's counter.
+  /// Gives a tile of row-major draws, from at most `width + 1` values of each chain's counter.
   HWY_NOINLINE const float* draw(std::uint64_t seed, std::size_t first_chain,
                                  std::size_t first_draw) {
     for (std::size_t lane = 0; lane < kTile; lane += kLanes) {
@@ -174,28 +188,43 @@ class TileDraws {
         below = hn::MaskedAddOr(below, hn::Lt(splat(boundary), uniform), below, splat(1));
       store(below, chosen_[0] + lane);
       random.fill_normals(normals_, dimension_, lane);
+      for (std::size_t g = 0; g < mixture_->groups.size(); ++g)
+        store(random.uniform(), lots_[g] + lane);
     }
     // Each draw has a matrix of its own, so here the lanes hold columns.
     const std::size_t stride = padded(dimension_, kWidestVector);
     for (std::size_t chain = 0; chain < kTile; ++chain) {
       const auto component = static_cast<std::size_t>(chosen_[0][chain]);
-      const float* mean = &mixture_->placements[component * (dimension_ + 1) * stride];
+      const float* mean = mixture_->placements.data() + component * (dimension_ + 1) * stride;
       for (std::size_t first = 0; first < dimension_; first += kLanes) {
         Vector sum = hn::LoadU(kFloats, mean + first);
         for (std::size_t j = 0; j < std::min(first + kLanes, dimension_); ++j)
           sum = hn::MulAdd(splat(normals_[j][chain]),
                            hn::LoadU(kFloats, mean + (j + 1) * stride + first), sum);
-        hn::StoreU(sum, kFloats, &rows_[chain * dimension_ + first]);
+        hn::StoreU(sum, kFloats, &rows_[chain * width_ + first]);
       }
+      draw_levels(component, chain);
     }
     return rows_.data();
   }
 
  private:
+  void draw_levels(std::size_t component, std::size_t chain) {
+    const float* chance = mixture_->chances.data() + component * (width_ - dimension_);
+    float* indicator = &rows_[chain * width_ + dimension_];
+    for (std::size_t g = 0; g < mixture_->groups.size(); ++g) {
+      float left = lots_[g][chain];
+      for (std::size_t i = 0; i < mixture_->groups[g]; ++i, left -= *chance++)
+        *indicator++ = left > 0 && left <= *chance ? 1 : 0;
+    }
+  }
+
   const PackedMixture* mixture_;
   std::size_t dimension_;
+  std::size_t width_;
   TileArray normals_;
   TileArray chosen_;
+  TileArray lots_;
   std::vector<float> rows_;
 };
 

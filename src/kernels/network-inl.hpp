@@ -96,7 +96,7 @@ class TileNetwork {
       store(value, units + i);
       if (kSlopes) store(hn::MulAdd(value, hn::Sub(splat(1), gate), gate), slopes + i);
     };
-    multiply(model_->layers[layer], in, [=](const Block& sums, std::size_t first) ERGON_LAMBDA {
+    multiply(model_->layers[layer], in[0], [=](const Block& sums, std::size_t first) ERGON_LAMBDA {
       if (first + kBlockRows > waves) {
         HWY_UNROLL(4)
         for (std::size_t r = 0; r < kBlockRows; r += 2) {

@@ -31,6 +31,8 @@ struct PackedMatrix {
   /// From a row-major `[outputs, inputs]` matrix, and a bias that may be null.
   PackedMatrix(const float* matrix, const float* offsets, std::size_t outputs, std::size_t inputs);
 
+  bool operator==(const PackedMatrix&) const = default;
+
   [[nodiscard]] const float* at(std::size_t row, std::size_t column) const {
     const std::size_t within = row % kPanelRows;
     return weights.data() + (row - within) * padded(columns) + column * kPanelRows + within;
@@ -42,13 +44,17 @@ struct PackedMatrix {
   std::vector<float> bias;
 };
 
-/// The terms log_scales[k] − ½‖factors[k] x + offsets[k]‖², for lower-triangular factors.
+/// The terms log_scales[k] − ½‖factors[k] z + offsets[k]‖² + levels[k] · d, for lower-triangular
+/// factors. A row is its continuous coordinates z, and then any indicators d of levels.
 struct PackedComponents {
   PackedComponents(std::size_t count, std::size_t columns, const float* scales,
                    const float* factors, const float* offsets);
   bool operator==(const PackedComponents&) const = default;
 
-  std::size_t dimension;
+  [[nodiscard]] std::size_t width() const { return dimension + levels.columns; }
+
+  std::size_t dimension;  ///< Of z.
+  PackedMatrix levels;
   std::vector<float> log_scales;
 
   /// For each group, and each row in turn: the offsets, and then the columns up to the diagonal.
@@ -69,11 +75,13 @@ struct PackedMixture {
   /// For each component, its mean and then the columns of its covariance's Cholesky factor, each
   /// padded to `kWidestVector`.
   std::vector<float> placements;
+  std::vector<std::size_t> groups;  ///< How many indicators each categorical variable has.
+  std::vector<float> chances;       ///< For each component, each indicator's probability.
 };
 
 /// E(x) = −log(mixture) + bound · tanh(network(x) / bound).
 struct PackedEnergy {
-  [[nodiscard]] std::size_t dimension() const { return mixture->components.dimension; }
+  [[nodiscard]] std::size_t dimension() const { return mixture->components.width(); }
 
   std::shared_ptr<const PackedMixture> mixture;
   std::vector<PackedMatrix> layers = {};  ///< None for a mixture alone.

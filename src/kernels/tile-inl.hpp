@@ -143,8 +143,7 @@ HWY_INLINE void finish_block(const Block& sums, std::size_t first, const Finish&
 
 /// W · in + b for every chain of a tile. `finish` gets each block, and its first row.
 template <class Finish>
-HWY_INLINE void multiply(const PackedMatrix& matrix, const TileArray& in, const Finish& finish) {
-  const float* inputs = in[0];
+HWY_INLINE void multiply(const PackedMatrix& matrix, const float* inputs, const Finish& finish) {
   const std::size_t columns = matrix.columns;
   for (std::size_t first = 0; first < matrix.rows; first += kBlockRows) {
     const float* weights = matrix.at(first, 0);

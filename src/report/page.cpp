@@ -28,6 +28,7 @@ std::string make_page(const Options& options, const Summary& summary, std::strin
   text.update({{"title", options.title},
                {"conclusion", options.phrase(conclusion(summary))},
                {"sound", is_sound(summary)},
+               {"findings", nlohmann::json::array()},
                {"notices", nlohmann::json::array()}});
   for (const auto& notice : summary.notices) text["notices"].push_back(options.phrase(notice));
 

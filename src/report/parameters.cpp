@@ -79,7 +79,8 @@ Lines term_lines(const json& terms) {
   std::multimap<double, std::string, std::greater<>> ranked;
   for (const auto& term : terms) {
     if (term["columns"].size() < 2) continue;
-    ranked.emplace(term["strength"].is_null() ? INFINITY : term["strength"].get<double>(),
+    const double strength = term["strength"].is_null() ? NAN : term["strength"].get<double>();
+    ranked.emplace(std::isnan(strength) ? INFINITY : strength,
                    fmt::format("{}", fmt::join(term["columns"].get<Lines>(), ":")));
   }
   Lines lines;

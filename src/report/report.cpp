@@ -3,6 +3,7 @@
 #include "archive/summary_json.hpp"
 #include "core/errors.hpp"
 #include "core/text/names.hpp"
+#include "io/cells.hpp"
 #include "report/graph_view.hpp"
 #include "report/parameters.hpp"
 #include "report/slice.hpp"
@@ -79,6 +80,12 @@ Tensor dependent_pairs(const Tensor& draws, const Tensor& continuous) {
   return varying.index({pairs.t().index_select(0, order.slice(0, 0, kMostPairs))});
 }
 
+std::string level_name(const std::vector<std::string>& levels, double index) {
+  if (std::isnan(index)) return "";
+  return index < static_cast<double>(levels.size()) ? levels[static_cast<std::size_t>(index)]
+                                                    : "(not seen in training)";
+}
+
 /// Each cell beside the range that the rest of its row leads the model to expect.
 json explain_rows(const Model& model, const Survey& survey) {
   const auto columns = survey.strangest.size(1);
@@ -97,15 +104,18 @@ json explain_rows(const Model& model, const Survey& survey) {
       if (const auto& levels = model.levels()[j]; !levels.empty()) {
         // How likely the level is, given the rest of its row.
         const double chance = std::exp(without[j] - energy);
-        cells.push_back(
-            {{"value", std::isnan(values[j]) ? "" : levels[static_cast<std::size_t>(values[j])]},
-             {"odd", chance < 1 - kBlameLevel},
-             {"expected", fmt::format("{:.3g}% likely", 100 * chance)}});
+        cells.push_back({{"value", level_name(levels, values[j])},
+                         {"odd", chance < 1 - kBlameLevel},
+                         {"expected", fmt::format("{:.3g}% likely", 100 * chance)}});
         continue;
       }
-      cells.push_back({{"value", std::isnan(values[j]) ? "" : fmt::format("{:.6g}", values[j])},
+      const bool is_date = std::ranges::count(model.dates(), model.columns()[j]) > 0;
+      const auto spell = [&](double value, int digits) {
+        return is_date ? io::spell_date(value) : fmt::format("{:.{}g}", value, digits);
+      };
+      cells.push_back({{"value", std::isnan(values[j]) ? "" : spell(values[j], 6)},
                        {"odd", values[j] < low[j] || values[j] > high[j]},
-                       {"expected", fmt::format("{:.5g} to {:.5g}", low[j], high[j])}});
+                       {"expected", spell(low[j], 5) + " to " + spell(high[j], 5)}});
     }
     rows.push_back({{"place", survey.places[i]},
                     {"p_value", fmt::format("{:.2g}", scalar(survey.p_values[i]))},
@@ -133,7 +143,7 @@ class Page {
       : model_(&model),
         generator_(seeded_generator(options.seed)),
         draws_(model.sample(kDraws, options.seed)),
-        pairs_(dependent_pairs(draws_, continuous_columns(model.levels()))),
+        pairs_(dependent_pairs(draws_, model.stored().smooth_columns())),
         slice_(options.slice.empty() ? pairs_.slice(0, 0, 1).flatten()
                                      : chosen_pair(model, options.slice, draws_)),
         survey_(survey_rows(model, options, generator_)),

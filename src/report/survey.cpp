@@ -84,24 +84,28 @@ Survey survey_rows(const Model& model, const Options& options, Generator& genera
   auto& survey = surveyor.survey;
   survey.margins = model.stored().margins();
   if (options.data.empty()) {
+    if (model.stored().settings.contains("no_rows"))
+      throw bad_input(
+          "the model holds no rows to compare its samples with. Give the report a table.");
+    const auto* stand_in = model.summary().fit ? "stored row" : "held-out";
     const auto& rows = model.stored().held_out_rows;
-    surveyor.add(rows, at::ones({rows.size(0)}, at::kDouble), [&](std::int64_t row) {
-      return fmt::format("{} {}", model.summary().fit ? "stored row" : "held-out", row + 1);
-    });
+    surveyor.add(rows, at::ones({rows.size(0)}, at::kDouble),
+                 [&](std::int64_t row) { return fmt::format("{} {}", stand_in, row + 1); });
     return survey;
   }
 
   std::vector<graphs::Scope> scopes;
+  scopes.reserve(survey.margins.size());
   for (const auto& margin : survey.margins) scopes.push_back(margin.columns);
   const graphs::FactorGraph graph(
       graphs::Variables{.names = model.columns(), .levels = model.levels()}.sizes(), scopes);
   graphs::Tables counts(graph.cells());
-  io::RowReader reader(options.data, model.columns(), options.format, model.levels(),
-                       options.weights);
+  auto reader = io::open_rows(options.data, model, options.format, options.weights);
   if (const auto notice = reader.uncounted_notice()) options.reporter().notice(*notice);
   while (const auto block = reader.next()) {
     surveyor.add(block->rows, block->weights, [&](std::int64_t row) { return reader.place(row); });
-    const graphs::Rows rows{.values = values_of(block->rows),
+    const auto known = block->rows.masked_fill(block->unseen, NAN).contiguous();
+    const graphs::Rows rows{.values = values_of(known),
                             .width = model.columns().size(),
                             .weights = values_of(block->weights)};
     if (!scopes.empty()) graphs::count_rows(graph, rows, counts);

@@ -1,6 +1,7 @@
 #include "report/verdict.hpp"
 
 #include <fmt/format.h>
+#include <ranges>
 
 #include "core/tensor.hpp"
 
@@ -107,6 +108,19 @@ std::vector<Finding> image_findings(const Summary& summary, const Denoising& den
   return lines;
 }
 
+std::string checks_line(const std::vector<FitCheck>& checks) {
+  std::vector<std::string> items;
+  for (const auto& [name, value, columns, warning] : checks) {
+    if (name == "discrimination")
+      items.push_back(fmt::format("samples are told from rows with AUROC {:.2f}", value));
+    if (name == "stray_samples")
+      items.push_back(fmt::format("{:.0f}% of samples stray", 100 * value));
+    if (name == "calibration")
+      items.push_back(fmt::format("{:.0f}% of rows are in the model's 5% tail", 100 * value));
+  }
+  return fmt::to_string(fmt::join(items, "; "));
+}
+
 bool base_is_better(const Summary& summary) {
   return summary.gain.value < -2 * summary.gain.error - 0.01;
 }
@@ -145,10 +159,16 @@ Judgement judge(const Summary& summary) {
                 "Use this model's energies and p-values only: it gives no densities, and the "
                 "likelihood above is a guess."};
   if (summary.fit) return {.is_good = true, .text = "The model is normalised."};
+  if (!summary.checks.empty() && !summary.checks[0].warning.empty())
+    return {.text = summary.checks[0].warning};
   if (base_is_better(summary))
     return {.text = fmt::format("The densities are normalised, but the {} alone fits better.",
                                 summary.baseline)};
-  return {.is_good = true, .text = "The model's densities are normalised and can be trusted."};
+  const bool was_checked = std::ranges::count(summary.checks, "calibration", &FitCheck::name) > 0;
+  return {.is_good = was_checked,
+          .text = was_checked ? "The model is normalised, and no check of its fit found a fault."
+                              : "The model is normalised, but its fit was not checked. Compare its "
+                                "samples with the data in a report."};
 }
 
 }  // namespace
@@ -182,13 +202,22 @@ std::vector<Finding> findings(const Summary& summary) {
       lines.emplace_back("log Z", log_z_line(summary.log_z));
     return lines;
   }
-  return {{"Training", training_line(summary)},
-          {"Likelihood", fmt::format("{:.4f} ± {:.4f} nats a row, on {} validation rows",
-                                     likelihood.value, likelihood.error, summary.validation_rows)},
-          {"Gain", fmt::format("{:+.4f} ± {:.4f} over the {} alone", summary.gain.value,
-                               summary.gain.error, summary.baseline)},
-          {"Chains", chains_line(summary.chains)},
-          {"log Z", log_z_line(summary.log_z)}};
+  std::vector<Finding> lines{
+      {"Training", training_line(summary)},
+      {"Likelihood", fmt::format("{:.4f} ± {:.4f} nats a row, on {} validation rows",
+                                 likelihood.value, likelihood.error, summary.validation_rows)},
+      {"Gain", fmt::format("{:+.4f} ± {:.4f} over the {} alone", summary.gain.value,
+                           summary.gain.error, summary.baseline)},
+      {"Chains", summary.chains.draws > 0 ? chains_line(summary.chains)
+                                          : "not needed: the base has exact draws"},
+      {"log Z", log_z_line(summary.log_z)}};
+  if (const auto line = checks_line(summary.checks); !line.empty())
+    lines.emplace_back("Checks", line);
+  // The conclusion has the worst warning, unless log Z is worse still.
+  for (const auto& check : summary.checks | std::views::drop(summary.log_z.trusted ? 1 : 0)) {
+    if (!check.warning.empty()) lines.emplace_back("Warning", check.warning);
+  }
+  return lines;
 }
 
 std::string as_lines(const std::vector<Finding>& lines) {
@@ -198,7 +227,9 @@ std::string as_lines(const std::vector<Finding>& lines) {
 }
 
 std::string verdict_text(const Summary& summary) {
-  return as_lines(findings(summary)) + as_lines({{"Verdict", conclusion(summary)}});
+  auto lines = findings(summary);
+  lines.emplace(is_sound(summary) ? lines.end() : lines.begin(), "Verdict", conclusion(summary));
+  return as_lines(lines);
 }
 
 }  // namespace ergon::report

@@ -23,7 +23,7 @@ bool is_sound(const Summary& summary);
 /// For a terminal.
 std::string as_lines(const std::vector<Finding>& lines);
 
-/// The findings and the conclusion, likewise.
+/// The findings and the conclusion, likewise. A conclusion with a reservation comes first.
 std::string verdict_text(const Summary& summary);
 
 }  // namespace ergon::report

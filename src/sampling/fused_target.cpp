@@ -47,7 +47,7 @@ class FusedTarget final : public Target {
                                     Generator& generator) const override {
     const auto form = proposal.fused_form();
     if (!form || !form->packed) return std::nullopt;
-    TORCH_CHECK(form->packed->components.dimension == model_.dimension());
+    TORCH_CHECK(form->packed->components.width() == model_.dimension());
     const kernel::JumpRun run{.proposal = form->packed.get(),
                               .jumps = static_cast<std::size_t>(jumps),
                               .seed = next_seed(generator)};

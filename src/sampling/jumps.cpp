@@ -15,11 +15,11 @@ class JumpingSampler final : public Sampler {
   StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
     state.move_to(state.position);
     const double jumps = jump(target, *proposal_, jumps_, state.position, generator);
-    return {.acceptance = local_->step(target, state, generator).acceptance,
+    return {.acceptance = local_ ? local_->step(target, state, generator).acceptance : 0,
             .jump_acceptance = jumps};
   }
 
-  Tuning& tuning() override { return local_->tuning(); }
+  Tuning& tuning() override { return local_ ? local_->tuning() : Sampler::tuning(); }
 
  private:
   std::unique_ptr<Sampler> local_;

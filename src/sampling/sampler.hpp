@@ -82,7 +82,7 @@ std::unique_ptr<Sampler> make_gibbs(std::int64_t sweeps);
 double jump(const Target& target, const Density& proposal, std::int64_t jumps, Tensor& x,
             Generator& generator);
 
-/// Starts each of `local`'s steps with those.
+/// Starts each of `local`'s steps with those. If it is null, they are the whole step.
 std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
                                     std::shared_ptr<const Density> proposal, std::int64_t jumps);
 

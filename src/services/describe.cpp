@@ -17,6 +17,12 @@ std::string list_settings(const nlohmann::json& settings) {
 
 }  // namespace
 
+nlohmann::json with_verdict(nlohmann::json description, const Summary& summary) {
+  description["verdict"] = {{"text", report::conclusion(summary)},
+                            {"sound", report::is_sound(summary)}};
+  return description;
+}
+
 Outcome describe(const AnyModel& model, const report::Options& options) {
   const auto& summary = stored_in(model).summary;
   const auto json = stored_in(model).describe();
@@ -37,7 +43,7 @@ Outcome describe(const AnyModel& model, const report::Options& options) {
   for (const auto& notice : summary.notices) lines.emplace_back("Note", options.phrase(notice));
   return {.text = report::as_lines(lines) + report::parameters_text(json) +
                   options.phrase(report::verdict_text(summary)),
-          .json = json};
+          .json = with_verdict(json, summary)};
 }
 
 Outcome write_report(const AnyModel& model, const std::filesystem::path& output,

@@ -7,7 +7,8 @@ namespace ergon {
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter) {
   const auto& model = as_row_model(loaded);
   const bool is_crf = model.stored().has_targets();
-  io::RowReader reader(job.data, model.columns(), job.format, model.levels());
+  auto reader = io::open_rows(job.data, model, job.format);
+  if (is_crf) reader.read_unseen_levels_as(io::RowReader::Unseen::error);
   // Decimal commas need the semicolons that they came with.
   const auto writer = io::open_writer(job.output, reader.heading().delimiter == ';' ? ';' : ',');
 
@@ -19,7 +20,7 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
     // A CRF fills its labels alone, and only a category can be ruled out.
     const auto filled =
         is_crf ? imputation.mean.index_select(1, model.stored().targets) : imputation.mean;
-    if (!is_crf && continuous_columns(model.levels()).numel() == 0) {
+    if (!is_crf && model.summary().fit && continuous_columns(model.levels()).numel() == 0) {
       impossible += filled.isnan().any(1).sum().item<std::int64_t>();
     } else {
       reader.require_finite(
@@ -27,6 +28,7 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
           "the model gives the row's cells no probability, or none that it can compute with");
     }
     writer->write(*io::filled_batch(reader, *block, imputation, io::is_text_format(job.output)));
+    reporter.report_notices(model.stored().imputation_doubts(block->rows));
     rows += block->rows.size(0);
     cells += (block->rows.isnan() & imputation.mean.isfinite()).sum().item<std::int64_t>();
     reporter.step("filling rows", rows);

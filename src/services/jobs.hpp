@@ -50,6 +50,10 @@ Outcome export_header(const AnyModel& model, const std::filesystem::path& output
                       const std::string& name_space, ProgressReporter reporter);
 Outcome write_report(const AnyModel& model, const std::filesystem::path& output,
                      const report::Options& options);
+/// A model's description with the key `verdict`: its conclusion, and whether that has no
+/// reservation.
+nlohmann::json with_verdict(nlohmann::json description, const Summary& summary);
+
 Outcome describe(const AnyModel& model, const report::Options& options);
 
 }  // namespace ergon

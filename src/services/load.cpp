@@ -23,6 +23,7 @@ AnyModel load_as(Archive archive, const std::string& source, at::Device device) 
   }
 
   model->source = source;
+  model->format_version = archive.description.at("format_version");
   model->bytes = std::move(archive.bytes);
   if (!device.is_cpu() && !model->move_to(device))
     throw bad_input(
@@ -67,7 +68,9 @@ void rethrow_as_load_failure(const std::string& source) {
     // LibTorch's allocator for the CPU has no exception of its own.
     const std::string_view cause = error.what_without_backtrace();
     if (cause.find("can't allocate memory") != std::string_view::npos) throw std::bad_alloc();
-    throw refuse(cause.substr(0, std::min(cause.find('\n'), cause.find("  (Could this"))));
+    const bool is_bare_check = cause.find("(Could this") != std::string_view::npos;
+    throw refuse(is_bare_check ? "its parts do not fit together"
+                               : cause.substr(0, cause.find('\n')));
   } catch (const Error& error) {
     throw refuse(error.what());
   } catch (const nlohmann::json::exception& error) {

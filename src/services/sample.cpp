@@ -14,7 +14,13 @@ namespace {
 constexpr std::int64_t kBlockRows = 1 << 14;
 
 double given_value(std::string_view column, std::string_view cell,
-                   const std::vector<std::string>& levels) {
+                   const std::vector<std::string>& levels, bool is_date) {
+  if (is_date) {
+    if (const auto seconds = io::parse_number(cell, {.is_date = true})) return *seconds;
+    throw bad_input(
+        "`given`: {} is a date, written as 2024-03-09 or 2024-03-09 17:30:00, but got {}.",
+        in_quotes(column), in_quotes(cell));
+  }
   if (levels.empty()) {
     if (const auto value = io::parse_number(cell, {}); value && std::isfinite(*value))
       return *value;
@@ -43,7 +49,9 @@ Tensor given_row(const Model& model, const SampleJob& job) {
   std::vector<double> row(model.columns().size(), NAN);
   const auto positions = require_columns(model.columns(), names, "the model");
   for (std::size_t i = 0; i < positions.size(); ++i)
-    row[positions[i]] = given_value(names[i], cells[i], model.levels()[positions[i]]);
+    row[positions[i]] =
+        given_value(names[i], cells[i], model.levels()[positions[i]],
+                    std::ranges::count(model.dates(), model.columns()[positions[i]]) > 0);
   return at::tensor(row);
 }
 
@@ -54,6 +62,8 @@ Outcome draw(const Tagger& tagger, const SampleJob& /*job*/, ProgressReporter& /
 
 Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporter) {
   const auto given = given_row(model, job);
+  if (io::is_npy_name(job.output) && !model.dates().empty())
+    throw bad_input("the model has dates, which .npy cannot hold. Write CSV or Parquet.");
   const auto writer = io::open_writer(job.output);
   auto generator = seeded_generator(job.seed);
   for (std::int64_t done = 0; done < job.rows; done += kBlockRows) {
@@ -62,7 +72,7 @@ Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporte
     const auto seed = child_seed(generator);
     const auto draws =
         job.given.empty() ? model.sample(count, seed) : model.sample(count, given, seed);
-    writer->write(*io::to_batch(model.columns(), draws, model.levels()));
+    writer->write(*io::to_batch(model.columns(), draws, model.levels(), model.dates()));
   }
   writer->commit();
   return {

@@ -101,7 +101,7 @@ nlohmann::json tag_with(const Model& model, const TagJob& job, ProgressReporter&
   };
   const auto features = variables_at(inputs);
   io::RowReader reader(job.data, features.names, job.format, features.levels);
-  reader.allow_unseen_levels();
+  reader.read_unseen_levels_as(io::RowReader::Unseen::missing);
 
   const auto labels = variables_at(crf.targets);
   auto columns = labels.names;

@@ -22,55 +22,86 @@ Estimate mean_of(const Tensor& values, double other_error) {
 
 Tensor log_densities_under(const Density& density, const TableModel& model, const Tensor& x) {
   const auto& schema = *model.schema;
-  const auto of_complete = [&](const Tensor& rows) { return -density.energy(schema.encode(rows)); };
+  const auto of_complete = [&](const Tensor& rows) {
+    return -AutogradTarget([&](const Tensor& block) {
+              return schema.energy(block, std::bind_front(&Density::energy, &density));
+            }).energy(rows);
+  };
   const auto of_incomplete = [&](const Tensor& rows) {
-    const auto y = schema.x_to_y(rows);
-    if (const auto exact = density.conditional(schema.whitening())) return exact->log_marginals(y);
+    const auto [y, offsets] = schema.x_to_y(rows);
+    if (const auto exact = density.conditional(schema.whitening()))
+      return exact->log_marginals(y) - offsets;
     const auto drawn = Completer(*model.proposal, schema.whitening(), at::kDouble)
                            .propose(y, DrawNoise::shared(kMarginalDraws, y.size(1)));
-    return (drawn.log_offsets - density.energy(drawn.z).view_as(drawn.log_offsets)).logsumexp(1);
+    return (drawn.log_offsets - density.energy(drawn.z).view_as(drawn.log_offsets)).logsumexp(1) -
+           offsets;
   };
 
-  return by_completeness(x, of_complete, of_incomplete) - schema.observed_energy_offset(x);
+  return by_completeness(x, of_complete, of_incomplete);
 }
 
 }  // namespace
 
 void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
-                    const PreparedData& data, const Deadline& deadline, Generator& generator) {
+                    const PreparedData& data, bool no_rows, const Deadline& deadline,
+                    Generator& generator) {
   const auto target = make_target(*model.potential);
   const auto& rows = data.training.z;
-  model.summary.chains =
-      diagnose_chains(sampler, *target, random_rows(rows, kDiagnosticChains, generator), generator);
+  model.summary.chains = diagnose_chains(
+      sampler, *target, random_rows(rows, kDiagnosticChains, generator), generator, deadline);
 
   // An overfitted potential hides mass at the training rows, and a diverged one where its chains
   // went. Starting from both lets the pool find either.
   ChainState pool{.position = at::cat({chains.slice(0, 0, kPoolSize / 2),
-                                       random_rows(rows, kPoolSize / 2, generator)})};
+                                       no_rows ? model.proposal->draw(kPoolSize / 2, generator)
+                                               : random_rows(rows, kPoolSize / 2, generator)})};
   model.drawing.step_size = std::min(sampler.tuning().step_size, 1.0);
   const auto drawing = model.make_sampler_for_draws();
-  const auto info = warm_up(*drawing, *target, pool, kPoolTransitions, generator);
+  StepInfo info;
+  const auto settle = [&](std::int64_t transitions) {
+    for (std::int64_t i = 0; i < transitions && (i < 2 || !deadline.has_passed()); ++i)
+      info = warm_up(*drawing, *target, pool, 1, generator);
+  };
+  settle(kPoolTransitions);
   model.drawing = SamplingPlan::tuned(drawing->tuning().step_size, info.jump_acceptance);
-  warm_up(*drawing, *target, pool, model.drawing.transitions, generator);
+  settle(model.drawing.transitions);
   model.pool.set_data(pool.position);
   model.summary.log_z =
       estimate_log_z(*target, *model.proposal, pool.position, generator, deadline);
 }
 
+void rest_on_base(TableModel& model, const Density& base, Generator& generator) {
+  const auto values = tensors_of(base);
+  for (const auto& [name, tensor] : tensors_of(*model.proposal)) tensor.set_data(values.at(name));
+  model.drawing = {.transitions = 1, .jumps = 2, .steps = 0};
+  model.pool.set_data(base.draw(kPoolSize / 8, generator));
+  model.summary.chains = {.jump_acceptance = 1, .r_hat = 1, .mixed = true};
+  model.summary.log_z = {.method = "construction", .trusted = true, .doubt = {}};
+}
+
 void calibrate(TableModel& model, const Density& baseline, const PreparedData& data,
-               Generator& generator) {
+               const Deadline& deadline, Generator& generator) {
   model.freeze();
   const auto& marginals = model.marginals();
-  const auto completed = marginals.complete(data.held_out, generator);
-  model.held_out_energies.set_data(as_reference(model.target().energy(completed)));
+  const bool is_late = deadline.has_passed();
+  const auto held_out = is_late ? data.held_out.slice(0, 0, kStoredRows) : data.held_out;
+  const auto completed = marginals.complete(held_out, generator);
+  const auto energies = model.target().energy(completed);
+  model.held_out_energies.set_data(as_reference(energies));
   model.held_out_rows.set_data(completed.slice(0, 0, kStoredRows).clone());
 
   // Each marginal takes hundreds of energies, so only so many incomplete rows are scored.
   const auto scored =
-      (data.held_out.isnan().any(1).cumsum(0) <= kScoredIncompleteRows).sum().item<std::int64_t>();
-  const auto x = data.held_out.slice(0, 0, scored);
+      (held_out.isnan().any(1).cumsum(0) <= kScoredIncompleteRows / (is_late ? 20 : 1))
+          .sum()
+          .item<std::int64_t>();
+  const auto x = held_out.slice(0, 0, scored);
+  const auto incomplete = incomplete_rows(x);
   auto& summary = model.summary;
-  const auto log_densities = -model.marginal_energy(x) - summary.log_z.value;
+  const auto log_densities =
+      -energies.slice(0, 0, scored)
+           .index_copy(0, incomplete, model.marginal_energy(x.index_select(0, incomplete))) -
+      summary.log_z.value;
   const auto gain_over = [&](const Density& density) {
     return mean_of(log_densities - log_densities_under(density, model, x), summary.log_z.error);
   };

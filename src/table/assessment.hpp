@@ -7,13 +7,24 @@
 // What turns trained weights into a finished model.
 namespace ergon {
 
-/// Diagnoses `sampler`, settles the pool that draws start from, and estimates log Z.
+/// Diagnoses `sampler`, settles the pool that draws start from, and estimates log Z. With
+/// `no_rows`, no state of the pool starts at the data.
 void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
-                    const PreparedData& data, const Deadline& deadline, Generator& generator);
+                    const PreparedData& data, bool no_rows, const Deadline& deadline,
+                    Generator& generator);
+
+/// The same for a potential that still equals `base`, which needs no chains.
+void rest_on_base(TableModel& model, const Density& base, Generator& generator);
 
 /// Fixes the model in float64, calibrates its p-values on the held-out rows, and compares it there
 /// with `baseline` and with its own proposal.
 void calibrate(TableModel& model, const Density& baseline, const PreparedData& data,
-               Generator& generator);
+               const Deadline& deadline, Generator& generator);
+
+/// Tests the finished model against its data, and lists the worst finding first. `rows` are in the
+/// file's order, and `draws` are the model's.
+std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
+                                const PreparedData& data, const Tensor& draws,
+                                const Deadline& deadline);
 
 }  // namespace ergon

@@ -8,11 +8,14 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kMostMembers = 8;
-constexpr std::int64_t kMostFits = 6 + kMostMembers;
+constexpr std::int64_t kMostFits = 9 + kMostMembers;
 constexpr std::int64_t kEnoughRows = 50000;         // For a narrow table.
 constexpr std::int64_t kWide = 20;                  // Columns.
 constexpr std::int64_t kMostWideEntries = 1 << 19;  // In all of the covariances.
+constexpr std::int64_t kWidest = 256;
 constexpr std::int64_t kFewestRowsEach = 20;
+constexpr std::int64_t kMostComponents = 512;
+constexpr double kLargeGain = 0.08;        // Nats a column, from the last doubling.
 constexpr double kWorthwhileGain = 0.001;  // Nats a row.
 constexpr double kBroadVariance = 9;
 
@@ -26,17 +29,22 @@ class BaseFit {
         generator_(&generator),
         report_(&report),
         ranks_(ranks),
+        layout_(data.schema->layout()),
         rows_(data.training),
         validation_z_(data.validation.rows.complete_z()),
-        gaussian_(fit_gaussian(base_rows(data))),
+        gaussian_(fit_gaussian(base_rows(data), layout_.groups)),
         best_(gaussian_) {}
 
   MixtureParameters run() {
-    if (rows_.z.size(1) > kWide && rows_.z.size(0) > kEnoughRows) return with_broad(grow());
+    // Among so many columns, a second covariance costs far more than it could gain.
+    if (layout_.continuous > kWidest) return gaussian_;
+    if (layout_.continuous > kWide && rows_.z.size(0) > kEnoughRows) return with_broad(grow());
     choose_size();
     // Each fit is noisy, and an average of several is far better than any. Every Langevin step
     // pays for every component, so wide tables get fewer.
-    const auto most_components = std::clamp<std::int64_t>(1280 / rows_.z.size(1), 32, 512);
+    const auto most_components =
+        std::max(2 * size_ * (size_ > usual_size() ? 1 : 0),
+                 std::clamp<std::int64_t>(1280 / cost(), 32, kMostComponents));
     while (size_ > 1 && members_ < kMostMembers && size_of(best_) + size_ / 2 <= most_components &&
            may_fit()) {
       const auto member = fit(std::min(size_, most_components - size_of(best_)), best_);
@@ -46,16 +54,31 @@ class BaseFit {
   }
 
  private:
+  /// Of one component, in continuous columns that would cost as much.
+  [[nodiscard]] std::int64_t cost() const {
+    return std::max<std::int64_t>(
+        1, std::llround(
+               std::sqrt(layout_.continuous * layout_.continuous + layout_.indicators() / 8)));
+  }
+
+  /// The network can add the detail that a base lacks, but cannot undo what it has memorised.
+  [[nodiscard]] std::int64_t usual_size() const { return layout_.continuous <= 4 ? 64 : 32; }
+
   /// A size is also judged in the company of the one before, since the best size for an average is
   /// past the best for a single fit.
   void choose_size() {
-    // The network can add the detail that a base lacks, but cannot undo what it has memorised.
-    const auto largest =
-        std::min<std::int64_t>(rows_.z.size(1) <= 4 ? 64 : 32, rows_.z.size(0) / kFewestRowsEach);
+    const auto largest = std::min(kMostComponents, rows_.z.size(0) / kFewestRowsEach);
     auto previous = gaussian_;
     double best_likelihood = judge(best_);
-    for (std::int64_t components = 2; components <= std::min(largest, 8 * size_) && may_fit();
-         components *= 2) {
+    double gain = 0;
+    for (std::int64_t components = 2; components <= std::min(largest, 8 * size_); components *= 2) {
+      // Past the usual size it goes on only for data of many separate clusters.
+      if ((components > usual_size() &&
+           gain <
+               kLargeGain * static_cast<double>(layout_.continuous + std::ssize(layout_.groups))) ||
+          !may_fit())
+        break;
+      const double before = best_likelihood;
       const auto fitted = fit(components, best_);
       for (const std::int64_t count : {1, 2}) {
         const auto candidate = count == 1 ? fitted : blend(previous, fitted, 0.5);
@@ -66,6 +89,7 @@ class BaseFit {
         members_ = count;
         size_ = components;
       }
+      gain = best_likelihood - before;
       previous = fitted;
     }
   }
@@ -73,17 +97,16 @@ class BaseFit {
   /// For a wide, long table, where one large mixture is the best use of the time: doubles the size
   /// while that pays. The size before stays in the average, and gives each shape a second scale.
   MixtureParameters grow() {
-    const auto entries = rows_.z.size(1) * rows_.z.size(1);
+    const auto entries = layout_.continuous * layout_.continuous;
     auto previous = gaussian_;
     double best_likelihood = judge(best_);
     for (std::int64_t components = 2;
          components <= std::clamp<std::int64_t>(kMostWideEntries / entries, 32, 128) && may_fit();
          components *= 2) {
       const auto count = std::max<std::int64_t>(kEnoughRows, 4 * components * entries);
-      const auto fitted =
-          MixtureEm(completed(count, best_), ranks_).grow(previous, components, *generator_, [&] {
-            return (*report_)(fits_, kMostFits);
-          });
+      const auto fitted = MixtureEm(completed(count, best_), layout_.groups, ranks_)
+                              .grow(previous, components, *generator_,
+                                    [&] { return (*report_)(fits_, kMostFits); });
       const auto blended = blend(previous, fitted, 0.6);
       const double alone = judge(fitted);
       const double together = judge(blended);
@@ -110,7 +133,8 @@ class BaseFit {
   }
 
   MixtureParameters fit(std::int64_t components, const MixtureParameters& filler) {
-    return MixtureEm(completed(kEnoughRows, filler), ranks_).fit(components, *generator_);
+    return MixtureEm(completed(kEnoughRows, filler), layout_.groups, ranks_)
+        .fit(components, *generator_, [&] { return (*report_)(fits_, kMostFits); });
   }
 
   [[nodiscard]] double judge(const MixtureParameters& mixture) const {
@@ -138,6 +162,7 @@ class BaseFit {
   Generator* generator_;
   const FitReport* report_;
   Ranks ranks_;
+  Layout layout_;
   LatentRows rows_;
   Tensor validation_z_;
   MixtureParameters gaussian_;

@@ -1,33 +1,39 @@
 #pragma once
 
-#include <vector>
-
+#include "core/tensor.hpp"
+#include "ergon/options.hpp"
 #include "table/codec.hpp"
+#include "table/column_profile.hpp"
 
 namespace ergon {
 
-/// How a column's values repeat. A flexible density would grow a spike on each repeated value, so
-/// training spreads them out.
-struct ColumnProfile {
-  double resolution = 0;      ///< The spacing of rounded values; 0 if few repeat.
-  std::vector<double> atoms;  ///< Values that repeat far more than rounding explains.
-  double atom_width = 0;
-  std::size_t levels = 0;  ///< Distinct values.
-  bool whole = false;      ///< Whether all are integers.
+/// What is known of a column before its cells are seen.
+struct ColumnSpec {
+  std::string name;
+  std::int64_t levels = 0;  ///< Of a category; 0 for a number.
+  bool is_date = false;
+  bool is_continuous = false;  ///< By the user's word.
+  std::optional<std::pair<double, double>> bounds = std::nullopt;
 };
 
-/// `values` are a column's observed cells, and not all equal.
-ColumnProfile profile_column(std::vector<double> values);
+/// From the options. Throws for a name or a bound that makes no sense.
+std::vector<ColumnSpec> column_specs(const std::vector<std::string>& names,
+                                     const TrainOptions& options);
 
-struct CodecChoice {
-  /// `warped` says whether a warp suits the column. Its centre and width are not fitted yet.
-  std::vector<Codec> codecs;
-  /// Whether equal rows are copies of one observation, being too many to be equal by chance.
-  bool repeated_rows_are_copies = false;
-};
+/// `x` is float64, with NaN for a missing cell. A codec's `warped` says whether a warp suits it;
+/// its knots and warp are not fitted yet. Unless it `allows_levels`, each number has a coordinate
+/// alone.
+std::vector<Codec> choose_codecs(const Tensor& x, const std::vector<ColumnSpec>& columns,
+                                 bool allows_levels, Generator& generator);
 
-/// `x` is float64, with NaN for a missing cell.
-CodecChoice choose_codecs(const Tensor& x, const std::vector<std::string>& names,
-                          std::vector<std::string>& notices, Generator& generator);
+/// What was done about each column that is no plain number.
+std::vector<std::string> describe_codecs(const std::vector<Codec>& codecs,
+                                         const std::vector<ColumnSpec>& columns);
+
+/// Enough of the rows to choose codecs by.
+Tensor sample_of(const Tensor& x, Generator& generator);
+
+/// The cells of column `j` that are not missing: the sample's, unless those hardly vary.
+std::vector<double> observed_values(const Tensor& x, const Tensor& sample, std::int64_t j);
 
 }  // namespace ergon

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "density/mixture_em.hpp"
+#include "table/schema.hpp"
 
 namespace ergon {
 namespace {
@@ -52,6 +53,7 @@ ColumnWarp search(const std::vector<double>& values) {
     }
     if (best_likelihood == before) ++halvings;
   }
+  best.gain = best_likelihood - likelihood(values, 0, 1e6);
   return best;
 }
 
@@ -69,7 +71,7 @@ ColumnWarp fit_column_warp(std::vector<double> values) {
     quantiles[i] = (values[(2 * i + 1) * count / (2 * quantiles.size())] - median) / spread;
   }
   const auto warp = quantiles.front() < quantiles.back() ? search(quantiles) : ColumnWarp{};
-  return {.centre = median + warp.centre * spread, .width = warp.width * spread};
+  return {.centre = median + warp.centre * spread, .width = warp.width * spread, .gain = warp.gain};
 }
 
 namespace {
@@ -83,7 +85,7 @@ Tensor held_out_energies(const Tensor& rows) {
   Schema whitening(std::vector<Codec>(rows.size(1)));
   whitening.whiten(rows);
   const auto parts =
-      whitening.encode(rows).to(at::kFloat).tensor_split(at::IntArrayRef{rows.size(0) / 5});
+      whitening.y_to_z(rows).to(at::kFloat).tensor_split(at::IntArrayRef{rows.size(0) / 5});
   auto generator = seeded_generator(0);
   const GaussianMixture mixture(MixtureEm(parts[1]).fit(
       std::clamp<std::int64_t>(rows.size(0) / kRowsEach, 1, kComponents), generator));
@@ -92,11 +94,10 @@ Tensor held_out_energies(const Tensor& rows) {
 
 }  // namespace
 
-bool warps_harm(const Schema& map, const Tensor& y) {
-  const auto x = map.y_to_x(y);
-  const auto warped = held_out_energies(y) + map.log_determinant() +
-                      map.energy_offset(x.slice(0, 0, y.size(0) / 5));
-  const auto gains = warped - held_out_energies(x.index_select(1, map.varying()));
+bool warps_harm(const Tensor& y, const Tensor& warped) {
+  const auto stretches = at::where(warped, y.cosh().log(), 0.0).slice(0, 0, y.size(0) / 5).sum(1);
+  const auto gains =
+      held_out_energies(y) + stretches - held_out_energies(at::where(warped, y.sinh(), y));
   return scalar(gains.mean() - 3 * gains.std() / std::sqrt(gains.numel())) >
          kClearGain * static_cast<double>(y.size(1));
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "table/schema.hpp"
+#include "core/tensor.hpp"
 
 namespace ergon {
 
@@ -10,13 +10,15 @@ namespace ergon {
 struct ColumnWarp {
   double centre = 0;
   double width = 1;
+  double gain = 0;  ///< In mean log-likelihood, over no warp.
 };
 
 /// The warp under which the values are likeliest as a Gaussian. They must not all be equal.
 ColumnWarp fit_column_warp(std::vector<double> values);
 
-/// Whether a small mixture fits complete rows `y` clearly better without `map`'s warps. They help
-/// skewed columns, but bend the planes that strongly related columns lie near.
-bool warps_harm(const Schema& map, const Tensor& y);
+/// Whether a small mixture fits complete coordinates `y` clearly better without the warps that
+/// `warped` marks. They help skewed columns, but bend the planes that strongly related columns lie
+/// near.
+bool warps_harm(const Tensor& y, const Tensor& warped);
 
 }  // namespace ergon

@@ -35,21 +35,38 @@ FusedForm form_of(const TableModel& model) {
 std::string TableModel::header_code() const {
   const at::NoGradGuard no_grad;
   std::string text;
-  const auto map = schema->named_buffers();
-  for (const auto* name : {"varying", "constants", "tolerances", "centres", "widths", "warped",
-                           "mean", "whitening", "log_determinant"})
-    text += source::array(name, map[name]);
+  for (const auto& item : schema->named_buffers()) {
+    constexpr std::array kOnlyForDecoding{"colouring", "grids",    "origins",
+                                          "scales",    "lot_lows", "lot_highs"};
+    if (std::ranges::count(kOnlyForDecoding, item.key()) == 0)
+      text += source::array(item.key(), item.value());
+  }
+  text += source::array("point_normals", at::special_ndtri(schema->points()));
+  // Each term of a residual: its codec, and the column and coefficient that it takes away.
+  std::vector<std::int64_t> terms;
+  std::vector<double> coefficients;
+  for (std::int64_t part = 0; const auto& codec : schema->codecs()) {
+    for (std::size_t i = 0; codec.is_residual() && i < codec.sources.size(); ++i) {
+      terms.insert(terms.end(), {part, codec.sources[i]});
+      coefficients.push_back(codec.coefficients[i]);
+    }
+    ++part;
+  }
+  text += source::array("terms", at::tensor(terms)) +
+          source::array("coefficients", at::tensor(coefficients));
 
   const auto form = form_of(*this);
-  const auto& [log_scales, factors, offsets] = form.mixture;
+  const auto& [log_scales, factors, offsets, level_weights, groups] = form.mixture;
   const auto inputs = factors.size(2);
+  const auto width = schema->layout().width();
+  text += source::array("level_weights", groups.empty() ? at::empty({0}) : level_weights.t());
   const auto lower = at::tril_indices(inputs, inputs + 1, 1);
   const auto rows = at::cat({offsets.unsqueeze(2), factors}, 2).flatten(1);
   text += source::array("log_scales", log_scales);
   text += source::array("triangles",
                         in_panels(rows.index_select(1, lower[0] * (inputs + 1) + lower[1])));
 
-  std::vector sizes{inputs};
+  std::vector sizes{width};
   std::vector<std::int64_t> starts{0};
   std::vector<Tensor> weights;
   for (const auto& [weight, bias] : form.layers) {
@@ -58,13 +75,12 @@ std::string TableModel::header_code() const {
         starts.back() +
         weights.emplace_back(in_panels(at::cat({bias.unsqueeze(1), weight}, 1)).flatten()).numel());
   }
-  weights.push_back(form.layers.empty() ? at::zeros({inputs}, at::kDouble) : form.readout);
+  weights.push_back(form.layers.empty() ? at::zeros({width}, at::kDouble) : form.readout);
   return text + source::array("sizes", at::tensor(sizes)) +
          source::array("starts", at::tensor(starts)) + source::array("weights", at::cat(weights)) +
          fmt::format("inline constexpr std::size_t waves = {};\n", form.waves) +
          fmt::format("inline constexpr double bound = {};\n", source::number(form.bound)) +
-         fmt::format("inline constexpr double new_value_penalty = {};\n",
-                     source::number(Schema::kNewValuePenalty)) +
+         fmt::format("inline constexpr std::size_t point_count = {};\n", schema->points().size(0)) +
          "\n" + std::string(kCode);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "table/imputation.hpp"
 #include "table/model.hpp"
 
 namespace ergon {
@@ -29,12 +30,12 @@ Tensor in_blocks(const Tensor& x, std::int64_t draws, const Work& work) {
   return at::cat(blocks);
 }
 
-/// `values` and `weights` are `[N, S]`. Gives `[N, levels]`.
-Tensor weighted_quantiles(const Tensor& values, const Tensor& weights, const Tensor& levels) {
-  const auto [sorted, order] = values.sort(1);
-  const auto cumulative = weights.gather(1, order).cumsum(1);
-  const auto ranks = at::searchsorted(cumulative, levels.repeat({values.size(0), 1}));
-  return sorted.gather(1, ranks.clamp_max(values.size(1) - 1));
+/// Whether some row has a total, but not all of its terms.
+bool constrains(const Codec& codec, const Tensor& x) {
+  return codec.is_residual() && (x.index_select(1, at::tensor(codec.sources)).isnan().any(1) &
+                                 ~x.select(1, codec.column).isnan())
+                                    .any()
+                                    .item<bool>();
 }
 
 }  // namespace
@@ -47,14 +48,37 @@ Marginals::Marginals(const TableModel& model)
         return estimate_energy(model_->held_out_rows.masked_fill(hidden, NAN), kRankingDraws);
       }) {}
 
+Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const {
+  const auto& schema = *model_->schema;
+  const auto draws = noise.uniforms.size(1);
+  const auto completions = completer_.propose(schema.x_to_y(x).y, noise);
+  auto generator = seeded_generator(0);
+  const auto lots = schema.draw_lots(draws, generator);
+  const auto rows =
+      schema
+          .y_to_x(completions.y.flatten(0, 1), lots.defined() ? lots.repeat({x.size(0), 1}) : lots)
+          .unflatten(0, {-1, draws});
+  auto log_weights = completions.log_weights(*target_);
+  // A total says nothing in y while a term is missing. So draws count by how nearly they add up.
+  for (const auto& codec : schema.codecs()) {
+    if (!constrains(codec, x)) continue;
+    const auto totals = rows.select(2, codec.column);
+    const auto gaps = (totals - x.select(1, codec.column).unsqueeze(1)).abs().nan_to_num(0);
+    log_weights = log_weights -
+                  gaps / (std::get<0>(gaps.kthvalue(1 + draws / 100, 1, /*keepdim=*/true)) + 1e-9);
+  }
+  return {.rows = at::where(x.isnan().unsqueeze(1), rows, x.unsqueeze(1)),
+          .weights = log_weights.softmax(1),
+          .z = completions.z};
+}
+
 Tensor Marginals::estimate_energy(const Tensor& x, std::int64_t draws) const {
   const auto& schema = *model_->schema;
-  const auto noise = DrawNoise::shared(draws, schema.latent_columns());
-  return schema.observed_energy_offset(x) - in_blocks(x, draws, [&](const Tensor& block) {
-           return completer_.propose(schema.x_to_y(block), noise)
-               .log_weights(*target_)
-               .logsumexp(1);
-         });
+  const auto noise = DrawNoise::shared(draws, schema.layout().width());
+  return in_blocks(x, draws, [&](const Tensor& block) {
+    const auto [y, offsets] = schema.x_to_y(block);
+    return offsets - completer_.propose(y, noise).log_weights(*target_).logsumexp(1);
+  });
 }
 
 Tensor Marginals::energy(const Tensor& x) const {
@@ -64,15 +88,13 @@ Tensor Marginals::energy(const Tensor& x) const {
 }
 
 Tensor Marginals::score(const Tensor& x) const {
-  const auto& schema = *model_->schema;
-  const auto noise = DrawNoise::shared(kScoreDraws, schema.latent_columns());
+  const auto noise = DrawNoise::shared(kScoreDraws, model_->schema->layout().width());
   // The marginal's score is the conditional mean of the joint's.
   const auto scores = in_blocks(x, kScoreDraws, [&](const Tensor& block) {
-    const auto completions = completer_.propose(schema.x_to_y(block), noise);
-    const auto drawn = schema.y_to_x(completions.y.flatten(0, 1)).unflatten(0, {-1, kScoreDraws});
-    const auto rows = at::where(block.isnan().unsqueeze(1), drawn, block.unsqueeze(1));
-    const auto gradients = model_->target().evaluate(rows.flatten(0, 1)).gradient.view_as(rows);
-    return -(completions.log_weights(*target_).softmax(1).unsqueeze(2) * gradients).sum(1);
+    const auto drawn = draw(block, noise);
+    const auto gradients =
+        model_->target().evaluate(drawn.rows.flatten(0, 1)).gradient.view_as(drawn.rows);
+    return -(drawn.weights.unsqueeze(2) * gradients).sum(1);
   });
   return at::where(x.isnan(), x, scores);
 }
@@ -82,47 +104,41 @@ Tensor Marginals::p_value(const Tensor& x) const {
 }
 
 Imputation Marginals::impute(const Tensor& x, double level) const {
-  const auto& schema = *model_->schema;
-  const auto noise = DrawNoise::shared(kImputationDraws, schema.latent_columns());
-  const auto levels = at::tensor({(1 - level) / 2, (1 + level) / 2});
+  const auto noise = DrawNoise::shared(kImputationDraws, model_->schema->layout().width());
   const auto summaries = in_blocks(x, kImputationDraws, [&](const Tensor& block) {
-    const auto completions = completer_.propose(schema.x_to_y(block), noise);
-    const auto weights = completions.log_weights(*target_).softmax(1);
-    // Only missing cells need summaries, so each becomes a row of its own.
-    const auto cells = block.isnan().nonzero_numpy();
-    const auto drawn =
-        schema.y_to_x(completions.y.flatten(0, 1)).unflatten(0, {-1, kImputationDraws});
-    const auto values = drawn.transpose(1, 2).index({cells[0], cells[1]});
-    const auto shares = weights.index_select(0, cells[0]);
-    // Summing deviations from one draw leaves a constant column exactly as it is.
-    const auto first = values.slice(1, 0, 1);
-    const auto summary = at::cat({first + (shares * (values - first)).sum(1, /*keepdim=*/true),
-                                  weighted_quantiles(values, shares, levels)},
-                                 1);
-    return block.unsqueeze(2).repeat({1, 1, 3}).index_put_({cells[0], cells[1]}, summary);
+    if (block.size(0) == 0) return block.unsqueeze(2).repeat({1, 1, 4});
+    const auto drawn = draw(block, noise);
+    return summarise_draws(block, drawn.rows, drawn.weights, model_->schema->codecs(), level);
   });
   return {.mean = summaries.select(2, 0),
           .low = summaries.select(2, 1),
-          .high = summaries.select(2, 2)};
+          .high = summaries.select(2, 2),
+          .probability = summaries.select(2, 3)};
 }
 
 Tensor Marginals::complete(const Tensor& x, Generator& generator) const {
   const auto& schema = *model_->schema;
   const auto rows = incomplete_rows(x);
+  if (rows.numel() == 0) return x;
+  // A total is drawn too, so that it agrees with its drawn terms.
+  const auto is_total = at::zeros({x.size(1)}, at::kBool);
+  for (const auto& codec : schema.codecs()) is_total[codec.column] = codec.is_residual();
   const auto drawn = in_blocks(x.index_select(0, rows), kRankingDraws, [&](const Tensor& block) {
-    return at::where(block.isnan(),
-                     schema.decode(completer_.draw(*target_, schema.x_to_y(block), generator)),
-                     block);
+    const auto z = completer_.draw(*target_, schema.x_to_y(block).y, generator);
+    return at::where(block.isnan() | is_total,
+                     schema.decode(z, schema.draw_lots(z.size(0), generator)), block);
   });
   return x.index_copy(0, rows, drawn);
 }
 
 Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generator) const {
   const auto& schema = *model_->schema;
-  const auto y = schema.x_to_y(x);
-  const auto pilot =
-      completer_.propose(y, DrawNoise::independent(1, kPilotDraws, y.size(1), generator));
-  const auto weights = pilot.log_weights(*target_).softmax(1).flatten();
+  const auto y = schema.x_to_y(x).y;
+  const auto draw_pilot = [&] {
+    return draw(x, DrawNoise::independent(1, kPilotDraws, y.size(1), generator));
+  };
+  const auto pilot = draw_pilot();
+  const auto weights = pilot.weights.flatten();
   const double effective = 1 / scalar(weights.square().sum());
   const double excess =
       scalar(estimate_energy(x, kRankingDraws) - calibrations_.sorted_energies(x[0].isnan()).max());
@@ -138,12 +154,24 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
   const auto candidates_each =
       std::clamp<std::int64_t>(std::lround(2 * kPilotDraws / effective), 4, 256);
   if (count == 0) return x.slice(0, 0, 0);
+  // Chains would lose a given total, so those draws are resampled from fresh pilots.
+  if (std::ranges::any_of(schema.codecs(),
+                          [&](const Codec& codec) { return constrains(codec, x); })) {
+    auto blocks = x.expand({count, -1}).split(std::llround(effective));
+    for (auto& block : blocks) {
+      const auto fresh = draw_pilot();
+      block = fresh.rows[0].index_select(
+          0, fresh.weights[0].multinomial(block.size(0), /*replacement=*/true, generator));
+    }
+    return at::cat(blocks);
+  }
   return in_blocks(x.expand({count, -1}), candidates_each, [&](const Tensor& block) {
     auto z = pilot.z.index_select(
         0, weights.multinomial(block.size(0), /*replacement=*/true, generator));
     for (int round = 0; round < 6; ++round)
       z = completer_.refresh(*target_, y.expand_as(z), z, candidates_each, generator);
-    return at::where(block.isnan(), schema.decode(z), block);
+    return at::where(block.isnan(), schema.decode(z, schema.draw_lots(z.size(0), generator)),
+                     block);
   });
 }
 

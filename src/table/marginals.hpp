@@ -33,6 +33,14 @@ class Marginals {
   [[nodiscard]] Tensor sample(const Tensor& x, std::int64_t count, Generator& generator) const;
 
  private:
+  struct Drawn {
+    Tensor rows;     ///< `[N, S, columns]`, with the observed cells as they are.
+    Tensor weights;  ///< `[N, S]`, summing to 1 over each row.
+    Tensor z;
+  };
+
+  [[nodiscard]] Drawn draw(const Tensor& x, const DrawNoise& noise) const;
+
   [[nodiscard]] Tensor estimate_energy(const Tensor& x, std::int64_t draws) const;
 
   const TableModel* model_;

@@ -5,12 +5,15 @@
 
 #include "archive/script_potential.hpp"
 #include "core/device.hpp"
+#include "core/text/names.hpp"
+#include "sampling/levels.hpp"
 
 namespace ergon {
 namespace {
 
 constexpr std::int64_t kDrawBlock = 8192;
 constexpr std::int64_t kBlockValues = 1 << 17;
+constexpr double kOutsideMargin = 0.1;  // Of a column's range.
 
 }  // namespace
 
@@ -27,22 +30,24 @@ TableModel::TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> e
       potential(register_module("potential", std::move(energy))),
       proposal(register_module("proposal", std::move(density))),
       pool(register_buffer("pool", at::empty({0}))) {
+  scores_unseen_levels = true;
   held_out_energies = register_buffer("held_out_energies", at::empty({0}));
   held_out_rows = register_buffer("held_out_rows", at::empty({0}));
 }
 
 Tensor TableModel::energy(const Tensor& x) const {
-  return potential->forward(schema->encode(x).to(device_of(*potential))).cpu() +
-         schema->energy_offset(x);
+  return schema->energy(
+      x, [&](const Tensor& z) { return potential->forward(z.to(device_of(*potential))).cpu(); });
 }
 
 AutogradTarget TableModel::target() const {
   // A block's residuals from every component should fit in the cache.
-  const auto residuals = proposal->fused_form().value_or(FusedForm()).mixture.offsets.numel();
+  const auto residuals = 1 + proposal->fused_form().value_or(FusedForm()).mixture.offsets.numel();
   return AutogradTarget([this](const Tensor& x) { return energy(x); },
-                        device_of(*potential).is_cpu()
-                            ? std::clamp<std::int64_t>(kBlockValues / residuals, 256, 1024)
-                            : kDrawBlock);
+                        (device_of(*potential).is_cpu()
+                             ? std::clamp<std::int64_t>(kBlockValues / residuals, 256, 1024)
+                             : kDrawBlock) /
+                            schema->points().size(0));
 }
 
 Tensor TableModel::marginal_energy(const Tensor& x) const {
@@ -52,9 +57,12 @@ Tensor TableModel::marginal_energy(const Tensor& x) const {
 }
 
 Tensor TableModel::marginal_score(const Tensor& x) const {
+  const auto is_category =
+      at::ones({x.size(1)}, at::kBool).index_fill_(0, continuous_columns(levels), false);
   return by_completeness(
-      x, [&](const Tensor& rows) { return -target().evaluate(rows).gradient; },
-      [&](const Tensor& rows) { return marginals_->score(rows); });
+             x, [&](const Tensor& rows) { return -target().evaluate(rows).gradient; },
+             [&](const Tensor& rows) { return marginals_->score(rows); })
+      .masked_fill(is_category, NAN);
 }
 
 Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
@@ -68,7 +76,9 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
         .position = random_rows(pool, std::min(kDrawBlock, count - first), generator).to(device)};
     for (std::int64_t i = 0; i < drawing.transitions; ++i)
       sampler->step(*target, state, own_generator);
-    draws.slice(0, first, first + kDrawBlock).copy_(schema->decode(state.position.cpu()));
+    draws.slice(0, first, first + kDrawBlock)
+        .copy_(schema->decode(state.position.cpu(),
+                              schema->draw_lots(state.position.size(0), generator)));
   }
   return draws;
 }
@@ -76,23 +86,85 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
 std::unique_ptr<Sampler> TableModel::make_sampler_for_draws(at::Device device) const {
   auto jumps_from = proposal;
   if (!device.is_cpu()) {
-    jumps_from =
-        std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(architecture.inputs));
+    jumps_from = std::make_shared<GaussianMixture>(
+        MixtureParameters::standard_normal(schema->layout().continuous, schema->layout().groups));
     const auto values = tensors_of(*proposal);
     for (const auto& [name, tensor] : tensors_of(*jumps_from))
       tensor.set_data(values.at(name).to(device));
   }
-  return with_jumps(make_sampler("mala", {.steps = drawing.steps, .step_size = drawing.step_size}),
-                    jumps_from, drawing.jumps);
+  if (drawing.steps == 0) return with_jumps(nullptr, jumps_from, drawing.jumps);
+  auto local = make_sampler("mala", {.steps = drawing.steps, .step_size = drawing.step_size});
+  return with_jumps(with_levels(std::move(local), schema->layout()), jumps_from, drawing.jumps);
 }
 
 LatentSpace TableModel::latent_space(const Tensor& /*draws*/) const {
+  const auto middle = at::full({1, schema->layout().continuous}, 0.5, at::kDouble);
   return {.target = std::make_shared<AutogradTarget>(*potential),
           .quick_target = make_target(*potential),
-          .encode = std::bind_front(&Schema::encode, schema),
-          .decode = std::bind_front(&Schema::decode, schema),
-          .energy_offset = std::bind_front(&Schema::energy_offset, schema),
+          .layout = schema->layout(),
+          .encode = [this, middle](
+                        const Tensor& x) { return schema->y_to_z(schema->x_to_y(x, middle).y); },
+          .decode =
+              [this](const Tensor& z) {
+                return schema->y_to_x(schema->z_to_y(z), {}, /*snaps=*/false);
+              },
+          .energy_offset = [this,
+                            middle](const Tensor& x) { return schema->x_to_y(x, middle).offsets; },
           .proposal = proposal};
+}
+
+std::vector<std::string> TableModel::imputation_doubts(const Tensor& x) const {
+  std::vector<std::string> doubts;
+  const auto rows = x.index_select(0, incomplete_rows(x));
+  const auto parts = schema->parts_of(rows);
+  for (std::int64_t i = 0; const auto& codec : schema->codecs()) {
+    const auto values = parts.select(1, i++);
+    const double margin = kOutsideMargin * (codec.highest - codec.lowest);
+    auto is_outside = (values < codec.lowest - margin) | (values > codec.highest + margin);
+    for (const auto& level : codec.levels) is_outside &= (values - level.value).abs() > margin;
+    if (is_outside.any().item<bool>())
+      doubts.push_back(
+          fmt::format("Some incomplete rows lie outside the training data in the column {}, so "
+                      "what is filled in there is a guess, and its interval too narrow.",
+                      in_quotes(columns[codec.column])));
+  }
+  for (const auto& [first, second] : never_together) {
+    if ((rows.select(1, first).isnan() != rows.select(1, second).isnan()).any().item<bool>())
+      doubts.push_back(
+          fmt::format("The columns {} and {} never occur together in the training data, so any "
+                      "trend between them in what is filled in is invented.",
+                      in_quotes(columns[first]), in_quotes(columns[second])));
+  }
+  doubts.resize(std::min<std::size_t>(doubts.size(), 5));
+  return doubts;
+}
+
+Tensor TableModel::smooth_columns() const {
+  auto is_smooth = at::ones({std::ssize(columns)}, at::kBool);
+  for (const auto& codec : schema->codecs()) {
+    if (!codec.has_coordinate() || codec.is_date_part() || codec.is_residual())
+      is_smooth[codec.column] = false;
+  }
+  return is_smooth.nonzero().flatten();
+}
+
+std::vector<Margin> TableModel::margins() const {
+  std::vector<Margin> all;
+  auto generator = seeded_generator(0);
+  Tensor draws;
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    if (levels[j].empty()) continue;
+    if (!draws.defined()) draws = sample(kDrawBlock, generator);
+    const auto shares = [&](const Tensor& rows) {
+      return to_vector(rows.select(1, static_cast<std::int64_t>(j))
+                           .to(at::kLong)
+                           .bincount({}, std::ssize(levels[j]))
+                           .to(at::kDouble) /
+                       rows.size(0));
+    };
+    all.push_back({.columns = {j}, .data = shares(held_out_rows), .model = shares(draws)});
+  }
+  return all;
 }
 
 bool TableModel::move_to(at::Device device) {

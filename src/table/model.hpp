@@ -11,7 +11,8 @@
 namespace ergon {
 
 /// How a finished model draws: each draw starts at a state from the pool and makes `transitions`
-/// transitions, each of `jumps` jumps from the proposal and `steps` MALA steps.
+/// transitions, each of `jumps` jumps from the proposal and any `steps` MALA steps, with a move of
+/// the levels.
 struct SamplingPlan {
   std::int64_t transitions = 1;
   std::int64_t jumps = 3;
@@ -45,10 +46,13 @@ struct TableModel final : RowModel, torch::nn::Module {
     return marginals_->impute(x, level);
   }
   [[nodiscard]] nlohmann::json own_description() const override;
-  [[nodiscard]] NamedTensors tensors() const override { return tensors_of(*this); }
+  [[nodiscard]] NamedTensors tensors() const override;
   [[nodiscard]] std::string script() const override;
   [[nodiscard]] std::string header_code() const override;
   [[nodiscard]] LatentSpace latent_space(const Tensor& draws) const override;
+  [[nodiscard]] std::vector<std::string> imputation_doubts(const Tensor& x) const override;
+  [[nodiscard]] Tensor smooth_columns() const override;
+  [[nodiscard]] std::vector<Margin> margins() const override;
   bool move_to(at::Device device) override;
   [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
 
@@ -64,6 +68,8 @@ struct TableModel final : RowModel, torch::nn::Module {
   Tensor pool;                        ///< Latent states of settled chains.
   Architecture architecture;
   SamplingPlan drawing;
+  std::vector<std::pair<std::int64_t, std::int64_t>>
+      never_together;  ///< Columns that no row had both of.
 
  protected:
   [[nodiscard]] Tensor incomplete_p_value(const Tensor& x) const override {

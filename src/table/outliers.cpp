@@ -50,6 +50,7 @@ Tensor without_outliers(const Tensor& x, const std::vector<ColumnRange>& ranges,
                         const std::vector<std::string>& names, std::vector<std::string>& notices) {
   auto tamed = x;
   for (std::int64_t j = 0; j < x.size(1); ++j) {
+    if (ranges[j].count == 0) continue;
     const auto column = x.select(1, j);
     const auto [low, high] = fences(column);
     if (ranges[j].lowest >= low && ranges[j].highest <= high) continue;

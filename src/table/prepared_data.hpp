@@ -5,19 +5,12 @@
 #include <string_view>
 #include <vector>
 
+#include "core/deadline.hpp"
+#include "table/codec_choice.hpp"
+#include "table/row_choice.hpp"
 #include "table/schema.hpp"
 
 namespace ergon {
-
-/// Indices of rows, each set in random order.
-struct Split {
-  Tensor training;
-  Tensor validation;
-};
-
-/// Holds out about a tenth of the rows, and up to a fifth of a small table. With `keep_together`,
-/// equal rows fall on one side, where a model gains nothing by memorising them.
-Split split_rows(const Tensor& x, bool keep_together, Generator& generator);
 
 /// Rows as a potential sees them.
 struct LatentRows {
@@ -39,15 +32,30 @@ struct MonitoredRows {
 struct PreparedData {
   std::shared_ptr<Schema> schema;
   LatentRows training;
+  /// Those, and then for a small table the same again at other places within their steps, so that
+  /// the network cannot learn one draw of that noise.
+  LatentRows augmented;
   MonitoredRows some_training;
   MonitoredRows validation;
-  Tensor held_out;  ///< The validation rows as they were given.
+  Tensor held_out;   ///< The validation rows as they were given.
+  Tensor some_rows;  ///< Likewise, a sample of the training rows.
+  Duplicates duplicates;
+  std::vector<std::pair<std::int64_t, std::int64_t>>
+      never_together;  ///< Columns that no row has both of.
   std::vector<std::string> notices;
 };
 
-/// Checks the rows, holds some out at random, and fits the preprocessing to the others.
-PreparedData prepare_data(const Tensor& rows, const std::vector<std::string>& columns,
-                          std::string_view preprocess, Generator& generator);
+struct Preparation {
+  std::vector<ColumnSpec> columns = {};  ///< Plain numbers if empty.
+  std::string preprocess = "auto";
+  bool allows_levels = true;
+  Tensor weights = {};
+  bool as_version1 = false;  ///< For a checkpoint of that format.
+  Deadline deadline = {};    ///< Once it has passed, what can be skipped is.
+};
+
+/// Checks the rows, holds some out at random, and fits the schema to the others.
+PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& generator);
 
 std::vector<std::string> preprocess_names();
 

@@ -16,7 +16,7 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
              .sampler = options.sampler.value_or(defaults::kSampler),
              .sampler_settings = {.step_size = options.step_size, .adaptive = !options.step_size},
              .learning_rate = options.learning_rate.value_or(kind.learning_rate)},
-      columns(column_names(options.columns, shape, kMostColumns)),
+      columns(column_names(options.columns, shape, kMostTrainedColumns)),
       preprocess(options.preprocess.value_or(std::string(kind.preprocess))),
       jumps(options.jumps.value_or((kind.starts_at_base || own_potential) &&
                                            method.loss.chains != Chains::at_data
@@ -46,16 +46,20 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
         "The base is not used: this potential has none, and its chains make no jumps.");
 }
 
-TrainerSettings ResolvedOptions::plan(const TrainOptions& options,
-                                      std::int64_t training_rows) const {
+TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t training_rows,
+                                      const Layout& layout) const {
+  // From so few rows a network could only learn them by heart.
+  if (!options.steps && only_corrects() && training_rows < 2 * layout.width())
+    return {.schedule = Schedule(0, /*patience=*/0)};
   // Without a flexible base under it, the potential has all of the density to learn.
   const std::int64_t effort = only_corrects() ? 1 : 3;
   const auto most_steps = options.time_limit
                               ? kMostSteps
                               : effort * std::clamp<std::int64_t>(training_rows / 4, 2000, 50000);
   // A likelihood's scale grows with the columns, and a step's cost with their square.
-  const double smallest_gain = Schedule::kSmallestGain *
-                               std::pow(std::max(1.0, static_cast<double>(columns.size()) / 16), 2);
+  const double smallest_gain =
+      Schedule::kSmallestGain *
+      std::pow(std::max(1.0, static_cast<double>(layout.continuous) / 16), 2);
   // Decay pulls a correction back to its base. Like a prior, it matters less with more rows.
   const double decay =
       std::min(1.0, 15000 / static_cast<double>(training_rows)) * (only_corrects() ? 0.1 : 0.01);

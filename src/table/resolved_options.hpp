@@ -14,7 +14,14 @@ struct ResolvedOptions {
   [[nodiscard]] bool has_base() const { return kind.starts_at_base || jumps > 0; }
   [[nodiscard]] bool only_corrects() const { return kind.starts_at_base && base.is_flexible; }
 
-  [[nodiscard]] TrainerSettings plan(const TrainOptions& options, std::int64_t training_rows) const;
+  /// Levels need an energy that is a density over them, and chains to train it with.
+  [[nodiscard]] bool allows_levels() const {
+    return kind.takes_levels && base.takes_levels && method.loss.chains != Chains::none &&
+           preprocess != "none";
+  }
+
+  [[nodiscard]] TrainerSettings plan(const TrainOptions& options, std::int64_t training_rows,
+                                     const Layout& layout) const;
   [[nodiscard]] nlohmann::json settings() const;
 
   PotentialKind kind;

@@ -1,85 +1,230 @@
 #include "table/schema.hpp"
 
+#include <numbers>
+
+#include "density/shrinkage.hpp"
+
 namespace ergon {
 namespace {
 
 /// Keeps the map invertible when columns are collinear.
 constexpr double kSmallestEigenvalue = 1e-10;
 
+/// `[N, size]`: the columns of `values` added up at their `places`.
+Tensor added_at(const Tensor& values, const Tensor& places, std::int64_t size) {
+  // A trace would fix the number of rows in a plain `zeros`.
+  return at::zeros_like(values.sum(1, /*keepdim=*/true))
+      .repeat({1, size})
+      .index_add(1, places, values);
+}
+
+/// It keeps rising with the distance, so that the score points back.
+Tensor penalty(const Tensor& distances, const Tensor& tolerances, const Tensor& novelties,
+               const Tensor& units) {
+  return at::where(distances > tolerances, novelties * (1 + (distances / units).log1p()), 0.0);
+}
+
+/// A piecewise-linear map of each column, and its slope.
+std::pair<Tensor, Tensor> through(const Tensor& values, const Tensor& from, const Tensor& to,
+                                  const Tensor& slopes) {
+  const auto segments = at::searchsorted(from.slice(1, 1).contiguous(),
+                                         values.detach().nan_to_num(0).t().contiguous(),
+                                         /*out_int32=*/false, /*right=*/true);
+  const auto slope = slopes.gather(1, segments).t();
+  return {to.gather(1, segments).t() + slope * (values - from.gather(1, segments).t()), slope};
+}
+
+Tensor sum_of_sources(const Codec& codec, const Tensor& x) {
+  auto sum = codec.coefficients.at(0) * x.select(1, codec.sources[0]);
+  for (std::size_t i = 1; i < codec.sources.size(); ++i)
+    sum = sum + codec.coefficients.at(i) * x.select(1, codec.sources[i]);
+  return sum;
+}
+
 }  // namespace
 
-Schema::Schema(std::vector<Codec> codecs) : codecs_(std::move(codecs)) {
-  std::vector<double> fields;
-  for (const auto& codec : codecs_)
-    fields.insert(fields.end(), {codec.type == Codec::Type::constant ? codec.centre : NAN,
-                                 codec.centre, codec.width, codec.warped ? 1.0 : 0.0});
-  const auto all = at::tensor(fields).view({-1, 4}).t();
-  const auto constants = all[0];
-  varying_ = register_buffer("varying", constants.isnan().nonzero().flatten());
-  constants_ = register_buffer("constants", constants.nan_to_num(0));
-  // The same value must pass when it comes as float32.
-  const auto rounding = (constants.to(at::kFloat) - constants).abs().nan_to_num(0, 0);
-  tolerances_ =
-      register_buffer("tolerances", (2 * rounding + 1e-14 * constants.abs() + 1e-30).nan_to_num(0));
-  centres_ = register_buffer("centres", all[1].index_select(0, varying_));
-  widths_ = register_buffer("widths", all[2].index_select(0, varying_));
-  warped_ = register_buffer("warped", all[3].index_select(0, varying_));
-  mean_ = register_buffer("mean", at::zeros_like(centres_));
-  whitening_ = register_buffer("whitening", at::eye(latent_columns(), at::kDouble));
+Schema::Schema(std::vector<Codec> codecs)
+    : codecs_(std::move(codecs)), tables_(tabulate(codecs_, layout_)) {
+  for (const auto& codec : codecs_) columns_ = std::max(columns_, codec.column + 1);
+  for (const auto& [name, tensor] : tables_) register_buffer(name, tensor);
+  mean_ = register_buffer("mean", at::zeros({layout_.continuous}, at::kDouble));
+  whitening_ = register_buffer("whitening", at::eye(layout_.continuous, at::kDouble));
   colouring_ = register_buffer("colouring", whitening_.clone());
   log_determinant_ = register_buffer("log_determinant", at::zeros({}, at::kDouble));
+  points_ = register_buffer("points", mean_.unsqueeze(0) + 0.5);
 }
 
-void Schema::recover_codecs() {
-  codecs_.clear();
-  for (const double value : to_vector(constants_))
-    codecs_.push_back({.type = Codec::Type::constant, .centre = value});
-  for (std::int64_t i = 0; i < latent_columns(); ++i)
-    codecs_.at(varying_[i].item<std::int64_t>()) = {.centre = scalar(centres_[i]),
-                                                    .width = scalar(widths_[i]),
-                                                    .warped = scalar(warped_[i]) > 0};
-}
-
-void Schema::whiten(const Tensor& y) {
-  mean_.copy_(y.mean(0));
-  const auto deviations = y.std(0, /*unbiased=*/false);
-  const auto standard = (y - mean_).div_(deviations);
+void Schema::whiten(const Tensor& y, bool shrinks) {
+  if (layout_.continuous == 0) return;
+  const auto coordinates = layout_.coordinates_of(y);
+  mean_.copy_(coordinates.mean(0));
+  const auto deviations = coordinates.std(0, /*unbiased=*/false).clamp_min(1e-12);
+  const auto standard = (coordinates - mean_).div_(deviations);
   // The symmetric root of the correlations keeps each latent column close to its own.
-  const auto [values, vectors] = at::linalg_eigh(standard.t().mm(standard) / y.size(0));
+  const auto [values, vectors] = at::linalg_eigh(
+      shrunk(standard.t().mm(standard) / y.size(0), shrinks ? correlation_shrinkage(standard) : 0));
   const auto roots = values.clamp_min(kSmallestEigenvalue).sqrt();
   whitening_.copy_((vectors / roots).mm(vectors.t()) / deviations.unsqueeze(1));
   colouring_.copy_((vectors * roots).mm(vectors.t()) * deviations);
   log_determinant_.copy_(-roots.log().sum() - deviations.log().sum());
 }
 
-Tensor Schema::x_to_y(const Tensor& x) const {
-  const auto u = (x.index_select(1, varying_) - centres_) / widths_;
-  return at::where(warped_ > 0, u.asinh(), u);
+void Schema::use_points(std::int64_t count) {
+  points_.set_data(at::special_ndtr(DrawNoise::shared(count, layout_.continuous).normals[0]));
 }
 
-Tensor Schema::y_to_x(const Tensor& y) const {
-  const auto values = centres_ + widths_ * at::where(warped_ > 0, y.sinh(), y);
-  return (at::zeros_like(y.slice(1, 0, 1)) + constants_).index_copy(1, varying_, values);
+Tensor Schema::parts_of(const Tensor& x) const {
+  auto parts = x.index_select(1, table("part_columns"));
+  for (std::int64_t i = 0; const auto& codec : codecs_) {
+    if (codec.is_residual())
+      parts = at::select_scatter(parts, parts.select(1, i) - sum_of_sources(codec, x), 1, i);
+    ++i;
+  }
+  if (std::ranges::none_of(codecs_, &Codec::is_date_part)) return parts;
+  const auto& divisors = table("divisors");
+  const auto& periods = table("periods");
+  parts = parts - table("shifts");
+  parts = at::where(divisors > 0, (parts / divisors.clamp_min(1)).floor(), parts);
+  return at::where(periods > 0, parts.remainder(periods.clamp_min(1)), parts);
 }
 
-Tensor Schema::cell_offsets(const Tensor& x) const {
-  const auto stretches =
-      at::hypot((x.index_select(1, varying_) - centres_) * warped_, widths_).log();
-  // The penalty keeps rising with the distance, so that the score points back to the constant.
-  const auto distances = (x - constants_).abs();
-  const auto is_new = (tolerances_ > 0) & (distances > tolerances_);
-  const auto penalties = at::where(is_new, kNewValuePenalty * (1 + distances.log1p()), 0.0);
-  return penalties.index_add(1, varying_, stretches);
+Tensor Schema::on_heaps(const Tensor& levels) const {
+  return added_at(levels, table("level_coordinates"), layout_.continuous + 1)
+             .slice(1, 0, layout_.continuous) > 0;
 }
 
-Tensor Schema::energy_offset(const Tensor& x) const {
-  return cell_offsets(x).sum(1) - log_determinant_;
+Schema::Encoded Schema::x_to_y(const Tensor& x, const Tensor& uniforms) const {
+  const auto parts = parts_of(x);
+  const auto candidates = parts.index_select(1, table("level_parts"));
+  const auto is_level = (candidates >= table("level_lows")) & (candidates < table("level_highs"));
+  const auto level_costs =
+      table("level_costs") + penalty((candidates - table("level_values")).abs(),
+                                     table("level_tolerances"), table("level_novelties"),
+                                     table("level_units"));
+  const auto levels = is_level.type_as(x);
+  const auto indicators =
+      added_at(levels, table("level_places"), layout_.indicators() + std::ssize(codecs_))
+          .slice(1, 0, layout_.indicators()) +
+      0 * parts.detach().index_select(1, table("indicator_parts"));
+
+  const auto values = parts.index_select(1, table("coordinate_parts"));
+  const auto& widths = table("widths");
+  auto costs = penalty((table("lows") - values).maximum(values - table("highs")).relu(),
+                       table("tolerances"), table("novelties"), widths);
+  auto heights = uniforms.defined() ? values + table("steps") * (uniforms - 0.5) : values;
+  if (table("knots").size(1) > 1) {
+    const auto [mapped, slopes] =
+        through(heights, table("knots"), table("heights"), table("slopes"));
+    // The slope within one step is no guide to the neighbouring values, so the score leaves it out.
+    heights = at::where(table("steps") > 0, mapped.detach() + (heights - heights.detach()), mapped);
+    costs = costs - slopes.log();
+  }
+  const auto centred = heights - table("centres");
+  const auto u = centred / widths;
+  auto coordinates = at::where(table("warped") > 0, u.asinh(), u);
+  costs = costs + at::hypot(centred * table("warped"), widths).log();
+  if (layout_.has_levels()) {
+    const auto is_heap = on_heaps(levels);
+    const auto normals = uniforms.defined() ? at::special_ndtri(uniforms) : NAN * widths;
+    coordinates = at::where(is_heap, table("filler_means") + table("filler_deviations") * normals,
+                            coordinates);
+    costs = at::where(is_heap,
+                      -normals.square() / 2 -
+                          (std::sqrt(2 * std::numbers::pi) * table("filler_deviations")).log(),
+                      costs);
+  }
+  return {
+      .y = at::cat({coordinates, indicators}, 1),
+      .offsets = costs.nansum(1) + at::where(is_level, level_costs, 0.0).sum(1) - log_determinant_};
 }
 
-Tensor Schema::observed_energy_offset(const Tensor& x) const {
-  return cell_offsets(x).nansum(1) - log_determinant_;
+Tensor Schema::coordinates_to_values(const Tensor& y, bool snaps) const {
+  const auto& warped = table("warped");
+  auto values = table("centres") + table("widths") * at::where(warped > 0, (y * warped).sinh(), y);
+  if (table("knots").size(1) > 1)
+    values = through(values, table("heights"), table("knots"), 1 / table("slopes")).first;
+  if (!snaps) return values;
+  // What little lies past a bound is mirrored, so that no heap grows on the bound.
+  const auto low = table("lows") - table("steps") / 2;
+  const auto high = table("highs") + table("steps") / 2;
+  values = at::where(values < low, 2 * low - values,
+                     at::where(values > high, 2 * high - values, values));
+  const auto& grids = table("grids");
+  const auto& scales = table("scales");
+  values = at::where(
+      grids > 0, table("origins") + ((values - table("origins")) / grids).round() * grids, values);
+  // Adding 0 turns −0 into 0.
+  return at::where(scales > 0, (values * scales).round() / scales, values)
+             .maximum(table("lows"))
+             .minimum(table("highs")) +
+         0.0;
 }
 
-bool Schema::is_linear() const { return scalar(warped_.sum()) == 0; }
+Tensor Schema::parts_to_cells(const Tensor& parts, bool snaps) const {
+  auto x = added_at(parts * table("divisors").clamp_min(1) +
+                        at::where(table("periods") > 0, 0.0, table("shifts")),
+                    table("part_columns"), columns_);
+  // Residuals come last, since their sources may have jitter.
+  for (const bool residuals : {false, true}) {
+    for (const auto& codec : codecs_) {
+      if (codec.sources.empty() || codec.is_residual() != residuals || (!residuals && !snaps))
+        continue;
+      auto cells = sum_of_sources(codec, x);
+      cells = residuals ? cells + x.select(1, codec.column) : cells + codec.intercept;
+      if (const double scale = std::pow(10.0, codec.decimals); snaps && codec.decimals >= 0)
+        cells = (cells * scale).round() / scale + 0.0;
+      if (!residuals) cells = cells.clamp(codec.low, codec.high);
+      x = at::select_scatter(x, cells, 1, codec.column);
+    }
+  }
+  return x;
+}
+
+Tensor Schema::y_to_x(const Tensor& y, const Tensor& lots, bool snaps) const {
+  const auto count = std::ssize(codecs_);
+  const auto indicators = (layout_.indicators_of(y) > 0.5).type_as(y);
+  const auto slots =
+      at::cat({indicators, 1 - added_at(indicators, table("indicator_parts"), count)}, 1);
+  const auto lot =
+      lots.defined() ? lots.index_select(1, table("level_parts")) : 0 * table("lot_lows");
+  const auto levels = slots.index_select(1, table("level_places")) *
+                      ((lot >= table("lot_lows")) & (lot < table("lot_highs")));
+  const auto values =
+      coordinates_to_values(layout_.coordinates_of(y), snaps).masked_fill(on_heaps(levels), 0);
+  return parts_to_cells(added_at(levels * table("level_values"), table("level_parts"), count)
+                            .index_add(1, table("coordinate_parts"), values),
+                        snaps);
+}
+
+Schema::Encoded Schema::at_points(const Tensor& x) const {
+  const auto count = points_.size(0);
+  if (count == 1) return x_to_y(x, points_);
+  return x_to_y(x.unsqueeze(1).repeat({1, count, 1}).flatten(0, 1),
+                (points_ + at::zeros_like(x.slice(1, 0, 1)).unsqueeze(2)).flatten(0, 1));
+}
+
+Tensor Schema::over_points(const Tensor& energies) const {
+  const auto count = points_.size(0);
+  return count == 1 ? energies + 0
+                    : std::log(count) - (-energies.unflatten(0, {-1, count})).logsumexp(1);
+}
+
+Tensor Schema::energy(const Tensor& x, const Function& latent_energy) const {
+  if (x.size(0) == 0) return x.sum(1);
+  const auto [y, offsets] = at_points(x);
+  return over_points(latent_energy(y_to_z(y)) + offsets);
+}
+
+Tensor Schema::draw_lots(std::int64_t rows, Generator& generator) const {
+  return has_pooled_levels() ? at::rand({rows, std::ssize(codecs_)}, generator, at::kDouble)
+                             : Tensor();
+}
+
+bool Schema::is_linear() const {
+  return std::ranges::all_of(
+      codecs_, [](const Codec& codec) { return !codec.warped && codec.knots.empty(); });
+}
+
+bool Schema::has_pooled_levels() const { return (table("lot_highs") < 1).any().item<bool>(); }
 
 }  // namespace ergon

@@ -1,66 +1,97 @@
 #pragma once
 
+#include <functional>
+
 #include "density/conditional.hpp"
+#include "density/layout.hpp"
 #include "table/codec.hpp"
 
 namespace ergon {
 
-/// The float64 map between the user's rows x and the latent rows z that a potential sees. Each
-/// column's codec gives a coordinate of y, and z is y whitened.
+/// The float64 map between the user's rows x and the latent rows z that a potential sees. The
+/// codecs give y, which has their coordinates and then their indicators, and z is y whitened.
+///
+/// A rounded value stands for an interval of y, and a heap for all of its coordinate's line.
+/// Uniforms say where in those a row goes, and its density is a mean over a few fixed `points` of
+/// them.
 class Schema final : public torch::nn::Module {
  public:
-  /// In nats. A new value in a constant column outranks any row that a table would hold.
-  static constexpr double kNewValuePenalty = 1000;
+  using Function = std::function<Tensor(const Tensor&)>;
 
-  /// With no whitening.
+  /// With no whitening and one point. Throws if the codecs do not fit each other.
   explicit Schema(std::vector<Codec> codecs);
 
   [[nodiscard]] const std::vector<Codec>& codecs() const { return codecs_; }
-  /// For a file that holds only the tensors, once they are loaded. It has no record of the noise.
-  void recover_codecs();
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  /// The codecs as tensors, so that all columns are mapped at once. Loading makes them anew.
+  [[nodiscard]] const NamedTensors& tables() const { return tables_; }
 
-  void whiten(const Tensor& y);
+  /// `shrinks` the correlations if the rows are few.
+  void whiten(const Tensor& y, bool shrinks = true);
+  void use_points(std::int64_t count);
 
-  [[nodiscard]] Tensor encode(const Tensor& x) const { return y_to_z(x_to_y(x)); }
-  [[nodiscard]] Tensor decode(const Tensor& z) const { return y_to_x(z_to_y(z)); }
+  struct Encoded {
+    Tensor y;  ///< NaN where a cell is missing.
+    /// What each row's energy gains in the data's units: −log |dz / dx|, and the cost of its levels
+    /// and of any value that is new. Missing cells add nothing.
+    Tensor offsets;
+  };
 
-  /// A missing cell stays missing in y, since each column is mapped by itself.
-  [[nodiscard]] Tensor x_to_y(const Tensor& x) const;
-  [[nodiscard]] Tensor y_to_x(const Tensor& y) const;
+  /// `[N, codecs]`: what each codec encodes.
+  [[nodiscard]] Tensor parts_of(const Tensor& x) const;
+
+  /// `uniforms` is `[N or 1, coordinates]`. Without them, a value goes to the middle of its step,
+  /// and the coordinate of a heap is missing.
+  [[nodiscard]] Encoded x_to_y(const Tensor& x, const Tensor& uniforms = {}) const;
+
+  /// Valid cells. `lots` are `[N, codecs]` uniforms that choose among pooled levels. Unless it
+  /// `snaps`, values keep off their step, and so have a gradient.
+  [[nodiscard]] Tensor y_to_x(const Tensor& y, const Tensor& lots = {}, bool snaps = true) const;
+
+  /// Each row at each point, one row after another.
+  [[nodiscard]] Encoded at_points(const Tensor& x) const;
+  /// From an energy for each of those to one for each row.
+  [[nodiscard]] Tensor over_points(const Tensor& energies) const;
+
+  /// In the data's units, of complete rows.
+  [[nodiscard]] Tensor energy(const Tensor& x, const Function& latent_energy) const;
+
+  [[nodiscard]] Tensor decode(const Tensor& z, const Tensor& lots = {}) const {
+    return y_to_x(z_to_y(z), lots);
+  }
+  /// Undefined if no level is pooled.
+  [[nodiscard]] Tensor draw_lots(std::int64_t rows, Generator& generator) const;
+
   [[nodiscard]] Tensor y_to_z(const Tensor& y) const { return whitening().y_to_z(y); }
   [[nodiscard]] Tensor z_to_y(const Tensor& z) const { return whitening().z_to_y(z); }
-
-  /// What each row's energy gains in the data's units: −log |dz / dx|, and a penalty for a new
-  /// value in a constant column.
-  [[nodiscard]] Tensor energy_offset(const Tensor& x) const;
-
-  /// The same for rows with missing cells, which add nothing to it.
-  [[nodiscard]] Tensor observed_energy_offset(const Tensor& x) const;
-
   [[nodiscard]] Whitening whitening() const {
     return {.mean = mean_, .matrix = whitening_, .inverse = colouring_};
   }
   /// The whitening's.
   [[nodiscard]] const Tensor& log_determinant() const { return log_determinant_; }
-  [[nodiscard]] const Tensor& varying() const { return varying_; }
-  [[nodiscard]] std::int64_t latent_columns() const { return varying_.size(0); }
+  [[nodiscard]] const Tensor& points() const { return points_; }
+
   [[nodiscard]] bool is_linear() const;
+  [[nodiscard]] bool has_pooled_levels() const;
 
  private:
-  [[nodiscard]] Tensor cell_offsets(const Tensor& x) const;
+  [[nodiscard]] const Tensor& table(const char* name) const { return tables_.at(name); }
+  [[nodiscard]] Tensor on_heaps(const Tensor& levels) const;
+  [[nodiscard]] Tensor coordinates_to_values(const Tensor& y, bool snaps) const;
+  [[nodiscard]] Tensor parts_to_cells(const Tensor& parts, bool snaps) const;
 
   std::vector<Codec> codecs_;
-  // The codecs as tensors, so that all columns are mapped at once.
-  Tensor varying_;     // The varying columns' indices.
-  Tensor constants_;   // 0 in a varying column.
-  Tensor tolerances_;  // How far from its constant a value may be; 0 in a varying column.
-  Tensor centres_;
-  Tensor widths_;
-  Tensor warped_;
+  Layout layout_;
+  std::int64_t columns_ = 0;
+  NamedTensors tables_;
   Tensor mean_;
   Tensor whitening_;
   Tensor colouring_;
   Tensor log_determinant_;
+  Tensor points_;  // `[S, coordinates]` uniforms.
 };
+
+/// The tensors of `Schema::tables`, and the layout that the codecs give.
+NamedTensors tabulate(const std::vector<Codec>& codecs, Layout& layout);
 
 }  // namespace ergon

@@ -12,7 +12,7 @@ namespace {
 // is switched on, since an exception would leave it on.
 constexpr const char* kMethods = R"(
 def _energy(self, x: Tensor) -> Tensor:
-    return self._latent_energy(self._encode(x)) + self._energy_offset(x)
+    return self._over_points(self._latent_energy(self._encode(x)) + self._energy_offset(x))
 
 def _evaluate(self, x: Tensor, latent: bool) -> Tuple[Tensor, Tensor]:
     point = x.detach().clone()
@@ -28,7 +28,7 @@ def _evaluate(self, x: Tensor, latent: bool) -> Tuple[Tensor, Tensor]:
 
 def score(self, x: Tensor) -> Tensor:
     gradients = [self._evaluate(block, False)[1] for block in self._rows(x).split(self.block)]
-    return (-torch.cat(gradients)).to(x.dtype)
+    return (-torch.cat(gradients)).masked_fill(self.is_category.to(x.device), float("nan")).to(x.dtype)
 
 def _jump(self, z: Tensor) -> Tensor:
     log_weight = self._proposal_energy(z) - self._latent_energy(z)
@@ -42,12 +42,17 @@ def _jump(self, z: Tensor) -> Tensor:
     return z
 
 def _langevin(self, z: Tensor) -> Tensor:
+    if self.steps == 0:
+        return z
     h = self.step_size
+    free = torch.arange(z.size(1), device=z.device) < self.coordinates
     energy, gradient = self._evaluate(z, True)
+    gradient = gradient * free
     for _ in range(self.steps):
-        noise = torch.randn_like(z)
+        noise = torch.randn_like(z) * free
         other = z - h * gradient + (2.0 * h) ** 0.5 * noise
         other_energy, other_gradient = self._evaluate(other, True)
+        other_gradient = other_gradient * free
         back = noise - (h / 2.0) ** 0.5 * (gradient + other_gradient)
         log_ratio = energy - other_energy + 0.5 * (noise * noise - back * back).sum(1)
         moves = torch.isfinite(log_ratio) & (torch.rand_like(log_ratio).log() < log_ratio)
@@ -64,7 +69,7 @@ def sample(self, n: int) -> Tensor:
         z = self.m_pool.index_select(0, block)
         for _ in range(self.transitions):
             z = self._langevin(self._jump(z))
-        blocks.append(self._decode(z))
+        blocks.append(self._decode(z, torch.rand_like(z[:, :1].repeat(1, self.codecs))))
     return torch.cat(blocks)
 )";
 
@@ -72,15 +77,21 @@ void trace_parts(torch::jit::Module& script, const TableModel& model) {
   const auto z = model.pool.slice(0, 0, 3).clone();
   const auto x = model.schema->decode(z);
   const auto uniforms = at::full({z.size(0)}, 0.5, z.options());
-  trace_method(script, "_encode", {x}, [&](const auto& in) { return model.schema->encode(in[0]); });
+  trace_method(script, "_encode", {x}, [&](const auto& in) {
+    return model.schema->y_to_z(model.schema->at_points(in[0]).y);
+  });
   trace_method(script, "_energy_offset", {x},
-               [&](const auto& in) { return model.schema->energy_offset(in[0]); });
+               [&](const auto& in) { return model.schema->at_points(in[0]).offsets; });
+  trace_method(script, "_over_points", {model.schema->at_points(x).offsets},
+               [&](const auto& in) { return model.schema->over_points(in[0]); });
   add_latent_energy(script, *model.potential, z);
   trace_method(script, "_proposal_energy", {z},
                [&](const auto& in) { return model.proposal->forward(in[0]); });
   trace_method(script, "_place", {uniforms, z},
                [&](const auto& in) { return model.proposal->place(in[0], in[1]); });
-  trace_method(script, "_decode", {z}, [&](const auto& in) { return model.schema->decode(in[0]); });
+  trace_method(script, "_decode",
+               {z, at::zeros({z.size(0), std::ssize(model.schema->codecs())}, z.options())},
+               [&](const auto& in) { return model.schema->decode(in[0], in[1]); });
 }
 
 }  // namespace
@@ -93,7 +104,13 @@ std::string TableModel::script() const {
   module.register_attribute("jumps", c10::IntType::get(), drawing.jumps);
   module.register_attribute("steps", c10::IntType::get(), drawing.steps);
   module.register_attribute("step_size", c10::FloatType::get(), drawing.step_size);
-  define_methods(module, *this, kMethods, /*block=*/1024);
+  module.register_attribute("coordinates", c10::IntType::get(), schema->layout().continuous);
+  module.register_attribute("codecs", c10::IntType::get(), std::ssize(schema->codecs()));
+  module.register_attribute("dates", c10::ListType::ofStrings(), dates);
+  module.register_attribute(
+      "is_category", c10::TensorType::get(),
+      at::ones({std::ssize(columns)}, at::kBool).index_fill_(0, continuous_columns(levels), false));
+  define_methods(module, *this, kMethods, /*block=*/1024 / schema->points().size(0));
   const auto x = schema->decode(pool.slice(0, 3, 20));
   check_trace(module, x, energy(x), 1e-6);
   return save_script(module);

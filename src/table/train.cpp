@@ -1,11 +1,14 @@
 #include "ergon/train.hpp"
 
+#include "core/hash.hpp"
 #include "density/mixture_em.hpp"
+#include "sampling/levels.hpp"
 #include "sampling/sampler.hpp"
 #include "table/assessment.hpp"
 #include "table/base_fit.hpp"
 #include "table/examples.hpp"
 #include "table/resolved_options.hpp"
+#include "training/checks.hpp"
 #include "training/own_potential.hpp"
 
 namespace ergon {
@@ -15,11 +18,13 @@ namespace {
 constexpr double kGaussianShare = 0.1;
 /// Of a time limit.
 constexpr double kBaseShare = 0.25;
+constexpr std::int64_t kCheckedDraws = 1000;
 
 /// From the checkpoint, or else fitted and left with it.
 MixtureParameters obtain_mixture(TrainingRun& run, const PreparedData& data, Generator generator) {
   auto& kept = run.checkpoint.fitted = run.checkpoint.stored();
   std::erase_if(kept, [](const auto& entry) { return !entry.first.starts_with("mixture."); });
+  const auto& groups = data.schema->layout().groups;
   if (!run.checkpoint.is_open()) {
     const Deadline deadline(kBaseShare * run.deadline.seconds_left());
     const auto report = [&](std::int64_t done, std::int64_t total) {
@@ -29,14 +34,17 @@ MixtureParameters obtain_mixture(TrainingRun& run, const PreparedData& data, Gen
       run.checkpoint.disable();
       return false;
     };
-    const auto [weights, means, covariances] = fit_base_mixture(data, generator, report, run.ranks);
-    kept = {{"mixture.weights", weights},
-            {"mixture.means", means},
-            {"mixture.covariances", covariances}};
+    const auto fitted = fit_base_mixture(data, generator, report, run.ranks);
+    kept = {{"mixture.weights", fitted.weights},
+            {"mixture.means", fitted.means},
+            {"mixture.covariances", fitted.covariances}};
+    if (!groups.empty()) kept["mixture.chances"] = fitted.chances;
   }
   return {.weights = kept.at("mixture.weights"),
           .means = kept.at("mixture.means"),
-          .covariances = kept.at("mixture.covariances")};
+          .covariances = kept.at("mixture.covariances"),
+          .chances = groups.empty() ? Tensor() : kept.at("mixture.chances"),
+          .groups = groups};
 }
 
 /// Gives the chains at the weights that it leaves, on the CPU.
@@ -51,10 +59,10 @@ Tensor train_potential(TrainingRun& run, const ResolvedOptions& options,
   const Completer completer(*model.proposal, data.schema->whitening(), at::kFloat);
   LikelihoodMonitor monitor(data, make_target(potential), *model.proposal, completer, run.ranks,
                             run.generator);
-  const auto [first, end] = run.ranks.share(data.training.z.size(0));
+  const auto [first, end] = run.ranks.share(data.augmented.z.size(0));
   TableExamples examples(
       potential, std::move(monitor),
-      Batches(data.training.slice(first, end), completer, child_seed(run.generator), run.device));
+      Batches(data.augmented.slice(first, end), completer, child_seed(run.generator), run.device));
   const auto& method = options.method;
   const auto count = method.loss.chains == Chains::persistent
                          ? kChainBatches * run.ranks.each(method.loss_settings.batch)
@@ -68,22 +76,88 @@ Tensor train_potential(TrainingRun& run, const ResolvedOptions& options,
   return chains;
 }
 
+/// Claims the checkpoint, and then prepares the rows as its run did.
+PreparedData prepare(TrainingRun& run, const Tensor& rows, const TrainOptions& given,
+                     const ResolvedOptions& options, const Potential* own) {
+  Preparation how{.columns = column_specs(options.columns, given),
+                  .preprocess = options.preprocess,
+                  .allows_levels = options.allows_levels()};
+  if (!given.levels.empty())
+    require_cells(rows.detach().to(at::kCPU, at::kDouble), options.columns, given.levels, "train");
+  if (!given.weights.empty())
+    how.weights = checked_weights(at::tensor(given.weights), rows.size(0));
+  for (const auto& [name, values] :
+       {std::pair("continuous", given.continuous), std::pair("bounds", given.bounds)}) {
+    if (!values.empty()) run.settings[name] = values;
+  }
+  auto identity = run.settings;
+  identity.update({{"potential", options.kind.name}, {"hidden", options.hidden}});
+  if (own != nullptr) identity["shapes"] = parameter_shapes(*own);
+  if (!given.dates.empty()) identity["dates"] = given.dates;
+  if (std::ranges::any_of(how.columns, &ColumnSpec::levels))
+    identity["levels"] = std::ranges::count_if(how.columns, &ColumnSpec::levels);
+  if (how.weights.defined())
+    identity["weights"] = hash_rows(how.weights.unsqueeze(0), 0).item<std::int64_t>();
+  run.checkpoint.claim(identity, options.columns, rows);
+  if (given.no_rows) run.settings["no_rows"] = true;
+
+  how.as_version1 = run.checkpoint.began_at_version1();
+  // The clock must not change the preparation, which a checkpoint replays; nor may one rank's
+  // signal.
+  if (run.ranks.size() == 1 && !run.checkpoint.is_open())
+    how.deadline.is_stopped = run.deadline.is_stopped;
+  auto data = prepare_data(rows, how, run.generator);
+  std::ranges::copy(options.notices, std::back_inserter(data.notices));
+  run.ranks.require_enough(data.training.z.size(0), "training rows");
+  run.ranks.require_same(data.schema->is_linear() ? "linear" : "warped", "preprocessing");
+  return data;
+}
+
+/// From trained weights to a normalised, calibrated and checked model. Each rank works alone.
+void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOptions& options,
+            const PreparedData& data, TableModel& model, const Density& base, Sampler& sampler,
+            const Tensor& chains) {
+  const at::NoGradGuard no_grad;
+  auto& summary = model.summary;
+  const auto examine = [&](const Tensor& states) {
+    const bool is_base = summary.best_step == 0 && options.kind.takes_levels && base.fused_form();
+    is_base ? rest_on_base(model, base, run.generator)
+            : examine_chains(model, sampler, states, data, no_rows, run.deadline, run.generator);
+  };
+  run.reporter.report({.stage = "normalising"});
+  examine(chains);
+  // Over a flexible base, earlier weights are still a good model.
+  if (!summary.log_z.trusted && options.only_corrects()) {
+    if (const auto earlier = run.fall_back(summary)) examine(*earlier);
+  }
+  calibrate(model, base, data, run.deadline, run.generator);
+
+  run.reporter.report({.stage = "checking the fit"});
+  // The settled pool is a sample already.
+  const auto z = model.drawing.steps == 0 ? base.draw(kCheckedDraws, run.generator).to(at::kDouble)
+                                          : model.pool;
+  const auto draws = model.schema->decode(z, model.schema->draw_lots(z.size(0), run.generator));
+  const auto shuffled =
+      draws.index_select(0, at::randperm(draws.size(0), run.generator, at::kLong));
+  summary.checks = check_fit(model, rows, data, shuffled, run.deadline);
+  if (no_rows) {
+    model.held_out_rows.set_data(shuffled);
+    summary.notices.emplace_back(
+        "The model holds no rows of the data. So incomplete rows are ranked among its own samples, "
+        "which makes their p-values only as good as the model, and a report needs the data.");
+  }
+  run.reporter.report_notices(summary.notices, "checking the fit");
+}
+
 TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
                         const TrainOptions& given) {
   TrainingRun run(given);
   const ResolvedOptions options(given, rows.sizes(), own != nullptr);
   auto sampler = make_sampler(options.method.sampler, options.method.sampler_settings);
   run.settings.update(options.settings());
-  auto identity = run.settings;
-  identity.update({{"potential", options.kind.name}, {"hidden", options.hidden}});
-  if (own) identity["shapes"] = parameter_shapes(*own);
-  run.checkpoint.claim(identity, options.columns, rows);
-
-  auto data = prepare_data(rows, options.columns, options.preprocess, run.generator);
-  std::ranges::copy(options.notices, std::back_inserter(data.notices));
+  const auto data = prepare(run, rows, given, options, own.get());
+  const auto& layout = data.schema->layout();
   run.reporter.report_notices(data.notices, "fitting the base");
-  run.ranks.require_enough(data.training.z.size(0), "training rows");
-  run.ranks.require_same(data.schema->is_linear() ? "linear" : "warped", "preprocessing");
 
   // The fits have generators of their own, so that a resumed run can skip one.
   const auto seed = child_seed(run.generator);
@@ -91,7 +165,7 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
   auto base_generator = seeded_generator(seed);
   const auto base =
       options.base.fit(base_rows(data), std::make_shared<GaussianMixture>(mixture), base_generator);
-  sampler = with_jumps(std::move(sampler), base, options.jumps);
+  sampler = with_jumps(with_levels(std::move(sampler), layout), base, options.jumps);
 
   const Architecture architecture{.potential = std::string(options.kind.name),
                                   .inputs = data.training.z.size(1),
@@ -102,9 +176,13 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
           : options.kind.make(
                 {.architecture = architecture, .base = base, .generator = run.generator}),
       std::make_shared<GaussianMixture>(
-          blend(mixture, fit_gaussian(base_rows(data)), kGaussianShare)));
+          mixture.weights.size(0) == 1
+              ? mixture
+              : blend(mixture, fit_gaussian(base_rows(data), layout.groups), kGaussianShare)));
   model->columns = options.columns;
-  model->levels.resize(options.columns.size());
+  model->levels = checked_levels(given.levels, options.columns);
+  model->dates = given.dates;
+  model->never_together = data.never_together;
   model->architecture = architecture;
   model->settings = run.settings;
   auto& summary = model->summary;
@@ -113,20 +191,22 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
   summary.baseline = options.base.name;
   summary.notices = data.notices;
 
-  const auto chains = train_potential(run, options, options.plan(given, summary.training_rows),
-                                      data, *model, *base, *sampler);
-
-  // From here on each rank works alone.
-  const at::NoGradGuard no_grad;
-  run.reporter.report({.stage = "normalising"});
-  examine_chains(*model, *sampler, chains, data, run.deadline, run.generator);
-  // Over a flexible base, earlier weights are still a good model.
-  if (!summary.log_z.trusted && options.only_corrects()) {
-    if (const auto earlier = run.fall_back(summary))
-      examine_chains(*model, *sampler, *earlier, data, run.deadline, run.generator);
+  const auto plan = options.plan(given, summary.training_rows, layout);
+  // A network that would take no step is its base, and needs no chains.
+  const bool trains = (plan.schedule.last_step() > 0 && run.reporter.should_continue()) ||
+                      !options.kind.takes_levels || !base->fused_form() || run.checkpoint.is_open();
+  if (!trains)
+    summary.stop_reason =
+        run.reporter.is_stopped() ? StopReason::interrupted : plan.schedule.stop_reason();
+  if (!trains && !given.steps && !run.reporter.is_stopped()) {
+    summary.stop_reason = StopReason::converged;
+    summary.notices.emplace_back(
+        "There are too few rows for so many columns to train the network on, so the model is its "
+        "base alone.");
   }
-  calibrate(*model, *base, data, run.generator);
-  run.reporter.report_notices(summary.notices, "normalising");
+  const auto chains =
+      trains ? train_potential(run, options, plan, data, *model, *base, *sampler) : Tensor();
+  finish(run, rows, given.no_rows, options, data, *model, *base, *sampler, chains);
   return {.model = Model(model), .summary = summary};
 }
 

@@ -97,9 +97,11 @@ void Checkpoint::on_end(Trainer& trainer) {
   if (path_.empty()) return;
 
   const double start = Deadline::now();
-  Archive archive{
-      .description = {{"kind", "checkpoint"}, {"identity", identity_}, {"workers", workers_}},
-      .tensors = fitted};
+  Archive archive{.description = {{"kind", "checkpoint"},
+                                  {"identity", identity_},
+                                  {"workers", workers_},
+                                  {"began_at", began_at_version1() ? 1 : kFormatVersion}},
+                  .tensors = fitted};
   Serialiser state(archive, Serialiser::Direction::save, ranks_);
   trainer.serialise(state);
   if (ranks_.rank() == 0) write_file(path_, write_archive(archive, ""));

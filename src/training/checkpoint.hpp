@@ -25,6 +25,12 @@ class Checkpoint final : public TrainingHook {
   bool before_update(Trainer& trainer) override;
   void on_end(Trainer& trainer) override;
 
+  /// Whether the run began under format version 1, whose data is prepared in another way.
+  [[nodiscard]] bool began_at_version1() const {
+    return is_open() &&
+           stored_.description.value("began_at", stored_.description.at("format_version")) == 1;
+  }
+
   /// For a run that could not be repeated.
   void disable() { path_.clear(); }
 

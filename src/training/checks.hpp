@@ -5,6 +5,7 @@
 #include "core/limits.hpp"
 #include "core/options.hpp"
 #include "core/tensor.hpp"
+#include "core/text/names.hpp"
 #include "core/utf8.hpp"
 #include "ergon/tagger.hpp"
 
@@ -35,6 +36,31 @@ inline std::vector<std::string> column_names(std::vector<std::string> names, at:
     require_utf8("the column name", name);
   }
   return names;
+}
+
+inline Levels checked_levels(Levels levels, const std::vector<std::string>& columns) {
+  if (levels.empty()) levels.resize(columns.size());
+  if (levels.size() != columns.size())
+    throw bad_input("there are {} lists of levels for {} columns.", levels.size(), columns.size());
+  for (std::size_t j = 0; j < levels.size(); ++j) {
+    for (const auto& level : levels[j]) require_utf8("the level", level);
+    if (std::set(levels[j].begin(), levels[j].end()).size() < levels[j].size())
+      throw bad_input("the column {} lists a level twice.", in_quotes(columns[j]));
+  }
+  return levels;
+}
+
+/// Ones, if `given` is undefined.
+inline Tensor checked_weights(const Tensor& given, std::int64_t rows) {
+  if (!given.defined()) return at::ones({rows}, at::kDouble);
+  if (given.sizes() != at::IntArrayRef{rows})
+    throw bad_input("the weights must be [{}], but they are {}.", rows, c10::str(given.sizes()));
+  auto weights = given.detach().to(at::kCPU, at::kDouble).contiguous();
+  const auto bad = ((weights >= 0) & weights.isfinite()).logical_not().nonzero();
+  if (bad.size(0) == 0) return weights;
+  const auto row = bad[0][0].item<std::int64_t>();
+  throw bad_input("row {} has the weight {}. A weight must be finite, and not negative.", row + 1,
+                  scalar(weights[row]));
 }
 
 inline void check_depth(const std::vector<std::int64_t>& hidden) {

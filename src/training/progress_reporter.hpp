@@ -30,6 +30,7 @@ class ProgressReporter final : public TrainingHook {
 
   /// A request to stop holds, even if the callback does not repeat it.
   void report(const Progress& progress) {
+    if (!progress.stage.empty()) stage_ = progress.stage;
     if (!progress.notice.empty()) reported_.emplace(progress.notice);
     if (progress_ && !progress_(progress)) stopped_ = true;
   }
@@ -59,6 +60,12 @@ class ProgressReporter final : public TrainingHook {
     return should_continue();
   }
 
+  /// For long work that a rank does alone: asks again, and says whether to stop.
+  bool poll() {
+    if (!stopped_ && progress_) stopped_ = !progress_({.stage = stage_});
+    return stopped_;
+  }
+
   /// This rank's own view, for work that it does alone.
   [[nodiscard]] bool is_stopped() const { return stopped_; }
   [[nodiscard]] const Ranks& ranks() const { return ranks_; }
@@ -67,6 +74,7 @@ class ProgressReporter final : public TrainingHook {
   ProgressCallback progress_;
   Ranks ranks_;
   std::set<std::string> reported_;
+  std::string stage_;
   bool stopped_ = false;
 };
 

@@ -27,6 +27,7 @@ TrainingRun::TrainingRun(const TrainOptions& options)
           {"steps", or_null(options.steps)},  {"time_limit", nullptr}, {"seed", options.seed},
           {"threads", at::get_num_threads()}, {"ranks", ranks.size()}, {"device", device.str()}} {
   check_options(options);
+  deadline.is_stopped = [this] { return reporter.poll(); };
   if (options.time_limit) settings["time_limit"] = options.time_limit->count();
 }
 

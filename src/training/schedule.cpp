@@ -43,6 +43,12 @@ void Schedule::observe(std::int64_t step, double validation_likelihood) {
       step_limit_, std::llround(static_cast<double>(step) / (1 - kCoolingShare)));
 }
 
+void Schedule::abandon(std::int64_t step) {
+  if (patience_ == 0) return;
+  converged_ = true;
+  step_limit_ = std::min(step_limit_, step);
+}
+
 void Schedule::serialise(Serialiser& state) {
   state.serialise_value("converged", converged_);
   // Otherwise the limit is the resumed run's own, which a time limit may have lifted.

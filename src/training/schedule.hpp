@@ -27,6 +27,9 @@ class Schedule {
 
   void observe(std::int64_t step, double validation_likelihood);
 
+  /// The weights only overfit from here, so cooling would be wasted.
+  void abandon(std::int64_t step);
+
   /// Gives training its patience anew.
   void restart(std::int64_t step) { last_gain_step_ = step; }
 

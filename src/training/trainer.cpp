@@ -9,6 +9,8 @@ namespace ergon {
 namespace {
 
 constexpr std::size_t kMostRollbacks = 6;
+constexpr std::int64_t kFewestSteps = 60;
+constexpr double kOverfittingFall = 0.1;  // Nats a row, while the training rows gain.
 
 /// Diagnostics, log Z and saving take about as long as this many updates.
 constexpr double kFinishingSteps = 300;
@@ -127,6 +129,10 @@ bool Trainer::validate() {
     if (first || is_normalisable) keep_if_better(best_normalisable_);
     curve_.push_back(point);
     settings_.schedule.observe(step_, point.validation);
+    if (step_ >= std::max(kFewestSteps, 2 * best_.point.step) &&
+        point.training > best_.point.training &&
+        point.validation < best_.point.validation - kOverfittingFall)
+      settings_.schedule.abandon(step_);
   }
   optimiser_.swap_averages();
   next_check_ = Schedule::next_check(step_);

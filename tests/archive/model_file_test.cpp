@@ -138,8 +138,8 @@ TEST_F(ModelFile, ATraceThatBakesInTheBatchSizeIsRefused) {
 }
 
 TEST_F(ModelFile, AnInconsistentOneIsRefusedWithTheCause) {
-  EXPECT_THAT(refusal_of(edited([](auto& d) { d["architecture"]["potential"] = "quartic"; })),
-              HasSubstr("no potential called \"quartic\""));
+  EXPECT_THAT(refusal_of(edited([](auto& d) { d["architecture"]["potential"] = "unheard-of"; })),
+              HasSubstr("no potential called \"unheard-of\""));
   EXPECT_THAT(refusal_of(edited([](auto& d) { d.erase("drawing"); })), HasSubstr("drawing"));
   EXPECT_THAT(refusal_of(edited([](auto& d) { d["architecture"]["hidden"].push_back(8); })),
               HasSubstr("no tensor potential.network.bias2"));

@@ -16,7 +16,7 @@ TEST(ColumnWarp, RecoversTheWarpThatMadeTheData) {
 
 MixtureParameters base_for(const Tensor& rows) {
   auto generator = seeded_generator(0);
-  const auto data = prepare_data(rows, std::vector<std::string>(rows.size(1)), "none", generator);
+  const auto data = prepare_data(rows, {.preprocess = "none"}, generator);
   return fit_base_mixture(data, generator, [](auto, auto) { return true; });
 }
 
@@ -49,8 +49,7 @@ TEST(BaseFit, FindsTheScalesOfAWideTable) {
 TEST(WarpChoice, WarpsSkewedColumnsButNotThoseThatShareAPlane) {
   const auto is_warped = [](const Tensor& rows) {
     auto generator = seeded_generator(0);
-    return !prepare_data(rows, std::vector<std::string>(rows.size(1)), "auto", generator)
-                .schema->is_linear();
+    return !prepare_data(rows, {.preprocess = "auto"}, generator).schema->is_linear();
   };
   EXPECT_TRUE(is_warped(gaussian_rows(at::zeros({6}), at::eye(6), 4000).exp()));
   EXPECT_FALSE(is_warped(scaled_rows(4000, 6, 0.05)));

@@ -7,14 +7,17 @@ namespace {
 
 class SchemaTest : public testing::Test {
  protected:
-  SchemaTest() { map.whiten(map.x_to_y(x)); }
+  SchemaTest() { map.whiten(map.x_to_y(x).y); }
+
+  [[nodiscard]] Tensor encode(const Tensor& rows) const { return map.y_to_z(map.x_to_y(rows).y); }
 
   Tensor x = toy_rows("moons", 500).exp();
-  Schema map{{{.centre = 0.5, .width = 0.3, .warped = true}, {.centre = -1, .width = 2}}};
+  Schema map{
+      {{.centre = 0.5, .width = 0.3, .warped = true}, {.column = 1, .centre = -1, .width = 2}}};
 };
 
 TEST_F(SchemaTest, WhitensAndInverts) {
-  const auto z = map.encode(x);
+  const auto z = encode(x);
   EXPECT_TRUE(near(z.t().mm(z) / 500, at::eye(2), 1e-10));
   EXPECT_TRUE(near(map.decode(z), x, 1e-12));
 }
@@ -22,9 +25,9 @@ TEST_F(SchemaTest, WhitensAndInverts) {
 TEST_F(SchemaTest, JacobianMatchesFiniteDifferences) {
   std::vector<Tensor> slopes;
   for (const auto& step : (1e-6 * at::eye(2, at::kDouble)).unbind()) {
-    slopes.push_back((map.encode(x + step) - map.encode(x - step)) / 2e-6);
+    slopes.push_back((encode(x + step) - encode(x - step)) / 2e-6);
   }
-  EXPECT_TRUE(near(-map.energy_offset(x), at::stack(slopes, 1).det().abs().log(), 1e-7));
+  EXPECT_TRUE(near(-map.x_to_y(x).offsets, at::stack(slopes, 1).det().abs().log(), 1e-7));
 }
 
 }  // namespace

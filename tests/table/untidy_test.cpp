@@ -1,6 +1,7 @@
 #include "table/codec_choice.hpp"
 #include "table/column_ranges.hpp"
 #include "table/prepared_data.hpp"
+#include "table/row_choice.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
