@@ -9,3 +9,4 @@ dependencies:
   - python-crfsuite=0.9
   - pillow=12
   - matplotlib-base=3.11
+  - lightgbm=4

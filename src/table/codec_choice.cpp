@@ -76,7 +76,7 @@ std::vector<double> find_heaps(const std::vector<Tally>& tallies, const ColumnPr
   if (rows_in(common) < 0.85 * rows) return profile.atoms;
   std::ranges::sort(common, {}, &Tally::value);
   // A count's common values are neighbours.
-  if (step > 0 &&
+  if (common.size() > 1 &&
       common.back().value - common.front().value < 2 * step * static_cast<double>(common.size()))
     return profile.atoms;
   std::vector<double> heaps;

@@ -54,6 +54,9 @@ std::pair<std::string_view, std::string> treatment_of(const Codec& codec,
     return {codec.period == 0 ? "Dates, by week, weekday and time of day" : "", {}};
   if (codec.jitter > 0)
     return {"Copies or linear functions of other columns, given 1% of noise", from};
+  if (codec.is_residual() && codec.type == Type::constant && codec.decimals < 0)
+    return {"One-hot groups, each taken as one category",
+            fmt::format("with {}", fmt::join(sources, ", "))};
   if (codec.is_residual())
     return {"Sums or differences of other columns, with any remainder modelled", from};
   std::vector<double> values;

@@ -30,6 +30,12 @@ double error_of_share(double share, std::int64_t count) {
   return std::sqrt(share * (1 - share) / static_cast<double>(count));
 }
 
+/// To float32's digits, so that no check tells 0.3 from 0.1 + 0.2.
+Tensor without_last_digits(const Tensor& rows) {
+  const auto [mantissas, exponents] = at::frexp(rows);
+  return at::ldexp(mantissas.to(at::kFloat).to(at::kDouble), exponents.to(at::kDouble));
+}
+
 /// Up to three names, of the highest `values` that reach `least`.
 std::vector<std::string> leading_columns(const TableModel& model, const Tensor& values,
                                          double least) {
@@ -60,8 +66,12 @@ Finding check_discrimination(const TableModel& model, const Tensor& held_out, co
 /// Samples that are further from every training row than nearly all held-out rows are.
 Finding check_strays(const Tensor& training, const Tensor& held_out, const Tensor& draws) {
   const auto centres = training.nanmean(0).nan_to_num(0);
-  const auto spreads =
-      (training - centres).square().nanmean(0).sqrt().nan_to_num(1).clamp_min(1e-300);
+  const auto spreads = (training - centres)
+                           .square()
+                           .nanmean(0)
+                           .sqrt()
+                           .nan_to_num(1)
+                           .maximum(1e-9 * centres.abs() + 1e-300);
   const auto standard = [&](const Tensor& rows) {
     return ((rows - centres) / spreads).nan_to_num(0).clamp(-1e6, 1e6);
   };
@@ -129,9 +139,11 @@ std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
                                 const PreparedData& data, const Tensor& draws,
                                 const Deadline& deadline) {
   std::vector findings{check_duplicates(data.duplicates), check_neighbours(model, rows)};
-  const auto& held_out = model.held_out_rows;
-  if (!deadline.has_passed()) findings.push_back(check_discrimination(model, held_out, draws));
-  if (!deadline.has_passed()) findings.push_back(check_strays(data.some_rows, held_out, draws));
+  const auto held_out = without_last_digits(model.held_out_rows);
+  const auto drawn = without_last_digits(draws);
+  if (!deadline.has_passed()) findings.push_back(check_discrimination(model, held_out, drawn));
+  if (!deadline.has_passed())
+    findings.push_back(check_strays(without_last_digits(data.some_rows), held_out, drawn));
   if (!deadline.has_passed()) findings.push_back(check_calibration(model, draws));
   std::ranges::stable_sort(findings, std::greater(), &Finding::excess);
   std::vector<FitCheck> checks;

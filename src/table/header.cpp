@@ -23,8 +23,9 @@ FusedForm form_of(const TableModel& model) {
   }
   const auto* gaussian = dynamic_cast<const SingleGaussian*>(model.potential.get());
   if (gaussian == nullptr)
-    throw source::not_covered(
-        fmt::format("a model with the {} potential", model.architecture.potential));
+    throw source::not_covered(fmt::format(
+        "a model with the {} potential{}", model.architecture.potential,
+        dynamic_cast<const Fusable*>(model.potential.get()) != nullptr ? " over this base" : ""));
   auto mixture = gaussian->moments().form();
   mixture.log_scales.zero_();
   return {.mixture = mixture};

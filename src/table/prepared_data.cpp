@@ -96,17 +96,24 @@ Schema::Encoded dequantised(const Schema& schema, Tensor x, bool is_noisy, Gener
                               .clamp_(1e-12, 1 - 1e-12));
 }
 
+/// How far through its codec a value has come.
+enum class Stage : std::uint8_t { plain, spread, warped };
+
 /// Calls `visit` on each codec that has a coordinate, with that coordinate's values off its heaps.
-void each_coordinate(std::vector<Codec>& codecs, const Tensor& x, bool is_noisy,
-                     Generator& generator,
+void each_coordinate(std::vector<Codec>& codecs, const Tensor& x, Stage stage, Generator& generator,
                      const std::function<void(Codec&, std::vector<double>)>& visit) {
   auto unfilled = codecs;
-  for (auto& codec : unfilled) codec.filler_mean = NAN;
+  for (auto& codec : unfilled) {
+    codec.filler_mean = NAN;
+    codec.warped = codec.warped && stage == Stage::warped;
+  }
   const Schema schema(unfilled);
   std::vector<Tensor> blocks;
   for (const auto& block : x.split(kBlockRows))
     blocks.push_back(
-        schema.layout().coordinates_of(dequantised(schema, block, is_noisy, generator).y).t());
+        schema.layout()
+            .coordinates_of(dequantised(schema, block, stage != Stage::plain, generator).y)
+            .t());
   const auto y = at::cat(blocks, 1);
   for (std::int64_t i = 0; auto& codec : codecs) {
     if (!codec.has_coordinate()) continue;
@@ -126,7 +133,7 @@ void fit_coordinates(std::vector<Codec>& codecs, const Tensor& x, const Preproce
   if (!kind.whitens) return;
   if (kind.warps && !is_version1) {
     each_coordinate(
-        codecs, x, /*is_noisy=*/false, generator, [](Codec& codec, std::vector<double> values) {
+        codecs, x, Stage::plain, generator, [](Codec& codec, std::vector<double> values) {
           // Subtraction leaves a residual's last bits uneven.
           if (const double scale = std::pow(10.0, codec.decimals); codec.is_residual())
             std::ranges::transform(values, values.begin(),
@@ -134,20 +141,20 @@ void fit_coordinates(std::vector<Codec>& codecs, const Tensor& x, const Preproce
           if (codec.jitter == 0) fit_knots(codec, tally(std::move(values)), codec.warped);
         });
   }
-  each_coordinate(
-      codecs, x, !is_version1, generator, [&](Codec& codec, std::vector<double> values) {
-        const auto count = static_cast<double>(values.size());
-        const auto warp = fit_column_warp(std::move(values));
-        codec.centre = warp.centre;
-        codec.width = warp.width;
-        codec.warped =
-            codec.warped && (is_version1 || count > 1000 || count * warp.gain > kClearWarp);
-      });
+  each_coordinate(codecs, x, is_version1 ? Stage::plain : Stage::spread, generator,
+                  [&](Codec& codec, std::vector<double> values) {
+                    const auto count = static_cast<double>(values.size());
+                    const auto warp = fit_column_warp(std::move(values));
+                    codec.centre = warp.centre;
+                    codec.width = warp.width;
+                    codec.warped = codec.warped &&
+                                   (is_version1 || count > 1000 || count * warp.gain > kClearWarp);
+                  });
 }
 
 void fit_fillers(std::vector<Codec>& codecs, const Tensor& x, Generator& generator) {
   if (std::ranges::count(codecs, Codec::Type::heaped, &Codec::type) == 0) return;
-  each_coordinate(codecs, x, /*is_noisy=*/true, generator,
+  each_coordinate(codecs, x, Stage::warped, generator,
                   [](Codec& codec, const std::vector<double>& values) {
                     codec.filler_mean = scalar(at::tensor(values).mean());
                     codec.filler_deviation = scalar(at::tensor(values).std());
@@ -180,8 +187,8 @@ void note_float32(const Tensor& x, const std::vector<ColumnSpec>& columns,
   const auto spreads = (x - centres).abs().nanmean(0);
   const auto rounding =
       centres.abs() * std::numeric_limits<float>::epsilon() + std::numeric_limits<float>::min();
-  const auto unresolved =
-      ((rounding > 1e-3 * spreads) & (spreads > 0)) | x.to(at::kFloat).isinf().any(0);
+  const auto unresolved = ((rounding > 1e-3 * spreads) & (spreads > 1e-14 * centres.abs())) |
+                          x.to(at::kFloat).isinf().any(0);
   for (const auto& index : unresolved.nonzero().unbind()) {
     const auto j = index.item<std::int64_t>();
     notices.push_back(
