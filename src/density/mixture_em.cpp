@@ -15,9 +15,6 @@ constexpr double kVarianceFloor = 1e-6;  // As a share of the column's variance.
 constexpr std::int64_t kFewRows = 50000;
 constexpr std::int64_t kSeedRows = 4096;
 
-// How many rows of the average component each one's levels are smoothed with. It is small, since an
-// average of fits smooths too, and some levels never occur together.
-constexpr double kLevelPriorRows = 0.03;
 constexpr std::int64_t kManyComponents = 64;
 
 Layout layout_of(const Tensor& rows, const std::vector<std::int64_t>& groups) {
@@ -67,7 +64,10 @@ BaseKind gaussian_base() {
 
 MixtureEm::MixtureEm(const Tensor& rows, const std::vector<std::int64_t>& groups,
                      const Ranks& ranks)
-    : rows_(as_floats(rows)), layout_(layout_of(rows, groups)), ranks_(ranks) {
+    : rows_(as_floats(rows)),
+      layout_(layout_of(rows, groups)),
+      level_prior_(rows_, layout_),
+      ranks_(ranks) {
   const auto some = layout_.coordinates_of(rows).slice(0, 0, kFewRows).to(at::kDouble);
   floor_ = variance_floor(some);
   shrinkage_ = shrinkage_for(some);
@@ -134,12 +134,11 @@ MixtureParameters MixtureEm::maximise(const Expectation& expected) const {
   const auto traces = scatters.flatten(1).mv(average.inverse().flatten()).view_as(counts);
   const auto sizes = (traces / std::max<std::int64_t>(1, layout_.continuous) + 1) / (counts + 1);
   const auto prior_rows = 1 + layout_.continuous;
-  const auto shares = level_shares(expected.level_counts.sum(0), counts.sum(), layout_);
+
   return {.weights = ((counts + 1) / (counts + 1).sum()).flatten(),
           .means = (sums / counts).squeeze(2),
           .covariances = (scatters + prior_rows * sizes * average) / (counts + prior_rows) + floor_,
-          .chances = (expected.level_counts + kLevelPriorRows * shares) /
-                     (counts.squeeze(2) + kLevelPriorRows),
+          .chances = level_prior_.chances(expected.level_counts, counts.squeeze(2)),
           .groups = layout_.groups};
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/ranks.hpp"
 #include "density/gaussian_mixture.hpp"
+#include "density/level_prior.hpp"
 
 namespace ergon {
 
@@ -45,6 +46,7 @@ class MixtureEm {
 
   Tensor rows_;
   Layout layout_;
+  LevelPrior level_prior_;
   Ranks ranks_;
   Tensor floor_;
   double shrinkage_ = 0;  // Of the correlations in the average shape.

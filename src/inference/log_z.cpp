@@ -14,6 +14,7 @@ constexpr std::int64_t kImportanceDraws = 1 << 15;
 constexpr double kFineError = 0.003;  // Above this, four times the draws are worth their time.
 constexpr std::int64_t kAnnealedChains = 1024;
 constexpr std::int64_t kBridgeDraws = 8192;
+constexpr double kWide = 24;  // Columns.
 constexpr double kTrustedError = 0.1;
 constexpr double kTrustedMissedMass = 0.5;  // Several times the bridge estimate's own noise.
 
@@ -144,10 +145,13 @@ LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chain
       method = "quadrature";
     }
   }
-  for (const double wanted : {128, 1024}) {
+  // Among many columns the long run would take several times as long as training did.
+  const auto width = static_cast<double>(chains.size(1));
+  for (const double wanted : {128.0, std::max(256.0, 1024 * std::min(1.0, kWide / width))}) {
+    const double good_enough = wanted > 128 && width > kWide ? kTrustedError : kWantedLogZError;
     const auto temperatures =
         std::llround(std::min(wanted, deadline.seconds_left() / seconds_a_temperature));
-    if ((estimate.error <= kWantedLogZError && !misses_mass()) || temperatures < 16 ||
+    if ((estimate.error <= good_enough && !misses_mass()) || temperatures < 16 ||
         deadline.has_passed())
       break;
     const auto annealed = annealed_importance_sampling(target, proposal, kAnnealedChains,

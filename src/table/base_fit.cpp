@@ -62,7 +62,10 @@ class BaseFit {
   }
 
   /// The network can add the detail that a base lacks, but cannot undo what it has memorised.
-  [[nodiscard]] std::int64_t usual_size() const { return layout_.continuous <= 4 ? 64 : 32; }
+  [[nodiscard]] std::int64_t usual_size() const {
+    if (layout_.continuous == 0) return 256;
+    return layout_.continuous <= 4 ? 64 : 32;
+  }
 
   /// A size is also judged in the company of the one before, since the best size for an average is
   /// past the best for a single fit.

@@ -112,6 +112,7 @@ Grid find_grid(const std::vector<Tally>& tallies) {
   // A sensor's own step, or thirds.
   const double gap = typical_gap(tallies, kAtomShare * rows);
   const double origin = std::ranges::max(tallies, {}, &Tally::count).value;
+  if (gap < 1e-13 * std::abs(origin)) return grid;  // It is only float64's own.
   const double step = range / std::max(1.0, std::round(range / gap));
   if (step > 1.5 * grid.step && fits(step, origin, 0.02))
     return {.step = step, .origin = origin, .is_exact = true};

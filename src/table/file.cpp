@@ -75,7 +75,8 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored) {
   }
   auto model = std::make_shared<TableModel>(schema, potential, placeholder());
   for (const auto& [name, tensor] : model->tensors()) {
-    if (!is_version1 || name != "preprocess.points") tensor.set_data(stored.tensor(name));
+    if (!is_version1 || (name != "preprocess.points" && name != "preprocess.exclusions"))
+      tensor.set_data(stored.tensor(name));
   }
   require_within<std::int64_t>("the number of points", schema->points().size(0), 1, 256);
   model->freeze();

@@ -81,6 +81,7 @@ std::string TableModel::header_code() const {
          source::array("starts", at::tensor(starts)) + source::array("weights", at::cat(weights)) +
          fmt::format("inline constexpr std::size_t waves = {};\n", form.waves) +
          fmt::format("inline constexpr double bound = {};\n", source::number(form.bound)) +
+         fmt::format("inline constexpr double excluded_energy = {};\n", Schema::kExcludedEnergy) +
          fmt::format("inline constexpr std::size_t point_count = {};\n", schema->points().size(0)) +
          "\n" + std::string(kCode);
 }

@@ -51,6 +51,8 @@ Schema::Schema(std::vector<Codec> codecs)
   whitening_ = register_buffer("whitening", at::eye(layout_.continuous, at::kDouble));
   colouring_ = register_buffer("colouring", whitening_.clone());
   log_determinant_ = register_buffer("log_determinant", at::zeros({}, at::kDouble));
+  exclusions_ =
+      register_buffer("exclusions", at::empty({layout_.indicators() + 1, 0}, at::kDouble));
   points_ = register_buffer("points", mean_.unsqueeze(0) + 0.5);
 }
 
@@ -133,9 +135,12 @@ Schema::Encoded Schema::x_to_y(const Tensor& x, const Tensor& uniforms) const {
                           (std::sqrt(2 * std::numbers::pi) * table("filler_deviations")).log(),
                       costs);
   }
-  return {
-      .y = at::cat({coordinates, indicators}, 1),
-      .offsets = costs.nansum(1) + at::where(is_level, level_costs, 0.0).sum(1) - log_determinant_};
+  auto offsets = costs.nansum(1) + at::where(is_level, level_costs, 0.0).sum(1) - log_determinant_;
+  if (exclusions_.size(1) > 0) {
+    const auto has = indicators.nan_to_num(2).mm(exclusions_.slice(0, 0, -1)) == exclusions_[-1];
+    offsets = offsets + kExcludedEnergy * has.unflatten(1, {-1, 2}).all(2).type_as(x).sum(1);
+  }
+  return {.y = at::cat({coordinates, indicators}, 1), .offsets = offsets};
 }
 
 Tensor Schema::coordinates_to_values(const Tensor& y, bool snaps) const {

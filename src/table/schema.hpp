@@ -16,6 +16,7 @@ namespace ergon {
 /// them.
 class Schema final : public torch::nn::Module {
  public:
+  static constexpr double kExcludedEnergy = 12;
   using Function = std::function<Tensor(const Tensor&)>;
 
   /// With no whitening and one point. Throws if the codecs do not fit each other.
@@ -29,6 +30,8 @@ class Schema final : public torch::nn::Module {
   /// `shrinks` the correlations if the rows are few.
   void whiten(const Tensor& y, bool shrinks = true);
   void use_points(std::int64_t count);
+  /// Makes a row that has both levels of a pair far less likely. See `LevelPrior` for the form.
+  void exclude(const Tensor& pairs) { exclusions_.set_data(pairs); }
 
   struct Encoded {
     Tensor y;  ///< NaN where a cell is missing.
@@ -88,6 +91,7 @@ class Schema final : public torch::nn::Module {
   Tensor whitening_;
   Tensor colouring_;
   Tensor log_determinant_;
+  Tensor exclusions_;
   Tensor points_;  // `[S, coordinates]` uniforms.
 };
 

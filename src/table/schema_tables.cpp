@@ -22,8 +22,9 @@ class Gatherer {
     const auto count = std::ssize(names_);
     const auto all = at::tensor(values_).view({std::ssize(values_) / count, count});
     for (std::int64_t i = 0; i < count; ++i)
-      tables[names_[i]] =
-          all.select(1, i).to(std::cmp_less(i, whole_) ? at::kLong : at::kDouble).contiguous();
+      tables[names_[i]] = all.select(1, i)
+                              .to(std::cmp_less(i, whole_) ? at::kLong : at::kDouble)
+                              .clone(at::MemoryFormat::Contiguous);
   }
 
  private:

@@ -162,6 +162,9 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
   // The fits have generators of their own, so that a resumed run can skip one.
   const auto seed = child_seed(run.generator);
   const auto mixture = obtain_mixture(run, data, seeded_generator(seed));
+  // The sampler knows nothing of these, so only a model that keeps to the mixture may have them.
+  if (options.only_corrects())
+    data.schema->exclude(LevelPrior(base_rows(data), layout).learnt_exclusions(mixture));
   auto base_generator = seeded_generator(seed);
   const auto base =
       options.base.fit(base_rows(data), std::make_shared<GaussianMixture>(mixture), base_generator);

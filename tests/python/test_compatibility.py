@@ -17,6 +17,7 @@ VERSIONS = sorted((Path(__file__).resolve().parent.parent / "fixtures").glob("[0
 DATA = {
     "table": "table.csv",
     "custom": "table.csv",
+    "mixed": "mixed.csv",
     "graph": "table.csv",
     "crf": "table.csv",
     "chain": "sequences.txt",
@@ -38,6 +39,8 @@ class CompatibilityTest(unittest.TestCase):
     def test_models_score_as_they_did(self):
         for version in VERSIONS:
             for kind, data in DATA.items():
+                if (version.name, kind) == ("1", "mixed"):
+                    continue
                 with self.subTest(f"{version.name}/{kind}"):
                     ergon(
                         "eval", version / f"{kind}.pt", version / data, "-o", self.folder / "o.npy"

@@ -19,6 +19,8 @@ MODELS = {
     "mlp": ["train", "numbers.csv", "--steps", 60, "--hidden", 8, "--potential", "mlp"],
     "mixture": ["train", "numbers.csv", "--steps", 20, "--potential", "mixture"],
     "gaussian": ["train", "numbers.csv", "--steps", 200, "--potential", "gaussian"],
+    "typed": ["train", "typed.csv", "--all-columns", "--steps", 200, "--hidden", "24,9"],
+    "levels": ["train", "mixed.csv", "--all-columns", "--columns", "u,v", "--steps", 20],
     "closed": ["fit", "gaussian", "mixed.csv", "--columns", "x,y"],
     "counts": ["fit", "categorical", "mixed.csv", "--columns", "u,v"],
     "field": ["fit", "mrf", "mixed.csv", "--columns", "u,v"],
@@ -52,6 +54,15 @@ class ExportTest(unittest.TestCase):
         cls.write("numbers.csv", NAMES, [np.exp(a), 1e6 + a**2 + b, c, 0 * c + 7.5])
         u, v = np.where(a > 0, 'say "no"', "yes\\"), np.where(a + b > 0, "p", "q")
         cls.write("mixed.csv", "uvxy", [u, v, a, a + c])
+        fare = np.round(8 * np.exp(a / 2)) / 2
+        tip = np.where((b > 0) & (c > -1), np.round(fare * (0.2 + c**2 / 50), 2), 0)
+        day = np.datetime64("2024-03-01T12:00:00") + (2e6 * b + 1e5 * c**2).astype("timedelta64[s]")
+        total = np.round(fare + tip + 0.5 * (a > c), 2)
+        cls.write(
+            "typed.csv",
+            ["fare", "tip", "total", "paid", "seats", "when"],
+            [fare, tip, total, np.where(b > 0, "card", "cash"), np.round(abs(c)), day],
+        )
         for name, (*command,) in MODELS.items():
             words = [cls.folder / word if str(word).endswith(".csv") else word for word in command]
             model, header = cls.folder / f"{name}.pt", cls.folder / f"{name}.hpp"
@@ -85,6 +96,7 @@ class ExportTest(unittest.TestCase):
             is_continuous = torch.tensor([not levels for levels in script.categories])
             x[:10] += 30 * torch.randn(10, x.shape[1]) * is_continuous
             x[10, 0] = torch.nan
+            x[30:, -3:] = x[20:30, -3:]  # Levels that the data never had together.
             run = subprocess.run(
                 [self.folder / "a.out", name], input=x.numpy().tobytes(), capture_output=True
             )
@@ -94,6 +106,18 @@ class ExportTest(unittest.TestCase):
             others = np.arange(len(x)) != 10
             expected = self.expected(script, x[others])
             np.testing.assert_allclose(actual[others], expected, 1e-7, 1e-7, err_msg=name)
+
+    def test_the_script_agrees_with_eval_on_a_mixed_model(self):
+        model, rows, scores = (self.folder / name for name in ("typed.pt", "s.csv", "e.npy"))
+        script = torch.jit.load(model)
+        x = script.sample(200)
+        x[:50, 3] = 1 - x[:50, 3]
+        cells = [list(column) for column in x.numpy().T]
+        cells[3] = [script.categories[3][int(level)] for level in cells[3]]
+        cells[5] = np.array(cells[5]).astype("datetime64[s]")
+        self.write("s.csv", script.columns, cells)
+        ergon("eval", model, rows, "-o", scores)
+        np.testing.assert_allclose(self.expected(script, x)[:, :3], np.load(scores), 1e-6, 1e-6)
 
     def test_the_systems_gcc(self):
         self.check(shutil.which("g++", path=os.defpath))

@@ -28,7 +28,7 @@ class Report : public ProgramTest {
 
 TEST_F(Report, OpensWithTheVerdictAndKeepsNamesAsText) {
   const auto page = folder.read("r.html");
-  EXPECT_LT(page.find("can be trusted"), page.find("<canvas"));
+  EXPECT_LT(page.find("no check of its fit found a fault"), page.find("<canvas"));
   EXPECT_THAT(page, AllOf(HasSubstr("&lt;/script&gt;&lt;script&gt;"), HasSubstr("a&quot;b{{x}}"),
                           Not(HasSubstr("<script>document.title"))));
   EXPECT_THAT(page, Not(testing::ContainsRegex("https?:|src=|href=")));

@@ -2,16 +2,10 @@
 #include "table/column_ranges.hpp"
 #include "table/prepared_data.hpp"
 #include "table/row_choice.hpp"
-#include "tests/support/support.hpp"
+#include "tests/support/columns.hpp"
 
 namespace ergon::test {
 namespace {
-
-Tensor normals(std::int64_t count, std::uint64_t seed) {
-  return at::randn({count}, seeded_generator(seed), at::kDouble);
-}
-
-Tensor row_of(const std::vector<double>& values) { return at::tensor(values).unsqueeze(0); }
 
 TEST(ColumnProfile, FindsStepsAndHeaps) {
   const auto x = normals(5000, 0);
@@ -56,7 +50,7 @@ TEST(UntidyColumns, AnIntegersDensityIsItsProbability) {
   const auto probabilities = at::tensor({0.1, 0.5, 0.15, 0.25});
   const auto levels = probabilities.multinomial(6000, true, seeded_generator(0)).to(at::kDouble);
   const auto [model, summary] = train(levels.unsqueeze(1), {.steps = 100});
-  EXPECT_THAT(summary.notices, Contains(HasSubstr("Integers")));
+  EXPECT_THAT(summary.notices, Contains(HasSubstr("(4 values)")));
   EXPECT_TRUE(
       near(model.log_prob(at::arange(4, at::kDouble).unsqueeze(1)).exp(), probabilities, 0.04));
 }
@@ -65,7 +59,7 @@ TEST(UntidyColumns, AHeapKeepsItsMassWithoutASpike) {
   const auto [model, summary] = train(normals(6000, 0).relu().unsqueeze(1), {.steps = 100});
   EXPECT_THAT(summary.notices, Contains(HasSubstr("Heaped")));
   EXPECT_LT(scalar(model.log_prob(row_of({0}))), 2);
-  EXPECT_NEAR(scalar((model.sample(10000) < 0.1).mean(at::kDouble)), 0.54, 0.03);
+  EXPECT_NEAR(scalar((model.sample(10000) == 0).mean(at::kDouble)), 0.5, 0.03);
 }
 
 TEST(UntidyColumns, ABrokenLinearRelationIsAnAnomaly) {

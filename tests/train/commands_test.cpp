@@ -12,7 +12,7 @@ TEST_F(Commands, ToyTrainEvalAndInfoAgree) {
   const auto trained = shell("ergon train a.csv -o m.pt");
   ASSERT_EQ(trained.status, 0) << trained.err;
   EXPECT_THAT(trained.out, AllOf(HasSubstr("over the mixture alone"), HasSubstr("mixed: R-hat"),
-                                 HasSubstr("can be trusted")));
+                                 HasSubstr("no check of its fit found a fault")));
   EXPECT_THAT(trained.err, AllOf(HasSubstr("training"), Not(HasSubstr("\r"))));
 
   const auto evaluated = shell("ergon eval m.pt b.csv --json --quiet");

@@ -1,0 +1,107 @@
+#include "table/model.hpp"
+#include "tests/support/columns.hpp"
+#include "tests/support/program.hpp"
+
+namespace ergon::test {
+namespace {
+
+using testing::MatchesRegex;
+
+class MixedTables : public ProgramTest {
+ protected:
+  void SetUp() override {
+    const auto noise = to_vector(normals(600, 0));
+    std::string first = "id,kind,age,day,size\n";
+    std::string second = "size,day,age,kind,id\n";
+    for (std::size_t i = 0; i < noise.size(); ++i) {
+      const bool is_dog = noise[(i * 7 + 3) % noise.size()] > 0;
+      (i < 300 ? first : second) += fmt::format(
+          fmt::runtime(i < 300 ? "pet{0},{1},{2},2024-03-{3:02},{4}\n"
+                               : "{4},2024-03-{3:02},{2},{1},pet{0}\n"),
+          i, is_dog ? "dog" : "cat", i * 11 % 17, 1 + i * 13 % 28, (is_dog ? 30 : 5) + noise[i]);
+    }
+    folder.write("a.csv", first);
+    folder.write("b.csv", second);
+  }
+};
+
+TEST_F(MixedTables, AnOldCommandLineKeepsItsColumnsAndNamesTheFlag) {
+  const auto run = shell("ergon train a.csv -o m.pt --steps 0 --json");
+  EXPECT_THAT(run.err, HasSubstr("--all-columns"));
+  EXPECT_THAT(run.json()["columns"], ElementsAre("age", "size"));
+}
+
+TEST_F(MixedTables, SeveralFilesTrainSampleAndImputeByName) {
+  const auto run = shell("ergon train a.csv b.csv --all-columns -o m.pt --steps 40 --json");
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_THAT(run.err, HasSubstr("\"id\""));
+  const auto summary = run.json()["summary"];
+  EXPECT_EQ(summary["training_rows"].get<int>() + summary["validation_rows"].get<int>(), 600);
+
+  ASSERT_EQ(shell("ergon sample m.pt -n 50 --given kind=dog -o s.csv").status, 0);
+  EXPECT_THAT(
+      folder.read("s.csv"),
+      MatchesRegex("kind,age,day,size\n(dog,[0-9]+,2024-0[234]-[0-9]{2},[23][0-9]\\.[0-9]+\n)+"));
+
+  folder.write("new.csv", "kind,age,day,size\n,3,2024-03-05,5.2\nfish,3,2024-03-05,5.2\n");
+  ASSERT_EQ(shell("ergon impute m.pt new.csv -o f.csv && ergon eval m.pt new.csv -o e.npy").status,
+            0);
+  EXPECT_THAT(folder.read("f.csv"), AllOf(HasSubstr("\ncat,3,"), HasSubstr("\nfish,3,")));
+  EXPECT_LT(scalar(read_table(folder / "e.npy").rows[1][2]), 0.01);
+  EXPECT_EQ(shell("ergon report m.pt -o r.html").status, 0);
+}
+
+TEST_F(MixedTables, NoRowsStoresNone) {
+  const auto run = shell("ergon train a.csv -o m.pt --steps 40 --no-rows");
+  EXPECT_THAT(run.err, HasSubstr("holds no rows"));
+  const auto model = Model::load(folder / "m.pt");
+  const auto& stored = dynamic_cast<const TableModel&>(model.stored());
+  const auto kept = at::cat({stored.held_out_rows, stored.schema->decode(stored.pool)});
+  const auto distances = (kept.unsqueeze(1) - read_table(folder / "a.csv").rows).abs().sum(2);
+  EXPECT_GT(scalar(distances.min()), 1e-7);
+}
+
+TEST_F(MixedTables, BadInputNamesItsCause) {
+  folder.write("c.csv", "id,kind,years,day,size\npet,cat,1,2024-03-01,5\n");
+  const auto train = [&](std::string_view words) {
+    return complaint(fmt::format("ergon train {} -o m.pt -q", words));
+  };
+  EXPECT_THAT(train("a.csv --bounds age=0:10"),
+              AllOf(HasSubstr("\"age\""), HasSubstr("outside its --bounds")));
+  EXPECT_THAT(train("a.csv --all-columns --continuous kind"), HasSubstr("\"kind\""));
+  EXPECT_THAT(train("a.csv --categorical size"), HasSubstr("cannot be categorical"));
+  EXPECT_THAT(train("a.csv c.csv"), AllOf(HasSubstr("c.csv"), HasSubstr("\"age\"")));
+  std::string many = "code\n";
+  for (int i = 0; i < 20000; ++i) many += fmt::format("c{}\n", i % 5000);
+  folder.write("many.csv", many);
+  EXPECT_THAT(train("many.csv --categorical code"), HasSubstr("4096"));
+}
+
+TEST_F(MixedTables, ImputeSaysWhenItGuesses) {
+  const auto noise = to_vector(normals(400, 1));
+  std::string line = "x,y\n";
+  std::string apart = "old,new\n";
+  for (std::size_t i = 0; i < noise.size(); ++i) {
+    line += fmt::format("{},{}\n", noise[i], 2 * noise[i] + noise[(i * 7 + 3) % 400]);
+    apart += fmt::format(fmt::runtime(i % 2 == 0 ? "{},\n" : ",{}\n"), noise[i]);
+  }
+  folder.write("line.csv", line);
+  folder.write("far.csv", "x,y\n100,\n");
+  folder.write("apart.csv", apart);
+  const auto notices = [&](std::string_view data, std::string_view rows) {
+    return shell(fmt::format("ergon train {} -o m.pt --steps 0 -q && ergon impute m.pt {} -o f.csv",
+                             data, rows))
+        .err;
+  };
+  EXPECT_THAT(notices("line.csv", "far.csv"), HasSubstr("outside the data"));
+  EXPECT_THAT(notices("apart.csv", "apart.csv"), HasSubstr("never occur together"));
+}
+
+TEST_F(MixedTables, AQuoteInAFileNameLeavesFlagsAlone) {
+  folder.write("5\"disk.csv", "a,b,Freq\nx,u,30\nx,v,12\ny,u,7\ny,v,41\n");
+  EXPECT_THAT(shell("ergon fit mrf '5\"disk.csv' -o m.pt").err,
+              AllOf(HasSubstr("--weights"), Not(HasSubstr("`"))));
+}
+
+}  // namespace
+}  // namespace ergon::test

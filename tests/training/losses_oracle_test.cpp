@@ -1,0 +1,128 @@
+#include <set>
+
+#include "tests/support/support.hpp"
+#include "training/losses.hpp"
+
+namespace ergon::test {
+namespace {
+
+/// An energy with no data of its own.
+class BareEnergy final : public Examples {
+ public:
+  explicit BareEnergy(AutogradTarget::Function function) : function_(std::move(function)) {}
+
+  [[nodiscard]] std::vector<Tensor> parameters() const override { return {}; }
+  Tensor energy(const Tensor& x) override { return function_(x); }
+  std::unique_ptr<Target> target() override { return std::make_unique<AutogradTarget>(function_); }
+  Tensor batch(std::int64_t /*step*/, std::int64_t /*size*/, const Target& /*target*/,
+               Generator& /*generator*/) override {
+    return {};
+  }
+  [[nodiscard]] Metrics measure(std::int64_t /*step*/, const Tensor& /*chains*/) override {
+    return {};
+  }
+  [[nodiscard]] double divergence_threshold() const override { return INFINITY; }
+  [[nodiscard]] double escape_distance() const override { return INFINITY; }
+
+ private:
+  AutogradTarget::Function function_;
+};
+
+class LossGradients : public testing::Test {
+ protected:
+  static constexpr std::int64_t kSide = 6;
+  static constexpr std::int64_t kPixels = kSide * kSide;
+
+  LossInputs inputs(Examples& examples, const Target& target) {
+    return {.examples = examples,
+            .settings = settings,
+            .target = target,
+            .data = data,
+            .drawn = drawn,
+            .generator = generator};
+  }
+
+  /// Each row's gradient of the MAP's error in a factor on the energy, at 1.
+  Tensor map_gradients(const AutogradTarget::Function& energy) {
+    const auto factors = at::ones({data.size(0)}, data.options()).requires_grad_();
+    BareEnergy examples(
+        [&](const Tensor& x) { return (energy(x).view({-1, data.size(0)}) * factors).flatten(); });
+    return gradient_of(map_error(inputs(examples, AutogradTarget(energy))), {factors})[0] *
+           data.size(0);
+  }
+
+  Generator generator = seeded_generator(0);
+  LossSettings settings{.noise = 2, .side = kSide};
+  Tensor data = at::randn({50, 3}, generator);
+  Tensor drawn = at::randn({20, 3}, generator) + 1;
+};
+
+TEST_F(LossGradients, TheContrastIsOfTwoMeansByAutogradAndByTheKernel) {
+  const auto potential = perturbed_potential("neural", 3);
+  const auto parameters = potential->parameters();
+  BareEnergy examples([&](const Tensor& x) { return potential->forward(x); });
+  const auto target = make_target(*potential);
+  const auto expected =
+      gradient_of(examples.energy(data).mean() - examples.energy(drawn).mean(), parameters);
+  const auto kind = find_loss("contrastive");
+  for (const auto& actual : {gradient_of(kind.loss(inputs(examples, *target)), parameters),
+                             kind.shortcut(inputs(examples, *target), parameters)}) {
+    ASSERT_EQ(actual.size(), expected.size());
+    for (std::size_t i = 0; i < actual.size(); ++i)
+      EXPECT_TRUE(near(actual[i], expected[i], 5e-4)) << i;
+  }
+}
+
+TEST_F(LossGradients, OppositeNoisesCancelExactlyOnALinearEnergy) {
+  const auto slope = at::tensor({0.5F, -1.0F, 2.0F}).requires_grad_();
+  BareEnergy examples([&](const Tensor& x) { return x.mv(slope); });
+  const auto loss = find_loss("denoising").loss(inputs(examples, *examples.target()));
+  EXPECT_TRUE(near(gradient_of(loss, {slope})[0], slope.detach(), 1e-5));
+}
+
+TEST_F(LossGradients, TheMapsErrorMatchesWienersFilter) {
+  constexpr double kVariance = 9;
+  data = std::sqrt(kVariance) * at::randn({1000, kPixels}, generator);
+  // Under a standard normal prior, the MAP keeps a share `gain` of each frequency, and `noise` is
+  // the variance that it lets through. This is the mean gradient of half its squared error.
+  const auto slope = [](const Tensor& gain, const Tensor& noise) {
+    return (1 - gain) * (gain * (1 - gain) * kVariance - noise);
+  };
+  const auto midpoints = (at::arange(200, at::kDouble) + 0.5) / 200;
+
+  const auto levels = (2 * midpoints - 1).exp2();
+  const auto variances = (settings.noise * levels).square();
+  const auto shrinkage = 1 / (1 + variances * levels.pow(-0.4));
+  const auto denoising =
+      kPixels * slope(shrinkage, shrinkage.square() * variances) * levels.pow(0.9) / variances;
+
+  const auto squares = at::fft_fftfreq(kSide, 1, at::kDouble).square();
+  const auto widths = 2 * std::numbers::pi * (0.6 + 1.4 * midpoints);
+  const auto powers = (-widths.square().outer((squares.unsqueeze(1) + squares).flatten())).exp();
+  const auto gains = powers / (powers + std::pow(settings.noise / 10, 2));
+  const auto deblurring = slope(gains, gains * (1 - gains)).sum(1) / std::pow(settings.noise, 2);
+
+  // Each call draws one of the two tasks.
+  const auto expected = at::stack({denoising.mean(), deblurring.mean()});
+  std::set<double> tasks;
+  for (int i = 0; i < 20 && tasks.size() < 2; ++i) {
+    const auto gradients = map_gradients(isotropic_energy(1));
+    const auto gaps = (expected - gradients.mean()).abs();
+    EXPECT_LT(scalar(gaps.min()), 4 * scalar(gradients.std()) / std::sqrt(data.size(0)));
+    tasks.insert(scalar(gaps.argmin()));
+  }
+  EXPECT_EQ(tasks.size(), 2U);
+}
+
+TEST_F(LossGradients, AnUnfinishedDescentDoesNotSwampTheMapsError) {
+  // The descent cannot finish on this prior. At any x, the gradient is about x · (x − clean) over
+  // the noise's variance at most, however much energy is left, and x is no longer than its start.
+  const auto precisions = at::logspace(0, 8, kPixels, 10, at::kDouble);
+  data = at::randn({20, kPixels}, generator, at::kDouble);
+  const auto gradients =
+      map_gradients([&](const Tensor& x) { return x.square().mv(precisions) / 2; });
+  EXPECT_LT(scalar(gradients.abs().max()), 4 * kPixels);
+}
+
+}  // namespace
+}  // namespace ergon::test
