@@ -10,6 +10,7 @@ constexpr double kExpectedRows = 30;
 constexpr double kExpectedShare = 0.05;
 constexpr double kKeptShare = 1e-4;  // The least that an excluded level keeps of its chance.
 constexpr double kNegligibleMass = 0.002;
+constexpr std::int64_t kEnoughComponents = 16;  // Fewer may have to share.
 constexpr std::int64_t kMostPairs = 64;
 
 constexpr std::int64_t kMostComparedLevels = 256;
@@ -44,7 +45,8 @@ Tensor LevelPrior::chances(const Tensor& counts, const Tensor& rows) const {
     // rest.
     const auto rivals = at::zeros_like(all).scatter_reduce(
         1, exclusions_[0].expand({all.size(0), -1}), all.index_select(1, exclusions_[1]), "amax");
-    smoothed = smoothed * (smoothed / rivals).clamp(kKeptShare, 1);
+    const double firmness = all.size(0) < kEnoughComponents ? 1 : 8;
+    smoothed = smoothed * (smoothed / rivals).pow(firmness).clamp(kKeptShare, 1);
   }
   // The floor keeps a first level's chance, which is what the others leave, clear of rounding.
   smoothed = smoothed.maximum(1e-11 * rows);

@@ -10,6 +10,7 @@
 #include "table/column_ranges.hpp"
 #include "table/column_warp.hpp"
 #include "table/knots.hpp"
+#include "table/relations.hpp"
 #include "table/version1.hpp"
 
 namespace ergon {
@@ -132,13 +133,18 @@ void fit_coordinates(std::vector<Codec>& codecs, const Tensor& x, const Preproce
   for (auto& codec : codecs) codec.warped = codec.warped && kind.warps && is_narrow;
   if (!kind.whitens) return;
   if (kind.warps && !is_version1) {
+    // Drawing out an edge would bend the line.
+    const auto is_on_a_line = is_narrow ? follows_another(x) : Tensor();
     each_coordinate(
-        codecs, x, Stage::plain, generator, [](Codec& codec, std::vector<double> values) {
+        codecs, x, Stage::plain, generator, [&](Codec& codec, std::vector<double> values) {
           // Subtraction leaves a residual's last bits uneven.
           if (const double scale = std::pow(10.0, codec.decimals); codec.is_residual())
             std::ranges::transform(values, values.begin(),
                                    [&](double value) { return std::round(value * scale) / scale; });
-          if (codec.jitter == 0) fit_knots(codec, tally(std::move(values)), codec.warped);
+          if (codec.jitter == 0)
+            fit_knots(
+                codec, tally(std::move(values)),
+                codec.warped && (codec.is_residual() || !is_on_a_line[codec.column].item<bool>()));
         });
   }
   each_coordinate(codecs, x, is_version1 ? Stage::plain : Stage::spread, generator,

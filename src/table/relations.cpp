@@ -12,7 +12,8 @@ constexpr std::int64_t kRegressedCells = 500000;
 constexpr std::int64_t kFewestValues = 10;
 constexpr std::int64_t kMostSearchedColumns = 64;
 constexpr std::size_t kFewValues = 12;
-constexpr double kFeeShare = 0.85;    // Of the rows, whose remainder is one of those few values.
+constexpr double kFeeShare = 0.85;  // Of the rows, whose remainder is one of those few values.
+constexpr double kTightCorrelation = 0.97;
 constexpr double kClearSaving = 1.5;  // Nats a row.
 // In standard deviations of the column: the largest residual that is only rounding, and the noise
 // that then gives the column a width of its own.
@@ -157,6 +158,21 @@ std::vector<Relation> find_totals(const Tensor& sample, const std::vector<Column
     found.push_back(relation);
   }
   return found;
+}
+
+Tensor follows_another(const Tensor& rows) {
+  const auto some = rows.slice(0, 0, kRegressedCells / rows.size(1) + kFewestValues);
+  const auto seen = (~some.isnan()).to(at::kDouble);
+  const auto x = (some - some.nanmean(0)).nan_to_num(0);
+  // Each pair's sums are over the rows that have both.
+  const auto counts = seen.t().mm(seen);
+  const auto sums = x.t().mm(seen);
+  const auto squares = x.square().t().mm(seen) - sums.square() / counts;
+  const auto correlations =
+      (x.t().mm(x) - sums * sums.t() / counts) / (squares * squares.t()).sqrt();
+  return ((correlations.abs() > kTightCorrelation) & (counts >= kFewestValues))
+      .fill_diagonal_(false)
+      .any(1);
 }
 
 std::vector<std::vector<std::int64_t>> find_one_hot_groups(const Tensor& x,

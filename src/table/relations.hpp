@@ -25,4 +25,7 @@ std::vector<std::vector<std::int64_t>> find_one_hot_groups(const Tensor& x,
 /// Gives sources and jitter to each plain coordinate that is a linear function of earlier ones.
 void find_collinear(const Tensor& sample, std::vector<Codec>& codecs);
 
+/// `[columns]`: whether each lies close to a straight line with some other.
+Tensor follows_another(const Tensor& rows);
+
 }  // namespace ergon

@@ -43,7 +43,13 @@ TEST(HardShapes, FewRowsShrinkTheCovariance) {
   const auto fresh = standard_rows(2000, 30, 1);
   EXPECT_NEAR(scalar(train(rows).model.log_prob(fresh).mean()),
               -15 * (1 + std::log(2 * std::numbers::pi)), 1.5);
-  EXPECT_NEAR(share(fit(rows, {.family = "gaussian"}).model.p_value(fresh) < 0.05), 0.05, 0.05);
+  // One table's share has a deviation of 0.03, since it rests on its three strangest rows.
+  double alarms = 0;
+  for (std::uint64_t seed = 2; seed < 22; ++seed)
+    alarms += share(fit(standard_rows(60, 30, seed), {.family = "gaussian"}).model.p_value(fresh) <
+                    0.05) /
+              20;
+  EXPECT_NEAR(alarms, 0.05, 0.02);
 }
 
 TEST(HardShapes, MoreColumnsThanRowsTrain) {

@@ -93,7 +93,7 @@ TEST_F(MixedTables, ImputeSaysWhenItGuesses) {
                              data, rows))
         .err;
   };
-  EXPECT_THAT(notices("line.csv", "far.csv"), HasSubstr("outside the data"));
+  EXPECT_THAT(notices("line.csv", "far.csv"), HasSubstr("outside the training data"));
   EXPECT_THAT(notices("apart.csv", "apart.csv"), HasSubstr("never occur together"));
 }
 
