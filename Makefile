@@ -46,6 +46,8 @@ ifdef DATA
 	$(PYTHON) bench/header.py "$(DATA)"/density/*.train.csv
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
 	$(PYTHON) bench/anomaly.py "$(DATA)/anomaly"
+	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
+	$(PYTHON) bench/effort.py "$(DATA)/adbench"
 	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")
 	$(PYTHON) bench/objectives.py "$(DATA)/density/magic"
 	build/bin/ergon train "$(DATA)/images/train400" -o build/prior.pt
