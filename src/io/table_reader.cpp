@@ -48,8 +48,8 @@ std::vector<std::string> RowReader::notices() const {
   }
   if (unseen_cells_ > 0 && unseen_ == Unseen::next_index)
     notices.push_back(fmt::format(
-        "{} cells have a level that training did not see, such as {}. Each counts as an anomaly.",
-        unseen_cells_, first_unseen_));
+        "{} cell{} a level that training did not see, such as {}. That counts as an anomaly.",
+        unseen_cells_, unseen_cells_ == 1 ? " has" : "s have", first_unseen_));
   if (unseen_cells_ > 0 && unseen_ == Unseen::missing)
     notices.push_back(
         fmt::format("{} cells have a level that training did not see. Such a feature is ignored, "

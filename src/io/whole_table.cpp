@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include <arrow/record_batch.h>
+#include <regex>
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "io/batches.hpp"
@@ -33,6 +34,15 @@ struct Candidate {
 
   /// As with numbers, a bad cell does not make dates text.
   [[nodiscard]] bool is_date() const { return dates > 10 * not_dates; }
+
+  /// Such as 09/03/2024 or 9.3.24 17:30.
+  [[nodiscard]] bool has_local_dates() const {
+    static const std::regex pattern(R"(\d\d?([/.-])\d\d?\1(\d\d){1,2}( [\d: APM]{1,12})?)");
+    return spellings && !spellings->all().empty() &&
+           std::ranges::all_of(spellings->all(), [](const std::string& cell) {
+             return std::regex_match(cell, pattern);
+           });
+  }
 
   void read_dates(const Source& source, const arrow::RecordBatch& batch) {
     if (not_dates > 1000 + dates) return;
@@ -230,13 +240,15 @@ class TableLoader {
                  ? "text or dates (train models them with `all_columns`)"
                  : "text or dates";
     if (options_->all_columns && column.kind == ColumnKinds::categorical &&
+        column.has_local_dates())
+      return "dates whose order of day and month is unknown (write them as 2024-03-09)";
+    if (options_->all_columns && column.kind == ColumnKinds::categorical &&
         column.level_count() > kManyLevels &&
         column.level_count() >
             static_cast<std::size_t>(std::ranges::count_if(
                 column.codes, [](auto code) { return code != Spellings::kMissing; })) /
                 2)
-      return "free text or identifiers, since few values repeat (a date must be written as "
-             "2024-03-09)";
+      return "free text or identifiers, since few values repeat";
     const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
                                 column.level_count() > kMostWholeLevels;
     // A category may be called store_id, and a table of counts may list its levels in order.

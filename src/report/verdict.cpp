@@ -211,8 +211,9 @@ std::vector<Finding> findings(const Summary& summary) {
       {"Chains", summary.chains.draws > 0 ? chains_line(summary.chains)
                                           : "not needed: the base has exact draws"},
       {"log Z", log_z_line(summary.log_z)}};
-  if (const auto line = checks_line(summary.checks); !line.empty())
-    lines.emplace_back("Checks", line);
+  if (const auto line = checks_line(summary.checks); !summary.checks.empty())
+    lines.emplace_back("Checks",
+                       line.empty() ? "there was no time to compare samples with rows" : line);
   // The conclusion has the worst warning, unless log Z is worse still.
   for (const auto& check : summary.checks | std::views::drop(summary.log_z.trusted ? 1 : 0)) {
     if (!check.warning.empty()) lines.emplace_back("Warning", check.warning);

@@ -22,7 +22,7 @@ void calibrate(TableModel& model, const Density& baseline, const PreparedData& d
                const Deadline& deadline, Generator& generator);
 
 /// Tests the finished model against its data, and lists the worst finding first. `rows` are in the
-/// file's order, and `draws` are the model's.
+/// file's order, or undefined if that means nothing, and `draws` are the model's.
 std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
                                 const PreparedData& data, const Tensor& draws,
                                 const Deadline& deadline);

@@ -167,6 +167,14 @@ Codec number_codec(const std::vector<double>& values, const ColumnSpec& column,
 }
 
 std::vector<Codec> date_codecs(const std::vector<double>& seconds, bool allows_levels) {
+  // Months and years have no weekly cycle, and no step in seconds.
+  const auto dates = tally(seconds);
+  const auto are_near = [](const Tally& a, const Tally& b) {
+    return b.value - a.value < 28 * Codec::kDay;
+  };
+  if (allows_levels && dates.size() > 1 && seconds.size() >= 3 * dates.size() &&
+      std::ranges::adjacent_find(dates, are_near) == dates.end())
+    return {{.type = Type::ordered, .levels = slots_for(dates, /*pools=*/true)}};
   std::vector<Codec> codecs;
   for (const auto& [divisor, period] : {std::pair(7 * Codec::kDay, 0.0),
                                         std::pair(Codec::kDay, 7.0), std::pair(0.0, Codec::kDay)}) {

@@ -78,6 +78,7 @@ std::pair<std::string_view, std::string> treatment_of(const Codec& codec,
               fmt::format("{:.6g}", fmt::join(values, " and "))};
     case Type::count:
     case Type::rounded:
+      if (columns[codec.column].is_continuous) return {};
       return {codec.decimals == 0 ? "Integers" : "Rounded", fmt::format("step {:.3g}", codec.step)};
     case Type::bounded:
       return {"Bounded (`bounds` changes that)", range_of(codec)};

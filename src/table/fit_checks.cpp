@@ -125,12 +125,13 @@ Finding check_neighbours(const TableModel& model, const Tensor& rows) {
   const auto columns = leading_columns(model, correlations, kStrongDependence);
   return judge(
       {.name = "neighbours", .value = scalar(correlations.max()), .columns = columns},
-      1 / std::sqrt(x.size(1)), kStrongDependence, 1,
-      fmt::format("Each row resembles the one before it (correlation {:.2f}, in {}), but the model "
-                  "takes rows as independent. If the file is a log, its likelihood is flattered "
-                  "and later rows will raise false alarms: train on a span that covers every "
-                  "state, and test on a later one. If the file is only sorted, ignore this.",
-                  scalar(correlations.max()), list_names(columns)));
+      1 / std::sqrt(x.size(1)), kStrongDependence, 1.5,
+      fmt::format(
+          "Each row resembles the one before it (correlation {:.2f}, in {}). That is "
+          "harmless if the file is only sorted. If it is a log, expect false alarms on later "
+          "rows: train on a span that covers every state, and test on a later one.",
+
+          scalar(correlations.max()), list_names(columns)));
 }
 
 }  // namespace
@@ -138,7 +139,8 @@ Finding check_neighbours(const TableModel& model, const Tensor& rows) {
 std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
                                 const PreparedData& data, const Tensor& draws,
                                 const Deadline& deadline) {
-  std::vector findings{check_duplicates(data.duplicates), check_neighbours(model, rows)};
+  std::vector findings{check_duplicates(data.duplicates)};
+  if (rows.defined()) findings.push_back(check_neighbours(model, rows));
   const auto held_out = without_last_digits(model.held_out_rows);
   const auto drawn = without_last_digits(draws);
   if (!deadline.has_passed()) findings.push_back(check_discrimination(model, held_out, drawn));

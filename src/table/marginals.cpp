@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "table/given_totals.hpp"
 #include "table/imputation.hpp"
 #include "table/model.hpp"
 
@@ -15,6 +16,7 @@ constexpr std::int64_t kEnergyDraws = 256;
 constexpr std::int64_t kImputationDraws = 1024;
 constexpr std::int64_t kScoreDraws = 64;
 constexpr std::int64_t kRankingDraws = 8;
+constexpr std::int64_t kFewestDrawsForTotal = 64;  // Many leave the last term no valid value.
 
 constexpr std::int64_t kBlockValues = 1 << 19;
 
@@ -30,20 +32,13 @@ Tensor in_blocks(const Tensor& x, std::int64_t draws, const Work& work) {
   return at::cat(blocks);
 }
 
-/// Whether some row has a total, but not all of its terms.
-bool constrains(const Codec& codec, const Tensor& x) {
-  return codec.is_residual() && (x.index_select(1, at::tensor(codec.sources)).isnan().any(1) &
-                                 ~x.select(1, codec.column).isnan())
-                                    .any()
-                                    .item<bool>();
-}
-
 }  // namespace
 
 Marginals::Marginals(const TableModel& model)
     : model_(&model),
       target_(make_target(*model.potential)),
       completer_(*model.proposal, model.schema->whitening(), at::kDouble),
+      conditional_(model.proposal->conditional(model.schema->whitening())),
       calibrations_([this](const Tensor& hidden) {
         return estimate_energy(model_->held_out_rows.masked_fill(hidden, NAN), kRankingDraws);
       }) {}
@@ -51,34 +46,43 @@ Marginals::Marginals(const TableModel& model)
 Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const {
   const auto& schema = *model_->schema;
   const auto draws = noise.uniforms.size(1);
-  const auto completions = completer_.propose(schema.x_to_y(x).y, noise);
+  const auto [y, offsets] = schema.x_to_y(x);
+  const auto completions = completer_.propose(y, noise);
   auto generator = seeded_generator(0);
   const auto lots = schema.draw_lots(draws, generator);
   const auto rows =
       schema
           .y_to_x(completions.y.flatten(0, 1), lots.defined() ? lots.repeat({x.size(0), 1}) : lots)
           .unflatten(0, {-1, draws});
-  auto log_weights = completions.log_weights(*target_);
-  // A total says nothing in y while a term is missing. So draws count by how nearly they add up.
-  for (const auto& codec : schema.codecs()) {
-    if (!constrains(codec, x)) continue;
-    const auto totals = rows.select(2, codec.column);
-    const auto gaps = (totals - x.select(1, codec.column).unsqueeze(1)).abs().nan_to_num(0);
-    log_weights = log_weights -
-                  gaps / (std::get<0>(gaps.kthvalue(1 + draws / 100, 1, /*keepdim=*/true)) + 1e-9);
+  auto log_weights = completions.log_weights(*target_) - offsets.unsqueeze(1);
+  auto whole = at::where(x.isnan().unsqueeze(1), rows, x.unsqueeze(1));
+  if (const auto open = has_open_total(schema, x).nonzero().flatten(); open.numel() > 0) {
+    const auto met = meet_totals(schema, *target_, *conditional_, x.index_select(0, open),
+                                 rows.index_select(0, open));
+    whole.index_copy_(0, open, met.rows);
+    log_weights.index_copy_(0, open, met.log_weights);
   }
-  return {.rows = at::where(x.isnan().unsqueeze(1), rows, x.unsqueeze(1)),
+  return {.rows = whole,
           .weights = log_weights.softmax(1),
-          .z = completions.z};
+          .z = completions.z,
+          .energies = -log_weights.logsumexp(1)};
 }
 
 Tensor Marginals::estimate_energy(const Tensor& x, std::int64_t draws) const {
   const auto& schema = *model_->schema;
   const auto noise = DrawNoise::shared(draws, schema.layout().width());
-  return in_blocks(x, draws, [&](const Tensor& block) {
+  auto energies = in_blocks(x, draws, [&](const Tensor& block) {
     const auto [y, offsets] = schema.x_to_y(block);
     return offsets - completer_.propose(y, noise).log_weights(*target_).logsumexp(1);
   });
+  const auto open = has_open_total(schema, x).nonzero().flatten();
+  if (open.numel() == 0) return energies;
+  const auto more =
+      DrawNoise::shared(std::max(draws, kFewestDrawsForTotal), schema.layout().width());
+  return energies.index_copy(
+      0, open, in_blocks(x.index_select(0, open), more.uniforms.size(1), [&](const Tensor& block) {
+        return draw(block, more).energies;
+      }));
 }
 
 Tensor Marginals::energy(const Tensor& x) const {
@@ -155,8 +159,7 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
       std::clamp<std::int64_t>(std::lround(2 * kPilotDraws / effective), 4, 256);
   if (count == 0) return x.slice(0, 0, 0);
   // Chains would lose a given total, so those draws are resampled from fresh pilots.
-  if (std::ranges::any_of(schema.codecs(),
-                          [&](const Codec& codec) { return constrains(codec, x); })) {
+  if (has_open_total(schema, x).item<bool>()) {
     auto blocks = x.expand({count, -1}).split(std::llround(effective));
     for (auto& block : blocks) {
       const auto fresh = draw_pilot();

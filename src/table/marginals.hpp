@@ -37,6 +37,7 @@ class Marginals {
     Tensor rows;     ///< `[N, S, columns]`, with the observed cells as they are.
     Tensor weights;  ///< `[N, S]`, summing to 1 over each row.
     Tensor z;
+    Tensor energies;  ///< `[N]`, of the observed cells.
   };
 
   [[nodiscard]] Drawn draw(const Tensor& x, const DrawNoise& noise) const;
@@ -46,6 +47,7 @@ class Marginals {
   const TableModel* model_;
   std::unique_ptr<Target> target_;
   Completer completer_;
+  std::unique_ptr<Conditional> conditional_;
   Calibrations calibrations_;
 };
 

@@ -207,9 +207,14 @@ void note_float32(const Tensor& x, const std::vector<ColumnSpec>& columns,
 void note_gaps(const Tensor& x, const std::vector<ColumnSpec>& columns, PreparedData& data) {
   const auto count = incomplete_rows(x).numel();
   if (count == 0) return;
-  data.notices.push_back(
-      fmt::format("{} of {} rows have missing cells, which training samples.", count, x.size(0)));
   const auto gappy = x.isnan().any(0).nonzero().flatten();
+  std::vector<std::string> names;
+  for (const auto j : values_of<std::int64_t>(gappy)) names.push_back(columns[j].name);
+  data.notices.push_back(
+      fmt::format("{} of {} rows have missing cells, which training samples: empty, or a mark such "
+                  "as NA, in {}.",
+                  count, x.size(0), list_names(names)));
+
   const auto observed = (~x.index_select(1, gappy).isnan()).to(at::kFloat);
   for (const auto& pair :
        (observed.t().mm(observed) == 0).triu(1).nonzero().slice(0, 0, 1000).unbind())

@@ -95,15 +95,14 @@ Tensor Schema::on_heaps(const Tensor& levels) const {
              .slice(1, 0, layout_.continuous) > 0;
 }
 
-Schema::Encoded Schema::x_to_y(const Tensor& x, const Tensor& uniforms) const {
-  const auto parts = parts_of(x);
+Schema::Encoded Schema::parts_to_y(const Tensor& parts, const Tensor& uniforms) const {
   const auto candidates = parts.index_select(1, table("level_parts"));
   const auto is_level = (candidates >= table("level_lows")) & (candidates < table("level_highs"));
   const auto level_costs =
       table("level_costs") + penalty((candidates - table("level_values")).abs(),
                                      table("level_tolerances"), table("level_novelties"),
                                      table("level_units"));
-  const auto levels = is_level.type_as(x);
+  const auto levels = is_level.type_as(parts);
   const auto indicators =
       added_at(levels, table("level_places"), layout_.indicators() + std::ssize(codecs_))
           .slice(1, 0, layout_.indicators()) +
@@ -138,7 +137,7 @@ Schema::Encoded Schema::x_to_y(const Tensor& x, const Tensor& uniforms) const {
   auto offsets = costs.nansum(1) + at::where(is_level, level_costs, 0.0).sum(1) - log_determinant_;
   if (exclusions_.size(1) > 0) {
     const auto has = indicators.nan_to_num(2).mm(exclusions_.slice(0, 0, -1)) == exclusions_[-1];
-    offsets = offsets + kExcludedEnergy * has.unflatten(1, {-1, 2}).all(2).type_as(x).sum(1);
+    offsets = offsets + kExcludedEnergy * has.unflatten(1, {-1, 2}).all(2).type_as(parts).sum(1);
   }
   return {.y = at::cat({coordinates, indicators}, 1), .offsets = offsets};
 }

@@ -45,7 +45,10 @@ class Schema final : public torch::nn::Module {
 
   /// `uniforms` is `[N or 1, coordinates]`. Without them, a value goes to the middle of its step,
   /// and the coordinate of a heap is missing.
-  [[nodiscard]] Encoded x_to_y(const Tensor& x, const Tensor& uniforms = {}) const;
+  [[nodiscard]] Encoded parts_to_y(const Tensor& parts, const Tensor& uniforms = {}) const;
+  [[nodiscard]] Encoded x_to_y(const Tensor& x, const Tensor& uniforms = {}) const {
+    return parts_to_y(parts_of(x), uniforms);
+  }
 
   /// Valid cells. `lots` are `[N, codecs]` uniforms that choose among pooled levels. Unless it
   /// `snaps`, values keep off their step, and so have a gradient.

@@ -209,7 +209,9 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
   }
   const auto chains =
       trains ? train_potential(run, options, plan, data, *model, *base, *sampler) : Tensor();
-  finish(run, rows, given.no_rows, options, data, *model, *base, *sampler, chains);
+  // A table of counts is sorted by nature.
+  finish(run, given.weights.empty() ? rows : Tensor(), given.no_rows, options, data, *model, *base,
+         *sampler, chains);
   return {.model = Model(model), .summary = summary};
 }
 

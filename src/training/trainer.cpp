@@ -14,6 +14,7 @@ constexpr double kOverfittingFall = 0.1;  // Nats a row, while the training rows
 
 /// Diagnostics, log Z and saving take about as long as this many updates.
 constexpr double kFinishingSteps = 300;
+constexpr double kFinishingShare = 0.05;  // Of the time, besides those steps.
 
 }  // namespace
 
@@ -157,10 +158,11 @@ void Trainer::plan_for_deadline() {
   const double left = settings_.ranks.first(settings_.deadline.seconds_left());
   // The first updates are slow, and say little about the pace.
   if (++timed_steps_ < 10 && left > 0) return;
-  const double pace =
-      settings_.ranks.first(Deadline::now() - started_) / static_cast<double>(timed_steps_);
+  const double spent = settings_.ranks.first(Deadline::now() - started_);
+  const double pace = spent / static_cast<double>(timed_steps_);
+  const double spare = left - kFinishingShare * (spent + left);
   settings_.schedule.end_by(step_ +
-                            std::llround(std::clamp(left / pace - kFinishingSteps, 0.0, 1e15)));
+                            std::llround(std::clamp(spare / pace - kFinishingSteps, 0.0, 1e15)));
 }
 
 void Trainer::Best::serialise(const std::string& name, Serialiser& state) {

@@ -70,6 +70,7 @@ class ManualTest(unittest.TestCase):
             Freq=choice(1, 2, 3),
         )
         table("songs.csv", tempo=x, **{name: choice(0, 1) for name in ("calm", "happy", "sad")})
+        table("rides.csv", fare=np.round(9 + x, 1), payment=choice("card", "cash"))
         table("tiles.csv", shade=x, **{name: choice(0, 1) for name in "abcdef"})
         (cls.folder / "clinic.bif").write_text(BIF)
         (cls.folder / "chunk.tpl").write_text("U0:%x[0,0]\nB\n")

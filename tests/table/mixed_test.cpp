@@ -127,6 +127,45 @@ TEST(MixedTable, KeepsATotalAndNoticesLevelsThatExcludeEachOther) {
       15);
 }
 
+TEST(MixedTable, AGivenTotalIsSolvedForAsEnumerationDoes) {
+  const auto a = (30 + 6 * normals(4000, 0)).round();
+  const auto b = (a / 2 + 5 * normals(4000, 1) + 10).round();
+  const auto fee = 3 * (uniforms(4000, 2) < 0.3);
+  const auto [model, summary] = train(table_of({a, b, a + b + fee}), {.steps = 50});
+  ASSERT_THAT(summary.notices, Contains(HasSubstr("Sums or differences")));
+  const auto terms = at::cartesian_prod({at::arange(5, 56, at::kDouble), at::tensor({0.0, 3.0})});
+  const auto ways =
+      table_of({terms.select(1, 0), 60 - terms.sum(1), at::full({terms.size(0)}, 60)});
+  const auto joint = model.log_prob(ways).exp();
+  const auto given = row_of({NAN, NAN, 60});
+  // The fee's density is its probability over its gap of 3.
+  EXPECT_NEAR(scalar(model.log_prob(given)), scalar((3 * joint.sum()).log()), 0.15);
+  EXPECT_TRUE(near(shares_of(ways, model.sample(5000, given[0])), joint / joint.sum(), 0.015));
+  EXPECT_LT(scalar(model.p_value(row_of({NAN, 25, 999}))), 0.01);
+  EXPECT_THAT(refusal([&] { std::ignore = model.sample(1, row_of({NAN, NAN, 999})[0]); }),
+              HasSubstr("too far"));
+}
+
+TEST(MixedTable, AnEndGivesItsStart) {
+  const auto start = 1704067200 + (3e6 * uniforms(2000, 0)).round();
+  const auto model = train(table_of({start, start + (600 + 60 * normals(2000, 1)).round()}),
+                           {.steps = 20, .dates = {"x1", "x2"}})
+                         .model;
+  const double end = 1704067200 + 1e6;
+  const auto durations = end - model.sample(1000, row_of({NAN, end})[0]).select(1, 0);
+  EXPECT_NEAR(scalar(durations.mean()), 600, 15);
+  EXPECT_NEAR(scalar(durations.std()), 60, 10);
+  EXPECT_LT(scalar(model.p_value(row_of({NAN, end - 5e8}))), 0.01);
+}
+
+TEST(MixedTable, MonthsStayMonths) {
+  const auto firsts = 1704067200 + 86400 * at::tensor({0.0, 31.0, 60.0, 91.0});
+  const auto months = firsts.index_select(0, (4 * uniforms(500, 0)).to(at::kLong));
+  const auto model =
+      train(table_of({months, normals(500, 1)}), {.steps = 0, .dates = {"x1"}}).model;
+  EXPECT_EQ(share(at::isin(model.sample(500).select(1, 0), firsts)), 1);
+}
+
 TEST(MixedTable, DatesKeepTheirWeekAndDay) {
   constexpr double kMonday = 1704067200;
   const auto day = 7 * (uniforms(3000, 0) * 50).floor() + (uniforms(3000, 1) * 5).floor();

@@ -51,6 +51,16 @@ TEST_F(MixedTables, SeveralFilesTrainSampleAndImputeByName) {
   EXPECT_EQ(shell("ergon report m.pt -o r.html").status, 0);
 }
 
+TEST_F(MixedTables, AmbiguousDatesAreLeftOutWithTheCause) {
+  std::string text = "day,x\n";
+  for (int i = 0; const double x : to_vector(normals(100, 0)))
+    text += fmt::format("03/{:02}/2024,{}\n", 1 + i++ % 9, x);
+  folder.write("us.csv", text);
+  const auto run = shell("ergon train us.csv --all-columns -o m.pt --steps 0 --json");
+  EXPECT_THAT(run.err, HasSubstr("write them as 2024-03-09"));
+  EXPECT_THAT(run.json()["columns"], ElementsAre("x"));
+}
+
 TEST_F(MixedTables, NoRowsStoresNone) {
   const auto run = shell("ergon train a.csv -o m.pt --steps 40 --no-rows");
   EXPECT_THAT(run.err, HasSubstr("holds no rows"));
