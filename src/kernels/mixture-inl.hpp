@@ -211,12 +211,13 @@ class TileDraws {
  private:
   void draw_levels(std::size_t component, std::size_t chain) {
     const float* chance = mixture_->chances.data() + component * (width_ - dimension_);
-    float* indicator = &rows_[chain * width_ + dimension_];
+    auto place = chain * width_ + dimension_;
     for (std::size_t g = 0; g < mixture_->groups.size(); ++g) {
       float left = lots_[g][chain];
       for (std::size_t i = 0; i < mixture_->groups[g]; ++i, left -= *chance++)
-        *indicator++ = left > 0 && left <= *chance ? 1 : 0;
-    }
+        rows_[place++] = left > 0 && left <= *chance ? 1 : 0;
+
+}
   }
 
   const PackedMixture* mixture_;

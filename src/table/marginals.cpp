@@ -24,15 +24,15 @@ constexpr std::int64_t kPilotDraws = 1 << 14;
 constexpr double kFurthestGiven = 5;  // Nats past the strangest held-out row.
 constexpr double kFewestEffectiveDraws = 10;
 
-/// Applies `work` to blocks of rows that are small enough to hold with `draws` completions each.
-template <class Work>
-Tensor in_blocks(const Tensor& x, std::int64_t draws, const Work& work) {
-  auto blocks = x.split(std::max<std::int64_t>(1, kBlockValues / (draws * x.size(1))));
+}  // namespace
+
+Tensor Marginals::in_blocks(const Tensor& x, std::int64_t draws,
+                            const std::function<Tensor(const Tensor&)>& work) const {
+  const auto width = std::max(x.size(1), 2 * model_->schema->tables().at("level_values").numel());
+  auto blocks = x.split(std::max<std::int64_t>(1, kBlockValues / (draws * width)));
   for (auto& block : blocks) block = work(block);
   return at::cat(blocks);
 }
-
-}  // namespace
 
 Marginals::Marginals(const TableModel& model)
     : model_(&model),

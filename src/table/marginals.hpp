@@ -40,6 +40,10 @@ class Marginals {
     Tensor energies;  ///< `[N]`, of the observed cells.
   };
 
+  /// Applies `work` to blocks of rows that are small enough to hold with `draws` completions each.
+  Tensor in_blocks(const Tensor& x, std::int64_t draws,
+                   const std::function<Tensor(const Tensor&)>& work) const;
+
   [[nodiscard]] Drawn draw(const Tensor& x, const DrawNoise& noise) const;
 
   [[nodiscard]] Tensor estimate_energy(const Tensor& x, std::int64_t draws) const;
