@@ -4,7 +4,7 @@ namespace ergon {
 namespace {
 
 // It is small, since an average of fits smooths too.
-constexpr double kPriorRows = 0.03;
+constexpr double kPriorRows = 0.1;
 // How often two levels that exclude each other would be together, if they were independent.
 constexpr double kExpectedRows = 30;
 constexpr double kExpectedShare = 0.05;

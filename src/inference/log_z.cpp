@@ -14,7 +14,7 @@ constexpr std::int64_t kImportanceDraws = 1 << 15;
 constexpr double kFineError = 0.003;  // Above this, four times the draws are worth their time.
 constexpr std::int64_t kAnnealedChains = 1024;
 constexpr std::int64_t kBridgeDraws = 8192;
-constexpr double kWide = 24;  // Columns.
+constexpr std::int64_t kWide = 24;  // Columns.
 constexpr double kTrustedError = 0.1;
 constexpr double kTrustedMissedMass = 0.5;  // Several times the bridge estimate's own noise.
 
@@ -122,10 +122,11 @@ LogZ judge_log_z(const Estimate& estimate, const std::string& method, double che
 LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chains,
                     Generator& generator, const Deadline& deadline) {
   const double start = Deadline::now();
+  const auto fewest = kBridgeDraws / (deadline.has_passed() && chains.size(1) > 2 * kWide ? 4 : 1);
   const double bridge =
-      bridge_sampling(log_weights(target, proposal, proposal.draw(kBridgeDraws, generator)),
+      bridge_sampling(log_weights(target, proposal, proposal.draw(fewest, generator)),
                       log_weights(target, proposal, chains));
-  const auto draws = deadline.has_passed() ? kBridgeDraws : kImportanceDraws;
+  const auto draws = deadline.has_passed() ? fewest : kImportanceDraws;
   auto estimate = importance_sampling(target, proposal, draws, generator);
   std::string method = "importance sampling";
   // A temperature costs about ten energies for each chain.
@@ -147,15 +148,20 @@ LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chain
   }
   // Among many columns the long run would take several times as long as training did.
   const auto width = static_cast<double>(chains.size(1));
-  for (const double wanted : {128.0, std::max(256.0, 1024 * std::min(1.0, kWide / width))}) {
+  for (const double wanted :
+       {128.0, std::max(256.0, 1024 * std::min(1.0, static_cast<double>(kWide) / width))}) {
     const double good_enough = wanted > 128 && width > kWide ? kTrustedError : kWantedLogZError;
     const auto temperatures =
         std::llround(std::min(wanted, deadline.seconds_left() / seconds_a_temperature));
     if ((estimate.error <= good_enough && !misses_mass()) || temperatures < 16 ||
         deadline.has_passed())
       break;
-    const auto annealed = annealed_importance_sampling(target, proposal, kAnnealedChains,
-                                                       temperatures, generator, deadline);
+    const bool is_hopeless = wanted > 128 && width > kWide &&
+                             estimate.error * std::sqrt(128 / wanted) > 1.5 * kTrustedError;
+    if (is_hopeless) break;
+    const auto annealed = annealed_importance_sampling(
+        target, proposal, kAnnealedChains / (proposal.layout().continuous > 4 * kWide ? 4 : 1),
+        temperatures, generator, deadline);
     if (annealed.error < estimate.error || misses_mass()) {
       estimate = annealed;
       method = "annealed importance sampling";

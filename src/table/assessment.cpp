@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::int64_t kDiagnosticChains = 32;
 constexpr std::int64_t kPoolSize = 1024;
+constexpr std::int64_t kWideRow = 48;  // Past this, a full pool would hold up a run that must stop.
 constexpr std::int64_t kPoolTransitions = 20;
 constexpr std::int64_t kStoredRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
@@ -52,9 +53,10 @@ void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
 
   // An overfitted potential hides mass at the training rows, and a diverged one where its chains
   // went. Starting from both lets the pool find either.
-  ChainState pool{.position = at::cat({chains.slice(0, 0, kPoolSize / 2),
-                                       no_rows ? model.proposal->draw(kPoolSize / 2, generator)
-                                               : random_rows(rows, kPoolSize / 2, generator)})};
+  const auto half = kPoolSize / (deadline.has_passed() && rows.size(1) > kWideRow ? 8 : 2);
+  ChainState pool{.position = at::cat(
+                      {chains.slice(0, 0, half), no_rows ? model.proposal->draw(half, generator)
+                                                         : random_rows(rows, half, generator)})};
   model.drawing.step_size = std::min(sampler.tuning().step_size, 1.0);
   const auto drawing = model.make_sampler_for_draws();
   StepInfo info;

@@ -15,6 +15,7 @@ constexpr std::int64_t kMostWideEntries = 1 << 19;  // In all of the covariances
 constexpr std::int64_t kWidest = 256;
 constexpr std::int64_t kFewestRowsEach = 20;
 constexpr std::int64_t kMostComponents = 512;
+constexpr std::int64_t kMostLevelWeights = 1 << 17;
 constexpr double kLargeGain = 0.08;        // Nats a column, from the last doubling.
 constexpr double kWorthwhileGain = 0.001;  // Nats a row.
 constexpr double kBroadVariance = 9;
@@ -43,8 +44,8 @@ class BaseFit {
     // Each fit is noisy, and an average of several is far better than any. Every Langevin step
     // pays for every component, so wide tables get fewer.
     const auto most_components =
-        std::max(2 * size_ * (size_ > usual_size() ? 1 : 0),
-                 std::clamp<std::int64_t>(1280 / cost(), 32, kMostComponents));
+        std::max(size_ > usual_size() ? 2 * size_ : 0, affordable_components());
+
     while (size_ > 1 && members_ < kMostMembers && size_of(best_) + size_ / 2 <= most_components &&
            may_fit()) {
       const auto member = fit(std::min(size_, most_components - size_of(best_)), best_);
@@ -59,6 +60,14 @@ class BaseFit {
     return std::max<std::int64_t>(
         1, std::llround(
                std::sqrt(layout_.continuous * layout_.continuous + layout_.indicators() / 8)));
+  }
+
+  /// Levels alone take no Langevin steps, and gain most from a large average.
+  [[nodiscard]] std::int64_t affordable_components() const {
+    if (layout_.continuous == 0)
+      return std::clamp<std::int64_t>(kMostLevelWeights / layout_.indicators(), 32,
+                                      4 * kMostComponents);
+    return std::clamp<std::int64_t>(1280 / cost(), 32, kMostComponents);
   }
 
   /// The network can add the detail that a base lacks, but cannot undo what it has memorised.
