@@ -54,6 +54,16 @@ double integrate(const Target& target, std::int64_t dimension, std::int64_t poin
   return scalar((log_volumes.sum(1) - target.energy(axes.sinh().to(at::kFloat))).logsumexp(0));
 }
 
+std::optional<Estimate> better_quadrature(const Target& target, const Layout& layout,
+                                          const Estimate& sampled) {
+  if (layout.width() > 2 || layout.has_levels()) return std::nullopt;
+  // A grid can step over a narrow peak, and then falls short of the sampled estimate.
+  const auto grid = quadrature(target, layout.width());
+  const double margin = 4 * (sampled.error + grid.error);
+  if (grid.value > sampled.value + (grid.error < sampled.error ? -margin : margin)) return grid;
+  return std::nullopt;
+}
+
 }  // namespace
 
 Estimate importance_sampling(const Target& target, const Density& proposal, std::int64_t draws,
@@ -137,31 +147,27 @@ LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chain
     estimate = importance_sampling(target, proposal, 4 * kImportanceDraws, generator);
   const auto misses_mass = [&] { return !(bridge - estimate.value < kTrustedMissedMass); };
 
-  if (chains.size(1) <= 2 && !proposal.layout().has_levels()) {
-    // A grid can step over a narrow peak, and then falls short of the sampled estimate.
-    const auto grid = quadrature(target, chains.size(1));
-    const double margin = 4 * (estimate.error + grid.error);
-    if (grid.value > estimate.value + (grid.error < estimate.error ? -margin : margin)) {
-      estimate = grid;
-      method = "quadrature";
-    }
+  if (const auto grid = better_quadrature(target, proposal.layout(), estimate)) {
+    estimate = *grid;
+    method = "quadrature";
   }
+
   // Among many columns the long run would take several times as long as training did.
-  const auto width = static_cast<double>(chains.size(1));
-  for (const double wanted :
-       {128.0, std::max(256.0, 1024 * std::min(1.0, static_cast<double>(kWide) / width))}) {
-    const double good_enough = wanted > 128 && width > kWide ? kTrustedError : kWantedLogZError;
+  const bool is_wide = chains.size(1) > kWide;
+  const auto annealed_chains = kAnnealedChains / (proposal.layout().continuous > 4 * kWide ? 4 : 1);
+  const double longest =
+      std::clamp(1024.0 * kWide / static_cast<double>(chains.size(1)), 256.0, 1024.0);
+  for (const double wanted : {128.0, longest}) {
     const auto temperatures =
         std::llround(std::min(wanted, deadline.seconds_left() / seconds_a_temperature));
-    if ((estimate.error <= good_enough && !misses_mass()) || temperatures < 16 ||
-        deadline.has_passed())
-      break;
-    const bool is_hopeless = wanted > 128 && width > kWide &&
-                             estimate.error * std::sqrt(128 / wanted) > 1.5 * kTrustedError;
-    if (is_hopeless) break;
-    const auto annealed = annealed_importance_sampling(
-        target, proposal, kAnnealedChains / (proposal.layout().continuous > 4 * kWide ? 4 : 1),
-        temperatures, generator, deadline);
+    const bool is_costly = is_wide && wanted > 128;
+    const bool is_done =
+        estimate.error <= (is_costly ? kTrustedError : kWantedLogZError) && !misses_mass();
+    const bool is_hopeless =
+        is_costly && estimate.error * std::sqrt(128 / wanted) > 1.5 * kTrustedError;
+    if (is_done || is_hopeless || temperatures < 16 || deadline.has_passed()) break;
+    const auto annealed = annealed_importance_sampling(target, proposal, annealed_chains,
+                                                       temperatures, generator, deadline);
     if (annealed.error < estimate.error || misses_mass()) {
       estimate = annealed;
       method = "annealed importance sampling";

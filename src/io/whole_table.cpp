@@ -37,7 +37,8 @@ struct Candidate {
 
   /// Such as 09/03/2024 or 9.3.24 17:30.
   [[nodiscard]] bool has_local_dates() const {
-    static const std::regex pattern(R"(\d\d?([/.-])\d\d?\1(\d\d){1,2}( [\d: APM]{1,12})?)");
+    static const std::regex pattern(
+        R"((\d\d?([/.-])\d\d?\2(\d\d){1,2}|\d{4}/\d\d?/\d\d?)( [\d: APM]{1,12})?)");
     return spellings && !spellings->all().empty() &&
            std::ranges::all_of(spellings->all(), [](const std::string& cell) {
              return std::regex_match(cell, pattern);
@@ -241,14 +242,15 @@ class TableLoader {
                  : "text or dates";
     if (options_->all_columns && column.kind == ColumnKinds::categorical &&
         column.has_local_dates())
-      return "dates whose order of day and month is unknown (write them as 2024-03-09)";
+      return "dates in a local form (write them as 2024-03-09)";
     if (options_->all_columns && column.kind == ColumnKinds::categorical &&
         column.level_count() > kManyLevels &&
         column.level_count() >
             static_cast<std::size_t>(std::ranges::count_if(
                 column.codes, [](auto code) { return code != Spellings::kMissing; })) /
                 2)
-      return "free text or identifiers, since few values repeat";
+      return "values that seldom repeat: free text, identifiers, or dates not written as "
+             "2024-03-09";
     const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
                                 column.level_count() > kMostWholeLevels;
     // A category may be called store_id, and a table of counts may list its levels in order.

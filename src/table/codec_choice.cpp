@@ -194,12 +194,12 @@ std::vector<Codec> date_codecs(const std::vector<double>& seconds, bool allows_l
   return codecs;
 }
 
-Codec residual_codec(const Tensor& sample, const Relation& relation, bool allows_levels) {
+Codec residual_codec(const Tensor& sample, const Relation& relation) {
   auto remainders =
       sample.select(1, relation.column) -
       sample.index_select(1, at::tensor(relation.sources)).mv(at::tensor(relation.coefficients));
   remainders = remainders.masked_select(~remainders.isnan()).round(relation.decimals) + 0.0;
-  auto codec = number_codec(to_vector(remainders), {}, allows_levels);
+  auto codec = number_codec(to_vector(remainders), {}, /*allows_levels=*/true);
   codec.sources = relation.sources;
   codec.coefficients = relation.coefficients;
   codec.decimals = relation.decimals;
@@ -218,6 +218,24 @@ std::vector<Codec> one_hot_codecs(const std::vector<std::int64_t>& group) {
                       .levels = {{.value = 0}, {.value = 1, .slot = 1}},
                       .joins_previous = column != group[1]});
   return codecs;
+}
+
+using CodecsByColumn = std::vector<std::optional<std::vector<Codec>>>;
+
+/// For the columns that follow from others. A one-hot group's all stand under its first column.
+CodecsByColumn related_codecs(const Tensor& sample, const std::vector<ColumnSpec>& columns) {
+  CodecsByColumn chosen(columns.size());
+  for (const auto& group : find_one_hot_groups(sample, columns)) {
+    for (const auto j : group) chosen[j].emplace();
+    chosen[group[0]] = one_hot_codecs(group);
+  }
+  for (const auto& relation : find_totals(sample, columns)) {
+    const auto is_taken = [&](std::int64_t j) { return chosen[j].has_value(); };
+    if (is_taken(relation.column) || std::ranges::any_of(relation.sources, is_taken)) continue;
+    chosen[relation.column].emplace(1, residual_codec(sample, relation))[0].column =
+        relation.column;
+  }
+  return chosen;
 }
 
 void check_column(const Tensor& cells, const ColumnSpec& column, bool allows_levels) {
@@ -265,21 +283,8 @@ std::vector<Codec> choose_codecs(const Tensor& x, const std::vector<ColumnSpec>&
   const auto sample = sample_of(x, generator);
   for (std::int64_t j = 0; j < x.size(1); ++j)
     check_column(x.select(1, j), columns[j], allows_levels);
-  // Each column's codecs. A one-hot group's all stand under its first column.
-  std::vector<std::optional<std::vector<Codec>>> chosen(columns.size());
-  if (allows_levels) {
-    for (const auto& group : find_one_hot_groups(sample, columns)) {
-      for (const auto j : group) chosen[j].emplace();
-      chosen[group[0]] = one_hot_codecs(group);
-    }
-    for (const auto& relation : find_totals(sample, columns)) {
-      const auto is_taken = [&](std::int64_t j) { return chosen[j].has_value(); };
-      if (is_taken(relation.column) || std::ranges::any_of(relation.sources, is_taken)) continue;
-      chosen[relation.column]
-          .emplace(1, residual_codec(sample, relation, allows_levels))[0]
-          .column = relation.column;
-    }
-  }
+  const auto chosen =
+      allows_levels ? related_codecs(sample, columns) : CodecsByColumn(columns.size());
   std::vector<Codec> codecs;
   for (std::int64_t j = 0; j < x.size(1); ++j) {
     const auto& column = columns[j];

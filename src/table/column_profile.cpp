@@ -54,6 +54,34 @@ double deviation(const std::vector<double>& sorted) {
   return std::sqrt(squares / count);
 }
 
+bool fits_grid(const std::vector<Tally>& tallies, double rows, double step, double origin,
+               double slack) {
+  double on_grid = 0;
+  double distinct = 0;
+  for (const auto& [value, count] : tallies) {
+    if (std::abs(std::remainder((value - origin) / step, 1.0)) > slack) continue;
+    on_grid += count;
+    ++distinct;
+  }
+  return on_grid >= 0.95 * rows && distinct > 0.5 * static_cast<double>(tallies.size());
+}
+
+/// The coarsest of the steps that people round to.
+Grid decimal_grid(const std::vector<Tally>& tallies, double rows, std::int64_t decimals) {
+  const double range = tallies.back().value - tallies.front().value;
+  Grid grid;
+  for (auto power = decimals; decimals >= 0 && std::pow(10.0, -power) <= range; --power) {
+    for (const double digits : {1.0, 2.0, 2.5, 5.0}) {
+      const double step =
+          power > 0 ? digits / std::pow(10.0, power) : digits * std::pow(10.0, -power);
+      if (step <= range && fits_grid(tallies, rows, step, 0, 1e-3) &&
+          (digits != 2.5 || power < decimals))
+        grid = {.step = step, .is_exact = true};
+    }
+  }
+  return grid;
+}
+
 }  // namespace
 
 std::vector<Tally> tally(std::vector<double> values, bool merges) {
@@ -85,28 +113,10 @@ std::int64_t decimals_of(const std::vector<Tally>& tallies) {
 Grid find_grid(const std::vector<Tally>& tallies) {
   double rows = 0;
   for (const auto& one : tallies) rows += one.count;
-  const auto fits = [&](double step, double origin, double slack) {
-    double on_grid = 0;
-    double distinct = 0;
-    for (const auto& [value, count] : tallies) {
-      if (std::abs(std::remainder((value - origin) / step, 1.0)) > slack) continue;
-      on_grid += count;
-      ++distinct;
-    }
-    return on_grid >= 0.95 * rows && distinct > 0.5 * static_cast<double>(tallies.size());
-  };
   const bool repeats = rows - static_cast<double>(tallies.size()) >= kRepeatedShare * rows;
   const double range = tallies.back().value - tallies.front().value;
   const auto decimals = decimals_of(tallies);
-  Grid grid;
-  for (auto power = decimals; decimals >= 0 && std::pow(10.0, -power) <= range; --power) {
-    for (const double digits : {1.0, 2.0, 2.5, 5.0}) {
-      const double step =
-          power > 0 ? digits / std::pow(10.0, power) : digits * std::pow(10.0, -power);
-      if (step <= range && fits(step, 0, 1e-3) && (digits != 2.5 || power < decimals))
-        grid = {.step = step, .is_exact = true};
-    }
-  }
+  const auto grid = decimal_grid(tallies, rows, decimals);
   if (!repeats) return decimals == 0 || grid.step > 1e-4 * range ? grid : Grid();
 
   // A sensor's own step, or thirds.
@@ -114,7 +124,7 @@ Grid find_grid(const std::vector<Tally>& tallies) {
   const double origin = std::ranges::max(tallies, {}, &Tally::count).value;
   if (gap < 1e-13 * std::abs(origin)) return grid;  // It is only float64's own.
   const double step = range / std::max(1.0, std::round(range / gap));
-  if (step > 1.5 * grid.step && fits(step, origin, 0.02))
+  if (step > 1.5 * grid.step && fits_grid(tallies, rows, step, origin, 0.02))
     return {.step = step, .origin = origin, .is_exact = true};
   return grid.is_exact ? grid : Grid{.step = gap};
 }

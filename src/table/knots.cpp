@@ -151,7 +151,7 @@ Polyline close_gaps(const std::vector<Tally>& tallies, double step) {
     const double gap = tallies[i + 1].value - tallies[i].value;
     if (spread == 0 || gap < kVastGap * spread) continue;
     line.add(tallies[i].value + 3 * spread, tallies[i].value + 3 * spread - closed);
-    closed += gap - 8 * spread;
+    closed += gap - 6.02 * spread;  // So little is left of it that no sample falls there.
     line.add(tallies[i + 1].value - 3 * spread, tallies[i + 1].value - 3 * spread - closed);
   }
   return line;
@@ -163,13 +163,16 @@ void fit_knots(Codec& codec, const std::vector<Tally>& tallies, bool bends_edges
   if (tallies.size() < 2) return;
   double rows = 0;
   for (const auto& one : tallies) rows += one.count;
-  auto line = widen_common_values(tallies, rows, codec.step);
   const auto gaps = close_gaps(tallies, codec.step);
+  auto closed = tallies;
+  for (auto& one : closed) one.value = gaps.at(one.value);
+  auto line = gaps.then(widen_common_values(closed, rows, codec.step));
+
   if (bends_edges && gaps.xs.empty()) {
     line = line.then(draw_out_edge(tallies, rows, codec.low, codec.step, 1));
     line = line.then(draw_out_edge(tallies, rows, codec.high, codec.step, -1));
   }
-  line = line.then(gaps);
+
   codec.knots = line.xs;
   codec.heights = line.ys;
 }

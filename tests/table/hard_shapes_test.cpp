@@ -22,13 +22,15 @@ TEST(HardShapes, TheComponentsFollowTheModes) {
 }
 
 TEST(HardShapes, FarLevelsKeepTheirOwnWidth) {
-  const auto x = 0.3 * normals(1500, 0) + 9999 * (uniforms(1500, 1) < 0.5);
+  // In float32, the far level has a step, and so repeats by chance.
+  const auto x = (0.3 * normals(1500, 0) + 9999 * (uniforms(1500, 1) < 0.5)).to(at::kFloat);
   const auto model = train(table_of({x, normals(1500, 2)}), {.steps = 20}).model;
   const auto draws = model.sample(4000).select(1, 0);
   for (const double level : {0, 9999})
     EXPECT_NEAR(
         scalar((draws.masked_select((draws - level).abs() < 100) - level).abs().quantile(0.683)),
         0.3, 0.05);
+  EXPECT_EQ(share((draws > 100) & (draws < 9900)), 0);
   EXPECT_LT(scalar(model.p_value(row_of({10029, 0}))), 0.01);
 }
 
