@@ -41,13 +41,7 @@ class TrainCommand final : public Command {
     name_checkpoint(console);
     const auto own = own_potential();
     has_images_ = io::holds_images(data);
-    if (has_images_)
-      arguments.refuse({"--columns", "--all-columns", "--ignore", "--categorical", "--continuous",
-                        "--weights", "Reading"},
-                       fmt::format("is for tables, and {} is images", data.string()));
-    if (has_images_ && files_.size() > 1)
-      throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",
-                      data.string());
+    if (has_images_) refuse_table_options(arguments);
     const auto images = has_images_ ? read_images(data) : Images();
     const auto table = has_images_ ? Table() : read_tables(files_, reading_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
@@ -61,10 +55,7 @@ class TrainCommand final : public Command {
       if (progress.check && !log_.empty()) write_log(*progress.check);
       return console.show(progress);
     };
-    if (!log_.empty())
-      log_stream_.open(
-          is_standard_output(log_) ? "/dev/stdout" : log_,
-          options_.resume || is_standard_output(log_) ? std::ios::app : std::ios::trunc);
+    open_log();
     Console::catch_interrupts();
     try {
       if (has_images_)
@@ -82,6 +73,22 @@ class TrainCommand final : public Command {
   }
 
  private:
+  void refuse_table_options(const Arguments& arguments) const {
+    arguments.refuse({"--columns", "--all-columns", "--ignore", "--categorical", "--continuous",
+                      "--weights", "Reading"},
+                     fmt::format("is for tables, and {} is images", files_.front().string()));
+    if (files_.size() > 1)
+      throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",
+                      files_.front().string());
+  }
+
+  void open_log() {
+    if (!log_.empty())
+      log_stream_.open(
+          is_standard_output(log_) ? "/dev/stdout" : log_,
+          options_.resume || is_standard_output(log_) ? std::ios::app : std::ios::trunc);
+  }
+
   void name_checkpoint(Console& console) {
     if (!is_standard_output(output_) && !std::filesystem::is_other(output_)) {
       options_.checkpoint = output_.string() + ".checkpoint";

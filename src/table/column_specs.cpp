@@ -48,6 +48,7 @@ std::string range_of(const Codec& codec) {
 std::pair<std::string_view, std::string> treatment_of(const Codec& codec,
                                                       const std::vector<ColumnSpec>& columns) {
   std::vector<std::string> sources;
+  sources.reserve(codec.sources.size());
   for (const auto source : codec.sources) sources.push_back(in_quotes(columns[source].name));
   const auto from = fmt::format("from {}", fmt::join(sources, " and "));
   if (codec.is_date_part())

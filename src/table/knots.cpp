@@ -139,7 +139,8 @@ Polyline close_gaps(const std::vector<Tally>& tallies, double step) {
   const auto reach = [&](std::ptrdiff_t from, std::ptrdiff_t way) {
     double count = 0;
     for (auto i = from; i >= 0 && i < std::ssize(tallies); i += way) {
-      if ((count += tallies[i].count) >= kGapNeighbours)
+      count += tallies[i].count;
+      if (count >= kGapNeighbours)
         return std::max(step, std::abs(tallies[i].value - tallies[from].value));
     }
     return HUGE_VAL;

@@ -28,7 +28,7 @@ std::pair<Tensor, Tensor> multiplicities(const Tensor& keys) {
 
 Tensor repeated_by_weight(const Tensor& x, const Tensor& weights) {
   const double total = scalar(weights.sum());
-  if (!(total > 0 && std::isfinite(total)))
+  if (total <= 0 || !std::isfinite(total))
     throw bad_input("the weights add up to {}. They need a finite sum above 0.", total);
   const auto most = std::max(x.size(0), kMostRepeatedCells / x.size(1));
   const bool are_counts = weights.equal(weights.round());

@@ -76,6 +76,17 @@ void add_levels(Gatherer& levels, const Codec& codec, const Places& places) {
              {count - 0.5, HUGE_VAL, count, HUGE_VAL, codec.novelty, 0, 1, 2, 2});
 }
 
+void add_coordinate(Gatherer& coordinates, const Codec& codec, std::int64_t part) {
+  const auto finite = [](double bound) { return std::abs(bound) < Codec::kUnbounded ? bound : 0; };
+  coordinates.add({part},
+                  {codec.step, codec.snaps ? codec.step : 0, codec.origin,
+                   codec.decimals < 0 ? 0 : std::pow(10.0, codec.decimals), codec.low, codec.high,
+                   codec.tolerance + Codec::rounding_of(finite(codec.low)) +
+                       Codec::rounding_of(finite(codec.high)),
+                   codec.novelty, codec.centre, codec.width, codec.warped ? 1.0 : 0.0,
+                   codec.filler_mean, codec.filler_deviation});
+}
+
 /// `[coordinates, segments]` for each name. The first segment, and the last, go on with a slope
 /// of 1.
 void add_segments(const std::vector<const Codec*>& codecs, NamedTensors& tables) {
@@ -134,17 +145,7 @@ NamedTensors tabulate(const std::vector<Codec>& codecs, Layout& layout) {
     if (!codec.has_coordinate()) places.coordinate = layout.continuous;
     add_levels(levels, codec, places);
     if (codec.has_coordinate()) {
-      const auto finite = [](double bound) {
-        return std::abs(bound) < Codec::kUnbounded ? bound : 0;
-      };
-      coordinates.add(
-          {next.part},
-          {codec.step, codec.snaps ? codec.step : 0, codec.origin,
-           codec.decimals < 0 ? 0 : std::pow(10.0, codec.decimals), codec.low, codec.high,
-           codec.tolerance + Codec::rounding_of(finite(codec.low)) +
-               Codec::rounding_of(finite(codec.high)),
-           codec.novelty, codec.centre, codec.width, codec.warped ? 1.0 : 0.0, codec.filler_mean,
-           codec.filler_deviation});
+      add_coordinate(coordinates, codec, next.part);
       ++next.coordinate;
     }
     next.first_indicator += indicators_of(codec);

@@ -44,7 +44,7 @@ TEST_F(LogZTest, AnnealsWhereImportanceSamplingIsWeak) {
 }
 
 TEST_F(LogZTest, ErrorBarsMatchTheSpreadOfRepeats) {
-  GaussianMixture proposal(MixtureParameters::standard_normal(4));
+  const GaussianMixture proposal(MixtureParameters::standard_normal(4));
   const AutogradTarget target(isotropic_energy(0.4));
   constexpr int kRepeats = 200;
   double squares = 0;

@@ -12,8 +12,6 @@ Tensor discrete_rows(std::int64_t count) {
   return table_of({colour, rained, (normals(count, 2) + colour * rained).round().clamp(0, 3)});
 }
 
-const Levels kLevels{{"red", "green", "blue"}, {"no", "yes"}, {}};
-
 Tensor all_discrete_rows() {
   const auto upto = [](int end) { return at::arange(end, at::kDouble); };
   return at::cartesian_prod({upto(3), upto(2), upto(4)});
@@ -26,8 +24,10 @@ Tensor shares_of(const Tensor& states, const Tensor& rows) {
 /// The network has all of the dependence to learn, so the chains and log Z are put to work.
 const Model& discrete_model() {
   static const auto model =
-      train(discrete_rows(6000),
-            {.base = "gaussian", .hidden = {32, 32}, .steps = 500, .levels = kLevels})
+      train(discrete_rows(6000), {.base = "gaussian",
+                                  .hidden = {32, 32},
+                                  .steps = 500,
+                                  .levels = {{"red", "green", "blue"}, {"no", "yes"}, {}}})
           .model;
   return model;
 }
