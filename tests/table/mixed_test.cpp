@@ -154,7 +154,8 @@ TEST(MixedTable, AnEndGivesItsStart) {
   const double end = 1704067200 + 1e6;
   const auto durations = end - model.sample(1000, row_of({NAN, end})[0]).select(1, 0);
   EXPECT_NEAR(scalar(durations.mean()), 600, 15);
-  EXPECT_NEAR(scalar(durations.std()), 60, 10);
+  // One draw from the broad component would sway the deviation.
+  EXPECT_NEAR(scalar((durations - 600).abs().quantile(0.683)), 60, 6);
   EXPECT_LT(scalar(model.p_value(row_of({NAN, end - 5e8}))), 0.01);
 }
 
