@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::int64_t kDiagnosticChains = 32;
 constexpr std::int64_t kPoolSize = 1024;
-constexpr std::int64_t kWideRow = 48;  // Past this, a full pool would hold up a run that must stop.
 constexpr std::int64_t kPoolTransitions = 20;
 constexpr std::int64_t kStoredRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
+constexpr double kSecondsAPoint = 4e-5;  // Ample for scoring a row under the model and its bases.
 constexpr std::int64_t kMarginalDraws = 32;  // Under a base that has no conditional.
 
 Estimate mean_of(const Tensor& values, double other_error) {
@@ -53,7 +53,8 @@ void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
 
   // An overfitted potential hides mass at the training rows, and a diverged one where its chains
   // went. Starting from both lets the pool find either.
-  const auto half = kPoolSize / (deadline.has_passed() && rows.size(1) > kWideRow ? 8 : 2);
+  const auto wide = deadline.has_passed() ? kWideRow : 3 * kWideRow;
+  const auto half = kPoolSize / (rows.size(1) > wide ? 8 : 2);
   ChainState pool{.position = at::cat(
                       {chains.slice(0, 0, half), no_rows ? model.proposal->draw(half, generator)
                                                          : random_rows(rows, half, generator)})};
@@ -86,7 +87,10 @@ void calibrate(TableModel& model, const Density& baseline, const PreparedData& d
   model.freeze();
   const auto& marginals = model.marginals();
   const bool is_late = deadline.has_passed();
-  const auto held_out = is_late ? data.held_out.slice(0, 0, kStoredRows) : data.held_out;
+  const double affordable = deadline.seconds_left() / kSecondsAPoint /
+                            static_cast<double>(model.schema->points().size(0));
+  const auto held_out = data.held_out.slice(
+      0, 0, is_late ? kStoredRows : std::llround(std::clamp<double>(affordable, kStoredRows, 1e9)));
   const auto completed = marginals.complete(held_out, generator);
   const auto energies = model.target().energy(completed);
   model.held_out_energies.set_data(as_reference(energies));

@@ -7,6 +7,9 @@
 // What turns trained weights into a finished model.
 namespace ergon {
 
+/// Past this many latent columns, examining a model takes seconds.
+inline constexpr std::int64_t kWideRow = 48;
+
 /// Diagnoses `sampler`, settles the pool that draws start from, and estimates log Z. With
 /// `no_rows`, no state of the pool starts at the data.
 void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,

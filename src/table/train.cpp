@@ -18,6 +18,7 @@ namespace {
 constexpr double kGaussianShare = 0.1;
 /// Of a time limit.
 constexpr double kBaseShare = 0.25;
+constexpr double kNormalisingShare = 0.5;  // Of what training left.
 constexpr std::int64_t kCheckedDraws = 1000;
 
 /// From the checkpoint, or else fitted and left with it.
@@ -119,15 +120,22 @@ void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOp
             const Tensor& chains) {
   const at::NoGradGuard no_grad;
   auto& summary = model.summary;
+  // Annealing would take all of the time that is left, and leave none for the checks.
+  Deadline earlier_deadline(kNormalisingShare * run.deadline.seconds_left());
+  earlier_deadline.is_stopped = run.deadline.is_stopped;
   const auto examine = [&](const Tensor& states) {
     const bool is_base = summary.best_step == 0 && options.kind.takes_levels && base.fused_form();
-    is_base ? rest_on_base(model, base, run.generator)
-            : examine_chains(model, sampler, states, data, no_rows, run.deadline, run.generator);
+    is_base
+        ? rest_on_base(model, base, run.generator)
+        : examine_chains(model, sampler, states, data, no_rows, earlier_deadline, run.generator);
   };
   run.reporter.report({.stage = "normalising"});
-  examine(chains);
-  // Over a flexible base, earlier weights are still a good model.
-  if (!summary.log_z.trusted && options.only_corrects()) {
+  // Over a flexible base, earlier weights are still a good model. A wide table's run that must stop
+  // has no time to try both.
+  const bool hurries = run.deadline.has_passed() && options.only_corrects() && chains.defined() &&
+                       chains.size(1) > kWideRow;
+  examine(hurries ? run.fall_back(summary).value_or(chains) : chains);
+  if (!summary.log_z.trusted && options.only_corrects() && !hurries) {
     if (const auto earlier = run.fall_back(summary)) examine(*earlier);
   }
   calibrate(model, base, data, run.deadline, run.generator);

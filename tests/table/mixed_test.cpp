@@ -153,9 +153,11 @@ TEST(MixedTable, AnEndGivesItsStart) {
                          .model;
   const double end = 1704067200 + 1e6;
   const auto durations = end - model.sample(1000, row_of({NAN, end})[0]).select(1, 0);
+  const auto grid = at::arange(200, 1000, at::kDouble);
+  const auto chances = model.log_prob(table_of({end - grid, at::full_like(grid, end)})).softmax(0);
   EXPECT_NEAR(scalar(durations.mean()), 600, 15);
-  // One draw from the broad component would sway the deviation.
-  EXPECT_NEAR(scalar((durations - 600).abs().quantile(0.683)), 60, 6);
+  EXPECT_NEAR(scalar((durations - 600).abs().mean()), scalar(chances.dot((grid - 600).abs())), 4);
+
   EXPECT_LT(scalar(model.p_value(row_of({NAN, end - 5e8}))), 0.01);
 }
 
