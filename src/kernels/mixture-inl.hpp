@@ -216,8 +216,7 @@ class TileDraws {
       float left = lots_[g][chain];
       for (std::size_t i = 0; i < mixture_->groups[g]; ++i, left -= *chance++)
         rows_[place++] = left > 0 && left <= *chance ? 1 : 0;
-
-}
+    }
   }
 
   const PackedMixture* mixture_;
