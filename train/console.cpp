@@ -34,10 +34,11 @@ void Console::clear_bar() {
 }
 
 void Console::notice(std::string_view text) {
-  notices_.push_back(as_flags(text));
+  const auto line = as_flags(text);
+  if (notices_.size() < kMostNotices) notices_.push_back(line);
   if (quiet_ || !is_first_rank()) return;
   clear_bar();
-  std::cerr << "note: " << printable(notices_.back()) << '\n';
+  std::cerr << "note: " << printable(line) << '\n';
 }
 
 bool Console::show(const Progress& progress) {

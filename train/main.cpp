@@ -208,6 +208,7 @@ class Program {
       (piped ? std::cerr : std::cout) << printable(outcome.text);
     }
     if (!std::cout.flush()) throw run_failed("cannot write to standard output.");
+    if (outcome.had_bad_input && !outcome.interrupted) return kBadInput;
     return outcome.interrupted ? kInterrupted : kSuccess;
   }
 

@@ -42,13 +42,16 @@ class TrainCommand final : public Command {
     const auto own = own_potential();
     has_images_ = io::holds_images(data);
     if (has_images_) refuse_table_options(arguments);
+    if (!options_.init.empty()) take_columns_from(Model::load(options_.init));
     const auto images = has_images_ ? read_images(data) : Images();
     const auto table = has_images_ ? Table() : read_tables(files_, reading_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
     options_.columns = table.columns;
     options_.levels = table.levels;
     options_.dates = table.dates;
-    options_.continuous = reading_.continuous;
+    if (options_.init.empty()) options_.continuous = reading_.continuous;
+    options_.time = reading_.time;
+    options_.series = reading_.series;
     if (table.weights.defined()) options_.weights = to_vector(table.weights);
     if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
     options_.progress = [&](const Progress& progress) {
@@ -75,11 +78,31 @@ class TrainCommand final : public Command {
  private:
   void refuse_table_options(const Arguments& arguments) const {
     arguments.refuse({"--columns", "--all-columns", "--ignore", "--categorical", "--continuous",
-                      "--weights", "Reading"},
+                      "--weights", "--time", "--series", "--init", "Reading"},
                      fmt::format("is for tables, and {} is images", files_.front().string()));
     if (files_.size() > 1)
       throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",
                       files_.front().string());
+  }
+
+  /// Reads the columns that `old` has, as the kinds that it has them.
+  void take_columns_from(const Model& old) {
+    if (!reading_.columns.empty() || !reading_.categorical.empty() || !reading_.continuous.empty())
+      throw bad_input(
+          "--init keeps its model's columns. Leave out --columns, --categorical and --continuous.");
+    reading_.columns = old.columns();
+    reading_.all_columns = true;
+    for (std::size_t j = 0; const auto& name : old.columns()) {
+      if (!old.levels()[j++].empty()) {
+        reading_.categorical.push_back(name);
+      } else if (std::ranges::count(old.dates(), name) == 0) {
+        reading_.continuous.push_back(name);
+      }
+    }
+    if (!old.is_log()) return;
+    if (reading_.time.empty()) reading_.time = old.columns()[0];
+    if (reading_.series.empty())
+      reading_.series = nlohmann::json::parse(old.describe()).at("series");
   }
 
   void open_log() {

@@ -14,7 +14,8 @@ class ModelCommand : public Command {
   Outcome run(const Arguments& arguments, Console& console) final {
     const auto model = load_model(path_, device_);
     if (!std::holds_alternative<Model>(model))
-      arguments.refuse({"--score", "--slice", "--weights", "Reading"},
+      arguments.refuse({"--score", "--slice", "--weights", "--rate", "--explain", "--keep",
+                        "--episodes", "Reading"},
                        "is for tables, but " + what_it_is(model));
     Console::catch_interrupts();
     return run_job(model, console);
@@ -33,18 +34,32 @@ class EvalCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
     arguments.input("data", job_.data,
                     "A table, whose columns are matched by name; or images, or sequences");
-    arguments.output("-o,--output", job_.output, "Write each row's energy, log_density and p_value",
-                     /*required=*/false);
+    arguments.output(
+        "-o,--output", job_.output,
+        "Write each row's energy, log_density, p_value and anomaly; from - to -, as each arrives",
+        /*required=*/false);
     arguments.add(
         {"score", &job_.score, "Also write the log-density's gradient, as score_<column>"});
+    auto rate = rate_option(job_.rate);
+    rate.help += ". Setting it adds the column alarm";
+    arguments.add(rate);
+    arguments.add({"explain", &job_.explain,
+                   "For each alarm, add the culprit column, its value and what was expected"});
+    arguments.add({"keep", &job_.keep, "Columns of the data to copy into the rows file"});
+    arguments.output("--episodes", job_.episodes, "Write a row for each run of alarms",
+                     /*required=*/false);
     arguments.add(weights_option(job_.weights));
     arguments.add(device_option(device_));
     arguments.text_format(job_.format);
   }
 
   Outcome run_job(const AnyModel& model, Console& console) override {
-    if (job_.score && job_.output.empty())
-      throw bad_input("--score adds columns to the rows file. Name one with -o.");
+    for (const auto& [flag, is_set] :
+         {std::pair("--score", job_.score), std::pair("--explain", job_.explain),
+          std::pair("--keep", !job_.keep.empty())}) {
+      if (is_set && job_.output.empty())
+        throw bad_input("{} adds columns to the rows file. Name one with -o.", flag);
+    }
     return evaluate(model, job_, console.reporter());
   }
 
@@ -114,6 +129,7 @@ class ReportCommand final : public ModelCommand {
                     /*required=*/false);
     arguments.output("-o,--output", output_, "The HTML file to write");
     arguments.add({"slice", &options_.slice, "The two columns to map", "the most dependent pair"});
+    arguments.add(rate_option(options_.rate));
     arguments.add(weights_option(options_.weights));
     arguments.add(seed_option(options_.seed));
     arguments.text_format(options_.format);
@@ -131,9 +147,12 @@ class ReportCommand final : public ModelCommand {
 
 class ExportCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.output("-o,--output", output_, "The C++17 header to write; - is standard output");
+    arguments.output(
+        "-o,--output", output_,
+        "The header to write: C99 if it ends in .h, and else C++17; - is standard output");
     arguments.add(
-        {"namespace", &namespace_, "For its functions; each model in a program needs its own"});
+        {"namespace", &namespace_,
+         "For its functions, or in C their prefix; each model in a program needs its own"});
   }
 
   Outcome run_job(const AnyModel& model, Console& console) override {

@@ -42,6 +42,8 @@ struct ReadOptions {
   /// In place of `kinds`: numbers as they are, dates as seconds since 1970 began, and other text
   /// categorical.
   bool all_columns = false;
+  std::string time = {};    ///< A column of numbers, or of dates in any usual spelling.
+  std::string series = {};  ///< A column to read as categorical, whatever it holds.
 };
 
 struct Table {

@@ -13,6 +13,7 @@
 namespace ergon {
 
 struct RowModel;
+class Scorer;
 
 /// Each is shaped like the rows that were given, and the first three equal them in every observed
 /// cell. A row that the model rules out stays as it was.
@@ -54,6 +55,10 @@ class Model {
   /// `train` holds those out, and `fit` draws them from its own rows.
   [[nodiscard]] at::Tensor p_value(const at::Tensor& x) const;
 
+  /// `[N]` anomaly scores: −log10 of the share of normal rows that look at least as strange, so 2
+  /// is one in a hundred. It ranks better than the energy, and has no ceiling.
+  [[nodiscard]] at::Tensor anomaly(const at::Tensor& x) const;
+
   /// `[count, D]` float64 draws.
   [[nodiscard]] at::Tensor sample(std::int64_t count, std::uint64_t seed = 0) const;
 
@@ -74,6 +79,11 @@ class Model {
   /// The names of the columns whose cells are seconds since 1970 began.
   [[nodiscard]] const std::vector<std::string>& dates() const;
 
+  /// Whether it was trained with a `time`, which is then its first column. It takes the rows of
+  /// `x` for one machine's log from its start, and judges each given those before it. It has no
+  /// `score`, `sample` or `impute`.
+  [[nodiscard]] bool is_log() const;
+
   /// How the fit went, and how far to trust it.
   [[nodiscard]] const Summary& summary() const;
 
@@ -86,6 +96,29 @@ class Model {
 
  private:
   std::shared_ptr<const RowModel> stored_;
+};
+
+/// What a model says of one row.
+struct Reading {
+  double log_density = 0;  ///< NaN unless log Z is trusted.
+  double p_value = 0;
+  double anomaly = 0;
+};
+
+/// What a model remembers of one machine's log. Keep one for each machine, on one thread at a time.
+class LogState {
+ public:
+  explicit LogState(Model model);
+  LogState(LogState&& other) noexcept;
+  LogState& operator=(LogState&& other) noexcept;
+  ~LogState();
+
+  /// Judges the next `[D]` row, and remembers it.
+  Reading step(const at::Tensor& row);
+
+ private:
+  Model model_;
+  std::unique_ptr<Scorer> scorer_;
 };
 
 }  // namespace ergon

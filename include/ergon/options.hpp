@@ -85,6 +85,10 @@ struct TrainOptions {
   std::vector<std::string> bounds = {};  ///< Such as "share=0:1", or "age=0:" for one side.
   std::vector<double> weights = {};      ///< How many times each row counts; once if empty.
   bool no_rows = false;                  ///< Whether the model may hold no row of the data.
+
+  std::string time = {};    ///< A column. With one, each row is modelled given those before it.
+  std::string series = {};  ///< A column that says which machine or site a row is from.
+  std::string init = {};    ///< The file of a finished model to continue from.
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled

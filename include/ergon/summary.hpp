@@ -74,7 +74,8 @@ struct Denoising {
 
 /// A test of how well a model from `train` fits its data.
 struct FitCheck {
-  /// "discrimination", "stray_samples", "calibration", "duplicates" or "neighbours".
+  /// "discrimination", "stray_samples", "calibration", "duplicates" or "neighbours"; for a log,
+  /// "later_alarms".
   std::string name;
   double value = 0;
   std::vector<std::string> columns = {};  ///< Those that it found most at fault.

@@ -32,13 +32,30 @@ class Standardised final : public Target {
 
 }  // namespace
 
-Tensor RowModel::p_value(const Tensor& x, const Tensor& energies) const {
-  if (energies.defined() && !x.isnan().any().item<bool>())
-    return share_as_high(held_out_energies, energies);
-  return by_completeness(
-      x,
-      [&](const Tensor& rows) { return share_as_high(held_out_energies, marginal_energy(rows)); },
-      [&](const Tensor& rows) { return incomplete_p_value(rows); });
+Tensor RowModel::ranks(const Tensor& x, const Tensor& energies) const {
+  const auto rank = [&](const Tensor& own, const Tensor& sorted, const Tensor& hidden) {
+    return at::stack({share_as_high(sorted, own), surprises(tails_(hidden), own)}, 1);
+  };
+  const auto of_complete = [&](const Tensor& rows) {
+    return rank(
+        energies.defined() ? energies.index_select(0, complete_rows(x)) : marginal_energy(rows),
+        held_out_energies, at::zeros({x.size(1)}, at::kBool));
+  };
+  return by_completeness(x, of_complete, [&](const Tensor& rows) {
+    // The slack lets equal rows tie, whatever the rounding in their batches.
+    const auto own = ranking_energy(rows) - 1e-5;
+    return by_pattern(rows, [&](const Tensor& some, const Tensor& hidden) {
+      return rank(own.index_select(0, some), references_(hidden), hidden);
+    });
+  });
+}
+
+Scores RowModel::judge(const Tensor& x, const Tensor& energies) const {
+  const auto ranked = ranks(x, energies);
+  return {.energy = energies,
+          .p_value = ranked.select(1, 0),
+          .anomaly = anomaly_of(ranked.select(1, 1),
+                                neighbours ? neighbours->marginal_surprise(x) : Tensor())};
 }
 
 Tensor RowModel::best(const Tensor& /*x*/) const {
@@ -114,6 +131,10 @@ Tensor Model::p_value(const Tensor& x) const {
   return stored_->p_value(checked_rows(*stored_, x, "p_value")).to(x.options());
 }
 
+Tensor Model::anomaly(const Tensor& x) const {
+  return stored_->judge(checked_rows(*stored_, x, "anomaly")).anomaly.to(x.options());
+}
+
 Tensor Model::sample(std::int64_t count, std::uint64_t seed) const {
   check_count(count);
   auto generator = seeded_generator(seed);
@@ -155,8 +176,25 @@ const std::vector<std::string>& Model::columns() const { return stored_->columns
 const Levels& Model::levels() const { return stored_->levels; }
 const std::vector<std::string>& Model::dates() const { return stored_->dates; }
 
+bool Model::is_log() const { return stored_->has_clock; }
+
 const Summary& Model::summary() const { return stored_->summary; }
 
 std::string Model::describe() const { return stored_->describe().dump(); }
+
+LogState::LogState(Model model) : model_(std::move(model)), scorer_(model_.stored().scorer()) {}
+LogState::LogState(LogState&&) noexcept = default;
+LogState& LogState::operator=(LogState&&) noexcept = default;
+LogState::~LogState() = default;
+
+Reading LogState::step(const Tensor& row) {
+  const auto x = checked_rows(model_.stored(), at::atleast_2d(row), "step");
+  if (x.size(0) != 1) throw bad_input("step: give one row, and not {}.", x.size(0));
+  const auto scores = scorer_->score(x, {});
+  const auto& log_z = model_.summary().log_z;
+  return {.log_density = log_z.trusted ? -scalar(scores.energy) - log_z.value : NAN,
+          .p_value = scalar(scores.p_value),
+          .anomaly = scalar(scores.anomaly)};
+}
 
 }  // namespace ergon

@@ -2,10 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "archive/scorer.hpp"
 #include "archive/stored_model.hpp"
 #include "core/rows.hpp"
 #include "ergon/model.hpp"
-#include "inference/calibrations.hpp"
+#include "inference/neighbours.hpp"
+#include "inference/tail.hpp"
 #include "sampling/target.hpp"
 
 namespace ergon {
@@ -47,8 +49,18 @@ struct LatentSpace {
 struct RowModel : StoredModel {
   [[nodiscard]] virtual Tensor marginal_energy(const Tensor& x) const = 0;
   [[nodiscard]] virtual Tensor marginal_score(const Tensor& x) const = 0;
-  /// `energies` are the rows' own, if those are known.
-  [[nodiscard]] Tensor p_value(const Tensor& x, const Tensor& energies = {}) const;
+  /// `energies` are the rows' own, if those are known. The result has them too.
+  [[nodiscard]] virtual Scores judge(const Tensor& x, const Tensor& energies = {}) const;
+  [[nodiscard]] virtual Tensor p_value(const Tensor& x) const { return ranks(x, {}).select(1, 0); }
+  /// The model must outlive it.
+  [[nodiscard]] virtual std::unique_ptr<Scorer> scorer() const { return make_row_scorer(*this); }
+
+  /// From the surprise of each row's energy and, if the model has neighbours, of its distance.
+  [[nodiscard]] static Tensor anomaly_of(const Tensor& by_energy, const Tensor& by_distance) {
+    return by_distance.defined() ? by_distance.maximum(by_energy - kEnergyDiscount) : by_energy;
+  }
+  /// The energy finds what breaks a rule, but ranks worse. It gets a tenth of the false alarms.
+  static constexpr double kEnergyDiscount = 1;
 
   [[nodiscard]] virtual Tensor sample(std::int64_t count, Generator& generator) const = 0;
 
@@ -79,7 +91,8 @@ struct RowModel : StoredModel {
   [[nodiscard]] virtual Dependencies dependencies() const { return {}; }
   [[nodiscard]] virtual std::vector<Margin> margins() const { return {}; }
 
-  /// The constants and the `evaluate` of an exported header. Throws if it cannot have one.
+  /// The constants of an exported header, and its `$evaluate`, or for a log its `$start` and
+  /// `$step`. Throws if it cannot have one.
   [[nodiscard]] virtual std::string header_code() const = 0;
 
   [[nodiscard]] nlohmann::json describe() const final;
@@ -94,17 +107,27 @@ struct RowModel : StoredModel {
   Tensor held_out_energies;  ///< Sorted.
   Tensor held_out_rows;      ///< Some, to calibrate rows with missing cells.
 
+  std::shared_ptr<Neighbours> neighbours;  ///< May be null.
+  /// In a model of a log, the first column holds the time, and this one names each row's machine.
+  bool has_clock = false;
+  std::string series;
+
  protected:
-  /// Of rows that each miss a cell, against the reference rows with the same cells hidden.
-  [[nodiscard]] virtual Tensor incomplete_p_value(const Tensor& x) const {
-    return calibrations_.p_values(x, marginal_energy(x));
-  }
+  /// Energies of incomplete rows that need only be good enough to rank them.
+  [[nodiscard]] virtual Tensor ranking_energy(const Tensor& x) const { return marginal_energy(x); }
   [[nodiscard]] virtual Tensor reference_energies(const Tensor& hidden) const {
-    return marginal_energy(held_out_rows.masked_fill(hidden, NAN));
+    return ranking_energy(held_out_rows.masked_fill(hidden, NAN));
   }
 
  private:
-  Calibrations calibrations_{[this](const Tensor& hidden) { return reference_energies(hidden); }};
+  /// `[N, 2]`: each energy's p-value and surprise, among reference rows that miss the same cells.
+  [[nodiscard]] Tensor ranks(const Tensor& x, const Tensor& energies) const;
+
+  PatternCache references_{
+      [this](const Tensor& hidden) { return std::get<0>(reference_energies(hidden).sort()); }};
+  PatternCache tails_{[this](const Tensor& hidden) {
+    return fit_tail(hidden.any().item<bool>() ? references_(hidden) : held_out_energies);
+  }};
 };
 
 }  // namespace ergon

@@ -78,6 +78,10 @@ def log_prob(self, x: Tensor) -> Tensor:
 
 def p_value(self, x: Tensor) -> Tensor:
     return self._p_value(self._energies(x)).to(x.dtype)
+
+def anomaly(self, x: Tensor) -> Tensor:
+    blocks = self._rows(x).split(self.block)
+    return torch.cat([self._anomaly(block, self._energy(block)) for block in blocks]).to(x.dtype)
 )";
 
 }  // namespace
@@ -86,13 +90,27 @@ void define_methods(torch::jit::Module& module, const RowModel& model,
                     const std::string& own_methods, std::int64_t block) {
   trace_method(module, "_p_value", {at::zeros({3}, at::kDouble)},
                [&](const auto& in) { return share_as_high(model.held_out_energies, in[0]); });
+  const auto tail = fit_tail(model.held_out_energies);
+  module.register_buffer("energy_tail", tail);
+  trace_method(
+      module, "_anomaly",
+      {at::zeros({3, std::ssize(model.columns)}, at::kDouble), at::zeros({3}, at::kDouble)},
+      [&](const auto& in) {
+        return RowModel::anomaly_of(surprises(tail, in[1]), model.neighbours
+                                                                ? model.neighbours->surprise(in[0])
+                                                                : Tensor());
+      });
+  describe_columns(module, model);
+  module.register_attribute("block", c10::IntType::get(), block);
+  module.define(kMethods + own_methods);
+}
+
+void describe_columns(torch::jit::Module& module, const RowModel& model) {
   module.register_attribute("columns", c10::ListType::ofStrings(), model.columns);
   module.register_attribute("categories", c10::ListType::create(c10::ListType::ofStrings()),
                             model.levels);
   module.register_attribute("log_z", c10::FloatType::get(), model.summary.log_z.value);
   module.register_attribute("log_z_trusted", c10::BoolType::get(), model.summary.log_z.trusted);
-  module.register_attribute("block", c10::IntType::get(), block);
-  module.define(kMethods + own_methods);
 }
 
 void check_trace(torch::jit::Module& module, const Tensor& x, const Tensor& expected,

@@ -22,6 +22,9 @@ void trace_method(torch::jit::Module& module, const std::string& name,
 void define_methods(torch::jit::Module& module, const RowModel& model,
                     const std::string& own_methods, std::int64_t block);
 
+/// The attributes alone: the columns, their categories, and log Z.
+void describe_columns(torch::jit::Module& module, const RowModel& model);
+
 /// Tracing silently bakes in sizes and branches. Throws unless the method `energy` gives `expected`
 /// at `x`, which should be of another size than the trace saw.
 void check_trace(torch::jit::Module& module, const Tensor& x, const Tensor& expected,

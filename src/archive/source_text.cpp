@@ -11,6 +11,7 @@ namespace ergon::source {
 namespace {
 
 constexpr std::size_t kValuesInLine = 6;
+constexpr std::int64_t kPanel = 8;  // As in common.txt.
 
 // C++20's keywords, and the names that the header itself needs or that compilers define.
 constexpr std::string_view kTakenNames =
@@ -37,12 +38,12 @@ std::string text(std::string_view bytes) {
     // Unlike a hexadecimal escape, three octal digits cannot swallow what follows.
     literal += is_plain ? std::string(1, c) : fmt::format("\\{:03o}", byte);
   }
-  return fmt::format("std::string_view(\"{}\", {})", literal, bytes.size());
+  return '"' + literal + '"';
 }
 
 std::string number(double value) {
-  if (std::isnan(value)) return "not_a_number";
-  if (std::isinf(value)) return value > 0 ? "infinity" : "-infinity";
+  if (std::isnan(value)) return "(double)NAN";
+  if (std::isinf(value)) return value > 0 ? "HUGE_VAL" : "-HUGE_VAL";
   // Weights are trained in float32, and are half as long when written so.
   const auto narrow = static_cast<float>(value);
   const bool is_narrow = narrow == value && (value == 0 || std::isnormal(narrow));
@@ -59,8 +60,28 @@ std::string array(std::string_view name, const Tensor& values) {
     items += count++ % kValuesInLine == 0 ? "\n    " : " ";
     items += (is_whole ? fmt::format("{:.0f}", value) : number(value)) + ",";
   }
-  return fmt::format("inline constexpr std::array<{}, {}> {}{{{}}};\n",
-                     is_whole ? "std::size_t" : "double", count, name, items);
+  // C has no empty arrays.
+  return fmt::format("#define ${0}_size {1}\nERGON_TABLE {2} ${0}[] = {{{3}}};\n", name, count,
+                     is_whole ? "int" : "double", count == 0 ? "0" : items);
+}
+
+std::string constant(std::string_view name, double value) {
+  return fmt::format("#define ${} ((double){})\n", name, number(value));
+}
+
+std::string count(std::string_view name, std::int64_t value) {
+  return fmt::format("#define ${} {}\n", name, value);
+}
+
+Tensor in_panels(const Tensor& matrix) {
+  const auto spare = (kPanel - matrix.size(0) % kPanel) % kPanel;
+  return at::constant_pad_nd(matrix.to(at::kDouble), {0, 0, 0, spare})
+      .unflatten(0, {-1, kPanel})
+      .mT();
+}
+
+Tensor layer(const Tensor& weight, const Tensor& bias) {
+  return in_panels(at::cat({bias.unsqueeze(1), weight}, 1)).flatten();
 }
 
 Error not_covered(std::string_view what) {

@@ -6,17 +6,26 @@
 #include "core/tensor.hpp"
 #include "ergon/error.hpp"
 
-// Values as C++ source.
+// Values as source that is both C99 and C++17. A `$` stands for the prefix of the header's names.
 namespace ergon::source {
 
-/// A `std::string_view` of exactly these bytes, whatever they are.
+/// A string literal of exactly these bytes, whatever they are.
 std::string text(std::string_view bytes);
 
 /// It reads back as the same double.
 std::string number(double value);
 
-/// Declares a constant `std::array` of the values, flattened: of `std::size_t` if they are whole.
+/// Declares `$name`, an array of the values, flattened: of `int` if they are whole. `$name_size`
+/// counts them.
 std::string array(std::string_view name, const Tensor& values);
+
+std::string constant(std::string_view name, double value);
+std::string count(std::string_view name, std::int64_t value);
+
+/// `[outputs, n]` as `[panels, n, 8]`, so that a panel's sums can stay in registers.
+Tensor in_panels(const Tensor& matrix);
+/// What `$layer` reads: the biases and the weights, in panels and flattened.
+Tensor layer(const Tensor& weight, const Tensor& bias);
 
 /// For a model that can have no header.
 Error not_covered(std::string_view what);

@@ -32,6 +32,9 @@ inline constexpr double kBrightestPixel =
     8;  ///< Past this, an image is on another scale than 0 to 1.
 inline constexpr std::int64_t kMostDrawValues = 1 << 27;  ///< That are kept of a posterior.
 
+inline constexpr std::size_t kMostNotices =
+    1000;  ///< That are kept. A live stream may give any number.
+
 inline constexpr std::int64_t kMostFileColumns = 10000;
 inline constexpr std::int64_t kLongestCell = 1 << 20;
 inline constexpr std::int64_t kLongestRow = 1 << 23;

@@ -64,6 +64,11 @@ Option level_option(double& level) {
   return {"level", &level, "The probability that an interval holds"};
 }
 
+Option rate_option(std::optional<double>& rate) {
+  return Option("rate", &rate, "The share of normal rows that may raise an alarm", to_string(kRate))
+      .within(1e-300, 1);
+}
+
 std::vector<Option> options_of(TrainOptions& options) {
   auto& o = options;
   return {
@@ -101,6 +106,7 @@ std::vector<Option> options_of(TrainOptions& options) {
           .within(0, 1e9),
       {"bounds", &o.bounds, "What a column cannot pass, as in share=0:1 or age=0:", "guessed"},
       {"no_rows", &o.no_rows, "Store no row of the data in the model"},
+      {"init", &o.init, "A finished model to continue from, whose columns are used"},
       {"resume", &o.resume, "Continue from OUTPUT.checkpoint, if it exists"},
       seed_option(o.seed),
       device_option(o.device),
@@ -193,6 +199,8 @@ std::vector<Option> options_of(ReadOptions& options) {
        options.kinds == ColumnKinds::either ? "text, and up to 10 whole values" : ""},
       {"continuous", &options.continuous, "Columns to take as continuous"},
       weights_option(options.weights),
+      {"time", &options.time, "A column of dates or numbers: model each row given those before it"},
+      {"series", &options.series, "With a time, the column that tells machines or sites apart"},
   };
 }
 

@@ -25,6 +25,7 @@ inline constexpr const char* kImageSampler = "underdamped";
 inline constexpr std::array<std::int64_t, 2> kHidden{128, 128};
 inline constexpr std::int64_t kBatch = 256;
 inline constexpr double kNoise = 0.05;
+inline constexpr double kRate = 0.01;
 inline constexpr const char* kCliques = "pairs";
 inline constexpr std::int64_t kExactSteps = 10000;
 inline constexpr std::int64_t kStochasticSteps = 8000;
@@ -79,6 +80,7 @@ Option seed_option(std::uint64_t& seed);
 Option device_option(std::string& device);
 Option weights_option(std::string& column);
 Option level_option(double& level);
+Option rate_option(std::optional<double>& rate);
 
 /// Throws for a value that is outside its range or its choices.
 void check_option(const Option& option);

@@ -86,6 +86,23 @@ GaussianMixture::GaussianMixture(const MixtureParameters& parameters)
   level_normals_ = register_buffer("level_normals", layout().continuous + layout().owners());
 }
 
+MixtureParameters GaussianMixture::moments() const {
+  const auto roots = roots_.to(at::kDouble);
+  auto log_weights = log_scales_ + roots.diagonal(0, 1, 2).log().sum(1);
+  Tensor chances;
+  if (layout().has_levels()) {
+    const auto odds = level_weights_.to(at::kDouble).exp();
+    const auto totals = 1 + layout().totals(odds);
+    chances = odds / totals.index_select(1, layout().owners());
+    log_weights = log_weights + totals.log().sum(1);
+  }
+  return {.weights = log_weights.softmax(0),
+          .means = means_.to(at::kDouble),
+          .covariances = roots.bmm(roots.mT()),
+          .chances = chances,
+          .groups = layout().groups};
+}
+
 std::optional<FusedForm> GaussianMixture::fused_form() const {
   const std::scoped_lock lock(mutex_);
   if (!packed_ || !packed_from_.is_alias_of(factors_)) {

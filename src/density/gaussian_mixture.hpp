@@ -41,6 +41,9 @@ class GaussianMixture final : public Density {
   [[nodiscard]] std::unique_ptr<Conditional> conditional(const Whitening& whitening) const override;
   [[nodiscard]] std::optional<FusedForm> fused_form() const override;
 
+  /// As it was made from, but for rounding.
+  [[nodiscard]] MixtureParameters moments() const;
+
  private:
   [[nodiscard]] MixtureForm form() const {
     return {.log_scales = log_scales_,

@@ -18,27 +18,25 @@ Tensor share_as_high(const Tensor& sorted, const Tensor& energies) {
   return at::where(energies.isnan(), energies, as_high.type_as(energies) / total);
 }
 
-Tensor Calibrations::sorted_energies(const Tensor& hidden) const {
+Tensor by_pattern(const Tensor& x,
+                  const std::function<Tensor(const Tensor& rows, const Tensor& hidden)>& work) {
+  const auto [patterns, pattern_of, counts] =
+      at::unique_dim(x.isnan(), 0, /*sorted=*/true, /*return_inverse=*/true);
+  const auto order = pattern_of.argsort(/*stable=*/true);
+  std::vector<Tensor> results;
+  for (const auto& rows : order.split_with_sizes(
+           at::IntArrayRef(counts.const_data_ptr<std::int64_t>(), counts.numel())))
+    results.push_back(work(rows, patterns[std::ssize(results)]));
+  return at::cat(results).index_select(0, order.argsort());
+}
+
+Tensor PatternCache::operator()(const Tensor& hidden) const {
   const std::string key(static_cast<const char*>(hidden.const_data_ptr()), hidden.numel());
   const std::scoped_lock lock(mutex_);
   if (cache_.size() == kMostCached && !cache_.contains(key)) cache_.clear();
-  auto& energies = cache_[key];
-  if (!energies.defined()) energies = std::get<0>(reference_(hidden).sort());
-  return energies;
-}
-
-Tensor Calibrations::p_values(const Tensor& x, const Tensor& energies) const {
-  const auto [patterns, pattern_of, counts] =
-      at::unique_dim(x.isnan(), 0, /*sorted=*/true, /*return_inverse=*/true);
-  auto shares = at::empty_like(energies);
-  for (std::int64_t i = 0; i < patterns.size(0); ++i) {
-    const auto rows = (pattern_of == i).nonzero().flatten();
-    // The slack lets equal rows tie, whatever the rounding in their batches.
-    shares.index_copy_(
-        0, rows,
-        share_as_high(sorted_energies(patterns[i]), energies.index_select(0, rows) - 1e-5));
-  }
-  return shares;
+  auto& result = cache_[key];
+  if (!result.defined()) result = compute_(hidden);
+  return result;
 }
 
 }  // namespace ergon

@@ -15,19 +15,22 @@ Tensor as_reference(const Tensor& energies);
 /// For each energy, the share of `sorted` ones that are at least as high, counting itself as one.
 Tensor share_as_high(const Tensor& sorted, const Tensor& energies);
 
-/// Ranks an incomplete row among reference rows that have the same cells hidden.
-class Calibrations {
+/// Applies `work` to the indices of each set of rows that miss the same cells, which a `[D]` mask
+/// marks. `x` must have a row.
+Tensor by_pattern(const Tensor& x,
+                  const std::function<Tensor(const Tensor& rows, const Tensor& hidden)>& work);
+
+/// Keeps what `compute` gave for each such mask, in bounded memory.
+class PatternCache {
  public:
-  /// Gives the reference rows' energies, without the cells that a `[D]` mask hides.
-  using Reference = std::function<Tensor(const Tensor& hidden)>;
+  using Function = std::function<Tensor(const Tensor& hidden)>;
 
-  explicit Calibrations(Reference reference) : reference_(std::move(reference)) {}
+  explicit PatternCache(Function compute) : compute_(std::move(compute)) {}
 
-  [[nodiscard]] Tensor sorted_energies(const Tensor& hidden) const;
-  [[nodiscard]] Tensor p_values(const Tensor& x, const Tensor& energies) const;
+  [[nodiscard]] Tensor operator()(const Tensor& hidden) const;
 
  private:
-  Reference reference_;
+  Function compute_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, Tensor> cache_;
 };

@@ -79,6 +79,23 @@ std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std:
          " is not a date. Write it as 2024-03-09 or 2024-03-09 17:30:00.";
 }
 
+void read_times(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                Clock& clock, std::span<double> times,
+                const std::function<void(std::int64_t, const std::string&)>& fail) {
+  const auto& array = batch.column(static_cast<int>(column));
+  const auto style =
+      array->type_id() == arrow::Type::STRING ? source.heading().style : NumberStyle();
+  const auto cells = to_text(array);
+  for (std::int64_t row = 0; row < cells->length(); ++row) {
+    const auto cell = cells->IsNull(row) ? std::string_view() : trim(cells->GetView(row));
+    const auto time = is_missing(cell) ? std::optional<double>(NAN) : clock.read(cell, style);
+    times[row] = time.value_or(NAN);
+    if (!time)
+      fail(row, point_at(source, batch, column, row) +
+                    " is no time. Write a number, or a date such as 2024-03-09 17:30:00.");
+  }
+}
+
 Error no_rows(const Heading& heading) {
   return bad_input("{} has no rows. Add the data.", heading.file);
 }

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "ergon/error.hpp"
+#include "io/clock.hpp"
 #include "io/source.hpp"
 
 // What a table's columns are for, and what can be wrong with their cells. A place is in the
@@ -16,6 +17,11 @@ std::string point_at(const Source& source, const arrow::RecordBatch& batch, std:
 /// Why a cell is no usable number. `or_else` is another remedy.
 std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
                      std::int64_t row, std::string_view or_else);
+
+/// Reads a column of time stamps, and calls `fail` with the row and a message for each bad one.
+void read_times(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
+                Clock& clock, std::span<double> times,
+                const std::function<void(std::int64_t, const std::string&)>& fail);
 
 std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
                      std::int64_t row);

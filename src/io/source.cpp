@@ -88,8 +88,11 @@ void Source::set_heading(Heading heading) {
   heading_ = std::move(heading);
 }
 
-std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format) {
-  const auto [file, start, stream] = Stream(path);
+std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format,
+                                    const std::optional<Live>& live) {
+  const Stream stream(path, live ? live->keeps_waiting : nullptr);
+  const auto& file = stream.file;
+  const auto& start = stream.start;
   if (start.starts_with("PK\x03\x04")) {
     throw bad_input(
         "{} is a zip archive, such as a workbook, a .npz or a model. Give a table: CSV, "
@@ -97,7 +100,7 @@ std::unique_ptr<Source> open_source(const std::filesystem::path& path, const Tex
         file);
   }
   const bool is_parquet = start.starts_with("PAR1\x15");
-  if (!is_parquet && !start.starts_with("\x93NUMPY")) return open_text(stream, file, format);
+  if (!is_parquet && !start.starts_with("\x93NUMPY")) return open_text(stream, format, live);
 
   if (!std::filesystem::is_regular_file(path)) {
     throw bad_input("{} is {}, which cannot be read from a pipe. Give the file's name.", file,

@@ -3,6 +3,7 @@
 #include <arrow/io/type_fwd.h>
 #include <arrow/type_fwd.h>
 
+#include <map>
 #include <memory>
 
 #include "ergon/io.hpp"
@@ -20,6 +21,18 @@ struct Heading {
   NumberStyle style = {};  ///< For cells that are text.
   std::vector<std::string> notices = {};
 };
+
+/// How to read a stream whose rows must be answered as they arrive, and that must outlast bad ones.
+struct Live {
+  std::function<bool()> keeps_waiting;
+  /// Whether a heading that was worked out from the first few lines can be the right one.
+  std::function<bool(const Heading&)> fits = nullptr;
+};
+
+/// What is wrong with some rows of a batch.
+using Faults = std::map<std::int64_t, std::string>;
+
+struct Stream;
 
 /// A table in any format, as batches of bounded size. Cells keep the type that the file gave them.
 class Source {
@@ -40,26 +53,31 @@ class Source {
   /// How many rows of nothing but separators have been passed over.
   [[nodiscard]] virtual std::int64_t empty_rows() const { return 0; }
 
+  /// Of a live stream's latest batch. A line that is no row of the table has NA in every cell.
+  [[nodiscard]] virtual Faults faults() const { return {}; }
+
   Levels known_levels;  ///< For each column, if a model reads it. They are data, whatever they say.
 
  protected:
   /// Empty names become x1, x2, …. Refuses too many columns, and names that are not UTF-8.
   void set_heading(Heading heading);
+  void set_style(NumberStyle style) { heading_.style = style; }
 
  private:
   Heading heading_;
 };
 
 /// Tells the format from the first bytes.
-std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format);
+std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format,
+                                    const std::optional<Live>& live = std::nullopt);
 
 /// One file after another, with the columns in the first's order. Throws on reaching a file whose
 /// columns differ.
 std::unique_ptr<Source> open_sources(const std::vector<std::filesystem::path>& paths,
                                      const TextFormat& format);
 
-std::unique_ptr<Source> open_text(std::shared_ptr<arrow::io::InputStream> stream,
-                                  const std::string& file, const TextFormat& format);
+std::unique_ptr<Source> open_text(const Stream& stream, const TextFormat& format,
+                                  std::optional<Live> live);
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,
                                      const std::string& file);
 std::unique_ptr<Source> open_npy(std::shared_ptr<arrow::io::RandomAccessFile> input,

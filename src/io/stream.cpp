@@ -1,13 +1,13 @@
 #include "io/stream.hpp"
 
 #include <arrow/buffer.h>
-#include <arrow/io/buffered.h>
 #include <arrow/io/compressed.h>
 #include <arrow/io/transform.h>
 #include <arrow/util/compression.h>
-
-#include <fstream>
-#include <iostream>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+#include <span>
 
 #include "core/files.hpp"
 #include "core/limits.hpp"
@@ -23,9 +23,30 @@ using Bytes = std::shared_ptr<arrow::Buffer>;
 /// Reads any path from start to end. Arrow's own files must be seekable, and a pipe is not.
 class SequentialFile final : public arrow::io::InputStream {
  public:
-  explicit SequentialFile(const std::filesystem::path& path)
-      : stream_(path == "-" ? &std::cin : &file_) {
-    if (path != "-") file_.open(path, std::ios::binary);
+  SequentialFile(const std::filesystem::path& path, std::function<bool()> keeps_waiting)
+      : descriptor_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)),
+        keeps_waiting_(std::move(keeps_waiting)) {}
+  SequentialFile(const SequentialFile&) = delete;
+  SequentialFile& operator=(const SequentialFile&) = delete;
+  ~SequentialFile() override { ::close(descriptor_); }
+
+  /// The first bytes, which are then read again. A live stream's first line is enough.
+  arrow::Result<std::string> start() {
+    std::string bytes;
+    while (bytes.size() < 8 && !(keeps_waiting_ && bytes.ends_with('\n'))) {
+      char byte = 0;
+      const auto count = Read(1, &byte);
+      if (!count.ok()) return count.status();
+      if (*count == 0) break;
+      bytes += byte;
+    }
+    position_ = 0;
+    return unread_ = bytes;
+  }
+
+  [[nodiscard]] bool has_more(int milliseconds) const {
+    pollfd request{.fd = descriptor_, .events = POLLIN, .revents = 0};
+    return !unread_.empty() || ::poll(&request, 1, milliseconds) > 0;
   }
 
   arrow::Status Close() override { return arrow::Status::OK(); }
@@ -33,10 +54,22 @@ class SequentialFile final : public arrow::io::InputStream {
   [[nodiscard]] arrow::Result<std::int64_t> Tell() const override { return position_; }
 
   arrow::Result<std::int64_t> Read(std::int64_t size, void* out) override {
-    if (stream_->read(static_cast<char*>(out), size).bad())
-      return arrow::Status::IOError("read error");
-    position_ += stream_->gcount();
-    return stream_->gcount();
+    const auto bytes = std::span(static_cast<char*>(out), size);
+    auto done = unread_.copy(bytes.data(), bytes.size());
+    unread_.erase(0, done);
+    while (done < bytes.size() && (!keeps_waiting_ || done == 0)) {
+      if (!has_more(kWaitMilliseconds)) {
+        if (keeps_waiting_ && !keeps_waiting_()) break;
+        continue;
+      }
+      const auto count = ::read(descriptor_, bytes.data() + done, bytes.size() - done);
+      if (count < 0 && errno != EINTR && errno != EAGAIN)
+        return arrow::Status::IOError("read error");
+      if (count == 0) break;
+      done += std::max<ssize_t>(count, 0);
+    }
+    position_ += static_cast<std::int64_t>(done);
+    return static_cast<std::int64_t>(done);
   }
 
   arrow::Result<Bytes> Read(std::int64_t size) override {
@@ -48,8 +81,11 @@ class SequentialFile final : public arrow::io::InputStream {
   }
 
  private:
-  std::ifstream file_;
-  std::istream* stream_;
+  static constexpr int kWaitMilliseconds = 200;
+
+  int descriptor_;
+  std::function<bool()> keeps_waiting_;
+  std::string unread_;
   std::int64_t position_ = 0;
 };
 
@@ -72,15 +108,14 @@ Input gunzip(const Input& compressed, const std::string& file) {
 
 }  // namespace
 
-Stream::Stream(const std::filesystem::path& path)
+Stream::Stream(const std::filesystem::path& path, std::function<bool()> keeps_waiting)
     : file(path == "-" ? "standard input" : path.string()) {
   if (path != "-") require_readable(path);
-  const auto buffered =
-      check(arrow::io::BufferedInputStream::Create(1 << 16, arrow::default_memory_pool(),
-                                                   std::make_shared<SequentialFile>(path)),
-            file);
-  start = check(buffered->Peek(8), file);
-  bytes = start.starts_with("\x1F\x8B") ? gunzip(buffered, file) : buffered;
+  const auto source = std::make_shared<SequentialFile>(path, std::move(keeps_waiting));
+  start = check(source->start(), file);
+  const bool is_gzipped = start.starts_with("\x1F\x8B");
+  bytes = is_gzipped ? gunzip(source, file) : source;
+  has_more = [=](int milliseconds) { return is_gzipped || source->has_more(milliseconds); };
 }
 
 std::string read_text(const std::filesystem::path& path) {

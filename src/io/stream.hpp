@@ -4,6 +4,7 @@
 
 #include <arrow/result.h>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,11 +15,15 @@ namespace ergon::io {
 
 /// A file's bytes from start to end, gunzipped if they were gzipped. "-" is standard input.
 struct Stream {
-  explicit Stream(const std::filesystem::path& path);
+  /// With `keeps_waiting` it is live: a read gives what has arrived. While nothing has, that is
+  /// asked now and then, and ends the stream by saying no.
+  explicit Stream(const std::filesystem::path& path, std::function<bool()> keeps_waiting = nullptr);
 
   std::string file;   ///< Its name in messages.
   std::string start;  ///< The first few bytes as they are stored.
   std::shared_ptr<arrow::io::InputStream> bytes;
+  /// Whether there is something to read within some milliseconds. It is true of a gzipped stream.
+  std::function<bool(int)> has_more;
 };
 
 /// All of a small text file, such as a graph or a template.

@@ -10,12 +10,37 @@
 
 namespace ergon::io {
 
+namespace {
+
+constexpr std::size_t kMostSpellings = 1 << 16;  // That are remembered, of a column.
+
+bool goes_by_position(const Heading& table, const std::vector<std::string>& columns) {
+  return !table.named && table.columns.size() == columns.size() &&
+         !find_column(table.columns, columns[0], table.file);
+}
+
+std::optional<Live> live_for(const std::vector<std::string>& columns,
+                             std::function<bool()> keeps_waiting) {
+  if (!keeps_waiting) return std::nullopt;
+  return Live{.keeps_waiting = std::move(keeps_waiting), .fits = [columns](const Heading& table) {
+                return goes_by_position(table, columns) ||
+                       std::ranges::all_of(columns, [&](const auto& name) {
+                         return find_column(table.columns, name, table.file).has_value();
+                       });
+              }};
+}
+
+}  // namespace
+
 RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
-                     const TextFormat& format, Levels levels, const std::string& weights)
-    : source_(open_source(path, format)), missing_(format.missing), levels_(std::move(levels)) {
+                     const TextFormat& format, Levels levels, const std::string& weights,
+                     std::function<bool()> keeps_waiting)
+    : is_live_(keeps_waiting != nullptr),
+      source_(open_source(path, format, live_for(columns, std::move(keeps_waiting)))),
+      missing_(format.missing),
+      levels_(std::move(levels)) {
   const auto& table = heading();
-  if (!table.named && table.columns.size() == columns.size() &&
-      !find_column(table.columns, columns[0], table.file)) {
+  if (goes_by_position(table, columns)) {
     positions_.resize(columns.size());
     std::iota(positions_.begin(), positions_.end(), 0);
   } else {
@@ -67,27 +92,53 @@ void RowReader::require_finite(const Tensor& results, std::string_view cause) co
 
 void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
                             std::span<double> values, std::span<bool> unseen) {
+  if (seen_[column].level_of.size() > levels_[column].size() + kMostSpellings)
+    seen_[column] = {.spellings = {heading().style, missing_}};
   auto& [spellings, level_of] = seen_[column];
   std::vector<std::int32_t> codes;
   spellings.encode(*to_text(batch.column(static_cast<int>(positions_[column]))), codes);
   for (std::int64_t row = 0; row < std::ssize(codes); ++row) {
     if (codes[row] == std::ssize(level_of)) {
       const auto level = find_level(levels_[column], spellings.all()[codes[row]], heading().style);
-      if (!level && unseen_ == Unseen::error) {
-        throw bad_input(
-            "{} is a level that training did not see. The model knows {}. Fix the cell, or leave "
-            "it empty.",
-            point_at(*source_, batch, positions_[column], row), list_names(levels_[column]));
-      }
       level_of.push_back(level ? static_cast<double>(*level) : NAN);
     }
     values[row] = codes[row] == Spellings::kMissing ? NAN : level_of[codes[row]];
     unseen[row] = codes[row] != Spellings::kMissing && std::isnan(values[row]);
     if (!unseen[row]) continue;
+    if (unseen_ == Unseen::error)
+      fail(row, fmt::format("{} is a level that training did not see. The model knows {}. Fix the "
+                            "cell, or leave it empty.",
+                            point_at(*source_, batch, positions_[column], row),
+                            list_names(levels_[column])));
     if (unseen_cells_++ == 0)
       first_unseen_ = fmt::format("{} in {}", in_quotes(spellings.all()[codes[row]]),
                                   in_quotes(heading().columns[positions_[column]]));
     if (unseen_ == Unseen::next_index) values[row] = static_cast<double>(levels_[column].size());
+  }
+}
+
+void RowReader::fail(std::int64_t row, const std::string& message) {
+  if (!is_live_) throw bad_input("{}", message);
+  faults_.emplace(row, message);
+}
+
+void RowReader::read_numbers(const arrow::RecordBatch& batch, std::size_t column,
+                             std::span<double> values) {
+  const auto position = positions_[column];
+  if (clock_ && column == 0) {
+    read_times(*source_, batch, position, *clock_, values, std::bind_front(&RowReader::fail, this));
+    return;
+  }
+  auto style = heading().style;
+  style.is_date = is_date_[column];
+  const auto& cells = batch.column(static_cast<int>(position));
+  if (!to_numbers(cells, style, values, missing_).first_bad) return;
+  for (std::int64_t row = 0; row < std::ssize(values); ++row) {
+    if (std::isfinite(values[row]) ||
+        !to_numbers(cells->Slice(row, 1), style, values.subspan(row, 1), missing_).first_bad)
+      continue;
+    fail(row, style.is_date ? bad_date(*source_, batch, position, row)
+                            : bad_cell(*source_, batch, position, row, ""));
   }
 }
 
@@ -96,33 +147,32 @@ std::optional<RowReader::Block> RowReader::next() {
   if (!batch && !any_rows_) throw no_rows(heading());
   if (!batch) return std::nullopt;
   any_rows_ = true;
+  faults_ = source_->faults();
 
   const auto by_column = at::empty({std::ssize(positions_), batch->num_rows()}, at::kDouble);
   const auto unseen = at::zeros(by_column.sizes(), at::kBool);
   for (std::size_t j = 0; j < positions_.size(); ++j) {
     const auto values = values_of(by_column[static_cast<std::int64_t>(j)]);
-    if (!levels_[j].empty()) {
-      read_levels(*batch, j, values, values_of<bool>(unseen[static_cast<std::int64_t>(j)]));
-      continue;
-    }
-    auto style = heading().style;
-    style.is_date = is_date_[j];
-    const auto counts =
-        to_numbers(batch->column(static_cast<int>(positions_[j])), style, values, missing_);
-    if (counts.first_bad && style.is_date)
-      throw bad_input("{}", bad_date(*source_, *batch, positions_[j], *counts.first_bad));
-    if (counts.first_bad)
-      throw bad_input("{}", bad_cell(*source_, *batch, positions_[j], *counts.first_bad, ""));
+    levels_[j].empty()
+        ? read_numbers(*batch, j, values)
+        : read_levels(*batch, j, values, values_of<bool>(unseen[static_cast<std::int64_t>(j)]));
   }
+
   const auto weights = at::ones({batch->num_rows()}, at::kDouble);
-  if (weights_) read_weights(*source_, *batch, *weights_, values_of(weights));
-  return Block{
-      .rows = by_column.t().contiguous(), .weights = weights, .unseen = unseen.t(), .cells = batch};
+  if (weights_ && source_->faults().empty())
+    read_weights(*source_, *batch, *weights_, values_of(weights));
+  return Block{.rows = by_column.t().contiguous(),
+               .weights = weights,
+               .unseen = unseen.t(),
+               .cells = batch,
+               .faults = faults_};
 }
 
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
-                    const std::string& weights) {
-  RowReader reader(path, model.columns(), format, model.levels(), weights);
+                    const std::string& weights, std::function<bool()> keeps_waiting) {
+  RowReader reader(path, model.columns(), format, model.levels(), weights,
+                   std::move(keeps_waiting));
+  if (model.is_log()) reader.read_clock();
   if (model.stored().has_targets()) reader.read_unseen_levels_as(RowReader::Unseen::missing);
   if (model.stored().scores_unseen_levels)
     reader.read_unseen_levels_as(RowReader::Unseen::next_index);

@@ -4,6 +4,7 @@
 
 #include "core/tensor.hpp"
 #include "ergon/model.hpp"
+#include "io/clock.hpp"
 #include "io/levels.hpp"
 #include "io/source.hpp"
 
@@ -13,15 +14,18 @@ namespace ergon::io {
 /// position if the table has no names and the same number of columns.
 class RowReader {
  public:
-  /// `levels` may be empty if no column is categorical. `weights` names a column, or is empty.
+  /// `levels` may be empty if no column is categorical. `weights` names a column, or is empty. With
+  /// `keeps_waiting`, the table is a live stream.
   RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
-            const TextFormat& format, Levels levels = {}, const std::string& weights = {});
+            const TextFormat& format, Levels levels = {}, const std::string& weights = {},
+            std::function<bool()> keeps_waiting = nullptr);
 
   struct Block {
     Tensor rows;     ///< `[n, D]` float64, with NaN for a missing cell.
     Tensor weights;  ///< Ones, unless a column was named.
     Tensor unseen;   ///< Which of those NaNs stand for a level that the model lacks.
     std::shared_ptr<arrow::RecordBatch> cells;  ///< All of the table's columns, as they were.
+    Faults faults = {};  ///< The rows of a live stream that could not be read.
   };
 
   /// What a level that the model lacks is read as.
@@ -31,6 +35,8 @@ class RowReader {
 
   /// Reads the model's column at this place as dates.
   void read_as_date(std::size_t column) { is_date_.at(column) = true; }
+  /// Reads its first column as a log's time.
+  void read_clock() { clock_.emplace(); }
   [[nodiscard]] bool is_date(std::size_t column) const { return is_date_[column]; }
 
   /// Empty at the end. A table without rows is an error.
@@ -65,6 +71,13 @@ class RowReader {
   void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values,
                    std::span<bool> unseen);
 
+  void read_numbers(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values);
+  /// Throws, unless the stream is live.
+  void fail(std::int64_t row, const std::string& message);
+
+  bool is_live_;
+  Faults faults_;
+  std::optional<Clock> clock_;
   std::unique_ptr<Source> source_;
   std::vector<double> missing_;
   Levels levels_;
@@ -80,7 +93,7 @@ class RowReader {
 
 /// A reader of a model's columns. It takes levels that the model lacks as the model does.
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
-                    const std::string& weights = {});
+                    const std::string& weights = {}, std::function<bool()> keeps_waiting = nullptr);
 
 /// The block's own columns with their missing cells filled, then `<column>_low` and `<column>_high`
 /// (or `<column>_probability`) for each of the model's columns, empty where the cell was there.

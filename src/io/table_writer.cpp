@@ -89,6 +89,10 @@ class TextWriter final : public TableWriter {
     file_->commit();
   }
 
+  void publish() override {
+    if (stream_ == file_) file_->commit();
+  }
+
  private:
   void append_value(std::string& text, const arrow::Array& column, std::int64_t row) const {
     if (column.IsNull(row)) {

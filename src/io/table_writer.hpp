@@ -15,6 +15,8 @@ class TableWriter {
   /// Every batch must have the first one's columns.
   virtual void write(const arrow::RecordBatch& batch) = 0;
   virtual void commit() = 0;
+  /// Lets a file of plain text appear now, and grow with each batch.
+  virtual void publish() {}
 };
 
 /// Whether the extension names a text format, as any but `.parquet` and `.npy` does.

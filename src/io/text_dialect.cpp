@@ -80,38 +80,45 @@ char detect_delimiter(std::string_view head, bool is_all) {
   return best_share > 0 ? best : most_regular(" ", head, is_all).value_or(best);
 }
 
-NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
-                                const TextFormat& format, const std::string& file) {
-  if (format.decimal) return {.decimal = *format.decimal, .grouped = true};
-
+std::optional<NumberStyle> number_style_of(const std::vector<Record>& rows) {
   struct Evidence {
     int cells = 0;
     bool grouped = false;
   };
   std::map<char, Evidence> evidence;
-  std::string doubt;
   for (const auto& row : rows) {
     for (const auto& cell : row.cells) {
       const auto with_point = parse_number(cell, {.decimal = '.', .grouped = true});
-      const auto with_comma = parse_number(cell, {.decimal = ',', .grouped = true});
-      if (with_point.has_value() != with_comma.has_value()) {
-        const char decimal = with_point ? '.' : ',';
-        ++evidence[decimal].cells;
-        evidence[decimal].grouped |= !parse_number(cell, {.decimal = decimal});
-      } else if (with_point != with_comma && doubt.empty() &&
-                 (delimiter == ';' || cell.find(',') != std::string::npos)) {
-        doubt = fmt::format("line {}: {}", row.line, in_quotes(cell));
-      }
+      if (with_point.has_value() ==
+          parse_number(cell, {.decimal = ',', .grouped = true}).has_value())
+        continue;
+      const char decimal = with_point ? '.' : ',';
+      ++evidence[decimal].cells;
+      evidence[decimal].grouped |= !parse_number(cell, {.decimal = decimal});
     }
   }
+  if (evidence.empty()) return std::nullopt;
   const char decimal = evidence[','].cells > evidence['.'].cells ? ',' : '.';
-  if (evidence[decimal].cells == 0 && !doubt.empty()) {
-    throw bad_input(
-        "{}, {} may have a decimal mark or a thousands separator. Pass `decimal = point` "
-        "or `decimal = comma`.",
-        file, doubt);
+  return NumberStyle{.decimal = decimal, .grouped = evidence[decimal].grouped};
+}
+
+NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
+                                const TextFormat& format, const std::string& file) {
+  if (format.decimal) return {.decimal = *format.decimal, .grouped = true};
+  if (const auto style = number_style_of(rows)) return *style;
+  for (const auto& row : rows) {
+    for (const auto& cell : row.cells) {
+      if (parse_number(cell, {.decimal = '.', .grouped = true}) !=
+              parse_number(cell, {.decimal = ',', .grouped = true}) &&
+          (delimiter == ';' || cell.find(',') != std::string::npos))
+        throw bad_input(
+            "{}, line {}: {} may have a decimal mark or a thousands separator. Pass `decimal = "
+            "point` "
+            "or `decimal = comma`.",
+            file, row.line, in_quotes(cell));
+    }
   }
-  return {.decimal = decimal, .grouped = evidence[decimal].grouped};
+  return {};
 }
 
 }  // namespace ergon::io

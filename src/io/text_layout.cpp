@@ -224,7 +224,9 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
           .width = width,
           .offset = skipped + offset,
           .line = 1 + count_lines(head.substr(0, skipped + offset)),
-          .has_empty_cells = has_empty_cells};
+          .has_empty_cells = has_empty_cells,
+          .matches_header = header == nullptr || header->cells.size() == width,
+          .is_style_known = format.decimal || delimiter == ',' || number_style_of(rows)};
 }
 
 }  // namespace ergon::io

@@ -19,6 +19,8 @@ struct TextLayout {
   /// Whether rows leave missing cells empty. A row of only separators is then a row, with every
   /// cell missing; otherwise it is a spreadsheet's empty row.
   bool has_empty_cells = false;
+  bool matches_header = true;  ///< Whether rows have as many cells as any header.
+  bool is_style_known = true;  ///< Whether some number shows which decimal mark the file has.
 };
 
 /// `head` is the start of the file, or `is_all` of it. Throws where the layout is ambiguous.
@@ -31,6 +33,10 @@ char detect_delimiter(std::string_view head, bool is_all);
 /// The commonest number of cells. A tie goes to the later records, which are data and not titles.
 std::size_t usual_width(const std::vector<Record>& records);
 
+/// Nothing if no cell tells.
+std::optional<NumberStyle> number_style_of(const std::vector<Record>& rows);
+
+/// Throws if no cell tells and it matters.
 NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
                                 const TextFormat& format, const std::string& file);
 

@@ -10,7 +10,7 @@
 
 #include "core/limits.hpp"
 #include "io/levels.hpp"
-#include "io/stream.hpp"
+#include "io/text_buffer.hpp"
 #include "io/text_layout.hpp"
 
 namespace ergon::io {
@@ -19,24 +19,36 @@ namespace {
 constexpr std::int64_t kCellsInBatch = 1 << 18;
 constexpr std::int64_t kLongestPreamble = 500;
 
+// For a live stream.
+constexpr std::int64_t kSampledBytes = 1 << 18;
+constexpr std::int64_t kMostAwaitedLines = 50;
+constexpr int kQuoteMilliseconds = 5;
+
 /// CSV and its relatives, split by Arrow's parser. Cells stay text, so that a bad one can be named.
 class TextSource final : public Source {
  public:
-  TextSource(std::shared_ptr<arrow::io::InputStream> stream, std::string file,
-             const TextFormat& format)
-      : stream_(std::move(stream)), file_(std::move(file)) {
-    refill();
-    layout_ = detect_layout(text_, ended_, format, file_);
+  TextSource(const Stream& stream, const TextFormat& format, std::optional<Live> live)
+      : buffer_(stream, live.has_value()),
+        file_(stream.file),
+        format_(format),
+        live_(std::move(live)) {
+    buffer_.refill();
+    layout_ = live_ ? await_layout(*live_)
+                    : detect_layout(buffer_.rest(), buffer_.has_ended(), format, file_);
     set_heading(layout_.heading);
-    position_ = layout_.offset;
+    buffer_.consume(layout_.offset);
     line_ = layout_.line;
     width_ = layout_.width;
   }
 
   std::shared_ptr<arrow::RecordBatch> next() override {
-    for (refill(); position_ < text_.size(); refill()) {
-      if (auto batch = parse_batch(); batch->num_rows() > 0) return batch;
+    faults_.clear();
+    for (buffer_.refill(); !buffer_.rest().empty(); buffer_.refill()) {
+      // A stream that was told to stop may end within a line.
+      if (live_ && !live_->keeps_waiting()) return nullptr;
+      if (auto batch = live_ ? parse_or_pass() : parse_batch(); batch->num_rows() > 0) return batch;
     }
+
     // Several such labels are a category, and not a spreadsheet's last row.
     if (ends_with_total_ && totals_ == 1) {
       throw bad_input(
@@ -53,22 +65,68 @@ class TextSource final : public Source {
 
   [[nodiscard]] std::int64_t empty_rows() const override { return empty_rows_; }
 
+  [[nodiscard]] Faults faults() const override { return faults_; }
+
  private:
-  /// Keeps at least the longest row ahead of the position, until the stream ends.
-  void refill() {
-    if (ended_ || std::cmp_greater_equal(text_.size() - position_, kLongestRow)) return;
-    text_.erase(0, std::exchange(position_, 0));
-    while (!ended_ && std::ssize(text_) < 2 * kLongestRow) {
-      const auto bytes = check(stream_->Read(1 << 20), file_);
-      text_ += std::string_view(*bytes);
-      ended_ = bytes->size() == 0;
+  /// From as few lines as settle it, and all that have come with them.
+  TextLayout await_layout(const Live& live) {
+    for (;; buffer_.refill(buffer_.rest().size())) {
+      while (std::cmp_less(buffer_.rest().size(), kSampledBytes) && buffer_.wait_briefly(1)) {
+      }
+      const auto lines = count_lines(buffer_.rest()) - format_.skip_lines;
+      const bool must_do = buffer_.has_ended() || lines >= kMostAwaitedLines ||
+                           std::ssize(buffer_.rest()) >= kLongestRow / 2;
+      try {
+        auto layout = detect_layout(buffer_.rest(), buffer_.has_ended(), format_, file_);
+        // A row of separators alone is answered too, unless much of the stream is known.
+        layout.has_empty_cells |= !must_do;
+        if (must_do || (live.fits(layout.heading) && (layout.matches_header || lines > 3)))
+          return layout;
+      } catch (const Error&) {
+        if (must_do) throw;
+      }
+    }
+  }
+
+  /// The rows up to a bad line, or a row of NA for that line.
+  std::shared_ptr<arrow::RecordBatch> parse_or_pass() {
+    if (!layout_.is_style_known) settle_style();
+    for (const auto line = line_;;) {
+      try {
+        return parse_batch();
+      } catch (const Error& error) {
+        const bool was_alone = std::exchange(streak_, 1) == 1;
+        line_ = line;
+        width_ = layout_.width;
+        // A quoted cell may go on in the next line.
+        if (!was_alone ||
+            (std::exchange(is_unclosed_, false) && buffer_.wait_briefly(kQuoteMilliseconds)))
+          continue;
+        faults_[0] = error.what();
+        break;
+      }
+    }
+    buffer_.consume_line();
+    lines_ = {line_++};
+    std::vector<arrow::StringBuilder> builders(heading().columns.size());
+    for (auto& builder : builders) check(builder.Append("NA"), file_);
+    return finish(builders);
+  }
+
+  /// A stream's first rows may have no decimal mark to tell its kind by.
+  void settle_style() {
+    const auto rows = split_records(buffer_.rest(), buffer_.has_ended(), heading().delimiter, line_,
+                                    kMostAwaitedLines);
+    if (const auto style = number_style_of(rows)) {
+      set_style(*style);
+      layout_.is_style_known = true;
     }
   }
 
   /// A row of another width is fine only if it differs by empty cells at its end. Parsing it apart
   /// from the others keeps the common case fast.
   std::shared_ptr<arrow::RecordBatch> parse_batch() {
-    auto rest = std::string_view(text_).substr(position_);
+    const auto rest = buffer_.rest();
     auto options = parse_options(heading().delimiter);
     std::optional<std::pair<std::int64_t, std::int32_t>> odd;  // Its index and width.
     options.invalid_row_handler = [&](const arrow::csv::InvalidRow& row) {
@@ -79,7 +137,8 @@ class TextSource final : public Source {
       arrow::csv::BlockParser parser(options, static_cast<std::int32_t>(width_), 1,
                                      static_cast<std::int32_t>(std::min(most, streak_)));
       std::uint32_t size = 0;
-      const auto status = ended_ ? parser.ParseFinal(rest, &size) : parser.Parse(rest, &size);
+      const auto status =
+          buffer_.has_ended() ? parser.ParseFinal(rest, &size) : parser.Parse(rest, &size);
       if (const auto row = std::exchange(odd, std::nullopt)) {
         streak_ = std::max<std::int64_t>(row->first, 1);
         if (row->first == 0) width_ = row->second;
@@ -87,15 +146,19 @@ class TextSource final : public Source {
         continue;
       }
       check(status, file_);
+      is_unclosed_ = size == 0;
+      if (size == 0 && std::ssize(rest) < kLongestRow)
+        throw bad_input("{}, line {}: a quote is never closed. Close or remove it.", file_, line_);
       if (size == 0) {
         throw bad_input(
             "{}, line {}: the row is longer than the limit of {} bytes. Look for a quote "
             "that is never closed.",
             file_, line_, kLongestRow);
       }
+      auto batch = collect(parser, rest);
       streak_ = std::min(2 * streak_, kCellsInBatch);
-      position_ += size;
-      return collect(parser, rest);
+      buffer_.consume(size);
+      return batch;
     }
   }
 
@@ -135,6 +198,10 @@ class TextSource final : public Source {
       lines_.push_back(line_);
     }
 
+    return finish(builders);
+  }
+
+  std::shared_ptr<arrow::RecordBatch> finish(std::vector<arrow::StringBuilder>& builders) const {
     arrow::FieldVector fields;
     arrow::ArrayVector arrays;
     for (std::size_t j = 0; j < builders.size(); ++j) {
@@ -207,12 +274,14 @@ class TextSource final : public Source {
         line <= kLongestPreamble ? ", or pass `skip_lines` if the table starts further down" : "");
   }
 
-  std::shared_ptr<arrow::io::InputStream> stream_;
+  TextBuffer buffer_;
   std::string file_;
+  TextFormat format_;
+  std::optional<Live> live_;
   TextLayout layout_;
-  std::string text_;
-  std::size_t position_ = 0;
-  bool ended_ = false;
+  Faults faults_;
+  bool is_unclosed_ = false;
+
   std::size_t width_ = 0;                // Of the rows at the position.
   std::int64_t streak_ = kCellsInBatch;  // How many rows of that width to expect.
   std::int64_t line_ = 1;
@@ -225,9 +294,9 @@ class TextSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_text(std::shared_ptr<arrow::io::InputStream> stream,
-                                  const std::string& file, const TextFormat& format) {
-  return std::make_unique<TextSource>(std::move(stream), file, format);
+std::unique_ptr<Source> open_text(const Stream& stream, const TextFormat& format,
+                                  std::optional<Live> live) {
+  return std::make_unique<TextSource>(stream, format, std::move(live));
 }
 
 }  // namespace ergon::io

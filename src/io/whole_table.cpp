@@ -31,6 +31,7 @@ struct Candidate {
   std::int64_t dates = 0;
   std::int64_t not_dates = 0;
   std::string date_fault = {};
+  std::optional<Clock> clock = std::nullopt;  ///< If it is a log's time.
 
   /// As with numbers, a bad cell does not make dates text.
   [[nodiscard]] bool is_date() const { return dates > 10 * not_dates; }
@@ -71,6 +72,12 @@ struct Candidate {
 
   void read(const Source& source, const arrow::RecordBatch& batch,
             std::span<const double> missing) {
+    if (clock) {
+      values.resize(values.size() + batch.num_rows());
+      read_times(source, batch, position, *clock, std::span(values).last(batch.num_rows()),
+                 [](std::int64_t, const std::string& message) { throw bad_input("{}", message); });
+      return;
+    }
     const auto& cells = batch.column(static_cast<int>(position));
     if (spellings) spellings->encode(*to_text(cells), codes);
     if (level_count() > kMostLevels) {
@@ -102,6 +109,10 @@ class TableLoader {
         heading_(&source_->heading()) {
     if (!options.weights.empty()) weights_ = find({options.weights})[0];
     choose_candidates();
+    if (!options.time.empty()) insist_on(options.time, ColumnKinds::continuous).clock.emplace();
+    if (!options.series.empty())
+      insist_on(options.series, ColumnKinds::categorical)
+          .spellings.emplace(heading_->style, options.format.missing);
   }
 
   Table load() {
@@ -169,6 +180,14 @@ class TableLoader {
       if (column.kind != ColumnKinds::continuous)
         column.spellings.emplace(heading_->style, options_->format.missing);
     }
+  }
+
+  /// Keeps a column as this kind, whatever the other options say.
+  Candidate& insist_on(const std::string& name, ColumnKinds kind) {
+    const auto position = find({name})[0];
+    auto found = std::ranges::find(candidates_, position, &Candidate::position);
+    if (found == candidates_.end()) found = candidates_.emplace(candidates_.end());
+    return *found = {.position = position, .kind = kind, .is_named = true};
   }
 
   std::int64_t read_candidates() {
@@ -335,6 +354,7 @@ class TableLoader {
 
   void add(Candidate& column) {
     const bool is_categorical = column.kind == ColumnKinds::categorical;
+    if (column.clock && column.clock->has_dates()) table_.dates.push_back(name_of(column));
     if (!is_categorical && !column.fault.empty()) throw bad_input("{}", column.fault);
     table_.levels.push_back(is_categorical ? categorise(column) : std::vector<std::string>());
     table_.rows.select(1, std::ssize(table_.columns))

@@ -246,6 +246,7 @@ class Page {
 }  // namespace
 
 std::string render(const Model& model, const Options& options) {
+  if (model.is_log()) return render_log(model, options);
   return model.stored().has_targets() ? render_conditional(model, options)
                                       : Page(model, options).html(options);
 }

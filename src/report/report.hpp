@@ -15,8 +15,9 @@ struct Options {
   std::string title = {};
   std::filesystem::path data = {};  ///< If empty, the model's reference rows stand in for it.
   TextFormat format = {};
-  std::string weights = {};             ///< A column of the data, or empty.
-  std::vector<std::string> slice = {};  ///< Two columns, or none.
+  std::string weights = {};                   ///< A column of the data, or empty.
+  std::vector<std::string> slice = {};        ///< Two columns, or none.
+  std::optional<double> rate = std::nullopt;  ///< Of false alarms, in a log.
   std::uint64_t seed = 0;
   ProgressCallback progress = nullptr;
   /// Rewrites how the verdict and the notices name options.
@@ -30,6 +31,9 @@ struct Options {
 // Each page is one HTML file that needs no network.
 
 std::string render(const Model& model, const Options& options);
+
+/// A log's page: the score over time, the episodes, and each culprit against its expected band.
+std::string render_log(const Model& model, const Options& options);
 
 /// A table CRF's page: its graph and strongest features, and its scores on any data.
 std::string render_conditional(const Model& model, const Options& options);

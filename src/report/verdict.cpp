@@ -115,10 +115,17 @@ std::string checks_line(const std::vector<FitCheck>& checks) {
       items.push_back(fmt::format("samples are told from rows with AUROC {:.2f}", value));
     if (name == "stray_samples")
       items.push_back(fmt::format("{:.0f}% of samples stray", 100 * value));
+    if (name == "later_alarms")
+      items.push_back(fmt::format("{:.1f}% of its last quarter would raise an alarm meant for 1%",
+                                  100 * value));
     if (name == "calibration")
       items.push_back(fmt::format("{:.0f}% of rows are in the model's 5% tail", 100 * value));
   }
   return fmt::to_string(fmt::join(items, "; "));
+}
+
+bool is_log(const Summary& summary) {
+  return std::ranges::count(summary.checks, "later_alarms", &FitCheck::name) > 0;
 }
 
 bool base_is_better(const Summary& summary) {
@@ -164,6 +171,11 @@ Judgement judge(const Summary& summary) {
   if (base_is_better(summary))
     return {.text = fmt::format("The densities are normalised, but the {} alone fits better.",
                                 summary.baseline)};
+  if (is_log(summary))
+    return {.is_good = true,
+            .text =
+                "The log is steady enough to judge new rows by. Its alarms hold for the states and "
+                "the drift that it shows."};
   const bool was_checked = std::ranges::count(summary.checks, "calibration", &FitCheck::name) > 0;
   return {.is_good = was_checked,
           .text = was_checked ? "The model is normalised, and no check of its fit found a fault."
@@ -211,6 +223,10 @@ std::vector<Finding> findings(const Summary& summary) {
       {"Chains", summary.chains.draws > 0 ? chains_line(summary.chains)
                                           : "not needed: the base has exact draws"},
       {"log Z", log_z_line(summary.log_z)}};
+  // A log's chains make one move, and its energies are normalised row by row.
+  if (is_log(summary)) lines.resize(summary.log_z.method == "construction" ? 2 : 3);
+  if (is_log(summary) && summary.steps == 0)
+    lines[0].second = fmt::format("in closed form, on {} rows", summary.training_rows);
   if (const auto line = checks_line(summary.checks); !summary.checks.empty())
     lines.emplace_back("Checks",
                        line.empty() ? "there was no time to compare samples with rows" : line);

@@ -1,3 +1,4 @@
+#include "core/text/names.hpp"
 #include "ergon/export.hpp"
 #include "report/parameters.hpp"
 #include "services/jobs.hpp"
@@ -62,7 +63,8 @@ Outcome export_header(const AnyModel& model, const std::filesystem::path& output
         "{}, and only a model of a table's rows can be a header. The file is TorchScript: load it "
         "with torch::jit::load.",
         what_it_is(model));
-  write_file(output, to_header(*rows, name_space));
+  const bool is_c = lower_case(output.extension().string()) == ".h";
+  write_file(output, is_c ? to_c_header(*rows, name_space) : to_header(*rows, name_space));
   if (const auto& log_z = rows->summary().log_z; !log_z.trusted)
     reporter.notice(fmt::format("The header has no log_prob: log Z cannot be trusted, because {}.",
                                 log_z.doubt));

@@ -12,6 +12,7 @@ struct Outcome {
   std::string text;
   nlohmann::json json;
   bool interrupted = false;
+  bool had_bad_input = false;  ///< Which the job went on past.
 };
 
 /// The files of a job that reads data, and writes something for each row, sequence or image.
@@ -24,6 +25,10 @@ struct DataJob {
 struct EvaluateJob : DataJob {
   bool score = false;
   std::string weights;
+  std::optional<double> rate;
+  bool explain = false;
+  std::vector<std::string> keep;
+  std::filesystem::path episodes;
 };
 
 struct ImputeJob : DataJob {
@@ -43,6 +48,7 @@ struct SampleJob {
 };
 
 Outcome evaluate(const AnyModel& model, const EvaluateJob& job, ProgressReporter reporter);
+Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter);
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter);
 Outcome tag(const AnyModel& model, const TagJob& job, ProgressReporter reporter);
 Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter reporter);

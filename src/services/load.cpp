@@ -6,6 +6,7 @@
 #include "graphical/graph_model.hpp"
 #include "image/model.hpp"
 #include "sequence/model.hpp"
+#include "table/log_model.hpp"
 #include "table/model.hpp"
 
 namespace ergon {
@@ -35,6 +36,7 @@ AnyModel load_as(Archive archive, const std::string& source, at::Device device) 
 
 constexpr std::array kLoaders{
     std::pair("table", load_as<Model, TableModel>),
+    std::pair("log", load_as<Model, LogModel>),
     std::pair("graph", load_as<Model, GraphModel>),
     std::pair("crf", load_as<Model, CrfModel>),
     std::pair("chain", load_as<Tagger, ChainModel>),

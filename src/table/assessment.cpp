@@ -14,6 +14,8 @@ constexpr std::int64_t kPoolTransitions = 20;
 constexpr std::int64_t kStoredRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
 constexpr double kSecondsAPoint = 4e-5;  // Ample for scoring a row under the model and its bases.
+constexpr double kManyCopies = 0.02;
+constexpr double kNotableSuspects = 0.003;
 constexpr std::int64_t kMarginalDraws = 32;  // Under a base that has no conditional.
 
 Estimate mean_of(const Tensor& values, double other_error) {
@@ -122,6 +124,30 @@ void calibrate(TableModel& model, const Density& baseline, const PreparedData& d
                     "default options start from that mixture.",
                     -gain));
   }
+}
+
+void add_neighbours(TableModel& model, const PreparedData& data, bool no_rows,
+                    const Deadline& deadline, Generator& generator) {
+  NeighbourSettings settings{.levels = model.levels,
+                             .is_measured = at::ones({std::ssize(model.columns)}, at::kBool),
+                             .is_smooth = at::ones({std::ssize(model.columns)}, at::kBool),
+                             .keeps_rows = !no_rows,
+                             .has_copies = data.duplicates.share > kManyCopies,
+                             .deadline = deadline};
+  for (const auto& codec : model.schema->codecs()) {
+    // A later date is no fault, and a rare level or heap is none among the training rows.
+    if (codec.is_date_part()) settings.is_measured[codec.column] = false;
+    if (codec.is_date_part() || !codec.levels.empty()) settings.is_smooth[codec.column] = false;
+  }
+  const auto rows = data.some_rows.slice(0, 0, deadline.has_passed() ? kStoredRows / 4 : INT64_MAX);
+  const auto fitted = fit_neighbours(
+      at::cat({model.marginals().complete(rows, generator), model.held_out_rows}), settings);
+  model.adopt(fitted.neighbours);
+  if (fitted.suspect_share >= kNotableSuspects)
+    model.summary.notices.push_back(
+        fmt::format("{:.1f}% of the rows lie far from all others. The anomaly score takes them for "
+                    "faults, so rows like them will raise alarms.",
+                    100 * fitted.suspect_share));
 }
 
 }  // namespace ergon

@@ -24,6 +24,10 @@ void rest_on_base(TableModel& model, const Density& base, Generator& generator);
 void calibrate(TableModel& model, const Density& baseline, const PreparedData& data,
                const Deadline& deadline, Generator& generator);
 
+/// Gives a calibrated model the neighbours that its anomaly score measures from.
+void add_neighbours(TableModel& model, const PreparedData& data, bool no_rows,
+                    const Deadline& deadline, Generator& generator);
+
 /// Tests the finished model against its data, and lists the worst finding first. `rows` are in the
 /// file's order, or undefined if that means nothing, and `draws` are the model's.
 std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,

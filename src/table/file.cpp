@@ -91,12 +91,19 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored) {
   // Tensors whose shapes do not fit each other fail here, and not at the first use.
   std::ignore = model->energy(model->schema->decode(model->pool.narrow(0, 0, 1)));
   TORCH_CHECK(model->held_out_rows.size(1) == std::ssize(model->columns));
+  if (stored.tensors.contains("neighbours.centres"))
+    model->adopt(Neighbours::rebuild(
+        [&](const std::string& name) { return stored.tensor("neighbours." + name); },
+        std::ssize(model->columns)));
   return model;
 }
 
 NamedTensors TableModel::tensors() const {
   auto all = tensors_of(*this);
   for (const auto& [name, tensor] : schema->tables()) all.erase("preprocess." + name);
+  std::erase_if(all, [](const auto& entry) {
+    return entry.first.starts_with("neighbours.") && Neighbours::is_derived(entry.first);
+  });
   return all;
 }
 

@@ -129,7 +129,7 @@ Finding check_neighbours(const TableModel& model, const Tensor& rows) {
       fmt::format(
           "Each row resembles the one before it (correlation {:.2f}, in {}). That is "
           "harmless if the file is only sorted. If it is a log, expect false alarms on later "
-          "rows: train on a span that covers every state, and test on a later one.",
+          "rows, and train it with `time`.",
 
           scalar(correlations.max()), list_names(columns)));
 }

@@ -7,16 +7,6 @@ namespace {
 constexpr std::string_view kCode =
 #include "table.txt.inc"
     ;
-constexpr std::int64_t kPanel = 8;  // As in table.txt.
-
-/// `[outputs, n]` as `[panels, n, kPanel]`, so that a panel's sums can stay in registers.
-Tensor in_panels(const Tensor& matrix) {
-  const auto spare = (kPanel - matrix.size(0) % kPanel) % kPanel;
-  return at::constant_pad_nd(matrix.to(at::kDouble), {0, 0, 0, spare})
-      .unflatten(0, {-1, kPanel})
-      .mT();
-}
-
 FusedForm form_of(const TableModel& model) {
   if (const auto* fusable = dynamic_cast<const Fusable*>(model.potential.get())) {
     if (const auto form = fusable->fused_form()) return *form;
@@ -64,25 +54,26 @@ std::string TableModel::header_code() const {
   const auto lower = at::tril_indices(inputs, inputs + 1, 1);
   const auto rows = at::cat({offsets.unsqueeze(2), factors}, 2).flatten(1);
   text += source::array("log_scales", log_scales);
-  text += source::array("triangles",
-                        in_panels(rows.index_select(1, lower[0] * (inputs + 1) + lower[1])));
+  text += source::array(
+      "triangles", source::in_panels(rows.index_select(1, lower[0] * (inputs + 1) + lower[1])));
 
   std::vector sizes{width};
   std::vector<std::int64_t> starts{0};
   std::vector<Tensor> weights;
   for (const auto& [weight, bias] : form.layers) {
     sizes.push_back(bias.numel());
-    starts.push_back(
-        starts.back() +
-        weights.emplace_back(in_panels(at::cat({bias.unsqueeze(1), weight}, 1)).flatten()).numel());
+    starts.push_back(starts.back() + weights.emplace_back(source::layer(weight, bias)).numel());
   }
   weights.push_back(form.layers.empty() ? at::zeros({width}, at::kDouble) : form.readout);
   return text + source::array("sizes", at::tensor(sizes)) +
          source::array("starts", at::tensor(starts)) + source::array("weights", at::cat(weights)) +
-         fmt::format("inline constexpr std::size_t waves = {};\n", form.waves) +
-         fmt::format("inline constexpr double bound = {};\n", source::number(form.bound)) +
-         fmt::format("inline constexpr double excluded_energy = {};\n", Schema::kExcludedEnergy) +
-         fmt::format("inline constexpr std::size_t point_count = {};\n", schema->points().size(0)) +
+         source::count("widest", std::ranges::max(sizes) + 8) + source::count("waves", form.waves) +
+         source::constant("bound", form.bound) +
+         source::constant("excluded_energy", Schema::kExcludedEnergy) +
+         source::count("segments", schema->tables().at("knots").size(1)) +
+         source::count("sides", schema->named_buffers()["exclusions"].size(1)) +
+         source::count("point_count", schema->points().size(0)) +
+
          "\n" + std::string(kCode);
 }
 

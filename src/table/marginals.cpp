@@ -38,10 +38,7 @@ Marginals::Marginals(const TableModel& model)
     : model_(&model),
       target_(make_target(*model.potential)),
       completer_(*model.proposal, model.schema->whitening(), at::kDouble),
-      conditional_(model.proposal->conditional(model.schema->whitening())),
-      calibrations_([this](const Tensor& hidden) {
-        return estimate_energy(model_->held_out_rows.masked_fill(hidden, NAN), kRankingDraws);
-      }) {}
+      conditional_(model.proposal->conditional(model.schema->whitening())) {}
 
 Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const {
   const auto& schema = *model_->schema;
@@ -103,8 +100,8 @@ Tensor Marginals::score(const Tensor& x) const {
   return at::where(x.isnan(), x, scores);
 }
 
-Tensor Marginals::p_value(const Tensor& x) const {
-  return calibrations_.p_values(x, estimate_energy(x, kRankingDraws));
+Tensor Marginals::ranking_energy(const Tensor& x) const {
+  return estimate_energy(x, kRankingDraws);
 }
 
 Imputation Marginals::impute(const Tensor& x, double level) const {
@@ -145,7 +142,8 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
   const auto weights = pilot.weights.flatten();
   const double effective = 1 / scalar(weights.square().sum());
   const double excess =
-      scalar(estimate_energy(x, kRankingDraws) - calibrations_.sorted_energies(x[0].isnan()).max());
+      scalar(ranking_energy(x) -
+             ranking_energy(model_->held_out_rows.masked_fill(x[0].isnan(), NAN)).max());
   const bool is_reliable = effective >= kFewestEffectiveDraws && excess < kFurthestGiven;
   if (!is_reliable) {
     throw bad_input(

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "ergon/model.hpp"
-#include "inference/calibrations.hpp"
 #include "inference/completion.hpp"
 
 namespace ergon {
@@ -21,8 +20,8 @@ class Marginals {
   /// NaN in the missing cells.
   [[nodiscard]] Tensor score(const Tensor& x) const;
 
-  /// Against the held-out rows with the same cells hidden.
-  [[nodiscard]] Tensor p_value(const Tensor& x) const;
+  /// From fewer draws.
+  [[nodiscard]] Tensor ranking_energy(const Tensor& x) const;
 
   [[nodiscard]] Imputation impute(const Tensor& x, double level) const;
 
@@ -52,7 +51,6 @@ class Marginals {
   std::unique_ptr<Target> target_;
   Completer completer_;
   std::unique_ptr<Conditional> conditional_;
-  Calibrations calibrations_;
 };
 
 }  // namespace ergon

@@ -62,6 +62,10 @@ struct TableModel final : RowModel, torch::nn::Module {
   /// where float32 terms would cancel.
   void freeze();
 
+  void adopt(std::shared_ptr<Neighbours> fitted) {
+    if (fitted) neighbours = register_module("neighbours", std::move(fitted));
+  }
+
   std::shared_ptr<Schema> schema;
   std::shared_ptr<Potential> potential;
   std::shared_ptr<Density> proposal;  ///< Fitted to the latent rows.
@@ -72,8 +76,8 @@ struct TableModel final : RowModel, torch::nn::Module {
       never_together;  ///< Columns that no row had both of.
 
  protected:
-  [[nodiscard]] Tensor incomplete_p_value(const Tensor& x) const override {
-    return marginals_->p_value(x);
+  [[nodiscard]] Tensor ranking_energy(const Tensor& x) const override {
+    return marginals_->ranking_energy(x);
   }
 
  private:

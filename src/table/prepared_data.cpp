@@ -235,6 +235,10 @@ class Encoder {
   Encoder(std::vector<Codec> codecs, const Tensor& training, const Preparation& how,
           Generator& generator)
       : how_(&how), generator_(&generator), rows_(training.slice(0, 0, kFittedRows)) {
+    if (how.schema) {
+      use(how.schema);
+      return;
+    }
     const auto kind = find_in(kPreprocesses, how.preprocess, "preprocessing");
     fit_coordinates(codecs, rows_, kind, how.as_version1, generator);
     const auto y = fit(codecs, kind.whitens);
@@ -275,9 +279,8 @@ class Encoder {
     return filler_->complete(y, *generator_);
   }
 
-  Tensor fit(std::vector<Codec>& codecs, bool whitens) {
-    fit_fillers(codecs, rows_, *generator_);
-    schema = std::make_shared<Schema>(codecs);
+  void use(std::shared_ptr<Schema> chosen) {
+    schema = std::move(chosen);
     if (schema->layout().width() > kWidestLatentRow)
       throw bad_input(
           "the columns have {} numbers and levels in all, and the limit is {}. Leave some out.",
@@ -286,6 +289,11 @@ class Encoder {
     for (const auto& block : rows_.split(kBlockRows)) blocks.push_back(to_y(block).y);
     fitted_y_ = at::cat(blocks);
     filler_ = nullptr;
+  }
+
+  Tensor fit(std::vector<Codec>& codecs, bool whitens) {
+    fit_fillers(codecs, rows_, *generator_);
+    use(std::make_shared<Schema>(codecs));
     auto y = completed(fitted_y_);
     if (whitens) schema->whiten(y, !how_->as_version1);
     return y;
@@ -373,8 +381,10 @@ PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& genera
     const auto distinct =
         is_plain ? std::get<0>(at::unique_consecutive(x.nan_to_num(kLargestValue), false, false, 0))
                  : x;
-    codecs = choose_codecs(is_plain ? distinct.masked_fill(distinct == kLargestValue, NAN) : x,
-                           how.columns, how.allows_levels, generator);
+    codecs = how.schema ? how.schema->codecs()
+                        : choose_codecs(
+                              is_plain ? distinct.masked_fill(distinct == kLargestValue, NAN) : x,
+                              how.columns, how.allows_levels, generator);
     const auto split = split_rows(x, data.duplicates.are_copies, generator);
     training = x.index_select(0, split.training);
     data.held_out = validation = x.index_select(0, split.validation);

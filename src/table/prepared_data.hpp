@@ -50,8 +50,9 @@ struct Preparation {
   std::string preprocess = "auto";
   bool allows_levels = true;
   Tensor weights = {};
-  bool as_version1 = false;  ///< For a checkpoint of that format.
-  Deadline deadline = {};    ///< Once it has passed, what can be skipped is.
+  std::shared_ptr<Schema> schema = nullptr;  ///< One to keep, in place of fitting one.
+  bool as_version1 = false;                  ///< For a checkpoint of that format.
+  Deadline deadline = {};                    ///< Once it has passed, what can be skipped is.
 };
 
 /// Checks the rows, holds some out at random, and fits the schema to the others.

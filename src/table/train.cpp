@@ -7,6 +7,7 @@
 #include "table/assessment.hpp"
 #include "table/base_fit.hpp"
 #include "table/examples.hpp"
+#include "table/log_train.hpp"
 #include "table/resolved_options.hpp"
 #include "training/checks.hpp"
 #include "training/own_potential.hpp"
@@ -78,11 +79,14 @@ Tensor train_potential(TrainingRun& run, const ResolvedOptions& options,
 }
 
 /// Claims the checkpoint, and then prepares the rows as its run did.
-PreparedData prepare(TrainingRun& run, const Tensor& rows, const TrainOptions& given,
-                     const ResolvedOptions& options, const Potential* own) {
+PreparedData prepare(TrainingRun& run, const WarmStart& start, const ResolvedOptions& options,
+                     const Potential* own) {
+  const auto& rows = start.rows;
+  const auto& given = start.options;
   Preparation how{.columns = column_specs(options.columns, given),
                   .preprocess = options.preprocess,
-                  .allows_levels = options.allows_levels()};
+                  .allows_levels = options.allows_levels(),
+                  .schema = start.table ? start.table->schema : nullptr};
   if (!given.levels.empty())
     require_cells(rows.detach().to(at::kCPU, at::kDouble), options.columns, given.levels, "train");
   if (!given.weights.empty())
@@ -99,7 +103,9 @@ PreparedData prepare(TrainingRun& run, const Tensor& rows, const TrainOptions& g
     identity["levels"] = std::ranges::count_if(how.columns, &ColumnSpec::levels);
   if (how.weights.defined())
     identity["weights"] = hash_rows(how.weights.unsqueeze(0), 0).item<std::int64_t>();
+  if (!given.init.empty()) identity["init"] = start.checksum;
   run.checkpoint.claim(identity, options.columns, rows);
+  if (!given.init.empty()) run.settings["init"] = given.init;
   if (given.no_rows) run.settings["no_rows"] = true;
 
   how.as_version1 = run.checkpoint.began_at_version1();
@@ -109,6 +115,7 @@ PreparedData prepare(TrainingRun& run, const Tensor& rows, const TrainOptions& g
     how.deadline.is_stopped = run.deadline.is_stopped;
   auto data = prepare_data(rows, how, run.generator);
   std::ranges::copy(options.notices, std::back_inserter(data.notices));
+  std::ranges::copy(start.notices, std::back_inserter(data.notices));
   run.ranks.require_enough(data.training.z.size(0), "training rows");
   run.ranks.require_same(data.schema->is_linear() ? "linear" : "warped", "preprocessing");
   return data;
@@ -117,14 +124,15 @@ PreparedData prepare(TrainingRun& run, const Tensor& rows, const TrainOptions& g
 /// From trained weights to a normalised, calibrated and checked model. Each rank works alone.
 void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOptions& options,
             const PreparedData& data, TableModel& model, const Density& base, Sampler& sampler,
-            const Tensor& chains) {
+            const Tensor& chains, bool continues) {
   const at::NoGradGuard no_grad;
   auto& summary = model.summary;
   // Annealing would take all of the time that is left, and leave none for the checks.
   Deadline earlier_deadline(kNormalisingShare * run.deadline.seconds_left());
   earlier_deadline.is_stopped = run.deadline.is_stopped;
   const auto examine = [&](const Tensor& states) {
-    const bool is_base = summary.best_step == 0 && options.kind.takes_levels && base.fused_form();
+    const bool is_base =
+        summary.best_step == 0 && options.kind.takes_levels && base.fused_form() && !continues;
     is_base
         ? rest_on_base(model, base, run.generator)
         : examine_chains(model, sampler, states, data, no_rows, earlier_deadline, run.generator);
@@ -141,6 +149,8 @@ void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOp
   calibrate(model, base, data, run.deadline, run.generator);
 
   run.reporter.report({.stage = "checking the fit"});
+  auto own_generator = seeded_generator(0);
+  add_neighbours(model, data, no_rows, run.deadline, own_generator);
   // The settled pool is a sample already.
   const auto z = model.drawing.steps == 0 ? base.draw(kCheckedDraws, run.generator).to(at::kDouble)
                                           : model.pool;
@@ -157,21 +167,54 @@ void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOp
   run.reporter.report_notices(summary.notices, "checking the fit");
 }
 
-TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
-                        const TrainOptions& given) {
+/// With an old model: leaves `mixture` covering the new rows and the old, and says whether to start
+/// from the old weights.
+bool continue_from(const WarmStart& start, const ResolvedOptions& options, PreparedData& data,
+                   MixtureParameters& mixture) {
+  if (!start.table) return false;
+  const auto old = dynamic_cast<const GaussianMixture&>(*start.table->proposal).moments();
+  const auto energy_of = [&](const MixtureParameters& tried) {
+    return scalar(GaussianMixture(tried).energy(data.validation.rows.z).mean());
+  };
+  // A blend of blends would grow with every generation.
+  const auto blended = blend(mixture, old, 0.5);
+  if (old.weights.size(0) <= 2 * std::max<std::int64_t>(mixture.weights.size(0), 64) &&
+      energy_of(blended) < energy_of(mixture))
+    mixture = blended;
+  if (!options.kind.starts_at_base) return true;
+  const bool continues = start.beats(GaussianMixture(mixture), data);
+  if (continues) mixture = old;
+  data.notices.push_back(
+      continues ? fmt::format("Training continues from the weights of {}.", start.options.init)
+                : fmt::format("The new rows have moved from those of {}, so its base is fitted "
+                              "again, and its network starts afresh.",
+                              start.options.init));
+  return continues;
+}
+
+TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) {
+  const auto& rows = start.rows;
+  const auto& given = start.options;
+  if (own && (!given.time.empty() || !given.init.empty()))
+    throw bad_input("a potential of your own works with neither `time` nor `init`.");
+  if (!given.time.empty()) return train_log(start);
+  if (!given.series.empty())
+    throw bad_input("`series` needs `time`, to put each one's rows in order.");
   TrainingRun run(given);
   const ResolvedOptions options(given, rows.sizes(), own != nullptr);
+
   auto sampler = make_sampler(options.method.sampler, options.method.sampler_settings);
   run.settings.update(options.settings());
-  const auto data = prepare(run, rows, given, options, own.get());
+  auto data = prepare(run, start, options, own.get());
   const auto& layout = data.schema->layout();
   run.reporter.report_notices(data.notices, "fitting the base");
 
   // The fits have generators of their own, so that a resumed run can skip one.
   const auto seed = child_seed(run.generator);
-  const auto mixture = obtain_mixture(run, data, seeded_generator(seed));
+  auto mixture = obtain_mixture(run, data, seeded_generator(seed));
+  const bool continues = continue_from(start, options, data, mixture);
   // The sampler knows nothing of these, so only a model that keeps to the mixture may have them.
-  if (options.only_corrects())
+  if (options.only_corrects() && !continues)
     data.schema->exclude(LevelPrior(base_rows(data), layout).learnt_exclusions(mixture));
   auto base_generator = seeded_generator(seed);
   const auto base =
@@ -187,9 +230,10 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
           : options.kind.make(
                 {.architecture = architecture, .base = base, .generator = run.generator}),
       std::make_shared<GaussianMixture>(
-          mixture.weights.size(0) == 1
+          mixture.weights.size(0) == 1 || (continues && options.kind.starts_at_base)
               ? mixture
               : blend(mixture, fit_gaussian(base_rows(data), layout.groups), kGaussianShare)));
+  if (continues) start.copy_weights_to(*model->potential);
   model->columns = options.columns;
   model->levels = checked_levels(given.levels, options.columns);
   model->dates = given.dates;
@@ -205,7 +249,8 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
   const auto plan = options.plan(given, summary.training_rows, layout);
   // A network that would take no step is its base, and needs no chains.
   const bool trains = (plan.schedule.last_step() > 0 && run.reporter.should_continue()) ||
-                      !options.kind.takes_levels || !base->fused_form() || run.checkpoint.is_open();
+                      !options.kind.takes_levels || !base->fused_form() ||
+                      run.checkpoint.is_open() || continues;
   if (!trains)
     summary.stop_reason =
         run.reporter.is_stopped() ? StopReason::interrupted : plan.schedule.stop_reason();
@@ -219,7 +264,7 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
       trains ? train_potential(run, options, plan, data, *model, *base, *sampler) : Tensor();
   // A table of counts is sorted by nature.
   finish(run, given.weights.empty() ? rows : Tensor(), given.no_rows, options, data, *model, *base,
-         *sampler, chains);
+         *sampler, chains, continues);
   return {.model = Model(model), .summary = summary};
 }
 
@@ -227,13 +272,13 @@ TrainResult train_table(const Tensor& rows, std::shared_ptr<Potential> own,
 
 TrainResult train(const at::Tensor& rows, const TrainOptions& options) {
   const AutogradScope autograd;
-  return train_table(rows, nullptr, options);
+  return train_table(WarmStart(rows, options), nullptr);
 }
 
 TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
                   const TrainOptions& options) {
   const AutogradScope autograd;
-  return train_table(rows, adopt(std::move(potential)), options);
+  return train_table(WarmStart(rows, options), adopt(std::move(potential)));
 }
 
 }  // namespace ergon

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/limits.hpp"
 #include "core/ranks.hpp"
 #include "ergon/error.hpp"
 #include "ergon/options.hpp"
@@ -31,7 +32,8 @@ class ProgressReporter final : public TrainingHook {
   /// A request to stop holds, even if the callback does not repeat it.
   void report(const Progress& progress) {
     if (!progress.stage.empty()) stage_ = progress.stage;
-    if (!progress.notice.empty()) reported_.emplace(progress.notice);
+    if (!progress.notice.empty() && reported_.size() < kMostNotices)
+      reported_.emplace(progress.notice);
     if (progress_ && !progress_(progress)) stopped_ = true;
   }
 

@@ -43,9 +43,13 @@ Tensor TrainingRun::train(Examples& examples, const TrainingMethod& method, Samp
   objective_ = std::make_unique<PotentialObjective>(examples, method.loss, shared, sampler,
                                                     chains.to(device));
   plan.learning_rate = method.learning_rate;
+  return train(*objective_, plan, summary);
+}
+
+Tensor TrainingRun::train(Objective& objective, TrainerSettings plan, Summary& summary) {
   plan.deadline = deadline;
   plan.ranks = ranks;
-  trainer_ = std::make_unique<Trainer>(*objective_, plan, local_generator());
+  trainer_ = std::make_unique<Trainer>(objective, plan, local_generator());
   return trainer_->run(summary, {&reporter, &checkpoint});
 }
 

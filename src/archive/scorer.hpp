@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "core/tensor.hpp"
+
+namespace ergon {
+
+struct RowModel;
+
+struct Scores {
+  Tensor energy;
+  Tensor p_value;
+  Tensor anomaly;
+};
+
+/// For each of some rows, the cell that is most at fault.
+struct Blame {
+  static constexpr double kLevel = 0.99;  ///< The probability that a range holds.
+  /// The anomaly under which the rest of a row is ordinary.
+  static constexpr double kOrdinary = 1.5;
+
+  Tensor columns;
+  Tensor expected;  ///< A value, or the likeliest level.
+  Tensor low;       ///< NaN for a level.
+  Tensor high;
+  Tensor is_alone;  ///< Whether the row is ordinary without that cell.
+};
+
+/// Scores a table block by block, and remembers what a model of a log needs from earlier ones.
+class Scorer {
+ public:
+  virtual ~Scorer() = default;
+
+  /// `series` numbers each row's machine or site from 0, or is empty if there is one.
+  virtual Scores score(const Tensor& x, std::span<const std::int64_t> series) = 0;
+
+  // These are about the rows of the latest block that `rows` lists.
+  [[nodiscard]] virtual Blame blame(const Tensor& rows) const = 0;
+  /// How far each cell is from its column's usual values, in deviations. NaN where unknown.
+  [[nodiscard]] virtual Tensor departures(const Tensor& rows) const = 0;
+
+  /// For each row of the latest block, whether it has no past to be judged by.
+  [[nodiscard]] virtual Tensor restarts() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> notices() const { return {}; }
+  /// Why the scores so far mean nothing, if they do not.
+  [[nodiscard]] virtual std::string fault() const { return {}; }
+};
+
+/// For a model whose rows are independent. It must outlive the scorer.
+std::unique_ptr<Scorer> make_row_scorer(const RowModel& model);
+
+}  // namespace ergon

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "core/deadline.hpp"
+#include "ergon/options.hpp"
+#include "inference/calibrations.hpp"
+
+namespace ergon {
+
+/// How far a row is from its nearest normal rows. A sharp density is swayed by directions that
+/// hardly vary, so this ranks anomalies better. It measures twice: in standardised columns, and in
+/// units of how neighbours usually differ, which shows a broken relation between columns.
+class Neighbours final : public torch::nn::Module {
+ public:
+  static constexpr double kSoftening = 1e-6;  ///< Added to a squared distance, to hide rounding.
+  static constexpr double kFurthest = 1e100;  ///< In deviations.
+
+  /// Each feature is a number, or whether a category has one level.
+  struct Features {
+    Tensor columns;
+    Tensor levels;  ///< −1 for a number.
+    Tensor means;
+    Tensor scales;
+
+    [[nodiscard]] Tensor of(const Tensor& x) const;
+  };
+
+  /// What distances are measured from.
+  struct Cloud {
+    Tensor centres;
+    Tensor scatter;            ///< The covariance of the differences between neighbours.
+    std::int64_t nearest = 0;  ///< How many centres a distance is the mean over.
+
+    /// `[N, 2]`
+    [[nodiscard]] Tensor distances(const Tensor& features) const;
+  };
+
+  Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails);
+
+  /// From the tensors that `stored` gives by name. Throws if they do not fit each other.
+  static std::shared_ptr<Neighbours> rebuild(
+      const std::function<Tensor(const std::string&)>& stored, std::int64_t columns);
+  /// Whether a buffer follows from the others, and so need not be stored.
+  static bool is_derived(std::string_view name) { return name.find("local_") != name.npos; }
+
+  /// Of complete rows. It can be traced.
+  [[nodiscard]] Tensor surprise(const Tensor& x) const;
+  /// Of rows that may miss cells.
+  [[nodiscard]] Tensor marginal_surprise(const Tensor& x) const;
+
+  /// Shaped like `x`: roughly how much each cell adds to its row's distance.
+  [[nodiscard]] Tensor shares_of_cells(const Tensor& x) const;
+
+ private:
+  [[nodiscard]] Cloud without(const Tensor& hidden) const;
+  [[nodiscard]] Tensor observed_features(const Tensor& hidden) const;
+  /// `[2, 2]`: where each distance's upper tail starts and its width, among the centres themselves.
+  [[nodiscard]] Tensor usual_distances(const Tensor& hidden) const;
+
+  Features features_;
+  Cloud cloud_;
+  Tensor tails_;
+  Tensor local_metric_;
+  Tensor local_centres_;
+  PatternCache usual_{std::bind_front(&Neighbours::usual_distances, this)};
+};
+
+/// `[N, M]`. It can be traced.
+Tensor squared_distances(const Tensor& rows, const Tensor& centres);
+
+struct NeighbourSettings {
+  Levels levels;
+  Tensor is_measured;       ///< For each column: whether it counts at all.
+  Tensor is_smooth;         ///< Whether a value far from the others may be a fault.
+  bool keeps_rows = true;   ///< If not, each centre is the mean of several.
+  bool has_copies = false;  ///< Whether many rows are copies of others.
+  Deadline deadline = {};
+};
+
+struct FittedNeighbours {
+  std::shared_ptr<Neighbours> neighbours;  ///< Null if no number varies, or too many do.
+  double suspect_share = 0;                ///< Of the rows, that were left out as faults.
+};
+
+/// `x` is complete, and in random order. Each row's distance is measured from other rows alone.
+FittedNeighbours fit_neighbours(const Tensor& x, const NeighbourSettings& settings);
+
+}  // namespace ergon

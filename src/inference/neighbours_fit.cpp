@@ -1,0 +1,119 @@
+#include "core/hash.hpp"
+#include "inference/neighbours.hpp"
+#include "inference/tail.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kNearest = 3;
+constexpr std::int64_t kScatterNeighbours = 5;
+constexpr double kScatterFloor = 0.01;  // Of the mean variance, for directions that never vary.
+constexpr std::int64_t kMostCentres = 2048;
+constexpr std::int64_t kMostFeatures = 2048;
+constexpr std::int64_t kMostLevels = 32;  // Of a column. Its rarer ones look alike.
+constexpr std::int64_t kEnoughToCalibrate = 2000;
+constexpr std::int64_t kFolds = 5;
+constexpr std::int64_t kHurriedRows = 300;
+constexpr std::int64_t kScreeningRows = 1000;
+constexpr double kLargestFault = 0.06;  // A cluster with more of the rows is normal.
+
+Neighbours::Features choose_features(const Tensor& x, const Levels& levels, const Tensor& is_used) {
+  std::vector<std::int64_t> columns;
+  std::vector<double> chosen;
+  const auto varies = (x != x[0]).any(0) & is_used;
+  for (const auto all = varies.nonzero().flatten(); const auto j : values_of<std::int64_t>(all)) {
+    auto own = at::full({1}, -1);
+    if (!levels[j].empty())
+      own = x.select(1, j)
+                .to(at::kLong)
+                .bincount()
+                .argsort(/*stable=*/true, 0, /*descending=*/true)
+                .slice(0, 0, kMostLevels);
+    std::ranges::copy(to_vector(own), std::back_inserter(chosen));
+    columns.resize(chosen.size(), j);
+  }
+  Neighbours::Features features{
+      .columns = at::tensor(columns), .levels = at::tensor(chosen), .means = {}, .scales = {}};
+  const auto cells = x.index_select(1, features.columns);
+  const auto is_number = features.levels < 0;
+  features.means = cells.mean(0) * is_number;
+  features.scales =
+      at::where(is_number, (cells - features.means).square().mean(0).sqrt().clamp_min(1e-300), 1.0);
+  return features;
+}
+
+/// Faults among the rows, scattered or in a small cluster, would pass for normal neighbours.
+Tensor find_suspects(const Tensor& x, const NeighbourSettings& settings) {
+  const auto smooth = choose_features(x, settings.levels, settings.is_smooth).of(x);
+  const auto others = smooth.slice(0, 0, kScreeningRows);
+  const auto rank = 2 + std::llround(kLargestFault * static_cast<double>(others.size(0)));
+  return suspects_among(
+      std::get<0>(squared_distances(smooth, others).kthvalue(rank, 1)).relu().sqrt());
+}
+
+/// The means of groups of rows that lie close together.
+Tensor group_means(const Tensor& rows) {
+  const auto distances = squared_distances(rows, rows);
+  const auto taken = at::zeros({rows.size(0)}, at::kDouble);
+  std::vector<Tensor> means;
+  for (std::int64_t i = 0; std::ssize(means) < rows.size(0) / kNearest; ++i) {
+    if (values_of(taken)[i] > 0) continue;
+    const auto group = std::get<1>((distances[i] + taken).topk(kNearest, 0, /*largest=*/false));
+    taken.index_fill_(0, group, INFINITY);
+    means.push_back(rows.index_select(0, group).mean(0));
+  }
+  return at::stack(means);
+}
+
+Neighbours::Cloud fit_cloud(const Tensor& all, bool keeps_rows) {
+  const auto rows = all.slice(0, 0, kMostCentres);
+  const auto nearest =
+      std::get<1>(squared_distances(rows, rows)
+                      .fill_diagonal_(INFINITY)
+                      .topk(std::min(kScatterNeighbours, rows.size(0) - 1), 1, /*largest=*/false));
+  const auto differences = (rows.index({nearest}) - rows.unsqueeze(1)).flatten(0, 1);
+  auto scatter = differences.t().mm(differences) / differences.size(0);
+  scatter.diagonal() += kScatterFloor * scalar(scatter.diagonal().mean()) + 1e-8;
+  // Float32's digits are enough, and halve a header.
+  return {.centres = (keeps_rows ? rows : group_means(rows)).to(at::kFloat).to(at::kDouble),
+          .scatter = scatter,
+          .nearest = keeps_rows ? kNearest : 1};
+}
+
+/// `[N, 2]` distances, each from a cloud that lacks its row.
+Tensor cross_fitted_distances(const Tensor& features, const NeighbourSettings& settings) {
+  // Copies of a row must not vouch for each other.
+  auto folds = at::arange(features.size(0)).remainder(kFolds);
+  if (const auto by_value = hash_rows(features, 0).remainder(kFolds);
+      settings.has_copies &&
+      3 * scalar(by_value.bincount().max()) < 2 * scalar(by_value.bincount().sum()))
+    folds = by_value;
+  std::vector<Tensor> distances;
+  for (std::int64_t fold = 0; fold < kFolds && (fold < 2 || !settings.deadline.has_passed());
+       ++fold)
+    distances.push_back(fit_cloud(features.index({folds != fold}), settings.keeps_rows)
+                            .distances(features.index({folds == fold})));
+  return at::cat(distances);
+}
+
+}  // namespace
+
+FittedNeighbours fit_neighbours(const Tensor& x, const NeighbourSettings& settings) {
+  const auto some = settings.deadline.has_passed() ? x.slice(0, 0, kHurriedRows) : x;
+  const auto suspects = find_suspects(some, settings);
+  const auto rows = some.index({~suspects});
+  const auto features = choose_features(rows, settings.levels, settings.is_measured);
+  if (!(features.levels < 0).any().item<bool>() || features.columns.numel() > kMostFeatures)
+    return {};
+  const auto points = features.of(rows);
+  const auto cloud = fit_cloud(points, settings.keeps_rows);
+  const bool has_spare =
+      points.size(0) >= kMostCentres + kEnoughToCalibrate && !settings.has_copies;
+  const auto distances = has_spare ? cloud.distances(points.slice(0, kMostCentres))
+                                   : cross_fitted_distances(points, settings);
+  return {.neighbours =
+              std::make_shared<Neighbours>(features, cloud, fit_joint_tails(distances, {}, {})),
+          .suspect_share = scalar(suspects.mean(at::kDouble))};
+}
+
+}  // namespace ergon

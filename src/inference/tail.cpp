@@ -1,0 +1,92 @@
+#include "inference/tail.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kKnots = 32;
+constexpr std::int64_t kFewestInTail = 30;
+constexpr double kTieWidth = 1e-6;  // So that equal values tie, whatever the rounding.
+
+// A power law is fitted between these shares of the highest values.
+constexpr double kMostSuspects = 0.08;
+constexpr double kUpperShare = 0.3;
+constexpr double kFalseSuspects = 0.2;  // The share of suspects that may be normal.
+
+Tensor highest_surprises(const Tensor& tails, const Tensor& statistics) {
+  const auto each = statistics.unbind(1);
+  std::vector<Tensor> all;
+  for (std::int64_t i = 0; const auto& values : each) all.push_back(surprises(tails[i++], values));
+  return at::stack(all).amax(0);
+}
+
+}  // namespace
+
+Tensor fit_tail(const Tensor& values, const TailShape& shape) {
+  auto finite = values.masked_select(values.isfinite()).to(at::kDouble);
+  if (finite.numel() < 2) finite = finite.sum().repeat({2});
+  const auto sorted = to_vector(std::get<0>(finite.sort()));
+  const auto count = std::ssize(sorted);
+  const auto beyond = std::clamp<std::int64_t>(
+      std::max<std::int64_t>(std::llround(shape.share * static_cast<double>(count)), kFewestInTail),
+      1, std::max<std::int64_t>(1, count / 4));
+  const auto total = static_cast<double>(count + 1);
+  const double last = std::log10(total / static_cast<double>(beyond + 1));
+
+  auto tail = at::empty({2, kKnots}, at::kDouble);
+  const auto knots = values_of(tail[0]);
+  const auto heights = values_of(tail[1]);
+  for (std::int64_t k = 0; k + 1 < kKnots; ++k) {
+    heights[k] = last * static_cast<double>(k) / (kKnots - 2);
+    const auto above = std::llround(total * std::pow(10.0, -heights[k]));
+    const double value = sorted[std::clamp<std::int64_t>(count - above, 0, count - 1)];
+    knots[k] = (k > 0 ? std::max(value, knots[k - 1]) : value) + kTieWidth * (1 + std::abs(value));
+  }
+  double excess = 0;
+  for (const auto& run : (finite - knots[kKnots - 2]).relu().tensor_split(shape.runs))
+    excess = std::max(excess, scalar(run.sum()) * static_cast<double>(shape.runs));
+  // A width that few values gave is uncertain, which widens the tail. Ties leave it none at all.
+  const auto few = static_cast<double>(beyond);
+  const double width =
+      std::max(excess / few * (1 + 2 / few), 0.1 * (knots[kKnots - 2] - sorted[count / 2]) + 1e-3);
+  knots.back() =
+      knots[kKnots - 2] + std::numbers::ln10 * std::clamp(width, shape.narrowest, shape.widest);
+  heights.back() = last + 1;
+  return tail;
+}
+
+Tensor surprises(const Tensor& tail, const Tensor& values) {
+  const auto knots = tail[0];
+  const auto segments = at::searchsorted(knots.slice(0, 1, -1), values.detach().contiguous());
+  const auto slopes = tail[1].diff() / knots.diff();
+  return (tail[1].take(segments) + slopes.take(segments) * (values - knots.take(segments))).relu();
+}
+
+Tensor joint_surprises(const Tensor& tails, const Tensor& statistics) {
+  return surprises(tails[-1], highest_surprises(tails, statistics));
+}
+
+Tensor fit_joint_tails(const Tensor& statistics, const TailShape& each, const TailShape& joint) {
+  std::vector<Tensor> tails;
+  for (const auto& values : statistics.unbind(1)) tails.push_back(fit_tail(values, each));
+  tails.push_back(fit_tail(highest_surprises(at::stack(tails), statistics), joint));
+  return at::stack(tails);
+}
+
+Tensor suspects_among(const Tensor& values) {
+  const auto count = static_cast<double>(values.numel());
+  const auto most = static_cast<std::int64_t>(kMostSuspects * count);
+  const auto upper = static_cast<std::int64_t>(kUpperShare * count);
+  const auto sorted = std::get<0>(values.sort(0, /*descending=*/true));
+  if (most == 0 || scalar(sorted[upper]) <= 0) return at::zeros_like(values, at::kBool);
+  const auto logs = (sorted.slice(0, 0, upper) / sorted[upper]).log();
+  const auto width = logs.minimum(logs[most]).sum() / (upper - most) + 0.02;
+  const auto expected = upper * (-logs.slice(0, 0, most) / width).exp();
+  const auto found = (expected < kFalseSuspects * at::arange(1, most + 1)).nonzero();
+  if (found.numel() == 0) return at::zeros_like(values, at::kBool);
+  return values >= sorted[found.max().item<std::int64_t>()];
+}
+
+}  // namespace ergon

@@ -1,0 +1,150 @@
+#include "core/options.hpp"
+#include "report/tagging_scores.hpp"
+#include "services/result_table.hpp"
+
+namespace ergon {
+namespace {
+
+struct Totals {
+  std::int64_t rows = 0;
+  std::int64_t impossible = 0;
+  std::int64_t incomplete = 0;
+  std::int64_t empty = 0;
+  double weight = 0;
+  double log_likelihood = 0;
+  std::int64_t unexplained = 0;  ///< Alarms that no single column explains.
+  std::int64_t episodes = 0;
+
+  void add(const report::Watch::Step& step, const Model& model) {
+    const auto& energy = step.scores.energy;
+    const auto own_weights = step.block.weights.index_select(0, step.rows);
+    const auto is_impossible = energy.isinf();
+    const auto cells = step.x.slice(1, model.is_log() ? 1 : 0);
+    const auto is_empty = cells.isnan().all(1);
+    rows += energy.size(0);
+    impossible += (is_impossible & (own_weights > 0)).sum().item<std::int64_t>();
+    incomplete += incomplete_rows(cells).numel();
+    empty += is_empty.sum().item<std::int64_t>();
+    const auto weights = own_weights.masked_fill(is_empty, 0);
+    weight += scalar(weights.sum());
+    log_likelihood -=
+        scalar((energy + model.summary().log_z.value).masked_fill(is_impossible, 0).dot(weights));
+    if (step.blame.columns.defined())
+      unexplained += (~step.blame.is_alone).sum().item<std::int64_t>();
+  }
+};
+
+/// A row's likelihood is of the cells that it has, so gaps shift the mean.
+void tell_of_gaps(const Totals& totals, ProgressReporter& reporter) {
+  if (totals.empty > 0)
+    reporter.notice(fmt::format("The mean leaves out {} of {} rows, which have no values.",
+                                totals.empty, totals.rows));
+  if (totals.incomplete > totals.empty)
+    reporter.notice(fmt::format(
+        "{} of {} rows have missing cells, so the mean is not comparable with that of whole rows.",
+        totals.incomplete - totals.empty, totals.rows));
+}
+
+Outcome summarise(const Totals& totals, const LogZ& log_z) {
+  const double mean = totals.log_likelihood / totals.weight;
+  auto text = fmt::format("{} rows, mean log-likelihood {:.4f} nats a row", totals.rows, mean);
+  if (log_z.error > 0) text += fmt::format(" (log Z is good to ± {:.4f})", log_z.error);
+  if (totals.impossible > 0)
+    text = fmt::format(
+        "{} rows. The likelihood is zero: the model rules out {} of them. Fitting with a prior "
+        "prevents that.",
+        totals.rows, totals.impossible);
+  if (!log_z.trusted)
+    text = fmt::format("{} rows. There is no likelihood: log Z cannot be trusted, because {}.",
+                       totals.rows, log_z.doubt);
+  return {.text = text + "\n",
+          .json = {{"rows", totals.rows},
+                   {"impossible_rows", totals.impossible},
+                   {"log_likelihood", log_z.trusted && totals.impossible == 0 ? nlohmann::json(mean)
+                                                                              : nlohmann::json()},
+                   {"log_z", log_z.value},
+                   {"log_z_error", log_z.error},
+                   {"log_z_trusted", log_z.trusted}}};
+}
+
+void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& watch,
+                const EvaluateJob& job) {
+  const auto alarms = watch.count().alarms;
+  const double rate = job.rate.value_or(defaults::kRate);
+  outcome.json.update({{"rate", rate},
+                       {"alarms", alarms},
+                       {"moved", watch.count().moved()},
+                       {"bad_rows", watch.bad_rows()}});
+  outcome.text +=
+      fmt::format("{} alarms ({:.2f}% of the rows) at a rate of {:.3g}%", alarms,
+                  100 * static_cast<double>(alarms) / static_cast<double>(totals.rows), 100 * rate);
+  if (!job.episodes.empty()) {
+    outcome.json["episodes"] = totals.episodes;
+    outcome.text += fmt::format(", in {} episodes", totals.episodes);
+  }
+  if (totals.unexplained > 0)
+    outcome.text += fmt::format("; no single column explains {} of them", totals.unexplained);
+  outcome.text += "\n";
+  if (watch.bad_rows() > 0) outcome.text += fmt::format("{} bad lines got NA\n", watch.bad_rows());
+  outcome.had_bad_input = watch.bad_rows() > 0;
+}
+
+/// Rows from a pipe that go to a pipe are answered as they come.
+bool is_live(const EvaluateJob& job) {
+  return (job.data == "-" || std::filesystem::is_other(job.data)) &&
+         (is_standard_output(job.output) || std::filesystem::is_fifo(job.output));
+}
+
+}  // namespace
+
+Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter) {
+  if (job.score && model.is_log()) std::ignore = model.stored().marginal_score({});
+  if ((job.explain || !job.episodes.empty()) && model.stored().has_targets())
+    throw bad_input("`explain` and `episodes` need a model of all the columns, and {} is a CRF.",
+                    model.stored().source);
+  const auto episodes = job.episodes.empty() ? nullptr : io::open_writer(job.episodes);
+  report::Watch watch(model,
+                      {.data = job.data,
+                       .format = job.format,
+                       .weights = job.weights,
+                       .rate = job.rate.value_or(defaults::kRate),
+                       .blames = job.explain || episodes,
+                       .is_live = is_live(job)},
+                      reporter);
+  const ResultTable table(model, job, watch);
+  const auto writer = job.output.empty() ? nullptr : io::open_writer(job.output);
+  Totals totals;
+  const auto write_episodes = [&](const std::vector<report::Episode>& ended) {
+    totals.episodes += std::ssize(ended);
+    if (episodes) episodes->write(*table.episodes(ended));
+  };
+  write_episodes({});
+  if (episodes && is_live(job)) episodes->publish();
+
+  chains::Scorecard card;
+  while (const auto step = watch.next()) {
+    if (writer) writer->write(*table.rows(*step));
+    if (!step->ended.empty()) write_episodes(step->ended);
+    if (step->x.size(0) == 0) continue;
+    totals.add(*step, model);
+    if (model.stored().has_targets() && step->block.faults.empty())
+      report::score_labels(model.stored(), step->block, card);
+  }
+  if (totals.weight == 0)
+    throw bad_input("every row is {}empty or has a weight of 0, so there is no mean.",
+                    watch.bad_rows() > 0 ? "bad, " : "");
+  write_episodes(watch.finish());
+  if (writer) writer->commit();
+  if (episodes) episodes->commit();
+  tell_of_gaps(totals, reporter);
+  auto outcome = summarise(totals, model.summary().log_z);
+  add_alarms(outcome, totals, watch, job);
+  outcome.interrupted = reporter.is_stopped();
+  if (model.stored().has_targets()) {
+    outcome.text += report::scores_text(card, /*by_label=*/true);
+    outcome.json.update(report::to_json(card));
+  }
+  return outcome;
+}
+
+}  // namespace ergon

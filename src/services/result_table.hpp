@@ -1,0 +1,36 @@
+#pragma once
+
+#include "io/table_writer.hpp"
+#include "report/watch.hpp"
+#include "services/jobs.hpp"
+
+namespace ergon {
+
+/// Lays out what `eval` writes for each row, and for each episode.
+class ResultTable {
+ public:
+  /// The arguments must outlive this. Throws if a column to keep is missing.
+  ResultTable(const Model& model, const EvaluateJob& job, const report::Watch& watch);
+
+  [[nodiscard]] std::shared_ptr<arrow::RecordBatch> rows(const report::Watch::Step& step) const;
+  [[nodiscard]] std::shared_ptr<arrow::RecordBatch> episodes(
+      const std::vector<report::Episode>& ended) const;
+
+ private:
+  struct Columns;
+
+  void add_scores(Columns& columns, const report::Watch::Step& step) const;
+  void add_blame(Columns& columns, const report::Watch::Step& step) const;
+
+  /// A level's name, a date or a number.
+  [[nodiscard]] std::string spell(const report::Watch::Step& step, std::int64_t row,
+                                  std::size_t column, double value) const;
+
+  const Model* model_;
+  const EvaluateJob* job_;
+  const report::Watch* watch_;
+  std::vector<std::size_t> kept_;
+  bool has_words_ = false;  // Whether a culprit's value may be a level or a date.
+};
+
+}  // namespace ergon

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <functional>
+
+#include "core/tensor.hpp"
+
+namespace ergon {
+
+// The context stage of a model of a log: what it remembers of the rows so far, and what that leads
+// it to expect. All of it is float64, and can be traced for one row.
+
+/// A log's numbers are only scaled and perhaps warped, since they may drift past any bounds. Each
+/// level of each category has a slot, and so has a level that training did not see.
+struct LogColumns {
+  static constexpr double kFurthest = 1e6;  ///< In deviations.
+
+  Tensor numbers;  ///< Their places in a row.
+  Tensor centres;
+  Tensor widths;
+  Tensor warped;
+  Tensor means;
+  Tensor scales;
+  Tensor categories;
+  Tensor first_slots;
+
+  /// `[N, numbers + categories]`: standardised numbers z, and then slots. NaN stays NaN.
+  [[nodiscard]] Tensor encode(const Tensor& x) const;
+  /// `[N, numbers]` logs of dx / dz.
+  [[nodiscard]] Tensor log_stretches(const Tensor& x) const;
+  [[nodiscard]] Tensor decode(const Tensor& z) const;
+};
+
+/// The parts of `[N, W]` memories.
+struct Memory {
+  static constexpr double kNeverSeen = 1e6;
+  static constexpr std::int64_t kParts = 7;  ///< For each number.
+
+  Memory(const Tensor& memories, std::int64_t numbers);
+
+  Tensor level;    ///< Where each number is thought to sit.
+  Tensor average;  ///< Of its last ten values or so.
+  Tensor count;
+  Tensor last;  ///< The two values that were seen last.
+  Tensor earlier;
+  Tensor last_age;  ///< How many rows had passed since `last`, one row ago and two.
+  Tensor earlier_age;
+  Tensor slots;  ///< −1 before the first.
+};
+
+/// Follows each number's slow drift. A level stands still while the average is further from it than
+/// drift explains, so a shift stays in view for as long as it lasts.
+struct Tracker {
+  static constexpr double kAverageRate = 0.1;
+  /// The slowest starts at the training mean, and the others at a log's first values. The last is
+  /// for a number that wanders: its level just follows.
+  static constexpr std::array kRates{0.005, 0.01, 0.02, 0.05, 0.3};
+  static constexpr double kSettling = 0.3;  ///< A level may stand still once count · rate is this.
+  static constexpr double kWild = 20;  ///< In deviations. A value further off is not remembered.
+
+  Tensor rates;
+  Tensor limits;
+
+  [[nodiscard]] Tensor is_anchored() const { return rates <= kRates.front(); }
+  [[nodiscard]] Tensor wanders() const { return rates >= kRates.back(); }
+
+  [[nodiscard]] Tensor start(std::int64_t categories) const;
+  /// From memories and encoded rows to the next memories.
+  [[nodiscard]] std::function<Tensor(const Tensor&, const Tensor&)> recurrence() const;
+};
+
+/// How rows differ from what their past predicts. Each is `[N, numbers]` unless it says.
+struct Innovations {
+  Tensor contexts;    ///< `[N, C]`, for a network.
+  Tensor prediction;  ///< Of z.
+  Tensor widening;    ///< Above 1 where the past is only partly known.
+  Tensor residuals;   ///< Over the widening. A missing one is what the others suggest.
+  Tensor whitened;
+  Tensor is_missing;
+  Tensor switch_costs;  ///< `[N, categories]`: −log of each level's chance after the one before.
+  Tensor offsets;       ///< `[N]`: what an energy of `whitened` gains in the data's units.
+  Tensor is_plain;      ///< `[N]`: whether the row and the two before it have all their numbers.
+};
+
+/// Numbers are Gaussian about a linear function of the past and of the row's levels, and each
+/// category is a Markov chain.
+struct Regression {
+  static constexpr double kLargestContext = 6;
+
+  Tensor spreads;  ///< Of each number about its level.
+  Tensor coefficients;
+  Tensor noises;  ///< The residuals' deviations.
+  Tensor whitening;
+  Tensor log_determinant;
+  Tensor switch_costs;  ///< `[1 + slots, slots]`, from no slot and from each.
+
+  /// The lags' distances from the level, this row's slots and the last's as indicators, and a 1.
+  [[nodiscard]] Tensor features(const Memory& memory, const Tensor& cells) const;
+  /// How much of an error in a number's own lags carries into its prediction, squared.
+  [[nodiscard]] Tensor carries() const;
+};
+
+struct LogContext {
+  /// In variances of a column: how little is known of a log's first values.
+  static constexpr double kAnchoredStart = 4;
+  static constexpr double kDriftingStart = 25;
+
+  LogColumns columns;
+  Tracker tracker;
+  Regression regression;
+
+  [[nodiscard]] std::int64_t numbers() const { return columns.numbers.numel(); }
+  [[nodiscard]] Tensor start() const { return tracker.start(columns.categories.numel()); }
+  [[nodiscard]] Innovations innovations(const Tensor& memories, const Tensor& x) const;
+
+  /// Each tensor by name.
+  static void each_tensor(auto& self, const auto& visit) {
+    visit("numbers", self.columns.numbers);
+    visit("centres", self.columns.centres);
+    visit("widths", self.columns.widths);
+    visit("warped", self.columns.warped);
+    visit("means", self.columns.means);
+    visit("scales", self.columns.scales);
+    visit("categories", self.columns.categories);
+    visit("first_slots", self.columns.first_slots);
+    visit("rates", self.tracker.rates);
+    visit("limits", self.tracker.limits);
+    visit("spreads", self.regression.spreads);
+    visit("coefficients", self.regression.coefficients);
+    visit("noises", self.regression.noises);
+    visit("whitening", self.regression.whitening);
+    visit("switch_costs", self.regression.switch_costs);
+    visit("log_determinant", self.regression.log_determinant);
+  }
+};
+
+}  // namespace ergon

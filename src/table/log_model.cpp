@@ -1,0 +1,167 @@
+#include "table/log_model.hpp"
+
+#include <numbers>
+
+#include "table/context_training.hpp"
+#include "table/log_scorer.hpp"
+#include "training/checks.hpp"
+
+namespace ergon {
+namespace {
+
+Error not_for_logs(const StoredModel& model, std::string_view what) {
+  return bad_input(
+      "{} judges each row of a log by the rows before it, and cannot {}. For that, train a model "
+      "without `time`.",
+      model.source, what);
+}
+
+}  // namespace
+
+double Views::cap(std::int64_t numbers) {
+  const auto count = static_cast<double>(numbers);
+  return 2 * (count + 3 * std::sqrt(2 * count));
+}
+
+Tensor Views::evidence() const {
+  const auto shares =
+      (cap(residuals.size(2)) / (residuals.square().sum(2, /*keepdim=*/true) + 1e-9)).clamp_max(1);
+  return at::stack({residuals * shares.sqrt(),
+                    residuals.square() * shares - (1 - linear.is_missing).unsqueeze(1)},
+                   2)
+      .flatten(1);
+}
+
+LogModel::LogModel() { has_clock = scores_unseen_levels = true; }
+
+void LogModel::freeze() {
+  LogContext::each_tensor(past, [&](const char* name, Tensor& tensor) {
+    tensor = register_buffer(name, tensor.contiguous());
+  });
+  register_buffer("shift_scales", shift_scales);
+  register_buffer("tails", tails);
+  register_buffer("held_out_energies", held_out_energies);
+  if (network) register_module("network", network);
+  held_out_rows = at::empty({0, std::ssize(columns)}, at::kDouble);
+  eval();
+}
+
+Views LogModel::views(Innovations linear) const {
+  const auto u = linear.whitened;
+  const auto half_log_tau = std::log(2 * std::numbers::pi) / 2;
+  const auto energy = (u.square() / 2 + half_log_tau).sum(1);
+  // A missing cell counts as an ordinary one.
+  const auto extra = linear.switch_costs.sum(1) + linear.is_missing.sum(1) / 2;
+  Views seen{.linear = std::move(linear),
+             .energy = energy,
+             .deviations = at::ones_like(u).unsqueeze(1),
+             .residuals = u.unsqueeze(1),
+             .jolts = (energy + extra).unsqueeze(1)};
+  if (network) {
+    // The network has learnt only from whole rows with a whole past.
+    const auto own = evaluate_in_blocks(*network, u, seen.linear.contexts);
+    const auto& is_plain = seen.linear.is_plain;
+    const auto deviations = at::where(is_plain.unsqueeze(1), own.deviation, 1.0);
+    seen.energy = at::where(is_plain, -own.log_density, energy);
+    seen.deviations = at::stack({at::ones_like(u), deviations}, 1);
+    seen.residuals = at::stack({u, (u - own.mean * is_plain.unsqueeze(1)) / deviations}, 1);
+    seen.jolts = at::stack({energy + extra, seen.energy - deviations.log().sum(1) + extra}, 1);
+  }
+  seen.energy = seen.energy + seen.linear.offsets;
+  return seen;
+}
+
+Tensor LogModel::statistics(const Tensor& jolts, const Tensor& averages) const {
+  const auto parts = averages.unflatten(1, {-1, 2, past.numbers()});
+  return at::stack({jolts, (parts.select(2, 0) / shift_scales).square().sum(2),
+                    parts.select(2, 1).sum(2)},
+                   2)
+      .flatten(1);
+}
+
+Scores LogModel::scores(const Views& seen, const Tensor& averages) const {
+  // Energies of other cells, or given less of the past, cannot be compared with the reference.
+  const auto by_jolt = at::pow(10.0, -surprises(tails[0], seen.jolts.select(1, 0)));
+  return {.energy = seen.energy,
+          .p_value = at::where(
+              seen.linear.is_plain, share_as_high(held_out_energies, seen.energy),
+              by_jolt.clamp_min(1.0 / static_cast<double>(held_out_energies.numel() + 1))),
+          .anomaly = joint_surprises(tails, statistics(seen.jolts, averages))};
+}
+
+Tensor LogModel::start() const {
+  return at::cat({past.start(), at::zeros_like(shift_scales).flatten().repeat({1, 2})}, 1);
+}
+
+Scores LogModel::judge(const Tensor& x, const Tensor& /*energies*/) const {
+  if (x.size(0) == 0) return {.energy = x.sum(1), .p_value = x.sum(1), .anomaly = x.sum(1)};
+  return scorer()->score(x, {});
+}
+
+std::unique_ptr<Scorer> LogModel::scorer() const { return std::make_unique<LogScorer>(*this); }
+
+Tensor LogModel::marginal_score(const Tensor& /*x*/) const {
+  throw not_for_logs(*this, "give the density's slope");
+}
+
+Tensor LogModel::sample(std::int64_t /*count*/, Generator& /*generator*/) const {
+  throw not_for_logs(*this, "draw rows");
+}
+
+Imputation LogModel::impute(const Tensor& /*x*/, double /*level*/) const {
+  throw not_for_logs(*this, "fill in cells");
+}
+
+nlohmann::json LogModel::own_description() const {
+  return {{"kind", "log"},
+          {"architecture",
+           {{"potential", network ? "neural" : "gaussian"},
+            {"inputs", past.numbers()},
+            {"hidden", network ? network->shape().hidden : std::vector<std::int64_t>()}}},
+          {"time", columns[0]},
+          {"series", series},
+          {"dates", dates},
+          {"usual_step", pace.usual_step},
+          {"longest_step", pace.longest_step}};
+}
+
+std::shared_ptr<LogModel> LogModel::rebuild(const Archive& stored) {
+  const auto& description = stored.description;
+  auto model = std::make_shared<LogModel>();
+  model->columns = description.at("columns");
+  model->levels = checked_levels(description.at("categories"), model->columns);
+  model->series = description.at("series");
+  model->dates = description.at("dates");
+  model->pace = {.usual_step = description.at("usual_step"),
+                 .longest_step = description.at("longest_step")};
+  LogContext::each_tensor(model->past,
+                          [&](const char* name, Tensor& tensor) { tensor = stored.tensor(name); });
+  const auto numbers = model->past.numbers();
+  require_within<std::int64_t>("the number of numbers", numbers, 1, kMostNumbers);
+  model->shift_scales = stored.tensor("shift_scales");
+  model->tails = stored.tensor("tails");
+  model->held_out_energies = stored.tensor("held_out_energies");
+  const std::vector<std::int64_t> hidden = description.at("architecture").at("hidden");
+  check_depth(hidden);
+  check_options(TrainOptions{.hidden = hidden});
+  if (!hidden.empty()) {
+    auto generator = seeded_generator(0);
+    model->network = std::make_shared<ConditionalEnergy>(
+        ConditionalEnergy::Shape{
+            .outputs = numbers,
+            .contexts = model->past.regression.coefficients.size(0) - 1 + numbers,
+            .hidden = hidden},
+        generator);
+    for (const auto& [name, tensor] : tensors_of(*model->network)) {
+      TORCH_CHECK(tensor.sizes() == stored.tensor("network." + name).sizes());
+      tensor.set_requires_grad(false).set_data(stored.tensor("network." + name));
+    }
+  }
+  model->freeze();
+  // Tensors whose shapes do not fit each other fail here, and not at the first use.
+  TORCH_CHECK(model->tails.size(0) == kStatistics * (hidden.empty() ? 1 : 2) + 1);
+  std::ignore = model->judge(at::zeros({2, std::ssize(model->columns)}, at::kDouble));
+  return model;
+}
+
+}  // namespace ergon

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "archive/row_model.hpp"
+#include "models/conditional.hpp"
+#include "table/log_context.hpp"
+
+namespace ergon {
+
+/// How a log's rows follow each other, in the units of its time column.
+struct Pace {
+  double usual_step = 1;
+  double longest_step = 10;  ///< A longer one is a gap.
+
+  /// Whether a row must do without the past. A time that is NaN follows on.
+  [[nodiscard]] bool restarts(double step) const { return step < 0 || step > longest_step; }
+};
+
+/// Rows as each view of a log sees them. The first view is the linear context's, and any second is
+/// the network's.
+struct Views {
+  Innovations linear;
+  Tensor energy;      ///< `[N]`, normalised and in the data's units.
+  Tensor deviations;  ///< `[N, views, numbers]` that each expects of the whitened residuals.
+  Tensor residuals;   ///< Standardised by them.
+  Tensor jolts;       ///< `[N, views]`: the energies of those.
+
+  /// `[N, views · 2 · numbers]`: what is averaged over time. That is the residuals, and what their
+  /// squares have over 1. One row's say is capped, so that a jolt does not linger.
+  [[nodiscard]] Tensor evidence() const;
+  [[nodiscard]] static double cap(std::int64_t numbers);
+};
+
+/// A density of each row of a log, given the rows before it.
+struct LogModel final : RowModel, torch::nn::Module {
+  static constexpr std::int64_t kMostNumbers = 512;
+  static constexpr std::int64_t kMostLevels = 64;
+  /// For each view: a jolt, a lasting shift, and unrest.
+  static constexpr std::int64_t kStatistics = 3;
+
+  LogModel();
+  static std::shared_ptr<LogModel> rebuild(const Archive& stored);
+  /// Ends training.
+  void freeze();
+
+  [[nodiscard]] Views views(Innovations linear) const;
+  [[nodiscard]] static Tensor averaged(const Tensor& averages, const Tensor& evidence) {
+    return averages.lerp(evidence, Tracker::kAverageRate);
+  }
+  /// `[N, views · kStatistics]`, from the averages that include each row.
+  [[nodiscard]] Tensor statistics(const Tensor& jolts, const Tensor& averages) const;
+  [[nodiscard]] Scores scores(const Views& seen, const Tensor& averages) const;
+  /// `[1, W]`: a memory, and then averages.
+  [[nodiscard]] Tensor start() const;
+
+  [[nodiscard]] Scores judge(const Tensor& x, const Tensor& energies = {}) const override;
+  [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override { return judge(x).energy; }
+  [[nodiscard]] Tensor p_value(const Tensor& x) const override { return judge(x).p_value; }
+  [[nodiscard]] std::unique_ptr<Scorer> scorer() const override;
+
+  // These throw.
+  [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
+  [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
+  [[nodiscard]] Tensor sample_given(const Tensor& /*given*/, std::int64_t count,
+                                    Generator& generator) const override {
+    return sample(count, generator);
+  }
+  [[nodiscard]] Imputation impute(const Tensor& x, double level) const override;
+
+  [[nodiscard]] nlohmann::json own_description() const override;
+  [[nodiscard]] NamedTensors tensors() const override { return tensors_of(*this); }
+  [[nodiscard]] std::string script() const override;
+  [[nodiscard]] std::string header_code() const override;
+
+  LogContext past;
+  std::shared_ptr<ConditionalEnergy> network;  ///< Null if the linear context does as well.
+  Pace pace;
+  Tensor shift_scales;  ///< `[views, numbers]`: how far each average strays in a healthy log.
+  Tensor tails;         ///< Of the statistics.
+};
+
+}  // namespace ergon

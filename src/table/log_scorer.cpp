@@ -1,0 +1,196 @@
+#include "table/log_scorer.hpp"
+
+#include "core/lanes.hpp"
+#include "core/text/names.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kStepsToJudgeBy = 30;
+constexpr double kRangeWidth = 2.5758;  // In deviations, for `Blame::kLevel`.
+
+/// For `[..., numbers]` standardised residuals, whose whitened ones have these `deviations`: each
+/// number's distance from its mean given the others, and the precision there.
+std::pair<Tensor, Tensor> given_the_others(const Tensor& residuals, const Tensor& deviations,
+                                           const Tensor& whitening) {
+  const auto precisions = deviations.square().reciprocal().matmul(whitening.square().t());
+  return {(residuals / deviations).matmul(whitening.t()) / precisions, precisions};
+}
+
+}  // namespace
+
+LogScorer::LogScorer(const LogModel& model)
+    : model_(&model), start_(model.start()[0]), remember_(model.past.tracker.recurrence()) {}
+
+bool LogScorer::restarts_at(Series& series, double time) {
+  const auto& pace = model_->pace;
+  const double step = time - series.time;
+  std::isnan(time) ? void(++counts_.untimed) : void(series.time = time);
+  if (!std::isnan(step)) ++counts_.steps;
+  if (step > pace.longest_step) ++counts_.gaps;
+  if (step < 0) ++counts_.backward;
+  if (step == 0) ++counts_.repeated;
+  if (step > 0 && 3 * step < pace.usual_step) ++counts_.short_steps;
+  return pace.restarts(step);
+}
+
+Scores LogScorer::score(const Tensor& x, std::span<const std::int64_t> series) {
+  x_ = x;
+  restarts_ = at::empty({x.size(0)}, at::kBool);
+  const auto restarts = values_of<bool>(restarts_);
+  // A lane is a stretch of one series with no restart in it.
+  std::vector<std::int64_t> lane_of_row;
+  std::vector<Tensor> starts;
+  std::map<std::int64_t, std::int64_t> last_rows;
+  for (std::int64_t row = 0; const double time : to_vector(x.select(1, 0))) {
+    const auto id = series.empty() ? 0 : series[row];
+    if (id >= std::ssize(series_)) series_.resize(id + 1);
+    auto& own = series_[id];
+    const auto [last, is_first] = last_rows.emplace(id, row);
+    restarts[row] = restarts_at(own, time) || (is_first && !own.state.defined());
+    lane_of_row.push_back(is_first || restarts[row] ? std::ssize(starts)
+                                                    : lane_of_row[last->second]);
+    if (is_first || restarts[row]) starts.push_back(restarts[row] ? start_ : own.state);
+    last->second = row++;
+  }
+
+  const Lanes lanes(lane_of_row);
+  const auto states = at::stack(starts);
+  const auto width = states.size(1) - 2 * model_->shift_scales.numel();
+  const auto memories =
+      lanes.scan(states.slice(1, 0, width), model_->past.columns.encode(x), remember_);
+  memories_ = memories.before;
+  views_ = model_->views(model_->past.innovations(memories_, x));
+  averages_ = lanes.scan(states.slice(1, width), views_.evidence(), LogModel::averaged).after;
+  for (const auto& [id, row] : last_rows)
+    series_[id].state = at::cat({memories.after[row], averages_[row]});
+  return model_->scores(views_, averages_);
+}
+
+Tensor LogScorer::as_columns(const Tensor& numbers, const Tensor& categories) const {
+  const auto& columns = model_->past.columns;
+  auto shape = numbers.sizes().vec();
+  shape.back() = x_.size(1);
+  return at::full(shape, NAN, at::kDouble)
+      .index_copy_(-1, columns.numbers, numbers)
+      .index_copy_(-1, columns.categories, categories);
+}
+
+Tensor LogScorer::contributions(const Tensor& rows) const {
+  const auto& whitening = model_->past.regression.whitening;
+  const auto squares = [&](const Tensor& residuals, const Tensor& deviations) {
+    const auto [distances, precisions] = given_the_others(residuals, deviations, whitening);
+    return distances.square() * precisions - 1;
+  };
+  const auto averages = averages_.index_select(0, rows).unflatten(1, {-1, 2, whitening.size(0)});
+  const auto& scales = model_->shift_scales;
+  const auto of_numbers = at::stack(
+      {squares(views_.residuals.index_select(0, rows), views_.deviations.index_select(0, rows)) / 2,
+       squares(averages.select(2, 0) / scales, scales), averages.select(2, 1)},
+      2);
+  // A level counts towards jolts alone.
+  const auto costs = views_.linear.switch_costs.index_select(0, rows).unsqueeze(1);
+  const auto of_levels =
+      at::stack({costs, 0 * costs, 0 * costs}, 2).repeat({1, scales.size(0), 1, 1});
+  return as_columns(of_numbers, of_levels).flatten(1, 2);
+}
+
+Blame LogScorer::blame(const Tensor& rows) const {
+  const auto statistics =
+      model_->statistics(views_.jolts.index_select(0, rows), averages_.index_select(0, rows));
+  auto each = statistics.unbind(1);
+  for (std::int64_t i = 0; auto& values : each) values = surprises(model_->tails[i++], values);
+  const auto all = at::arange(rows.size(0));
+  const auto shares = contributions(rows);
+  const auto leading = shares.index({all, at::stack(each).argmax(0)});
+  const auto columns = leading.nan_to_num(-INFINITY).argmax(1, /*keepdim=*/true);
+  const auto rest = statistics - shares.transpose(1, 2).index({all, columns.squeeze(1)}).relu();
+  const auto expected = expectations(rows);
+  return {.columns = columns.squeeze(1),
+          .expected = expected.mean.gather(1, columns).squeeze(1),
+          .low = expected.low.gather(1, columns).squeeze(1),
+          .high = expected.high.gather(1, columns).squeeze(1),
+          .is_alone = joint_surprises(model_->tails, rest) < Blame::kOrdinary};
+}
+
+Imputation LogScorer::expectations(const Tensor& rows) const {
+  const auto& [columns, tracker, regression] = model_->past;
+  const auto some = [&](const Tensor& values) { return values.index_select(0, rows); };
+  const auto& linear = views_.linear;
+  const Memory memory(some(memories_), model_->past.numbers());
+  const auto [distances, precisions] =
+      given_the_others(some(views_.residuals.select(1, -1)), some(views_.deviations.select(1, -1)),
+                       regression.whitening);
+  // A prediction follows a shift, and would then seem to approve of it.
+  const auto has_shifted =
+      ((memory.average - memory.level).abs() > tracker.limits) & ~tracker.wanders();
+  const auto centres = at::where(
+      has_shifted, memory.level,
+      some(linear.prediction) + some(linear.widening) * (some(linear.residuals) - distances));
+  const auto reach = kRangeWidth * at::where(has_shifted, regression.spreads,
+                                             some(linear.widening) / precisions.sqrt());
+
+  const auto levels = at::empty_like(memory.slots);
+  for (std::int64_t g = 0; g < levels.size(1); ++g) {
+    const auto count = std::ssize(model_->levels[columns.categories[g].item<std::int64_t>()]);
+    levels.select(1, g).copy_(
+        regression.switch_costs.narrow(1, columns.first_slots[g].item<std::int64_t>(), count)
+            .argmin(1)
+            .take((memory.slots.select(1, g) + 1).to(at::kLong)));
+  }
+  return {.mean = as_columns(columns.decode(centres), levels),
+          .low = as_columns(columns.decode(centres - reach), NAN * levels),
+          .high = as_columns(columns.decode(centres + reach), NAN * levels)};
+}
+
+Tensor LogScorer::departures(const Tensor& rows) const {
+  const auto& past = model_->past;
+  const Memory memory(memories_.index_select(0, rows), past.numbers());
+  const auto z = past.columns.encode(x_.index_select(0, rows)).slice(1, 0, past.numbers());
+  return as_columns((z - memory.level) / past.regression.spreads,
+                    views_.linear.switch_costs.index_select(0, rows).clamp_max(20));
+}
+
+std::vector<std::string> LogScorer::notices() const {
+  const auto time = in_quotes(model_->columns[0]);
+  const auto times = [](std::int64_t count) {
+    return count == 1 ? std::string("once") : fmt::format("{} times", count);
+  };
+  std::vector<std::string> notices;
+  if (counts_.gaps > 0)
+    notices.push_back(fmt::format(
+        "{} jumps ahead by more than {:.6g} {}. The model starts afresh after each such gap.", time,
+        model_->pace.longest_step, times(counts_.gaps)));
+  if (counts_.backward > 0)
+    notices.push_back(
+        fmt::format("{} goes back {}. The model takes that for a restart, and starts afresh.", time,
+                    times(counts_.backward)));
+  if (counts_.repeated > 0)
+    notices.push_back(fmt::format("{} repeats {}. Such rows are taken in the file's order.", time,
+                                  times(counts_.repeated)));
+  if (counts_.untimed > 0)
+    notices.push_back(fmt::format("{} is missing {}. Such a row is taken to follow the one before.",
+                                  time, times(counts_.untimed)));
+  if (2 * counts_.short_steps > std::max(counts_.steps, kStepsToJudgeBy))
+    notices.push_back(
+        fmt::format("Most rows come far sooner than in training, where {} stepped by {:.6g}, so "
+                    "the scores may mislead. Train on a log at this pace.",
+                    time, model_->pace.usual_step));
+  return notices;
+}
+
+std::string LogScorer::fault() const {
+  if (2 * (counts_.gaps + counts_.backward) <= std::max(counts_.steps, kStepsToJudgeBy)) return {};
+  const auto time = in_quotes(model_->columns[0]);
+  if (counts_.gaps > 2 * counts_.backward + counts_.steps / 4)
+    return fmt::format(
+        "{} steps by more than {:.6g} in most rows, where in training it stepped by {:.6g}, so no "
+        "row has a past to be judged by. Give it in the same unit and at the same pace.",
+        time, model_->pace.longest_step, model_->pace.usual_step);
+  return fmt::format(
+      "{} goes back or jumps in most rows, so they have no past to be judged by. Sort the rows by "
+      "it, oldest first.",
+      time);
+}
+
+}  // namespace ergon

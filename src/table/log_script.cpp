@@ -1,0 +1,124 @@
+#include "archive/script.hpp"
+#include "archive/source_text.hpp"
+#include "table/log_model.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::string_view kCode =
+#include "log.txt.inc"
+    ;
+
+// A state has the last row's energy, p-value, anomaly and time, and then what the model remembers.
+constexpr const char* kMethods = R"(
+def start(self) -> Tensor:
+    return self.first_state.clone()
+
+def step(self, state: Tensor, row: Tensor) -> Tuple[Tensor, Tensor]:
+    assert row.dim() == 1 and row.size(0) == len(self.columns), "row must be [{}], but it is {}".format(len(self.columns), row.size())
+    assert state.size() == self.first_state.size(), "state must come from start or step"
+    x = row.to(state.dtype)
+    gap = float(x[0] - state[3])
+    known = self.first_state if gap < 0 or gap > self.longest_step else state
+    after = self._step(known[4:].unsqueeze(0), x.unsqueeze(0))
+    time = torch.where(x[:1].isnan(), state[3:4], x[:1])
+    return torch.cat([after[:3], time, after[3:]]), after[2].to(row.dtype)
+
+def _results(self, x: Tensor, place: int) -> Tensor:
+    assert x.dim() == 2 and x.is_floating_point(), "x must be [N, {}] floats".format(len(self.columns))
+    state = self.start()
+    results = x.new_empty([x.size(0)])
+    for i in range(x.size(0)):
+        state = self.step(state, x[i])[0]
+        results[i] = state[place]
+    return results
+
+def energy(self, x: Tensor) -> Tensor:
+    return self._results(x, 0)
+
+def forward(self, x: Tensor) -> Tensor:
+    return self.energy(x)
+
+def log_prob(self, x: Tensor) -> Tensor:
+    return -self.energy(x)
+
+def p_value(self, x: Tensor) -> Tensor:
+    return self._results(x, 1)
+
+def anomaly(self, x: Tensor) -> Tensor:
+    return self._results(x, 2)
+)";
+
+std::string network_code(const ConditionalEnergy& network) {
+  std::vector<Tensor> base;
+  for (const auto& [weight, bias] : network.base_layers())
+    base.push_back(source::layer(weight, bias));
+  const auto form = network.correction_form();
+  std::vector<Tensor> correction;
+  for (const auto& [weight, bias] : form.layers) correction.push_back(source::layer(weight, bias));
+  correction.push_back(source::layer(form.readout.unsqueeze(0), at::zeros({1}, at::kDouble)));
+  const auto& shape = network.shape();
+  const auto head = network.base_layers().back().bias.numel();
+  return source::array("base_weights", at::cat(base)) +
+         source::array("correction_weights", at::cat(correction)) +
+         source::array("hidden", at::tensor(shape.hidden)) +
+         source::array("normals", network.normals()) + source::count("head", head) +
+         source::count("widest", std::ranges::max(shape.hidden) + 8) +
+         source::count("components", ConditionalEnergy::kComponents) +
+         source::count("draws", network.normals().size(1)) +
+         source::constant("bound", ConditionalEnergy::kBound);
+}
+
+}  // namespace
+
+std::string LogModel::script() const {
+  const AutogradScope normal_tensors;
+  auto module = mirror_module(*this, "Model");
+  const auto width = past.start().size(1);
+  const auto rows =
+      at::zeros({4, std::ssize(columns)}, at::kDouble)
+          .index_copy_(1, past.columns.numbers,
+                       past.columns.decode(at::linspace(-1, 1, 4, at::kDouble).unsqueeze(1)));
+  trace_method(module, "_step", {start(), rows.slice(0, 0, 1)}, [&](const auto& in) {
+    const auto memory = in[0].slice(1, 0, width);
+    const auto seen = views(past.innovations(memory, in[1]));
+    const auto averages = averaged(in[0].slice(1, width), seen.evidence());
+    const auto [energy, p_value, anomaly] = scores(seen, averages);
+    return at::cat({energy, p_value, anomaly,
+                    past.tracker.recurrence()(memory, past.columns.encode(in[1]))[0], averages[0]});
+  });
+  describe_columns(module, *this);
+  module.register_buffer("first_state", at::cat({at::full({4}, NAN, at::kDouble), start()[0]}));
+  module.register_attribute("longest_step", c10::FloatType::get(), pace.longest_step);
+  module.register_attribute("dates", c10::ListType::ofStrings(), dates);
+  module.define(kMethods);
+  check_trace(module, rows, marginal_energy(rows), 1e-6);
+  return save_script(module);
+}
+
+std::string LogModel::header_code() const {
+  std::string text;
+  LogContext::each_tensor(
+      past, [&](const char* name, const Tensor& tensor) { text += source::array(name, tensor); });
+  for (const auto& [name, value] : std::initializer_list<std::pair<const char*, double>>{
+           {"longest_step", pace.longest_step},
+           {"furthest", LogColumns::kFurthest},
+           {"never_seen", Memory::kNeverSeen},
+           {"average_rate", Tracker::kAverageRate},
+           {"anchored_rate", Tracker::kRates.front()},
+           {"wandering_rate", Tracker::kRates.back()},
+           {"settling", Tracker::kSettling},
+           {"wild", Tracker::kWild},
+           {"largest_context", Regression::kLargestContext},
+           {"anchored_start", LogContext::kAnchoredStart},
+           {"drifting_start", LogContext::kDriftingStart},
+           {"cap", Views::cap(past.numbers())}})
+    text += source::constant(name, value);
+  return text + source::array("carries", past.regression.carries()) +
+         source::array("shift_scales", shift_scales) + source::array("tails", tails) +
+         source::count("slots", past.regression.switch_costs.size(1)) +
+         source::count("views", shift_scales.size(0)) + (network ? network_code(*network) : "") +
+         "\n" + std::string(kCode);
+}
+
+}  // namespace ergon

@@ -1,0 +1,154 @@
+#include "table/warm_start.hpp"
+
+#include <c10/util/hash.h>
+
+#include "archive/script_potential.hpp"
+#include "training/checks.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr double kMostStrangers = 0.002;  // The share of values that a codec may have no place for.
+constexpr std::int64_t kCheckedRows = 20000;
+constexpr double kSlack = 0.02;  // Nats a row.
+
+/// The first column with values past its codec's bounds, or on none of its levels.
+std::optional<std::int64_t> misfit_column(const Schema& schema, const Tensor& x) {
+  const auto parts = schema.parts_of(x.slice(0, 0, std::nullopt, 1 + x.size(0) / kCheckedRows));
+  for (std::int64_t i = 0; const auto& codec : schema.codecs()) {
+    const auto values = parts.select(1, i++);
+    auto fits = values.isnan();
+    if (codec.has_coordinate())
+      fits |= (values >= codec.low - codec.tolerance) & (values <= codec.high + codec.tolerance);
+    for (const auto& level : codec.levels)
+      fits |= (values - level.value).abs() <= codec.tolerance + Codec::rounding_of(level.value);
+    if (scalar(fits.mean(at::kDouble)) < 1 - kMostStrangers) return codec.column;
+  }
+  return std::nullopt;
+}
+
+template <class Stored>
+std::shared_ptr<Stored> rebuilt(const Archive& archive, const std::string& file) {
+  try {
+    auto model = Stored::rebuild(archive);
+    model->summary = archive.description.at("summary");
+    model->settings = archive.description.at("settings");
+    return model;
+  } catch (const std::exception&) {
+    throw bad_input("{} describes a model that is inconsistent. Use a file that ergon wrote.",
+                    file);
+  }
+}
+
+}  // namespace
+
+WarmStart::WarmStart(const Tensor& given_rows, TrainOptions given)
+    : rows(given_rows), options(std::move(given)) {
+  const auto& file = options.init;
+  if (file.empty()) return;
+  const auto archive = read_archive(read_file(file, kLargestModelBytes), file);
+  checksum = c10::sha1(archive.bytes).str();
+  const auto kind = archive.description.value("kind", nlohmann::json());
+  if (kind == "table") table = rebuilt<TableModel>(archive, file);
+  if (kind == "log") log = rebuilt<LogModel>(archive, file);
+  if (!log && (!table || table->architecture.potential == kScriptPotential))
+    throw bad_input(
+        "`init` takes a model that train made of a table with a built-in potential, and {} is not "
+        "one.",
+        file);
+  if (table && !options.time.empty())
+    throw bad_input(
+        "{} takes its rows as independent, so it cannot start a model with `time`. Leave `init` "
+        "out.",
+        file);
+  adopt_architecture();
+  log ? adopt_columns(*log) : adopt_columns(*table);
+  if (!table) return;
+  if (const auto j = misfit_column(*table->schema, rows))
+    start_afresh(table->columns[*j], "values that the old model has no place for");
+}
+
+void WarmStart::adopt_architecture() {
+  if (log && options.time.empty()) options.time = log->columns[0];
+  if (log && options.series.empty() && find_column(options.columns, log->series, "the table"))
+    options.series = log->series;
+  auto hidden = table ? table->architecture.hidden : std::vector<std::int64_t>();
+  if (log && log->network) hidden = log->network->shape().hidden;
+  if ((!options.hidden.empty() && !hidden.empty() && options.hidden != hidden) ||
+      (table && options.potential.value_or(table->architecture.potential) !=
+                    table->architecture.potential) ||
+      options.base || options.preprocess)
+    throw bad_input(
+        "`init` keeps its model's `potential`, `hidden`, `base` and `preprocess`. Leave those "
+        "out.");
+  if (!hidden.empty()) options.hidden = hidden;
+  if (!table) return;
+  options.potential = table->architecture.potential;
+  if (const auto base = table->settings.value("base", nlohmann::json()); base.is_string())
+    options.base = base;
+  options.preprocess = table->settings.value("preprocess", "auto");
+}
+
+void WarmStart::adopt_columns(const RowModel& old) {
+  const auto names = column_names(options.columns, rows.sizes(), kMostTrainedColumns);
+  const auto levels = checked_levels(options.levels, names);
+  auto wanted = old.columns;
+  if (!options.series.empty()) wanted.push_back(options.series);
+  const auto places = require_columns(names, wanted, "the table");
+  if (wanted.size() != names.size())
+    throw bad_input(
+        "{} has the columns {}, and the table has more. Choose the same with `columns`.",
+        options.init, list_names(old.columns));
+  rows = rows.detach()
+             .to(at::kCPU, at::kDouble)
+             .index_select(1, at::tensor(std::vector<std::int64_t>(places.begin(), places.end())));
+  options.columns = wanted;
+  options.levels = old.levels;
+  options.dates = old.dates;
+  if (!options.series.empty()) options.levels.push_back(levels[places.back()]);
+
+  std::string stranger;
+  for (std::int64_t j = 0; j < std::ssize(old.columns); ++j) {
+    const auto& own = levels[places[j]];
+    auto& known = options.levels[j];
+    if (own.empty() != known.empty())
+      throw bad_input(
+          "the column {} is a number in one of the table and {}, and a category in the other.",
+          in_quotes(wanted[j]), options.init);
+    if (own.empty()) continue;
+    require_cells(rows.narrow(1, j, 1), {wanted[j]}, {own}, "train");
+    std::vector<double> indices;
+    for (const auto& level : own) {
+      indices.push_back(static_cast<double>(std::ranges::find(known, level) - known.begin()));
+      if (indices.back() < static_cast<double>(known.size())) continue;
+      known.push_back(level);
+      stranger = wanted[j];
+    }
+    const auto cells = rows.select(1, j);
+    cells.copy_(0 * cells + at::tensor(indices).take(cells.nan_to_num(0).to(at::kLong)));
+  }
+  if (!stranger.empty()) start_afresh(stranger, "a level that the old model has not seen");
+}
+
+void WarmStart::start_afresh(const std::string& column, std::string_view cause) {
+  notices.push_back(fmt::format(
+      "The column {} has {}, so training takes only the columns and the settings from {}.",
+      in_quotes(column), cause, options.init));
+  table = nullptr;
+  log = nullptr;
+}
+
+bool WarmStart::beats(const Density& mixture, const PreparedData& data) const {
+  const auto& z = data.validation.rows.z;
+  const auto energies = make_target(*table->potential)->energy(z.to(at::kDouble));
+  return scalar(energies.mean()) + table->summary.log_z.value <
+         scalar(mixture.energy(z).mean()) + kSlack;
+}
+
+void WarmStart::copy_weights_to(torch::nn::Module& potential) const {
+  const auto old = table ? tensors_of(*table->potential) : tensors_of(*log->network);
+  for (const auto& [name, tensor] : tensors_of(potential))
+    tensor.set_data(old.at(name).to(tensor.scalar_type()).clone());
+}
+
+}  // namespace ergon
