@@ -45,7 +45,9 @@ ifdef DATA
 	$(PYTHON) bench/patches.py "$(DATA)/images/train400" "$(DATA)/images/bsd68"
 	$(PYTHON) bench/header.py "$(DATA)"/density/*.train.csv
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
-	$(PYTHON) bench/anomaly.py "$(DATA)/anomaly"
+	$(PYTHON) bench/anomaly.py "$(DATA)"/adbench/*.npz
+	$(PYTHON) bench/logs.py "$(DATA)/logs"
+	$(PYTHON) bench/live.py
 	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
 	$(PYTHON) bench/effort.py "$(DATA)/adbench"
 	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")

@@ -59,6 +59,13 @@ ConditionalEnergy::ConditionalEnergy(const Shape& shape, Generator& generator)
                                     (is_last ? 0.1 : 0.5) * at::randn({width}, generator))});
     inputs = width;
   }
+  {
+    // One component starts light and wide, to take the rows that jump.
+    const at::NoGradGuard no_grad;
+    const auto wide = layers_.back().bias.slice(0, -1 - 2 * shape.outputs);
+    wide[0] -= 2;
+    wide.slice(0, 1 + shape.outputs) += 1;
+  }
   // Draws come in opposite pairs, which cancels what is linear in f.
   const auto half = DrawNoise::shared(kComponents * kDrawsEach, shape.outputs)
                         .normals.reshape({kDrawsEach, kComponents, -1})

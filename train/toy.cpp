@@ -2,6 +2,7 @@
 
 #include "io/batches.hpp"
 #include "io/table_writer.hpp"
+#include "io/toy_pump.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -12,14 +13,24 @@ constexpr std::int64_t kBlockRows = 1 << 16;
 class ToyCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("name", name_, io::toy_names(), "The distribution");
+    auto names = io::toy_names();
+    names.insert(names.end(), {"pump", "faulty-pump"});
+    arguments.positional("name", name_, names, "A distribution of points, or a pump's log");
     arguments.row_count(rows_);
     arguments.output("-o,--output", output_, "The table to write; - is standard output");
     arguments.add(seed_option(seed_));
   }
 
   Outcome run(const Arguments& /*arguments*/, Console& console) override {
-    const auto toy = io::find_toy(name_);
+    const bool is_pump = name_.ends_with("pump");
+    io::ToyPump pump(/*has_faults=*/name_ != "pump");
+    const auto draw = [&](std::int64_t count, Generator& generator) {
+      if (is_pump) return pump.draw(count, generator);
+      const auto toy = io::find_toy(name_);
+      const auto points = toy.draw(count, generator);
+      return std::pair(points, toy.log_density(points));
+    };
+    const auto columns = is_pump ? io::ToyPump::columns() : std::vector<std::string>{"x", "y"};
     Console::catch_interrupts();
     const auto writer = io::open_writer(output_);
     // Not the stream that the other commands would use on this data.
@@ -27,10 +38,11 @@ class ToyCommand final : public Command {
     double likelihood = 0;
     for (std::int64_t done = 0; done < rows_; done += kBlockRows) {
       if (done > 0) console.reporter().step("drawing rows", done, rows_);
-      const auto draws = toy.draw(std::min(kBlockRows, rows_ - done), generator);
-      likelihood += scalar(toy.log_density(draws).sum()) / static_cast<double>(rows_);
-      writer->write(*io::to_batch({"x", "y"}, draws));
+      const auto [rows, log_densities] = draw(std::min(kBlockRows, rows_ - done), generator);
+      likelihood += scalar(log_densities.sum()) / static_cast<double>(rows_);
+      writer->write(*io::to_batch(columns, rows, {}, {"time"}));
     }
+
     writer->commit();
     return {
         .text = fmt::format("Wrote {} rows to {}; their true mean log-likelihood is {:.4f}\n",

@@ -10,3 +10,4 @@ dependencies:
   - pillow=12
   - matplotlib-base=3.11
   - lightgbm=4
+  - pyod=2

@@ -30,17 +30,17 @@ struct Function {
   std::string_view comment;
   std::string_view result;
   std::string_view name;
-  std::string_view parameters;
-  std::string body;  ///< Empty if the model cannot have it.
+  std::string_view parameters;  ///< With {} for the prefix of public names.
+  std::string body;             ///< Empty if the model cannot have it.
 };
 
 std::vector<Function> functions_of(const RowModel& model) {
   if (model.has_clock)
     return {{"Begins a machine's log. Keep a state for each machine.", "void", "start",
-             "$state* memory", "$start(memory);"},
+             "{}state* memory", "$start(memory);"},
             {"Gives the next row's anomaly score, where 2 is one normal row in a hundred. The "
              "state then\n/// has the row's `log_density` and `p_value` too.",
-             "double", "step", "$state* memory, const double* row", "return $step(memory, row);"},
+             "double", "step", "{}state* memory, const double* row", "return $step(memory, row);"},
             {"A state's size in doubles, for a caller in another language.", "int", "state_size",
              "void", "return (int)(sizeof($state) / sizeof(double));"}};
   const auto& log_z = model.summary.log_z;
@@ -64,7 +64,7 @@ std::vector<Function> functions_of(const RowModel& model) {
 std::string neighbours_code(const Neighbours& neighbours) {
   std::string code = source::constant("near_softening", Neighbours::kSoftening) +
                      source::constant("near_furthest", Neighbours::kFurthest) +
-                     source::constant("energy_discount", RowModel::kEnergyDiscount);
+                     source::constant("energy_discount", Neighbours::kEnergyDiscount);
   for (const auto& item : neighbours.named_buffers()) {
     if (item.key() == "nearest") {
       code += source::count("near_nearest", item.value().item<std::int64_t>());
@@ -145,7 +145,8 @@ class Writer {
       text += fmt::format("\n/// {}\n", comment);
       if (!body.empty() || !is_c)
         text += fmt::format("{} {} {}{}({}) {}\n", is_c ? "ERGON_API" : "inline", result, prefix,
-                            name, parameters, body.empty() ? "= delete;" : "{ " + body + " }");
+                            name, fmt::format(fmt::runtime(parameters), prefix),
+                            body.empty() ? "= delete;" : "{ " + body + " }");
     }
     return text;
   }

@@ -54,8 +54,9 @@ Scores RowModel::judge(const Tensor& x, const Tensor& energies) const {
   const auto ranked = ranks(x, energies);
   return {.energy = energies,
           .p_value = ranked.select(1, 0),
-          .anomaly = anomaly_of(ranked.select(1, 1),
-                                neighbours ? neighbours->marginal_surprise(x) : Tensor())};
+          .anomaly = neighbours ? neighbours->anomaly(neighbours->marginal_surprise(x),
+                                                      ranked.select(1, 1))
+                                : ranked.select(1, 1)};
 }
 
 Tensor RowModel::best(const Tensor& /*x*/) const {

@@ -55,13 +55,6 @@ struct RowModel : StoredModel {
   /// The model must outlive it.
   [[nodiscard]] virtual std::unique_ptr<Scorer> scorer() const { return make_row_scorer(*this); }
 
-  /// From the surprise of each row's energy and, if the model has neighbours, of its distance.
-  [[nodiscard]] static Tensor anomaly_of(const Tensor& by_energy, const Tensor& by_distance) {
-    return by_distance.defined() ? by_distance.maximum(by_energy - kEnergyDiscount) : by_energy;
-  }
-  /// The energy finds what breaks a rule, but ranks worse. It gets a tenth of the false alarms.
-  static constexpr double kEnergyDiscount = 1;
-
   [[nodiscard]] virtual Tensor sample(std::int64_t count, Generator& generator) const = 0;
 
   /// `given` is one row.

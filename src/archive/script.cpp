@@ -96,9 +96,9 @@ void define_methods(torch::jit::Module& module, const RowModel& model,
       module, "_anomaly",
       {at::zeros({3, std::ssize(model.columns)}, at::kDouble), at::zeros({3}, at::kDouble)},
       [&](const auto& in) {
-        return RowModel::anomaly_of(surprises(tail, in[1]), model.neighbours
-                                                                ? model.neighbours->surprise(in[0])
-                                                                : Tensor());
+        const auto& near = model.neighbours;
+        return near ? near->anomaly(near->surprise(in[0]), surprises(tail, in[1]))
+                    : surprises(tail, in[1]);
       });
   describe_columns(module, model);
   module.register_attribute("block", c10::IntType::get(), block);

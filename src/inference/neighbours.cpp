@@ -58,7 +58,8 @@ Tensor Neighbours::Cloud::distances(const Tensor& features) const {
   return both_distances(*this, features, 0);
 }
 
-Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails)
+Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails,
+                       const Tensor& energy_ceiling)
     : features_{.columns = register_buffer("columns", features.columns),
                 .levels = register_buffer("levels", features.levels),
                 .means = register_buffer("means", features.means),
@@ -67,6 +68,7 @@ Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tenso
              .scatter = register_buffer("scatter", cloud.scatter),
              .nearest = cloud.nearest},
       tails_(register_buffer("tails", tails)),
+      energy_ceiling_(register_buffer("energy_ceiling", energy_ceiling)),
       local_metric_(register_buffer("local_metric", metric_of(cloud.scatter))),
       local_centres_(register_buffer("local_centres", cloud.centres.mm(local_metric_))) {
   register_buffer("nearest", at::tensor(cloud.nearest));
@@ -79,11 +81,12 @@ std::shared_ptr<Neighbours> Neighbours::rebuild(
                     .nearest = stored("nearest").item<std::int64_t>()};
   TORCH_CHECK(cloud.nearest > 0 && cloud.nearest < cloud.centres.size(0) &&
               stored("tails").size(0) == 3);
-  auto rebuilt = std::make_shared<Neighbours>(Features{.columns = stored("columns"),
-                                                       .levels = stored("levels"),
-                                                       .means = stored("means"),
-                                                       .scales = stored("scales")},
-                                              cloud, stored("tails"));
+  auto rebuilt =
+      std::make_shared<Neighbours>(Features{.columns = stored("columns"),
+                                            .levels = stored("levels"),
+                                            .means = stored("means"),
+                                            .scales = stored("scales")},
+                                   cloud, stored("tails"), stored("energy_ceiling").view({1}));
   std::ignore = rebuilt->surprise(at::zeros({1, columns}, at::kDouble));
   return rebuilt;
 }

@@ -13,6 +13,8 @@ class Neighbours final : public torch::nn::Module {
  public:
   static constexpr double kSoftening = 1e-6;  ///< Added to a squared distance, to hide rounding.
   static constexpr double kFurthest = 1e100;  ///< In deviations.
+  /// The energy finds what breaks a rule, but ranks worse. It must be three times as sure.
+  static constexpr double kEnergyDiscount = 0.5;
 
   /// Each feature is a number, or whether a category has one level.
   struct Features {
@@ -34,7 +36,8 @@ class Neighbours final : public torch::nn::Module {
     [[nodiscard]] Tensor distances(const Tensor& features) const;
   };
 
-  Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails);
+  Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails,
+             const Tensor& energy_ceiling);
 
   /// From the tensors that `stored` gives by name. Throws if they do not fit each other.
   static std::shared_ptr<Neighbours> rebuild(
@@ -46,6 +49,11 @@ class Neighbours final : public torch::nn::Module {
   [[nodiscard]] Tensor surprise(const Tensor& x) const;
   /// Of rows that may miss cells.
   [[nodiscard]] Tensor marginal_surprise(const Tensor& x) const;
+
+  /// From the surprises of rows' distances and of their energies. It can be traced.
+  [[nodiscard]] Tensor anomaly(const Tensor& by_distance, const Tensor& by_energy) const {
+    return by_distance.maximum((by_energy - kEnergyDiscount).minimum(energy_ceiling_));
+  }
 
   /// Shaped like `x`: roughly how much each cell adds to its row's distance.
   [[nodiscard]] Tensor shares_of_cells(const Tensor& x) const;
@@ -59,6 +67,7 @@ class Neighbours final : public torch::nn::Module {
   Features features_;
   Cloud cloud_;
   Tensor tails_;
+  Tensor energy_ceiling_;
   Tensor local_metric_;
   Tensor local_centres_;
   PatternCache usual_{std::bind_front(&Neighbours::usual_distances, this)};
@@ -69,10 +78,11 @@ Tensor squared_distances(const Tensor& rows, const Tensor& centres);
 
 struct NeighbourSettings {
   Levels levels;
-  Tensor is_measured;       ///< For each column: whether it counts at all.
-  Tensor is_smooth;         ///< Whether a value far from the others may be a fault.
-  bool keeps_rows = true;   ///< If not, each centre is the mean of several.
-  bool has_copies = false;  ///< Whether many rows are copies of others.
+  Tensor is_measured;                ///< For each column: whether it counts at all.
+  Tensor is_smooth;                  ///< Whether a value far from the others may be a fault.
+  bool keeps_rows = true;            ///< If not, each centre is the mean of several.
+  bool has_copies = false;           ///< Whether many rows are copies of others.
+  double energy_ceiling = HUGE_VAL;  ///< The most that the energy alone can score.
   Deadline deadline = {};
 };
 

@@ -271,7 +271,9 @@ class TextSource final : public Source {
         "{}, line {}: the row has {} cell{}, but the table has {} columns. Fix or delete the "
         "row{}.",
         file_, line, cells, cells == 1 ? "" : "s", heading().columns.size(),
-        line <= kLongestPreamble ? ", or pass `skip_lines` if the table starts further down" : "");
+        line <= kLongestPreamble && !live_
+            ? ", or pass `skip_lines` if the table starts further down"
+            : "");
   }
 
   TextBuffer buffer_;

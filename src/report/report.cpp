@@ -118,6 +118,7 @@ json explain_rows(const Model& model, const Survey& survey) {
                        {"expected", spell(low[j], 5) + " to " + spell(high[j], 5)}});
     }
     rows.push_back({{"place", survey.places[i]},
+                    {"anomaly", fmt::format("{:.3g}", scalar(survey.anomalies[i]))},
                     {"p_value", fmt::format("{:.2g}", scalar(survey.p_values[i]))},
                     {"cells", cells}});
   }

@@ -14,12 +14,12 @@ constexpr std::int64_t kSampledRows = 4000;
 constexpr std::int64_t kStrangestRows = 15;
 
 /// The first indices in `order` of observed rows that differ from each other.
-Tensor first_distinct(const Tensor& rows, const Tensor& order, const Tensor& p_values) {
+Tensor first_distinct(const Tensor& rows, const Tensor& order, const Tensor& anomalies) {
   const auto hashes = hash_rows(rows, 0);
   std::set<std::int64_t> seen;
   std::vector<std::int64_t> kept;
   for (const auto i : values_of<std::int64_t>(order)) {
-    if (std::ssize(kept) == kStrangestRows || values_of(p_values)[i] > 1) break;
+    if (std::ssize(kept) == kStrangestRows || values_of(anomalies)[i] < 0) break;
     if (seen.insert(values_of<std::int64_t>(hashes)[i]).second) kept.push_back(i);
   }
   return at::tensor(kept);
@@ -29,13 +29,14 @@ class Surveyor {
  public:
   Surveyor(const Model& model, Generator& generator) : model_(&model), generator_(&generator) {
     survey.sample = survey.strangest = at::empty({0, std::ssize(model.columns())}, at::kDouble);
-    survey.p_values = energies_ = lots_ = at::empty({0}, at::kDouble);
+    survey.p_values = survey.anomalies = lots_ = at::empty({0}, at::kDouble);
   }
 
   void add(const Tensor& rows, const Tensor& weights,
            const std::function<std::string(std::int64_t)>& place) {
     // A row that counts for nothing is no observation, and so is never strange.
-    const auto p_values = model_->p_value(rows).masked_fill(weights == 0, 2);
+    const auto scores = model_->stored().judge(rows);
+    const auto& p_values = scores.p_value;
     survey.rows += rows.size(0);
     survey.weight += scalar(weights.sum());
     survey.surprising += scalar(weights.masked_select(p_values < 0.05).sum());
@@ -47,14 +48,12 @@ class Surveyor {
     lots_ = lots.index_select(0, drawn);
     survey.sample = at::cat({survey.sample, rows}).index_select(0, drawn);
 
-    // Far rows share the lowest p-value, and their energies order them.
-    const auto all_p_values = at::cat({survey.p_values, p_values});
-    const auto energies = at::cat({energies_, model_->energy(rows)});
-    const auto by_energy = energies.argsort(/*stable=*/true, 0, /*descending=*/true);
-    const auto ranks =
-        all_p_values.clamp_min(1e-3).index_select(0, by_energy).argsort(/*stable=*/true);
-    const auto kept = first_distinct(at::cat({survey.strangest, rows}),
-                                     by_energy.index_select(0, ranks), all_p_values);
+    const auto anomalies =
+        at::cat({survey.anomalies, scores.anomaly.masked_fill(weights == 0, -1)});
+    const auto kept =
+        first_distinct(at::cat({survey.strangest, rows}),
+                       anomalies.argsort(/*stable=*/true, 0, /*descending=*/true), anomalies);
+
     std::vector<std::string> places;
     for (const auto& index : kept.unbind()) {
       const auto i = index.item<std::int64_t>();
@@ -63,8 +62,8 @@ class Surveyor {
     }
     survey.places = std::move(places);
     survey.strangest = at::cat({survey.strangest, rows}).index_select(0, kept);
-    survey.p_values = all_p_values.index_select(0, kept);
-    energies_ = energies.index_select(0, kept);
+    survey.p_values = at::cat({survey.p_values, p_values}).index_select(0, kept);
+    survey.anomalies = anomalies.index_select(0, kept);
   }
 
   Survey survey;
@@ -73,7 +72,6 @@ class Surveyor {
   const Model* model_;
   Generator* generator_;
   Tensor lots_;
-  Tensor energies_;
 };
 
 }  // namespace

@@ -12,7 +12,8 @@ struct Survey {
   double surprising = 0;        ///< The weight of the rows with a p-value under 0.05.
   std::vector<Margin> margins;  ///< A graphical model's, beside these rows' own.
   Tensor sample;                ///< Rows drawn at random.
-  Tensor strangest;             ///< The rows with the lowest p-values, lowest first.
+  Tensor strangest;             ///< The rows with the highest anomalies, highest first.
+  Tensor anomalies;
   Tensor p_values;
   std::vector<std::string> places;
 };

@@ -17,6 +17,7 @@ std::unique_ptr<Scorer> warmed_up(const RowModel& model, const Watch::Settings& 
     const auto row = model.has_clock ? at::zeros({1, std::ssize(model.columns)}, at::kDouble)
                                      : model.held_out_rows.slice(0, 0, 1);
     trial->score(row, {});
+    io::to_text(io::to_batch(model.columns, row)->column(0));
     if (settings.blames) std::ignore = trial->blame(at::arange(row.size(0)));
   }
   return model.scorer();

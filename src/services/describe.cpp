@@ -65,6 +65,10 @@ Outcome export_header(const AnyModel& model, const std::filesystem::path& output
         what_it_is(model));
   const bool is_c = lower_case(output.extension().string()) == ".h";
   write_file(output, is_c ? to_c_header(*rows, name_space) : to_header(*rows, name_space));
+  if (rows->stored().neighbours && !rows->stored().settings.contains("no_rows"))
+    reporter.notice(
+        "The header holds rows of the training data, which its anomaly score measures from. Train "
+        "with `no_rows` to prevent that.");
   if (const auto& log_z = rows->summary().log_z; !log_z.trusted)
     reporter.notice(fmt::format("The header has no log_prob: log Z cannot be trusted, because {}.",
                                 log_z.doubt));

@@ -14,6 +14,7 @@ constexpr std::int64_t kPoolTransitions = 20;
 constexpr std::int64_t kStoredRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
 constexpr double kSecondsAPoint = 4e-5;  // Ample for scoring a row under the model and its bases.
+constexpr double kCommonNovelty = 0.005;
 constexpr double kManyCopies = 0.02;
 constexpr double kNotableSuspects = 0.003;
 constexpr std::int64_t kMarginalDraws = 32;  // Under a base that has no conditional.
@@ -41,6 +42,22 @@ Tensor log_densities_under(const Density& density, const TableModel& model, cons
   };
 
   return by_completeness(x, of_complete, of_incomplete);
+}
+
+/// The energy counts a new value of a number with few values as a gross fault. New rows have one
+/// about as often as these have a value that occurs once (Good and Turing). If that is common, the
+/// energy alone cannot make a row rarer.
+double energy_ceiling(const Schema& schema, const Tensor& rows) {
+  const auto parts = schema.parts_of(rows).t().contiguous();
+  auto has_single = at::zeros({rows.size(0)}, at::kBool);
+  for (std::int64_t i = 0; const auto& codec : schema.codecs()) {
+    const auto values = parts[i++];
+    if (codec.type != Codec::Type::ordered || codec.is_residual()) continue;
+    const auto [distinct, places, counts] = at::_unique2(values, true, true, true);
+    has_single |= counts.take(places) == 1;
+  }
+  const double share = scalar(has_single.mean(at::kDouble));
+  return share >= kCommonNovelty && scalar(has_single.sum()) > 1 ? -std::log10(share) : HUGE_VAL;
 }
 
 }  // namespace
@@ -139,9 +156,10 @@ void add_neighbours(TableModel& model, const PreparedData& data, bool no_rows,
     if (codec.is_date_part()) settings.is_measured[codec.column] = false;
     if (codec.is_date_part() || !codec.levels.empty()) settings.is_smooth[codec.column] = false;
   }
-  const auto rows = data.some_rows.slice(0, 0, deadline.has_passed() ? kStoredRows / 4 : INT64_MAX);
-  const auto fitted = fit_neighbours(
-      at::cat({model.marginals().complete(rows, generator), model.held_out_rows}), settings);
+  const auto some = data.some_rows.slice(0, 0, deadline.has_passed() ? kStoredRows / 4 : INT64_MAX);
+  const auto rows = at::cat({model.marginals().complete(some, generator), model.held_out_rows});
+  settings.energy_ceiling = energy_ceiling(*model.schema, rows);
+  const auto fitted = fit_neighbours(rows, settings);
   model.adopt(fitted.neighbours);
   if (fitted.suspect_share >= kNotableSuspects)
     model.summary.notices.push_back(

@@ -79,6 +79,7 @@ std::function<Tensor(const Tensor&, const Tensor&)> Tracker::recurrence() const 
   const auto settled = drifts * kSettling / rates;
   const auto firmness = at::where(follows, 0.0, 1 / limits);
   const auto average_rate = kAverageRate + 0 * rates;
+  const auto eagerness = kEagerness * drifts;
   const auto one = at::ones_like(rates);
   return [=, rates = rates, numbers = rates.numel()](const Tensor& memories, const Tensor& cells) {
     const Memory memory(memories, numbers);
@@ -92,8 +93,11 @@ std::function<Tensor(const Tensor&, const Tensor&)> Tracker::recurrence() const 
     const auto early = count.maximum(one).reciprocal();
     const auto average = memory.average.lerp(value, seen * early.maximum(average_rate));
     const auto gap = at::where(follows, value, average) - memory.level;
-    const auto excess = (gap * firmness).square().square() * (count > settled);
-    const auto level = memory.level + seen * rates.maximum(drifts * early) * gap / (one + excess);
+    // A number that is known to drift is followed faster as it nears its limit.
+    const auto square = (gap * firmness).square() * (count > settled);
+    const auto haste = one + eagerness * square;
+    const auto level = memory.level + seen * rates.maximum(drifts * early) * gap * haste /
+                                          (one + square.square() * haste);
     return at::cat({level, average, count, value, at::where(count > one, memory.last, value),
                     (memory.last_age + one) * (one - seen), memory.last_age,
                     at::where(slots.isnan(), memory.slots, slots)},

@@ -55,6 +55,7 @@ struct Tracker {
   /// for a number that wanders: its level just follows.
   static constexpr std::array kRates{0.005, 0.01, 0.02, 0.05, 0.3};
   static constexpr double kSettling = 0.3;  ///< A level may stand still once count · rate is this.
+  static constexpr double kEagerness = 4;
   static constexpr double kWild = 20;  ///< In deviations. A value further off is not remembered.
 
   Tensor rates;

@@ -122,6 +122,7 @@ nlohmann::json LogModel::own_description() const {
           {"series", series},
           {"dates", dates},
           {"usual_step", pace.usual_step},
+          {"late_step", pace.late_step},
           {"longest_step", pace.longest_step}};
 }
 
@@ -133,7 +134,9 @@ std::shared_ptr<LogModel> LogModel::rebuild(const Archive& stored) {
   model->series = description.at("series");
   model->dates = description.at("dates");
   model->pace = {.usual_step = description.at("usual_step"),
+                 .late_step = description.at("late_step"),
                  .longest_step = description.at("longest_step")};
+  TORCH_CHECK(model->pace.usual_step > 0 && model->pace.late_step > model->pace.usual_step);
   LogContext::each_tensor(model->past,
                           [&](const char* name, Tensor& tensor) { tensor = stored.tensor(name); });
   const auto numbers = model->past.numbers();

@@ -8,11 +8,18 @@ namespace ergon {
 
 /// How a log's rows follow each other, in the units of its time column.
 struct Pace {
+  static constexpr double kMostSkipped = 10;
   double usual_step = 1;
+  double late_step = 1.5;    ///< A longer one has skipped rows.
   double longest_step = 10;  ///< A longer one is a gap.
 
   /// Whether a row must do without the past. A time that is NaN follows on.
   [[nodiscard]] bool restarts(double step) const { return step < 0 || step > longest_step; }
+  /// How many rows to pass as if all their cells were missing, before one that comes late.
+  [[nodiscard]] std::int64_t skipped(double step) const {
+    if (!(step > late_step) || restarts(step)) return 0;
+    return static_cast<std::int64_t>(std::min(step / usual_step - 0.5, kMostSkipped));
+  }
 };
 
 /// Rows as each view of a log sees them. The first view is the linear context's, and any second is

@@ -117,10 +117,11 @@ OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& n
   refuse_turns(rows, name);
 
   const auto steps = rows.steps();
-  const auto forward = steps.masked_select(steps > 0).slice(0, 0, kMostCells);
-  const Pace pace{
-      .usual_step = usual_step(steps),
-      .longest_step = std::max(10.5 * usual_step(steps), 3 * scalar(forward.quantile(0.95)))};
+  const double long_step =
+      scalar(steps.masked_select(steps > 0).slice(0, 0, kMostCells).quantile(0.95));
+  const Pace pace{.usual_step = usual_step(steps),
+                  .late_step = 1.5 * std::max(usual_step(steps), long_step),
+                  .longest_step = std::max(10.5 * usual_step(steps), 3 * long_step)};
   note_steps(steps, pace, name, notices);
 
   const auto chunk_rows = std::min(kLongestStretch, kMostCells / x.size(1) / 4);
@@ -131,18 +132,20 @@ OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& n
   const auto all_series = values_of<std::int64_t>(rows.series);
   for (std::int64_t row = 0, stretch = -1; row < rows.x.size(0); ++row) {
     if (row / chunk_rows % every != 0) continue;
-    if (row % chunk_rows == 0 || std::isnan(step_before[row - 1]) ||
-        pace.restarts(step_before[row - 1]))
-      ++stretch;
+    const bool starts = row % chunk_rows == 0 || std::isnan(step_before[row - 1]) ||
+                        pace.restarts(step_before[row - 1]);
+    if (starts) ++stretch;
+    // Each row that was skipped is there too, with no cells.
+    if (!starts) kept.insert(kept.end(), pace.skipped(step_before[row - 1]), rows.x.size(0));
     kept.push_back(row);
-    log.series.push_back(all_series[row]);
-    log.stretches.push_back(stretch);
+    log.series.resize(kept.size(), all_series[row]);
+    log.stretches.resize(kept.size(), stretch);
   }
   if (every > 1)
     notices.push_back(fmt::format(
         "The log is long, so training uses {} of its rows, in stretches from all over it.",
         kept.size()));
-  log.x = rows.x.index_select(0, at::tensor(kept));
+  log.x = at::constant_pad_nd(rows.x, {0, 0, 0, 1}, NAN).index_select(0, at::tensor(kept));
   return log;
 }
 

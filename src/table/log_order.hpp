@@ -19,9 +19,9 @@ OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& n
                      std::vector<std::string>& notices);
 
 /// Faults in the training rows would pass for healthy. Takes them out of `log.x`: lone spikes, and
-/// a few stretches in which a number sits far from where it does before and after. Returns whether
-/// there was such a stretch.
-bool hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std::string>& names,
-                   std::vector<std::string>& notices);
+/// a few stretches in which a number sits far from where it does before and after. Marks the rows
+/// of those stretches.
+Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std::string>& names,
+                     std::vector<std::string>& notices);
 
 }  // namespace ergon

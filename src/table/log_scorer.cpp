@@ -22,7 +22,7 @@ std::pair<Tensor, Tensor> given_the_others(const Tensor& residuals, const Tensor
 LogScorer::LogScorer(const LogModel& model)
     : model_(&model), start_(model.start()[0]), remember_(model.past.tracker.recurrence()) {}
 
-bool LogScorer::restarts_at(Series& series, double time) {
+double LogScorer::step_to(Series& series, double time) {
   const auto& pace = model_->pace;
   const double step = time - series.time;
   std::isnan(time) ? void(++counts_.untimed) : void(series.time = time);
@@ -31,40 +31,46 @@ bool LogScorer::restarts_at(Series& series, double time) {
   if (step < 0) ++counts_.backward;
   if (step == 0) ++counts_.repeated;
   if (step > 0 && 3 * step < pace.usual_step) ++counts_.short_steps;
-  return pace.restarts(step);
+  return step;
 }
 
 Scores LogScorer::score(const Tensor& x, std::span<const std::int64_t> series) {
-  x_ = x;
   restarts_ = at::empty({x.size(0)}, at::kBool);
-  const auto restarts = values_of<bool>(restarts_);
+  places_ = at::empty({x.size(0)}, at::kLong);
+  const auto places = values_of<std::int64_t>(places_);
   // A lane is a stretch of one series with no restart in it.
-  std::vector<std::int64_t> lane_of_row;
+  std::vector<std::int64_t> lane_at;
   std::vector<Tensor> starts;
-  std::map<std::int64_t, std::int64_t> last_rows;
+  std::map<std::int64_t, std::int64_t> last_places;
   for (std::int64_t row = 0; const double time : to_vector(x.select(1, 0))) {
     const auto id = series.empty() ? 0 : series[row];
     if (id >= std::ssize(series_)) series_.resize(id + 1);
     auto& own = series_[id];
-    const auto [last, is_first] = last_rows.emplace(id, row);
-    restarts[row] = restarts_at(own, time) || (is_first && !own.state.defined());
-    lane_of_row.push_back(is_first || restarts[row] ? std::ssize(starts)
-                                                    : lane_of_row[last->second]);
-    if (is_first || restarts[row]) starts.push_back(restarts[row] ? start_ : own.state);
-    last->second = row++;
+    const auto [last, is_first] = last_places.emplace(id, 0);
+    const double step = step_to(own, time);
+    const bool restarts = model_->pace.restarts(step) || (is_first && !own.state.defined());
+    const auto lane = is_first || restarts ? std::ssize(starts) : lane_at[last->second];
+    if (is_first || restarts) starts.push_back(restarts ? start_ : own.state);
+    lane_at.insert(lane_at.end(), 1 + model_->pace.skipped(step), lane);
+    values_of<bool>(restarts_)[row] = restarts;
+    places[row++] = last->second = std::ssize(lane_at) - 1;
   }
+  x_ = x.new_full({std::ssize(lane_at), x.size(1)}, NAN).index_copy_(0, places_, x);
 
-  const Lanes lanes(lane_of_row);
+  const Lanes lanes(lane_at);
   const auto states = at::stack(starts);
   const auto width = states.size(1) - 2 * model_->shift_scales.numel();
   const auto memories =
-      lanes.scan(states.slice(1, 0, width), model_->past.columns.encode(x), remember_);
+      lanes.scan(states.slice(1, 0, width), model_->past.columns.encode(x_), remember_);
   memories_ = memories.before;
-  views_ = model_->views(model_->past.innovations(memories_, x));
+  views_ = model_->views(model_->past.innovations(memories_, x_));
   averages_ = lanes.scan(states.slice(1, width), views_.evidence(), LogModel::averaged).after;
-  for (const auto& [id, row] : last_rows)
-    series_[id].state = at::cat({memories.after[row], averages_[row]});
-  return model_->scores(views_, averages_);
+  for (const auto& [id, place] : last_places)
+    series_[id].state = at::cat({memories.after[place], averages_[place]});
+  const auto [energy, p_value, anomaly] = model_->scores(views_, averages_);
+  return {.energy = energy.take(places_),
+          .p_value = p_value.take(places_),
+          .anomaly = anomaly.take(places_)};
 }
 
 Tensor LogScorer::as_columns(const Tensor& numbers, const Tensor& categories) const {
@@ -96,12 +102,13 @@ Tensor LogScorer::contributions(const Tensor& rows) const {
 }
 
 Blame LogScorer::blame(const Tensor& rows) const {
+  const auto places = places_.take(rows);
   const auto statistics =
-      model_->statistics(views_.jolts.index_select(0, rows), averages_.index_select(0, rows));
+      model_->statistics(views_.jolts.index_select(0, places), averages_.index_select(0, places));
   auto each = statistics.unbind(1);
   for (std::int64_t i = 0; auto& values : each) values = surprises(model_->tails[i++], values);
   const auto all = at::arange(rows.size(0));
-  const auto shares = contributions(rows);
+  const auto shares = contributions(places);
   const auto leading = shares.index({all, at::stack(each).argmax(0)});
   const auto columns = leading.nan_to_num(-INFINITY).argmax(1, /*keepdim=*/true);
   const auto rest = statistics - shares.transpose(1, 2).index({all, columns.squeeze(1)}).relu();
@@ -115,7 +122,9 @@ Blame LogScorer::blame(const Tensor& rows) const {
 
 Imputation LogScorer::expectations(const Tensor& rows) const {
   const auto& [columns, tracker, regression] = model_->past;
-  const auto some = [&](const Tensor& values) { return values.index_select(0, rows); };
+  const auto some = [&](const Tensor& values) {
+    return values.index_select(0, places_.take(rows));
+  };
   const auto& linear = views_.linear;
   const Memory memory(some(memories_), model_->past.numbers());
   const auto [distances, precisions] =
@@ -145,10 +154,11 @@ Imputation LogScorer::expectations(const Tensor& rows) const {
 
 Tensor LogScorer::departures(const Tensor& rows) const {
   const auto& past = model_->past;
-  const Memory memory(memories_.index_select(0, rows), past.numbers());
-  const auto z = past.columns.encode(x_.index_select(0, rows)).slice(1, 0, past.numbers());
+  const auto places = places_.take(rows);
+  const Memory memory(memories_.index_select(0, places), past.numbers());
+  const auto z = past.columns.encode(x_.index_select(0, places)).slice(1, 0, past.numbers());
   return as_columns((z - memory.level) / past.regression.spreads,
-                    views_.linear.switch_costs.index_select(0, rows).clamp_max(20));
+                    views_.linear.switch_costs.index_select(0, places).clamp_max(20));
 }
 
 std::vector<std::string> LogScorer::notices() const {

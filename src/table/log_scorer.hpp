@@ -37,9 +37,10 @@ class LogScorer final : public Scorer {
     std::int64_t untimed = 0;
   };
 
-  /// Notes a row's time, and says whether it must do without the past.
-  bool restarts_at(Series& series, double time);
-  /// `[rows, statistics, columns]`: how much hiding each cell would take off each statistic.
+  /// Notes a row's time, and gives the step from the one before.
+  double step_to(Series& series, double time);
+  /// For some `places_`, `[rows, statistics, columns]`: how much hiding each cell would take off
+  /// each statistic.
   [[nodiscard]] Tensor contributions(const Tensor& rows) const;
   [[nodiscard]] Tensor as_columns(const Tensor& numbers, const Tensor& categories) const;
 
@@ -50,8 +51,9 @@ class LogScorer final : public Scorer {
   Counts counts_;
 
   // Of the latest block.
-  Tensor x_;
   Tensor restarts_;
+  Tensor places_;  // Of its rows among the following, which have any skipped rows too.
+  Tensor x_;
   Tensor memories_;
   Views views_;
   Tensor averages_;

@@ -19,8 +19,13 @@ def step(self, state: Tensor, row: Tensor) -> Tuple[Tensor, Tensor]:
     assert state.size() == self.first_state.size(), "state must come from start or step"
     x = row.to(state.dtype)
     gap = float(x[0] - state[3])
-    known = self.first_state if gap < 0 or gap > self.longest_step else state
-    after = self._step(known[4:].unsqueeze(0), x.unsqueeze(0))
+    known = state[4:]
+    if gap < 0 or gap > self.longest_step:
+        known = self.first_state[4:]
+    elif gap > self.late_step:
+        for _ in range(int(min(gap / self.usual_step - 0.5, self.most_skipped))):
+            known = self._step(known.unsqueeze(0), float("nan") * x.unsqueeze(0))[3:]
+    after = self._step(known.unsqueeze(0), x.unsqueeze(0))
     time = torch.where(x[:1].isnan(), state[3:4], x[:1])
     return torch.cat([after[:3], time, after[3:]]), after[2].to(row.dtype)
 
@@ -48,6 +53,13 @@ def p_value(self, x: Tensor) -> Tensor:
 def anomaly(self, x: Tensor) -> Tensor:
     return self._results(x, 2)
 )";
+
+std::map<std::string, double> named_steps(const Pace& pace) {
+  return {{"usual_step", pace.usual_step},
+          {"late_step", pace.late_step},
+          {"longest_step", pace.longest_step},
+          {"most_skipped", Pace::kMostSkipped}};
+}
 
 std::string network_code(const ConditionalEnergy& network) {
   std::vector<Tensor> base;
@@ -89,7 +101,8 @@ std::string LogModel::script() const {
   });
   describe_columns(module, *this);
   module.register_buffer("first_state", at::cat({at::full({4}, NAN, at::kDouble), start()[0]}));
-  module.register_attribute("longest_step", c10::FloatType::get(), pace.longest_step);
+  for (const auto& [name, value] : named_steps(pace))
+    module.register_attribute(name, c10::FloatType::get(), value);
   module.register_attribute("dates", c10::ListType::ofStrings(), dates);
   module.define(kMethods);
   check_trace(module, rows, marginal_energy(rows), 1e-6);
@@ -101,19 +114,21 @@ std::string LogModel::header_code() const {
   LogContext::each_tensor(
       past, [&](const char* name, const Tensor& tensor) { text += source::array(name, tensor); });
   for (const auto& [name, value] : std::initializer_list<std::pair<const char*, double>>{
-           {"longest_step", pace.longest_step},
+
            {"furthest", LogColumns::kFurthest},
            {"never_seen", Memory::kNeverSeen},
            {"average_rate", Tracker::kAverageRate},
            {"anchored_rate", Tracker::kRates.front()},
            {"wandering_rate", Tracker::kRates.back()},
            {"settling", Tracker::kSettling},
+           {"eagerness", Tracker::kEagerness},
            {"wild", Tracker::kWild},
            {"largest_context", Regression::kLargestContext},
            {"anchored_start", LogContext::kAnchoredStart},
            {"drifting_start", LogContext::kDriftingStart},
            {"cap", Views::cap(past.numbers())}})
     text += source::constant(name, value);
+  for (const auto& [name, value] : named_steps(pace)) text += source::constant(name, value);
   return text + source::array("carries", past.regression.carries()) +
          source::array("shift_scales", shift_scales) + source::array("tails", tails) +
          source::count("slots", past.regression.switch_costs.size(1)) +

@@ -4,8 +4,11 @@
 namespace ergon {
 namespace {
 
-constexpr double kFar = 6;         // In robust deviations.
-constexpr double kFarOverall = 2;  // The same, of the whole column.
+constexpr double kFar = 6;  // In robust deviations.
+// The same of the whole column. A smooth one makes wide swings by nature.
+constexpr double kFarOverall = 2;
+constexpr double kFarIfSmooth = 5;
+constexpr double kSmooth = 0.5;  // Its steps over its spread.
 constexpr double kLargestShare = 0.08;
 constexpr std::int64_t kRowsForFault = 2000;  // Any more frequent, and it is a habit.
 constexpr std::int64_t kFewestRows = 200;
@@ -34,13 +37,19 @@ Tensor excursions_in(const Tensor& values) {
   const auto count = values.size(0);
   const auto usual = running_medians(values, count / 4);
   const double overall = robust_deviation(values - values.nanmedian());
+  const bool is_smooth = robust_deviation(values.diff()) < kSmooth * overall;
   auto found = at::zeros_like(values, at::kBool);
   for (const std::int64_t window : {11, 41}) {
     if (count < 16 * window) continue;
-    const auto offsets = (running_medians(values, window) - usual).abs();
+    const auto medians = running_medians(values, window);
+    const auto offsets = (medians - usual).abs();
     const double deviation = robust_deviation(offsets);
     if (!(deviation > 0)) continue;
-    const auto far = offsets > std::max(kFar * deviation, kFarOverall * overall);
+    auto far =
+        offsets > std::max(kFar * deviation, (is_smooth ? kFarIfSmooth : kFarOverall) * overall);
+    // To dwell on a value that the column often passes through is no fault.
+    const auto others = values.masked_fill(far, NAN).nanquantile(at::tensor({0.02, 0.98}));
+    far &= (medians < others[0]) | (medians > others[1]);
     found |= at::max_pool1d(far.to(at::kFloat).unsqueeze(0), window, 1, window / 2)[0] > 0;
   }
   const auto starts = (found.to(at::kLong).diff() > 0).sum().item<std::int64_t>();
@@ -51,8 +60,8 @@ Tensor excursions_in(const Tensor& values) {
 
 }  // namespace
 
-bool hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std::string>& names,
-                   std::vector<std::string>& notices) {
+Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std::string>& names,
+                     std::vector<std::string>& notices) {
   const auto lengths = at::tensor(log.series).bincount();
   const auto hidden = at::zeros_like(log.x, at::kBool);
   const auto is_lasting = at::zeros({log.x.size(0)}, at::kBool);
@@ -68,7 +77,8 @@ bool hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std
   }
   const auto rows = hidden.any(1).sum().item<std::int64_t>();
   // In a wide log, each column's few can add up to much of it.
-  if (rows == 0 || scalar(is_lasting.mean(at::kDouble)) > 2 * kLargestShare) return false;
+  if (rows == 0 || scalar(is_lasting.mean(at::kDouble)) > 2 * kLargestShare)
+    return at::zeros_like(is_lasting);
   log.x = log.x.masked_fill(hidden, NAN);
   std::vector<std::string> columns;
   for (const auto all = hidden.any(0).nonzero().flatten();
@@ -78,7 +88,7 @@ bool hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std
       fmt::format("{} rows have a spike or a passing shift in {}. Training takes those cells for "
                   "faults and leaves them out, so rows like them will raise alarms.",
                   rows, list_names(columns)));
-  return is_lasting.any().item<bool>();
+  return is_lasting;
 }
 
 }  // namespace ergon

@@ -28,6 +28,7 @@ constexpr double kLargestLogZError = 0.05;
 constexpr double kTailShare = 0.1;
 /// Of the joint tail, which would be 0.43 in an endless, steady log.
 constexpr double kWidestTail = 2.2;
+constexpr double kSuspectExcess = 2;  // How far into that tail a hidden row is taken to be.
 constexpr double kUsualAnomaly = 2;
 constexpr double kManyAlarms = 0.1;
 
@@ -146,11 +147,16 @@ class LogTraining {
           "the log restarts every few rows, so they have no past to learn from. Check `time` and "
           "`series`.");
     const auto given = log_.x;
-    had_excursions_ = hide_suspects(log_, continuous_columns(model_->levels).slice(0, 1).clone(),
-                                    model_->columns, summary_->notices);
+    const auto excursions =
+        hide_suspects(log_, continuous_columns(model_->levels).slice(0, 1).clone(), model_->columns,
+                      summary_->notices);
     is_healthy_ = (given.isnan() == log_.x.isnan()).all(1) & ~given.slice(1, 1).isnan().all(1);
     model_->pace = log_.pace;
     blocks_ = (kBlocks * at::arange(log_.x.size(0))).floor_divide(log_.x.size(0));
+    // They may have been healthy after all, and so count as restless spells.
+    for (const auto& block : excursions.tensor_split(kBlocks))
+      narrowest_tail_ = std::clamp(kSuspectExcess * scalar(block.mean(at::kDouble)) / kTailShare,
+                                   narrowest_tail_, kWidestTail);
   }
 
   /// Leaves the linear view of each block, from a fit to the others.
@@ -326,7 +332,7 @@ class LogTraining {
     return fit_joint_tails(statistics, {.share = kTailShare},
                            {.share = kTailShare,
                             .runs = kBlocks,
-                            .narrowest = had_excursions_ ? kWidestTail : 0,
+                            .narrowest = narrowest_tail_,
                             .widest = kWidestTail});
   }
 
@@ -378,7 +384,7 @@ class LogTraining {
   LogRows rows_;
   Tensor blocks_;
   Tensor is_healthy_;  // Whether a row has something in it, and no suspect.
-  bool had_excursions_ = false;
+  double narrowest_tail_ = 0;
   bool keeps_old_ = false;
   HeldOut linear_;
   Innovations innovations_;
