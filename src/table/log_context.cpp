@@ -79,7 +79,8 @@ std::function<Tensor(const Tensor&, const Tensor&)> Tracker::recurrence() const 
   const auto settled = drifts * kSettling / rates;
   const auto firmness = at::where(follows, 0.0, 1 / limits);
   const auto average_rate = kAverageRate + 0 * rates;
-  const auto eagerness = kEagerness * drifts;
+  // A number that has not been seen to drift holds its level more firmly.
+  const auto grip = (1 - drifts) / 4;
   const auto one = at::ones_like(rates);
   return [=, rates = rates, numbers = rates.numel()](const Tensor& memories, const Tensor& cells) {
     const Memory memory(memories, numbers);
@@ -93,11 +94,10 @@ std::function<Tensor(const Tensor&, const Tensor&)> Tracker::recurrence() const 
     const auto early = count.maximum(one).reciprocal();
     const auto average = memory.average.lerp(value, seen * early.maximum(average_rate));
     const auto gap = at::where(follows, value, average) - memory.level;
-    // A number that is known to drift is followed faster as it nears its limit.
     const auto square = (gap * firmness).square() * (count > settled);
-    const auto haste = one + eagerness * square;
-    const auto level = memory.level + seen * rates.maximum(drifts * early) * gap * haste /
-                                          (one + square.square() * haste);
+    const auto level = memory.level + seen * rates.maximum(drifts * early) * gap /
+                                          (one + square * (one + grip * square));
+
     return at::cat({level, average, count, value, at::where(count > one, memory.last, value),
                     (memory.last_age + one) * (one - seen), memory.last_age,
                     at::where(slots.isnan(), memory.slots, slots)},
@@ -144,7 +144,7 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
   const auto slots = cells.slice(1, numbers());
   const auto switches = (memory.slots + 1) * regression.switch_costs.size(1) + slots.nan_to_num(0);
   const auto switch_costs = regression.switch_costs.take(switches.to(at::kLong)) * ~slots.isnan();
-  return {.contexts = at::cat({features.slice(1, 0, -1), memory.level}, 1)
+  return {.contexts = at::cat({features.slice(1, 0, -1), memory.level * tracker.recurs}, 1)
                           .clamp(-Regression::kLargestContext, Regression::kLargestContext),
           .prediction = prediction,
           .widening = widening,

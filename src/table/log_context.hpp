@@ -47,19 +47,22 @@ struct Memory {
   Tensor slots;  ///< −1 before the first.
 };
 
-/// Follows each number's slow drift. A level stands still while the average is further from it than
-/// drift explains, so a shift stays in view for as long as it lasts.
+/// Follows each number's slow drift. A level nearly stands still while the average is further from
+/// it than drift explains, so a shift stays in view, and the larger the longer.
 struct Tracker {
   static constexpr double kAverageRate = 0.1;
   /// The slowest starts at the training mean, and the others at a log's first values. The last is
   /// for a number that wanders: its level just follows.
   static constexpr std::array kRates{0.005, 0.01, 0.02, 0.05, 0.3};
   static constexpr double kSettling = 0.3;  ///< A level may stand still once count · rate is this.
-  static constexpr double kEagerness = 4;
+
   static constexpr double kWild = 20;  ///< In deviations. A value further off is not remembered.
 
   Tensor rates;
   Tensor limits;
+  /// 1 if the level came back to the same values in training. If not, a network could only tell
+  /// the time by it.
+  Tensor recurs = {};
 
   [[nodiscard]] Tensor is_anchored() const { return rates <= kRates.front(); }
   [[nodiscard]] Tensor wanders() const { return rates >= kRates.back(); }
@@ -125,6 +128,7 @@ struct LogContext {
     visit("first_slots", self.columns.first_slots);
     visit("rates", self.tracker.rates);
     visit("limits", self.tracker.limits);
+    visit("recurs", self.tracker.recurs);
     visit("spreads", self.regression.spreads);
     visit("coefficients", self.regression.coefficients);
     visit("noises", self.regression.noises);

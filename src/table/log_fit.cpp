@@ -17,11 +17,11 @@ constexpr std::int64_t kTriedCells = 200000;
 // Choosing a level's rate. Drift is the share of a column's variance that its slow means have.
 constexpr double kSteadyDrift = 0.1;
 constexpr double kWanderingDrift = 0.2;
+constexpr double kOneWayDrift = 0.3;
 constexpr double kCloseEnough = 1.1;  // Times the best rate's squared error.
 constexpr double kFarCloser = 0.5;
 constexpr double kLimit = 3.5;  // In deviations of the average from the level.
 
-constexpr double kRidge = 0.1;  // Times the rows, on the lags of other columns.
 constexpr double kCorrelationFloor = 0.01;
 constexpr std::int64_t kFewestLagged = 20;
 
@@ -138,7 +138,8 @@ Tracker fit_tracker(const Tensor& z, const Tensor& noise_floors, const OrderedLo
           .masked_fill(drift < kSteadyDrift, 0)
           .masked_fill((errors[-1] < kFarCloser * best) & (drift > kWanderingDrift), options - 1);
   return {.rates = rates.take(chosen),
-          .limits = kLimit * (strays.gather(0, chosen.unsqueeze(0))[0] + noise_floors / 4).sqrt()};
+          .limits = kLimit * (strays.gather(0, chosen.unsqueeze(0))[0] + noise_floors / 4).sqrt(),
+          .recurs = (drift < kOneWayDrift).to(at::kDouble)};
 }
 
 void note_drift(const LogContext& past, const std::vector<std::string>& names,
@@ -254,9 +255,9 @@ Regression fit_regression(const LogContext& past, const Levels& levels, const Lo
             .flatten());
   }
   const auto remainders = [&] { return targets - features.mm(coefficients) * used; };
+  // The other numbers' lags are shrunk more, the more of them there are.
   const auto lags = features.slice(1, 0, 2 * count);
-  const auto others =
-      ridge(lags - lags.mean(0), remainders(), kRidge * static_cast<double>(rows.numel()));
+  const auto others = ridge(lags - lags.mean(0), remainders(), static_cast<double>(count));
   coefficients.slice(0, 0, 2 * count) += others;
   coefficients[-1] -= lags.mean(0).matmul(others);
   fit_whitening(regression, remainders(), used, floors);

@@ -121,7 +121,7 @@ std::string LogModel::header_code() const {
            {"anchored_rate", Tracker::kRates.front()},
            {"wandering_rate", Tracker::kRates.back()},
            {"settling", Tracker::kSettling},
-           {"eagerness", Tracker::kEagerness},
+
            {"wild", Tracker::kWild},
            {"largest_context", Regression::kLargestContext},
            {"anchored_start", LogContext::kAnchoredStart},

@@ -22,7 +22,9 @@ constexpr std::int64_t kRowsForNumber = 50;
 constexpr std::array<std::int64_t, 2> kHidden{64, 64};
 constexpr std::int64_t kBatch = 128;
 constexpr double kLearningRate = 6e-3;
-constexpr double kClearGain = 0.03;  // Nats a row.
+// In nats a row. The network is not cross-fitted, so a small gain is not worth its false alarms.
+constexpr double kGainForNumber = 0.05;
+constexpr double kAmpleGain = 0.4;
 constexpr double kLargestLogZError = 0.05;
 
 constexpr double kTailShare = 0.1;
@@ -280,11 +282,14 @@ class LogTraining {
     const auto u = innovations_.whitened.index_select(0, rows);
     const auto gains = evaluate_in_blocks(*network, u, contexts).log_density +
                        (u.square() + std::log(2 * std::numbers::pi)).sum(1) / 2;
+    // The later half is the truer test, since no training row comes after it.
+    const double later = scalar(gains.slice(0, gains.numel() / 2).mean());
+    const double least = std::min(kAmpleGain, kGainForNumber * static_cast<double>(u.size(1)));
     if (const auto gain = mean_over_time(gains);
-        !(gain.value > std::max(kClearGain, 2 * gain.error))) {
+        !(std::min(gain.value, later) > least && gain.value > 2 * gain.error)) {
       summary_->best_step = 0;
       summary_->notices.emplace_back(
-          "The network gains nothing clear on the validation rows, so the model is its linear "
+          "The network gains too little on the validation rows, so the model is its linear "
           "context alone.");
       return;
     }
