@@ -22,6 +22,11 @@ struct Pace {
   }
 };
 
+/// For a notice about a log's steps.
+inline std::string how_often(std::int64_t count) {
+  return count == 1 ? "once" : fmt::format("{} times", count);
+}
+
 /// Rows as each view of a log sees them. The first view is the linear context's, and any second is
 /// the network's.
 struct Views {

@@ -163,24 +163,21 @@ Tensor LogScorer::departures(const Tensor& rows) const {
 
 std::vector<std::string> LogScorer::notices() const {
   const auto time = in_quotes(model_->columns[0]);
-  const auto times = [](std::int64_t count) {
-    return count == 1 ? std::string("once") : fmt::format("{} times", count);
-  };
   std::vector<std::string> notices;
   if (counts_.gaps > 0)
     notices.push_back(fmt::format(
         "{} jumps ahead by more than {:.6g} {}. The model starts afresh after each such gap.", time,
-        model_->pace.longest_step, times(counts_.gaps)));
+        model_->pace.longest_step, how_often(counts_.gaps)));
   if (counts_.backward > 0)
     notices.push_back(
         fmt::format("{} goes back {}. The model takes that for a restart, and starts afresh.", time,
-                    times(counts_.backward)));
+                    how_often(counts_.backward)));
   if (counts_.repeated > 0)
     notices.push_back(fmt::format("{} repeats {}. Such rows are taken in the file's order.", time,
-                                  times(counts_.repeated)));
+                                  how_often(counts_.repeated)));
   if (counts_.untimed > 0)
     notices.push_back(fmt::format("{} is missing {}. Such a row is taken to follow the one before.",
-                                  time, times(counts_.untimed)));
+                                  time, how_often(counts_.untimed)));
   if (2 * counts_.short_steps > std::max(counts_.steps, kStepsToJudgeBy))
     notices.push_back(
         fmt::format("Most rows come far sooner than in training, where {} stepped by {:.6g}, so "

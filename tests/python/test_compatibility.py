@@ -18,6 +18,7 @@ DATA = {
     "table": "table.csv",
     "custom": "table.csv",
     "mixed": "mixed.csv",
+    "log": "log.csv",
     "graph": "table.csv",
     "crf": "table.csv",
     "chain": "sequences.txt",
@@ -39,14 +40,15 @@ class CompatibilityTest(unittest.TestCase):
     def test_models_score_as_they_did(self):
         for version in VERSIONS:
             for kind, data in DATA.items():
-                if (version.name, kind) == ("1", "mixed"):
+                if version.name == "1" and kind in ("mixed", "log"):
                     continue
                 with self.subTest(f"{version.name}/{kind}"):
                     ergon(
                         "eval", version / f"{kind}.pt", version / data, "-o", self.folder / "o.npy"
                     )
                     expected = np.load(version / f"{kind}.expected.npy")
-                    np.testing.assert_allclose(np.load(self.folder / "o.npy"), expected, 1e-4, 1e-6)
+                    old_columns = np.load(self.folder / "o.npy")[:, : expected.shape[1]]
+                    np.testing.assert_allclose(old_columns, expected, 1e-4, 1e-6)
 
     def test_scripts_score_as_they_did(self):
         for version in VERSIONS:

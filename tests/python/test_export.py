@@ -1,6 +1,7 @@
 """Exported headers compile cleanly, share one program, and agree with the TorchScript files."""
 
 import csv
+import ctypes
 import os
 import shutil
 import subprocess
@@ -35,7 +36,8 @@ PROGRAM = """
   for (auto name : all::m::columns) std::fprintf(stderr, "%%s\\n", std::string(name).c_str()); \\
   double row[all::m::column_count], score[all::m::column_count]; \\
   while (std::fread(row, sizeof row, 1, stdin) == 1) { \\
-    const double values[] = {all::m::energy(row), all::m::log_prob(row), all::m::p_value(row)}; \\
+    const double values[] = {all::m::energy(row), all::m::log_prob(row), all::m::p_value(row), \\
+                             all::m::anomaly(row)}; \\
     all::m::score(row, score); \\
     std::fwrite(values, sizeof values, 1, stdout); \\
     std::fwrite(score, sizeof score, 1, stdout); \\
@@ -82,7 +84,8 @@ class ExportTest(unittest.TestCase):
     def expected(self, script, x):
         has_score = not all(script.categories)
         score = script.score(x) if has_score else torch.full_like(x, torch.nan)
-        return torch.column_stack([script.energy(x), script.log_prob(x), script.p_value(x), score])
+        methods = (script.energy, script.log_prob, script.p_value, script.anomaly)
+        return torch.column_stack([*(method(x) for method in methods), score])
 
     def check(self, compiler):
         if compiler is None:
@@ -117,7 +120,22 @@ class ExportTest(unittest.TestCase):
         cells[5] = np.array(cells[5]).astype("datetime64[s]")
         self.write("s.csv", script.columns, cells)
         ergon("eval", model, rows, "-o", scores)
-        np.testing.assert_allclose(self.expected(script, x)[:, :3], np.load(scores), 1e-6, 1e-6)
+        np.testing.assert_allclose(self.expected(script, x)[:, :4], np.load(scores), 1e-6, 1e-6)
+
+    def test_c_headers_compile_alone_and_give_the_same_anomaly(self):
+        flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-x", "c", "m.h"]
+        for name in ("neural", "typed", "levels", "network"):
+            ergon("export", self.folder / f"{name}.pt", "-o", self.folder / "m.h")
+            for compiler in filter(None, (shutil.which("gcc", path=os.defpath), "clang")):
+                subprocess.run([compiler, *flags, "-fsyntax-only"], cwd=self.folder, check=True)
+            library = ["-shared", "-fPIC", "-DERGON_API=", "-o", f"{name}.so", "-lm"]
+            subprocess.run(["clang", *flags, *library], cwd=self.folder, check=True)
+            anomaly = ctypes.CDLL(self.folder / f"{name}.so").ergon_model_anomaly
+            anomaly.restype = ctypes.c_double
+            script = torch.jit.load(self.folder / f"{name}.pt")
+            x = script.sample(20)
+            found = [anomaly(row.ctypes) for row in x.numpy()]
+            np.testing.assert_allclose(found, script.anomaly(x), 1e-6, 1e-6, err_msg=name)
 
     def test_the_systems_gcc(self):
         self.check(shutil.which("g++", path=os.defpath))

@@ -56,6 +56,7 @@ class ManualTest(unittest.TestCase):
 
         for name in ("sensors.csv", "today.csv", "data.csv"):
             table(name, temperature=60 + 5 * x, pressure=x * x + y)
+        table("plant.csv", time=range(len(x)), machine=choice("a", "b"), flow=x)
         age = choice("old", "young")
         table("patients.csv", age=age, smoker=choice("no", "yes"), pressure=120 + 9 * x)
         table(
@@ -101,6 +102,9 @@ class ManualTest(unittest.TestCase):
         return run.stdout
 
     def run_shown(self, line):
+        if line.startswith("tail -f"):
+            self.shell(line.replace(" -f", "", 1))
+            return
         words = shlex.split(line, comments=True)
         # Few steps show that a command works as well as many do.
         self.shell(shlex.join(words + (["--steps", "30"] if words[1] == "train" else [])))
@@ -110,7 +114,7 @@ class ManualTest(unittest.TestCase):
         for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
             for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
                 lines += re.findall(
-                    r"^(?:mpirun -n \d+ |srun \S+ )?(ergon .*)", block, re.MULTILINE
+                    r"^(?:mpirun -n \d+ |srun \S+ )?((?:tail .*)?ergon .*)", block, re.MULTILINE
                 )
         self.assertGreater(len(lines), 20)
         for command in (*COMMANDS, *(f"fit {family}" for family in FAMILIES)):

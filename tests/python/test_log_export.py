@@ -1,0 +1,123 @@
+"""On a log, both headers and TorchScript give what eval gives, row for row."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from test_torchscript import ergon
+
+PROGRAM = """
+#include <stdio.h>
+#include "%s"
+#ifdef __cplusplus
+#define NAME(name) plant::pump::name
+#else
+#define NAME(name) plant_pump_##name
+#endif
+int main(void) {
+  NAME(state) state;
+  double row[NAME(column_count)];
+  NAME(start)(&state);
+  while (fread(row, sizeof row, 1, stdin) == 1) {
+    const double anomaly = NAME(step)(&state, row);
+    const double results[] = {state.log_density, state.p_value, anomaly};
+    fwrite(results, sizeof results, 1, stdout);
+  }
+  return 0;
+}
+"""
+WARNINGS = ["-O2", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
+
+
+def generate(count, seed):
+    """Time, a curved number, one that drifts, one that wanders, a skewed one, a mode, a constant."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(count, 7))
+    x[:, 0] = np.arange(count)
+    x[:, 5] = (random.random(count) < 0.03).cumsum() % 2
+    for t in range(1, count):
+        x[t, 1] = 2.2 * np.sin(1.7 * x[t - 1, 1]) + x[t, 5] + 0.2 * x[t, 1]
+    x[:, 2] += x[:, 0] / 200
+    x[:, 3] = x[:, 3].cumsum() + x[:, 0] / 10
+    x[:, 4] = np.exp(1.5 * x[:, 4])
+    x[:, 6] = 7
+    return x
+
+
+class LogExportTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        warnings.filterwarnings("ignore", message=".*torch.jit.*")
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        x = cls.x = generate(400, 1)
+        x[50:, 0] += 4  # Skipped rows, a gap and a restart.
+        x[150:, 0] += 500
+        x[250:, 0] -= 700
+        x[100:130, 2] += 8
+        x[200, 1], x[210, 5], x[220, 6], x[250, 2] = 1e4, 2, 8, 1e5
+        x[300:][np.random.default_rng(2).random((100, 7)) < 0.2] = np.nan
+        x[0, 3:6] = np.nan
+        for name, rows in (("a.csv", generate(1500, 0)), ("b.csv", x)):
+            cells = rows.astype(str).astype(object)
+            cells[:, 5] = [{0: "off", 1: "on", 2: "new"}.get(mode, "NA") for mode in rows[:, 5]]
+            np.savetxt(cls.folder / name, cells, "%s", ",", header="t,a,b,c,d,e,f", comments="")
+        cls.expected = {}
+        for name, steps in (("linear", 0), ("neural", 600)):
+            model, scores = cls.folder / f"{name}.pt", cls.folder / "scores.npy"
+            options = ["--time", "t", "--all-columns", "--steps", steps, "--hidden", "30,13"]
+            ergon("train", cls.folder / "a.csv", "-o", model, *options)
+            ergon("eval", model, cls.folder / "b.csv", "-o", scores)
+            cls.expected[name] = np.load(scores)[:, 1:4]
+            for ending in (".h", ".hpp"):
+                ergon("export", model, "-o", model.with_suffix(ending), "--namespace", "plant::pump")
+
+    def compare(self, name, actual):
+        np.testing.assert_allclose(actual, self.expected[name], 1e-7, 1e-7, err_msg=name)
+
+    def check(self, compiler, ending, *language):
+        if compiler is None:
+            self.skipTest("this compiler is not installed")
+        for name in self.expected:
+            (self.folder / "main.c").write_text(PROGRAM % (name + ending))
+            command = [compiler, *WARNINGS, *language, "main.c", "-lm"]
+            subprocess.run(command, cwd=self.folder, check=True)
+            output = subprocess.check_output(self.folder / "a.out", input=self.x.tobytes())
+            self.compare(name, np.frombuffer(output).reshape(-1, 3))
+
+    def test_c_with_the_systems_gcc(self):
+        self.check(shutil.which("gcc", path=os.defpath), ".h", "-std=c99")
+
+    def test_c_with_clang(self):
+        self.check(shutil.which("clang"), ".h", "-std=c99")
+
+    def test_cpp(self):
+        for ending in (".hpp", ".h"):
+            self.check(shutil.which("clang++"), ending, "-std=c++17", "-x", "c++")
+
+    def test_another_language(self):
+        command = ["cc", "-shared", "-fPIC", "-DERGON_API=", "-x", "c", "neural.h", "-o", "m.so"]
+        subprocess.run([*command, "-lm"], cwd=self.folder, check=True)
+        library = ctypes.CDLL(self.folder / "m.so")
+        library.plant_pump_step.restype = ctypes.c_double
+        state = (ctypes.c_double * library.plant_pump_state_size())()
+        library.plant_pump_start(state)
+        found = [library.plant_pump_step(state, row.ctypes) for row in self.x]
+        np.testing.assert_allclose(found, self.expected["neural"][:, 2], 1e-7, 1e-7)
+
+    def test_torchscript(self):
+        x = torch.tensor(self.x)
+        for name in self.expected:
+            script = torch.jit.load(self.folder / f"{name}.pt")
+            self.assertEqual(hasattr(script, "m_network"), name == "neural")
+            state, found = script.start(), []
+            for row in x:
+                state, anomaly = script.step(state, row)
+                found.append(anomaly)
+            self.compare(name, np.c_[script.log_prob(x), script.p_value(x), torch.stack(found)])
