@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::int64_t kMostSuspects = 12;
 constexpr std::int64_t kBlamedRows = 256;
+constexpr double kSkewed = 0.25;
 constexpr double kFaultWidth = 2;  // In its column's deviations.
 
 class RowScorer final : public Scorer {
@@ -33,11 +34,19 @@ class RowScorer final : public Scorer {
     const auto columns = at::cat(blocks).unsqueeze(1);
     const auto rest = x_.index_select(0, rows).scatter(1, columns, NAN);
     const auto filled = model_->impute(rest, Blame::kLevel);
-    return {.columns = columns.squeeze(1),
-            .expected = filled.mean.gather(1, columns).squeeze(1),
-            .low = filled.low.gather(1, columns).squeeze(1),
-            .high = filled.high.gather(1, columns).squeeze(1),
-            .is_alone = model_->judge(rest).anomaly < Blame::kOrdinary};
+    Blame blame{.columns = columns.squeeze(1),
+                .expected = filled.mean.gather(1, columns).squeeze(1),
+                .low = filled.low.gather(1, columns).squeeze(1),
+                .high = filled.high.gather(1, columns).squeeze(1),
+                .is_alone = model_->judge(rest).anomaly < Blame::kOrdinary};
+    // A long tail drags a mean far from every usual value. The narrowest interval is the median.
+    const auto place = (blame.expected - blame.low) / (blame.high - blame.low);
+    if (const auto skewed = ((place - 0.5).abs() > kSkewed).nonzero().flatten(); skewed.numel() > 0)
+      blame.expected.index_copy_(0, skewed,
+                                 model_->impute(rest.index_select(0, skewed), 1e-9)
+                                     .low.gather(1, columns.index_select(0, skewed))
+                                     .squeeze(1));
+    return blame;
   }
 
   [[nodiscard]] Tensor departures(const Tensor& rows) const override {

@@ -14,10 +14,28 @@ constexpr double kDay = 86400;
 
 // `strptime` also takes one digit for two, and a month's or a day's name in full. The first form
 // has no date at all.
-constexpr std::array kDateForms{
-    "",         "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y",     "%m/%d/%Y",    "%d.%m.%Y",
-    "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%d/%b/%Y",     "%b %d, %Y",   "%b %d %Y",
-    "%Y-%b-%d", "%Y%m%d",   "%b %d",    "%Y-%m",    "%a, %d %b %Y", "%a %b %d %Y", "%a %d %b %Y"};
+constexpr std::array kDateForms{"",
+                                "%Y-%m-%d",
+                                "%Y/%m/%d",
+                                "%Y.%m.%d",
+                                "%d/%m/%Y",
+                                "%m/%d/%Y",
+                                "%d.%m.%Y",
+                                "%d-%m-%Y",
+                                "%m-%d-%Y",
+                                "%d %b %Y",
+                                "%d-%b-%Y",
+                                "%d/%b/%Y",
+                                "%b %d, %Y",
+                                "%b %d %Y",
+                                "%Y-%b-%d",
+                                "%Y%m%d",
+                                "%b %d",
+                                "%Y-%m",
+                                "%a, %d %b %Y",
+                                "%a %b %d %Y",
+                                "%a %d %b %Y",
+                                "%a %b %d %T %Y"};
 
 /// Parses the start of `rest`, and moves past it.
 bool take(const char*& rest, const char* form, std::tm& parts) {
@@ -26,12 +44,16 @@ bool take(const char*& rest, const char* form, std::tm& parts) {
   return end != nullptr;
 }
 
+double seconds_in(const std::tm& parts) {
+  return 3600.0 * parts.tm_hour + 60 * parts.tm_min + parts.tm_sec;
+}
+
 /// Seconds since midnight in UTC, from all that follows a date.
 std::optional<double> time_of_day(const char* rest) {
   if (*rest == '\0') return 0;
   rest += std::strspn(rest, "T:,_ ");
   std::tm parts{};
-  const bool is_compact = std::strspn(rest, "0123456789") == 6;
+  const bool is_compact = std::strspn(rest, "0123456789") >= 4;
   if (!take(rest, is_compact ? "%H%M" : "%H:%M", parts)) return std::nullopt;
   double fraction = 0;
   if (take(rest, is_compact ? "%S" : ":%S", parts) && (*rest == '.' || *rest == ',')) {
@@ -44,8 +66,8 @@ std::optional<double> time_of_day(const char* rest) {
   std::ignore = take(rest, " UTC", parts) || take(rest, " GMT", parts);
   std::ignore = take(rest, " %z", parts);
   if (*rest != '\0') return std::nullopt;
-  return 3600.0 * hour + 60 * parts.tm_min + parts.tm_sec + fraction -
-         static_cast<double>(parts.tm_gmtoff);
+  parts.tm_hour = hour;
+  return seconds_in(parts) + fraction - static_cast<double>(parts.tm_gmtoff);
 }
 
 std::optional<double> reading(const char* rest, const char* form) {
@@ -59,7 +81,8 @@ std::optional<double> reading(const char* rest, const char* form) {
       std::chrono::year(year < 100 ? 2000 + year : year) / (parts.tm_mon + 1) / parts.tm_mday;
   const auto time = time_of_day(rest);
   if (!date.ok() || !time) return std::nullopt;
-  return kDay * static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count()) + *time;
+  return kDay * static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count()) +
+         *time + seconds_in(parts);
 }
 
 }  // namespace
@@ -76,12 +99,19 @@ Clock::Readings Clock::readings_of(const std::string& cell) {
 
 std::optional<double> Clock::read(std::string_view cell, NumberStyle style) {
   const auto number = parse_number(cell, style);
-  // 20240309173000 is a date, and as a number would jump at every minute.
-  if (number && (cell.size() != 14 || *number < 1.97e13 || *number > 2.1e13))
-    return std::isfinite(*number) ? number : std::nullopt;
+  // 20240309 and 20240309173000 are dates, unless a counter has just reached them.
+  const bool is_compact = (cell.size() == 8 || cell.size() == 12 || cell.size() == 14) &&
+                          !has_numbers_ && cell >= "19" && cell < "21" &&
+                          cell.find_first_not_of("0123456789") == cell.npos;
+  const auto as_number = [&] {
+    has_numbers_ = has_numbers_ || number.has_value();
+    return std::isfinite(number.value_or(0)) ? number : std::nullopt;
+  };
+  if (number && !is_compact) return as_number();
+
   const auto readings = readings_of(std::string(cell));
   const auto first = std::ranges::find_if(readings, &std::optional<double>::has_value);
-  if (first == readings.end()) return number;
+  if (first == readings.end()) return as_number();
 
   std::optional<double> smallest;
   double time = first->value_or(0);

@@ -16,7 +16,7 @@ class Clock {
   /// Nothing if the trimmed cell is no stamp.
   std::optional<double> read(std::string_view cell, NumberStyle style);
 
-  [[nodiscard]] bool has_dates() const { return has_dates_; }
+  [[nodiscard]] bool has_dates() const { return has_dates_ && !has_numbers_; }
 
  private:
   static constexpr std::size_t kMostReadings = 24;
@@ -27,6 +27,7 @@ class Clock {
   Readings last_readings_{};
   double last_ = 0;
   bool has_dates_ = false;
+  bool has_numbers_ = false;
 };
 
 }  // namespace ergon::io

@@ -80,8 +80,7 @@ std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std:
 }
 
 void read_times(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                Clock& clock, std::span<double> times,
-                const std::function<void(std::int64_t, const std::string&)>& fail) {
+                Clock& clock, std::span<double> times, const RowFailure& fail) {
   const auto& array = batch.column(static_cast<int>(column));
   const auto style =
       array->type_id() == arrow::Type::STRING ? source.heading().style : NumberStyle();
@@ -101,16 +100,18 @@ Error no_rows(const Heading& heading) {
 }
 
 void read_weights(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                  std::span<double> weights) {
-  const auto counts =
-      to_numbers(batch.column(static_cast<int>(column)), source.heading().style, weights);
-  if (counts.first_bad)
-    throw bad_input("{}", bad_cell(source, batch, column, *counts.first_bad, ""));
-  const auto bad = std::ranges::find_if(weights, [](double weight) { return !(weight >= 0); });
-  if (bad == weights.end()) return;
-  throw bad_input("{} is a {} weight. Give each row a count from 0 up.",
-                  point_at(source, batch, column, bad - weights.begin()),
-                  *bad < 0 ? "negative" : "missing");
+                  std::span<double> weights, const RowFailure& fail) {
+  const auto& cells = batch.column(static_cast<int>(column));
+  to_numbers(cells, source.heading().style, weights);
+  for (std::int64_t row = 0; row < std::ssize(weights); ++row) {
+    if (weights[row] >= 0 && std::isfinite(weights[row])) continue;
+    fail(row,
+         to_numbers(cells->Slice(row, 1), source.heading().style, weights.subspan(row, 1)).first_bad
+             ? bad_cell(source, batch, column, row, "")
+             : fmt::format("{} is a {} weight. Give each row a count from 0 up.",
+                           point_at(source, batch, column, row),
+                           weights[row] < 0 ? "negative" : "missing"));
+  }
 }
 
 std::optional<std::size_t> find_counts(const Heading& heading) {

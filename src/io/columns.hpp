@@ -10,6 +10,9 @@
 // source's latest batch.
 namespace ergon::io {
 
+/// Is told each row that has a bad cell, and what is wrong.
+using RowFailure = std::function<void(std::int64_t row, const std::string& message)>;
+
 /// The file, line and column, and then the cell in quotes.
 std::string point_at(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
                      std::int64_t row);
@@ -18,10 +21,9 @@ std::string point_at(const Source& source, const arrow::RecordBatch& batch, std:
 std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
                      std::int64_t row, std::string_view or_else);
 
-/// Reads a column of time stamps, and calls `fail` with the row and a message for each bad one.
+/// Reads a column of time stamps.
 void read_times(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                Clock& clock, std::span<double> times,
-                const std::function<void(std::int64_t, const std::string&)>& fail);
+                Clock& clock, std::span<double> times, const RowFailure& fail);
 
 std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
                      std::int64_t row);
@@ -30,7 +32,7 @@ Error no_rows(const Heading& heading);
 
 /// Throws for a weight that is missing or negative.
 void read_weights(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                  std::span<double> weights);
+                  std::span<double> weights, const RowFailure& fail);
 
 /// A column whose name says that it counts the rows, as in a contingency table.
 std::optional<std::size_t> find_counts(const Heading& heading);

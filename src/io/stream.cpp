@@ -32,6 +32,7 @@ class SequentialFile final : public arrow::io::InputStream {
 
   /// The first bytes, which are then read again. A live stream's first line is enough.
   arrow::Result<std::string> start() {
+    if (descriptor_ < 0) return arrow::Status::IOError("it is not open");
     std::string bytes;
     while (bytes.size() < 8 && !(keeps_waiting_ && bytes.ends_with('\n'))) {
       char byte = 0;

@@ -159,8 +159,9 @@ std::optional<RowReader::Block> RowReader::next() {
   }
 
   const auto weights = at::ones({batch->num_rows()}, at::kDouble);
-  if (weights_ && source_->faults().empty())
-    read_weights(*source_, *batch, *weights_, values_of(weights));
+  if (weights_)
+    read_weights(*source_, *batch, *weights_, values_of(weights),
+                 std::bind_front(&RowReader::fail, this));
   return Block{.rows = by_column.t().contiguous(),
                .weights = weights,
                .unseen = unseen.t(),

@@ -8,6 +8,7 @@
 #include <cctype>
 #include <span>
 
+#include "core/deadline.hpp"
 #include "core/limits.hpp"
 #include "io/levels.hpp"
 #include "io/text_buffer.hpp"
@@ -50,12 +51,16 @@ class TextSource final : public Source {
     }
 
     // Several such labels are a category, and not a spreadsheet's last row.
-    if (ends_with_total_ && totals_ == 1) {
-      throw bad_input(
-          "{}, line {}: the last row looks like a total, and not an observation. Delete it, or "
-          "change its label.",
-          file_, total_line_);
-    }
+    if (!ends_with_total_ || totals_ != 1) return nullptr;
+    const auto message = fmt::format(
+        "{}, line {}: the last row looks like a total, and not an observation. Delete it, or "
+        "change its label.",
+        file_, total_line_);
+    if (!live_) throw bad_input("{}", message);
+    // It has had its answer.
+    auto noted = heading();
+    noted.notices.push_back(message);
+    set_heading(std::move(noted));
     return nullptr;
   }
 
@@ -77,12 +82,17 @@ class TextSource final : public Source {
       const bool must_do = buffer_.has_ended() || lines >= kMostAwaitedLines ||
                            std::ssize(buffer_.rest()) >= kLongestRow / 2;
       try {
-        auto layout = detect_layout(buffer_.rest(), buffer_.has_ended(), format_, file_);
-        // A row of separators alone is answered too, unless much of the stream is known.
-        layout.has_empty_cells |= !must_do;
+        // Past the first line, a zero byte spoils only its own line.
+        std::string head(buffer_.rest());
+        std::ranges::replace(
+            std::span(head).subspan(std::min(head.find_first_of("\r\n"), head.size())), '\0', '#');
+        auto layout = detect_layout(head, buffer_.has_ended(), format_, file_);
+
         if (must_do || (live.fits(layout.heading) && (layout.matches_header || lines > 3)))
           return layout;
       } catch (const Error&) {
+        if (!live.keeps_waiting())
+          throw Error(Error::Kind::interrupted, "interrupted before the first row.");
         if (must_do) throw;
       }
     }
@@ -91,6 +101,7 @@ class TextSource final : public Source {
   /// The rows up to a bad line, or a row of NA for that line.
   std::shared_ptr<arrow::RecordBatch> parse_or_pass() {
     if (!layout_.is_style_known) settle_style();
+    std::optional<Deadline> patience;
     for (const auto line = line_;;) {
       try {
         return parse_batch();
@@ -98,9 +109,11 @@ class TextSource final : public Source {
         const bool was_alone = std::exchange(streak_, 1) == 1;
         line_ = line;
         width_ = layout_.width;
+        if (!was_alone) continue;
         // A quoted cell may go on in the next line.
-        if (!was_alone ||
-            (std::exchange(is_unclosed_, false) && buffer_.wait_briefly(kQuoteMilliseconds)))
+        if (!patience) patience.emplace(kQuoteMilliseconds / 1000.0);
+        if ((std::exchange(is_unclosed_, false) && !patience->has_passed() &&
+             buffer_.wait_briefly(kQuoteMilliseconds)))
           continue;
         faults_[0] = error.what();
         break;

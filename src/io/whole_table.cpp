@@ -16,6 +16,10 @@ namespace {
 constexpr std::size_t kMostWholeLevels = 10;  // Of a column that may be either kind.
 constexpr std::size_t kManyLevels = 50;       // More, where few repeat, are names or measurements.
 
+void refuse_row(std::int64_t /*row*/, const std::string& message) {
+  throw bad_input("{}", message);
+}
+
 /// A column that is read whole before it is judged.
 struct Candidate {
   std::size_t position = 0;
@@ -75,7 +79,7 @@ struct Candidate {
     if (clock) {
       values.resize(values.size() + batch.num_rows());
       read_times(source, batch, position, *clock, std::span(values).last(batch.num_rows()),
-                 [](std::int64_t, const std::string& message) { throw bad_input("{}", message); });
+                 refuse_row);
       return;
     }
     const auto& cells = batch.column(static_cast<int>(position));
@@ -210,7 +214,7 @@ class TableLoader {
       }
       if (weights_) {
         weights.resize(rows + batch->num_rows());
-        read_weights(*source_, *batch, *weights_, std::span(weights).subspan(rows));
+        read_weights(*source_, *batch, *weights_, std::span(weights).subspan(rows), refuse_row);
       }
       rows += batch->num_rows();
     }

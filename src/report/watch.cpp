@@ -137,8 +137,12 @@ std::optional<Watch::Step> Watch::next() {
   for (const auto& [row, message] : step.block.faults)
     reporter_->notice(message + " Its results are NA.");
   bad_rows_ += std::ssize(step.block.faults);
-  if (const auto fault = scorer_->fault(); !fault.empty())
-    throw bad_input("{}: {}", reader_.heading().file, fault);
+  // A live stream may yet recover.
+  if (const auto fault = scorer_->fault(); !fault.empty()) {
+    if (!settings_.is_live) throw bad_input("{}: {}", reader_.heading().file, fault);
+    reporter_->report_notices({fault});
+  }
+
   if (step.x.size(0) > 0) {
     step.alarms = (step.scores.anomaly >= -std::log10(settings_.rate)).nonzero().flatten();
     count_alarms(step);

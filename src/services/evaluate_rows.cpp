@@ -1,4 +1,5 @@
 #include "core/options.hpp"
+#include "io/images.hpp"
 #include "report/tagging_scores.hpp"
 #include "services/result_table.hpp"
 
@@ -76,23 +77,27 @@ void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& wat
                        {"moved", watch.count().moved()},
                        {"bad_rows", watch.bad_rows()}});
   outcome.text +=
-      fmt::format("{} alarms ({:.2f}% of the rows) at a rate of {:.3g}%", alarms,
+      fmt::format("{} ({:.2f}% of the rows) at a rate of {:.3g}%", counted(alarms, "alarm"),
                   100 * static_cast<double>(alarms) / static_cast<double>(totals.rows), 100 * rate);
   if (!job.episodes.empty()) {
     outcome.json["episodes"] = totals.episodes;
-    outcome.text += fmt::format(", in {} episodes", totals.episodes);
+    outcome.text += fmt::format(", in {}", counted(totals.episodes, "episode"));
   }
   if (totals.unexplained > 0)
     outcome.text += fmt::format("; no single column explains {} of them", totals.unexplained);
   outcome.text += "\n";
-  if (watch.bad_rows() > 0) outcome.text += fmt::format("{} bad lines got NA\n", watch.bad_rows());
-  outcome.had_bad_input = watch.bad_rows() > 0;
+  if (watch.bad_rows() > 0)
+    outcome.text += fmt::format("{} got NA\n", counted(watch.bad_rows(), "bad line"));
+  outcome.had_bad_input = watch.bad_rows() > 0 || !watch.scorer().fault().empty();
 }
 
 /// Rows from a pipe that go to a pipe are answered as they come.
 bool is_live(const EvaluateJob& job) {
+  const auto is_pipe = [](const auto& path) {
+    return is_standard_output(path) || std::filesystem::is_fifo(path);
+  };
   return (job.data == "-" || std::filesystem::is_other(job.data)) &&
-         (is_standard_output(job.output) || std::filesystem::is_fifo(job.output));
+         (is_pipe(job.output) || is_pipe(job.episodes));
 }
 
 }  // namespace
@@ -102,6 +107,8 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
   if ((job.explain || !job.episodes.empty()) && model.stored().has_targets())
     throw bad_input("`explain` and `episodes` need a model of all the columns, and {} is a CRF.",
                     model.stored().source);
+  if (job.explain && io::is_npy_name(job.output))
+    throw bad_input("`explain` writes names, and .npy holds numbers only. Write CSV or Parquet.");
   const auto episodes = job.episodes.empty() ? nullptr : io::open_writer(job.episodes);
   report::Watch watch(model,
                       {.data = job.data,

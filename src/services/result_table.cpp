@@ -55,7 +55,8 @@ ResultTable::ResultTable(const Model& model, const EvaluateJob& job, const repor
     : model_(&model), job_(&job), watch_(&watch) {
   const auto& heading = watch.reader().heading();
   if (model.is_log()) kept_.push_back(watch.reader().positions()[0]);
-  if (const auto series = watch.series_column()) kept_.push_back(*series);
+  if (const auto series = watch.series_column(); series && !io::is_npy_name(job.output))
+    kept_.push_back(*series);
   for (const auto place : require_columns(heading.columns, job.keep, heading.file)) {
     if (std::ranges::count(kept_, place) == 0) kept_.push_back(place);
   }

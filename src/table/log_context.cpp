@@ -43,7 +43,11 @@ Tensor with_missing_filled(const Tensor& residuals, const Tensor& missing,
 Tensor LogColumns::encode(const Tensor& x) const {
   const auto u = (x.index_select(1, numbers) - centres) / widths;
   const auto z = (at::where(warped > 0, u.asinh(), u) - means) / scales;
-  return at::cat({z.clamp(-kFurthest, kFurthest), x.index_select(1, categories) + first_slots}, 1);
+  const auto levels = x.index_select(1, categories);
+  const auto is_known = (levels >= 0) & (levels < level_counts) & (levels == levels.floor());
+  return at::cat({z.clamp(-kFurthest, kFurthest),
+                  at::where(is_known, levels, level_counts + 0 * levels) + first_slots},
+                 1);
 }
 
 Tensor LogColumns::log_stretches(const Tensor& x) const {
@@ -65,6 +69,15 @@ Memory::Memory(const Tensor& memories, std::int64_t numbers) {
   slots = memories.slice(1, first);
 }
 
+Tensor Memory::slots_after(const Tensor& cells) const {
+  const auto given = cells.slice(1, level.size(1));
+  return at::where(given.isnan(), slots, given);
+}
+
+Tensor Tracker::offsets(const Memory& memory, const Tensor& cells) const {
+  return mode_offsets.index({(memory.slots_after(cells) + 1).to(at::kLong)}).sum(1);
+}
+
 Tensor Tracker::start(std::int64_t categories) const {
   const auto none = at::zeros_like(rates);
   return at::cat({none.repeat({5}), none.repeat({2}) + Memory::kNeverSeen,
@@ -82,10 +95,11 @@ std::function<Tensor(const Tensor&, const Tensor&)> Tracker::recurrence() const 
   // A number that has not been seen to drift holds its level more firmly.
   const auto grip = (1 - drifts) / 4;
   const auto one = at::ones_like(rates);
-  return [=, rates = rates, numbers = rates.numel()](const Tensor& memories, const Tensor& cells) {
+  const bool has_modes = mode_offsets.defined() && mode_offsets.size(0) > 1;
+  return [=, *this, numbers = rates.numel()](const Tensor& memories, const Tensor& cells) {
     const Memory memory(memories, numbers);
-    const auto z = cells.slice(1, 0, numbers);
-    const auto slots = cells.slice(1, numbers);
+    const auto z = has_modes ? cells.slice(1, 0, numbers) - offsets(memory, cells) : cells;
+
     const auto is_seen = (z - memory.level).abs() <= reach;
     const auto seen = is_seen.type_as(z);
     const auto value = at::where(is_seen, z, memory.last);
@@ -100,19 +114,26 @@ std::function<Tensor(const Tensor&, const Tensor&)> Tracker::recurrence() const 
 
     return at::cat({level, average, count, value, at::where(count > one, memory.last, value),
                     (memory.last_age + one) * (one - seen), memory.last_age,
-                    at::where(slots.isnan(), memory.slots, slots)},
+                    has_modes ? memory.slots_after(cells) : memory.slots},
                    1);
   };
 }
 
 Tensor Regression::features(const Memory& memory, const Tensor& cells) const {
-  const auto given = cells.slice(1, spreads.numel());
-  const auto slots = at::where(given.isnan(), memory.slots, given);
+  const auto slots = memory.slots_after(cells);
   return at::cat({(memory.last - memory.level) / spreads, (memory.earlier - memory.level) / spreads,
                   indicators(slots, switch_costs),
                   indicators(at::where(memory.slots < 0, slots, memory.slots), switch_costs),
                   at::ones_like(cells.slice(1, 0, 1))},
                  1);
+}
+
+Tensor Regression::predict(const Tensor& features) const {
+  const auto count = spreads.numel();
+  const auto tame = features.clamp(-kLargestContext, kLargestContext);
+  const auto rest = features - tame;
+  return tame.mm(coefficients) + rest.slice(1, 0, count) * coefficients.diagonal() +
+         rest.slice(1, count, 2 * count) * coefficients.diagonal(-count);
 }
 
 Tensor Regression::carries() const {
@@ -126,7 +147,8 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
   const auto cells = columns.encode(x);
   const auto z = cells.slice(1, 0, numbers());
   const auto features = regression.features(memory, cells);
-  const auto prediction = memory.level + features.mm(regression.coefficients);
+  const auto prediction =
+      tracker.offsets(memory, cells) + memory.level + regression.predict(features);
 
   const auto age = memory.last_age.maximum(memory.earlier_age);
   const auto unknown = at::where(

@@ -20,7 +20,8 @@ struct LogColumns {
   Tensor warped;
   Tensor means;
   Tensor scales;
-  Tensor categories;
+  Tensor categories;  ///< Likewise. A number that is only ever 0 or 1 is among them.
+  Tensor level_counts;
   Tensor first_slots;
 
   /// `[N, numbers + categories]`: standardised numbers z, and then slots. NaN stays NaN.
@@ -45,6 +46,9 @@ struct Memory {
   Tensor last_age;  ///< How many rows had passed since `last`, one row ago and two.
   Tensor earlier_age;
   Tensor slots;  ///< −1 before the first.
+
+  /// Those of encoded rows, or the last where one is missing.
+  [[nodiscard]] Tensor slots_after(const Tensor& cells) const;
 };
 
 /// Follows each number's slow drift. A level nearly stands still while the average is further from
@@ -63,10 +67,15 @@ struct Tracker {
   /// 1 if the level came back to the same values in training. If not, a network could only tell
   /// the time by it.
   Tensor recurs = {};
+  /// `[1 + slots, numbers]`: what no slot, and each, adds to z. A memory has z without that.
+  Tensor mode_offsets = {};
 
   [[nodiscard]] Tensor is_anchored() const { return rates <= kRates.front(); }
   [[nodiscard]] Tensor wanders() const { return rates >= kRates.back(); }
 
+  /// `[N, numbers]`: what the levels of encoded rows add to z, or the last ones if they are
+  /// missing.
+  [[nodiscard]] Tensor offsets(const Memory& memory, const Tensor& cells) const;
   [[nodiscard]] Tensor start(std::int64_t categories) const;
   /// From memories and encoded rows to the next memories.
   [[nodiscard]] std::function<Tensor(const Tensor&, const Tensor&)> recurrence() const;
@@ -99,6 +108,8 @@ struct Regression {
 
   /// The lags' distances from the level, this row's slots and the last's as indicators, and a 1.
   [[nodiscard]] Tensor features(const Memory& memory, const Tensor& cells) const;
+  /// From the level. A wild lag in one number must not throw the others off.
+  [[nodiscard]] Tensor predict(const Tensor& features) const;
   /// How much of an error in a number's own lags carries into its prediction, squared.
   [[nodiscard]] Tensor carries() const;
 };
@@ -125,7 +136,9 @@ struct LogContext {
     visit("means", self.columns.means);
     visit("scales", self.columns.scales);
     visit("categories", self.columns.categories);
+    visit("slot_levels", self.columns.level_counts);
     visit("first_slots", self.columns.first_slots);
+    visit("mode_offsets", self.tracker.mode_offsets);
     visit("rates", self.tracker.rates);
     visit("limits", self.tracker.limits);
     visit("recurs", self.tracker.recurs);

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kFewestValues = 10;
 constexpr double kClearWarp = 0.3;  // Nats a row. A milder skew may be a drift or a second regime.
+constexpr double kMostFlags = 64;
 constexpr std::int64_t kTriedCells = 200000;
 
 // Choosing a level's rate. Drift is the share of a column's variance that its slow means have.
@@ -70,18 +71,20 @@ void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::str
 
 LogColumns fit_columns(const Tensor& x, const std::vector<std::string>& names, const Levels& levels,
                        std::vector<std::string>& notices) {
-  std::vector<std::int64_t> categories;
-  std::vector<double> first_slots;
-  double slots = 0;
-  for (std::size_t j = 1; j < levels.size(); ++j) {
-    if (levels[j].empty()) continue;
-    categories.push_back(static_cast<std::int64_t>(j));
-    first_slots.push_back(std::exchange(slots, slots + static_cast<double>(levels[j].size() + 1)));
-  }
+  const auto counts = at::zeros({x.size(1)}, at::kDouble);
+  for (std::size_t j = 0; j < levels.size(); ++j)
+    values_of(counts)[j] = static_cast<double>(levels[j].size());
+  const auto is_flag =
+      (counts == 0) & ((x == 0) | (x == 1) | x.isnan()).all(0) & (x == 0).any(0) & (x == 1).any(0);
+  is_flag[0] = false;
+  if (scalar(is_flag.sum()) <= kMostFlags && scalar(((counts == 0) & ~is_flag).sum()) > 1)
+    counts.masked_fill_(is_flag, 2);
   LogColumns columns;
-  columns.numbers = continuous_columns(levels).slice(0, 1).clone();
-  columns.categories = at::tensor(categories);
-  columns.first_slots = at::tensor(first_slots);
+  columns.numbers = (counts == 0).nonzero().flatten().slice(0, 1).clone();
+  columns.categories = counts.nonzero().flatten();
+  columns.level_counts = counts.take(columns.categories);
+  columns.first_slots = (columns.level_counts + 1).cumsum(0) - columns.level_counts - 1;
+
   fit_scales(columns, x, names, notices);
   return columns;
 }
@@ -98,18 +101,44 @@ Tensor rounding_steps(const LogColumns& columns, const Tensor& x) {
   return (at::tensor(steps) / stretches).clamp_max(1);
 }
 
-/// Between quarters of the log, or between its series.
-Tensor drift_of(const Tensor& z, const std::vector<std::int64_t>& series) {
-  const auto between = [&](const Tensor& groups) {
-    const auto sums = [&](const Tensor& values) {
-      return z.new_zeros({groups.max().item<std::int64_t>() + 1, z.size(1)})
-          .index_add_(0, groups, values);
-    };
-    const auto counts = sums((~z.isnan()).to(at::kDouble));
-    return (sums(z.nan_to_num(0)).square() / counts.clamp_min(1)).sum(0) / counts.sum(0);
+/// The share of each column's variance that lies between groups of rows.
+Tensor share_between(const Tensor& z, const Tensor& groups) {
+  const auto centred = z - z.nanmean(0);
+  const auto sums = [&](const Tensor& values) {
+    return z.new_zeros({groups.max().item<std::int64_t>() + 1, z.size(1)})
+        .index_add_(0, groups, values);
   };
-  return between((4 * at::arange(z.size(0))).floor_divide(z.size(0)))
-      .maximum(between(at::tensor(series)));
+  return (sums(centred.nan_to_num(0)).square() / sums((~z.isnan()).to(at::kDouble)).clamp_min(1))
+             .sum(0) /
+         (centred.square().nansum(0) + 1e-9);
+}
+
+Tensor ridge(const Tensor& inputs, const Tensor& targets, double penalty) {
+  auto gram = inputs.t().mm(inputs);
+  gram.diagonal() += penalty;
+  return at::linalg_solve(gram, inputs.t().mm(targets));
+}
+
+/// Takes the levels' effects out of `z`, and gives them. A level that moved with the mode would
+/// hide a shift within one.
+Tensor remove_modes(Tensor& z, const Tensor& slots, const LogColumns& columns) {
+  const auto offsets =
+      z.new_zeros({1 + std::llround(scalar((columns.level_counts + 1).sum())), z.size(1)});
+  if (slots.size(1) == 0) return offsets;
+  auto filled = slots.clone(at::MemoryFormat::Contiguous);
+  const auto cells = values_of(filled);
+  for (auto i = static_cast<std::size_t>(slots.size(1)); i < cells.size(); ++i) {
+    if (std::isnan(cells[i])) cells[i] = cells[i - slots.size(1)];
+  }
+  const auto modes = z.new_zeros({z.size(0), offsets.size(0)})
+                         .scatter_(1, (filled + 1).nan_to_num(0).to(at::kLong), 1);
+  modes.select(1, 0).zero_();
+  for (std::int64_t i = 0; i < z.size(1); ++i) {
+    const auto own = z.narrow(1, i, 1);
+    offsets.narrow(1, i, 1).copy_(ridge(modes * ~own.isnan(), own.nan_to_num(0), 0.1));
+  }
+  z = z - modes.mm(offsets);
+  return offsets;
 }
 
 /// Tries every rate at once, and takes the slowest that keeps up.
@@ -130,7 +159,8 @@ Tracker fit_tracker(const Tensor& z, const Tensor& noise_floors, const OrderedLo
       mean_square(Memory(states.after, count * options).average - levels).view_as(errors);
 
   const auto best = errors.slice(0, 0, -1).amin(0);
-  const auto drift = drift_of(z, log.series);
+  const auto quarters = (4 * at::arange(z.size(0))).floor_divide(z.size(0));
+  const auto drift = share_between(z, quarters).maximum(share_between(z, at::tensor(log.series)));
   const auto chosen =
       (errors <= kCloseEnough * best)
           .to(at::kInt)
@@ -142,8 +172,8 @@ Tracker fit_tracker(const Tensor& z, const Tensor& noise_floors, const OrderedLo
           .recurs = (drift < kOneWayDrift).to(at::kDouble)};
 }
 
-void note_drift(const LogContext& past, const std::vector<std::string>& names,
-                std::vector<std::string>& notices) {
+void note_drift(const LogContext& past, const Tensor& differs,
+                const std::vector<std::string>& names, std::vector<std::string>& notices) {
   const auto note = [&](const Tensor& marks, std::string_view text) {
     std::vector<std::string> list;
     for (const auto all = past.columns.numbers.masked_select(marks);
@@ -151,7 +181,10 @@ void note_drift(const LogContext& past, const std::vector<std::string>& names,
       list.push_back(names[j]);
     if (!list.empty()) notices.push_back(fmt::format("{}: {}.", text, list_names(list)));
   };
-  note(~past.tracker.is_anchored() & ~past.tracker.wanders(),
+  note(differs,
+       "Different in each series, so a fault that is there from a series' start is missed (a model "
+       "for each would find it)");
+  note(~past.tracker.is_anchored() & ~past.tracker.wanders() & ~differs,
        "Drifting, so they are judged against their level since the log began");
   note(past.tracker.wanders(),
        "Wandering, so a sudden change shows in them, but not a lasting shift");
@@ -159,26 +192,18 @@ void note_drift(const LogContext& past, const std::vector<std::string>& names,
 
 Tensor noise_floors(const Tensor& steps) { return steps.square().mean(0) / 12 + 1e-10; }
 
-Tensor ridge(const Tensor& inputs, const Tensor& targets, double penalty) {
-  auto gram = inputs.t().mm(inputs);
-  gram.diagonal() += penalty;
-  return at::linalg_solve(gram, inputs.t().mm(targets));
-}
+Tensor fit_switch_costs(const LogColumns& columns, const Tensor& before, const Tensor& slots) {
+  const std::int64_t total = std::llround(scalar((columns.level_counts + 1).sum()));
 
-Tensor fit_switch_costs(const LogColumns& columns, const Levels& levels, const Tensor& before,
-                        const Tensor& slots) {
-  std::int64_t total = 0;
-  for (const auto j : values_of<std::int64_t>(columns.categories))
-    total += std::ssize(levels[j]) + 1;
   auto costs = at::full({total + 1, total}, Codec::kConstantNovelty, at::kDouble);
-  for (std::int64_t g = 0; const auto j : values_of<std::int64_t>(columns.categories)) {
+  for (std::int64_t g = 0; g < slots.size(1); ++g) {
     const auto switches = (before.select(1, g) + 1) * total + slots.select(1, g);
-    const auto first = columns.first_slots[g++].item<std::int64_t>();
+    const auto first = columns.first_slots[g].item<std::int64_t>();
     const auto counts = switches.masked_select(~switches.isnan())
                             .to(at::kLong)
                             .bincount({}, costs.numel())
                             .view_as(costs)
-                            .narrow(1, first, std::ssize(levels[j]))
+                            .narrow(1, first, columns.level_counts[g].item<std::int64_t>())
                             .to(at::kDouble);
     // One row's worth of the levels' plain shares.
     const auto shares = (counts.sum(0) + 0.5) / (counts.sum(0) + 0.5).sum();
@@ -209,9 +234,15 @@ LogContext fit_tracking(const OrderedLog& log, const std::vector<std::string>& n
                         const Levels& levels, std::vector<std::string>& notices) {
   LogContext past;
   past.columns = fit_columns(log.x, names, levels, notices);
-  past.tracker = fit_tracker(past.columns.encode(log.x).slice(1, 0, past.numbers()),
-                             noise_floors(rounding_steps(past.columns, log.x)), log);
-  note_drift(past, names, notices);
+  const auto cells = past.columns.encode(log.x);
+  auto z = cells.slice(1, 0, past.numbers());
+  const auto mode_offsets = remove_modes(z, cells.slice(1, past.numbers()), past.columns);
+  past.tracker = fit_tracker(z, noise_floors(rounding_steps(past.columns, log.x)), log);
+  past.tracker.mode_offsets = mode_offsets;
+  note_drift(
+      past, ~past.tracker.is_anchored() & (share_between(z, at::tensor(log.series)) > kSteadyDrift),
+      names, notices);
+
   return past;
 }
 
@@ -224,13 +255,13 @@ LogRows follow(const LogContext& past, const OrderedLog& log) {
       .steps = rounding_steps(past.columns, log.x)};
 }
 
-Regression fit_regression(const LogContext& past, const Levels& levels, const LogRows& all,
-                          const Tensor& rows) {
+Regression fit_regression(const LogContext& past, const LogRows& all, const Tensor& rows) {
   const auto count = past.numbers();
   const auto cells = all.cells.index_select(0, rows);
   const Memory memory(all.memories.index_select(0, rows), count);
   const auto floors = noise_floors(all.steps);
-  const auto offsets = cells.slice(1, 0, count) - memory.level;
+  const auto offsets =
+      cells.slice(1, 0, count) - past.tracker.offsets(memory, cells) - memory.level;
   const auto age = memory.last_age.maximum(memory.earlier_age);
   const auto is_known = (offsets.abs() <= Tracker::kWild) & (age < Memory::kNeverSeen);
   // A number that is read less often than the others makes do with older values.
@@ -240,8 +271,7 @@ Regression fit_regression(const LogContext& past, const Levels& levels, const Lo
 
   Regression regression;
   regression.spreads = mean_square(offsets.masked_fill(~is_known, NAN)).maximum(floors).sqrt();
-  regression.switch_costs =
-      fit_switch_costs(past.columns, levels, memory.slots, cells.slice(1, count));
+  regression.switch_costs = fit_switch_costs(past.columns, memory.slots, cells.slice(1, count));
   const auto features = regression.features(memory, cells);
   const auto targets = offsets.nan_to_num(0) * used;
 
@@ -254,9 +284,10 @@ Regression fit_regression(const LogContext& past, const Levels& levels, const Lo
         ridge(features.index_select(1, own) * used.narrow(1, i, 1), targets.narrow(1, i, 1), 0.01)
             .flatten());
   }
-  const auto remainders = [&] { return targets - features.mm(coefficients) * used; };
+  const auto remainders = [&] { return targets - regression.predict(features) * used; };
   // The other numbers' lags are shrunk more, the more of them there are.
-  const auto lags = features.slice(1, 0, 2 * count);
+  const auto lags = features.slice(1, 0, 2 * count)
+                        .clamp(-Regression::kLargestContext, Regression::kLargestContext);
   const auto others = ridge(lags - lags.mean(0), remainders(), static_cast<double>(count));
   coefficients.slice(0, 0, 2 * count) += others;
   coefficients[-1] -= lags.mean(0).matmul(others);

@@ -21,7 +21,6 @@ LogContext fit_tracking(const OrderedLog& log, const std::vector<std::string>& n
 LogRows follow(const LogContext& past, const OrderedLog& log);
 
 /// To the `rows` that it lists.
-Regression fit_regression(const LogContext& past, const Levels& levels, const LogRows& all,
-                          const Tensor& rows);
+Regression fit_regression(const LogContext& past, const LogRows& all, const Tensor& rows);
 
 }  // namespace ergon

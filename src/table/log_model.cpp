@@ -18,6 +18,15 @@ Error not_for_logs(const StoredModel& model, std::string_view what) {
 
 }  // namespace
 
+std::string Pace::spell(double step) const {
+  if (!is_in_seconds) return fmt::format("{:.6g}", step);
+  for (const auto& [unit, seconds] :
+       {std::pair("days", 86400), std::pair("hours", 3600), std::pair("minutes", 60)}) {
+    if (step >= 2 * seconds) return fmt::format("{:.4g} {}", step / seconds, unit);
+  }
+  return fmt::format("{:.4g} s", step);
+}
+
 double Views::cap(std::int64_t numbers) {
   const auto count = static_cast<double>(numbers);
   return 2 * (count + 3 * std::sqrt(2 * count));
@@ -135,7 +144,8 @@ std::shared_ptr<LogModel> LogModel::rebuild(const Archive& stored) {
   model->dates = description.at("dates");
   model->pace = {.usual_step = description.at("usual_step"),
                  .late_step = description.at("late_step"),
-                 .longest_step = description.at("longest_step")};
+                 .longest_step = description.at("longest_step"),
+                 .is_in_seconds = std::ranges::count(model->dates, model->columns.at(0)) > 0};
   TORCH_CHECK(model->pace.usual_step > 0 && model->pace.late_step > model->pace.usual_step);
   LogContext::each_tensor(model->past,
                           [&](const char* name, Tensor& tensor) { tensor = stored.tensor(name); });

@@ -12,6 +12,10 @@ struct Pace {
   double usual_step = 1;
   double late_step = 1.5;    ///< A longer one has skipped rows.
   double longest_step = 10;  ///< A longer one is a gap.
+  bool is_in_seconds = false;
+
+  /// With its unit, if that is known.
+  [[nodiscard]] std::string spell(double step) const;
 
   /// Whether a row must do without the past. A time that is NaN follows on.
   [[nodiscard]] bool restarts(double step) const { return step < 0 || step > longest_step; }
@@ -21,11 +25,6 @@ struct Pace {
     return static_cast<std::int64_t>(std::min(step / usual_step - 0.5, kMostSkipped));
   }
 };
-
-/// For a notice about a log's steps.
-inline std::string how_often(std::int64_t count) {
-  return count == 1 ? "once" : fmt::format("{} times", count);
-}
 
 /// Rows as each view of a log sees them. The first view is the linear context's, and any second is
 /// the network's.

@@ -86,11 +86,14 @@ void refuse_turns(const Arrangement& rows, const std::string& name) {
 void note_steps(const Tensor& steps, const Pace& pace, const std::string& name,
                 std::vector<std::string>& notices) {
   const auto count = [](const Tensor& marks) { return marks.sum().item<std::int64_t>(); };
-  notices.push_back(
-      fmt::format("{} usually steps by {:.6g}. The model starts afresh where it steps by more than "
-                  "{:.6g} ({} times here) or goes back ({} times).",
-                  in_quotes(name), pace.usual_step, pace.longest_step,
-                  count(steps > pace.longest_step), count(steps < 0)));
+  auto text = fmt::format(
+      "{} usually steps by {}. A step of over {} is a gap, after which the model starts afresh.",
+      in_quotes(name), pace.spell(pace.usual_step), pace.spell(pace.longest_step));
+  if (const auto gaps = count(steps > pace.longest_step); gaps > 0)
+    text += fmt::format(" That happens {}.", how_often(gaps));
+  if (const auto restarts = count(steps < 0); restarts > 0)
+    text += fmt::format(" It goes back {}, which is taken for a restart.", how_often(restarts));
+  notices.push_back(text);
   if (const auto repeats = count(steps == 0); repeats > 0)
     notices.push_back(
         fmt::format("{} repeats in {} rows, which are taken in the file's order. If they come from "
@@ -100,7 +103,7 @@ void note_steps(const Tensor& steps, const Pace& pace, const std::string& name,
 
 }  // namespace
 
-OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& name,
+OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& name, bool is_date,
                      std::vector<std::string>& notices) {
   const auto ids =
       series.defined()
@@ -121,7 +124,8 @@ OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& n
       scalar(steps.masked_select(steps > 0).slice(0, 0, kMostCells).quantile(0.95));
   const Pace pace{.usual_step = usual_step(steps),
                   .late_step = 1.5 * std::max(usual_step(steps), long_step),
-                  .longest_step = std::max(10.5 * usual_step(steps), 3 * long_step)};
+                  .longest_step = std::max(10.5 * usual_step(steps), 3 * long_step),
+                  .is_in_seconds = is_date};
   note_steps(steps, pace, name, notices);
 
   const auto chunk_rows = std::min(kLongestStretch, kMostCells / x.size(1) / 4);

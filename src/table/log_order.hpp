@@ -15,7 +15,7 @@ struct OrderedLog {
 
 /// The first column of `x` is the time, which messages call `name`. `series` may be undefined. A
 /// very long log is thinned to stretches from all over it.
-OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& name,
+OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& name, bool is_date,
                      std::vector<std::string>& notices);
 
 /// Faults in the training rows would pass for healthy. Takes them out of `log.x`: lone spikes, and

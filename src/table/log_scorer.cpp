@@ -35,6 +35,7 @@ double LogScorer::step_to(Series& series, double time) {
 }
 
 Scores LogScorer::score(const Tensor& x, std::span<const std::int64_t> series) {
+  has_series_ = !series.empty();
   restarts_ = at::empty({x.size(0)}, at::kBool);
   places_ = at::empty({x.size(0)}, at::kLong);
   const auto places = values_of<std::int64_t>(places_);
@@ -134,14 +135,14 @@ Imputation LogScorer::expectations(const Tensor& rows) const {
   const auto has_shifted =
       ((memory.average - memory.level).abs() > tracker.limits) & ~tracker.wanders();
   const auto centres = at::where(
-      has_shifted, memory.level,
+      has_shifted, memory.level + tracker.offsets(memory, columns.encode(some(x_))),
       some(linear.prediction) + some(linear.widening) * (some(linear.residuals) - distances));
   const auto reach = kRangeWidth * at::where(has_shifted, regression.spreads,
                                              some(linear.widening) / precisions.sqrt());
 
   const auto levels = at::empty_like(memory.slots);
   for (std::int64_t g = 0; g < levels.size(1); ++g) {
-    const auto count = std::ssize(model_->levels[columns.categories[g].item<std::int64_t>()]);
+    const auto count = columns.level_counts[g].item<std::int64_t>();
     levels.select(1, g).copy_(
         regression.switch_costs.narrow(1, columns.first_slots[g].item<std::int64_t>(), count)
             .argmin(1)
@@ -156,7 +157,8 @@ Tensor LogScorer::departures(const Tensor& rows) const {
   const auto& past = model_->past;
   const auto places = places_.take(rows);
   const Memory memory(memories_.index_select(0, places), past.numbers());
-  const auto z = past.columns.encode(x_.index_select(0, places)).slice(1, 0, past.numbers());
+  const auto cells = past.columns.encode(x_.index_select(0, places));
+  const auto z = cells.slice(1, 0, past.numbers()) - past.tracker.offsets(memory, cells);
   return as_columns((z - memory.level) / past.regression.spreads,
                     views_.linear.switch_costs.index_select(0, places).clamp_max(20));
 }
@@ -165,9 +167,10 @@ std::vector<std::string> LogScorer::notices() const {
   const auto time = in_quotes(model_->columns[0]);
   std::vector<std::string> notices;
   if (counts_.gaps > 0)
-    notices.push_back(fmt::format(
-        "{} jumps ahead by more than {:.6g} {}. The model starts afresh after each such gap.", time,
-        model_->pace.longest_step, how_often(counts_.gaps)));
+    notices.push_back(
+        fmt::format("{0} has a gap {2}, where it steps by over {1}. The model starts afresh after "
+                    "each such gap.",
+                    time, model_->pace.spell(model_->pace.longest_step), how_often(counts_.gaps)));
   if (counts_.backward > 0)
     notices.push_back(
         fmt::format("{} goes back {}. The model takes that for a restart, and starts afresh.", time,
@@ -180,20 +183,27 @@ std::vector<std::string> LogScorer::notices() const {
                                   time, how_often(counts_.untimed)));
   if (2 * counts_.short_steps > std::max(counts_.steps, kStepsToJudgeBy))
     notices.push_back(
-        fmt::format("Most rows come far sooner than in training, where {} stepped by {:.6g}, so "
+        fmt::format("Most rows come far sooner than in training, where {} stepped by {}, so "
                     "the scores may mislead. Train on a log at this pace.",
-                    time, model_->pace.usual_step));
+                    time, model_->pace.spell(model_->pace.usual_step)));
   return notices;
 }
 
 std::string LogScorer::fault() const {
+  if (!model_->series.empty() && !has_series_ &&
+      3 * counts_.repeated > std::max(counts_.steps, kStepsToJudgeBy))
+    return fmt::format(
+        "{} repeats in many rows, as in the log of several machines. Add the column {}, which "
+        "tells them apart.",
+        in_quotes(model_->columns[0]), in_quotes(model_->series));
   if (2 * (counts_.gaps + counts_.backward) <= std::max(counts_.steps, kStepsToJudgeBy)) return {};
   const auto time = in_quotes(model_->columns[0]);
   if (counts_.gaps > 2 * counts_.backward + counts_.steps / 4)
     return fmt::format(
-        "{} steps by more than {:.6g} in most rows, where in training it stepped by {:.6g}, so no "
+        "{} steps by more than {} in most rows, where in training it stepped by {}, so no "
         "row has a past to be judged by. Give it in the same unit and at the same pace.",
-        time, model_->pace.longest_step, model_->pace.usual_step);
+        time, model_->pace.spell(model_->pace.longest_step),
+        model_->pace.spell(model_->pace.usual_step));
   return fmt::format(
       "{} goes back or jumps in most rows, so they have no past to be judged by. Sort the rows by "
       "it, oldest first.",

@@ -49,6 +49,7 @@ class LogScorer final : public Scorer {
   std::function<Tensor(const Tensor&, const Tensor&)> remember_;
   std::vector<Series> series_;
   Counts counts_;
+  bool has_series_ = false;
 
   // Of the latest block.
   Tensor restarts_;

@@ -140,7 +140,7 @@ class LogTraining {
     summary_->notices = start_->notices;
     log_ = order_log(all.index_select(1, at::tensor(places)),
                      series >= 0 ? all.select(1, series) : Tensor(), model_->columns[0],
-                     summary_->notices);
+                     std::ranges::count(model_->dates, model_->columns[0]) > 0, summary_->notices);
     if (log_.x.size(0) < kFewestRows)
       throw bad_input("there are {} rows, and a model of a log needs at least {}. Add rows.",
                       log_.x.size(0), kFewestRows);
@@ -169,11 +169,11 @@ class LogTraining {
     std::vector<Views> parts;
     for (std::int64_t block = 0; block < kBlocks; ++block) {
       const auto own = blocks_ == block;
-      past.regression = fit_regression(past, model_->levels, rows_, (~own).nonzero().flatten());
+      past.regression = fit_regression(past, rows_, (~own).nonzero().flatten());
       parts.push_back(
           model_->views(past.innovations(rows_.memories.index({own}), log_.x.index({own}))));
     }
-    past.regression = fit_regression(past, model_->levels, rows_, at::arange(log_.x.size(0)));
+    past.regression = fit_regression(past, rows_, at::arange(log_.x.size(0)));
     const auto joined = [&](const auto& part_of) {
       std::vector<Tensor> tensors;
       std::ranges::transform(parts, std::back_inserter(tensors), part_of);
@@ -193,12 +193,14 @@ class LogTraining {
   }
 
   /// The old context stays, with its network, if the new rows look healthy to it and it fits them
-  /// better. They are all new to it, so nothing needs cross-fitting.
+  /// better. It may have been fitted to some of them, which flatters it little if it had many.
   void consider_old_model() {
     const auto& old = *start_->log;
     const auto scores = old.scorer()->score(log_.x, log_.series);
     const auto rows = rows_for(/*validates=*/true);
-    keeps_old_ = scalar((scores.anomaly.index({is_healthy_}) > kUsualAnomaly).mean(at::kDouble)) <
+    keeps_old_ = old.summary.training_rows + old.summary.validation_rows >=
+                     kRowsForNumber * old.past.numbers() &&
+                 scalar((scores.anomaly.index({is_healthy_}) > kUsualAnomaly).mean(at::kDouble)) <
                      kManyAlarms / 2 &&
                  scalar((scores.energy - linear_.energy).index_select(0, rows).mean()) < 0;
     summary_->notices.push_back(
@@ -346,8 +348,8 @@ class LogTraining {
     summary.notices.insert(summary.notices.end(), tracking_notices_.begin(),
                            tracking_notices_.end());
     summary.validation_rows = validation.numel();
-    summary.training_rows =
-        model_->network ? rows_for(/*validates=*/false).numel() : log_.x.size(0);
+    summary.training_rows = model_->network ? rows_for(/*validates=*/false).numel()
+                                            : is_healthy_.sum().item<std::int64_t>();
     summary.baseline = "linear context";
     summary.chains.mixed = true;
     summary.validation_log_likelihood = mean_over_time(-energy.index_select(0, validation));

@@ -83,6 +83,7 @@ void WarmStart::adopt_architecture() {
         "out.");
   if (!hidden.empty()) options.hidden = hidden;
   if (!table) return;
+  options.no_rows = options.no_rows || table->settings.contains("no_rows");
   options.potential = table->architecture.potential;
   if (const auto base = table->settings.value("base", nlohmann::json()); base.is_string())
     options.base = base;

@@ -20,7 +20,8 @@ void expect_agreement(torch::jit::Module& script, const Model& model, const Tens
                                                      {"energy", model.energy(x)},
                                                      {"score", model.score(x)},
                                                      {"log_prob", model.log_prob(x)},
-                                                     {"p_value", model.p_value(x)}, {"anomaly", model.anomaly(x)}}) {
+                                                     {"p_value", model.p_value(x)},
+                                                     {"anomaly", model.anomaly(x)}}) {
     const auto actual = script.run_method(method, x).toTensor();
     EXPECT_EQ(actual.dtype(), x.dtype()) << method;
     EXPECT_TRUE(near(actual, expected, 1e-6)) << method;

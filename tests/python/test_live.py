@@ -73,6 +73,15 @@ class LiveTest(unittest.TestCase):
             for number in range(3, 3 + 2 * len(bad), 2):
                 self.assertIn(f"line {number}", notices)
 
+    def test_a_stray_quote_does_not_hold_up_the_rows_that_follow(self):
+        self.start("log.pt")
+        self.ask(self.header + self.lines[0], 2)
+        for line in ['1,"2\n', *self.lines[1:]]:
+            self.process.stdin.write(line.encode())
+            if select.select([self.process.stdout], [], [], 0.002)[0]:
+                return
+        self.fail("no answer came while rows did")
+
     def test_a_signal_ends_it_with_the_open_episode(self):
         self.start("log.pt", "--episodes", "runs.csv", "--rate", "0.0001")
         self.ask(self.header + "".join(self.lines), 1 + len(self.lines))

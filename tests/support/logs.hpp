@@ -34,7 +34,8 @@ inline Tensor curved_log(std::int64_t count, std::uint64_t seed, std::int64_t jo
 }
 
 /// A copy with `amount` added to some rows of a column.
-inline Tensor shifted(const Tensor& x, std::int64_t column, std::int64_t first, std::int64_t count, double amount) {
+inline Tensor shifted(const Tensor& x, std::int64_t column, std::int64_t first, std::int64_t count,
+                      double amount) {
   auto copy = x.clone();
   copy.narrow(0, first, count).select(1, column) += amount;
   return copy;

@@ -9,7 +9,8 @@ constexpr std::int64_t kColumns = 6;
 /// Six columns that follow two hidden ones.
 Tensor related_rows(std::int64_t count, std::uint64_t seed) {
   const auto angles = at::arange(kColumns, at::kDouble) / 2;
-  const auto mixed = normals(2 * count, seed).view({-1, 2}).mm(at::stack({angles.cos(), angles.sin()}));
+  const auto mixed =
+      normals(2 * count, seed).view({-1, 2}).mm(at::stack({angles.cos(), angles.sin()}));
   return (mixed + 0.15 * normals(count * kColumns, seed + 100).view_as(mixed)) * (1 + 10 * angles);
 }
 
@@ -38,7 +39,8 @@ TEST(Anomaly, IsTheShareOfNormalRowsThatAreAsStrange) {
 }
 
 TEST(Anomaly, KeepsOrderingRowsPastTheFloorOfThePValue) {
-  const auto far = at::logspace(2, 8, 7, 10, at::kDouble).unsqueeze(1) * row_of({1, -1, 1, -1, 1, -1});
+  const auto far =
+      at::logspace(2, 8, 7, 10, at::kDouble).unsqueeze(1) * row_of({1, -1, 1, -1, 1, -1});
   EXPECT_EQ(scalar(related_model().p_value(far).std()), 0);
   EXPECT_GT(scalar(related_model().anomaly(far).diff().min()), 1);
 }
@@ -52,7 +54,8 @@ TEST(Anomaly, IsCalibratedOnFewRows) {
 
 TEST(Anomaly, HoldsWithMissingCells) {
   for (const auto& kept : {std::vector{0, 1, 2, 3, 4}, {0, 1, 2}}) {
-    const auto hidden = at::ones({kColumns}, at::kBool).index_fill_(0, at::tensor(kept).to(at::kLong), false);
+    const auto hidden =
+        at::ones({kColumns}, at::kBool).index_fill_(0, at::tensor(kept).to(at::kLong), false);
     const auto x = related_rows(3000, 2);
     EXPECT_NEAR(share(related_model().anomaly(x.masked_fill(hidden, NAN)) > 2), 0.013, 0.012);
     const auto faults = corrupted(x).slice(0, 1, 600, kColumns);
@@ -67,7 +70,8 @@ TEST(Anomaly, NeedsNoRowsOfTheData) {
   EXPECT_LT(share(model.anomaly(related_rows(3000, 1)) > 2), 0.03);
   EXPECT_GT(share(model.anomaly(corrupted(related_rows(300, 2))) > 2), 0.95);
   const auto stored = model.stored().tensors();
-  const auto centres = stored.at("neighbours.centres") * stored.at("neighbours.scales") + stored.at("neighbours.means");
+  const auto centres = stored.at("neighbours.centres") * stored.at("neighbours.scales") +
+                       stored.at("neighbours.means");
   EXPECT_GT(scalar(at::cdist(centres, rows).min()), 0.01);
 }
 
@@ -92,7 +96,8 @@ TEST(Anomaly, ARareLevelIsNoFaultButAWrongOrNewOneIs) {
 TEST(Anomaly, AFittedModelGoesByItsEnergy) {
   // Half the squared distance of two standard normals is exponential.
   const auto model = fit(normals(4000, 0).view({-1, 2}), {.family = "gaussian"}).model;
-  EXPECT_TRUE(near(model.anomaly(at::tensor({2.0, 0.0, 0.0, 6.0}).view({2, 2})), at::tensor({2.0, 18.0}) / std::log(10), 0.2));
+  EXPECT_TRUE(near(model.anomaly(at::tensor({2.0, 0.0, 0.0, 6.0}).view({2, 2})),
+                   at::tensor({2.0, 18.0}) / std::log(10), 0.2));
 }
 
 TEST(Blame, NamesTheCorruptedCellAndWhatWasExpected) {
@@ -113,7 +118,9 @@ TEST(Blame, SaysWhenNoSingleColumnExplainsARow) {
 }
 
 TEST(Blame, WorksOnAWideTable) {
-  const auto wide = [](int seed) { return normals(800, seed).unsqueeze(1) + 0.3 * normals(800 * 30, seed + 9).view({-1, 30}); };
+  const auto wide = [](int seed) {
+    return normals(800, seed).unsqueeze(1) + 0.3 * normals(800 * 30, seed + 9).view({-1, 30});
+  };
   const auto model = quick(wide(0));
   const auto scorer = model.stored().scorer();
   scorer->score(wide(1).slice(0, 0, 30) + 3 * at::eye(30), {});

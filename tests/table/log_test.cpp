@@ -9,14 +9,17 @@ const Model& steady_model() {
   return model;
 }
 
-double alarms(const Model& model, const Tensor& x, std::int64_t first = 0, std::int64_t count = -1) {
+double alarms(const Model& model, const Tensor& x, std::int64_t first = 0,
+              std::int64_t count = -1) {
   return share(model.anomaly(x).narrow(0, first, count < 0 ? x.size(0) - first : count) > 2);
 }
 
 TEST(Log, HasTheTrueConditionalDensity) {
   auto x = steady_log(2000, 1);
   const auto noise = (x.slice(0, 1) - kMemory * x.slice(0, 0, -1)).slice(0, 1).t();
-  const auto standard = [](const Tensor& z) { return -z.square() / 2 - std::log(2 * std::numbers::pi) / 2; };
+  const auto standard = [](const Tensor& z) {
+    return -z.square() / 2 - std::log(2 * std::numbers::pi) / 2;
+  };
   const auto others = standard(noise[1]) + standard(noise[3]);
   const auto whole = others + standard((noise[2] - 0.6 * noise[1]) / 0.8) - std::log(0.8);
   EXPECT_NEAR(scalar((steady_model().log_prob(x).slice(0, 2) - whole).mean()), 0, 0.03);
@@ -24,7 +27,8 @@ TEST(Log, HasTheTrueConditionalDensity) {
 
   // A missing cell is integrated out.
   x.slice(0, 2, std::nullopt, 10).select(1, 2).fill_(NAN);
-  const auto errors = (steady_model().log_prob(x).slice(0, 2) - others).slice(0, 0, std::nullopt, 10);
+  const auto errors =
+      (steady_model().log_prob(x).slice(0, 2) - others).slice(0, 0, std::nullopt, 10);
   EXPECT_NEAR(scalar(errors.mean()), 0, 0.04);
   EXPECT_LT(scalar(errors.std()), 0.2);
 }
@@ -69,7 +73,8 @@ TEST(Log, AGapOrARestartForgetsThePast) {
   const auto fresh = steady_model().anomaly(x.slice(0, 100));
   EXPECT_GT(scalar(steady_model().anomaly(x)[100]), 2);
   for (const double jump : {50.0, -100.0})
-    EXPECT_TRUE(near(steady_model().anomaly(shifted(x, 0, 100, 100, jump)).slice(0, 100), fresh, 1e-9));
+    EXPECT_TRUE(
+        near(steady_model().anomaly(shifted(x, 0, 100, 100, jump)).slice(0, 100), fresh, 1e-9));
 }
 
 TEST(Log, AStateGivesTheSameRowByRowAndAfterSaving) {
@@ -78,29 +83,36 @@ TEST(Log, AStateGivesTheSameRowByRowAndAfterSaving) {
   const Scratch folder;
   steady_model().save(folder / "m.pt");
   LogState state(Model::load(folder / "m.pt"));
-  const auto expected = at::stack({steady_model().log_prob(x), steady_model().p_value(x), steady_model().anomaly(x)}, 1);
+  const auto expected = at::stack(
+      {steady_model().log_prob(x), steady_model().p_value(x), steady_model().anomaly(x)}, 1);
   for (std::int64_t i = 0; i < x.size(0); ++i) {
     const auto [log_density, p_value, anomaly] = state.step(x[i]);
     EXPECT_TRUE(near(at::tensor({log_density, p_value, anomaly}), expected[i], 1e-9)) << i;
   }
   EXPECT_THAT(refusal([&] { state.step(x); }), HasSubstr("one row"));
-  EXPECT_THAT(refusal([] { std::ignore = steady_model().sample(1); }), HasSubstr("cannot draw rows"));
+  EXPECT_THAT(refusal([] { std::ignore = steady_model().sample(1); }),
+              HasSubstr("cannot draw rows"));
 }
 
 Tensor two_machines(std::uint64_t seed) {
   const auto one = [&](int machine) {
-    return at::cat({shifted(steady_log(1000, seed + machine), 1, 0, 1000, 30 * machine), at::full({1000, 1}, machine, at::kDouble)}, 1);
+    return at::cat({shifted(steady_log(1000, seed + machine), 1, 0, 1000, 30 * machine),
+                    at::full({1000, 1}, machine, at::kDouble)},
+                   1);
   };
   return at::stack({one(0), one(1)}, 1).flatten(0, 1);
 }
 
 TEST(Log, SeriesAreKeptApart) {
   const auto model = linear_model(two_machines(0), {.series = "x5"});
-  EXPECT_NEAR(model.summary().validation_log_likelihood.value, steady_model().summary().validation_log_likelihood.value, 0.2);
+  EXPECT_NEAR(model.summary().validation_log_likelihood.value,
+              steady_model().summary().validation_log_likelihood.value, 0.2);
   const auto x = two_machines(5);
   const auto ids = x.select(1, 4).to(at::kLong).contiguous();
-  const auto together = model.stored().scorer()->score(x.slice(1, 0, 4), values_of<std::int64_t>(ids)).anomaly;
-  EXPECT_TRUE(near(together.index({ids == 1}), model.anomaly(x.index({ids == 1}).slice(1, 0, 4)), 1e-9));
+  const auto together =
+      model.stored().scorer()->score(x.slice(1, 0, 4), values_of<std::int64_t>(ids)).anomaly;
+  EXPECT_TRUE(
+      near(together.index({ids == 1}), model.anomaly(x.index({ids == 1}).slice(1, 0, 4)), 1e-9));
   EXPECT_LT(share(together > 2), 0.02);
   EXPECT_THAT(refusal([] { linear_model(two_machines(0).slice(1, 0, 4)); }), HasSubstr("`series`"));
 }
@@ -108,9 +120,11 @@ TEST(Log, SeriesAreKeptApart) {
 TEST(Log, RowsOutOfOrderAreSortedButRestartsAreNot) {
   const auto x = steady_log(600, 0);
   const auto expected = linear_model(x).anomaly(x);
-  for (const auto& rows : {x.flip(0), x.index_select(0, uniforms(600, 1).argsort()), x.roll(200, 0)})
+  for (const auto& rows :
+       {x.flip(0), x.index_select(0, uniforms(600, 1).argsort()), x.roll(200, 0)})
     EXPECT_TRUE(near(linear_model(rows).anomaly(x), expected, 1e-9));
-  EXPECT_THAT(linear_model(shifted(x, 0, 300, 300, -299.5)).summary().notices, Contains(HasSubstr("goes back once")));
+  EXPECT_THAT(linear_model(shifted(x, 0, 300, 300, -299.5)).summary().notices,
+              Contains(HasSubstr("goes back once")));
   EXPECT_THAT(refusal([&] { linear_model(x * row_of({0, 1, 1, 1})); }), HasSubstr("never changes"));
   EXPECT_THAT(refusal([&] { linear_model(x.slice(0, 0, 30)); }), HasSubstr("at least 50"));
   EXPECT_THAT(refusal([&] { linear_model(x, {.jumps = 3}); }), HasSubstr("no use with `time`"));
@@ -126,11 +140,40 @@ TEST(Log, AModeExplainsItsNumbersAndAConstantMustHold) {
   const auto model = linear_model(moded(0), {.levels = {{}, {}, {}, {}, {"off", "on"}, {}}});
   const auto x = moded(1);
   EXPECT_LT(alarms(model, x), 0.02);
-  for (const auto [column, amount] : {std::pair(1, 12.0), std::pair(4, 2 - scalar(x[900][4])), std::pair(5, 0.01)}) {
+  for (const auto [column, amount] :
+       {std::pair(1, 12.0), std::pair(4, 2 - scalar(x[900][4])), std::pair(5, 0.01)}) {
     const auto scorer = model.stored().scorer();
-    EXPECT_GT(scalar(scorer->score(shifted(x, column, 900, 1, amount), {}).anomaly[900]), 2) << column;
+    EXPECT_GT(scalar(scorer->score(shifted(x, column, 900, 1, amount), {}).anomaly[900]), 2)
+        << column;
     if (column != 4) EXPECT_EQ(scalar(scorer->blame(at::tensor({900L})).columns), column);
   }
+}
+
+TEST(Log, AShiftWithinAModeStaysInViewWhetherTheModeIsTextOrAFlag) {
+  const auto moded = [](int seed, double when_on) {
+    const auto mode = (uniforms(2000, seed + 9) < 0.02).cumsum(0).remainder(2).to(at::kDouble);
+    return table_of(
+        {at::arange(2000), mode * (when_on + normals(2000, seed)), normals(2000, seed + 1), mode});
+  };
+  for (const auto& levels : {Levels(), Levels{{}, {}, {}, {"off", "on"}}}) {
+    const auto model = linear_model(moded(0, 10), {.levels = levels});
+    EXPECT_LT(alarms(model, moded(2, 10)), 0.02);
+    const auto high = moded(2, 16);
+    EXPECT_GT(share(model.anomaly(high).index({high.select(1, 3) > 0}) > 2), 0.9);
+  }
+}
+
+TEST(Log, AStepInASmoothNumberIsNotBlamedOnTheOthers) {
+  const auto counting = [](int seed) {
+    auto x = steady_log(2000, seed);
+    x.select(1, 3).copy_((5 + uniforms(2000, seed)).cumsum(0));
+    return x;
+  };
+  const auto model = linear_model(counting(0));
+  const auto scorer = model.stored().scorer();
+  const auto anomaly = scorer->score(shifted(counting(1), 3, 1000, 1000, -5000), {}).anomaly;
+  const auto rows = 1000 + (anomaly.slice(0, 1000, 1100) > 2).nonzero().flatten();
+  EXPECT_GT(share(scorer->blame(rows).columns == 3), 0.9);
 }
 
 TEST(Log, AFaultInTheTrainingRowsDoesNotBlindIt) {

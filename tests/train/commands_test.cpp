@@ -32,11 +32,12 @@ TEST_F(Commands, EvalMatchesColumnsByNameAndKeepsRowOrder) {
   write_table(folder / "d.csv", {"other", "Y", "x"}, at::cat({at::zeros({30, 1}), x.flip(1)}, 1));
   ASSERT_EQ(shell("ergon eval m.pt d.csv -o rows.csv --score").status, 0);
   const auto table = read_table(folder / "rows.csv");
-  EXPECT_THAT(table.columns, ElementsAre("energy", "log_density", "p_value", "score_x", "score_y", "anomaly"));
-  EXPECT_TRUE(
-      near(table.rows,
-           at::column_stack({model.energy(x), model.log_prob(x), model.p_value(x), model.score(x), model.anomaly(x)}),
-           1e-12));
+  EXPECT_THAT(table.columns,
+              ElementsAre("energy", "log_density", "p_value", "score_x", "score_y", "anomaly"));
+  EXPECT_TRUE(near(table.rows,
+                   at::column_stack({model.energy(x), model.log_prob(x), model.p_value(x),
+                                     model.score(x), model.anomaly(x)}),
+                   1e-12));
 }
 
 TEST_F(Commands, SampleIsSeededAndCanBePiped) {

@@ -13,8 +13,10 @@ TEST_F(Gaps, EvalKeepsARowForEachAndReadsStandardInput) {
   ASSERT_EQ(shell("gzip -c d.csv | ergon eval m.pt - -o rows.parquet").status, 0);
   const auto x = at::tensor({double{NAN}, 0.5, double{NAN}, double{NAN}, 1.0, 0.25}).view({3, 2});
   const auto& model = moons_model();
-  EXPECT_TRUE(near(read_table(folder / "rows.parquet").rows,
-                   at::stack({model.energy(x), model.log_prob(x), model.p_value(x), model.anomaly(x)}, 1), 1e-9));
+  EXPECT_TRUE(
+      near(read_table(folder / "rows.parquet").rows,
+           at::stack({model.energy(x), model.log_prob(x), model.p_value(x), model.anomaly(x)}, 1),
+           1e-9));
 }
 
 TEST_F(Gaps, RowsWithNoValuesDoNotChangeAMeanLikelihood) {

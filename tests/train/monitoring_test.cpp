@@ -6,52 +6,72 @@ namespace {
 class Monitoring : public ProgramTest {
  protected:
   void SetUp() override {
-    ASSERT_EQ(shell("ergon toy pump -n 2000 -o healthy.csv && ergon toy faulty-pump -n 1000 -o today.csv --seed 1 && "
-                    "ergon train healthy.csv --time time --steps 0 -o m.pt").status, 0);
+    ASSERT_EQ(shell("ergon toy pump -n 2000 -o healthy.csv && ergon toy faulty-pump -n 1000 -o "
+                    "today.csv --seed 1 && "
+                    "ergon train healthy.csv --time time --steps 0 -o m.pt")
+                  .status,
+              0);
   }
 };
 
 TEST_F(Monitoring, AlarmsNameTheirCauseAndFormEpisodes) {
-  const auto run = shell("ergon eval m.pt today.csv -o rows.csv --rate 0.0001 --explain --keep flow --episodes runs.csv --json");
+  const auto run = shell(
+      "ergon eval m.pt today.csv -o rows.csv --rate 0.0001 --explain --keep flow --episodes "
+      "runs.csv --json");
   EXPECT_THAT(run.json()["moved"], ElementsAre("vibration"));
   EXPECT_THAT(run.err, HasSubstr("\"vibration\" (higher)"));
   EXPECT_EQ(shell("head -1 rows.csv").out,
-            "energy,log_density,p_value,anomaly,alarm,culprit,observed,expected,expected_low,expected_high,explained_by,time,flow\n");
+            "energy,log_density,p_value,anomaly,alarm,culprit,observed,expected,expected_low,"
+            "expected_high,explained_by,time,flow\n");
   EXPECT_THAT(shell("sed -n 802p rows.csv").out,
-              testing::MatchesRegex(".*,1,pressure,2.58[0-9]*,2.3[0-9]*,2.3[0-9]*,2.4[0-9]*,one column,2024-03-09 00:13:20,.*"));
+              testing::MatchesRegex(".*,1,pressure,2.58[0-9]*,2.3[0-9]*,2.3[0-9]*,2.4[0-9]*,one "
+                                    "column,2024-03-09 00:13:20,.*"));
   EXPECT_THAT(shell("sed -n 100p rows.csv").out, HasSubstr(",0,,,,,,,2024"));
   EXPECT_THAT(folder.read("runs.csv"),
-              testing::MatchesRegex("start,end,peak,culprit,rows\n"
-                                    "2024-03-09 00:06:4[0-9],2024-03-09 00:08:2[0-9],[0-9.]+,vibration,[0-9]+\n"
-                                    "2024-03-09 00:13:20,2024-03-09 00:13:20,[0-9.]+,pressure,1\n"));
+              testing::MatchesRegex(
+                  "start,end,peak,culprit,rows\n"
+                  "2024-03-09 00:06:4[0-9],2024-03-09 00:08:2[0-9],[0-9.]+,vibration,[0-9]+\n"
+                  "2024-03-09 00:13:20,2024-03-09 00:13:20,[0-9.]+,pressure,1\n"));
   EXPECT_THAT(shell("ergon eval m.pt healthy.csv --json").json()["moved"], IsEmpty());
 }
 
 TEST_F(Monitoring, ALocalSpellingGivesTheSameScores) {
-  shell(R"(sed -E 's/,/;/g; s/\./,/g; s/^([0-9]+)-([0-9]+)-([0-9]+)/\3.\2.\1/' today.csv > local.csv)");
+  shell(
+      R"(sed -E 's/,/;/g; s/\./,/g; s/^([0-9]+)-([0-9]+)-([0-9]+)/\3.\2.\1/' today.csv > local.csv)");
   EXPECT_THAT(folder.read("local.csv"), HasSubstr("09.03.2024 00:00:01;3"));
-  EXPECT_EQ(shell("ergon eval m.pt local.csv -o - | cut -d, -f1-4").out, shell("ergon eval m.pt today.csv -o - | cut -d, -f1-4").out);
+  EXPECT_EQ(shell("ergon eval m.pt local.csv -o - | cut -d, -f1-4").out,
+            shell("ergon eval m.pt today.csv -o - | cut -d, -f1-4").out);
 }
 
 TEST_F(Monitoring, RowsWithNoPastAreAnError) {
-  shell("(head -1 today.csv; tail -n +2 today.csv | tac) > back.csv; awk 'NR % 20 == 1' today.csv > sparse.csv");
+  shell(
+      "(head -1 today.csv; tail -n +2 today.csv | tac) > back.csv; awk 'NR % 20 == 1' today.csv > "
+      "sparse.csv");
   EXPECT_THAT(complaint("ergon eval m.pt back.csv -q"), HasSubstr("oldest first"));
   EXPECT_THAT(complaint("ergon eval m.pt sparse.csv -q"), HasSubstr("the same pace"));
   EXPECT_THAT(complaint("sed '9s/^2/x/' today.csv | ergon eval m.pt - -q"), HasSubstr("line 9"));
-  EXPECT_THAT(complaint("ergon eval m.pt today.csv -q -o r.csv --score"), HasSubstr("without --time"));
-  EXPECT_THAT(complaint("ergon eval m.pt today.csv -q -o r.csv --keep speed"), HasSubstr("\"speed\""));
-  EXPECT_THAT(complaint("ergon train today.csv -q -o n.pt --series flow"), HasSubstr("needs --time"));
+  EXPECT_THAT(complaint("ergon eval m.pt today.csv -q -o r.csv --score"),
+              HasSubstr("without --time"));
+  EXPECT_THAT(complaint("ergon eval m.pt today.csv -q -o r.csv --keep speed"),
+              HasSubstr("\"speed\""));
+  EXPECT_THAT(complaint("ergon eval m.pt today.csv -q -o r.npy --explain"),
+              HasSubstr("numbers only"));
+  std::ignore = complaint("timeout 60 ergon eval m.pt - -o - <&-");
+  EXPECT_THAT(complaint("ergon train today.csv -q -o n.pt --series flow"),
+              HasSubstr("needs --time"));
 }
 
 TEST_F(Monitoring, SeriesHaveTheirOwnEpisodesAndTheirNamesStayText) {
-  shell(R"(awk 'NR == 1 { print $0 ",unit"; next } { print $0 ",a"; print $0 ",=<b>" }' today.csv > both.csv)");
+  shell(
+      R"(awk 'NR == 1 { print $0 ",unit"; next } { print $0 ",a"; print $0 ",=<b>" }' today.csv > both.csv)");
   shell(R"(awk '{ print $0 "," (NR == 1 ? "unit" : "a") }' healthy.csv > one.csv)");
   ASSERT_EQ(shell("ergon train one.csv --time time --series unit --steps 0 -o s.pt").status, 0);
   EXPECT_THAT(shell("ergon eval s.pt both.csv --rate 0.0001 --episodes - | cut -d, -f4,6").out,
               "culprit,unit\nvibration,a\nvibration,'=<b>\npressure,a\npressure,'=<b>\n");
   ASSERT_EQ(shell("ergon report s.pt both.csv -o r.html").status, 0);
-  EXPECT_THAT(folder.read("r.html"), AllOf(HasSubstr("unit: =&lt;b&gt;"), HasSubstr("<b>vibration</b>, against"),
-                                           HasSubstr("<td>2024-03-09 00:13:20</td>"), Not(HasSubstr("nan"))));
+  EXPECT_THAT(folder.read("r.html"),
+              AllOf(HasSubstr("unit: =&lt;b&gt;"), HasSubstr("<b>vibration</b>, against"),
+                    HasSubstr("<td>2024-03-09 00:13:20</td>"), Not(HasSubstr("nan"))));
 }
 
 TEST_F(Monitoring, InitTakesTheOldModelsColumnsAndTime) {

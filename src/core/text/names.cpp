@@ -82,6 +82,12 @@ std::string in_quotes(std::string_view text) {
   return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
 }
 
+std::string how_often(std::int64_t count) { return count == 1 ? "once" : counted(count, "time"); }
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string list_names(const std::vector<std::string>& names) {
   constexpr std::size_t kMost = 12;
   std::vector<std::string> shown;

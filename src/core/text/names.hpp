@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,6 +30,12 @@ std::vector<std::size_t> require_columns(const std::vector<std::string>& columns
 
 /// For a message: quoted, escaped and cut short.
 std::string in_quotes(std::string_view text);
+
+/// For a message: "once", or "3 times".
+std::string how_often(std::int64_t count);
+
+/// For a message: "1 row", or "3 rows".
+std::string counted(std::int64_t count, std::string_view noun);
 
 /// For a message: up to a dozen names, quoted.
 std::string list_names(const std::vector<std::string>& names);
