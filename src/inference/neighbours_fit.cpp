@@ -42,15 +42,6 @@ Neighbours::Features choose_features(const Tensor& x, const Levels& levels, cons
   return features;
 }
 
-/// Faults among the rows, scattered or in a small cluster, would pass for normal neighbours.
-Tensor find_suspects(const Tensor& x, const NeighbourSettings& settings) {
-  const auto smooth = choose_features(x, settings.levels, settings.is_smooth).of(x);
-  const auto others = smooth.slice(0, 0, kScreeningRows);
-  const auto rank = 2 + std::llround(kLargestFault * static_cast<double>(others.size(0)));
-  return suspects_among(
-      std::get<0>(squared_distances(smooth, others).kthvalue(rank, 1)).relu().sqrt());
-}
-
 /// The means of groups of rows that lie close together.
 Tensor group_means(const Tensor& rows) {
   const auto distances = squared_distances(rows, rows);
@@ -78,6 +69,22 @@ Neighbours::Cloud fit_cloud(const Tensor& all, bool keeps_rows) {
   return {.centres = (keeps_rows ? rows : group_means(rows)).to(at::kFloat).to(at::kDouble),
           .scatter = scatter,
           .nearest = keeps_rows ? kNearest : 1};
+}
+
+/// Faults among the rows, scattered or in a small cluster, would pass for normal neighbours.
+Tensor find_suspects(const Tensor& x, const NeighbourSettings& settings) {
+  const auto smooth = choose_features(x, settings.levels, settings.is_smooth).of(x);
+  const auto far = [](const Tensor& points) {
+    const auto others = points.slice(0, 0, kScreeningRows);
+    const auto rank = 2 + std::llround(kLargestFault * static_cast<double>(others.size(0)));
+    return suspects_among(
+        std::get<0>(squared_distances(points, others).kthvalue(rank, 1)).relu().sqrt());
+  };
+  const auto scatter = fit_cloud(smooth.slice(0, 0, kScreeningRows), /*keeps_rows=*/true).scatter;
+
+  return far(smooth) |
+         far(at::linalg_solve_triangular(at::linalg_cholesky(scatter), smooth.t(), /*upper=*/false)
+                 .t());
 }
 
 /// `[N, 2]` distances, each from a cloud that lacks its row.

@@ -13,7 +13,9 @@ constexpr double kTieWidth = 1e-6;  // So that equal values tie, whatever the ro
 // A power law is fitted between these shares of the highest values.
 constexpr double kMostSuspects = 0.08;
 constexpr double kUpperShare = 0.3;
-constexpr double kFalseSuspects = 0.2;  // The share of suspects that may be normal.
+constexpr double kFalseSuspects = 0.2;  // The share of suspects that may belong to it.
+constexpr double kClearGap = 1.4;       // A ratio of neighbouring values.
+constexpr double kUnlikelyGap = 12;
 
 Tensor highest_surprises(const Tensor& tails, const Tensor& statistics) {
   const auto each = statistics.unbind(1);
@@ -84,7 +86,12 @@ Tensor suspects_among(const Tensor& values) {
   const auto logs = (sorted.slice(0, 0, upper) / sorted[upper]).log();
   const auto width = logs.minimum(logs[most]).sum() / (upper - most) + 0.02;
   const auto expected = upper * (-logs.slice(0, 0, most) / width).exp();
-  const auto found = (expected < kFalseSuspects * at::arange(1, most + 1)).nonzero();
+  const auto ranks = at::arange(1, most + 1);
+  // Under that law, the gap below the j-th highest is about width / j.
+  const auto gaps = -logs.diff().slice(0, 0, most);
+  const auto found = ((expected < kFalseSuspects * ranks) |
+                      ((gaps > std::log(kClearGap)) & (gaps * ranks > kUnlikelyGap * width)))
+                         .nonzero();
   if (found.numel() == 0) return at::zeros_like(values, at::kBool);
   return values >= sorted[found.max().item<std::int64_t>()];
 }

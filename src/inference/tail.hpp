@@ -27,7 +27,7 @@ Tensor joint_surprises(const Tensor& tails, const Tensor& statistics);
 Tensor fit_joint_tails(const Tensor& statistics, const TailShape& each, const TailShape& joint);
 
 /// Marks the highest of some positive values, if they are far more than even a power law through
-/// the others would give. It marks 8% at most.
+/// the others would give, or a clear gap parts them from those. It marks 8% at most.
 Tensor suspects_among(const Tensor& values);
 
 }  // namespace ergon

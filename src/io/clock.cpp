@@ -16,11 +16,11 @@ constexpr double kDay = 86400;
 // has no date at all.
 constexpr std::array kDateForms{"",
                                 "%Y-%m-%d",
-                                "%Y/%m/%d",
-                                "%Y.%m.%d",
                                 "%d/%m/%Y",
                                 "%m/%d/%Y",
                                 "%d.%m.%Y",
+                                "%Y/%m/%d",
+                                "%Y.%m.%d",
                                 "%d-%m-%Y",
                                 "%m-%d-%Y",
                                 "%d %b %Y",

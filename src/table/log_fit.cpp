@@ -34,6 +34,14 @@ std::vector<double> observed(const Tensor& column) {
 
 Tensor mean_square(const Tensor& values) { return values.square().nanmean(0).nan_to_num(0); }
 
+/// In mean log-likelihood of the steps between values. A warp can suit a column's histogram only
+/// because it has two modes, and would then squeeze one of them.
+double gain_in_steps(const std::vector<double>& values, const ColumnWarp& warp) {
+  const auto u = (at::tensor(values) - warp.centre) / warp.width;
+  return scalar((u.diff().abs().mean() / u.asinh().diff().abs().mean()).log() -
+                u.square().log1p().mean() / 2);
+}
+
 void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::string>& names,
                 std::vector<std::string>& notices) {
   const auto count = columns.numbers.numel();
@@ -54,7 +62,9 @@ void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::str
       throw bad_input("column {} has values that are too large to compute with. Fix them.",
                       in_quotes(names[j]));
     if (distinct > 5 * kFewestValues) {
-      if (const auto fitted = fit_column_warp(values); fitted.gain > kClearWarp) warp = fitted;
+      if (const auto fitted = fit_column_warp(values);
+          fitted.gain > kClearWarp && gain_in_steps(values, fitted) > kClearWarp / 3)
+        warp = fitted;
     }
     columns.centres[i] = warp.centre;
     columns.widths[i] = warp.width;

@@ -59,7 +59,7 @@ Arrangement in_time_order(Arrangement rows, const std::string& name,
       throw several_machines(name, "is out of order and repeats");
     // Sorting would weave together the runs of a clock that restarts.
   } else if (const double half = usual_step(steps) / 2;
-             share(sorted_steps < half, steps) > share(steps.abs() < half, steps)) {
+             share(sorted_steps <= half, steps) > share(steps.abs() <= half, steps)) {
     return rows;
   }
   notices.push_back(

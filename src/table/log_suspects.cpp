@@ -85,9 +85,9 @@ Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<s
        const auto j : values_of<std::int64_t>(all))
     columns.push_back(names[j]);
   notices.push_back(
-      fmt::format("{} rows have a spike or a passing shift in {}. Training takes those cells for "
-                  "faults and leaves them out, so rows like them will raise alarms.",
-                  rows, list_names(columns)));
+      fmt::format("There is a spike or a passing shift in {}, in {}. Training takes those cells "
+                  "for faults and leaves them out, so rows like them will raise alarms.",
+                  list_names(columns), counted(rows, "row")));
   return is_lasting;
 }
 

@@ -10,6 +10,8 @@ namespace {
 
 constexpr double kMostStrangers = 0.002;  // The share of values that a codec may have no place for.
 constexpr std::int64_t kCheckedRows = 20000;
+constexpr std::int64_t kScoredRows = 1000;
+constexpr double kManyAlarms = 0.1;
 constexpr double kSlack = 0.02;  // Nats a row.
 
 /// The first column with values past its codec's bounds, or on none of its levels.
@@ -65,7 +67,15 @@ WarmStart::WarmStart(const Tensor& given_rows, TrainOptions given)
   log ? adopt_columns(*log) : adopt_columns(*table);
   if (!table) return;
   if (const auto j = misfit_column(*table->schema, rows))
-    start_afresh(table->columns[*j], "values that the old model has no place for");
+    start_afresh(fmt::format("The column {} has values that the old model has no place for",
+                             in_quotes(table->columns[*j])));
+  if (!table) return;
+  // Its codecs were shaped to where the rows lay.
+  const auto some = rows.slice(0, 0, std::nullopt, 1 + rows.size(0) / kScoredRows);
+  const auto whole = some.index({some.isfinite().all(1)});
+  if (whole.size(0) > 0 &&
+      scalar((table->judge(whole).anomaly > 2).mean(at::kDouble)) > kManyAlarms)
+    start_afresh("The new rows have moved far from the old");
 }
 
 void WarmStart::adopt_architecture() {
@@ -128,13 +138,15 @@ void WarmStart::adopt_columns(const RowModel& old) {
     const auto cells = rows.select(1, j);
     cells.copy_(0 * cells + at::tensor(indices).take(cells.nan_to_num(0).to(at::kLong)));
   }
-  if (!stranger.empty()) start_afresh(stranger, "a level that the old model has not seen");
+  if (!stranger.empty())
+    start_afresh(fmt::format("The column {} has a level that the old model has not seen",
+                             in_quotes(stranger)));
 }
 
-void WarmStart::start_afresh(const std::string& column, std::string_view cause) {
-  notices.push_back(fmt::format(
-      "The column {} has {}, so training takes only the columns and the settings from {}.",
-      in_quotes(column), cause, options.init));
+void WarmStart::start_afresh(std::string_view cause) {
+  notices.push_back(fmt::format("{}, so training takes only the columns and the settings from {}.",
+                                cause, options.init));
+
   table = nullptr;
   log = nullptr;
 }

@@ -16,7 +16,7 @@ struct WarmStart {
 
   Tensor rows;
   TrainOptions options;
-  // Both are null if the new rows need other codecs or levels than the model has.
+  // Both are null if the new rows need other codecs or levels than it has.
   std::shared_ptr<TableModel> table;
   std::shared_ptr<LogModel> log;
   std::vector<std::string> notices;
@@ -31,7 +31,7 @@ struct WarmStart {
  private:
   void adopt_columns(const RowModel& old);
   void adopt_architecture();
-  void start_afresh(const std::string& column, std::string_view cause);
+  void start_afresh(std::string_view cause);
 };
 
 }  // namespace ergon

@@ -51,8 +51,9 @@ class FamiliesTest(unittest.TestCase):
             torch.testing.assert_close(model.log_prob(x), written[:, 1], rtol=1e-12, atol=1e-12)
             torch.testing.assert_close(model.log_prob(x[:1].float()), written[:1, 1].float())
             torch.testing.assert_close(model.p_value(x), written[:, 2])
+            torch.testing.assert_close(model.anomaly(x), written[:, -1])
             if continuous:
-                torch.testing.assert_close(model.score(x)[:, continuous], written[:, 3:])
+                torch.testing.assert_close(model.score(x)[:, continuous], written[:, 3:-1])
         self.assertTrue(model.energy(x[:1] * torch.nan).isnan().all())
         if len(continuous) < x.shape[1]:
             with self.assertRaisesRegex(torch.jit.Error, "level's index"):

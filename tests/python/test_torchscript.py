@@ -38,7 +38,8 @@ class TorchScriptTest(unittest.TestCase):
             "forward": written[:, 0],
             "energy": written[:, 0],
             "log_prob": written[:, 1],
-            "score": written[:, 3:],
+            "score": written[:, 3:-1],
+            "anomaly": written[:, -1],
         }
         cls.p_values = written[:, 2]
         cls.model = torch.jit.load(cls.path)

@@ -41,7 +41,7 @@ TEST(Anomaly, IsTheShareOfNormalRowsThatAreAsStrange) {
 TEST(Anomaly, KeepsOrderingRowsPastTheFloorOfThePValue) {
   const auto far =
       at::logspace(2, 8, 7, 10, at::kDouble).unsqueeze(1) * row_of({1, -1, 1, -1, 1, -1});
-  EXPECT_EQ(scalar(related_model().p_value(far).std()), 0);
+  EXPECT_EQ(scalar(related_model().p_value(far).diff().abs().max()), 0);
   EXPECT_GT(scalar(related_model().anomaly(far).diff().min()), 1);
 }
 

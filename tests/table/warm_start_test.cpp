@@ -23,10 +23,11 @@ TEST_F(WarmStart, KeepsWhatTheOldModelLearnt) {
 
 TEST_F(WarmStart, FollowsRowsThatHaveMoved) {
   const auto moved = [](int seed) { return toy_rows("moons", 2000, seed) + row_of({0.5, 0.4}); };
-  const auto model = train(moved(1), {.columns = {"x", "y"}, .steps = 50, .init = old}).model;
+  const auto model = train(moved(1), {.columns = {"x", "y"}, .steps = 500, .init = old}).model;
   EXPECT_GT(share(moons_model().anomaly(moved(2)) > 2), 0.3);
   EXPECT_LT(share(model.anomaly(moved(2)) > 2), 0.025);
-  EXPECT_GT(scalar(model.log_prob(moved(2)).mean()), -1.15);
+  EXPECT_NEAR(scalar(model.log_prob(moved(2)).mean()),
+              moons_model().summary().validation_log_likelihood.value, 0.12);
 }
 
 TEST_F(WarmStart, MatchesLevelsByNameAndStartsAfreshForANewOne) {
