@@ -27,6 +27,9 @@ constexpr std::string_view kRows =
 
 /// One of a header's public functions, which both languages have.
 struct Function {
+  Function(std::string_view summary, std::string_view type, std::string_view title,
+           std::string_view list, std::string code)
+      : comment(summary), result(type), name(title), parameters(list), body(std::move(code)) {}
   std::string_view comment;
   std::string_view result;
   std::string_view name;
@@ -63,8 +66,7 @@ std::vector<Function> functions_of(const RowModel& model) {
 
 std::string neighbours_code(const Neighbours& neighbours) {
   std::string code = source::constant("near_softening", Neighbours::kSoftening) +
-                     source::constant("near_furthest", Neighbours::kFurthest) +
-                     source::constant("energy_discount", Neighbours::kEnergyDiscount);
+                     source::constant("near_furthest", Neighbours::kFurthest);
   for (const auto& item : neighbours.named_buffers()) {
     if (item.key() == "nearest") {
       code += source::count("near_nearest", item.value().item<std::int64_t>());

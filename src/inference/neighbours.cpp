@@ -1,5 +1,7 @@
 #include "inference/neighbours.hpp"
 
+#include <torch/csrc/jit/frontend/tracer.h>
+
 #include "core/rows.hpp"
 #include "inference/tail.hpp"
 
@@ -16,12 +18,32 @@ Tensor metric_of(const Tensor& scatter) {
       .contiguous();
 }
 
+/// Of each row, in order. For so few, one pass is several times as quick as `topk`.
+Tensor smallest_of(const Tensor& values, std::int64_t count) {
+  if (torch::jit::tracer::isTracing()) return std::get<0>(values.topk(count, 1, /*largest=*/false));
+  auto smallest = values.new_full({values.size(0), count}, INFINITY);
+  for (std::int64_t row = 0; row < values.size(0); ++row) {
+    const auto kept = values_of(smallest).subspan(row * count, count);
+    double bar = INFINITY;
+    for (const double value : values_of(values).subspan(row * values.size(1), values.size(1))) {
+      if (value >= bar) [[likely]]
+        continue;
+      kept.back() = value;
+      std::ranges::rotate(std::ranges::upper_bound(kept.first(count - 1), value), kept.end() - 1,
+                          kept.end());
+      bar = kept.back();
+    }
+  }
+  return smallest;
+}
+
 /// The mean over the `nearest` centres that come after the first `skipped`.
 Tensor mean_distances(const Tensor& rows, const Tensor& centres, std::int64_t nearest,
                       std::int64_t skipped = 0) {
-  const auto smallest =
-      std::get<0>(squared_distances(rows, centres).topk(skipped + nearest, 1, /*largest=*/false));
-  return (smallest.slice(1, skipped).relu() + Neighbours::kSoftening).sqrt().mean(1);
+  const auto squares =
+      smallest_of(at::addmm(centres.square().sum(1), rows, centres.t(), 1, -2), skipped + nearest) +
+      rows.square().sum(1, /*keepdim=*/true);
+  return (squares.slice(1, skipped).relu() + Neighbours::kSoftening).sqrt().mean(1);
 }
 
 Tensor in_blocks(const Tensor& rows, const std::function<Tensor(const Tensor&)>& work) {
@@ -59,7 +81,7 @@ Tensor Neighbours::Cloud::distances(const Tensor& features) const {
 }
 
 Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails,
-                       const Tensor& energy_ceiling)
+                       const Tensor& energy_discount)
     : features_{.columns = register_buffer("columns", features.columns),
                 .levels = register_buffer("levels", features.levels),
                 .means = register_buffer("means", features.means),
@@ -68,7 +90,7 @@ Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tenso
              .scatter = register_buffer("scatter", cloud.scatter),
              .nearest = cloud.nearest},
       tails_(register_buffer("tails", tails)),
-      energy_ceiling_(register_buffer("energy_ceiling", energy_ceiling)),
+      energy_discount_(register_buffer("energy_discount", energy_discount)),
       local_metric_(register_buffer("local_metric", metric_of(cloud.scatter))),
       local_centres_(register_buffer("local_centres", cloud.centres.mm(local_metric_))) {
   register_buffer("nearest", at::tensor(cloud.nearest));
@@ -86,7 +108,7 @@ std::shared_ptr<Neighbours> Neighbours::rebuild(
                                             .levels = stored("levels"),
                                             .means = stored("means"),
                                             .scales = stored("scales")},
-                                   cloud, stored("tails"), stored("energy_ceiling").view({1}));
+                                   cloud, stored("tails"), stored("energy_discount").view({1}));
   std::ignore = rebuilt->surprise(at::zeros({1, columns}, at::kDouble));
   return rebuilt;
 }

@@ -13,9 +13,6 @@ class Neighbours final : public torch::nn::Module {
  public:
   static constexpr double kSoftening = 1e-6;  ///< Added to a squared distance, to hide rounding.
   static constexpr double kFurthest = 1e100;  ///< In deviations.
-  /// The energy finds what breaks a rule, but ranks worse. It must be three times as sure.
-  static constexpr double kEnergyDiscount = 0.5;
-
   /// Each feature is a number, or whether a category has one level.
   struct Features {
     Tensor columns;
@@ -37,13 +34,15 @@ class Neighbours final : public torch::nn::Module {
   };
 
   Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails,
-             const Tensor& energy_ceiling);
+             const Tensor& energy_discount);
 
   /// From the tensors that `stored` gives by name. Throws if they do not fit each other.
   static std::shared_ptr<Neighbours> rebuild(
       const std::function<Tensor(const std::string&)>& stored, std::int64_t columns);
   /// Whether a buffer follows from the others, and so need not be stored.
-  static bool is_derived(std::string_view name) { return name.find("local_") != name.npos; }
+  static bool is_derived(std::string_view name) {
+    return name.find("local_") != std::string_view::npos;
+  }
 
   /// Of complete rows. It can be traced.
   [[nodiscard]] Tensor surprise(const Tensor& x) const;
@@ -52,7 +51,7 @@ class Neighbours final : public torch::nn::Module {
 
   /// From the surprises of rows' distances and of their energies. It can be traced.
   [[nodiscard]] Tensor anomaly(const Tensor& by_distance, const Tensor& by_energy) const {
-    return by_distance.maximum((by_energy - kEnergyDiscount).minimum(energy_ceiling_));
+    return by_distance.maximum(by_energy - energy_discount_);
   }
 
   /// Shaped like `x`: roughly how much each cell adds to its row's distance.
@@ -67,7 +66,7 @@ class Neighbours final : public torch::nn::Module {
   Features features_;
   Cloud cloud_;
   Tensor tails_;
-  Tensor energy_ceiling_;
+  Tensor energy_discount_;
   Tensor local_metric_;
   Tensor local_centres_;
   PatternCache usual_{std::bind_front(&Neighbours::usual_distances, this)};
@@ -78,11 +77,13 @@ Tensor squared_distances(const Tensor& rows, const Tensor& centres);
 
 struct NeighbourSettings {
   Levels levels;
-  Tensor is_measured;                ///< For each column: whether it counts at all.
-  Tensor is_smooth;                  ///< Whether a value far from the others may be a fault.
-  bool keeps_rows = true;            ///< If not, each centre is the mean of several.
-  bool has_copies = false;           ///< Whether many rows are copies of others.
-  double energy_ceiling = HUGE_VAL;  ///< The most that the energy alone can score.
+  Tensor is_measured;       ///< For each column: whether it counts at all.
+  Tensor is_smooth;         ///< Whether a value far from the others may be a fault.
+  bool keeps_rows = true;   ///< If not, each centre is the mean of several.
+  bool has_copies = false;  ///< Whether many rows are copies of others.
+  /// The energy finds what breaks a rule, but ranks worse. So its surprise counts for this much
+  /// less.
+  double energy_discount = 1;
   Deadline deadline = {};
 };
 

@@ -18,10 +18,9 @@ constexpr double kClearGap = 1.4;       // A ratio of neighbouring values.
 constexpr double kUnlikelyGap = 12;
 
 Tensor highest_surprises(const Tensor& tails, const Tensor& statistics) {
-  const auto each = statistics.unbind(1);
-  std::vector<Tensor> all;
-  for (std::int64_t i = 0; const auto& values : each) all.push_back(surprises(tails[i++], values));
-  return at::stack(all).amax(0);
+  auto each = statistics.unbind(1);
+  for (std::int64_t i = 0; auto& values : each) values = surprises(tails[i++], values);
+  return at::stack(each).amax(0);
 }
 
 }  // namespace

@@ -102,7 +102,7 @@ std::optional<double> Clock::read(std::string_view cell, NumberStyle style) {
   // 20240309 and 20240309173000 are dates, unless a counter has just reached them.
   const bool is_compact = (cell.size() == 8 || cell.size() == 12 || cell.size() == 14) &&
                           !has_numbers_ && cell >= "19" && cell < "21" &&
-                          cell.find_first_not_of("0123456789") == cell.npos;
+                          cell.find_first_not_of("0123456789") == std::string_view::npos;
   const auto as_number = [&] {
     has_numbers_ = has_numbers_ || number.has_value();
     return std::isfinite(number.value_or(0)) ? number : std::nullopt;
@@ -110,7 +110,7 @@ std::optional<double> Clock::read(std::string_view cell, NumberStyle style) {
   if (number && !is_compact) return as_number();
 
   const auto readings = readings_of(std::string(cell));
-  const auto first = std::ranges::find_if(readings, &std::optional<double>::has_value);
+  const auto* const first = std::ranges::find_if(readings, &std::optional<double>::has_value);
   if (first == readings.end()) return as_number();
 
   std::optional<double> smallest;

@@ -248,6 +248,8 @@ class Page {
 
 std::string render(const Model& model, const Options& options) {
   if (model.is_log()) return render_log(model, options);
+  if (options.rate)
+    throw bad_input("`rate` is for the report on a log. For a table's alarms, use eval.");
   return model.stored().has_targets() ? render_conditional(model, options)
                                       : Page(model, options).html(options);
 }

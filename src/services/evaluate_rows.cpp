@@ -91,6 +91,15 @@ void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& wat
   outcome.had_bad_input = watch.bad_rows() > 0 || !watch.scorer().fault().empty();
 }
 
+void check_job(const Model& model, const EvaluateJob& job) {
+  if (job.score && model.is_log()) std::ignore = model.stored().marginal_score({});
+  if ((job.explain || !job.episodes.empty()) && model.stored().has_targets())
+    throw bad_input("`explain` and `episodes` need a model of all the columns, and {} is a CRF.",
+                    model.stored().source);
+  if (job.explain && io::is_npy_name(job.output))
+    throw bad_input("`explain` writes names, and .npy holds numbers only. Write CSV or Parquet.");
+}
+
 /// Rows from a pipe that go to a pipe are answered as they come.
 bool is_live(const EvaluateJob& job) {
   const auto is_pipe = [](const auto& path) {
@@ -103,12 +112,8 @@ bool is_live(const EvaluateJob& job) {
 }  // namespace
 
 Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter) {
-  if (job.score && model.is_log()) std::ignore = model.stored().marginal_score({});
-  if ((job.explain || !job.episodes.empty()) && model.stored().has_targets())
-    throw bad_input("`explain` and `episodes` need a model of all the columns, and {} is a CRF.",
-                    model.stored().source);
-  if (job.explain && io::is_npy_name(job.output))
-    throw bad_input("`explain` writes names, and .npy holds numbers only. Write CSV or Parquet.");
+  check_job(model, job);
+
   const auto episodes = job.episodes.empty() ? nullptr : io::open_writer(job.episodes);
   report::Watch watch(model,
                       {.data = job.data,

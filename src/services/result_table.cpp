@@ -153,7 +153,8 @@ std::shared_ptr<arrow::RecordBatch> ResultTable::episodes(
     const std::vector<report::Episode>& ended) const {
   using report::Episode;
   Columns columns;
-  const auto add = [&]<class Value>(const std::string& name, Value /*type*/, const auto& value_of) {
+  const auto add = [&]<class Value>(const std::string& name, const Value& /*type*/,
+                                    const auto& value_of) {
     std::vector<std::optional<Value>> cells(ended.size());
     std::ranges::transform(ended, cells.begin(), value_of);
     columns.add(name, cells);

@@ -4,6 +4,7 @@
 
 #include "inference/diagnostics.hpp"
 #include "inference/log_z.hpp"
+#include "table/given_totals.hpp"
 
 namespace ergon {
 namespace {
@@ -14,7 +15,7 @@ constexpr std::int64_t kPoolTransitions = 20;
 constexpr std::int64_t kStoredRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
 constexpr double kSecondsAPoint = 4e-5;  // Ample for scoring a row under the model and its bases.
-constexpr double kCommonNovelty = 0.005;
+constexpr double kCommonNovelty = 0.02;
 constexpr double kManyCopies = 0.02;
 constexpr double kNotableSuspects = 0.003;
 constexpr std::int64_t kMarginalDraws = 32;  // Under a base that has no conditional.
@@ -44,10 +45,9 @@ Tensor log_densities_under(const Density& density, const TableModel& model, cons
   return by_completeness(x, of_complete, of_incomplete);
 }
 
-/// The energy counts a new value of a number with few values as a gross fault. New rows have one
-/// about as often as these have a value that occurs once (Good and Turing). If that is common, the
-/// energy alone cannot make a row rarer.
-double energy_ceiling(const Schema& schema, const Tensor& rows) {
+/// The energy counts a new value in a column of few values as a gross fault. New rows have one
+/// about as often as these have a value that occurs once (Good and Turing).
+bool new_values_are_common(const Schema& schema, const Tensor& rows) {
   const auto parts = schema.parts_of(rows).t().contiguous();
   auto has_single = at::zeros({rows.size(0)}, at::kBool);
   for (std::int64_t i = 0; const auto& codec : schema.codecs()) {
@@ -56,8 +56,7 @@ double energy_ceiling(const Schema& schema, const Tensor& rows) {
     const auto [distinct, places, counts] = at::_unique2(values, true, true, true);
     has_single |= counts.take(places) == 1;
   }
-  const double share = scalar(has_single.mean(at::kDouble));
-  return share >= kCommonNovelty && scalar(has_single.sum()) > 1 ? -std::log10(share) : HUGE_VAL;
+  return scalar(has_single.mean(at::kDouble)) > kCommonNovelty && scalar(has_single.sum()) > 1;
 }
 
 }  // namespace
@@ -127,8 +126,12 @@ void calibrate(TableModel& model, const Density& baseline, const PreparedData& d
       -energies.slice(0, 0, scored)
            .index_copy(0, incomplete, model.marginal_energy(x.index_select(0, incomplete))) -
       summary.log_z.value;
+  // The model counts a total whose terms are not all there, and a base does not.
+  const auto is_comparable = ~has_open_total(*model.schema, x);
   const auto gain_over = [&](const Density& density) {
-    return mean_of(log_densities - log_densities_under(density, model, x), summary.log_z.error);
+    const auto gains = log_densities - log_densities_under(density, model, x);
+    return mean_of(scalar(is_comparable.sum()) > 1 ? gains.masked_select(is_comparable) : gains,
+                   summary.log_z.error);
   };
   summary.validation_log_likelihood = mean_of(log_densities, summary.log_z.error);
   summary.gain = gain_over(baseline);
@@ -158,7 +161,7 @@ void add_neighbours(TableModel& model, const PreparedData& data, bool no_rows,
   }
   const auto some = data.some_rows.slice(0, 0, deadline.has_passed() ? kStoredRows / 4 : INT64_MAX);
   const auto rows = at::cat({model.marginals().complete(some, generator), model.held_out_rows});
-  settings.energy_ceiling = energy_ceiling(*model.schema, rows);
+  if (new_values_are_common(*model.schema, rows)) settings.energy_discount = Codec::kUnbounded;
   const auto fitted = fit_neighbours(rows, settings);
   model.adopt(fitted.neighbours);
   if (fitted.suspect_share >= kNotableSuspects)

@@ -4,6 +4,7 @@
 
 #include "sampling/sampler.hpp"
 #include "services/load.hpp"
+#include "tests/support/logs.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/simulated_device.hpp"
 
@@ -62,6 +63,12 @@ TEST_P(OnDevice, EveryWayToTrainKeepsToTheDevice) {
     EXPECT_TRUE(near(moved.energy(at::stack(images)), prior.energy(at::stack(images)), 1e-2));
     EXPECT_TRUE(moved.sample(2).isfinite().all().item<bool>());
   }
+}
+
+TEST_P(OnDevice, ALogsNetworkTrains) {
+  const auto trained =
+      train(curved_log(1000, 0), {.hidden = {32, 32}, .steps = 300, .device = name, .time = "x1"});
+  EXPECT_GT(trained.summary.gain.value, 0.5);
 }
 
 TEST_P(OnDevice, ACpusModelScoresAndDraws) {

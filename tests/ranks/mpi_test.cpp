@@ -1,4 +1,5 @@
 #include "archive/archive.hpp"
+#include "tests/support/logs.hpp"
 #include "tests/support/program.hpp"
 
 namespace ergon::test {
@@ -47,6 +48,13 @@ TEST_F(Mpi, TwoAndFourRanksLearnWhatOneDoes) {
   };
   const std::string fit_base = "ergon train d.csv -o b.pt --steps 0";
   EXPECT_NEAR(base(on(3, fit_base)), base(fit_base), 0.01);
+}
+
+TEST_F(Mpi, RanksShareALog) {
+  write_table(folder / "log.csv", {"t", "a", "b"}, curved_log(1000, 0));
+  const std::string command = "ergon train log.csv --time t --hidden 32,32 --steps 400 -o m.pt";
+  EXPECT_NEAR(json_of(on(2, command))["summary"]["gain"]["value"].get<double>(),
+              json_of(command)["summary"]["gain"]["value"].get<double>(), 0.3);
 }
 
 TEST_F(Mpi, AKilledRankEndsTheJobWhichThenResumes) {

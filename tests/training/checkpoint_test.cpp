@@ -1,4 +1,5 @@
-#include "tests/support/support.hpp"
+
+#include "tests/support/logs.hpp"
 
 namespace ergon::test {
 namespace {
@@ -36,6 +37,18 @@ TEST_F(Checkpoints, AResumedRunEndsAsAnUnbrokenOneDoes) {
     EXPECT_EQ(resumed.model.describe(), unbroken.model.describe());
     EXPECT_TRUE(resumed.model.energy(rows).equal(unbroken.model.energy(rows)));
   }
+}
+
+TEST_F(Checkpoints, ALogResumesToo) {
+  rows = curved_log(800, 0);
+  options.columns = {"t", "a", "b"};
+  options.time = "t";
+  options.steps = 300;
+  const auto unbroken = train(
+      rows, {.columns = options.columns, .hidden = options.hidden, .steps = 300, .time = "t"});
+  EXPECT_EQ(train_until(100).summary.steps, 100);
+  EXPECT_GT(unbroken.summary.gain.value, 0);
+  EXPECT_TRUE(train(rows, options).model.anomaly(rows).equal(unbroken.model.anomaly(rows)));
 }
 
 TEST_F(Checkpoints, NameWhatHasChanged) {
