@@ -7,6 +7,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kDrawsEach = 8;
+constexpr double kMargin = 0.9;  // In deviations. An indicator that was never set stays outside.
 
 Tensor bounded(const Tensor& values) {
   return ConditionalEnergy::kBound * (values / ConditionalEnergy::kBound).tanh();
@@ -71,6 +72,12 @@ ConditionalEnergy::ConditionalEnergy(const Shape& shape, Generator& generator)
                         .normals.reshape({kDrawsEach, kComponents, -1})
                         .transpose(0, 1);
   normals_ = register_buffer("normals", at::cat({half, -half}, 1).to(at::kFloat).contiguous());
+  range_ = register_buffer("range", at::zeros({2, shape.contexts}));
+}
+
+void ConditionalEnergy::seen(const Tensor& contexts) {
+  range_.copy_(at::stack({range_[0].minimum(contexts.amin(0) - kMargin),
+                          range_[1].maximum(contexts.amax(0) + kMargin)}));
 }
 
 RowMixtures ConditionalEnergy::base(const Tensor& contexts) const {

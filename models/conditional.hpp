@@ -52,6 +52,15 @@ class ConditionalEnergy final : public torch::nn::Module {
   [[nodiscard]] Tensor loss(const Tensor& z, const Tensor& contexts, std::int64_t candidates,
                             Generator& generator) const;
 
+  /// `[N]`: whether each context is within, or near, the range of those that it has `seen`. It can
+  /// be traced.
+  [[nodiscard]] Tensor covers(const Tensor& contexts) const {
+    return ((contexts >= range_[0]) & (contexts <= range_[1])).all(1);
+  }
+  void seen(const Tensor& contexts);
+  /// `[2, C]`: the lowest and the highest that it covers.
+  [[nodiscard]] const Tensor& range() const { return range_; }
+
   [[nodiscard]] const Shape& shape() const { return shape_; }
   /// The last gives a shared mean, and each component's weight, mean and log-scales.
   [[nodiscard]] const std::vector<FusedForm::Layer>& base_layers() const { return layers_; }
@@ -70,6 +79,7 @@ class ConditionalEnergy final : public torch::nn::Module {
   std::vector<FusedForm::Layer> layers_;
   std::shared_ptr<Network> correction_;
   Tensor normals_;
+  Tensor range_;
 };
 
 }  // namespace ergon

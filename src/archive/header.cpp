@@ -66,7 +66,8 @@ std::vector<Function> functions_of(const RowModel& model) {
 
 std::string neighbours_code(const Neighbours& neighbours) {
   std::string code = source::constant("near_softening", Neighbours::kSoftening) +
-                     source::constant("near_furthest", Neighbours::kFurthest);
+                     source::constant("near_furthest", Neighbours::kFurthest) +
+                     source::constant("energy_discount", Neighbours::kEnergyDiscount);
   for (const auto& item : neighbours.named_buffers()) {
     if (item.key() == "nearest") {
       code += source::count("near_nearest", item.value().item<std::int64_t>());

@@ -81,7 +81,7 @@ Tensor Neighbours::Cloud::distances(const Tensor& features) const {
 }
 
 Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails,
-                       const Tensor& energy_discount)
+                       const Tensor& energy_knee)
     : features_{.columns = register_buffer("columns", features.columns),
                 .levels = register_buffer("levels", features.levels),
                 .means = register_buffer("means", features.means),
@@ -90,7 +90,7 @@ Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tenso
              .scatter = register_buffer("scatter", cloud.scatter),
              .nearest = cloud.nearest},
       tails_(register_buffer("tails", tails)),
-      energy_discount_(register_buffer("energy_discount", energy_discount)),
+      energy_knee_(register_buffer("energy_knee", energy_knee)),
       local_metric_(register_buffer("local_metric", metric_of(cloud.scatter))),
       local_centres_(register_buffer("local_centres", cloud.centres.mm(local_metric_))) {
   register_buffer("nearest", at::tensor(cloud.nearest));
@@ -108,7 +108,7 @@ std::shared_ptr<Neighbours> Neighbours::rebuild(
                                             .levels = stored("levels"),
                                             .means = stored("means"),
                                             .scales = stored("scales")},
-                                   cloud, stored("tails"), stored("energy_discount").view({1}));
+                                   cloud, stored("tails"), stored("energy_knee").view({1}));
   std::ignore = rebuilt->surprise(at::zeros({1, columns}, at::kDouble));
   return rebuilt;
 }

@@ -13,6 +13,9 @@ class Neighbours final : public torch::nn::Module {
  public:
   static constexpr double kSoftening = 1e-6;  ///< Added to a squared distance, to hide rounding.
   static constexpr double kFurthest = 1e100;  ///< In deviations.
+  /// The energy finds what breaks a rule, but ranks worse. It must be ten times as sure.
+  static constexpr double kEnergyDiscount = 1;
+
   /// Each feature is a number, or whether a category has one level.
   struct Features {
     Tensor columns;
@@ -34,7 +37,7 @@ class Neighbours final : public torch::nn::Module {
   };
 
   Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails,
-             const Tensor& energy_discount);
+             const Tensor& energy_knee);
 
   /// From the tensors that `stored` gives by name. Throws if they do not fit each other.
   static std::shared_ptr<Neighbours> rebuild(
@@ -51,7 +54,9 @@ class Neighbours final : public torch::nn::Module {
 
   /// From the surprises of rows' distances and of their energies. It can be traced.
   [[nodiscard]] Tensor anomaly(const Tensor& by_distance, const Tensor& by_energy) const {
-    return by_distance.maximum(by_energy - energy_discount_);
+    const auto own = by_energy - kEnergyDiscount;
+    return by_distance.maximum(own.minimum(energy_knee_) +
+                               (own.maximum(energy_knee_) / energy_knee_).log10());
   }
 
   /// Shaped like `x`: roughly how much each cell adds to its row's distance.
@@ -66,7 +71,7 @@ class Neighbours final : public torch::nn::Module {
   Features features_;
   Cloud cloud_;
   Tensor tails_;
-  Tensor energy_discount_;
+  Tensor energy_knee_;
   Tensor local_metric_;
   Tensor local_centres_;
   PatternCache usual_{std::bind_front(&Neighbours::usual_distances, this)};
@@ -81,9 +86,8 @@ struct NeighbourSettings {
   Tensor is_smooth;         ///< Whether a value far from the others may be a fault.
   bool keeps_rows = true;   ///< If not, each centre is the mean of several.
   bool has_copies = false;  ///< Whether many rows are copies of others.
-  /// The energy finds what breaks a rule, but ranks worse. So its surprise counts for this much
-  /// less.
-  double energy_discount = 1;
+  /// Past this surprise, the energy's tail is a power law and not an exponential.
+  double energy_knee = Neighbours::kFurthest;
   Deadline deadline = {};
 };
 

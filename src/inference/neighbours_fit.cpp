@@ -118,10 +118,10 @@ FittedNeighbours fit_neighbours(const Tensor& x, const NeighbourSettings& settin
       points.size(0) >= kMostCentres + kEnoughToCalibrate && !settings.has_copies;
   const auto distances = has_spare ? cloud.distances(points.slice(0, kMostCentres))
                                    : cross_fitted_distances(points, settings);
-  return {.neighbours =
-              std::make_shared<Neighbours>(features, cloud, fit_joint_tails(distances, {}, {}),
-                                           at::tensor(settings.energy_discount)),
-          .suspect_share = scalar(suspects.mean(at::kDouble))};
+  return {
+      .neighbours = std::make_shared<Neighbours>(
+          features, cloud, fit_joint_tails(distances, {}, {}), at::tensor(settings.energy_knee)),
+      .suspect_share = scalar(suspects.mean(at::kDouble))};
 }
 
 }  // namespace ergon

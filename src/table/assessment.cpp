@@ -15,7 +15,7 @@ constexpr std::int64_t kPoolTransitions = 20;
 constexpr std::int64_t kStoredRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
 constexpr double kSecondsAPoint = 4e-5;  // Ample for scoring a row under the model and its bases.
-constexpr double kCommonNovelty = 0.02;
+constexpr double kCommonNovelty = 0.005;
 constexpr double kManyCopies = 0.02;
 constexpr double kNotableSuspects = 0.003;
 constexpr std::int64_t kMarginalDraws = 32;  // Under a base that has no conditional.
@@ -47,7 +47,7 @@ Tensor log_densities_under(const Density& density, const TableModel& model, cons
 
 /// The energy counts a new value in a column of few values as a gross fault. New rows have one
 /// about as often as these have a value that occurs once (Good and Turing).
-bool new_values_are_common(const Schema& schema, const Tensor& rows) {
+double share_with_new_values(const Schema& schema, const Tensor& rows) {
   const auto parts = schema.parts_of(rows).t().contiguous();
   auto has_single = at::zeros({rows.size(0)}, at::kBool);
   for (std::int64_t i = 0; const auto& codec : schema.codecs()) {
@@ -56,7 +56,7 @@ bool new_values_are_common(const Schema& schema, const Tensor& rows) {
     const auto [distinct, places, counts] = at::_unique2(values, true, true, true);
     has_single |= counts.take(places) == 1;
   }
-  return scalar(has_single.mean(at::kDouble)) > kCommonNovelty && scalar(has_single.sum()) > 1;
+  return scalar(has_single.sum()) > 1 ? scalar(has_single.mean(at::kDouble)) : 0;
 }
 
 }  // namespace
@@ -161,7 +161,8 @@ void add_neighbours(TableModel& model, const PreparedData& data, bool no_rows,
   }
   const auto some = data.some_rows.slice(0, 0, deadline.has_passed() ? kStoredRows / 4 : INT64_MAX);
   const auto rows = at::cat({model.marginals().complete(some, generator), model.held_out_rows});
-  if (new_values_are_common(*model.schema, rows)) settings.energy_discount = Codec::kUnbounded;
+  if (const double share = share_with_new_values(*model.schema, rows); share > kCommonNovelty)
+    settings.energy_knee = std::max(0.5, -std::log10(share));
   const auto fitted = fit_neighbours(rows, settings);
   model.adopt(fitted.neighbours);
   if (fitted.suspect_share >= kNotableSuspects)

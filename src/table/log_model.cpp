@@ -67,9 +67,9 @@ Views LogModel::views(Innovations linear) const {
              .residuals = u.unsqueeze(1),
              .jolts = (energy + extra).unsqueeze(1)};
   if (network) {
-    // The network has learnt only from whole rows with a whole past.
+    // The network has learnt only from whole rows with a whole past, of the kind that it has seen.
     const auto own = evaluate_in_blocks(*network, u, seen.linear.contexts);
-    const auto& is_plain = seen.linear.is_plain;
+    const auto is_plain = seen.linear.is_plain & network->covers(seen.linear.contexts);
     const auto deviations = at::where(is_plain.unsqueeze(1), own.deviation, 1.0);
     seen.energy = at::where(is_plain, -own.log_density, energy);
     seen.deviations = at::stack({at::ones_like(u), deviations}, 1);

@@ -74,6 +74,7 @@ std::string network_code(const ConditionalEnergy& network) {
   return source::array("base_weights", at::cat(base)) +
          source::array("correction_weights", at::cat(correction)) +
          source::array("hidden", at::tensor(shape.hidden)) +
+         source::array("context_range", network.range()) +
          source::array("normals", network.normals()) + source::count("head", head) +
          source::count("widest", std::ranges::max(shape.hidden) + 8) +
          source::count("components", ConditionalEnergy::kComponents) +

@@ -269,6 +269,7 @@ class LogTraining {
     network->to(at::kCPU);
     for (const auto& [name, tensor] : tensors_of(*network))
       tensor.set_requires_grad(false).set_data(tensor.to(at::kDouble));
+    network->seen(innovations_.contexts.index({innovations_.is_plain & is_healthy_}));
     adopt_if_better(network);
   }
 

@@ -93,6 +93,18 @@ TEST(Anomaly, ARareLevelIsNoFaultButAWrongOrNewOneIs) {
   EXPECT_GT(scalar(model.anomaly(row_of({2, 0, 0}))), 2);
 }
 
+TEST(Anomaly, ANewValueIsNoAlarmWhereTrainingRowsOftenHaveOneButAChangedConstantIs) {
+  // Counts with long tails, and a constant.
+  const auto counts = [](std::int64_t rows, int seed) {
+    return at::constant_pad_nd(
+        (1.5 * uniforms(20 * rows, seed).pow(-0.25)).floor().view({rows, 20}), {0, 1}, 7);
+  };
+  const auto model = quick(counts(200, 0));
+  const auto x = counts(2000, 1);
+  EXPECT_LT(share(model.anomaly(x) > 2), 0.04);
+  EXPECT_GT(share(model.anomaly(x + at::eye(21)[20]) > 2), 0.99);
+}
+
 TEST(Anomaly, AFittedModelGoesByItsEnergy) {
   // Half the squared distance of two standard normals is exponential.
   const auto model = fit(normals(4000, 0).view({-1, 2}), {.family = "gaussian"}).model;
