@@ -13,7 +13,7 @@ int main() {
     for (double& value : row) std::cin >> value;
     if (!std::cin) return std::cin.eof() ? 0 : 2;
     // Written so that NaN raises the alarm too.
-    if (const double p = sensors::p_value(row.data()); !(p >= 0.01))
-      std::cout << "line " << line << " is strange: p = " << p << '\n';
+    if (const double anomaly = sensors::anomaly(row.data()); !(anomaly < 2))
+      std::cout << "line " << line << " is strange: anomaly " << anomaly << '\n';
   }
 }

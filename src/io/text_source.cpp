@@ -23,7 +23,7 @@ constexpr std::int64_t kLongestPreamble = 500;
 // For a live stream.
 constexpr std::int64_t kSampledBytes = 1 << 18;
 constexpr std::int64_t kMostAwaitedLines = 50;
-constexpr int kQuoteMilliseconds = 5;
+constexpr int kPatience = 5;  // Milliseconds.
 
 /// CSV and its relatives, split by Arrow's parser. Cells stay text, so that a bad one can be named.
 class TextSource final : public Source {
@@ -76,7 +76,9 @@ class TextSource final : public Source {
   /// From as few lines as settle it, and all that have come with them.
   TextLayout await_layout(const Live& live) {
     for (;; buffer_.refill(buffer_.rest().size())) {
-      while (std::cmp_less(buffer_.rest().size(), kSampledBytes) && buffer_.wait_briefly(1)) {
+      // A file that is piped in has more to give at once.
+      const Deadline enough(kPatience / 1000.0);
+      while (std::cmp_less(buffer_.rest().size(), kSampledBytes) && !enough.has_passed() && buffer_.wait_briefly(1)) {
       }
       const auto lines = count_lines(buffer_.rest()) - format_.skip_lines;
       const bool must_do = buffer_.has_ended() || lines >= kMostAwaitedLines ||
@@ -111,9 +113,8 @@ class TextSource final : public Source {
         width_ = layout_.width;
         if (!was_alone) continue;
         // A quoted cell may go on in the next line.
-        if (!patience) patience.emplace(kQuoteMilliseconds / 1000.0);
-        if ((std::exchange(is_unclosed_, false) && !patience->has_passed() &&
-             buffer_.wait_briefly(kQuoteMilliseconds)))
+        if (!patience) patience.emplace(kPatience / 1000.0);
+        if (std::exchange(is_unclosed_, false) && !patience->has_passed() && buffer_.wait_briefly(kPatience))
           continue;
         faults_[0] = error.what();
         break;

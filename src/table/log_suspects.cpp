@@ -64,7 +64,7 @@ Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<s
                      std::vector<std::string>& notices) {
   const auto lengths = at::tensor(log.series).bincount();
   const auto hidden = at::zeros_like(log.x, at::kBool);
-  const auto is_lasting = at::zeros({log.x.size(0)}, at::kBool);
+  auto is_lasting = at::zeros({log.x.size(0)}, at::kBool);
   for (std::int64_t first = 0; const auto length : values_of<std::int64_t>(lengths)) {
     for (const auto j : values_of<std::int64_t>(numbers)) {
       if (length < kFewestRows) continue;

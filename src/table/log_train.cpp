@@ -1,31 +1,19 @@
 #include "table/log_train.hpp"
 
-#include <numbers>
 
 #include "core/lanes.hpp"
-#include "table/context_training.hpp"
 #include "table/log_fit.hpp"
 #include "training/checks.hpp"
-#include "training/run.hpp"
+#include "table/log_network.hpp"
 
 namespace ergon {
 namespace {
 
 constexpr std::int64_t kFewestRows = 50;
-constexpr std::int64_t kBlocks =
-    8;  // Each is scored by a fit to the others. Every fourth validates.
+// Each is scored by a fit to the others, and every fourth validates.
+constexpr std::int64_t kBlocks = 8;
 constexpr std::int64_t kMostSlots = 512;
 constexpr std::int64_t kMostReferences = 5000;
-
-constexpr std::int64_t kFewestRowsForNetwork = 600;
-constexpr std::int64_t kRowsForNumber = 50;
-constexpr std::array<std::int64_t, 2> kHidden{64, 64};
-constexpr std::int64_t kBatch = 128;
-constexpr double kLearningRate = 6e-3;
-// In nats a row. The network is not cross-fitted, so a small gain is not worth its false alarms.
-constexpr double kGainForNumber = 0.05;
-constexpr double kAmpleGain = 0.4;
-constexpr double kLargestLogZError = 0.05;
 
 constexpr double kTailShare = 0.1;
 /// Of the joint tail, which would be 0.43 in an endless, steady log.
@@ -69,14 +57,6 @@ void check_columns(const std::vector<std::string>& names, const Levels& levels) 
   require_within<std::int64_t>("the number of levels in all", slots, 0, kMostSlots);
   require_within<std::int64_t>("the number of numeric columns besides the time",
                                continuous_columns(levels).numel() - 1, 1, LogModel::kMostNumbers);
-}
-
-/// With an error that allows for neighbours being alike.
-Estimate mean_over_time(const Tensor& values) {
-  auto parts = values.tensor_split(std::clamp<std::int64_t>(values.numel(), 1, 20));
-  for (auto& part : parts) part = part.mean();
-  return {.value = scalar(values.mean()),
-          .error = parts.size() > 1 ? scalar(at::stack(parts).std()) / std::sqrt(parts.size()) : 0};
 }
 
 class LogTraining {
@@ -123,18 +103,15 @@ class LogTraining {
     model_->dates = options_->dates;
     if (series >= 0) model_->series = names[series];
 
-    run_.settings.update({{"batch", options_->batch.value_or(kBatch)},
-                          {"learning_rate", options_->learning_rate.value_or(kLearningRate)}});
-    auto identity = run_.settings;
+    run_.settings.update(log_network_settings(*options_));
+ auto identity = run_.settings;
     identity.update({{"time", model_->columns[0]},
                      {"series", model_->series},
                      {"hidden", options_->hidden},
                      {"init", start_->checksum}});
     run_.checkpoint.claim(identity, names, all);
-    run_.settings.update(
-        {{"time", model_->columns[0]}, {"init", options_->init}, {"series", model_->series}});
-    for (const auto* name : {"init", "series"}) {
-      if (run_.settings[name] == "") run_.settings.erase(name);
+    for (const auto& [name, value] : {std::pair("time", model_->columns[0]), std::pair("series", model_->series), std::pair("init", options_->init)}) {
+      if (!value.empty()) run_.settings[name] = value;
     }
 
     summary_->notices = start_->notices;
@@ -218,89 +195,15 @@ class LogTraining {
     linear_ = {.energy = seen.energy, .jolts = seen.jolts, .evidence = seen.evidence()};
   }
 
-  [[nodiscard]] ConditionalObjective::Data network_data() const {
-    const auto place = [&](const Tensor& values) { return values.to(at::kFloat).to(run_.device); };
-    const RowsInContext all{.z = place(innovations_.whitened),
-                            .contexts = place(innovations_.contexts),
-                            .offsets = place(innovations_.offsets)};
-    const auto training = rows_for(/*validates=*/false);
-    return {.training = all.select(training.to(run_.device)),
-            .validation = all.select(rows_for(/*validates=*/true).to(run_.device)),
-            .dither = [steps = place(rows_.steps.index_select(0, training)),
-                       whitening = place(model_->past.regression.whitening)](const Tensor& rows,
-                                                                             Generator& generator) {
-              const auto own = steps.index_select(0, rows);
-              return (own * (at::rand(own.sizes(), generator, own.options()) - 0.5)).mm(whitening);
-            }};
-  }
-
   void train_network() {
-    summary_->log_z = {.method = "construction", .trusted = true, .doubt = {}};
-    const auto count = (innovations_.is_plain & is_healthy_).sum().item<std::int64_t>();
-    const bool continues = keeps_old_ && start_->log->network;
-    if (options_->potential == "gaussian" || (options_->steps == 0 && !continues)) return;
-    if (count < (options_->steps || continues
-                     ? kFewestRows
-                     : std::max(kFewestRowsForNetwork, kRowsForNumber * model_->past.numbers()))) {
-      summary_->notices.emplace_back(
-          "There are too few whole rows to train the network on, so the model is its linear "
-          "context alone.");
-      return;
-    }
-    const auto network = std::make_shared<ConditionalEnergy>(
-        ConditionalEnergy::Shape{.outputs = model_->past.numbers(),
-                                 .contexts = innovations_.contexts.size(1),
-                                 .hidden = options_->hidden.empty()
-                                               ? std::vector(kHidden.begin(), kHidden.end())
-                                               : options_->hidden},
-        run_.generator);
-    if (continues) start_->copy_weights_to(*network);
-    network->to(run_.device);
-    ConditionalObjective objective(*network, network_data(),
-                                   run_.ranks.each(options_->batch.value_or(kBatch)));
-    const auto most_steps =
-        options_->time_limit ? kMostSteps : std::clamp<std::int64_t>(count / 2, 3000, 10000);
-    run_.train(objective,
-               {.learning_rate = options_->learning_rate.value_or(kLearningRate),
-                .weight_decay = 0.1 * std::min(1.0, 5000 / static_cast<double>(count)),
-                .schedule = options_->steps ? Schedule(*options_->steps, /*patience=*/0)
-                                            : Schedule(most_steps, 300)},
-               *summary_);
-    network->to(at::kCPU);
-    for (const auto& [name, tensor] : tensors_of(*network))
-      tensor.set_requires_grad(false).set_data(tensor.to(at::kDouble));
-    network->seen(innovations_.contexts.index({innovations_.is_plain & is_healthy_}));
-    adopt_if_better(network);
-  }
-
-  void adopt_if_better(const std::shared_ptr<ConditionalEnergy>& network) {
-    const auto rows = rows_for(/*validates=*/true).slice(0, -kMostReferences);
-    const auto contexts = innovations_.contexts.index_select(0, rows);
-    auto error =
-        mean_over_time(network->log_z_errors(contexts.slice(0, -256), 256, run_.generator));
-    if (std::abs(error.value) > kLargestLogZError) {
-      network->correction_form().readout.zero_();
-      error = {};
-    }
-    const auto u = innovations_.whitened.index_select(0, rows);
-    const auto gains = evaluate_in_blocks(*network, u, contexts).log_density +
-                       (u.square() + std::log(2 * std::numbers::pi)).sum(1) / 2;
-    // The later half is the truer test, since no training row comes after it.
-    const double later = scalar(gains.slice(0, gains.numel() / 2).mean());
-    const double least = std::min(kAmpleGain, kGainForNumber * static_cast<double>(u.size(1)));
-    if (const auto gain = mean_over_time(gains);
-        !(std::min(gain.value, later) > least && gain.value > 2 * gain.error)) {
-      summary_->best_step = 0;
-      summary_->notices.emplace_back(
-          "The network gains too little on the validation rows, so the model is its linear "
-          "context alone.");
-      return;
-    }
-    model_->network = network;
-    summary_->log_z = {.error = std::hypot(error.value, error.error),
-                       .method = "importance sampling for each row",
-                       .trusted = true,
-                       .doubt = {}};
+    const auto is_whole = innovations_.is_plain & is_healthy_;
+    const auto is_validation = blocks_ % 4 == 3;
+    model_->network = train_log_network(run_, *start_,
+        {.innovations = innovations_, .steps = rows_.steps, .whitening = model_->past.regression.whitening,
+         .training = (is_whole & ~is_validation).nonzero().flatten(),
+         .validation = (is_whole & is_validation).nonzero().flatten(),
+         .continues = keeps_old_ && start_->log->network},
+        *summary_);
   }
 
   void calibrate() {

@@ -167,31 +167,6 @@ void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOp
   run.reporter.report_notices(summary.notices, "checking the fit");
 }
 
-/// With an old model: leaves `mixture` covering the new rows and the old, and says whether to start
-/// from the old weights.
-bool continue_from(const WarmStart& start, const ResolvedOptions& options, PreparedData& data,
-                   MixtureParameters& mixture) {
-  if (!start.table) return false;
-  const auto old = dynamic_cast<const GaussianMixture&>(*start.table->proposal).moments();
-  const auto energy_of = [&](const MixtureParameters& tried) {
-    return scalar(GaussianMixture(tried).energy(data.validation.rows.z).mean());
-  };
-  // A blend of blends would grow with every generation.
-  const auto blended = blend(mixture, old, 0.5);
-  if (old.weights.size(0) <= 2 * std::max<std::int64_t>(mixture.weights.size(0), 64) &&
-      energy_of(blended) < energy_of(mixture))
-    mixture = blended;
-  if (!options.kind.starts_at_base) return true;
-  const bool continues = start.beats(GaussianMixture(mixture), data);
-  if (continues) mixture = old;
-  data.notices.push_back(
-      continues ? fmt::format("Training continues from the weights of {}.", start.options.init)
-                : fmt::format("The new rows have moved from those of {}, so its base is fitted "
-                              "again, and its network starts afresh.",
-                              start.options.init));
-  return continues;
-}
-
 TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) {
   const auto& rows = start.rows;
   const auto& given = start.options;
@@ -212,7 +187,7 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
   // The fits have generators of their own, so that a resumed run can skip one.
   const auto seed = child_seed(run.generator);
   auto mixture = obtain_mixture(run, data, seeded_generator(seed));
-  const bool continues = continue_from(start, options, data, mixture);
+  const bool continues = start.continues(data, mixture);
   // The sampler knows nothing of these, so only a model that keeps to the mixture may have them.
   if (options.only_corrects() && !continues)
     data.schema->exclude(LevelPrior(base_rows(data), layout).learnt_exclusions(mixture));

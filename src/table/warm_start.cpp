@@ -44,8 +44,8 @@ std::shared_ptr<Stored> rebuilt(const Archive& archive, const std::string& file)
 
 }  // namespace
 
-WarmStart::WarmStart(const Tensor& given_rows, TrainOptions given)
-    : rows(given_rows), options(std::move(given)) {
+WarmStart::WarmStart(Tensor given_rows, TrainOptions given)
+    : rows(std::move(given_rows)), options(std::move(given)) {
   const auto& file = options.init;
   if (file.empty()) return;
   const auto archive = read_archive(read_file(file, kLargestModelBytes), file);
@@ -101,12 +101,12 @@ void WarmStart::adopt_architecture() {
 }
 
 void WarmStart::adopt_columns(const RowModel& old) {
-  const auto names = column_names(options.columns, rows.sizes(), kMostTrainedColumns);
-  const auto levels = checked_levels(options.levels, names);
+  const auto given = column_names(options.columns, rows.sizes(), kMostTrainedColumns);
+  const auto levels = checked_levels(options.levels, given);
   auto wanted = old.columns;
   if (!options.series.empty()) wanted.push_back(options.series);
-  const auto places = require_columns(names, wanted, "the table");
-  if (wanted.size() != names.size())
+  const auto places = require_columns(given, wanted, "the table");
+  if (wanted.size() != given.size())
     throw bad_input(
         "{} has the columns {}, and the table has more. Choose the same with `columns`.",
         options.init, list_names(old.columns));
@@ -156,6 +156,27 @@ bool WarmStart::beats(const Density& mixture, const PreparedData& data) const {
   const auto energies = make_target(*table->potential)->energy(z.to(at::kDouble));
   return scalar(energies.mean()) + table->summary.log_z.value <
          scalar(mixture.energy(z).mean()) + kSlack;
+}
+
+bool WarmStart::continues(PreparedData& data, MixtureParameters& mixture) const {
+  if (!table) return false;
+  const auto old = dynamic_cast<const GaussianMixture&>(*table->proposal).moments();
+  const auto energy_of = [&](const MixtureParameters& tried) {
+    return scalar(GaussianMixture(tried).energy(data.validation.rows.z).mean());
+  };
+  // A blend of blends would grow with every generation.
+  const auto blended = blend(mixture, old, 0.5);
+  if (old.weights.size(0) <= 2 * std::max<std::int64_t>(mixture.weights.size(0), 64) &&
+      energy_of(blended) < energy_of(mixture))
+    mixture = blended;
+  if (!find_potential(table->architecture.potential).starts_at_base) return true;
+  const bool is_better = beats(GaussianMixture(mixture), data);
+  if (is_better) mixture = old;
+  data.notices.push_back(
+      is_better ? fmt::format("Training continues from the weights of {}.", options.init)
+                : fmt::format("A new base fits the new rows better than the weights of {}, so the network starts afresh.",
+                              options.init));
+  return is_better;
 }
 
 void WarmStart::copy_weights_to(torch::nn::Module& potential) const {

@@ -12,7 +12,7 @@ namespace ergon {
 struct WarmStart {
   /// Puts the columns in the model's order, and takes its settings where `given` has none. Throws
   /// if the model is of another kind, or has other columns.
-  WarmStart(const Tensor& given_rows, TrainOptions given);
+  WarmStart(Tensor given_rows, TrainOptions given);
 
   Tensor rows;
   TrainOptions options;
@@ -22,14 +22,17 @@ struct WarmStart {
   std::vector<std::string> notices;
   std::string checksum;  ///< Of the file, for a checkpoint.
 
-  /// Whether the model's own weights, base included, fit the validation rows as well as `mixture`.
-  [[nodiscard]] bool beats(const Density& mixture, const PreparedData& data) const;
+  /// Whether a table's training starts from the old weights. `mixture` comes fitted to the new rows,
+  /// and takes in the old one where that helps.
+  bool continues(PreparedData& data, MixtureParameters& mixture) const;
 
-  /// Gives `potential` the model's tensors, in float32.
+/// Gives `potential` the model's tensors, in float32.
   void copy_weights_to(torch::nn::Module& potential) const;
 
  private:
-  void adopt_columns(const RowModel& old);
+  /// Whether the model's own weights, base included, fit the validation rows as well as `mixture`.
+  [[nodiscard]] bool beats(const Density& mixture, const PreparedData& data) const;
+ void adopt_columns(const RowModel& old);
   void adopt_architecture();
   void start_afresh(std::string_view cause);
 };
