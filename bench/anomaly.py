@@ -1,4 +1,4 @@
-"""How well the anomaly score ranks faults, beside PyOD's detectors, and how well it is calibrated."""
+"""How well the anomaly score ranks faults, beside PyOD's detectors, and its false alarms."""
 
 import argparse
 import tempfile
@@ -31,7 +31,15 @@ def evaluate(train: Array, test: Array, options: list[str]) -> Array:
         np.save(folder / "train.npy", train)
         np.save(folder / "test.npy", test)
         run(BIN / "ergon", "train", folder / "train.npy", "-o", folder / "m.pt", "-q", *options)
-        run(BIN / "ergon", "eval", folder / "m.pt", folder / "test.npy", "-o", folder / "o.npy", "-q")
+        run(
+            BIN / "ergon",
+            "eval",
+            folder / "m.pt",
+            folder / "test.npy",
+            "-o",
+            folder / "o.npy",
+            "-q",
+        )
         rows: Array = np.load(folder / "o.npy")
     return rows
 
@@ -56,10 +64,14 @@ def main() -> None:
     results = []
     for table in arguments.tables:
         data = np.load(table)
-        train, test, faults = contaminate(data["train"], data["test"], data["label"], arguments.faults)
+        train, test, faults = contaminate(
+            data["train"], data["test"], data["label"], arguments.faults
+        )
         energies, _, p_values, anomalies = evaluate(train, test, options).T
         scale = StandardScaler().fit(train).transform
-        others = [peer().fit(scale(train)).decision_function(scale(test)) for peer in PEERS.values()]
+        others = [
+            peer().fit(scale(train)).decision_function(scale(test)) for peer in PEERS.values()
+        ]
         areas = [roc_auc_score(faults, scores) for scores in (anomalies, energies, *others)]
         shares = [np.mean(anomalies[faults == 0] > 2), np.mean(p_values[faults == 0] < 0.05)]
         results.append(areas + shares)

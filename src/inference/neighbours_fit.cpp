@@ -73,7 +73,9 @@ Neighbours::Cloud fit_cloud(const Tensor& all, bool keeps_rows) {
 
 /// Faults among the rows, scattered or in a small cluster, would pass for normal neighbours.
 Tensor find_suspects(const Tensor& x, const NeighbourSettings& settings) {
-  const auto smooth = choose_features(x, settings.levels, settings.is_smooth).of(x);
+  // Where most rows have one value, any other is far.
+  const auto is_spread = (x == std::get<0>(x.median(0))).mean(0, false, at::kDouble) < 0.5;
+  const auto smooth = choose_features(x, settings.levels, settings.is_smooth & is_spread).of(x);
   const auto far = [](const Tensor& points) {
     const auto others = points.slice(0, 0, kScreeningRows);
     const auto rank = 2 + std::llround(kLargestFault * static_cast<double>(others.size(0)));

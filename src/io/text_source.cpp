@@ -78,7 +78,8 @@ class TextSource final : public Source {
     for (;; buffer_.refill(buffer_.rest().size())) {
       // A file that is piped in has more to give at once.
       const Deadline enough(kPatience / 1000.0);
-      while (std::cmp_less(buffer_.rest().size(), kSampledBytes) && !enough.has_passed() && buffer_.wait_briefly(1)) {
+      while (std::cmp_less(buffer_.rest().size(), kSampledBytes) && !enough.has_passed() &&
+             buffer_.wait_briefly(1)) {
       }
       const auto lines = count_lines(buffer_.rest()) - format_.skip_lines;
       const bool must_do = buffer_.has_ended() || lines >= kMostAwaitedLines ||
@@ -114,7 +115,8 @@ class TextSource final : public Source {
         if (!was_alone) continue;
         // A quoted cell may go on in the next line.
         if (!patience) patience.emplace(kPatience / 1000.0);
-        if (std::exchange(is_unclosed_, false) && !patience->has_passed() && buffer_.wait_briefly(kPatience))
+        if (std::exchange(is_unclosed_, false) && !patience->has_passed() &&
+            buffer_.wait_briefly(kPatience))
           continue;
         faults_[0] = error.what();
         break;

@@ -39,7 +39,9 @@ void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::str
     const auto distinct = tally(values).size();
     ColumnWarp warp{.centre = values[0], .width = 1e-6 * std::abs(values[0]) + 1e-9};
     if (distinct == 1) constants.push_back(names[j]);
-    if (distinct > 1) warp = {.centre = scalar(at::tensor(values).mean()), .width = scalar(at::tensor(values).std())};
+    if (distinct > 1)
+      warp = {.centre = scalar(at::tensor(values).mean()),
+              .width = scalar(at::tensor(values).std())};
     if (!std::isfinite(warp.width))
       throw bad_input("column {} has values that are too large to compute with. Fix them.",
                       in_quotes(names[j]));

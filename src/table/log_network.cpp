@@ -19,7 +19,6 @@ constexpr double kGainForNumber = 0.05;
 constexpr double kAmpleGain = 0.4;
 constexpr double kLargestLogZError = 0.05;
 
-
 ConditionalObjective::Data training_data(const LogResiduals& log, at::Device device) {
   const auto place = [&](const Tensor& values) { return values.to(at::kFloat).to(device); };
   const RowsInContext all{.z = place(log.innovations.whitened),
@@ -35,8 +34,10 @@ ConditionalObjective::Data training_data(const LogResiduals& log, at::Device dev
 }
 
 /// Of the rows' mean log Z. If that is large, the correction is dropped, and the base is exact.
-double settle_log_z_error(ConditionalEnergy& network, const Tensor& contexts, Generator& generator) {
-  const auto [bias, error] = mean_over_time(network.log_z_errors(contexts.slice(0, -256), 256, generator));
+double settle_log_z_error(ConditionalEnergy& network, const Tensor& contexts,
+                          Generator& generator) {
+  const auto [bias, error] =
+      mean_over_time(network.log_z_errors(contexts.slice(0, -256), 256, generator));
   if (std::abs(bias) <= kLargestLogZError) return std::hypot(bias, error);
   network.correction_form().readout.zero_();
   return 0;
@@ -61,7 +62,6 @@ Estimate mean_over_time(const Tensor& values) {
           .error = parts.size() > 1 ? scalar(at::stack(parts).std()) / std::sqrt(parts.size()) : 0};
 }
 
-
 nlohmann::json log_network_settings(const TrainOptions& options) {
   return {{"batch", options.batch.value_or(kBatch)},
           {"learning_rate", options.learning_rate.value_or(kLearningRate)}};
@@ -80,22 +80,30 @@ std::shared_ptr<ConditionalEnergy> train_log_network(TrainingRun& run, const War
   const auto& residuals = log.innovations.whitened;
   const auto& contexts = log.innovations.contexts;
   const auto count = log.training.numel() + log.validation.numel();
-  const auto wanted = options.steps || log.continues ? 0 : std::max(kFewestRowsForNetwork, kRowsForNumber * residuals.size(1));
+  const auto wanted = options.steps || log.continues
+                          ? 0
+                          : std::max(kFewestRowsForNetwork, kRowsForNumber * residuals.size(1));
   if (count < wanted || std::min(log.training.numel(), log.validation.numel()) < kFewestValidating)
     return do_without("There are too few whole rows to train the network on");
 
   auto network = std::make_shared<ConditionalEnergy>(
-      ConditionalEnergy::Shape{.outputs = residuals.size(1), .contexts = contexts.size(1),
-                               .hidden = options.hidden.empty() ? std::vector(kHidden.begin(), kHidden.end()) : options.hidden},
+      ConditionalEnergy::Shape{.outputs = residuals.size(1),
+                               .contexts = contexts.size(1),
+                               .hidden = options.hidden.empty()
+                                             ? std::vector(kHidden.begin(), kHidden.end())
+                                             : options.hidden},
       run.generator);
   if (log.continues) start.copy_weights_to(*network);
   network->to(run.device);
-  ConditionalObjective objective(*network, training_data(log, run.device), run.ranks.each(options.batch.value_or(kBatch)));
-  const auto most_steps = options.time_limit ? kMostSteps : std::clamp<std::int64_t>(count / 2, 3000, 10000);
+  ConditionalObjective objective(*network, training_data(log, run.device),
+                                 run.ranks.each(options.batch.value_or(kBatch)));
+  const auto most_steps =
+      options.time_limit ? kMostSteps : std::clamp<std::int64_t>(count / 2, 3000, 10000);
   run.train(objective,
             {.learning_rate = options.learning_rate.value_or(kLearningRate),
              .weight_decay = 0.1 * std::min(1.0, 5000 / static_cast<double>(count)),
-             .schedule = options.steps ? Schedule(*options.steps, /*patience=*/0) : Schedule(most_steps, 300)},
+             .schedule = options.steps ? Schedule(*options.steps, /*patience=*/0)
+                                       : Schedule(most_steps, 300)},
             summary);
   network->to(at::kCPU);
   for (const auto& [name, tensor] : tensors_of(*network))
@@ -106,7 +114,8 @@ std::shared_ptr<ConditionalEnergy> train_log_network(TrainingRun& run, const War
   const double error = settle_log_z_error(*network, contexts.index_select(0, rows), run.generator);
   if (!gains_enough(*network, residuals.index_select(0, rows), contexts.index_select(0, rows)))
     return do_without("The network gains too little on the validation rows");
-  summary.log_z = {.error = error, .method = "importance sampling for each row", .trusted = true, .doubt = {}};
+  summary.log_z = {
+      .error = error, .method = "importance sampling for each row", .trusted = true, .doubt = {}};
   return network;
 }
 

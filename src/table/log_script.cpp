@@ -63,12 +63,12 @@ std::map<std::string, double> named_steps(const Pace& pace) {
 
 std::string network_code(const ConditionalEnergy& network) {
   std::vector<Tensor> base;
- base.reserve(network.base_layers().size());
+  base.reserve(network.base_layers().size());
   for (const auto& [weight, bias] : network.base_layers())
     base.push_back(source::layer(weight, bias));
   const auto form = network.correction_form();
   std::vector<Tensor> correction;
- correction.reserve(form.layers.size() + 1);
+  correction.reserve(form.layers.size() + 1);
   for (const auto& [weight, bias] : form.layers) correction.push_back(source::layer(weight, bias));
   correction.push_back(source::layer(form.readout.unsqueeze(0), at::zeros({1}, at::kDouble)));
   const auto& shape = network.shape();

@@ -49,6 +49,11 @@ Tensor remove_modes(Tensor& z, const Tensor& slots, const LogColumns& columns) {
   return offsets;
 }
 
+/// A mean square in which one change of a set point does not outweigh all the other rows.
+Tensor usual_square(const Tensor& values) {
+  return mean_square(values.abs().minimum(values.abs().nanquantile(0.9, 0)));
+}
+
 /// Tries every rate at once, and takes the slowest that keeps up.
 Tracker fit_tracker(const Tensor& z, const Tensor& noise_floors, const OrderedLog& log) {
   const auto count = z.size(1);
@@ -62,7 +67,7 @@ Tracker fit_tracker(const Tensor& z, const Tensor& noise_floors, const OrderedLo
   const auto states = lanes.scan(tried.start(0), some, tried.recurrence());
   const Memory before(states.before, count * options);
   const auto levels = before.level.masked_fill(before.count == 0, NAN);
-  const auto errors = mean_square(some - levels).view({options, count});
+  const auto errors = usual_square(some - levels).view({options, count});
   const auto strays =
       mean_square(Memory(states.after, count * options).average - levels).view_as(errors);
 

@@ -1,10 +1,9 @@
 #include "table/log_train.hpp"
 
-
 #include "core/lanes.hpp"
 #include "table/log_fit.hpp"
-#include "training/checks.hpp"
 #include "table/log_network.hpp"
+#include "training/checks.hpp"
 
 namespace ergon {
 namespace {
@@ -104,13 +103,15 @@ class LogTraining {
     if (series >= 0) model_->series = names[series];
 
     run_.settings.update(log_network_settings(*options_));
- auto identity = run_.settings;
+    auto identity = run_.settings;
     identity.update({{"time", model_->columns[0]},
                      {"series", model_->series},
                      {"hidden", options_->hidden},
                      {"init", start_->checksum}});
     run_.checkpoint.claim(identity, names, all);
-    for (const auto& [name, value] : {std::pair("time", model_->columns[0]), std::pair("series", model_->series), std::pair("init", options_->init)}) {
+    for (const auto& [name, value] :
+         {std::pair("time", model_->columns[0]), std::pair("series", model_->series),
+          std::pair("init", options_->init)}) {
       if (!value.empty()) run_.settings[name] = value;
     }
 
@@ -198,12 +199,15 @@ class LogTraining {
   void train_network() {
     const auto is_whole = innovations_.is_plain & is_healthy_;
     const auto is_validation = blocks_ % 4 == 3;
-    model_->network = train_log_network(run_, *start_,
-        {.innovations = innovations_, .steps = rows_.steps, .whitening = model_->past.regression.whitening,
-         .training = (is_whole & ~is_validation).nonzero().flatten(),
-         .validation = (is_whole & is_validation).nonzero().flatten(),
-         .continues = keeps_old_ && start_->log->network},
-        *summary_);
+    model_->network =
+        train_log_network(run_, *start_,
+                          {.innovations = innovations_,
+                           .steps = rows_.steps,
+                           .whitening = model_->past.regression.whitening,
+                           .training = (is_whole & ~is_validation).nonzero().flatten(),
+                           .validation = (is_whole & is_validation).nonzero().flatten(),
+                           .continues = keeps_old_ && start_->log->network},
+                          *summary_);
   }
 
   void calibrate() {

@@ -174,7 +174,8 @@ bool WarmStart::continues(PreparedData& data, MixtureParameters& mixture) const 
   if (is_better) mixture = old;
   data.notices.push_back(
       is_better ? fmt::format("Training continues from the weights of {}.", options.init)
-                : fmt::format("A new base fits the new rows better than the weights of {}, so the network starts afresh.",
+                : fmt::format("A new base fits the new rows better than the weights of {}, so the "
+                              "network starts afresh.",
                               options.init));
   return is_better;
 }

@@ -22,17 +22,17 @@ struct WarmStart {
   std::vector<std::string> notices;
   std::string checksum;  ///< Of the file, for a checkpoint.
 
-  /// Whether a table's training starts from the old weights. `mixture` comes fitted to the new rows,
-  /// and takes in the old one where that helps.
+  /// Whether a table's training starts from the old weights. `mixture` comes fitted to the new
+  /// rows, and takes in the old one where that helps.
   bool continues(PreparedData& data, MixtureParameters& mixture) const;
 
-/// Gives `potential` the model's tensors, in float32.
+  /// Gives `potential` the model's tensors, in float32.
   void copy_weights_to(torch::nn::Module& potential) const;
 
  private:
   /// Whether the model's own weights, base included, fit the validation rows as well as `mixture`.
   [[nodiscard]] bool beats(const Density& mixture, const PreparedData& data) const;
- void adopt_columns(const RowModel& old);
+  void adopt_columns(const RowModel& old);
   void adopt_architecture();
   void start_afresh(std::string_view cause);
 };

@@ -37,7 +37,7 @@ WARNINGS = ["-O2", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 
 
 def generate(count, seed):
-    """Time, a curved number, one that drifts, one that wanders, a skewed one, a mode, a constant."""
+    """Time; numbers that curve, drift, wander and skew; a mode; and a constant."""
     random = np.random.default_rng(seed)
     x = random.normal(size=(count, 7))
     x[:, 0] = np.arange(count)
@@ -76,7 +76,9 @@ class LogExportTest(unittest.TestCase):
             ergon("eval", model, cls.folder / "b.csv", "-o", scores)
             cls.expected[name] = np.load(scores)[:, 1:4]
             for ending in (".h", ".hpp"):
-                ergon("export", model, "-o", model.with_suffix(ending), "--namespace", "plant::pump")
+                ergon(
+                    "export", model, "-o", model.with_suffix(ending), "--namespace", "plant::pump"
+                )
 
     def compare(self, name, actual):
         np.testing.assert_allclose(actual, self.expected[name], 1e-7, 1e-7, err_msg=name)
