@@ -39,6 +39,8 @@ bench: configure .env/jax.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
 	$(PYTHON) bench/speed.py
 	$(PYTHON) bench/scaling.py
+	$(PYTHON) bench/generated.py
+	$(PYTHON) bench/live.py
 ifdef DATA
 	$(PYTHON) bench/density.py "$(DATA)/density" build/likelihood.png
 	$(PYTHON) bench/ranks.py "$(DATA)/density/magic"
@@ -47,7 +49,6 @@ ifdef DATA
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
 	$(PYTHON) bench/anomaly.py "$(DATA)"/adbench/*.npz
 	$(PYTHON) bench/logs.py "$(DATA)/logs"
-	$(PYTHON) bench/live.py
 	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
 	$(PYTHON) bench/effort.py "$(DATA)/adbench"
 	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")

@@ -15,7 +15,7 @@ Tensor related_rows(std::int64_t count, std::uint64_t seed) {
 }
 
 /// Each row with its cell in column `row % kColumns` moved, by less than the column's range.
-Tensor corrupted(Tensor x) {
+Tensor corrupted(const Tensor& x) {
   const auto places = at::arange(x.size(0)).remainder(kColumns).unsqueeze(1);
   const auto moves = -2 * x.sign() * x.std(at::IntArrayRef{0});
   return x.scatter_add(1, places, moves.gather(1, places));
@@ -131,7 +131,7 @@ TEST(Blame, SaysWhenNoSingleColumnExplainsARow) {
 
 TEST(Blame, WorksOnAWideTable) {
   const auto wide = [](int seed) {
-    return normals(800, seed).unsqueeze(1) + 0.3 * normals(800 * 30, seed + 9).view({-1, 30});
+    return normals(800, seed).unsqueeze(1) + 0.3 * normals(24000, seed + 9).view({-1, 30});
   };
   const auto model = quick(wide(0));
   const auto scorer = model.stored().scorer();

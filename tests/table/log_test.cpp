@@ -57,7 +57,7 @@ TEST(Log, SlowDriftIsNoFault) {
 }
 
 TEST(Log, MissingCellsAndSkippedRowsRaiseNoAlarms) {
-  const auto holed = [](Tensor x, int seed) {
+  const auto holed = [](const Tensor& x, int seed) {
     x.slice(1, 1).masked_fill_(uniforms(3 * x.size(0), seed).view({-1, 3}) < 0.15, NAN);
     return x.index({uniforms(x.size(0), seed + 1) > 0.02});
   };
