@@ -54,6 +54,9 @@ class SolveCommand final : public Command {
     if (std::holds_alternative<Tagger>(loaded))
       throw bad_input("{}, and solve needs a continuous model.", what_it_is(loaded));
     const auto* model = std::get_if<Model>(&loaded);
+    if (model != nullptr && model->is_log())
+      throw bad_input("{} is a model of a log, and solve needs one trained without --time.",
+                      model_.string());
     if (model != nullptr)
       arguments.refuse({"--clean", "--report"}, "is for images, but " + what_it_is(loaded));
     const OperatorSpec spec(operator_, boundary_,

@@ -56,6 +56,8 @@ TEST_F(Monitoring, RowsWithNoPastAreAnError) {
               HasSubstr("\"speed\""));
   EXPECT_THAT(complaint("ergon eval m.pt today.csv -q -o r.npy --explain"),
               HasSubstr("numbers only"));
+  EXPECT_THAT(complaint("ergon solve m.pt today.csv --noise 1 -o r.csv"),
+              HasSubstr("without --time"));
   std::ignore = complaint("timeout 60 ergon eval m.pt - -o - <&-");
   EXPECT_THAT(complaint("ergon train today.csv -q -o n.pt --series flow"),
               HasSubstr("needs --time"));
