@@ -35,12 +35,13 @@ conda: .env/rattler.done
 
 # docs/benchmarks.md says what DATA holds. Without it, only generated data is used.
 bench: PYTHON := .env/torch/bin/python
-bench: configure .env/jax.done .env/torch.done
+bench: configure .env/boosting.done .env/jax.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
 	$(PYTHON) bench/speed.py
 	$(PYTHON) bench/scaling.py
 	$(PYTHON) bench/generated.py
 	$(PYTHON) bench/live.py
+	$(PYTHON) bench/conditional.py
 ifdef DATA
 	$(PYTHON) bench/density.py "$(DATA)/density" build/likelihood.png
 	$(PYTHON) bench/ranks.py "$(DATA)/density/magic"
@@ -50,6 +51,7 @@ ifdef DATA
 	$(PYTHON) bench/anomaly.py "$(DATA)"/adbench/*.npz
 	$(PYTHON) bench/logs.py "$(DATA)/logs"
 	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
+	.env/boosting/bin/python bench/prediction.py "$(DATA)/regression" "$(DATA)/mixed"
 	$(PYTHON) bench/effort.py "$(DATA)/adbench"
 	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")
 	$(PYTHON) bench/objectives.py "$(DATA)/density/magic"

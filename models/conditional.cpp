@@ -6,73 +6,89 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kDrawsEach = 8;
-constexpr double kMargin = 0.9;  // In deviations. An indicator that was never set stays outside.
+using std::numbers::pi;
 
-Tensor bounded(const Tensor& values) {
-  return ConditionalEnergy::kBound * (values / ConditionalEnergy::kBound).tanh();
+constexpr double kMargin = 0.9;  // In deviations. An indicator that was never set stays outside.
+constexpr std::int64_t kResampled = 48;
+constexpr std::int64_t kCheckingPoints = 512;
+
+Tensor bounded(const Tensor& values, double bound) { return bound * (values / bound).tanh(); }
+
+Tensor cell_edges_for(std::int64_t cells) {
+  return (1 - at::linspace(0, pi, cells + 1, at::kDouble).cos()) / 2;
+}
+
+/// `[1, cells, 1]`
+Tensor middle_angles(const Tensor& edges) {
+  return ((at::ones_like(edges.diff()).cumsum(0) - 0.5) / (edges.numel() - 1)).view({1, -1, 1});
 }
 
 }  // namespace
 
-Tensor RowMixtures::log_density(const Tensor& z) const {
-  const auto standard = (z.unsqueeze(1) - means) * (-log_scales).exp();
-  return (log_weights -
-          (standard.square() / 2 + log_scales + std::log(2 * std::numbers::pi) / 2).sum(2))
-      .logsumexp(1);
-}
-
-Tensor RowMixtures::draw(std::int64_t count, Generator& generator) const {
-  const auto lots = at::rand({means.size(0), count, 1}, generator, means.options());
-  const auto chosen = (lots > log_weights.exp().cumsum(1).slice(1, 0, -1).unsqueeze(1))
-                          .sum(2, /*keepdim=*/true)
-                          .expand({-1, -1, means.size(2)});
-  return means.gather(1, chosen) +
-         log_scales.exp().gather(1, chosen) * at::randn(chosen.sizes(), generator, means.options());
-}
-
-std::pair<Tensor, Tensor> RowMixtures::mean_and_deviation() const {
-  const auto weights = log_weights.exp().unsqueeze(2);
-  const auto mean = (weights * means).sum(1);
-  return {
-      mean,
-      (weights * ((2 * log_scales).exp() + (means - mean.unsqueeze(1)).square())).sum(1).sqrt()};
-}
-
-ConditionalEnergy::ConditionalEnergy(const Shape& shape, Generator& generator)
-    : shape_(shape),
-      correction_(register_module(
-          "correction",
-          std::make_shared<Network>(Architecture{.potential = {},
-                                                 .inputs = shape.outputs + shape.contexts,
-                                                 .hidden = shape.hidden},
-                                    0, generator))) {
-  auto sizes = shape.hidden;
-  sizes.push_back(shape.outputs + kComponents * (1 + 2 * shape.outputs));
-  for (auto inputs = shape.contexts; const auto width : sizes) {
-    // The last layer's weights are just large enough for the components to part.
-    const bool is_last = layers_.size() == shape.hidden.size();
-    const double scale = (is_last ? 0.02 : 1.5) / std::sqrt(inputs);
+ConditionalEnergy::ConditionalEnergy(const Shape& shape, Generator& generator) : shape_(shape) {
+  const auto add_layer = [&](std::int64_t inputs, std::int64_t width, double gain, double spread) {
     layers_.push_back(
-        {.weight = register_parameter(fmt::format("weight{}", layers_.size()),
-                                      scale * at::randn({width, inputs}, generator)),
+        {.weight = register_parameter(
+             fmt::format("weight{}", layers_.size()),
+             gain / std::sqrt(inputs) * at::randn({shape.members, inputs, width}, generator)),
          .bias = register_parameter(fmt::format("bias{}", layers_.size()),
-                                    (is_last ? 0.1 : 0.5) * at::randn({width}, generator))});
-    inputs = width;
-  }
-  {
+                                    spread * at::randn({shape.members, 1, width}, generator))});
+  };
+  auto inputs = shape.contexts;
+  for (const auto width : shape.hidden) add_layer(std::exchange(inputs, width), width, 1.5, 0.5);
+  // The last layer's weights are just large enough for the components to part.
+  add_layer(inputs, shape.head(), 0.02, 0.1);
+  if (shape.components > 1) {
     // One component starts light and wide, to take the rows that jump.
-    const at::NoGradGuard no_grad;
-    const auto wide = layers_.back().bias.slice(0, -1 - 2 * shape.outputs);
-    wide[0] -= 2;
-    wide.slice(0, 1 + shape.outputs) += 1;
+    const auto wide = layers_.back().bias.detach().slice(2, -1 - 2 * shape.outputs - shape.slots());
+    wide.select(2, 0) -= 2;
+    wide.narrow(2, 1 + shape.outputs, shape.outputs) += 1;
   }
-  // Draws come in opposite pairs, which cancels what is linear in f.
-  const auto half = DrawNoise::shared(kComponents * kDrawsEach, shape.outputs)
-                        .normals.reshape({kDrawsEach, kComponents, -1})
-                        .transpose(0, 1);
-  normals_ = register_buffer("normals", at::cat({half, -half}, 1).to(at::kFloat).contiguous());
+  if (shape.has_linear_part) add_layer(shape.contexts, shape.head(), 0, 0);
+  set_correction(shape.correction_hidden, generator);
+
+  const auto bounds = at::special_ndtri(at::linspace(0, 1, shape.strata + 1, at::kDouble));
+  stratum_means_ = register_buffer(
+      "stratum_means",
+      (-(-bounds.square() / 2).exp().diff() * shape.strata / std::sqrt(2 * pi)).to(at::kFloat));
+  // A Latin hypercube of opposite pairs, which cancels what is additive or odd in f.
+  auto fixed = seeded_generator(0);
+  const auto half =
+      at::randn({shape.members * shape.components, shape.strata / 2, shape.outputs}, fixed);
+  draw_strata_ = register_buffer(
+      "draw_strata",
+      at::cat({half, -half}, 1).argsort(/*stable=*/true, 1).argsort(/*stable=*/true, 1));
+  gate_slots_ = register_buffer("gate_slots", at::full({shape.outputs}, shape.slots(), at::kLong));
+  is_gate_ = register_buffer("is_gate", at::zeros({shape.slots()}, at::kLong));
+  for (std::int64_t i = 0; i < std::ssize(shape.gates); ++i) {
+    if (shape.gates[i] < 0) continue;
+    const auto slots = shape.groups.at(shape.gates[i]);
+    const auto first = std::reduce(shape.groups.begin(), shape.groups.begin() + shape.gates[i]);
+    gate_slots_[i] = first;
+    is_gate_.narrow(0, first, slots).fill_(1);
+  }
+  cell_edges_ = register_buffer("cell_edges", cell_edges_for(kCells));
   range_ = register_buffer("range", at::zeros({2, shape.contexts}));
+}
+
+void ConditionalEnergy::set_correction(const std::vector<std::int64_t>& hidden,
+                                       Generator& generator) {
+  if (correction_) unregister_module("correction");
+  shape_.correction_hidden = hidden;
+  const Architecture architecture{
+      .potential = {}, .inputs = shape_.outputs + shape_.contexts, .hidden = hidden};
+  correction_ =
+      hidden.empty()
+          ? nullptr
+          : register_module("correction", std::make_shared<Network>(architecture, 0, generator));
+}
+
+void ConditionalEnergy::start_at(const Tensor& log_chances) {
+  layers_[shape_.hidden.size()]
+      .bias.detach()
+      .slice(2, shape_.outputs)
+      .unflatten(2, {shape_.components, -1})
+      .slice(3, 1 + 2 * shape_.outputs) += log_chances;
 }
 
 void ConditionalEnergy::seen(const Tensor& contexts) {
@@ -80,58 +96,136 @@ void ConditionalEnergy::seen(const Tensor& contexts) {
                           range_[1].maximum(contexts.amax(0) + kMargin)}));
 }
 
-RowMixtures ConditionalEnergy::base(const Tensor& contexts) const {
-  auto units = at::linear(contexts, layers_[0].weight, layers_[0].bias);
-  for (const auto& [weight, bias] : std::span(layers_).subspan(1))
-    units = at::linear(at::silu(units), weight, bias);
-  const auto own = units.slice(1, shape_.outputs).unflatten(1, {kComponents, -1});
-  return {
-      .log_weights = own.select(2, 0).log_softmax(1),
-      .means = units.slice(1, 0, shape_.outputs).unsqueeze(1) + own.slice(2, 1, 1 + shape_.outputs),
-      .log_scales = bounded(own.slice(2, 1 + shape_.outputs))};
+Tensor ConditionalEnergy::angle_of(const Tensor& ranks) {
+  return (1 - 2 * ranks).clamp(-1, 1).acos() / pi;
 }
 
-Tensor ConditionalEnergy::correction(const Tensor& points, const RowMixtures& base,
-                                     const Tensor& contexts) const {
-  const auto [mean, deviation] = base.mean_and_deviation();
-  const auto standard = (points - mean.detach().unsqueeze(1)) / deviation.detach().unsqueeze(1);
-  const auto inputs =
-      at::cat({standard, contexts.unsqueeze(1).expand({-1, points.size(1), -1})}, 2);
-  return bounded(correction_->forward(inputs.flatten(0, 1))).view({-1, points.size(1)});
+Tensor ConditionalEnergy::heads(const Tensor& contexts) const {
+  auto units = at::baddbmm(layers_[0].bias, contexts, layers_[0].weight);
+  for (const auto& [weight, bias] : std::span(layers_).subspan(1, shape_.hidden.size()))
+    units = at::baddbmm(bias, at::silu(units), weight);
+  return shape_.has_linear_part
+             ? units + at::baddbmm(layers_.back().bias, contexts, layers_.back().weight)
+             : units;
 }
 
-Tensor ConditionalEnergy::log_z(const RowMixtures& base, const Tensor& contexts) const {
-  const auto points = base.means.unsqueeze(2) + base.log_scales.exp().unsqueeze(2) * normals_;
+RowMixtures ConditionalEnergy::mixtures(const Tensor& heads) const {
+  const auto count = shape_.outputs;
+  const auto halves = heads.split_with_sizes({count, shape_.head() - count}, 2);
+  std::vector<std::int64_t> sizes{1, count, count};
+  sizes.insert(sizes.end(), shape_.groups.begin(), shape_.groups.end());
+  const auto own = halves[1].unflatten(2, {shape_.components, -1}).split_with_sizes(sizes, 3);
+  std::vector chances(own.begin() + 3, own.end());
+  for (auto& logits : chances) logits = logits.log_softmax(3);
+  return {.log_weights = own[0].squeeze(3).log_softmax(2).flatten(1),
+          .means = (halves[0].unsqueeze(2) + own[1]).flatten(1, 2),
+          .log_scales = bounded(own[2], shape_.scale_bound).flatten(1, 2),
+          .log_chances = chances.empty() ? Tensor() : at::cat(chances, 3).flatten(1, 2)};
+}
+
+ConditionalEnergy::Given ConditionalEnergy::base_given(const Tensor& contexts,
+                                                       const Tensor& log_shares) const {
+  auto base = mixtures(heads(contexts.expand({shape_.members, -1, -1})).transpose(0, 1));
+  base.log_weights = log_shares.defined()
+                         ? base.log_weights + log_shares.repeat_interleave(shape_.components, 1)
+                         : base.log_weights - std::log(shape_.members);
+  const auto log_presence =
+      shape_.groups.empty()
+          ? at::zeros_like(base.means)
+          : at::constant_pad_nd(base.log_chances, {0, 1}).index_select(2, gate_slots_);
+  return {.contexts = contexts,
+          .base = base,
+          .log_presence = log_presence,
+          .whole = {.log_weights = (base.log_weights + log_presence.sum(2)).log_softmax(1),
+                    .means = base.means,
+                    .log_scales = base.log_scales}};
+}
+
+Tensor ConditionalEnergy::correction_at_angles(const Given& rows, const Tensor& angles) const {
+  return bounded(correction_->forward(shape_.sharpness * 2 * pi * (angles - 0.5), rows.contexts),
+                 kBound);
+}
+
+Tensor ConditionalEnergy::correction_at(const Given& rows, const Tensor& coordinates) const {
+  if (shape_.outputs == 1)
+    return correction_at_angles(rows,
+                                angle_of(rows.whole.shares_below(coordinates)
+                                             .squeeze(3)
+                                             .bmm(rows.whole.log_weights.exp().unsqueeze(2))));
+  const auto [mean, deviation] = rows.whole.mean_and_deviation();
+  const auto standard = (coordinates - mean.unsqueeze(1)) / deviation.unsqueeze(1);
+  return bounded(correction_->forward(shape_.sharpness * standard, rows.contexts), kBound);
+}
+
+ConditionalEnergy::Given ConditionalEnergy::given(const Tensor& contexts,
+                                                  const Tensor& log_shares) const {
+  auto rows = base_given(contexts, log_shares);
+  if (!correction_) return rows;
+  if (shape_.outputs == 1) {
+    const auto edges = cell_edges_.type_as(contexts);
+    const auto heights = (-correction_at_angles(rows, middle_angles(edges))).exp();
+    const auto z = heights.mv(edges.diff());
+    rows.tilts = heights / z.unsqueeze(1);
+    rows.log_z = z.log();
+    return rows;
+  }
+  const auto draws = rows.base.means.unsqueeze(2) +
+                     rows.base.log_scales.exp().unsqueeze(2) * stratum_means_.take(draw_strata_);
+  const auto heights =
+      (-correction_at(rows, draws.flatten(1, 2))).exp().unflatten(1, {-1, shape_.strata});
+  const auto z = (rows.whole.log_weights.exp() * heights.mean(2)).sum(1);
+  rows.tilts = heights / z.view({-1, 1, 1});
+  rows.log_z = z.log();
+  return rows;
+}
+
+Tensor ConditionalEnergy::log_density(const Given& rows, const Tensor& points) const {
+  auto from_base = rows.base.log_density(points);
+  if (!correction_) return from_base;
+  const auto coordinates = points.slice(2, 0, shape_.outputs);
+  return from_base - (correction_at(rows, coordinates.nan_to_num(0)) + rows.log_z.unsqueeze(1))
+                         .masked_fill(coordinates.isnan().any(2), 0);
+}
+
+Tensor ConditionalEnergy::draw(const Given& rows, Generator& generator) const {
+  const auto points = rows.base.draw(correction_ ? kResampled : 1, generator, shape_.groups);
+  if (!correction_) return points.squeeze(1);
+  const auto is_whole = at::constant_pad_nd(points.slice(2, shape_.outputs), {0, 1}, 1)
+                            .index_select(2, gate_slots_)
+                            .amin(2);
   const auto energies =
-      correction(points.flatten(1, 2), base, contexts).unflatten(1, {kComponents, -1});
-  return (base.log_weights + (-energies).exp().mean(2).log()).logsumexp(1);
+      (correction_at(rows, points.slice(2, 0, shape_.outputs)) + rows.log_z.unsqueeze(1)) *
+      is_whole;
+  const auto chosen = draw_choices((-energies).softmax(1).unsqueeze(1), 1, generator);
+  return points.gather(1, chosen.unsqueeze(2).expand({-1, 1, points.size(2)})).squeeze(1);
 }
 
-ConditionalEnergy::Evaluation ConditionalEnergy::evaluate(const Tensor& z,
-                                                          const Tensor& contexts) const {
-  const auto mixtures = base(contexts);
-  const auto [mean, deviation] = mixtures.mean_and_deviation();
-  return {.log_density = mixtures.log_density(z) -
-                         correction(z.unsqueeze(1), mixtures, contexts).squeeze(1) -
-                         log_z(mixtures, contexts),
-          .mean = mean,
-          .deviation = deviation};
+Tensor ConditionalEnergy::log_z_errors(const Tensor& contexts, Generator& generator) const {
+  const auto rows = given(contexts);
+  if (shape_.outputs > 1)
+    return rows.log_z -
+           (-correction_at(rows, rows.whole.draw(kCheckingPoints, generator))).exp().mean(1).log();
+  const auto edges = cell_edges_for(kCheckingPoints).to(contexts.options());
+  return rows.log_z -
+         (-correction_at_angles(rows, middle_angles(edges))).exp().mv(edges.diff()).log();
 }
 
-Tensor ConditionalEnergy::log_z_errors(const Tensor& contexts, std::int64_t draws,
-                                       Generator& generator) const {
-  const auto mixtures = base(contexts);
-  return log_z(mixtures, contexts) -
-         (-correction(mixtures.draw(draws, generator), mixtures, contexts)).exp().mean(1).log();
+Tensor ConditionalEnergy::base_loss(const Tensor& z, const Tensor& contexts) const {
+  const auto own = heads(contexts.unflatten(0, {shape_.members, -1})).flatten(0, 1).unsqueeze(1);
+  return -mixtures(own).log_density(z.unsqueeze(1)).mean();
 }
 
-Tensor ConditionalEnergy::loss(const Tensor& z, const Tensor& contexts, std::int64_t candidates,
-                               Generator& generator) const {
-  const auto mixtures = base(contexts);
-  const auto points = at::cat({z.unsqueeze(1), mixtures.draw(candidates, generator).detach()}, 1);
-  const auto energies = correction(points, mixtures, contexts);
+Tensor ConditionalEnergy::contrastive_loss(const Tensor& z, const Tensor& contexts,
+                                           std::int64_t candidates, Generator& generator) const {
+  const auto rows = [&] {
+    const at::NoGradGuard no_grad;
+    return base_given(contexts, {});
+  }();
+  const auto energies = correction_at(rows, at::cat({z.slice(1, 0, shape_.outputs).unsqueeze(1),
+                                                     rows.whole.draw(candidates, generator)},
+                                                    1));
   // The gradient of the log-sum is the mean of ∇f over where the chain may move.
-  return (energies.select(1, 0) + (-energies).logsumexp(1) - mixtures.log_density(z)).mean();
+  return (energies.select(1, 0) + (-energies).logsumexp(1)).mean();
 }
 
 }  // namespace ergon

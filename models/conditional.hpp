@@ -1,84 +1,126 @@
 #pragma once
 
+#include <numeric>
+
 #include "models/network.hpp"
+#include "models/row_mixtures.hpp"
 
 namespace ergon {
 
-/// A mixture of Gaussians for each row, each with its own scale in every coordinate.
-struct RowMixtures {
-  Tensor log_weights;  ///< `[N, K]`
-  Tensor means;        ///< `[N, K, D]`
-  Tensor log_scales;
-
-  /// Of one `[N, D]` point for each.
-  [[nodiscard]] Tensor log_density(const Tensor& z) const;
-  /// `[N, count, D]`
-  [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator) const;
-  /// Each `[N, D]`.
-  [[nodiscard]] std::pair<Tensor, Tensor> mean_and_deviation() const;
-};
-
-/// E(z | c) = −log q(z | c) + f(z, c), for a context c that is given and not modelled. One network
-/// gives the normalised base q, and another the bounded correction f. It starts at a standard
-/// normal.
+/// E(z | c) = −log q(z | c) + f(z, c), for a context c that is given and not modelled. The
+/// normalised base q is the mean of its members, each a network that gives `RowMixtures`. Another
+/// network gives the bounded correction f. It starts at about a standard normal.
+///
+/// f moves probability only among points that have every coordinate, and sees none of their slots.
+/// One coordinate reaches it as its rank under q, so that log Z(c) is a sum over the same cells for
+/// every row. Several reach it standardised, and log Z(c) comes from fixed draws of each component.
 class ConditionalEnergy final : public torch::nn::Module {
  public:
-  static constexpr std::int64_t kComponents = 4;
-  static constexpr double kBound = 4;  ///< Of f, and of each log-scale.
+  static constexpr double kBound = 4;  ///< Of f.
+  static constexpr std::int64_t kCells = 128;
 
   struct Shape {
-    std::int64_t outputs = 0;
+    std::int64_t outputs = 0;  ///< Coordinates.
     std::int64_t contexts = 0;
     std::vector<std::int64_t> hidden;
+    std::vector<std::int64_t> correction_hidden;  ///< Empty if there is no f.
+    std::vector<std::int64_t> groups = {};        ///< Each one's number of slots.
+    /// For each coordinate, a group in whose first slot alone it exists, or −1. May be empty.
+    std::vector<std::int64_t> gates = {};
+    std::int64_t members = 1;
+    std::int64_t components = 4;  ///< Of each member.
+    std::int64_t strata = 16;     ///< The fixed draws of each component.
+    double scale_bound = 4;       ///< Of each log-scale.
+    double sharpness = 1;         ///< The factor on the coordinates that f sees.
+    bool has_linear_part = false;
+
+    [[nodiscard]] std::int64_t slots() const { return std::reduce(groups.begin(), groups.end()); }
+    /// A member gives a shared mean, and each component's weight, mean, log-scales and logits.
+    [[nodiscard]] std::int64_t head() const {
+      return outputs + components * (1 + 2 * outputs + slots());
+    }
   };
 
   ConditionalEnergy(const Shape& shape, Generator& generator);
 
-  struct Evaluation {
-    Tensor log_density;  ///< Normalised.
-    Tensor mean;         ///< The base's.
-    Tensor deviation;
+  /// Gives it an f of zero with these layers, or with none takes f away.
+  void set_correction(const std::vector<std::int64_t>& hidden, Generator& generator);
+  [[nodiscard]] bool has_correction() const { return correction_ != nullptr; }
+  /// Starts each slot at about this log-chance.
+  void start_at(const Tensor& log_chances);
+
+  /// The densities that some contexts give.
+  struct Given {
+    Tensor contexts;
+    RowMixtures base;
+    Tensor log_presence;  ///< `[N, K, D]`: of each coordinate, in each component.
+    RowMixtures whole;    ///< The base's coordinates, given that all are present.
+    // These need f.
+    Tensor tilts = {};  ///< exp(−f) / Z: `[N, kCells]`, or `[N, K, strata]` at the fixed draws.
+    Tensor log_z = {};
   };
 
-  /// It can be traced. log Z(c) comes from the same few draws of the base for every row.
-  [[nodiscard]] Evaluation evaluate(const Tensor& z, const Tensor& contexts) const;
+  /// `[N, members]` `log_shares` weigh the members, which are otherwise equal. This, and all else
+  /// without a generator, can be traced.
+  [[nodiscard]] Given given(const Tensor& contexts, const Tensor& log_shares = {}) const;
+  /// `[N, S]`, normalised, of `[N, S, D + L]` points.
+  [[nodiscard]] Tensor log_density(const Given& rows, const Tensor& points) const;
+  /// `[N, D + L]`. With f, each is resampled from some draws of the base.
+  [[nodiscard]] Tensor draw(const Given& rows, Generator& generator) const;
 
-  /// `[N]`: how far those log Z(c) are from what `draws` fresh draws give.
-  [[nodiscard]] Tensor log_z_errors(const Tensor& contexts, std::int64_t draws,
-                                    Generator& generator) const;
+  /// `[N]`: how far log Z(c) is from a finer sum, or from what many fresh draws give.
+  [[nodiscard]] Tensor log_z_errors(const Tensor& contexts, Generator& generator) const;
 
-  /// Its gradient is the likelihood's: exact for the base, and contrastive for f. Each row's chain
-  /// starts at the row, and makes one move among `candidates` draws from the base.
-  [[nodiscard]] Tensor loss(const Tensor& z, const Tensor& contexts, std::int64_t candidates,
-                            Generator& generator) const;
+  /// The base's exact −log-likelihood. The rows are a run for each member, all of one length.
+  [[nodiscard]] Tensor base_loss(const Tensor& z, const Tensor& contexts) const;
+  /// Its gradient in f is the likelihood's, by contrast. Each row's chain starts at the row, which
+  /// must have every coordinate, and makes one move among `candidates` draws from the base.
+  [[nodiscard]] Tensor contrastive_loss(const Tensor& z, const Tensor& contexts,
+                                        std::int64_t candidates, Generator& generator) const;
 
-  /// `[N]`: whether each context is within, or near, the range of those that it has `seen`. It can
-  /// be traced.
+  /// `[N]`: whether each context is within, or near, the range of those that it has `seen`.
   [[nodiscard]] Tensor covers(const Tensor& contexts) const {
     return ((contexts >= range_[0]) & (contexts <= range_[1])).all(1);
   }
   void seen(const Tensor& contexts);
-  /// `[2, C]`: the lowest and the highest that it covers.
-  [[nodiscard]] const Tensor& range() const { return range_; }
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
-  /// The last gives a shared mean, and each component's weight, mean and log-scales.
+  [[nodiscard]] std::vector<Tensor> base_parameters() const {
+    return parameters(/*recurse=*/false);
+  }
+  /// Each weight is `[members, inputs, outputs]`. Any linear part comes last.
   [[nodiscard]] const std::vector<FusedForm::Layer>& base_layers() const { return layers_; }
-  [[nodiscard]] FusedForm correction_form() const { return correction_->added_to({}); }
-  /// `[K, S, D]`: the standard normals behind log Z(c).
-  [[nodiscard]] const Tensor& normals() const { return normals_; }
+  [[nodiscard]] const Network& correction() const { return *correction_; }
+
+  /// `[strata]`: the mean of a standard normal in each of its equally likely parts.
+  [[nodiscard]] const Tensor& stratum_means() const { return stratum_means_; }
+  /// `[K, strata, D]`: the stratum of each coordinate of each fixed draw.
+  [[nodiscard]] const Tensor& draw_strata() const { return draw_strata_; }
+  /// `[L]`: whether each slot's group is a gate.
+  [[nodiscard]] const Tensor& is_gate() const { return is_gate_; }
+  /// `[kCells + 1]` ranks. They are evenly spaced in the angle that f sees, so the tails have many.
+  [[nodiscard]] const Tensor& cell_edges() const { return cell_edges_; }
+  /// From 0 to 1.
+  [[nodiscard]] static Tensor angle_of(const Tensor& ranks);
 
  private:
-  [[nodiscard]] RowMixtures base(const Tensor& contexts) const;
-  /// `[N, S]` of `[N, S, D]` points. The network sees them standardised by the base.
-  [[nodiscard]] Tensor correction(const Tensor& points, const RowMixtures& base,
-                                  const Tensor& contexts) const;
-  [[nodiscard]] Tensor log_z(const RowMixtures& base, const Tensor& contexts) const;
+  /// `[members, N, head]` of as many sets of contexts.
+  [[nodiscard]] Tensor heads(const Tensor& contexts) const;
+  /// Of `[N, any members, head]`, with each member's weights adding up to 1.
+  [[nodiscard]] RowMixtures mixtures(const Tensor& heads) const;
+  [[nodiscard]] Given base_given(const Tensor& contexts, const Tensor& log_shares) const;
+  /// `[N, S]`: f at `[N, S, D]` coordinates, or at `[N or 1, S, 1]` angles.
+  [[nodiscard]] Tensor correction_at(const Given& rows, const Tensor& coordinates) const;
+  [[nodiscard]] Tensor correction_at_angles(const Given& rows, const Tensor& angles) const;
 
   Shape shape_;
   std::vector<FusedForm::Layer> layers_;
   std::shared_ptr<Network> correction_;
-  Tensor normals_;
+  Tensor stratum_means_;
+  Tensor draw_strata_;
+  Tensor gate_slots_;  // L for a coordinate that always exists.
+  Tensor is_gate_;
+  Tensor cell_edges_;
   Tensor range_;
 };
 

@@ -51,7 +51,18 @@ Network::Network(const Architecture& architecture, std::int64_t waves, Generator
 }
 
 Tensor Network::forward(const Tensor& x) const {
-  const auto sums = at::linear(x, layers_[0].weight, layers_[0].bias);
+  return from_first_sums(at::linear(x, layers_[0].weight, layers_[0].bias));
+}
+
+Tensor Network::forward(const Tensor& points, const Tensor& contexts) const {
+  const auto& [weight, bias] = layers_[0];
+  const auto count = points.size(2);
+  const auto sums = at::linear(points, weight.slice(1, 0, count)) +
+                    at::linear(contexts, weight.slice(1, count), bias).unsqueeze(1);
+  return from_first_sums(sums.flatten(0, 1)).view({-1, points.size(1)});
+}
+
+Tensor Network::from_first_sums(const Tensor& sums) const {
   auto units = waves_ == 0
                    ? at::silu(sums)
                    : at::cat({sums.slice(1, 0, waves_).sin(), at::silu(sums.slice(1, waves_))}, 1);

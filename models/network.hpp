@@ -15,11 +15,15 @@ class Network final : public torch::nn::Module {
           std::int64_t indicators = 0);
 
   [[nodiscard]] Tensor forward(const Tensor& x) const;
+  /// `[N, S]`, for inputs that are each of `[N or 1, S, D]` points followed by its row's context.
+  [[nodiscard]] Tensor forward(const Tensor& points, const Tensor& contexts) const;
 
   /// `mixture` with this network added.
   [[nodiscard]] FusedForm added_to(FusedForm mixture) const;
 
  private:
+  [[nodiscard]] Tensor from_first_sums(const Tensor& sums) const;
+
   std::int64_t waves_;
   std::vector<FusedForm::Layer> layers_;
   Tensor readout_;

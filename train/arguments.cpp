@@ -133,6 +133,8 @@ struct Binder {
   }
 };
 
+CLI::Range row_range() { return {std::int64_t{1}, std::int64_t{1'000'000'000}}; }
+
 }  // namespace
 
 std::string as_flags(std::string_view text) {
@@ -213,8 +215,12 @@ void Arguments::refuse(std::initializer_list<std::string_view> names,
 
 void Arguments::row_count(std::int64_t& count) {
   command_->add_option("-n,--rows", count, "How many rows")
-      ->check(CLI::Range(std::int64_t{1}, std::int64_t{1'000'000'000}))
+      ->check(row_range())
       ->capture_default_str();
+}
+
+void Arguments::row_count(std::optional<std::int64_t>& count, const std::string& help) {
+  command_->add_option("-n,--rows", count, help)->check(row_range());
 }
 
 void Arguments::text_format(TextFormat& format) {

@@ -59,6 +59,7 @@ class Arguments {
   void refuse(std::initializer_list<std::string_view> names, std::string_view cause) const;
 
   void row_count(std::int64_t& count);
+  void row_count(std::optional<std::int64_t>& count, const std::string& help);
 
   void text_format(TextFormat& format);
 

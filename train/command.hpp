@@ -23,6 +23,7 @@ std::unique_ptr<Command> make_train_command();
 std::unique_ptr<Command> make_fit_command(std::string_view family);
 std::unique_ptr<Command> make_fit_crf_command();
 std::unique_ptr<Command> make_eval_command();
+std::unique_ptr<Command> make_predict_command();
 std::unique_ptr<Command> make_tag_command();
 std::unique_ptr<Command> make_sample_command();
 std::unique_ptr<Command> make_impute_command();

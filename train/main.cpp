@@ -25,13 +25,17 @@ struct CommandKind {
 
 constexpr std::array kCommands{
     CommandKind{.name = "train",
-                .summary = "Fit a density to a table, or a prior to images",
+                .summary = "Fit a density or a predictor to a table, or a prior to images",
                 .example = "sensors.csv -o sensors.pt",
                 .make = make_train_command},
     CommandKind{.name = "eval",
                 .summary = "Score rows, images or sequences with a model",
                 .example = "sensors.pt today.csv -o rows.csv",
                 .make = make_eval_command},
+    CommandKind{.name = "predict",
+                .summary = "Give a target's estimate and interval, or its levels' probabilities",
+                .example = "price.pt new.csv -o prices.csv",
+                .make = make_predict_command},
     CommandKind{.name = "sample",
                 .summary = "Draw rows or images from a model",
                 .example = "sensors.pt -n 100 -o draws.csv --given temperature=60",

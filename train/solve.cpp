@@ -57,6 +57,9 @@ class SolveCommand final : public Command {
     if (model != nullptr && model->is_log())
       throw bad_input("{} is a model of a log, and solve needs one trained without --time.",
                       model_.string());
+    if (model != nullptr && model->summary().predictions)
+      throw bad_input("{} is a predictor, and solve needs a model trained without --target.",
+                      model_.string());
     if (model != nullptr)
       arguments.refuse({"--clean", "--report"}, "is for images, but " + what_it_is(loaded));
     const OperatorSpec spec(operator_, boundary_,

@@ -42,7 +42,8 @@ class TrainCommand final : public Command {
     const auto own = own_potential();
     has_images_ = io::holds_images(data);
     if (has_images_) refuse_table_options(arguments);
-    if (!options_.init.empty()) take_columns_from(Model::load(options_.init));
+    if (!options_.init.empty() && reading_.targets.empty())
+      take_columns_from(Model::load(options_.init));
     const auto images = has_images_ ? read_images(data) : Images();
     const auto table = has_images_ ? Table() : read_tables(files_, reading_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
@@ -50,6 +51,7 @@ class TrainCommand final : public Command {
     options_.levels = table.levels;
     options_.dates = table.dates;
     if (options_.init.empty()) options_.continuous = reading_.continuous;
+    options_.targets = reading_.targets;
     options_.time = reading_.time;
     options_.series = reading_.series;
     if (table.weights.defined()) options_.weights = to_vector(table.weights);
@@ -78,7 +80,7 @@ class TrainCommand final : public Command {
  private:
   void refuse_table_options(const Arguments& arguments) const {
     arguments.refuse({"--columns", "--all-columns", "--ignore", "--categorical", "--continuous",
-                      "--weights", "--time", "--series", "--init", "Reading"},
+                      "--weights", "--target", "--time", "--series", "--init", "Reading"},
                      fmt::format("is for tables, and {} is images", files_.front().string()));
     if (files_.size() > 1)
       throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",

@@ -12,6 +12,7 @@ class ModelCommand : public Command {
   }
 
   Outcome run(const Arguments& arguments, Console& console) final {
+    check(arguments);
     const auto model = load_model(path_, device_);
     if (!std::holds_alternative<Model>(model))
       arguments.refuse({"--score", "--slice", "--weights", "--rate", "--explain", "--keep",
@@ -27,6 +28,7 @@ class ModelCommand : public Command {
 
  private:
   virtual void declare_job(Arguments& arguments) = 0;
+  virtual void check(const Arguments& /*arguments*/) const {}
   virtual Outcome run_job(const AnyModel& model, Console& console) = 0;
 };
 
@@ -68,13 +70,20 @@ class EvalCommand final : public ModelCommand {
 
 class SampleCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.row_count(job_.rows);
+    arguments.input("data", job_.data, "For a model with a target: the rows to draw it for",
+                    /*required=*/false);
+    arguments.row_count(
+        job_.rows,
+        fmt::format(
+            "How many rows; by default {}. With data, how many for each of its rows; by default 1",
+            SampleJob::kRows));
     arguments.output("-o,--output", job_.output,
                      "The table to write, where - is standard output; for images a .png or .jpg "
                      "grid, or a .npy stack");
     arguments.add({"given", &job_.given, "Draw from the conditional density: column=value,..."});
     arguments.add(seed_option(job_.seed));
     arguments.add(device_option(device_));
+    arguments.text_format(job_.format);
   }
 
   Outcome run_job(const AnyModel& model, Console& console) override {
@@ -98,6 +107,31 @@ class ImputeCommand final : public ModelCommand {
   }
 
   ImputeJob job_;
+};
+
+class PredictCommand final : public ModelCommand {
+  void declare_job(Arguments& arguments) override {
+    arguments.input("data", job_.data,
+                    "A table with the model's inputs, which are matched by name");
+    arguments.output("-o,--output", job_.output = "-",
+                     "The table to write; by default standard output",
+                     /*required=*/false);
+    arguments.add(level_option(job_.level));
+    arguments.add(
+        {"quantiles", &job_.quantiles, "To write in place of the interval, such as 0.1,0.5,0.9"});
+    arguments.add({"keep", &job_.keep, "Columns of the data to copy into the output"});
+    arguments.text_format(job_.format);
+  }
+
+  void check(const Arguments& arguments) const override {
+    if (!job_.quantiles.empty()) arguments.refuse({"--level"}, "has no use with --quantiles");
+  }
+
+  Outcome run_job(const AnyModel& model, Console& console) override {
+    return predict(model, job_, console.reporter());
+  }
+
+  PredictJob job_;
 };
 
 class TagCommand final : public ModelCommand {
@@ -128,7 +162,8 @@ class ReportCommand final : public ModelCommand {
                     "A table to compare with; by default rows that the model keeps",
                     /*required=*/false);
     arguments.output("-o,--output", output_, "The HTML file to write");
-    arguments.add({"slice", &options_.slice, "The two columns to map", "the most dependent pair"});
+    arguments.add({"slice", &options_.slice, "The two columns to map, or the one input to follow",
+                   "the most dependent pair, or the input that matters most"});
     arguments.add(rate_option(options_.rate));
     arguments.add(weights_option(options_.weights));
     arguments.add(seed_option(options_.seed));
@@ -176,6 +211,7 @@ class InfoCommand final : public ModelCommand {
 std::unique_ptr<Command> make_eval_command() { return std::make_unique<EvalCommand>(); }
 std::unique_ptr<Command> make_sample_command() { return std::make_unique<SampleCommand>(); }
 std::unique_ptr<Command> make_impute_command() { return std::make_unique<ImputeCommand>(); }
+std::unique_ptr<Command> make_predict_command() { return std::make_unique<PredictCommand>(); }
 std::unique_ptr<Command> make_tag_command() { return std::make_unique<TagCommand>(); }
 std::unique_ptr<Command> make_report_command() { return std::make_unique<ReportCommand>(); }
 std::unique_ptr<Command> make_export_command() { return std::make_unique<ExportCommand>(); }

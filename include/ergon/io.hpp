@@ -44,6 +44,9 @@ struct ReadOptions {
   bool all_columns = false;
   std::string time = {};    ///< A column of numbers, or of dates in any usual spelling.
   std::string series = {};  ///< A column to read as categorical, whatever it holds.
+  /// Columns to keep whatever else is set, which implies `all_columns`. One that has two whole
+  /// values is categorical.
+  std::vector<std::string> targets = {};
 };
 
 struct Table {

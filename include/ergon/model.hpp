@@ -24,6 +24,15 @@ struct Imputation {
   at::Tensor probability = {};  ///< Of a level; NaN for a mean, and 1 in an observed cell.
 };
 
+/// What a predictor expects of each row's T targets, in the order of `Model::targets`.
+struct Prediction {
+  at::Tensor estimate;  ///< `[N, T]`: the mean, or the likeliest level's index.
+  at::Tensor low;       ///< The ends of a central interval; NaN for a category.
+  at::Tensor high;
+  at::Tensor probabilities;  ///< `[N, L]`: of each level of each categorical target, in order.
+  at::Tensor outside;        ///< `[N]` booleans: whether the inputs are unlike those of training.
+};
+
 /// A density over a table's rows. It is immutable, cheap to copy, and safe to use from several
 /// threads.
 ///
@@ -68,6 +77,20 @@ class Model {
 
   /// Fills missing cells. Each interval holds `level` of the conditional probability.
   [[nodiscard]] Imputation impute(const at::Tensor& x, double level = 0.9) const;
+
+  // A predictor is a model that was trained with `targets`. Its energies and densities are of those
+  // given the other columns, its inputs. It has no `score`. For these three, `x` has either the
+  // inputs alone or all of the columns, and the targets' cells are then ignored.
+
+  /// Each interval holds `level` of the probability.
+  [[nodiscard]] Prediction predict(const at::Tensor& x, double level = 0.9) const;
+  /// `[N, T, Q]`: the values that have these shares of the probability at or below them.
+  [[nodiscard]] at::Tensor quantiles(const at::Tensor& x, const std::vector<double>& shares) const;
+  /// `[N, T]`: one joint draw for each row.
+  [[nodiscard]] at::Tensor sample_targets(const at::Tensor& x, std::uint64_t seed = 0) const;
+
+  /// The names of the columns that a predictor or a CRF models. Empty for any other model.
+  [[nodiscard]] std::vector<std::string> targets() const;
 
   /// For a CRF: `x` with its label columns set to their likeliest combination. If their
   /// junction tree has over 2²¹ cells, each gets its own likeliest level.

@@ -89,6 +89,9 @@ struct TrainOptions {
   std::string time = {};    ///< A column. With one, each row is modelled given those before it.
   std::string series = {};  ///< A column that says which machine or site a row is from.
   std::string init = {};    ///< The file of a finished model to continue from.
+
+  std::vector<std::string> targets =
+      {};  ///< With any, these columns are modelled given the others.
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -75,11 +76,41 @@ struct Denoising {
 /// A test of how well a model from `train` fits its data.
 struct FitCheck {
   /// "discrimination", "stray_samples", "calibration", "duplicates" or "neighbours"; for a log,
-  /// "later_alarms".
+  /// "later_alarms"; for a predictor, "leak", "constant", "linear", "coverage" or "confidence".
   std::string name;
   double value = 0;
   std::vector<std::string> columns = {};  ///< Those that it found most at fault.
   std::string warning = {};               ///< What is wrong and what to do; empty if it passed.
+};
+
+/// How well one target was predicted. A number has the first three, and a category the others.
+struct TargetScores {
+  std::string column;
+  double rows = 0;
+  std::optional<double> rmse = std::nullopt;
+  std::optional<double> mae = std::nullopt;
+  std::optional<double> coverage = std::nullopt;  ///< Of 90% intervals.
+  std::optional<double> accuracy = std::nullopt;
+  std::optional<double> log_loss = std::nullopt;
+  std::optional<double> confidence = std::nullopt;  ///< The likeliest level's mean probability.
+  /// The mean gap between that probability and how often the level was right, over ten bins.
+  std::optional<double> calibration_error = std::nullopt;
+  /// Stated and observed probabilities: of those bins, or of being under some quantiles.
+  std::vector<std::array<double, 2>> calibration = {};
+};
+
+/// What the likelihood loses when one input is hidden, in nats a row.
+struct InputEffect {
+  std::string column;
+  double loss = 0;
+};
+
+/// How a predictor did on its validation rows, beside two simpler models.
+struct Predictions {
+  std::vector<TargetScores> model;
+  std::vector<TargetScores> linear;
+  std::vector<TargetScores> constant;
+  std::vector<InputEffect> inputs;  ///< The largest first.
 };
 
 /// What a training run did, and how far to trust its result.
@@ -103,7 +134,8 @@ struct Summary {
 
   /// Set for an image prior, whose rows are images, and which has no likelihood.
   std::optional<Denoising> denoising;
-  std::vector<FitCheck> checks = {};  ///< The worst first.
+  std::vector<FitCheck> checks = {};                      ///< The worst first.
+  std::optional<Predictions> predictions = std::nullopt;  ///< Set for a predictor.
 };
 
 }  // namespace ergon

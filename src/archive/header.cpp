@@ -37,7 +37,45 @@ struct Function {
   std::string body;             ///< Empty if the model cannot have it.
 };
 
+constexpr std::string_view kRow = "const double* row";
+constexpr std::string_view kAnomaly =
+    "-log10 of the share of normal rows that look at least as strange: 2 is one in a hundred.";
+constexpr std::string_view kPValue =
+    "The share of reference rows that were at least as unlikely, counting this row as one.";
+
+std::vector<Function> predictor_functions() {
+  return {
+      {"Writes each target's mean, or its likeliest level's index.", "void", "predict",
+       "const double* row, double* estimates", "$forecast(row, estimates, 0, 0, 0, 0);"},
+      {"Writes `count` values for each target in turn, which have these shares of the probability "
+       "at\n/// or below them. They are NaN for a category.",
+       "void", "quantiles", "const double* row, const double* shares, int count, double* values",
+       "$forecast(row, 0, 0, shares, count, values);"},
+      {"Writes the probability of each level of each categorical target, in order.", "void",
+       "probabilities", "const double* row, double* values", "$forecast(row, 0, values, 0, 0, 0);"},
+      {"1 if the inputs are unlike those of training, and else 0.", "int", "outside", kRow,
+       "return $outside(row);"},
+      {"How many targets there are.", "int", "target_count", "void", "return $target_count;"},
+      {"Where a target is in a row.", "int", "target_column", "int target",
+       "return $target_columns[target];"},
+      {"The log-density of the row's targets given its inputs, in nats.", "double", "log_prob",
+       kRow, "return -$energy(row);"},
+      {"The negative of that.", "double", "energy", kRow, "return $energy(row);"},
+      {kAnomaly, "double", "anomaly", kRow, "return $anomaly(row);"},
+      {kPValue, "double", "p_value", kRow,
+       "return $has_target(row) ? $share_as_high($energy(row)) : 1;"}};
+}
+
+std::string_view note_on_rows(const RowModel& model) {
+  if (model.has_clock) return "// The first column is the time, and NaN is a missing cell.";
+  if (model.is_predictor)
+    return "// NaN is a missing cell. A prediction does not read the targets' own cells.";
+  return "// A row with NaN in a column that varies gives NaN. So does any other category, unless\n"
+         "// `ergon train` made the model.";
+}
+
 std::vector<Function> functions_of(const RowModel& model) {
+  if (model.is_predictor) return predictor_functions();
   if (model.has_clock)
     return {{"Begins a machine's log. Keep a state for each machine.", "void", "start",
              "{}state* memory", "$start(memory);"},
@@ -47,21 +85,17 @@ std::vector<Function> functions_of(const RowModel& model) {
             {"A state's size in doubles, for a caller in another language.", "int", "state_size",
              "void", "return (int)(sizeof($state) / sizeof(double));"}};
   const auto& log_z = model.summary.log_z;
-  constexpr std::string_view kRow = "const double* row";
-  return {
-      {"-log10 of the share of normal rows that look at least as strange: 2 is one in a hundred.",
-       "double", "anomaly", kRow, "return $anomaly(row);"},
-      {"-log p(row), up to a constant.", "double", "energy", kRow, "return $evaluate(row, 0);"},
-      {log_z.trusted ? "The normalised log-density, in nats."
-                     : "There is no log_prob: this model's log Z cannot be trusted.",
-       "double", "log_prob", kRow,
-       log_z.trusted
-           ? fmt::format("return -$evaluate(row, 0) - (double){};", source::number(log_z.value))
-           : ""},
-      {"Writes the log-density's slope in each column to `gradient`, or NaN for a category.",
-       "void", "score", "const double* row, double* gradient", "$score(row, gradient);"},
-      {"The share of reference rows that were at least as unlikely, counting this row as one.",
-       "double", "p_value", kRow, "return $share_as_high($evaluate(row, 0));"}};
+  return {{kAnomaly, "double", "anomaly", kRow, "return $anomaly(row);"},
+          {"-log p(row), up to a constant.", "double", "energy", kRow, "return $evaluate(row, 0);"},
+          {log_z.trusted ? "The normalised log-density, in nats."
+                         : "There is no log_prob: this model's log Z cannot be trusted.",
+           "double", "log_prob", kRow,
+           log_z.trusted
+               ? fmt::format("return -$evaluate(row, 0) - (double){};", source::number(log_z.value))
+               : ""},
+          {"Writes the log-density's slope in each column to `gradient`, or NaN for a category.",
+           "void", "score", "const double* row, double* gradient", "$score(row, gradient);"},
+          {kPValue, "double", "p_value", kRow, "return $share_as_high($evaluate(row, 0));"}};
 }
 
 std::string neighbours_code(const Neighbours& neighbours) {
@@ -89,7 +123,7 @@ std::string computation(const RowModel& model) {
               source::array("level_counts", at::tensor(counts)) +
               source::array("reference_energies", model.held_out_energies);
   code.append("\n").append(kCommon).append("\n").append(model.header_code()).append("\n");
-  if (model.has_clock) return code;
+  if (model.has_clock || model.is_predictor) return code;
   if (model.neighbours) code += neighbours_code(*model.neighbours);
   return code.append(source::array("energy_tail", tail)).append("\n").append(kRows);
 }
@@ -109,20 +143,16 @@ class Writer {
 
   [[nodiscard]] std::string part(bool is_c, std::string_view needs = {}) const {
     const auto prefix = is_c ? std::regex_replace(namespace_, std::regex("::"), "_") + "_" : "";
-    return fmt::format(
-        fmt::runtime(is_c ? kCFrame : kFrame), fmt::arg("needs", needs),
-        fmt::arg("rows", model_->has_clock
-                             ? "// The first column is the time, and NaN is a missing cell."
-                             : "// A row with NaN in a column that varies gives NaN. So does any "
-                               "other category, unless\n// `ergon train` made the model."),
-        fmt::arg("guard", guard_), fmt::arg("namespace", namespace_), fmt::arg("prefix", prefix),
-        fmt::arg("computation", is_c ? "" : with_names(computation_)),
-        fmt::arg("column_count", model_->columns.size()),
-        fmt::arg("columns", names(model_->columns, is_c)),
-        fmt::arg("category_count", categories_.size()),
-        fmt::arg("categories", names(categories_, is_c)),
-        fmt::arg("first_categories", fmt::join(starts_, ", ")),
-        fmt::arg("functions", with_names(functions(is_c, prefix))));
+    return fmt::format(fmt::runtime(is_c ? kCFrame : kFrame), fmt::arg("needs", needs),
+                       fmt::arg("rows", note_on_rows(*model_)), fmt::arg("guard", guard_),
+                       fmt::arg("namespace", namespace_), fmt::arg("prefix", prefix),
+                       fmt::arg("computation", is_c ? "" : with_names(computation_)),
+                       fmt::arg("column_count", model_->columns.size()),
+                       fmt::arg("columns", names(model_->columns, is_c)),
+                       fmt::arg("category_count", categories_.size()),
+                       fmt::arg("categories", names(categories_, is_c)),
+                       fmt::arg("first_categories", fmt::join(starts_, ", ")),
+                       fmt::arg("functions", with_names(functions(is_c, prefix))));
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "archive/forecast.hpp"
 #include "archive/scorer.hpp"
 #include "archive/stored_model.hpp"
 #include "core/rows.hpp"
@@ -51,6 +52,10 @@ struct RowModel : StoredModel {
   [[nodiscard]] virtual Tensor marginal_score(const Tensor& x) const = 0;
   /// `energies` are the rows' own, if those are known. The result has them too.
   [[nodiscard]] virtual Scores judge(const Tensor& x, const Tensor& energies = {}) const;
+  /// The same, with the energies.
+  [[nodiscard]] virtual Scores assess(const Tensor& x) const {
+    return judge(x, marginal_energy(x));
+  }
   [[nodiscard]] virtual Tensor p_value(const Tensor& x) const { return ranks(x, {}).select(1, 0); }
   /// The model must outlive it.
   [[nodiscard]] virtual std::unique_ptr<Scorer> scorer() const { return make_row_scorer(*this); }
@@ -62,7 +67,19 @@ struct RowModel : StoredModel {
                                             Generator& generator) const = 0;
   [[nodiscard]] virtual Imputation impute(const Tensor& x, double level) const = 0;
 
-  // These throw unless the model has `targets`.
+  // These throw unless it `is_predictor`. They ignore the targets' cells.
+  /// With the quantiles at `[Q]` shares, if those are defined.
+  [[nodiscard]] virtual Forecast forecast(const Tensor& x, const Tensor& shares) const;
+  /// `[N]`: whether each row's inputs are unlike those that it was trained on.
+  [[nodiscard]] virtual Tensor is_outside(const Tensor& x) const {
+    return forecast(x, {}).estimates;
+  }
+  /// `x` with a draw of each row's targets.
+  [[nodiscard]] virtual Tensor draw_targets(const Tensor& x, Generator& /*generator*/) const {
+    return is_outside(x);
+  }
+
+  // These throw unless it `is_crf`.
   [[nodiscard]] virtual Tensor best(const Tensor& x) const;
   /// `[N, L]`: the probability of each level of each target, whose cells in `x` are missing.
   [[nodiscard]] virtual Tensor level_probabilities(const Tensor& x) const { return best(x); }
@@ -90,6 +107,16 @@ struct RowModel : StoredModel {
 
   [[nodiscard]] nlohmann::json describe() const final;
   [[nodiscard]] bool has_targets() const { return targets.numel() > 0; }
+  [[nodiscard]] bool is_crf() const { return has_targets() && !is_predictor; }
+  /// The places of the columns that are no `targets`.
+  [[nodiscard]] Tensor inputs() const;
+  /// Whole rows from those cells, with the targets missing.
+  [[nodiscard]] Tensor with_inputs(const Tensor& cells) const {
+    return cells.new_full({cells.size(0), std::ssize(columns)}, NAN)
+        .index_copy_(1, inputs(), cells);
+  }
+  [[nodiscard]] std::vector<std::string> names_at(const Tensor& places) const;
+  [[nodiscard]] Levels levels_at(const Tensor& places) const;
 
   std::vector<std::string> columns;
   Levels levels;
@@ -97,8 +124,9 @@ struct RowModel : StoredModel {
   bool scores_unseen_levels = false;  ///< As the index after the last.
   /// The places of the columns that it models given the others. None if it models them all.
   Tensor targets = at::empty({0}, at::kLong);
-  Tensor held_out_energies;  ///< Sorted.
-  Tensor held_out_rows;      ///< Some, to calibrate rows with missing cells.
+  bool is_predictor = false;  ///< Whether `train` made it with those.
+  Tensor held_out_energies;   ///< Sorted.
+  Tensor held_out_rows;       ///< Some, to calibrate rows with missing cells.
 
   std::shared_ptr<Neighbours> neighbours;  ///< May be null.
   /// In a model of a log, the first column holds the time, and this one names each row's machine.

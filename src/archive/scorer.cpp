@@ -25,7 +25,7 @@ class RowScorer final : public Scorer {
 
   Scores score(const Tensor& x, std::span<const std::int64_t> /*series*/) override {
     x_ = x;
-    return model_->judge(x, model_->marginal_energy(x));
+    return model_->assess(x);
   }
 
   [[nodiscard]] Blame blame(const Tensor& rows) const override {
@@ -71,6 +71,7 @@ class RowScorer final : public Scorer {
  private:
   /// Which cells are worth hiding. Each costs a marginal.
   [[nodiscard]] Tensor suspects(const Tensor& x) const {
+    if (model_->has_targets()) return model_->targets.expand({x.size(0), -1});
     if (x.size(1) <= kMostSuspects || !model_->neighbours)
       return at::arange(x.size(1)).expand_as(x);
     const auto shares = model_->neighbours->shares_of_cells(x);

@@ -17,6 +17,19 @@ void each_key_of_fit(auto& fit, const auto& visit) {
   visit("df", fit.df);
 }
 
+void each_key_of_scores(auto& scores, const auto& visit) {
+  visit("column", scores.column);
+  visit("rows", scores.rows);
+  visit("rmse", scores.rmse);
+  visit("mae", scores.mae);
+  visit("coverage", scores.coverage);
+  visit("accuracy", scores.accuracy);
+  visit("log_loss", scores.log_loss);
+  visit("confidence", scores.confidence);
+  visit("calibration_error", scores.calibration_error);
+  visit("calibration", scores.calibration);
+}
+
 void each_key_of_summary(auto& summary, const auto& visit) {
   visit("training_rows", summary.training_rows);
   visit("steps", summary.steps);
@@ -34,6 +47,7 @@ void each_key_of_summary(auto& summary, const auto& visit) {
   visit("baseline", summary.baseline);
   visit("gain", summary.gain);
   visit("curve", summary.curve);
+  visit("predictions", summary.predictions);
 }
 
 struct Writer {
@@ -65,6 +79,14 @@ struct Reader {
 };
 
 }  // namespace
+
+void to_json(nlohmann::json& json, const TargetScores& scores) {
+  each_key_of_scores(scores, Writer{&json});
+}
+
+void from_json(const nlohmann::json& json, TargetScores& scores) {
+  each_key_of_scores(scores, Reader{&json});
+}
 
 void to_json(nlohmann::json& json, const Summary& summary) {
   each_key_of_summary(summary, Writer{&json});

@@ -20,6 +20,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CurvePoint, step, training, validation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FitCheck, name, value, columns, warning)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Denoising, noise, noisy_psnr, psnr)
 
+void to_json(nlohmann::json& json, const TargetScores& scores);
+void from_json(const nlohmann::json& json, TargetScores& scores);
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputEffect, column, loss)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Predictions, model, linear, constant, inputs)
+
 template <class Value>
 nlohmann::json or_null(const std::optional<Value>& value) {
   return value ? nlohmann::json(*value) : nlohmann::json();

@@ -199,6 +199,7 @@ std::vector<Option> options_of(ReadOptions& options) {
        options.kinds == ColumnKinds::either ? "text, and up to 10 whole values" : ""},
       {"continuous", &options.continuous, "Columns to take as continuous"},
       weights_option(options.weights),
+      {"target", &options.targets, "Columns to predict from all of the others, text included"},
       {"time", &options.time, "A column of dates or numbers: model each row given those before it"},
       {"series", &options.series, "With a time, the column that tells machines or sites apart"},
   };

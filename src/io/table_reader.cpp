@@ -49,6 +49,7 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
   if (!weights.empty()) weights_ = require_columns(table.columns, {weights}, table.file)[0];
   levels_.resize(columns.size());
   is_date_.resize(columns.size());
+  is_input_.resize(columns.size());
   source_->known_levels.resize(table.columns.size());
   for (std::size_t j = 0; j < columns.size(); ++j)
     source_->known_levels[positions_[j]] = levels_[j];
@@ -64,6 +65,11 @@ std::optional<std::string> RowReader::uncounted_notice() const {
                      in_quotes(heading().columns[*counts]));
 }
 
+std::string RowReader::UnseenCount::notice(std::string_view consequence) const {
+  return fmt::format("{} cell{} a level that training did not see, such as {}. {}", cells,
+                     cells == 1 ? " has" : "s have", first, consequence);
+}
+
 std::vector<std::string> RowReader::notices() const {
   auto notices = heading().notices;
   if (const auto count = source_->empty_rows(); count > 0) {
@@ -71,15 +77,15 @@ std::vector<std::string> RowReader::notices() const {
         fmt::format("Skipped {} row{} with only separators. Write NA in a cell to keep such a row.",
                     count, count == 1 ? "" : "s"));
   }
-  if (unseen_cells_ > 0 && unseen_ == Unseen::next_index)
-    notices.push_back(fmt::format(
-        "{} cell{} a level that training did not see, such as {}. That counts as an anomaly.",
-        unseen_cells_, unseen_cells_ == 1 ? " has" : "s have", first_unseen_));
-  if (unseen_cells_ > 0 && unseen_ == Unseen::missing)
+  if (unseen_inputs_.cells > 0)
+    notices.push_back(unseen_inputs_.notice("Such an input is taken as missing."));
+  if (unseen_cells_.cells > 0 && unseen_ == Unseen::next_index)
+    notices.push_back(unseen_cells_.notice("That counts as an anomaly."));
+  if (unseen_cells_.cells > 0 && unseen_ == Unseen::missing)
     notices.push_back(
         fmt::format("{} cells have a level that training did not see. Such a feature is ignored, "
                     "and such a label counts as wrong and is left out of the likelihood.",
-                    unseen_cells_));
+                    unseen_cells_.cells));
   return notices;
 }
 
@@ -110,9 +116,9 @@ void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
                             "cell, or leave it empty.",
                             point_at(*source_, batch, positions_[column], row),
                             list_names(levels_[column])));
-    if (unseen_cells_++ == 0)
-      first_unseen_ = fmt::format("{} in {}", in_quotes(spellings.all()[codes[row]]),
-                                  in_quotes(heading().columns[positions_[column]]));
+    if (auto& count = is_input_[column] ? unseen_inputs_ : unseen_cells_; count.cells++ == 0)
+      count.first = fmt::format("{} in {}", in_quotes(spellings.all()[codes[row]]),
+                                in_quotes(heading().columns[positions_[column]]));
     if (unseen_ == Unseen::next_index) values[row] = static_cast<double>(levels_[column].size());
   }
 }
@@ -169,17 +175,36 @@ std::optional<RowReader::Block> RowReader::next() {
                .faults = faults_};
 }
 
+namespace {
+
+RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
+                       const Tensor& places, const TextFormat& format, const std::string& weights,
+                       std::function<bool()> keeps_waiting) {
+  const auto names = model.names_at(places);
+  RowReader reader(path, names, format, model.levels_at(places), weights, std::move(keeps_waiting));
+  if (model.has_clock) reader.read_clock();
+  if (model.is_crf()) reader.read_unseen_levels_as(RowReader::Unseen::missing);
+  if (model.scores_unseen_levels) reader.read_unseen_levels_as(RowReader::Unseen::next_index);
+  const auto targets = model.names_at(model.targets);
+  for (std::size_t j = 0; j < names.size(); ++j) {
+    if (std::ranges::count(model.dates, names[j]) > 0) reader.read_as_date(j);
+    if (model.is_predictor && std::ranges::count(targets, names[j]) == 0) reader.read_as_input(j);
+  }
+  return reader;
+}
+
+}  // namespace
+
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
                     const std::string& weights, std::function<bool()> keeps_waiting) {
-  RowReader reader(path, model.columns(), format, model.levels(), weights,
-                   std::move(keeps_waiting));
-  if (model.is_log()) reader.read_clock();
-  if (model.stored().has_targets()) reader.read_unseen_levels_as(RowReader::Unseen::missing);
-  if (model.stored().scores_unseen_levels)
-    reader.read_unseen_levels_as(RowReader::Unseen::next_index);
-  for (const auto j : require_columns(model.columns(), model.dates(), "the model"))
-    reader.read_as_date(j);
-  return reader;
+  return open_columns(path, model.stored(), at::arange(std::ssize(model.columns())), format,
+                      weights, std::move(keeps_waiting));
+}
+
+RowReader open_inputs(const std::filesystem::path& path, const Model& model,
+                      const TextFormat& format, std::function<bool()> keeps_waiting) {
+  return open_columns(path, model.stored(), model.stored().inputs(), format, {},
+                      std::move(keeps_waiting));
 }
 
 }  // namespace ergon::io

@@ -33,6 +33,9 @@ class RowReader {
 
   void read_unseen_levels_as(Unseen unseen) { unseen_ = unseen; }
 
+  /// A predictor takes such a level in this column as missing, which the notice then says.
+  void read_as_input(std::size_t column) { is_input_.at(column) = true; }
+
   /// Reads the model's column at this place as dates.
   void read_as_date(std::size_t column) { is_date_.at(column) = true; }
   /// Reads its first column as a log's time.
@@ -68,6 +71,13 @@ class RowReader {
     std::vector<double> level_of = {};
   };
 
+  struct UnseenCount {
+    std::int64_t cells = 0;
+    std::string first;
+
+    [[nodiscard]] std::string notice(std::string_view consequence) const;
+  };
+
   void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values,
                    std::span<bool> unseen);
 
@@ -87,13 +97,18 @@ class RowReader {
   bool any_rows_ = false;
   Unseen unseen_ = Unseen::error;
   std::vector<bool> is_date_;
-  std::int64_t unseen_cells_ = 0;
-  std::string first_unseen_;
+  std::vector<bool> is_input_;
+  UnseenCount unseen_cells_;
+  UnseenCount unseen_inputs_;
 };
 
 /// A reader of a model's columns. It takes levels that the model lacks as the model does.
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
                     const std::string& weights = {}, std::function<bool()> keeps_waiting = nullptr);
+
+/// The same for a predictor's inputs alone.
+RowReader open_inputs(const std::filesystem::path& path, const Model& model,
+                      const TextFormat& format, std::function<bool()> keeps_waiting = nullptr);
 
 /// The block's own columns with their missing cells filled, then `<column>_low` and `<column>_high`
 /// (or `<column>_probability`) for each of the model's columns, empty where the cell was there.

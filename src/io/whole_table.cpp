@@ -24,6 +24,7 @@ void refuse_row(std::int64_t /*row*/, const std::string& message) {
 struct Candidate {
   std::size_t position = 0;
   ColumnKinds kind = ColumnKinds::continuous;
+  bool is_target = false;
   bool is_named = false;  ///< By the user, so that it is never left out.
   std::vector<double> values = {};
   std::int64_t numbers = 0;
@@ -113,6 +114,7 @@ class TableLoader {
         heading_(&source_->heading()) {
     if (!options.weights.empty()) weights_ = find({options.weights})[0];
     choose_candidates();
+    for (const auto position : find(options.targets)) keep_target(position);
     if (!options.time.empty()) insist_on(options.time, ColumnKinds::continuous).clock.emplace();
     if (!options.series.empty())
       insist_on(options.series, ColumnKinds::categorical)
@@ -148,7 +150,10 @@ class TableLoader {
   void choose_candidates() {
     std::vector<std::size_t> positions(heading_->columns.size());
     std::iota(positions.begin(), positions.end(), 0);
-    const auto named = find(options_->columns);
+    auto named = find(options_->columns);
+    for (const auto position : find(options_->targets)) {
+      if (!named.empty() && std::ranges::count(named, position) == 0) named.push_back(position);
+    }
     const auto ignored = find(options_->ignore);
     const auto categorical = find(options_->categorical);
     const auto continuous = find(options_->continuous);
@@ -184,6 +189,14 @@ class TableLoader {
       if (column.kind != ColumnKinds::continuous)
         column.spellings.emplace(heading_->style, options_->format.missing);
     }
+  }
+
+  void keep_target(std::size_t position) {
+    if (position == weights_ || std::ranges::count(find(options_->ignore), position) > 0)
+      throw bad_input("{} is a `target`, so it can be neither the `weights` nor one to `ignore`.",
+                      in_quotes(heading_->columns[position]));
+    auto& column = *std::ranges::find(candidates_, position, &Candidate::position);
+    column.is_target = column.is_named = true;
   }
 
   /// Keeps a column as this kind, whatever the other options say.
@@ -224,8 +237,10 @@ class TableLoader {
   }
 
   void settle_any(Candidate& column) {
-    column.kind =
-        column.is_text() && !column.is_date() ? ColumnKinds::categorical : ColumnKinds::continuous;
+    const bool is_yes_or_no = column.is_target && column.words == 0 && column.is_whole() &&
+                              column.spellings && column.spellings->sorted().levels.size() == 2;
+    column.kind = (column.is_text() && !column.is_date()) || is_yes_or_no ? ColumnKinds::categorical
+                                                                          : ColumnKinds::continuous;
     if (!column.is_date()) return;
     column.values = std::move(column.seconds);
     column.fault = column.date_fault;
@@ -383,7 +398,9 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
 }
 
 Table read_tables(const std::vector<std::filesystem::path>& paths, const ReadOptions& options) {
-  return io::TableLoader(paths, options).load();
+  auto implied = options;
+  implied.all_columns = options.all_columns || !options.targets.empty();
+  return io::TableLoader(paths, implied).load();
 }
 
 }  // namespace ergon

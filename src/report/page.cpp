@@ -20,8 +20,15 @@ constexpr std::string_view kGraph =
 constexpr std::string_view kStyle =
 #include "page.css.inc"
     ;
+constexpr std::string_view kPlot =
+#include "plot.js.inc"
+    ;
 
 }  // namespace
+
+std::string script_with(const nlohmann::json& plots, std::string_view script) {
+  return fmt::format("const plots = {};\n{}\n{}", plots.dump(), kPlot, script);
+}
 
 std::string make_page(const Options& options, const Summary& summary, std::string_view body,
                       nlohmann::json text, std::string_view script) {

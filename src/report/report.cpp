@@ -157,8 +157,7 @@ class Page {
   }
 
   [[nodiscard]] std::string html(const Options& options) const {
-    return make_page(options, model_->summary(), kPage, text_,
-                     fmt::format("const plots = {};\n{}", plots_.dump(), kScript));
+    return make_page(options, model_->summary(), kPage, text_, script_with(plots_, kScript));
   }
 
  private:
@@ -250,8 +249,9 @@ std::string render(const Model& model, const Options& options) {
   if (model.is_log()) return render_log(model, options);
   if (options.rate)
     throw bad_input("`rate` is for the report on a log. For a table's alarms, use eval.");
-  return model.stored().has_targets() ? render_conditional(model, options)
-                                      : Page(model, options).html(options);
+  if (model.stored().is_predictor) return render_predictor(model, options);
+  return model.stored().is_crf() ? render_conditional(model, options)
+                                 : Page(model, options).html(options);
 }
 
 }  // namespace ergon::report

@@ -16,7 +16,7 @@ struct Options {
   std::filesystem::path data = {};  ///< If empty, the model's reference rows stand in for it.
   TextFormat format = {};
   std::string weights = {};                   ///< A column of the data, or empty.
-  std::vector<std::string> slice = {};        ///< Two columns, or none.
+  std::vector<std::string> slice = {};        ///< Two columns, a predictor's one, or none.
   std::optional<double> rate = std::nullopt;  ///< Of false alarms, in a log.
   std::uint64_t seed = 0;
   ProgressCallback progress = nullptr;
@@ -35,6 +35,9 @@ std::string render(const Model& model, const Options& options);
 /// A log's page: the score over time, the episodes, and each culprit against its expected band.
 std::string render_log(const Model& model, const Options& options);
 
+/// A predictor's page: its scores and calibration, its inputs' effects, and its density along one.
+std::string render_predictor(const Model& model, const Options& options);
+
 /// A table CRF's page: its graph and strongest features, and its scores on any data.
 std::string render_conditional(const Model& model, const Options& options);
 
@@ -51,6 +54,9 @@ std::vector<Finding> findings(const Solution& solution);
 std::string render(const ImagePrior& prior, const Solution& solution,
                    const std::vector<std::pair<std::string, at::Tensor>>& pictures,
                    const std::vector<Finding>& lines, const Options& options);
+
+/// `script`, with `plots` and the code that draws them.
+std::string script_with(const nlohmann::json& plots, std::string_view script);
 
 /// Users' text reaches a page only through a template, which escapes it. The script gets numbers
 /// alone. A whole page: the title, the verdict and any graph, then the template `body` filled in

@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 #include <ranges>
 
-#include "core/tensor.hpp"
+#include "core/text/names.hpp"
+#include "table/prediction_scores.hpp"
 
 namespace ergon::report {
 namespace {
@@ -91,6 +92,17 @@ std::string training_line(const Summary& summary) {
   return line;
 }
 
+std::string likelihood_line(const Summary& summary) {
+  const auto& [value, error] = summary.validation_log_likelihood;
+  return fmt::format("{:.4f} ± {:.4f} nats a row, on {} validation rows", value, error,
+                     summary.validation_rows);
+}
+
+std::string gain_line(const Summary& summary) {
+  return fmt::format("{:+.4f} ± {:.4f} over the {} alone", summary.gain.value, summary.gain.error,
+                     summary.baseline);
+}
+
 std::string log_z_line(const LogZ& log_z) {
   if (log_z.error == 0) return fmt::format("{:.4f}, exactly, by {}", log_z.value, log_z.method);
   return fmt::format("{:.4f} ± {:.4f}, by {}: {}", log_z.value, log_z.error, log_z.method,
@@ -124,8 +136,54 @@ std::string checks_line(const std::vector<FitCheck>& checks) {
   return fmt::to_string(fmt::join(items, "; "));
 }
 
+std::vector<Finding> prediction_findings(const Summary& summary, const Predictions& found) {
+  constexpr std::size_t kMostInputs = 5;
+  std::vector<Finding> lines{{"Training", training_line(summary)}};
+  for (std::size_t t = 0; t < found.model.size(); ++t) {
+    lines.emplace_back("Target", fmt::format("{}: {}", in_quotes(found.model[t].column),
+                                             scores_line(found.model[t])));
+    for (auto [topic, other] :
+         {std::pair("Linear", found.linear.at(t)), std::pair("Constant", found.constant.at(t))}) {
+      other.calibration_error.reset();
+      lines.emplace_back(topic, scores_line(other));
+    }
+  }
+  lines.emplace_back("Likelihood", likelihood_line(summary));
+  if (summary.log_z.method != "construction") {
+    lines.emplace_back("Gain", gain_line(summary));
+    lines.emplace_back(
+        "log Z", fmt::format("good to ± {:.4f}, by {}", summary.log_z.error, summary.log_z.method));
+  }
+  std::vector<std::string> inputs;
+  for (const auto& [column, loss] : found.inputs | std::views::take(kMostInputs)) {
+    if (loss >= 0.005) inputs.push_back(fmt::format("{} {:.2f}", in_quotes(column), loss));
+  }
+  if (!inputs.empty())
+    lines.emplace_back("Inputs",
+                       fmt::format("nats lost without each: {}", fmt::join(inputs, ", ")));
+  return lines;
+}
+
 bool is_log(const Summary& summary) {
   return std::ranges::count(summary.checks, "later_alarms", &FitCheck::name) > 0;
+}
+
+std::vector<Finding> density_findings(const Summary& summary) {
+  std::vector<Finding> lines{
+      {"Training", training_line(summary)},
+      {"Likelihood", likelihood_line(summary)},
+      {"Gain", gain_line(summary)},
+      {"Chains", summary.chains.draws > 0 ? chains_line(summary.chains)
+                                          : "not needed: the base has exact draws"},
+      {"log Z", log_z_line(summary.log_z)}};
+  // A log's chains make one move, and its energies are normalised row by row.
+  if (is_log(summary)) lines.resize(summary.log_z.method == "construction" ? 2 : 3);
+  if (is_log(summary) && summary.steps == 0)
+    lines[0].second = fmt::format("in closed form, on {} rows", summary.training_rows);
+  if (const auto line = checks_line(summary.checks); !summary.checks.empty())
+    lines.emplace_back("Checks",
+                       line.empty() ? "there was no time to compare samples with rows" : line);
+  return lines;
 }
 
 bool base_is_better(const Summary& summary) {
@@ -171,6 +229,11 @@ Judgement judge(const Summary& summary) {
   if (base_is_better(summary))
     return {.text = fmt::format("The densities are normalised, but the {} alone fits better.",
                                 summary.baseline)};
+  if (summary.predictions)
+    return {.is_good = true,
+            .text =
+                "The model beats a constant, and no check found a fault. That holds for new rows "
+                "that are like these."};
   if (is_log(summary))
     return {.is_good = true,
             .text =
@@ -206,7 +269,6 @@ std::string conclusion(const Summary& summary) {
 
 std::vector<Finding> findings(const Summary& summary) {
   if (summary.denoising) return image_findings(summary, *summary.denoising);
-  const auto& likelihood = summary.validation_log_likelihood;
   if (summary.fit) {
     auto lines = fit_findings(summary, *summary.fit);
     if (summary.chains.draws > 0) lines.emplace_back("Chains", chains_line(summary.chains));
@@ -214,22 +276,8 @@ std::vector<Finding> findings(const Summary& summary) {
       lines.emplace_back("log Z", log_z_line(summary.log_z));
     return lines;
   }
-  std::vector<Finding> lines{
-      {"Training", training_line(summary)},
-      {"Likelihood", fmt::format("{:.4f} ± {:.4f} nats a row, on {} validation rows",
-                                 likelihood.value, likelihood.error, summary.validation_rows)},
-      {"Gain", fmt::format("{:+.4f} ± {:.4f} over the {} alone", summary.gain.value,
-                           summary.gain.error, summary.baseline)},
-      {"Chains", summary.chains.draws > 0 ? chains_line(summary.chains)
-                                          : "not needed: the base has exact draws"},
-      {"log Z", log_z_line(summary.log_z)}};
-  // A log's chains make one move, and its energies are normalised row by row.
-  if (is_log(summary)) lines.resize(summary.log_z.method == "construction" ? 2 : 3);
-  if (is_log(summary) && summary.steps == 0)
-    lines[0].second = fmt::format("in closed form, on {} rows", summary.training_rows);
-  if (const auto line = checks_line(summary.checks); !summary.checks.empty())
-    lines.emplace_back("Checks",
-                       line.empty() ? "there was no time to compare samples with rows" : line);
+  auto lines = summary.predictions ? prediction_findings(summary, *summary.predictions)
+                                   : density_findings(summary);
   // The conclusion has the worst warning, unless log Z is worse still.
   for (const auto& check : summary.checks | std::views::drop(summary.log_z.trusted ? 1 : 0)) {
     if (!check.warning.empty()) lines.emplace_back("Warning", check.warning);

@@ -28,8 +28,8 @@ Outcome describe(const AnyModel& model, const report::Options& options) {
   const auto& summary = stored_in(model).summary;
   const auto json = stored_in(model).describe();
   std::vector<report::Finding> lines;
-  for (const auto& [key, topic] :
-       {std::pair("columns", "Columns"), std::pair("labels", "Labels")}) {
+  for (const auto& [key, topic] : {std::pair("columns", "Columns"), std::pair("targets", "Targets"),
+                                   std::pair("labels", "Labels")}) {
     if (json.contains(key))
       lines.emplace_back(
           topic, fmt::to_string(fmt::join(json[key].get<std::vector<std::string>>(), ", ")));

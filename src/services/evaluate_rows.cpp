@@ -2,6 +2,7 @@
 #include "io/images.hpp"
 #include "report/tagging_scores.hpp"
 #include "services/result_table.hpp"
+#include "table/prediction_scores.hpp"
 
 namespace ergon {
 namespace {
@@ -20,7 +21,8 @@ struct Totals {
     const auto& energy = step.scores.energy;
     const auto own_weights = step.block.weights.index_select(0, step.rows);
     const auto is_impossible = energy.isinf();
-    const auto cells = step.x.slice(1, model.is_log() ? 1 : 0);
+    const auto cells = model.stored().is_predictor ? step.x.index_select(1, model.stored().targets)
+                                                   : step.x.slice(1, model.is_log() ? 1 : 0);
     const auto is_empty = cells.isnan().all(1);
     rows += energy.size(0);
     impossible += (is_impossible & (own_weights > 0)).sum().item<std::int64_t>();
@@ -36,10 +38,10 @@ struct Totals {
 };
 
 /// A row's likelihood is of the cells that it has, so gaps shift the mean.
-void tell_of_gaps(const Totals& totals, ProgressReporter& reporter) {
+void tell_of_gaps(const Totals& totals, bool has_targets, ProgressReporter& reporter) {
   if (totals.empty > 0)
-    reporter.notice(fmt::format("The mean leaves out {} of {} rows, which have no values.",
-                                totals.empty, totals.rows));
+    reporter.notice(fmt::format("The mean leaves out {} of {} rows, which have no {}.",
+                                totals.empty, totals.rows, has_targets ? "target" : "values"));
   if (totals.incomplete > totals.empty)
     reporter.notice(fmt::format(
         "{} of {} rows have missing cells, so the mean is not comparable with that of whole rows.",
@@ -92,21 +94,27 @@ void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& wat
 }
 
 void check_job(const Model& model, const EvaluateJob& job) {
-  if (job.score && model.is_log()) std::ignore = model.stored().marginal_score({});
-  if ((job.explain || !job.episodes.empty()) && model.stored().has_targets())
+  if (job.score && (model.is_log() || model.stored().is_predictor))
+    std::ignore = model.stored().marginal_score({});
+  if ((job.explain || !job.episodes.empty()) && model.stored().is_crf())
     throw bad_input("`explain` and `episodes` need a model of all the columns, and {} is a CRF.",
                     model.stored().source);
   if (job.explain && io::is_npy_name(job.output))
     throw bad_input("`explain` writes names, and .npy holds numbers only. Write CSV or Parquet.");
 }
 
-/// Rows from a pipe that go to a pipe are answered as they come.
 bool is_live(const EvaluateJob& job) {
-  const auto is_pipe = [](const auto& path) {
-    return is_standard_output(path) || std::filesystem::is_fifo(path);
-  };
-  return (job.data == "-" || std::filesystem::is_other(job.data)) &&
-         (is_pipe(job.output) || is_pipe(job.episodes));
+  return job.is_live_to(job.output) || job.is_live_to(job.episodes);
+}
+
+/// The first target's figures also stand at the top of the JSON.
+void add_predictions(Outcome& outcome, const std::vector<TargetScores>& all) {
+  outcome.json["targets"] = all;
+  auto first = outcome.json["targets"][0];
+  for (const auto* key : {"column", "rows"}) first.erase(key);
+  outcome.json.update(first);
+  for (const auto& scores : all)
+    outcome.text += fmt::format("{}: {}\n", in_quotes(scores.column), scores_line(scores));
 }
 
 }  // namespace
@@ -134,25 +142,34 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
   if (episodes && is_live(job)) episodes->publish();
 
   chains::Scorecard card;
+  PredictionScores predictions(model.stored(), /*has_curves=*/false);
   while (const auto step = watch.next()) {
     if (writer) writer->write(*table.rows(*step));
     if (!step->ended.empty()) write_episodes(step->ended);
     if (step->x.size(0) == 0) continue;
     totals.add(*step, model);
-    if (model.stored().has_targets() && step->block.faults.empty())
+    if (model.stored().is_crf() && step->block.faults.empty())
       report::score_labels(model.stored(), step->block, card);
+    if (model.stored().is_predictor)
+      predictions.add(step->x, model.stored().forecast(step->x, predictions.shares()),
+                      step->block.weights.index_select(0, step->rows));
   }
+  if (totals.weight == 0 && model.stored().is_predictor)
+    throw bad_input(
+        "no row has a target and a weight, so there is nothing to score. To get the "
+        "targets, use predict.");
   if (totals.weight == 0)
     throw bad_input("every row is {}empty or has a weight of 0, so there is no mean.",
                     watch.bad_rows() > 0 ? "bad, " : "");
   write_episodes(watch.finish());
   if (writer) writer->commit();
   if (episodes) episodes->commit();
-  tell_of_gaps(totals, reporter);
+  tell_of_gaps(totals, model.stored().is_predictor, reporter);
   auto outcome = summarise(totals, model.summary().log_z);
+  if (model.stored().is_predictor) add_predictions(outcome, predictions.result());
   add_alarms(outcome, totals, watch, job);
   outcome.interrupted = reporter.is_stopped();
-  if (model.stored().has_targets()) {
+  if (model.stored().is_crf()) {
     outcome.text += report::scores_text(card, /*by_label=*/true);
     outcome.json.update(report::to_json(card));
   }

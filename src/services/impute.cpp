@@ -6,7 +6,7 @@ namespace ergon {
 
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter) {
   const auto& model = as_row_model(loaded);
-  const bool is_crf = model.stored().has_targets();
+  const bool is_crf = model.stored().is_crf();
   auto reader = io::open_rows(job.data, model, job.format);
   if (is_crf) reader.read_unseen_levels_as(io::RowReader::Unseen::error);
   // Decimal commas need the semicolons that they came with.
@@ -17,9 +17,10 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
   std::int64_t impossible = 0;
   while (const auto block = reader.next()) {
     const auto imputation = model.impute(block->rows, job.level);
-    // A CRF fills its labels alone, and only a category can be ruled out.
-    const auto filled =
-        is_crf ? imputation.mean.index_select(1, model.stored().targets) : imputation.mean;
+    // A model with targets fills those alone, and only a category can be ruled out.
+    const auto filled = model.stored().has_targets()
+                            ? imputation.mean.index_select(1, model.stored().targets)
+                            : imputation.mean;
     if (!is_crf && model.summary().fit && continuous_columns(model.levels()).numel() == 0) {
       impossible += filled.isnan().any(1).sum().item<std::int64_t>();
     } else {

@@ -20,6 +20,12 @@ struct DataJob {
   std::filesystem::path data;
   std::filesystem::path output;
   TextFormat format;
+
+  /// Rows from a pipe that go to a pipe are answered as they come.
+  [[nodiscard]] bool is_live_to(const std::filesystem::path& written) const {
+    return (data == "-" || std::filesystem::is_other(data)) &&
+           (is_standard_output(written) || std::filesystem::is_fifo(written));
+  }
 };
 
 struct EvaluateJob : DataJob {
@@ -35,21 +41,30 @@ struct ImputeJob : DataJob {
   double level = 0.9;
 };
 
+struct PredictJob : DataJob {
+  double level = 0.9;
+  std::vector<double> quantiles;  ///< In place of the interval.
+  std::vector<std::string> keep;
+};
+
 struct TagJob : DataJob {
   bool marginals = false;
   bool probability = false;
 };
 
-struct SampleJob {
-  std::filesystem::path output;
-  std::vector<std::string> given;  ///< Each is column=value.
-  std::int64_t rows = 1000;
+/// Only a predictor takes `data`.
+struct SampleJob : DataJob {
+  static constexpr std::int64_t kRows = 1000;
+
+  std::vector<std::string> given;    ///< Each is column=value.
+  std::optional<std::int64_t> rows;  ///< By default `kRows`, or one for each row of the data.
   std::uint64_t seed = 0;
 };
 
 Outcome evaluate(const AnyModel& model, const EvaluateJob& job, ProgressReporter reporter);
 Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter);
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter);
+Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter reporter);
 Outcome tag(const AnyModel& model, const TagJob& job, ProgressReporter reporter);
 Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter reporter);
 Outcome export_header(const AnyModel& model, const std::filesystem::path& output,

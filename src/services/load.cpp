@@ -8,6 +8,7 @@
 #include "sequence/model.hpp"
 #include "table/log_model.hpp"
 #include "table/model.hpp"
+#include "table/predictor.hpp"
 
 namespace ergon {
 namespace {
@@ -37,6 +38,7 @@ AnyModel load_as(Archive archive, const std::string& source, at::Device device) 
 constexpr std::array kLoaders{
     std::pair("table", load_as<Model, TableModel>),
     std::pair("log", load_as<Model, LogModel>),
+    std::pair("predictor", load_as<Model, Predictor>),
     std::pair("graph", load_as<Model, GraphModel>),
     std::pair("crf", load_as<Model, CrfModel>),
     std::pair("chain", load_as<Tagger, ChainModel>),

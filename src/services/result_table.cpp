@@ -1,24 +1,13 @@
 #include "services/result_table.hpp"
 
-#include <arrow/array/builder_binary.h>
-#include <arrow/array/builder_primitive.h>
+#include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
 #include "io/batches.hpp"
-#include "io/columns.hpp"
 #include "io/images.hpp"
-#include "io/stream.hpp"
 
 namespace ergon {
 namespace {
-
-template <class Builder, class Value>
-std::shared_ptr<arrow::Array> array_of(const std::vector<std::optional<Value>>& cells) {
-  Builder builder;
-  for (const auto& cell : cells)
-    io::check(cell ? builder.Append(*cell) : builder.AppendNull(), "a column");
-  return io::check(builder.Finish(), "a column");
-}
 
 /// To the digits that matter beside a range of this width.
 double shortened(double value, double width) {
@@ -28,28 +17,6 @@ double shortened(double value, double width) {
 }
 
 }  // namespace
-
-struct ResultTable::Columns {
-  void add(const std::string& name, const std::shared_ptr<arrow::Array>& array) {
-    names.push_back(io::unused_name(name, names));
-    fields.push_back(arrow::field(names.back(), array->type()));
-    arrays.push_back(array);
-  }
-  void add(const std::string& name, const std::vector<std::optional<std::string>>& cells) {
-    add(name, array_of<arrow::StringBuilder>(cells));
-  }
-  void add(const std::string& name, const std::vector<std::optional<double>>& cells) {
-    add(name, array_of<arrow::DoubleBuilder>(cells));
-  }
-
-  [[nodiscard]] std::shared_ptr<arrow::RecordBatch> batch() const {
-    return arrow::RecordBatch::Make(arrow::schema(fields), arrays[0]->length(), arrays);
-  }
-
-  std::vector<std::string> names;
-  arrow::FieldVector fields;
-  arrow::ArrayVector arrays;
-};
 
 ResultTable::ResultTable(const Model& model, const EvaluateJob& job, const report::Watch& watch)
     : model_(&model), job_(&job), watch_(&watch) {
@@ -64,7 +31,7 @@ ResultTable::ResultTable(const Model& model, const EvaluateJob& job, const repor
     has_words_ |= !model.levels()[j].empty() || watch.reader().is_date(j);
 }
 
-void ResultTable::add_scores(Columns& columns, const report::Watch::Step& step) const {
+void ResultTable::add_scores(ColumnList& columns, const report::Watch::Step& step) const {
   std::vector<std::string> names{"energy", "log_density", "p_value"};
   const auto continuous = continuous_columns(model_->levels());
   for (const auto j : values_of<std::int64_t>(continuous)) {
@@ -83,11 +50,10 @@ void ResultTable::add_scores(Columns& columns, const report::Watch::Step& step) 
     if (job_->rate) parts.push_back(at::zeros_like(anomaly).index_fill_(0, step.alarms, 1));
     values.index_copy_(0, step.rows, at::column_stack(parts));
   }
-  const auto batch = io::to_batch(names, values);
-  for (int j = 0; j < batch->num_columns(); ++j) columns.add(names[j], batch->column(j));
+  columns.add(*io::to_batch(names, values));
 }
 
-void ResultTable::add_blame(Columns& columns, const report::Watch::Step& step) const {
+void ResultTable::add_blame(ColumnList& columns, const report::Watch::Step& step) const {
   using Words = std::vector<std::optional<std::string>>;
   Words culprits(step.block.rows.size(0));
   std::vector numbers(4, std::vector<std::optional<double>>(culprits.size()));
@@ -136,7 +102,7 @@ std::string ResultTable::spell(const report::Watch::Step& step, std::int64_t row
 }
 
 std::shared_ptr<arrow::RecordBatch> ResultTable::rows(const report::Watch::Step& step) const {
-  Columns columns;
+  ColumnList columns;
   add_scores(columns, step);
   if (job_->explain) add_blame(columns, step);
   for (const auto place : kept_) {
@@ -152,7 +118,7 @@ std::shared_ptr<arrow::RecordBatch> ResultTable::rows(const report::Watch::Step&
 std::shared_ptr<arrow::RecordBatch> ResultTable::episodes(
     const std::vector<report::Episode>& ended) const {
   using report::Episode;
-  Columns columns;
+  ColumnList columns;
   const auto add = [&]<class Value>(const std::string& name, const Value& /*type*/,
                                     const auto& value_of) {
     std::vector<std::optional<Value>> cells(ended.size());

@@ -2,6 +2,7 @@
 
 #include "io/table_writer.hpp"
 #include "report/watch.hpp"
+#include "services/column_list.hpp"
 #include "services/jobs.hpp"
 
 namespace ergon {
@@ -17,10 +18,8 @@ class ResultTable {
       const std::vector<report::Episode>& ended) const;
 
  private:
-  struct Columns;
-
-  void add_scores(Columns& columns, const report::Watch::Step& step) const;
-  void add_blame(Columns& columns, const report::Watch::Step& step) const;
+  void add_scores(ColumnList& columns, const report::Watch::Step& step) const;
+  void add_blame(ColumnList& columns, const report::Watch::Step& step) const;
 
   /// A level's name, a date or a number.
   [[nodiscard]] std::string spell(const report::Watch::Step& step, std::int64_t row,

@@ -5,6 +5,7 @@
 #include "io/batches.hpp"
 #include "io/images.hpp"
 #include "io/levels.hpp"
+#include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
 #include "services/jobs.hpp"
 
@@ -60,24 +61,53 @@ Outcome draw(const Tagger& tagger, const SampleJob& /*job*/, ProgressReporter& /
                   what_it_is(tagger));
 }
 
-Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporter) {
+using RowSink = std::function<void(const Tensor&)>;
+
+void draw_afresh(const Model& model, const SampleJob& job, ProgressReporter& reporter,
+                 const RowSink& write) {
   const auto given = given_row(model, job);
+  const auto rows = job.rows.value_or(SampleJob::kRows);
+  auto generator = seeded_generator(job.seed);
+  for (std::int64_t done = 0; done < rows; done += kBlockRows) {
+    reporter.step("drawing rows", done, rows);
+    const auto count = std::min(kBlockRows, rows - done);
+    const auto seed = child_seed(generator);
+    write(job.given.empty() ? model.sample(count, seed) : model.sample(count, given, seed));
+  }
+}
+
+/// Each row's draws stand together.
+void draw_for_rows(const Model& model, const SampleJob& job, ProgressReporter& reporter,
+                   const RowSink& write) {
+  if (!job.given.empty()) throw bad_input("the table gives the inputs, so leave `given` out.");
+  const auto& stored = model.stored();
+  auto reader = io::open_inputs(job.data, model, job.format);
+  const auto each = job.rows.value_or(1);
+  auto generator = seeded_generator(job.seed);
+  std::int64_t done = 0;
+  while (const auto block = reader.next()) {
+    const auto x = stored.with_inputs(block->rows.masked_fill(block->unseen, NAN));
+    for (std::int64_t first = 0, end = each * x.size(0); first < end; first += kBlockRows) {
+      const auto rows = at::arange(first, std::min(first + kBlockRows, end)).floor_divide(each);
+      write(stored.draw_targets(x.index_select(0, rows), generator));
+      reporter.step("drawing rows", done += rows.numel());
+    }
+  }
+  reporter.report_notices(reader.notices());
+}
+
+Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporter) {
   if (io::is_npy_name(job.output) && !model.dates().empty())
     throw bad_input("the model has dates, which .npy cannot hold. Write CSV or Parquet.");
   const auto writer = io::open_writer(job.output);
-  auto generator = seeded_generator(job.seed);
-  for (std::int64_t done = 0; done < job.rows; done += kBlockRows) {
-    reporter.step("drawing rows", done, job.rows);
-    const auto count = std::min(kBlockRows, job.rows - done);
-    const auto seed = child_seed(generator);
-    const auto draws =
-        job.given.empty() ? model.sample(count, seed) : model.sample(count, given, seed);
+  std::int64_t rows = 0;
+  (job.data.empty() ? draw_afresh : draw_for_rows)(model, job, reporter, [&](const Tensor& draws) {
     writer->write(*io::to_batch(model.columns(), draws, model.levels(), model.dates()));
-  }
+    rows += draws.size(0);
+  });
   writer->commit();
-  return {
-      .text = fmt::format("Wrote {} rows to {}\n", job.rows, job.output.string()),
-      .json = {{"rows", job.rows}, {"columns", model.columns()}, {"output", job.output.string()}}};
+  return {.text = fmt::format("Wrote {} rows to {}\n", rows, job.output.string()),
+          .json = {{"rows", rows}, {"columns", model.columns()}, {"output", job.output.string()}}};
 }
 
 Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& reporter) {
@@ -85,26 +115,31 @@ Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& re
   if (!job.given.empty())
     throw bad_input(
         "`given` is for tables. To draw an image given part of it, use solve --posterior.");
+  const auto count = job.rows.value_or(SampleJob::kRows);
   const auto& pool = prior.stored().pool;
-  if (job.rows > kMostPixels / pool[0].numel())
-    throw bad_input("{} images would be past the limit of {} values. Draw fewer.", job.rows,
+  if (count > kMostPixels / pool[0].numel())
+    throw bad_input("{} images would be past the limit of {} values. Draw fewer.", count,
                     kMostPixels);
   auto generator = seeded_generator(job.seed);
   std::vector<Tensor> blocks;
-  for (std::int64_t done = 0; done < job.rows; done += pool.size(0)) {
-    reporter.step("drawing images", done, job.rows);
-    blocks.push_back(prior.sample(std::min(pool.size(0), job.rows - done), child_seed(generator)));
+  for (std::int64_t done = 0; done < count; done += pool.size(0)) {
+    reporter.step("drawing images", done, count);
+    blocks.push_back(prior.sample(std::min(pool.size(0), count - done), child_seed(generator)));
   }
   const auto images = at::cat(blocks);
   io::is_npy_name(job.output) ? io::write_npy(job.output, images.permute({0, 2, 3, 1}).squeeze(3))
                               : write_image(job.output, io::tile(images));
-  return {.text = fmt::format("Wrote {} images to {}\n", job.rows, job.output.string()),
-          .json = {{"rows", job.rows}, {"output", job.output.string()}}};
+  return {.text = fmt::format("Wrote {} images to {}\n", count, job.output.string()),
+          .json = {{"rows", count}, {"output", job.output.string()}}};
 }
 
 }  // namespace
 
 Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter reporter) {
+  if (const auto* rows = std::get_if<Model>(&model);
+      !job.data.empty() && (rows == nullptr || !rows->stored().is_predictor))
+    throw bad_input("only a model with a `target` draws for the rows of a table, and {} has none.",
+                    stored_in(model).source);
   return std::visit([&](const auto& loaded) { return draw(loaded, job, reporter); }, model);
 }
 

@@ -85,25 +85,12 @@ nlohmann::json tag_with(const ImagePrior& prior, const TagJob& /*job*/,
 
 nlohmann::json tag_with(const Model& model, const TagJob& job, ProgressReporter& reporter) {
   const auto& crf = model.stored();
-  if (!crf.has_targets())
-    throw bad_input("{} is not a CRF. To fill in its columns, use impute.", crf.source);
-  const auto inputs = at::ones({std::ssize(model.columns())}, at::kBool)
-                          .index_fill_(0, crf.targets, false)
-                          .nonzero()
-                          .flatten();
-  const auto variables_at = [&](const Tensor& places) {
-    graphs::Variables some;
-    for (const auto j : values_of<std::int64_t>(places)) {
-      some.names.push_back(model.columns()[j]);
-      some.levels.push_back(model.levels()[j]);
-    }
-    return some;
-  };
-  const auto features = variables_at(inputs);
-  io::RowReader reader(job.data, features.names, job.format, features.levels);
-  reader.read_unseen_levels_as(io::RowReader::Unseen::missing);
+  if (!crf.is_crf())
+    throw bad_input("{} is not a CRF. To fill in its columns, use {}.", crf.source,
+                    crf.is_predictor ? "predict" : "impute");
+  auto reader = io::open_inputs(job.data, model, job.format);
 
-  const auto labels = variables_at(crf.targets);
+  const graphs::Variables labels{.names = model.targets(), .levels = crf.levels_at(crf.targets)};
   auto columns = labels.names;
   for (const auto* name : {"probability", "log_probability"}) {
     if (job.probability) columns.push_back(io::unused_name(name, columns));
@@ -115,8 +102,7 @@ nlohmann::json tag_with(const Model& model, const TagJob& job, ProgressReporter&
   const auto writer = io::open_writer(job.output);
   std::int64_t count = 0;
   while (const auto block = reader.next()) {
-    const auto x = at::full({block->rows.size(0), std::ssize(model.columns())}, NAN, at::kDouble)
-                       .index_copy_(1, inputs, block->rows);
+    const auto x = crf.with_inputs(block->rows);
     reader.require_finite(crf.context(x));
     const auto best = model.best(x);
     std::vector parts{best.index_select(1, crf.targets)};

@@ -1,56 +1,110 @@
 #include "table/context_training.hpp"
 
+#include "training/checks.hpp"
+
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kBlockRows = 64;
-constexpr std::int64_t kCandidates = 5;
-constexpr std::int64_t kWatchedTraining = 512;
-constexpr std::int64_t kWatchedValidation = 2048;
 constexpr double kWorstRow = 50;  // Nats past the median. One wild row must not choose the step.
 
-double mean_likelihood(const ConditionalEnergy& energy, const RowsInContext& all,
-                       std::int64_t most) {
-  const auto rows = all.select(at::arange(0, all.z.size(0), 1 + (all.z.size(0) - 1) / most,
-                                          all.z.options().dtype(at::kLong)));
-  const auto values = evaluate_in_blocks(energy, rows.z, rows.contexts).log_density;
+RowsInContext transformed(const RowsInContext& rows, const BlockCutter& change) {
+  const auto changed = [&](const Tensor& part) { return part.defined() ? change(part) : part; };
+  return {.z = changed(rows.z),
+          .contexts = changed(rows.contexts),
+          .offsets = changed(rows.offsets),
+          .log_shares = changed(rows.log_shares)};
+}
+
+double mean_likelihood(const ConditionalEnergy& energy, const RowsInContext& rows) {
+  const auto values = log_densities(energy, rows);
   return scalar((values.maximum(values.median() - kWorstRow) - rows.offsets).mean());
 }
 
 }  // namespace
 
-ConditionalEnergy::Evaluation evaluate_in_blocks(const ConditionalEnergy& energy, const Tensor& z,
-                                                 const Tensor& contexts) {
+RowsInContext RowsInContext::select(const Tensor& rows) const {
+  return transformed(*this, [&](const Tensor& part) { return part.index_select(0, rows); });
+}
+
+RowsInContext RowsInContext::thinned(std::int64_t most) const {
+  return select(at::arange(0, z.size(0), 1 + (z.size(0) - 1) / most, z.options().dtype(at::kLong)));
+}
+
+RowsInContext RowsInContext::on(at::Device device) const {
+  return transformed(*this, [&](const Tensor& part) { return part.to(at::kFloat).to(device); });
+}
+
+std::vector<Tensor> in_blocks(
+    std::int64_t rows, std::int64_t block,
+    const std::function<std::vector<Tensor>(const BlockCutter&)>& results_of) {
   const at::NoGradGuard no_grad;
-  std::vector<Tensor> densities;
-  std::vector<Tensor> means;
-  std::vector<Tensor> deviations;
-  for (std::int64_t first = 0; first < z.size(0); first += kBlockRows) {
-    const auto block = energy.evaluate(z.slice(0, first, first + kBlockRows),
-                                       contexts.slice(0, first, first + kBlockRows));
-    densities.push_back(block.log_density);
-    means.push_back(block.mean);
-    deviations.push_back(block.deviation);
+  std::vector<std::vector<Tensor>> parts;
+  for (std::int64_t first = 0; first == 0 || first < rows; first += block) {
+    const auto results = results_of([&](const Tensor& all) {
+      return all.defined() ? all.slice(0, first, first + block) : all;
+    });
+    parts.resize(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) parts[i].push_back(results[i]);
   }
-  return {
-      .log_density = at::cat(densities), .mean = at::cat(means), .deviation = at::cat(deviations)};
+  std::vector<Tensor> joined;
+  joined.reserve(parts.size());
+  for (const auto& part : parts) joined.push_back(at::cat(part));
+  return joined;
+}
+
+Tensor log_densities(const ConditionalEnergy& energy, const RowsInContext& rows) {
+  return in_blocks(rows.z.size(0), energy.has_correction() ? 32 : 256, [&](const auto& cut) {
+    const auto given = energy.given(cut(rows.contexts), cut(rows.log_shares));
+    return std::vector{energy.log_density(given, cut(rows.z).unsqueeze(1)).squeeze(1)};
+  })[0];
 }
 
 std::vector<Tensor> ConditionalObjective::gradient(std::int64_t /*step*/, Generator& generator) {
-  const auto& all = data_.training;
-  const auto chosen =
-      at::randint(all.z.size(0), {batch_}, generator, all.z.options().dtype(at::kLong));
-  const auto rows = all.select(chosen);
-  return gradient_of(energy_->loss(rows.z + data_.dither(chosen, generator), rows.contexts,
-                                   kCandidates, generator),
-                     parameters());
+  const auto rows = plan_.draw(generator);
+  auto loss = plan_.trains_base ? energy_->base_loss(rows.z, rows.contexts) : Tensor();
+  if (plan_.candidates > 0) {
+    const auto contrast =
+        energy_->contrastive_loss(rows.z, rows.contexts, plan_.candidates, generator);
+    loss = loss.defined() ? loss + contrast : contrast;
+  }
+  return gradient_of(loss, parameters());
 }
 
 Metrics ConditionalObjective::measure(std::int64_t step) {
   return {.point = {.step = step,
-                    .training = mean_likelihood(*energy_, data_.training, kWatchedTraining),
-                    .validation = mean_likelihood(*energy_, data_.validation, kWatchedValidation)},
+                    .training = mean_likelihood(*energy_, plan_.training),
+                    .validation = mean_likelihood(*energy_, plan_.validation)},
           .is_normalisable = true};
+}
+
+void refuse_unconditional_options(const TrainOptions& options, std::string_view cause) {
+  for (const auto& [name, is_set] : std::initializer_list<std::pair<const char*, bool>>{
+           {"objective", options.objective.has_value()},
+           {"noise", options.noise.has_value()},
+           {"crop", options.crop.has_value()},
+           {"base", options.base.has_value()},
+           {"preprocess", options.preprocess.has_value()},
+           {"sampler", options.sampler.has_value()},
+           {"chain_steps", options.chain_steps.has_value()},
+           {"step_size", options.step_size.has_value()},
+           {"jumps", options.jumps.has_value()}}) {
+    if (is_set) throw bad_input("`{}` has no use with `{}`. Leave it out.", name, cause);
+  }
+  check_depth(options.hidden);
+}
+
+std::string log_z_method(const ConditionalEnergy& energy) {
+  if (!energy.has_correction()) return "construction";
+  return energy.shape().outputs == 1 ? "quadrature for each row"
+                                     : "importance sampling for each row";
+}
+
+void freeze_network(ConditionalEnergy& energy) {
+  energy.to(at::kCPU);
+  for (const auto& [name, tensor] : tensors_of(energy)) {
+    if (tensor.is_floating_point())
+      tensor.set_requires_grad(false).set_data(tensor.to(at::kDouble));
+  }
 }
 
 }  // namespace ergon

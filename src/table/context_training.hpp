@@ -1,55 +1,83 @@
 #pragma once
 
+#include "archive/archive.hpp"
 #include "models/conditional.hpp"
 #include "training/objective.hpp"
 
+// What logs and predictors share: training a conditional energy, storing it, and its header.
 namespace ergon {
 
 /// Latent rows, each with its context.
 struct RowsInContext {
   Tensor z;
   Tensor contexts;
-  Tensor offsets;  ///< What each row's energy gains in the data's units.
+  Tensor offsets = {};     ///< What each row's energy gains in the data's units.
+  Tensor log_shares = {};  ///< Of the members that judge each row, unless all do.
 
-  [[nodiscard]] RowsInContext select(const Tensor& rows) const {
-    return {.z = z.index_select(0, rows),
-            .contexts = contexts.index_select(0, rows),
-            .offsets = offsets.index_select(0, rows)};
-  }
+  [[nodiscard]] RowsInContext select(const Tensor& rows) const;
+  /// At most so many, evenly spaced.
+  [[nodiscard]] RowsInContext thinned(std::int64_t most) const;
+  /// In float32.
+  [[nodiscard]] RowsInContext on(at::Device device) const;
 };
 
-/// In blocks, so that its scratch memory is bounded.
-ConditionalEnergy::Evaluation evaluate_in_blocks(const ConditionalEnergy& energy, const Tensor& z,
-                                                 const Tensor& contexts);
+/// Joins what `results_of` gives for blocks of the rows, so that scratch memory is bounded. It gets
+/// a function that cuts the block out of a tensor, and leaves an undefined one so.
+using BlockCutter = std::function<Tensor(const Tensor&)>;
+std::vector<Tensor> in_blocks(
+    std::int64_t rows, std::int64_t block,
+    const std::function<std::vector<Tensor>(const BlockCutter&)>& results_of);
+
+/// `[N]`, of the latent rows.
+Tensor log_densities(const ConditionalEnergy& energy, const RowsInContext& rows);
 
 /// The conditional likelihood of rows given their contexts.
 class ConditionalObjective final : public Objective {
  public:
-  struct Data {
-    RowsInContext training;
+  struct Plan {
+    /// Gives a batch, with values spread over their steps. For the base it has a run for each
+    /// member.
+    std::function<RowsInContext(Generator&)> draw;
+    RowsInContext training;  ///< Those that are watched.
     RowsInContext validation;
-    /// Gives noise to add to the training rows that it lists, which spreads values over their
-    /// steps.
-    std::function<Tensor(const Tensor& rows, Generator& generator)> dither;
+    bool trains_base = true;
+    std::int64_t candidates = 0;  ///< For each row's chain, if f is trained.
   };
 
   /// `energy` must outlive this, and be on the rows' device.
-  ConditionalObjective(ConditionalEnergy& energy, Data data, std::int64_t batch)
-      : energy_(&energy), data_(std::move(data)), batch_(batch) {}
+  ConditionalObjective(ConditionalEnergy& energy, Plan plan)
+      : energy_(&energy), plan_(std::move(plan)) {}
 
   [[nodiscard]] std::vector<Tensor> parameters() const override {
-    return trainable_parameters(*energy_);
+    return plan_.trains_base ? energy_->parameters() : energy_->correction().parameters();
   }
   std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
   [[nodiscard]] Metrics measure(std::int64_t step) override;
   [[nodiscard]] double divergence_threshold() const override {
-    return divergence_threshold_for(data_.training.z.size(1));
+    return divergence_threshold_for(energy_->shape().outputs);
   }
 
  private:
   ConditionalEnergy* energy_;
-  Data data_;
-  std::int64_t batch_;
+  Plan plan_;
 };
+
+/// Throws for an option that only a model without a context has. `cause` is the option that gave it
+/// one.
+void refuse_unconditional_options(const TrainOptions& options, std::string_view cause);
+
+/// For a summary.
+std::string log_z_method(const ConditionalEnergy& energy);
+
+/// Ends training: the energy is then on the CPU, and in float64.
+void freeze_network(ConditionalEnergy& energy);
+
+nlohmann::json describe_network(const ConditionalEnergy& energy);
+/// From that description, and the tensors whose names start with "network.".
+std::shared_ptr<ConditionalEnergy> restore_network(const nlohmann::json& description,
+                                                   const Archive& stored);
+
+/// The header's piece for it, which gives `$given` and `$conditional_energy`.
+std::string network_code(const ConditionalEnergy& energy);
 
 }  // namespace ergon

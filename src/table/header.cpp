@@ -1,5 +1,6 @@
 #include "archive/source_text.hpp"
 #include "table/model.hpp"
+#include "table/schema_code.hpp"
 
 namespace ergon {
 namespace {
@@ -25,13 +26,7 @@ FusedForm form_of(const TableModel& model) {
 
 std::string TableModel::header_code() const {
   const at::NoGradGuard no_grad;
-  std::string text;
-  for (const auto& item : schema->named_buffers()) {
-    constexpr std::array kOnlyForDecoding{"colouring", "grids",    "origins",
-                                          "scales",    "lot_lows", "lot_highs"};
-    if (std::ranges::count(kOnlyForDecoding, item.key()) == 0)
-      text += source::array(item.key(), item.value());
-  }
+  auto text = schema_code(*schema);
   text += source::array("point_normals", at::special_ndtri(schema->points()));
   // Each term of a residual: its codec, and the column and coefficient that it takes away.
   std::vector<std::int64_t> terms;
@@ -70,11 +65,8 @@ std::string TableModel::header_code() const {
          source::count("widest", std::ranges::max(sizes) + 8) + source::count("waves", form.waves) +
          source::constant("bound", form.bound) +
          source::constant("excluded_energy", Schema::kExcludedEnergy) +
-         source::count("segments", schema->tables().at("knots").size(1)) +
-         source::count("sides", schema->named_buffers()["exclusions"].size(1)) +
-         source::count("point_count", schema->points().size(0)) +
-
-         "\n" + std::string(kCode);
+         source::count("sides", schema->named_buffers()["exclusions"].size(1)) + "\n" +
+         std::string(kCode);
 }
 
 }  // namespace ergon

@@ -160,16 +160,17 @@ Polyline close_gaps(const std::vector<Tally>& tallies, double step) {
 
 }  // namespace
 
-void fit_knots(Codec& codec, const std::vector<Tally>& tallies, bool bends_edges) {
+void fit_knots(Codec& codec, const std::vector<Tally>& tallies, const KnotChoice& choice) {
   if (tallies.size() < 2) return;
   double rows = 0;
   for (const auto& one : tallies) rows += one.count;
   const auto gaps = close_gaps(tallies, codec.step);
   auto closed = tallies;
   for (auto& one : closed) one.value = gaps.at(one.value);
-  auto line = gaps.then(widen_common_values(closed, rows, codec.step));
+  auto line =
+      choice.widens_common_values ? gaps.then(widen_common_values(closed, rows, codec.step)) : gaps;
 
-  if (bends_edges && gaps.xs.empty()) {
+  if (choice.bends_edges && gaps.xs.empty()) {
     line = line.then(draw_out_edge(tallies, rows, codec.low, codec.step, 1));
     line = line.then(draw_out_edge(tallies, rows, codec.high, codec.step, -1));
   }

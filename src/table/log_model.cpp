@@ -68,12 +68,18 @@ Views LogModel::views(Innovations linear) const {
              .jolts = (energy + extra).unsqueeze(1)};
   if (network) {
     // The network has learnt only from whole rows with a whole past, of the kind that it has seen.
-    const auto own = evaluate_in_blocks(*network, u, seen.linear.contexts);
+    const auto own = in_blocks(u.size(0), 64, [&](const auto& cut) {
+      const auto given = network->given(cut(seen.linear.contexts));
+      const auto [mean, deviation] = given.base.mean_and_deviation();
+      return std::vector{network->log_density(given, cut(u).unsqueeze(1)).squeeze(1), mean,
+                         deviation};
+    });
+    const auto& [log_density, mean, deviation] = std::tie(own[0], own[1], own[2]);
     const auto is_plain = seen.linear.is_plain & network->covers(seen.linear.contexts);
-    const auto deviations = at::where(is_plain.unsqueeze(1), own.deviation, 1.0);
-    seen.energy = at::where(is_plain, -own.log_density, energy);
+    const auto deviations = at::where(is_plain.unsqueeze(1), deviation, 1.0);
+    seen.energy = at::where(is_plain, -log_density, energy);
     seen.deviations = at::stack({at::ones_like(u), deviations}, 1);
-    seen.residuals = at::stack({u, (u - own.mean * is_plain.unsqueeze(1)) / deviations}, 1);
+    seen.residuals = at::stack({u, (u - mean * is_plain.unsqueeze(1)) / deviations}, 1);
     seen.jolts = at::stack({energy + extra, seen.energy - deviations.log().sum(1) + extra}, 1);
   }
   seen.energy = seen.energy + seen.linear.offsets;
@@ -127,6 +133,7 @@ nlohmann::json LogModel::own_description() const {
            {{"potential", network ? "neural" : "gaussian"},
             {"inputs", past.numbers()},
             {"hidden", network ? network->shape().hidden : std::vector<std::int64_t>()}}},
+          {"network", network ? describe_network(*network) : nlohmann::json()},
           {"time", columns[0]},
           {"series", series},
           {"dates", dates},
@@ -154,25 +161,11 @@ std::shared_ptr<LogModel> LogModel::rebuild(const Archive& stored) {
   model->shift_scales = stored.tensor("shift_scales");
   model->tails = stored.tensor("tails");
   model->held_out_energies = stored.tensor("held_out_energies");
-  const std::vector<std::int64_t> hidden = description.at("architecture").at("hidden");
-  check_depth(hidden);
-  check_options(TrainOptions{.hidden = hidden});
-  if (!hidden.empty()) {
-    auto generator = seeded_generator(0);
-    model->network = std::make_shared<ConditionalEnergy>(
-        ConditionalEnergy::Shape{
-            .outputs = numbers,
-            .contexts = model->past.regression.coefficients.size(0) - 1 + numbers,
-            .hidden = hidden},
-        generator);
-    for (const auto& [name, tensor] : tensors_of(*model->network)) {
-      TORCH_CHECK(tensor.sizes() == stored.tensor("network." + name).sizes());
-      tensor.set_requires_grad(false).set_data(stored.tensor("network." + name));
-    }
-  }
+  if (const auto& network = description.at("network"); !network.is_null())
+    model->network = restore_network(network, stored);
   model->freeze();
   // Tensors whose shapes do not fit each other fail here, and not at the first use.
-  TORCH_CHECK(model->tails.size(0) == kStatistics * (hidden.empty() ? 1 : 2) + 1);
+  TORCH_CHECK(model->tails.size(0) == kStatistics * (model->network ? 2 : 1) + 1);
   std::ignore = model->judge(at::zeros({2, std::ssize(model->columns)}, at::kDouble));
   return model;
 }

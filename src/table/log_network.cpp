@@ -13,38 +13,50 @@ constexpr std::int64_t kFewestValidating = 10;
 constexpr std::int64_t kMostValidating = 5000;
 constexpr std::array<std::int64_t, 2> kHidden{64, 64};
 constexpr std::int64_t kBatch = 128;
+constexpr std::int64_t kCandidates = 5;
+constexpr std::int64_t kWatchedTraining = 512;
+constexpr std::int64_t kWatchedValidation = 2048;
 constexpr double kLearningRate = 6e-3;
 // In nats a row. The network is not cross-fitted, so a small gain is not worth its false alarms.
 constexpr double kGainForNumber = 0.05;
 constexpr double kAmpleGain = 0.4;
 constexpr double kLargestLogZError = 0.05;
 
-ConditionalObjective::Data training_data(const LogResiduals& log, at::Device device) {
-  const auto place = [&](const Tensor& values) { return values.to(at::kFloat).to(device); };
-  const RowsInContext all{.z = place(log.innovations.whitened),
-                          .contexts = place(log.innovations.contexts),
-                          .offsets = place(log.innovations.offsets)};
-  return {.training = all.select(log.training.to(device)),
-          .validation = all.select(log.validation.to(device)),
-          .dither = [steps = place(log.steps.index_select(0, log.training)),
-                     whitening = place(log.whitening)](const Tensor& rows, Generator& generator) {
-            const auto own = steps.index_select(0, rows);
-            return (own * (at::rand(own.sizes(), generator, own.options()) - 0.5)).mm(whitening);
-          }};
+ConditionalObjective::Plan plan_for(const LogResiduals& log, std::int64_t batch,
+                                    at::Device device) {
+  const RowsInContext all{.z = log.innovations.whitened,
+                          .contexts = log.innovations.contexts,
+                          .offsets = log.innovations.offsets};
+  const auto training = all.select(log.training).on(device);
+  const auto steps = log.steps.index_select(0, log.training).to(at::kFloat).to(device);
+  const auto whitening = log.whitening.to(at::kFloat).to(device);
+  return {.draw =
+              [=](Generator& generator) {
+                const auto chosen = at::randint(steps.size(0), {batch}, generator,
+                                                steps.options().dtype(at::kLong));
+                const auto own = steps.index_select(0, chosen);
+                auto rows = training.select(chosen);
+                rows.z +=
+                    (own * (at::rand(own.sizes(), generator, own.options()) - 0.5)).mm(whitening);
+                return rows;
+              },
+          .training = training.thinned(kWatchedTraining),
+          .validation = all.select(log.validation).thinned(kWatchedValidation).on(device),
+          .candidates = kCandidates};
 }
 
 /// Of the rows' mean log Z. If that is large, the correction is dropped, and the base is exact.
 double settle_log_z_error(ConditionalEnergy& network, const Tensor& contexts,
                           Generator& generator) {
   const auto [bias, error] =
-      mean_over_time(network.log_z_errors(contexts.slice(0, -256), 256, generator));
+      mean_over_time(network.log_z_errors(contexts.slice(0, -128), generator));
   if (std::abs(bias) <= kLargestLogZError) return std::hypot(bias, error);
-  network.correction_form().readout.zero_();
+  network.correction().added_to({}).readout.zero_();
   return 0;
 }
 
 bool gains_enough(const ConditionalEnergy& network, const Tensor& u, const Tensor& contexts) {
-  const auto gains = evaluate_in_blocks(network, u, contexts).log_density +
+  const auto gains = log_densities(network, {.z = u, .contexts = contexts}) +
                      (u.square() + std::log(2 * std::numbers::pi)).sum(1) / 2;
   const auto [gain, error] = mean_over_time(gains);
   // The later half is the truer test, since no training row comes after it.
@@ -86,17 +98,18 @@ std::shared_ptr<ConditionalEnergy> train_log_network(TrainingRun& run, const War
   if (count < wanted || std::min(log.training.numel(), log.validation.numel()) < kFewestValidating)
     return do_without("There are too few whole rows to train the network on");
 
-  auto network = std::make_shared<ConditionalEnergy>(
-      ConditionalEnergy::Shape{.outputs = residuals.size(1),
-                               .contexts = contexts.size(1),
-                               .hidden = options.hidden.empty()
-                                             ? std::vector(kHidden.begin(), kHidden.end())
-                                             : options.hidden},
-      run.generator);
+  const auto hidden =
+      options.hidden.empty() ? std::vector(kHidden.begin(), kHidden.end()) : options.hidden;
+  auto network =
+      std::make_shared<ConditionalEnergy>(ConditionalEnergy::Shape{.outputs = residuals.size(1),
+                                                                   .contexts = contexts.size(1),
+                                                                   .hidden = hidden,
+                                                                   .correction_hidden = hidden},
+                                          run.generator);
   if (log.continues) start.copy_weights_to(*network);
   network->to(run.device);
-  ConditionalObjective objective(*network, training_data(log, run.device),
-                                 run.ranks.each(options.batch.value_or(kBatch)));
+  ConditionalObjective objective(
+      *network, plan_for(log, run.ranks.each(options.batch.value_or(kBatch)), run.device));
   const auto most_steps =
       options.time_limit ? kMostSteps : std::clamp<std::int64_t>(count / 2, 3000, 10000);
   run.train(objective,
@@ -105,17 +118,14 @@ std::shared_ptr<ConditionalEnergy> train_log_network(TrainingRun& run, const War
              .schedule = options.steps ? Schedule(*options.steps, /*patience=*/0)
                                        : Schedule(most_steps, 300)},
             summary);
-  network->to(at::kCPU);
-  for (const auto& [name, tensor] : tensors_of(*network))
-    tensor.set_requires_grad(false).set_data(tensor.to(at::kDouble));
+  freeze_network(*network);
   network->seen(contexts.index_select(0, at::cat({log.training, log.validation})));
 
   const auto rows = log.validation.slice(0, -kMostValidating);
   const double error = settle_log_z_error(*network, contexts.index_select(0, rows), run.generator);
   if (!gains_enough(*network, residuals.index_select(0, rows), contexts.index_select(0, rows)))
     return do_without("The network gains too little on the validation rows");
-  summary.log_z = {
-      .error = error, .method = "importance sampling for each row", .trusted = true, .doubt = {}};
+  summary.log_z = {.error = error, .method = log_z_method(*network), .trusted = true, .doubt = {}};
   return network;
 }
 

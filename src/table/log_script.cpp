@@ -1,5 +1,6 @@
 #include "archive/script.hpp"
 #include "archive/source_text.hpp"
+#include "table/context_training.hpp"
 #include "table/log_model.hpp"
 
 namespace ergon {
@@ -59,29 +60,6 @@ std::map<std::string, double> named_steps(const Pace& pace) {
           {"late_step", pace.late_step},
           {"longest_step", pace.longest_step},
           {"most_skipped", Pace::kMostSkipped}};
-}
-
-std::string network_code(const ConditionalEnergy& network) {
-  std::vector<Tensor> base;
-  base.reserve(network.base_layers().size());
-  for (const auto& [weight, bias] : network.base_layers())
-    base.push_back(source::layer(weight, bias));
-  const auto form = network.correction_form();
-  std::vector<Tensor> correction;
-  correction.reserve(form.layers.size() + 1);
-  for (const auto& [weight, bias] : form.layers) correction.push_back(source::layer(weight, bias));
-  correction.push_back(source::layer(form.readout.unsqueeze(0), at::zeros({1}, at::kDouble)));
-  const auto& shape = network.shape();
-  const auto head = network.base_layers().back().bias.numel();
-  return source::array("base_weights", at::cat(base)) +
-         source::array("correction_weights", at::cat(correction)) +
-         source::array("hidden", at::tensor(shape.hidden)) +
-         source::array("context_range", network.range()) +
-         source::array("normals", network.normals()) + source::count("head", head) +
-         source::count("widest", std::ranges::max(shape.hidden) + 8) +
-         source::count("components", ConditionalEnergy::kComponents) +
-         source::count("draws", network.normals().size(1)) +
-         source::constant("bound", ConditionalEnergy::kBound);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "table/log_train.hpp"
 
 #include "core/lanes.hpp"
+#include "table/context_training.hpp"
 #include "table/log_fit.hpp"
 #include "table/log_network.hpp"
 #include "training/checks.hpp"
@@ -22,24 +23,13 @@ constexpr double kUsualAnomaly = 2;
 constexpr double kManyAlarms = 0.1;
 
 void refuse_unused(const TrainOptions& options) {
-  for (const auto& [name, is_set] : std::initializer_list<std::pair<const char*, bool>>{
-           {"objective", options.objective.has_value()},
-           {"noise", options.noise.has_value()},
-           {"crop", options.crop.has_value()},
-           {"base", options.base.has_value()},
-           {"preprocess", options.preprocess.has_value()},
-           {"sampler", options.sampler.has_value()},
-           {"chain_steps", options.chain_steps.has_value()},
-           {"step_size", options.step_size.has_value()},
-           {"jumps", options.jumps.has_value()},
-           {"bounds", !options.bounds.empty()},
-           {"weights", !options.weights.empty()}}) {
-    if (is_set) throw bad_input("`{}` has no use with `time`. Leave it out.", name);
-  }
+  refuse_unconditional_options(options, "time");
+  if (!options.bounds.empty() || !options.weights.empty())
+    throw bad_input("`{}` has no use with `time`. Leave it out.",
+                    options.bounds.empty() ? "weights" : "bounds");
   if (options.potential.value_or("neural") != "neural" && options.potential != "gaussian")
     throw bad_input(
         "with `time`, `potential` is neural, or gaussian for the linear context alone.");
-  check_depth(options.hidden);
 }
 
 void check_columns(const std::vector<std::string>& names, const Levels& levels) {

@@ -44,41 +44,6 @@ constexpr double kCoarseStep = 0.05;  // In deviations of its coordinate.
 constexpr double kClearWarp = 5;  // Nats over all rows, to pay for two parameters and their risk.
 constexpr double kLargestValue = 1e100;
 
-/// The rows that have something in them, each as often as its weight says.
-Tensor usable_rows(const Tensor& rows, const Preparation& how, std::vector<std::string>& notices) {
-  auto x = rows.detach().to(at::kCPU, at::kDouble);
-  std::vector<std::string> names;
-  std::ranges::transform(how.columns, std::back_inserter(names), &ColumnSpec::name);
-  const auto refuse = [&](const Tensor& is_bad, std::string_view fault) {
-    const auto cells = is_bad.nonzero();
-    if (cells.size(0) == 0) return;
-    throw bad_input("row {}, column {:?}: the value is {}. Fix it or drop the row.",
-                    cells[0][0].item<std::int64_t>() + 1, names[cells[0][1].item<std::int64_t>()],
-                    fault);
-  };
-  auto ranges = column_ranges(x);
-  const bool has_large = std::ranges::any_of(ranges, [](const ColumnRange& range) {
-    return std::max(range.highest, -range.lowest) > kLargestValue;
-  });
-  if (has_large) refuse(x.isinf(), "infinite");
-  // A level's index is never far, and a value past a stated bound is an error.
-  for (std::size_t j = 0; j < names.size(); ++j) {
-    if (how.columns[j].levels > 0 || how.columns[j].bounds) ranges[j] = {};
-  }
-  x = without_outliers(x, ranges, names, notices);
-  if (has_large) refuse(x.abs() > kLargestValue, fmt::format("beyond ±{}", kLargestValue));
-  if (how.weights.defined()) x = repeated_by_weight(x, how.weights);
-  if (const auto empty = x.isnan().all(1); empty.any().item<bool>())
-    x = x.index_select(0, empty.logical_not().nonzero().flatten());
-  return x;
-}
-
-void require_rows(const Tensor& x, std::string_view kind) {
-  if (x.size(0) < kFewestRows)
-    throw bad_input("there are {} {}, and a model needs at least {}. Add rows.", x.size(0), kind,
-                    kFewestRows);
-}
-
 /// Rows at random places within their steps, and with any jitter.
 Schema::Encoded dequantised(const Schema& schema, Tensor x, bool is_noisy, Generator& generator) {
   if (!is_noisy) return schema.x_to_y(x);
@@ -142,9 +107,9 @@ void fit_coordinates(std::vector<Codec>& codecs, const Tensor& x, const Preproce
             std::ranges::transform(values, values.begin(),
                                    [&](double value) { return std::round(value * scale) / scale; });
           if (codec.jitter == 0)
-            fit_knots(
-                codec, tally(std::move(values)),
-                codec.warped && (codec.is_residual() || !is_on_a_line[codec.column].item<bool>()));
+            fit_knots(codec, tally(std::move(values)),
+                      {.bends_edges = codec.warped && (codec.is_residual() ||
+                                                       !is_on_a_line[codec.column].item<bool>())});
         });
   }
   each_coordinate(codecs, x, is_version1 ? Stage::plain : Stage::spread, generator,
@@ -341,6 +306,40 @@ class Encoder {
 };
 
 }  // namespace
+
+Tensor usable_rows(const Tensor& rows, const Preparation& how, std::vector<std::string>& notices) {
+  auto x = rows.detach().to(at::kCPU, at::kDouble);
+  std::vector<std::string> names;
+  std::ranges::transform(how.columns, std::back_inserter(names), &ColumnSpec::name);
+  const auto refuse = [&](const Tensor& is_bad, std::string_view fault) {
+    const auto cells = is_bad.nonzero();
+    if (cells.size(0) == 0) return;
+    throw bad_input("row {}, column {:?}: the value is {}. Fix it or drop the row.",
+                    cells[0][0].item<std::int64_t>() + 1, names[cells[0][1].item<std::int64_t>()],
+                    fault);
+  };
+  auto ranges = column_ranges(x);
+  const bool has_large = std::ranges::any_of(ranges, [](const ColumnRange& range) {
+    return std::max(range.highest, -range.lowest) > kLargestValue;
+  });
+  if (has_large) refuse(x.isinf(), "infinite");
+  // A level's index is never far, and a value past a stated bound is an error.
+  for (std::size_t j = 0; j < names.size(); ++j) {
+    if (how.columns[j].levels > 0 || how.columns[j].bounds) ranges[j] = {};
+  }
+  x = without_outliers(x, ranges, names, notices);
+  if (has_large) refuse(x.abs() > kLargestValue, fmt::format("beyond ±{}", kLargestValue));
+  if (how.weights.defined()) x = repeated_by_weight(x, how.weights);
+  if (const auto empty = x.isnan().all(1); empty.any().item<bool>())
+    x = x.index_select(0, empty.logical_not().nonzero().flatten());
+  return x;
+}
+
+void require_rows(const Tensor& x, std::string_view kind) {
+  if (x.size(0) < kFewestRows)
+    throw bad_input("there are {} {}, and a model needs at least {}. Add rows.", x.size(0), kind,
+                    kFewestRows);
+}
 
 LatentRows LatentRows::slice(std::int64_t first, std::int64_t end) const {
   const auto low = (incomplete < first).sum().item<std::int64_t>();

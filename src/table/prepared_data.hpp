@@ -55,6 +55,11 @@ struct Preparation {
   Deadline deadline = {};                    ///< Once it has passed, what can be skipped is.
 };
 
+/// The rows that have something in them, each as often as its weight says, less any wild cells.
+Tensor usable_rows(const Tensor& rows, const Preparation& how, std::vector<std::string>& notices);
+/// Throws if they are too few for a model.
+void require_rows(const Tensor& x, std::string_view kind);
+
 /// Checks the rows, holds some out at random, and fits the schema to the others.
 PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& generator);
 

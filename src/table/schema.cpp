@@ -142,12 +142,15 @@ Schema::Encoded Schema::parts_to_y(const Tensor& parts, const Tensor& uniforms) 
   return {.y = at::cat({coordinates, indicators}, 1), .offsets = offsets};
 }
 
-Tensor Schema::coordinates_to_values(const Tensor& y, bool snaps) const {
+Tensor Schema::values_at(const Tensor& y) const {
   const auto& warped = table("warped");
   auto values = table("centres") + table("widths") * at::where(warped > 0, (y * warped).sinh(), y);
   if (table("knots").size(1) > 1)
     values = through(values, table("heights"), table("knots"), 1 / table("slopes")).first;
-  if (!snaps) return values;
+  return values;
+}
+
+Tensor Schema::made_valid(Tensor values) const {
   // What little lies past a bound is mirrored, so that no heap grows on the bound.
   const auto low = table("lows") - table("steps") / 2;
   const auto high = table("highs") + table("steps") / 2;
@@ -193,8 +196,8 @@ Tensor Schema::y_to_x(const Tensor& y, const Tensor& lots, bool snaps) const {
       lots.defined() ? lots.index_select(1, table("level_parts")) : 0 * table("lot_lows");
   const auto levels = slots.index_select(1, table("level_places")) *
                       ((lot >= table("lot_lows")) & (lot < table("lot_highs")));
-  const auto values =
-      coordinates_to_values(layout_.coordinates_of(y), snaps).masked_fill(on_heaps(levels), 0);
+  const auto smooth = values_at(layout_.coordinates_of(y));
+  const auto values = (snaps ? made_valid(smooth) : smooth).masked_fill(on_heaps(levels), 0);
   return parts_to_cells(added_at(levels * table("level_values"), table("level_parts"), count)
                             .index_add(1, table("coordinate_parts"), values),
                         snaps);

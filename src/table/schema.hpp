@@ -54,6 +54,11 @@ class Schema final : public torch::nn::Module {
   /// `snaps`, values keep off their step, and so have a gradient.
   [[nodiscard]] Tensor y_to_x(const Tensor& y, const Tensor& lots = {}, bool snaps = true) const;
 
+  /// The two steps of that for `[N, coordinates]`: back to values, and then onto their steps and
+  /// within their bounds.
+  [[nodiscard]] Tensor values_at(const Tensor& y) const;
+  [[nodiscard]] Tensor made_valid(Tensor values) const;
+
   /// Each row at each point, one row after another.
   [[nodiscard]] Encoded at_points(const Tensor& x) const;
   /// From an energy for each of those to one for each row.
@@ -83,7 +88,6 @@ class Schema final : public torch::nn::Module {
  private:
   [[nodiscard]] const Tensor& table(const char* name) const { return tables_.at(name); }
   [[nodiscard]] Tensor on_heaps(const Tensor& levels) const;
-  [[nodiscard]] Tensor coordinates_to_values(const Tensor& y, bool snaps) const;
   [[nodiscard]] Tensor parts_to_cells(const Tensor& parts, bool snaps) const;
 
   std::vector<Codec> codecs_;

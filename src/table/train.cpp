@@ -8,6 +8,7 @@
 #include "table/base_fit.hpp"
 #include "table/examples.hpp"
 #include "table/log_train.hpp"
+#include "table/predictor_fit.hpp"
 #include "table/resolved_options.hpp"
 #include "training/checks.hpp"
 #include "training/own_potential.hpp"
@@ -170,8 +171,8 @@ void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOp
 TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) {
   const auto& rows = start.rows;
   const auto& given = start.options;
-  if (own && (!given.time.empty() || !given.init.empty()))
-    throw bad_input("a potential of your own works with neither `time` nor `init`.");
+  if (own && (!given.time.empty() || !given.init.empty() || !given.targets.empty()))
+    throw bad_input("a potential of your own works with none of `time`, `target` and `init`.");
   if (!given.time.empty()) return train_log(start);
   if (!given.series.empty())
     throw bad_input("`series` needs `time`, to put each one's rows in order.");
@@ -247,6 +248,7 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
 
 TrainResult train(const at::Tensor& rows, const TrainOptions& options) {
   const AutogradScope autograd;
+  if (!options.targets.empty()) return train_predictor(rows, options);
   return train_table(WarmStart(rows, options), nullptr);
 }
 

@@ -51,6 +51,8 @@ WarmStart::WarmStart(Tensor given_rows, TrainOptions given)
   const auto archive = read_archive(read_file(file, kLargestModelBytes), file);
   checksum = c10::sha1(archive.bytes).str();
   const auto kind = archive.description.value("kind", nlohmann::json());
+  if (kind == "predictor")
+    throw bad_input("{} is a predictor, which `init` cannot continue. Train it afresh.", file);
   if (kind == "table") table = rebuilt<TableModel>(archive, file);
   if (kind == "log") log = rebuilt<LogModel>(archive, file);
   if (!log && (!table || table->architecture.potential == kScriptPotential))

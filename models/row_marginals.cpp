@@ -1,0 +1,95 @@
+#include "models/row_marginals.hpp"
+
+namespace ergon {
+
+RowMarginals::RowMarginals(const ConditionalEnergy& energy, ConditionalEnergy::Given rows)
+    : energy_(&energy),
+      rows_(std::move(rows)),
+      weights_((rows_.base.log_weights.unsqueeze(2) + rows_.log_presence).softmax(1)) {
+  if (!energy.has_correction()) return;
+  const auto& shape = energy.shape();
+  cumulative_ =
+      shape.outputs == 1
+          ? at::constant_pad_nd((rows_.tilts * energy.cell_edges().diff()).cumsum(1), {1, 0})
+          : at::constant_pad_nd(masses().unflatten(1, {-1, shape.strata}).transpose(1, 2).cumsum(1),
+                                {0, 0, 0, 0, 1, 0});
+}
+
+Tensor RowMarginals::cells_of(const Tensor& ranks) {
+  return (ConditionalEnergy::angle_of(ranks.squeeze(2).nan_to_num(0)) * ConditionalEnergy::kCells)
+      .clamp_max(ConditionalEnergy::kCells - 1)
+      .to(at::kLong);
+}
+
+Tensor RowMarginals::nodes() const {
+  return (rows_.base.means.unsqueeze(2) +
+          rows_.base.log_scales.exp().unsqueeze(2) * energy_->stratum_means().unsqueeze(1))
+      .flatten(1, 2);
+}
+
+Tensor RowMarginals::stratum_tilts() const {
+  const auto& shape = energy_->shape();
+  if (!energy_->has_correction()) return at::ones_like(energy_->stratum_means()).unsqueeze(1);
+  if (shape.outputs == 1)
+    return rows_.tilts.gather(1, cells_of(shares_in_base(nodes())))
+        .unflatten(1, {-1, shape.strata, 1});
+  const auto tilts = rows_.tilts.unsqueeze(3).expand({-1, -1, -1, shape.outputs});
+  // f leaves a point alone if another of its coordinates does not exist.
+  const auto others = (rows_.log_presence.sum(2, /*keepdim=*/true) - rows_.log_presence).exp();
+  return 1 +
+         others.unsqueeze(2) *
+             (tilts.gather(2, energy_->draw_strata().argsort(/*stable=*/true, 1).expand_as(tilts)) -
+              1);
+}
+
+Tensor RowMarginals::masses() const {
+  const auto masses = (weights_.unsqueeze(2) * stratum_tilts()).flatten(1, 2);
+  return masses / masses.sum(1, /*keepdim=*/true);
+}
+
+Tensor RowMarginals::chances() const {
+  const auto chances = rows_.base.log_chances.exp();
+  const auto weights = rows_.base.log_weights.exp();
+  auto from_base = weights.unsqueeze(1).bmm(chances).squeeze(1);
+  if (!energy_->has_correction()) return from_base;
+  const auto tilts =
+      energy_->shape().outputs == 1 ? stratum_tilts().squeeze(3).mean(2) : rows_.tilts.mean(2);
+  const auto tilted = weights * (1 + rows_.log_presence.sum(2).exp() * (tilts - 1));
+  return at::where(energy_->is_gate() > 0, from_base,
+                   (tilted / tilted.sum(1, /*keepdim=*/true)).unsqueeze(1).bmm(chances).squeeze(1));
+}
+
+Tensor RowMarginals::shares_in_base(const Tensor& coordinates) const {
+  return (rows_.base.shares_below(coordinates) * weights_.unsqueeze(1)).sum(2);
+}
+
+Tensor RowMarginals::shares_below(const Tensor& coordinates) const {
+  if (!energy_->has_correction()) return shares_in_base(coordinates);
+  const auto& shape = energy_->shape();
+  if (shape.outputs == 1) {
+    const auto ranks = shares_in_base(coordinates);
+    const auto cells = cells_of(ranks);
+    return (cumulative_.gather(1, cells) +
+            rows_.tilts.gather(1, cells) * (ranks.squeeze(2) - energy_->cell_edges().take(cells)))
+        .unsqueeze(2);
+  }
+  const auto places = rows_.base.shares_below(coordinates) * shape.strata;
+  const auto strata = places.nan_to_num(0).clamp_max(shape.strata - 1).to(at::kLong);
+  return cumulative_.gather(1, strata)
+      .lerp(cumulative_.gather(1, strata + 1), places - strata)
+      .sum(2);
+}
+
+Tensor RowMarginals::quantiles(const Tensor& shares) const {
+  const auto reach = kReach * rows_.base.log_scales.exp();
+  const auto lowest = (rows_.base.means - reach).amin(1, /*keepdim=*/true);
+  auto step = ((rows_.base.means + reach).amax(1, /*keepdim=*/true) - lowest) / 2;
+  auto middle = lowest + step + at::zeros_like(shares);
+  for (std::int64_t i = 0; i < kHalvings; ++i) {
+    step = step / 2;
+    middle = middle + at::where(shares_below(middle) < shares, step, -step);
+  }
+  return middle;
+}
+
+}  // namespace ergon

@@ -1,0 +1,60 @@
+#include "models/row_mixtures.hpp"
+
+#include <numbers>
+
+namespace ergon {
+
+Tensor draw_choices(const Tensor& chances, std::int64_t count, Generator& generator) {
+  const auto lots = at::rand({chances.size(0), count, 1}, generator, chances.options());
+  return (lots > chances.cumsum(2).slice(2, 0, -1)).sum(2);
+}
+
+Tensor RowMixtures::log_density(const Tensor& points) const {
+  const auto count = means.size(2);
+  const auto known = points.nan_to_num(0);
+  auto terms = log_weights.unsqueeze(1);
+  if (count > 0) {
+    const auto standard = (known.slice(2, 0, count).unsqueeze(2) - means.unsqueeze(1)) *
+                          (-log_scales).exp().unsqueeze(1);
+    const auto costs = (log_scales + std::log(2 * std::numbers::pi) / 2)
+                           .unsqueeze(1)
+                           .addcmul(standard, standard, 0.5);
+    terms = terms - costs.masked_fill(points.slice(2, 0, count).isnan().unsqueeze(2), 0).sum(3);
+  }
+  if (log_chances.defined()) terms = terms + known.slice(2, count).bmm(log_chances.mT());
+  return terms.logsumexp(2);
+}
+
+Tensor RowMixtures::shares_below(const Tensor& coordinates) const {
+  return at::special_ndtr((coordinates.unsqueeze(2) - means.unsqueeze(1)) *
+                          (-log_scales).exp().unsqueeze(1));
+}
+
+Tensor RowMixtures::draw(std::int64_t count, Generator& generator,
+                         std::span<const std::int64_t> groups) const {
+  const auto chosen = draw_choices(log_weights.exp().unsqueeze(1), count, generator).unsqueeze(2);
+  const auto of_chosen = [&](const Tensor& values) {
+    return values.gather(1, chosen.expand({-1, -1, values.size(2)}));
+  };
+  const auto centres = of_chosen(means);
+  std::vector parts{centres + of_chosen(log_scales).exp() *
+                                  at::randn(centres.sizes(), generator, means.options())};
+  parts.reserve(1 + groups.size());
+  for (std::int64_t first = 0; const auto slots : groups) {
+    const auto chances = of_chosen(log_chances.narrow(2, first, slots)).exp();
+    parts.push_back(at::zeros_like(chances).scatter_(
+        2, draw_choices(chances, count, generator).unsqueeze(2), 1));
+    first += slots;
+  }
+  return at::cat(parts, 2);
+}
+
+std::pair<Tensor, Tensor> RowMixtures::mean_and_deviation() const {
+  const auto weights = log_weights.exp().unsqueeze(2);
+  const auto mean = (weights * means).sum(1);
+  return {
+      mean,
+      (weights * ((2 * log_scales).exp() + (means - mean.unsqueeze(1)).square())).sum(1).sqrt()};
+}
+
+}  // namespace ergon

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/tensor.hpp"
+
+namespace ergon {
+
+/// A mixture for each row. A component is a Gaussian with its own scale in every coordinate, times
+/// a categorical for each group of slots. A point is D coordinates and then L slots, of which one
+/// in each group is 1. NaN is a part that is missing, and is integrated out.
+struct RowMixtures {
+  Tensor log_weights;  ///< `[N, K]`
+  Tensor means;        ///< `[N, K, D]`
+  Tensor log_scales;
+  Tensor log_chances = {};  ///< `[N, K, L]`, if there are slots.
+
+  /// `[N, S]` of `[N, S, D + L]` points.
+  [[nodiscard]] Tensor log_density(const Tensor& points) const;
+  /// `[N, S, K, D]`: each component's probability under each of `[N, S, D]` coordinates.
+  [[nodiscard]] Tensor shares_below(const Tensor& coordinates) const;
+  /// `[N, count, D + L]`, where `groups` has each group's number of slots.
+  [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator,
+                            std::span<const std::int64_t> groups = {}) const;
+  /// Each `[N, D]`.
+  [[nodiscard]] std::pair<Tensor, Tensor> mean_and_deviation() const;
+};
+
+/// `[N, count]` indices, drawn by `[N, count or 1, choices]` chances.
+Tensor draw_choices(const Tensor& chances, std::int64_t count, Generator& generator);
+
+}  // namespace ergon

@@ -1,0 +1,128 @@
+#include <arrow/record_batch.h>
+
+#include "io/batches.hpp"
+#include "io/images.hpp"
+#include "io/table_reader.hpp"
+#include "io/table_writer.hpp"
+#include "services/column_list.hpp"
+#include "services/jobs.hpp"
+
+namespace ergon {
+namespace {
+
+/// Lays out a forecast: each target and then its quantiles or probabilities, and last `outside`.
+class PredictionTable {
+ public:
+  PredictionTable(const RowModel& model, const PredictJob& job)
+      : levels_(model.levels_at(model.targets)) {
+    std::vector<std::string> endings{"low", "high"};
+    if (!job.quantiles.empty()) endings.clear();
+    for (const double share : job.quantiles) endings.push_back(fmt::format("q{}", share));
+    for (std::size_t t = 0; const auto& target : model.names_at(model.targets)) {
+      const auto first = names_.size();
+      const auto& levels = levels_[t++];
+      names_.push_back(target);
+      // An array has no place for a level's name.
+      if (!io::is_npy_name(job.output)) {
+        spelt_.resize(first);
+        spelt_.push_back(levels);
+      }
+      for (const auto& level : levels) names_.push_back(fmt::format("p_{}_{}", target, level));
+      for (std::size_t q = 0; levels.empty() && q < endings.size(); ++q)
+        names_.push_back(fmt::format("{}_{}", target, endings[q]));
+      if (std::ranges::count(model.dates, target) > 0 && !io::is_npy_name(job.output))
+        dates_.insert(dates_.end(), names_.begin() + static_cast<std::ptrdiff_t>(first),
+                      names_.end());
+    }
+    names_.emplace_back("outside");
+  }
+
+  /// The rows that `is_bad` marks have no values.
+  [[nodiscard]] std::shared_ptr<arrow::RecordBatch> rows(const Forecast& forecast,
+                                                         const Tensor& outside,
+                                                         const Tensor& is_bad) const {
+    std::vector<Tensor> parts;
+    for (std::int64_t t = 0, first = 0; const auto& levels : levels_) {
+      parts.push_back(forecast.estimates.select(1, t));
+      parts.push_back(levels.empty() ? forecast.quantiles.select(1, t)
+                                     : forecast.probabilities.narrow(1, first, std::ssize(levels)));
+      first += std::ssize(levels);
+      ++t;
+    }
+    parts.push_back(outside);
+    return io::to_batch(names_, at::column_stack(parts).masked_fill(is_bad.unsqueeze(1), NAN),
+                        spelt_, dates_);
+  }
+
+ private:
+  Levels levels_;  // For each target.
+  std::vector<std::string> names_;
+  Levels spelt_;
+  std::vector<std::string> dates_;
+};
+
+}  // namespace
+
+Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter reporter) {
+  const auto& model = as_row_model(loaded);
+  const auto& stored = model.stored();
+  const auto shares =
+      job.quantiles.empty() ? interval_shares(job.level) : checked_shares(job.quantiles);
+  // This refuses another kind of model, and leaves nothing slow for a live stream's first row.
+  std::ignore = stored.forecast(
+      stored.with_inputs(at::empty({0, stored.inputs().numel()}, at::kDouble)), shares);
+  const bool is_live = job.is_live_to(job.output);
+  auto reader =
+      io::open_inputs(job.data, model, job.format,
+                      is_live ? std::function([&] { return !reporter.poll(); }) : nullptr);
+  const auto& heading = reader.heading();
+  const auto kept = require_columns(heading.columns, job.keep, heading.file);
+  const PredictionTable table(stored, job);
+  const auto writer = io::open_writer(job.output);
+  std::int64_t rows = 0;
+  std::int64_t outside = 0;
+  std::int64_t incomplete = 0;
+  std::int64_t bad = 0;
+  while (const auto block = reader.next()) {
+    const auto is_bad = at::zeros({block->rows.size(0)}, at::kBool);
+    for (const auto& [row, message] : block->faults) {
+      is_bad[row] = true;
+      reporter.notice(message + " Its results are NA.");
+    }
+    const auto x = stored.with_inputs(block->rows.masked_fill(is_bad.unsqueeze(1), NAN));
+    const auto forecast = stored.forecast(x, shares);
+    reader.require_finite(forecast.estimates);
+    const auto is_outside = stored.is_outside(x);
+    ColumnList columns;
+    columns.add(*table.rows(forecast, is_outside, is_bad));
+    for (const auto place : kept)
+      columns.add(heading.columns[place], block->cells->column(static_cast<int>(place)));
+    writer->write(*columns.batch());
+    rows += x.size(0);
+    outside += is_outside.sum().item<std::int64_t>();
+    incomplete += (block->rows.isnan().any(1) & ~is_bad).sum().item<std::int64_t>();
+    bad += std::ssize(block->faults);
+    if (!is_live) reporter.step("predicting", rows);
+  }
+  writer->commit();
+  reporter.report_notices(reader.notices());
+  if (incomplete > 0)
+    reporter.notice(fmt::format("{} of {} rows lack an input, and are predicted from the others.",
+                                incomplete, rows));
+  if (outside > 0)
+    reporter.notice(fmt::format(
+        "{} of {} rows are unlike those of training, so trust neither their estimates nor their "
+        "intervals. The column outside marks them.",
+        outside, rows));
+  return {.text = fmt::format("Predicted {}, and wrote {}\n", counted(rows, "row"),
+                              job.output.string()),
+          .json = {{"rows", rows},
+                   {"targets", model.targets()},
+                   {"outside_rows", outside},
+                   {"bad_rows", bad},
+                   {"output", job.output.string()}},
+          .interrupted = reporter.is_stopped(),
+          .had_bad_input = bad > 0};
+}
+
+}  // namespace ergon

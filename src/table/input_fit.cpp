@@ -1,0 +1,233 @@
+#include "core/errors.hpp"
+#include "core/limits.hpp"
+#include "core/text/names.hpp"
+#include "table/column_warp.hpp"
+#include "table/input_map.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kMostRamps = 8;  // For one number.
+constexpr std::int64_t kRampsInAll = 512;
+constexpr double kRampHeight = 0.7;
+constexpr std::size_t kMostLevelFeatures = 512;
+constexpr std::size_t kFewValues = 12;
+constexpr double kClearWarp = 0.2;  // Nats a row.
+constexpr double kYear = 365.2425 * Codec::kDay;
+constexpr double kMargin = 0.05;  // Of a range, past which a row is outside.
+constexpr std::int64_t kMostLandmarks = 128;
+constexpr std::int64_t kRowsForLandmark = 10;
+constexpr std::int64_t kClusteredRows = 4000;
+constexpr double kReachFactor = 2;
+
+struct Part {
+  std::int64_t column = 0;
+  std::int64_t other = 0;
+  double shift = 0;
+  double period = 0;
+  double divisor = 0;
+  double centre = 0;
+  double width = 1;
+  double warped = 0;
+  double level_count = 0;
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+  double scale = 0;
+  bool is_calendar = false;  ///< New rows have later dates by nature, and are not outside for that.
+};
+
+struct Feature {
+  std::int64_t part = 0;
+  double start = 0;
+  double slope = 0;
+  double height = 0;
+  double mean = 0;
+  double blank = 0;
+  double is_linear = 1;
+};
+
+template <class Item, class Value>
+Tensor gathered(const std::vector<Item>& items, Value Item::* field) {
+  std::vector<Value> values(items.size());
+  std::ranges::transform(items, values.begin(), field);
+  return at::tensor(values);
+}
+
+InputMap map_of(const std::vector<Part>& parts, const std::vector<Feature>& features) {
+  InputMap map;
+  map.columns = gathered(parts, &Part::column);
+  map.others = gathered(parts, &Part::other);
+  map.shifts = gathered(parts, &Part::shift);
+  map.periods = gathered(parts, &Part::period);
+  map.divisors = gathered(parts, &Part::divisor);
+  map.centres = gathered(parts, &Part::centre);
+  map.widths = gathered(parts, &Part::width);
+  map.warped = gathered(parts, &Part::warped);
+  map.level_counts = gathered(parts, &Part::level_count);
+  map.lows = gathered(parts, &Part::low);
+  map.highs = gathered(parts, &Part::high);
+  map.scales = gathered(parts, &Part::scale);
+  map.parts = gathered(features, &Feature::part);
+  map.starts = gathered(features, &Feature::start);
+  map.slopes = gathered(features, &Feature::slope);
+  map.heights = gathered(features, &Feature::height);
+  map.means = gathered(features, &Feature::mean);
+  map.blanks = gathered(features, &Feature::blank);
+  map.is_linear = gathered(features, &Feature::is_linear);
+  return map;
+}
+
+/// Sorted, less the missing ones.
+Tensor observed(const Part& part, const Tensor& x) {
+  const auto values = map_of({part}, {}).parts_of(x).flatten();
+  return std::get<0>(values.masked_select(~values.isnan()).sort());
+}
+
+std::vector<Part> candidate_parts(const Tensor& x, const std::vector<ColumnSpec>& columns,
+                                  const std::vector<std::int64_t>& inputs) {
+  std::vector<Part> parts;
+  std::int64_t last_date = -1;
+  for (const auto j : inputs) {
+    const Part plain{.column = j,
+                     .other = j,
+                     .level_count = static_cast<double>(columns[j].levels),
+                     .is_calendar = columns[j].is_date};
+    parts.push_back(plain);
+    if (!columns[j].is_date) continue;
+    const auto add_cycle = [&](double period, double divisor) {
+      auto& part = parts.emplace_back(plain);
+      std::tie(part.shift, part.period, part.divisor) =
+          std::tie(Codec::kWeekStart, period, divisor);
+    };
+    add_cycle(Codec::kDay, 0);
+    add_cycle(7 * Codec::kDay, Codec::kDay);
+    if (const auto times = observed(plain, x);
+        times.numel() > 0 && scalar(times[-1] - times[0]) > kYear)
+      add_cycle(kYear, 0);
+    if (last_date >= 0) parts.push_back({.column = j, .other = last_date});
+    last_date = j;
+  }
+  return parts;
+}
+
+void add_levels(std::vector<Feature>& features, std::int64_t part, const Tensor& values) {
+  auto tallies = tally(to_vector(values));
+  std::ranges::stable_sort(tallies, std::greater(), &Tally::count);
+  tallies.resize(std::min(tallies.size(), kMostLevelFeatures));
+  for (const auto& [level, count] : tallies) {
+    if (count > 1) features.push_back({.part = part, .start = level, .height = 1});
+  }
+}
+
+void fit_scale(Part& part, const Tensor& values) {
+  part.centre = scalar(values.mean());
+  part.width = scalar(values.std());
+  if (part.is_calendar || tally(to_vector(values)).size() <= kFewValues) return;
+  if (const auto warp = fit_column_warp(to_vector(values)); warp.gain > kClearWarp) {
+    part.centre = warp.centre;
+    part.width = std::max(warp.width, part.width / 10);
+    part.warped = 1;
+  }
+}
+
+void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, const Tensor& values,
+               std::int64_t ramps) {
+  const auto add = [&](double start, double end, double height, bool is_linear) {
+    features.push_back(
+        {.part = place,
+         .start = start,
+         .slope = 1 / (end - start),
+         .height = height,
+         .mean = height * scalar(((values - start) / (end - start)).clamp(0, 1).mean()),
+         .is_linear = is_linear ? 1.0 : 0.0});
+  };
+  const auto sorted = values_of(values);
+  const double range = sorted.back() - sorted.front();
+  // A rare flag must not be many deviations high.
+  const double deviation = std::max(scalar(values.std()), range / 12);
+  // A trend goes on for a while past the data, but not into the future.
+  const double spare = part.is_calendar ? 0 : range / 2;
+  add(sorted.front() - spare, sorted.back() + spare, (range + 2 * spare) / deviation, true);
+  std::vector knots{sorted.front()};
+  for (std::int64_t i = 1; i <= ramps; ++i) {
+    const double knot = sorted[i * (sorted.size() - 1) / ramps];
+    if (knot > knots.back() + 1e-9 * range) knots.push_back(knot);
+  }
+  for (std::size_t i = 1; knots.size() > 2 && i < knots.size(); ++i)
+    add(knots[i - 1], knots[i], kRampHeight, false);
+  if (part.is_calendar) return;
+  // The fewer the rows, the further past them a new one may fall.
+  const auto tail = std::min<std::size_t>(3, sorted.size() - 1);
+  part.low = sorted.front() - std::max(kMargin * range, sorted[tail] - sorted.front());
+  part.high =
+      sorted.back() + std::max(kMargin * range, sorted.back() - sorted[sorted.size() - 1 - tail]);
+  part.scale = 1 / deviation;
+}
+
+/// By k-means. A cluster of a row or two would store them, and is dropped.
+void fit_landmarks(InputMap& map, const Tensor& x) {
+  const auto values = map.parts_of(x.slice(0, 0, 2 * kClusteredRows));
+  const auto some = values.slice(0, 0, (values.size(0) + 1) / 2);
+  const auto scaled = some * map.scales;
+  const auto filled = at::where(scaled.isnan(), scaled.nanmean(0).nan_to_num(0), scaled);
+  map.landmarks = filled.slice(
+      0, 0, std::clamp<std::int64_t>(2 * some.size(0) / kRowsForLandmark, 1, kMostLandmarks));
+  for (int round = 0; round < 4; ++round) {
+    const auto nearest = map.distances(some).argmin(1);
+    const auto counts = nearest.bincount({}, map.landmarks.size(0));
+    map.landmarks =
+        (at::zeros_like(map.landmarks).index_add_(0, nearest, filled) / counts.unsqueeze(1))
+            .index({counts > 2});
+  }
+  // The other half of the rows shows how far new ones fall.
+  map.reach = (kReachFactor * map.distances(values).amin(1).quantile(0.998) + 1e-6).view({1});
+}
+
+}  // namespace
+
+InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
+                    const std::vector<std::int64_t>& inputs, std::vector<std::string>& notices) {
+  const auto candidates = candidate_parts(x, columns, inputs);
+  const auto numbers = std::ranges::count(candidates, 0.0, &Part::level_count);
+  const auto ramps = std::min(kMostRamps, kRampsInAll / std::max<std::int64_t>(numbers, 1));
+  std::vector<Part> parts;
+  std::vector<Feature> features;
+  for (auto part : candidates) {
+    const auto own = x.index_select(1, at::tensor({part.column, part.other}));
+    auto local = part;
+    std::tie(local.column, local.other) = std::pair(0, part.other == part.column ? 0 : 1);
+    const auto values = observed(local, own);
+    const bool varies =
+        values.numel() > 1 && scalar(values[-1] - values[0]) > 1e-13 * scalar(values[0].abs());
+    // A cell that is either one value or empty is a flag.
+    if (!varies && (values.numel() == 0 || values.numel() == x.size(0) || part.period > 0))
+      continue;
+    const auto place = std::ssize(parts);
+    if (part.level_count > 0) {
+      add_levels(features, place, values);
+    } else if (varies) {
+      fit_scale(local, values);
+      add_ramps(features, place, local, observed(local, own), ramps);
+    }
+    features.push_back({.part = place, .blank = 1});
+    std::tie(local.column, local.other) = std::tie(part.column, part.other);
+    parts.push_back(local);
+  }
+  if (parts.empty())
+    throw bad_input("no input column varies, so there is nothing to predict from. Add some.");
+  if (std::ssize(features) > kWidestLatentRow)
+    throw bad_input(
+        "the inputs have {} numbers and levels in all, and the limit is {}. Leave some out.",
+        features.size(), kWidestLatentRow);
+  std::vector<std::string> idle;
+  for (const auto j : inputs) {
+    if (std::ranges::count(parts, j, &Part::column) == 0) idle.push_back(columns[j].name);
+  }
+  if (!idle.empty())
+    notices.push_back(fmt::format("Constant, and so of no use as inputs: {}.", list_names(idle)));
+  auto map = map_of(parts, features);
+  fit_landmarks(map, x);
+  return map;
+}
+
+}  // namespace ergon
