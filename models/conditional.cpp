@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 #include <numbers>
 
+#include "kernels/mixture_head.hpp"
+
 namespace ergon {
 namespace {
 
 using std::numbers::pi;
 
 constexpr double kMargin = 0.9;  // In deviations. An indicator that was never set stays outside.
+constexpr std::int64_t kWidestFusedHead = 100;
 constexpr std::int64_t kResampled = 48;
 constexpr std::int64_t kCheckingPoints = 512;
 
@@ -211,8 +214,17 @@ Tensor ConditionalEnergy::log_z_errors(const Tensor& contexts, Generator& genera
 }
 
 Tensor ConditionalEnergy::base_loss(const Tensor& z, const Tensor& contexts) const {
-  const auto own = heads(contexts.unflatten(0, {shape_.members, -1})).flatten(0, 1).unsqueeze(1);
-  return -mixtures(own).log_density(z.unsqueeze(1)).mean();
+  const auto own = heads(contexts.unflatten(0, {shape_.members, -1}));
+  if (!z.is_cpu() || z.scalar_type() != at::kFloat || shape_.head() > kWidestFusedHead)
+    return -mixtures(own.flatten(0, 1).unsqueeze(1)).log_density(z.unsqueeze(1)).mean();
+  const auto slopes = at::empty(own.sizes());
+  kernel::head_slopes({.outputs = static_cast<std::size_t>(shape_.outputs),
+                       .components = static_cast<std::size_t>(shape_.components),
+                       .groups = shape_.groups,
+                       .scale_bound = static_cast<float>(shape_.scale_bound)},
+                      values_of<float>(own), values_of<float>(z.contiguous()),
+                      values_of<float>(slopes));
+  return (own * slopes.div_(z.size(0))).sum();
 }
 
 Tensor ConditionalEnergy::contrastive_loss(const Tensor& z, const Tensor& contexts,

@@ -71,7 +71,8 @@ class ConditionalEnergy final : public torch::nn::Module {
   /// `[N]`: how far log Z(c) is from a finer sum, or from what many fresh draws give.
   [[nodiscard]] Tensor log_z_errors(const Tensor& contexts, Generator& generator) const;
 
-  /// The base's exact −log-likelihood. The rows are a run for each member, all of one length.
+  /// Its gradient is that of the base's −log-likelihood. The rows are a run for each member, all of
+  /// one length.
   [[nodiscard]] Tensor base_loss(const Tensor& z, const Tensor& contexts) const;
   /// Its gradient in f is the likelihood's, by contrast. Each row's chain starts at the row, which
   /// must have every coordinate, and makes one move among `candidates` draws from the base.
