@@ -21,6 +21,11 @@ Tensor cell_edges_for(std::int64_t cells) {
   return (1 - at::linspace(0, pi, cells + 1, at::kDouble).cos()) / 2;
 }
 
+/// `[N, S, 1]`, of one coordinate.
+Tensor ranks_of(const RowMixtures& base, const Tensor& coordinates) {
+  return base.shares_below(coordinates).squeeze(3).bmm(base.log_weights.exp().unsqueeze(2));
+}
+
 /// `[1, cells, 1]`
 Tensor middle_angles(const Tensor& edges) {
   return ((at::ones_like(edges.diff()).cumsum(0) - 0.5) / (edges.numel() - 1)).view({1, -1, 1});
@@ -38,12 +43,12 @@ ConditionalEnergy::ConditionalEnergy(const Shape& shape, Generator& generator) :
                                     spread * at::randn({shape.members, 1, width}, generator))});
   };
   auto inputs = shape.contexts;
-  for (const auto width : shape.hidden) add_layer(std::exchange(inputs, width), width, 1.5, 0.5);
+  for (const auto width : shape.hidden) add_layer(std::exchange(inputs, width), width, 2, 0.5);
   // The last layer's weights are just large enough for the components to part.
   add_layer(inputs, shape.head(), 0.02, 0.1);
   if (shape.components > 1) {
     // One component starts light and wide, to take the rows that jump.
-    const auto wide = layers_.back().bias.detach().slice(2, -1 - 2 * shape.outputs - shape.slots());
+    const auto wide = component_biases().select(2, -1);
     wide.select(2, 0) -= 2;
     wide.narrow(2, 1 + shape.outputs, shape.outputs) += 1;
   }
@@ -79,19 +84,26 @@ void ConditionalEnergy::set_correction(const std::vector<std::int64_t>& hidden,
   if (correction_) unregister_module("correction");
   shape_.correction_hidden = hidden;
   const Architecture architecture{
-      .potential = {}, .inputs = shape_.outputs + shape_.contexts, .hidden = hidden};
+      .potential = {}, .inputs = shape_.correction_inputs() + shape_.contexts, .hidden = hidden};
   correction_ =
       hidden.empty()
           ? nullptr
           : register_module("correction", std::make_shared<Network>(architecture, 0, generator));
 }
 
-void ConditionalEnergy::start_at(const Tensor& log_chances) {
-  layers_[shape_.hidden.size()]
+Tensor ConditionalEnergy::component_biases() const {
+  return layers_[shape_.hidden.size()]
       .bias.detach()
       .slice(2, shape_.outputs)
-      .unflatten(2, {shape_.components, -1})
-      .slice(3, 1 + 2 * shape_.outputs) += log_chances;
+      .unflatten(2, {shape_.components, -1});
+}
+
+void ConditionalEnergy::start_at(const Tensor& log_chances) {
+  component_biases().slice(3, 1 + 2 * shape_.outputs) += log_chances;
+}
+
+void ConditionalEnergy::widen(std::int64_t coordinate, double log_factor) {
+  component_biases().select(3, 1 + shape_.outputs + coordinate) += log_factor;
 }
 
 void ConditionalEnergy::seen(const Tensor& contexts) {
@@ -136,25 +148,33 @@ ConditionalEnergy::Given ConditionalEnergy::base_given(const Tensor& contexts,
       shape_.groups.empty()
           ? at::zeros_like(base.means)
           : at::constant_pad_nd(base.log_chances, {0, 1}).index_select(2, gate_slots_);
-  return {.contexts = contexts,
-          .base = base,
-          .log_presence = log_presence,
-          .whole = {.log_weights = (base.log_weights + log_presence.sum(2)).log_softmax(1),
-                    .means = base.means,
-                    .log_scales = base.log_scales}};
+  Given rows{.contexts = contexts,
+             .base = base,
+             .log_presence = log_presence,
+             .whole = {.log_weights = (base.log_weights + log_presence.sum(2)).log_softmax(1),
+                       .means = base.means,
+                       .log_scales = base.log_scales}};
+  if (!correction_ || shape_.outputs > 1) return rows;
+  rows.centres = ranks_of(rows.whole, base.means).mT();
+  rows.log_widths = (rows.whole.log_density(base.means).unsqueeze(1) + base.log_scales.mT())
+                        .clamp_min(kNarrowest);
+  return rows;
 }
 
 Tensor ConditionalEnergy::correction_at_angles(const Given& rows, const Tensor& angles) const {
-  return bounded(correction_->forward(shape_.sharpness * 2 * pi * (angles - 0.5), rows.contexts),
-                 kBound);
+  const auto& base = rows.whole;
+  const auto offsets = ((1 - (pi * angles).cos()) / 2 - rows.centres) * (-rows.log_widths).exp();
+  const auto shares =
+      (base.log_weights.unsqueeze(1) - rows.log_widths).addcmul(offsets, offsets, -0.5).softmax(2);
+  const auto place = (shares * offsets).sum(2, /*keepdim=*/true);
+  const auto scale = (shares - base.log_weights.exp().unsqueeze(1)).bmm(base.log_scales);
+  const auto inputs = at::cat({(pi * (angles - 0.5)).expand_as(place), place, scale}, 2);
+  return bounded(correction_->forward(2 * shape_.sharpness * inputs, rows.contexts), kBound);
 }
 
 Tensor ConditionalEnergy::correction_at(const Given& rows, const Tensor& coordinates) const {
   if (shape_.outputs == 1)
-    return correction_at_angles(rows,
-                                angle_of(rows.whole.shares_below(coordinates)
-                                             .squeeze(3)
-                                             .bmm(rows.whole.log_weights.exp().unsqueeze(2))));
+    return correction_at_angles(rows, angle_of(ranks_of(rows.whole, coordinates)));
   const auto [mean, deviation] = rows.whole.mean_and_deviation();
   const auto standard = (coordinates - mean.unsqueeze(1)) / deviation.unsqueeze(1);
   return bounded(correction_->forward(shape_.sharpness * standard, rows.contexts), kBound);

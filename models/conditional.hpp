@@ -13,11 +13,14 @@ namespace ergon {
 ///
 /// f moves probability only among points that have every coordinate, and sees none of their slots.
 /// One coordinate reaches it as its rank under q, so that log Z(c) is a sum over the same cells for
-/// every row. Several reach it standardised, and log Z(c) comes from fixed draws of each component.
+/// every row. With the rank go its place in the nearby components and their scale, which show where
+/// a mode's edge is whatever the other modes weigh. Several coordinates reach it standardised, and
+/// log Z(c) then comes from fixed draws of each component.
 class ConditionalEnergy final : public torch::nn::Module {
  public:
   static constexpr double kBound = 4;  ///< Of f.
   static constexpr std::int64_t kCells = 128;
+  static constexpr double kNarrowest = -12;  ///< A log-width in ranks. float32 can tell no less.
 
   struct Shape {
     std::int64_t outputs = 0;  ///< Coordinates.
@@ -35,6 +38,7 @@ class ConditionalEnergy final : public torch::nn::Module {
     bool has_linear_part = false;
 
     [[nodiscard]] std::int64_t slots() const { return std::reduce(groups.begin(), groups.end()); }
+    [[nodiscard]] std::int64_t correction_inputs() const { return outputs == 1 ? 3 : outputs; }
     /// A member gives a shared mean, and each component's weight, mean, log-scales and logits.
     [[nodiscard]] std::int64_t head() const {
       return outputs + components * (1 + 2 * outputs + slots());
@@ -48,6 +52,8 @@ class ConditionalEnergy final : public torch::nn::Module {
   [[nodiscard]] bool has_correction() const { return correction_ != nullptr; }
   /// Starts each slot at about this log-chance.
   void start_at(const Tensor& log_chances);
+  /// Multiplies one coordinate's scales by about the exponential of this.
+  void widen(std::int64_t coordinate, double log_factor);
 
   /// The densities that some contexts give.
   struct Given {
@@ -56,6 +62,8 @@ class ConditionalEnergy final : public torch::nn::Module {
     Tensor log_presence;  ///< `[N, K, D]`: of each coordinate, in each component.
     RowMixtures whole;    ///< The base's coordinates, given that all are present.
     // These need f.
+    Tensor centres = {};     ///< `[N, 1, K]`, of one coordinate: the rank of each component's mean,
+    Tensor log_widths = {};  ///< and about how far its deviation reaches in ranks.
     Tensor tilts = {};  ///< exp(−f) / Z: `[N, kCells]`, or `[N, K, strata]` at the fixed draws.
     Tensor log_z = {};
   };
@@ -105,6 +113,8 @@ class ConditionalEnergy final : public torch::nn::Module {
   [[nodiscard]] static Tensor angle_of(const Tensor& ranks);
 
  private:
+  /// `[members, 1, components, values of each]`, a view.
+  [[nodiscard]] Tensor component_biases() const;
   /// `[members, N, head]` of as many sets of contexts.
   [[nodiscard]] Tensor heads(const Tensor& contexts) const;
   /// Of `[N, any members, head]`, with each member's weights adding up to 1.

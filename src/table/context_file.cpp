@@ -19,8 +19,8 @@ std::string correction_code(const ConditionalEnergy& energy) {
   const auto form = energy.correction().added_to({});
   const auto& [first, first_bias] = form.layers[0];
   // A row's context goes through the first layer once, whatever the number of points.
-  std::vector weights{source::layer(first.slice(1, shape.outputs), first_bias),
-                      source::layer(first.slice(1, 0, shape.outputs), 0 * first_bias)};
+  std::vector weights{source::layer(first.slice(1, shape.correction_inputs()), first_bias),
+                      source::layer(first.slice(1, 0, shape.correction_inputs()), 0 * first_bias)};
   weights.reserve(form.layers.size() + 2);
   for (const auto& [weight, bias] : std::span(form.layers).subspan(1))
     weights.push_back(source::layer(weight, bias));
@@ -30,6 +30,8 @@ std::string correction_code(const ConditionalEnergy& energy) {
          source::array("correction_hidden", at::tensor(shape.correction_hidden)) +
          source::array("draw_strata", energy.draw_strata()) +
          source::array("cell_edges", energy.cell_edges()) +
+         source::count("correction_inputs", shape.correction_inputs()) +
+         source::constant("narrowest", ConditionalEnergy::kNarrowest) +
          source::count("cells", ConditionalEnergy::kCells) +
          source::constant("sharpness", shape.sharpness) +
          source::constant("bound", ConditionalEnergy::kBound);

@@ -9,7 +9,10 @@ namespace {
 
 constexpr std::int64_t kMostRamps = 8;  // For one number.
 constexpr std::int64_t kRampsInAll = 512;
-constexpr double kRampHeight = 0.7;
+// Tall ramps let few rows show a bend. Many rows show it anyway, and gain more from less noise.
+constexpr double kRampRows = 700;
+constexpr double kTallestRamp = 0.7;
+constexpr double kLowestRamp = 0.2;
 constexpr std::size_t kMostLevelFeatures = 512;
 constexpr std::size_t kFewValues = 12;
 constexpr double kClearWarp = 0.2;  // Nats a row.
@@ -154,7 +157,9 @@ void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, c
     if (knot > knots.back() + 1e-9 * range) knots.push_back(knot);
   }
   for (std::size_t i = 1; knots.size() > 2 && i < knots.size(); ++i)
-    add(knots[i - 1], knots[i], kRampHeight, false);
+    add(knots[i - 1], knots[i],
+        std::clamp(kRampRows / static_cast<double>(sorted.size()), kLowestRamp, kTallestRamp),
+        false);
   if (part.is_calendar) return;
   // The fewer the rows, the further past them a new one may fall.
   const auto tail = std::min<std::size_t>(3, sorted.size() - 1);

@@ -10,11 +10,14 @@ namespace {
 constexpr std::int64_t kFittedRows = 50000;  // Enough to fit the inputs to.
 constexpr std::int64_t kLongestRun = 400;
 constexpr std::int64_t kMostContextCells = 1 << 28;
+/// With fewer, validation could show neither a detailed shape nor what the correction gains.
+constexpr std::int64_t kEnoughRows = 1500;
 constexpr std::int64_t kManyRows = 20000;
-constexpr double kLearningRate = 8e-3;
+constexpr double kLearningRate = 7e-3;
+constexpr double kCoolingShare = 0.7;  // A sharp edge is found only once the steps are small.
+constexpr double kWideningStep = 0.04;
+constexpr int kMostWidenings = 16;
 
-/// With fewer, the validation rows could not show what the correction gains.
-constexpr std::int64_t kFewestRowsToCorrect = 1000;
 constexpr std::int64_t kCorrectionBatch = 96;
 constexpr std::int64_t kCandidates = 11;
 constexpr double kBaseShare = 0.65;  // Of a time limit.
@@ -45,9 +48,9 @@ class PredictorTraining {
     fit_maps();
     run_.reporter.report_notices(summary_->notices);
     train_base();
+    widen_to_cover();
     if (options_->potential != "mixture" && model_->network->shape().outputs > 0 &&
-        rows_.distinct >= kFewestRowsToCorrect && options_->steps != 0 &&
-        run_.reporter.should_continue())
+        rows_.distinct >= kEnoughRows && options_->steps != 0 && run_.reporter.should_continue())
       train_correction();
     freeze_network(*model_->network);
     run_.reporter.report({.stage = "checking the fit"});
@@ -164,7 +167,7 @@ class PredictorTraining {
     shape.components =
         shape.outputs == 0 && targets == 1
             ? 1
-            : std::min<std::int64_t>((rows_.distinct < 1500 ? 1 : 3) + 2 * targets, 10);
+            : std::min<std::int64_t>((rows_.distinct < kEnoughRows ? 1 : 4) + 2 * targets, 10);
     shape.strata = 32;
     shape.scale_bound = 9;
     shape.sharpness = 4;
@@ -179,23 +182,47 @@ class PredictorTraining {
     network->start_at(((slots.nansum(0) + 0.5) / slots.size(0)).log());
     network->to(run_.device);
     const auto count = rows_.distinct;
-    const auto batch = run_.ranks.each(options_->batch.value_or(count < kManyRows ? 64 : 128));
+    const auto batch = run_.ranks.each(options_->batch.value_or(count < kEnoughRows ? 64 : 128));
     auto plan = batches_->watched();
     plan.draw = [this, batch](Generator& generator) {
       return batches_->at(rows_.draw(batch, generator), generator);
     };
     objective_ = std::make_unique<ConditionalObjective>(*network, plan);
     const auto most_steps =
-        options_->time_limit ? kMostSteps : std::clamp<std::int64_t>(count / 2, 1200, 10000);
+        options_->time_limit
+            ? kMostSteps
+            : std::clamp<std::int64_t>(
+                  std::llround(std::sqrt(count) * (count < kEnoughRows ? 0 : 55)), 1100, 15000);
     const auto whole =
         std::exchange(run_.deadline, Deadline(kBaseShare * run_.deadline.seconds_left()));
     run_.train(*objective_,
                {.learning_rate = options_->learning_rate.value_or(kLearningRate),
-                .weight_decay = std::clamp(100 / static_cast<double>(count), 0.02, 0.5),
-                .schedule = options_->steps ? Schedule(*options_->steps, /*patience=*/0)
-                                            : Schedule(most_steps, /*patience=*/300)},
+                .weight_decay = std::clamp(30 / static_cast<double>(count), 0.002, 0.5),
+                .schedule = Schedule(options_->steps.value_or(most_steps),
+                                     /*patience=*/options_->steps ? 0 : 300)
+                                .cooling_for(kCoolingShare)},
                *summary_);
     run_.deadline = whole;
+  }
+
+  /// The likeliest fit to few rows is sharp where they repeat, and too narrow elsewhere. So each
+  /// coordinate is widened until its intervals hold nearly their share of the validation rows.
+  void widen_to_cover() {
+    const at::NoGradGuard no_grad;
+    auto& network = *model_->network;
+    const auto& rows = batches_->watched().validation;
+    for (std::int64_t i = 0; i < network.shape().outputs; ++i) {
+      const auto own = rows.select((~rows.z.select(1, i).isnan()).nonzero().flatten());
+      const auto count = static_cast<double>(own.z.size(0));
+      for (int step = 0; step < kMostWidenings && count > 0; ++step) {
+        const auto ranks =
+            RowMarginals(network, network.given(own.contexts, own.log_shares))
+                .shares_below(own.z.slice(1, 0, network.shape().outputs).unsqueeze(1));
+        const double covered = scalar(((ranks.select(2, i) - 0.5).abs() < 0.45).sum()) / count;
+        if (covered > 0.9 - 1.5 * std::sqrt(0.9 * 0.1 / count)) break;
+        network.widen(i, kWideningStep);
+      }
+    }
   }
 
   /// It is short, so a resumed run does it anew.
@@ -203,7 +230,7 @@ class PredictorTraining {
     auto& network = *model_->network;
     const auto is_whole = ~batches_->points().slice(1, 0, network.shape().outputs).isnan().any(1);
     const auto whole = is_whole.nonzero().flatten();
-    if (whole.numel() < kFewestRowsToCorrect / 2) return;
+    if (whole.numel() < kEnoughRows / 2) return;
     network.set_correction({32, 32}, run_.generator);
     network.to(run_.device);
     auto plan = batches_->watched();
@@ -220,8 +247,9 @@ class PredictorTraining {
     Trainer(objective,
             {.learning_rate = kLearningRate,
              .weight_decay = 0.1,
-             .schedule = Schedule(std::clamp<std::int64_t>(summary_->steps / 2, 200, 3000),
-                                  /*patience=*/200),
+             .schedule = Schedule(std::clamp<std::int64_t>(summary_->steps / 4, 200, 2500),
+                                  /*patience=*/300)
+                             .cooling_for(kCoolingShare),
              .deadline = run_.deadline,
              .ranks = run_.ranks,
              .stage = "training the correction"},

@@ -7,12 +7,17 @@ namespace ergon {
 namespace {
 
 constexpr double kWarmUpSteps = 20;
-constexpr double kCoolingShare = 0.25;
 
 }  // namespace
 
 Schedule::Schedule(std::int64_t step_limit, std::int64_t patience, double smallest_gain)
     : step_limit_(step_limit), patience_(patience), smallest_gain_(smallest_gain) {}
+
+Schedule Schedule::cooling_for(double share) const {
+  auto schedule = *this;
+  schedule.cooling_share_ = share;
+  return schedule;
+}
 
 std::int64_t Schedule::last_step() const { return std::min(step_limit_, timed_step_); }
 
@@ -24,7 +29,7 @@ StopReason Schedule::stop_reason() const {
 double Schedule::rate(std::int64_t step) const {
   const double warming = static_cast<double>(step + 1) / kWarmUpSteps;
   const double left = 1 - static_cast<double>(step) / static_cast<double>(last_step());
-  return std::min({warming, 1.0, left / kCoolingShare});
+  return std::min({warming, 1.0, left / cooling_share_});
 }
 
 std::int64_t Schedule::next_check(std::int64_t step) {
@@ -40,7 +45,7 @@ void Schedule::observe(std::int64_t step, double validation_likelihood) {
     return;
   converged_ = true;
   step_limit_ = std::min<std::int64_t>(
-      step_limit_, std::llround(static_cast<double>(step) / (1 - kCoolingShare)));
+      step_limit_, std::llround(static_cast<double>(step) / (1 - cooling_share_)));
 }
 
 void Schedule::abandon(std::int64_t step) {

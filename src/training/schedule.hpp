@@ -16,6 +16,9 @@ class Schedule {
   /// `patience` is the fewest steps without a gain that end a run; 0 for never.
   Schedule(std::int64_t step_limit, std::int64_t patience, double smallest_gain = kSmallestGain);
 
+  /// With the last `share` of the steps for cooling, in place of a quarter.
+  [[nodiscard]] Schedule cooling_for(double share) const;
+
   [[nodiscard]] std::int64_t last_step() const;
   [[nodiscard]] StopReason stop_reason() const;
 
@@ -42,6 +45,7 @@ class Schedule {
   std::int64_t step_limit_;
   std::int64_t patience_;
   double smallest_gain_;
+  double cooling_share_ = 0.25;
   std::int64_t timed_step_ = INT64_MAX;
   std::int64_t last_gain_step_ = 0;
   double last_gain_likelihood_ = -1e300;
