@@ -163,7 +163,8 @@ ConditionalEnergy::Given ConditionalEnergy::base_given(const Tensor& contexts,
 
 Tensor ConditionalEnergy::correction_at_angles(const Given& rows, const Tensor& angles) const {
   const auto& base = rows.whole;
-  const auto offsets = ((1 - (pi * angles).cos()) / 2 - rows.centres) * (-rows.log_widths).exp();
+  const auto offsets = (((1 - (pi * angles).cos()) / 2 - rows.centres) * (-rows.log_widths).exp())
+                           .clamp(-kFurthest, kFurthest);
   const auto shares =
       (base.log_weights.unsqueeze(1) - rows.log_widths).addcmul(offsets, offsets, -0.5).softmax(2);
   const auto place = (shares * offsets).sum(2, /*keepdim=*/true);

@@ -20,6 +20,7 @@ class ConditionalEnergy final : public torch::nn::Module {
  public:
   static constexpr double kBound = 4;  ///< Of f.
   static constexpr std::int64_t kCells = 128;
+  static constexpr double kFurthest = 8;     ///< From a component, in its widths.
   static constexpr double kNarrowest = -12;  ///< A log-width in ranks. float32 can tell no less.
 
   struct Shape {

@@ -22,7 +22,9 @@ Tensor RowMixtures::log_density(const Tensor& points) const {
     terms = terms - costs.masked_fill(points.slice(2, 0, count).isnan().unsqueeze(2), 0).sum(3);
   }
   if (log_chances.defined()) terms = terms + known.slice(2, count).bmm(log_chances.mT());
-  return terms.logsumexp(2);
+  // A term that underflows would be slow.
+  const auto highest = terms.detach().amax(2, /*keepdim=*/true);
+  return (terms - highest).clamp_min(-60).exp().sum(2).log() + highest.squeeze(2);
 }
 
 Tensor RowMixtures::shares_below(const Tensor& coordinates) const {

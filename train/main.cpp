@@ -34,7 +34,7 @@ constexpr std::array kCommands{
                 .make = make_eval_command},
     CommandKind{.name = "predict",
                 .summary = "Give a target's estimate and interval, or its levels' probabilities",
-                .example = "price.pt new.csv -o prices.csv",
+                .example = "price.pt listed.csv -o prices.csv",
                 .make = make_predict_command},
     CommandKind{.name = "sample",
                 .summary = "Draw rows or images from a model",

@@ -31,6 +31,7 @@ std::string correction_code(const ConditionalEnergy& energy) {
          source::array("draw_strata", energy.draw_strata()) +
          source::array("cell_edges", energy.cell_edges()) +
          source::count("correction_inputs", shape.correction_inputs()) +
+         source::constant("furthest_place", ConditionalEnergy::kFurthest) +
          source::constant("narrowest", ConditionalEnergy::kNarrowest) +
          source::count("cells", ConditionalEnergy::kCells) +
          source::constant("sharpness", shape.sharpness) +

@@ -140,16 +140,18 @@ class Checker {
   [[nodiscard]] FitCheck against_constant(std::int64_t t) const {
     auto [check, error] = against("constant", constant_, t);
     if (check.value > std::clamp(2 * error, 0.01, 0.25)) return check;
-    check.warning =
-        !is_category(t) && scalar(effects_.max()) > 2 * kTolerance
-            ? fmt::format(
-                  "The estimate of {} is no better than a constant, though its spread or "
-                  "shape may follow the inputs. Use its intervals or samples.",
-                  name_of(t))
-            : fmt::format(
-                  "The model predicts {} no better than a constant does, as far as these "
-                  "rows show. It needs more telling inputs, or more rows.",
-                  name_of(t));
+    if (model_->targets.numel() == 1 && !is_category(t) &&
+        scalar(effects_.max()) > 2 * kTolerance) {
+      model_->summary.notices.push_back(fmt::format(
+          "The estimate of {} is no better than a constant: it is its spread or shape that follows "
+          "the inputs. Use its intervals or samples.",
+          name_of(t)));
+      return check;
+    }
+    check.warning = fmt::format(
+        "The model predicts {} no better than a constant does, as far as these "
+        "rows show. It needs more telling inputs, or more rows.",
+        name_of(t));
     return check;
   }
 

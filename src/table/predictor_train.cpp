@@ -18,8 +18,8 @@ constexpr double kCoolingShare = 0.7;  // A sharp edge is found only once the st
 constexpr double kWideningStep = 0.04;
 constexpr int kMostWidenings = 16;
 
-constexpr std::int64_t kCorrectionBatch = 96;
-constexpr std::int64_t kCandidates = 11;
+constexpr std::int64_t kCorrectionBatch = 64;
+constexpr std::int64_t kCandidates = 15;
 constexpr double kBaseShare = 0.65;  // Of a time limit.
 constexpr double kLargestLogZError = 0.02;
 constexpr std::int64_t kKeptRows = 2000;
@@ -35,6 +35,11 @@ void refuse_unused(const TrainOptions& options) {
     throw bad_input("with `target`, `potential` is neural, or mixture for the base alone.");
   require_within<std::int64_t>("the number of targets", std::ssize(options.targets), 1,
                                TargetMap::kMostTargets);
+}
+
+std::int64_t default_steps(std::int64_t rows) {
+  return rows < kEnoughRows ? 1100
+                            : std::min<std::int64_t>(std::llround(55 * std::sqrt(rows)), 15000);
 }
 
 class PredictorTraining {
@@ -167,7 +172,7 @@ class PredictorTraining {
     shape.components =
         shape.outputs == 0 && targets == 1
             ? 1
-            : std::min<std::int64_t>((rows_.distinct < kEnoughRows ? 1 : 4) + 2 * targets, 10);
+            : std::min<std::int64_t>((rows_.distinct < kEnoughRows ? 1 : 3) + 2 * targets, 10);
     shape.strata = 32;
     shape.scale_bound = 9;
     shape.sharpness = 4;
@@ -182,22 +187,18 @@ class PredictorTraining {
     network->start_at(((slots.nansum(0) + 0.5) / slots.size(0)).log());
     network->to(run_.device);
     const auto count = rows_.distinct;
-    const auto batch = run_.ranks.each(options_->batch.value_or(count < kEnoughRows ? 64 : 128));
+    const auto batch = run_.ranks.each(options_->batch.value_or(count < kManyRows ? 64 : 128));
     auto plan = batches_->watched();
     plan.draw = [this, batch](Generator& generator) {
       return batches_->at(rows_.draw(batch, generator), generator);
     };
     objective_ = std::make_unique<ConditionalObjective>(*network, plan);
-    const auto most_steps =
-        options_->time_limit
-            ? kMostSteps
-            : std::clamp<std::int64_t>(
-                  std::llround(std::sqrt(count) * (count < kEnoughRows ? 0 : 55)), 1100, 15000);
+    const auto most_steps = options_->time_limit ? kMostSteps : default_steps(count);
     const auto whole =
         std::exchange(run_.deadline, Deadline(kBaseShare * run_.deadline.seconds_left()));
     run_.train(*objective_,
                {.learning_rate = options_->learning_rate.value_or(kLearningRate),
-                .weight_decay = std::clamp(30 / static_cast<double>(count), 0.002, 0.5),
+                .weight_decay = std::clamp(30 / static_cast<double>(count), 0.02, 0.5),
                 .schedule = Schedule(options_->steps.value_or(most_steps),
                                      /*patience=*/options_->steps ? 0 : 300)
                                 .cooling_for(kCoolingShare)},
@@ -247,7 +248,7 @@ class PredictorTraining {
     Trainer(objective,
             {.learning_rate = kLearningRate,
              .weight_decay = 0.1,
-             .schedule = Schedule(std::clamp<std::int64_t>(summary_->steps / 4, 200, 2500),
+             .schedule = Schedule(std::clamp<std::int64_t>(summary_->steps / 3, 200, 2500),
                                   /*patience=*/300)
                              .cooling_for(kCoolingShare),
              .deadline = run_.deadline,

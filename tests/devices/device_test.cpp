@@ -71,6 +71,15 @@ TEST_P(OnDevice, ALogsNetworkTrains) {
   EXPECT_GT(trained.summary.gain.value, 0.5);
 }
 
+TEST_P(OnDevice, APredictorTrains) {
+  const auto likelihood = [](const std::string& device) {
+    return train(toy_rows("moons", 1600),
+                 {.hidden = {16}, .steps = 200, .device = device, .targets = {"x2"}})
+        .summary.validation_log_likelihood.value;
+  };
+  EXPECT_NEAR(likelihood(name), likelihood("cpu"), 0.15);
+}
+
 TEST_P(OnDevice, ACpusModelScoresAndDraws) {
   moons_model().save(folder / "m.pt");
   const auto moved = std::get<Model>(load_model(folder / "m.pt", name));

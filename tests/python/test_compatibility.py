@@ -19,6 +19,7 @@ DATA = {
     "custom": "table.csv",
     "mixed": "mixed.csv",
     "log": "log.csv",
+    "predictor": "mixed.csv",
     "graph": "table.csv",
     "crf": "table.csv",
     "chain": "sequences.txt",
@@ -40,7 +41,7 @@ class CompatibilityTest(unittest.TestCase):
     def test_models_score_as_they_did(self):
         for version in VERSIONS:
             for kind, data in DATA.items():
-                if version.name == "1" and kind in ("mixed", "log"):
+                if version.name == "1" and kind in ("mixed", "log", "predictor"):
                     continue
                 with self.subTest(f"{version.name}/{kind}"):
                     ergon(

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 COMMANDS = [
     "train",
     "eval",
+    "predict",
     "sample",
     "impute",
     "solve",
@@ -71,6 +72,8 @@ class ManualTest(unittest.TestCase):
             Freq=choice(1, 2, 3),
         )
         table("songs.csv", tempo=x, **{name: choice(0, 1) for name in ("calm", "happy", "sad")})
+        for name in ("homes.csv", "listed.csv"):
+            table(name, id=range(len(x)), area=np.round(90 + 9 * x), price=np.round(300 + 30 * (x + y)))
         table("rides.csv", fare=np.round(9 + x, 1), payment=choice("card", "cash"))
         table("tiles.csv", shade=x, **{name: choice(0, 1) for name in "abcdef"})
         (cls.folder / "clinic.bif").write_text(BIF)

@@ -57,6 +57,15 @@ TEST_F(Mpi, RanksShareALog) {
               json_of(command)["summary"]["gain"]["value"].get<double>(), 0.3);
 }
 
+TEST_F(Mpi, RanksShareAPredictor) {
+  write_table(folder / "moons.csv", {"x", "y"}, toy_rows("moons", 1600));
+  const std::string command = "ergon train moons.csv --target y --hidden 16 --steps 300 -o m.pt";
+  const auto likelihood = [&](const std::string& line) {
+    return json_of(line)["summary"]["validation_log_likelihood"]["value"].get<double>();
+  };
+  EXPECT_NEAR(likelihood(on(2, command)), likelihood(command), 0.1);
+}
+
 TEST_F(Mpi, AKilledRankEndsTheJobWhichThenResumes) {
   ASSERT_EQ(shell(on(2, train + "whole.pt")).status, 0);
   folder.write("doomed.sh", fmt::format(R"(

@@ -39,22 +39,11 @@ TEST_F(Report, OpensWithTheVerdictAndKeepsNamesAsText) {
 
 TEST_F(Report, DrawsAndAnimatesInChromium) {
   if (shell("command -v chromium").status != 0) GTEST_SKIP() << "chromium is not on the PATH";
-  // Appended to a copy: counts the canvases that have ink inside their axes.
-  folder.write("probe.html", folder.read("r.html") + R"(<script>
-    document.body.dataset.inked = [...document.querySelectorAll("canvas")].filter((c) =>
-      c.getContext("2d").getImageData(c.width * 0.25, 16, c.width * 0.6, c.height - 60).data.some(Boolean)).length;
-    </script>)");
-  const auto run =
-      shell(fmt::format("timeout 120 chromium --headless --disable-gpu --disable-quic "
-                        "--no-first-run --disable-background-networking "
-                        "--disable-component-update --disable-sync --user-data-dir=profile {} "
-                        "--virtual-time-budget=10000 --dump-dom probe.html",
-                        geteuid() == 0 ? "--no-sandbox" : ""));
-  ASSERT_EQ(run.status, 0) << run.err;
+  const auto page = drawn_page("r.html");
   // Four maps, the curve, three columns, and three pairs of two.
   for (const auto* text :
        {"data-inked=\"14\"", "data-frame=\"89\"", "<title>m.pt: Ergon report</title>"}) {
-    EXPECT_NE(run.out.find(text), std::string::npos) << text;
+    EXPECT_NE(page.find(text), std::string::npos) << text;
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <nlohmann/json.hpp>
@@ -37,6 +38,23 @@ class ProgramTest : public testing::Test {
     EXPECT_THAT(run.err, testing::MatchesRegex("ergon: [^\n]*\n")) << line;
     EXPECT_EQ(run.out, "");
     return run.err;
+  }
+
+  /// The page once Chromium has run it. `data-inked` counts the canvases with ink inside their
+  /// axes.
+  [[nodiscard]] std::string drawn_page(const std::string& name) const {
+    folder.write("probe.html", folder.read(name) + R"(<script>
+    document.body.dataset.inked = [...document.querySelectorAll("canvas")].filter((c) =>
+      c.getContext("2d").getImageData(c.width * 0.25, 16, c.width * 0.6, c.height - 60).data.some(Boolean)).length;
+    </script>)");
+    const auto run =
+        shell(fmt::format("timeout 120 chromium --headless --disable-gpu --disable-quic "
+                          "--no-first-run --disable-background-networking "
+                          "--disable-component-update --disable-sync --user-data-dir=profile {} "
+                          "--virtual-time-budget=10000 --dump-dom probe.html",
+                          geteuid() == 0 ? "--no-sandbox" : ""));
+    EXPECT_EQ(run.status, 0) << run.err;
+    return run.out;
   }
 
   Scratch folder;

@@ -1,0 +1,158 @@
+"""For each kind of target, both headers and TorchScript give what predict and eval give."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from test_log_export import WARNINGS
+from test_torchscript import ergon
+
+PROGRAM = """
+#include <stdio.h>
+#include "model%s"
+#ifdef __cplusplus
+#define NAME(name) shop::name
+#else
+#define NAME(name) shop_##name
+#endif
+int main(void) {
+  const double shares[] = {0.02, 0.5, 0.9};
+  double row[NAME(column_count)], out[64];
+  while (fread(row, sizeof row, 1, stdin) == 1) {
+    const int targets = NAME(target_count)();
+    int count = 4 + 4 * targets;
+    out[0] = NAME(log_prob)(row), out[1] = NAME(p_value)(row), out[2] = NAME(anomaly)(row);
+    out[3] = NAME(outside)(row);
+    NAME(predict)(row, out + 4);
+    NAME(quantiles)(row, shares, 3, out + 4 + targets);
+    NAME(probabilities)(row, out + count);
+    for (int t = 0; t < targets; ++t) {
+      const int j = NAME(target_column)(t);
+      count += (int)(NAME(first_category)[j + 1] - NAME(first_category)[j]);
+    }
+    fwrite(out, sizeof(double), (size_t)count, stdout);
+  }
+  return 0;
+}
+"""
+SHARES = [0.02, 0.5, 0.9]
+INPUTS = ["a", "size", "kind", "when"]
+LEVELS = {"kind": ["p", "q", "new"], "label": ["x", "y", "z", "zz"]}
+# The targets, and how log Z is found.
+MODELS = {
+    "edge": "quadrature",
+    "zeros,label": "quadrature",
+    "zeros,edge,stars": "importance",
+    "count": "",
+    "label": "construction",
+    "stars": "construction",
+}
+
+
+def generate(count, seed):
+    random = np.random.default_rng(seed)
+    a, size, noise = random.random(count), random.lognormal(0, 1.5, count), random.random(count)
+    kind = random.integers(2, size=count)
+    return {
+        "a": a,
+        "edge": a + noise - 1,
+        "size": size,
+        "kind": 1.0 * kind,
+        "when": 1.7e9 + random.integers(10**8, size=count),
+        "zeros": np.round((random.random(count) > a / 2) * (3 + kind + noise), 2),
+        "count": 1.0 * random.poisson(20 * a),
+        "stars": np.round(1 + 3 * a + noise),
+        "label": np.floor(1.5 * (a + noise)),
+    }
+
+
+def write(path, table):
+    def spell(name, value):
+        if np.isnan(value):
+            return "NA"
+        if name == "when":
+            return str(np.datetime64(int(value), "s"))
+        return LEVELS[name][int(value)] if name in LEVELS else str(value)
+
+    columns = [[name, *(spell(name, value) for value in values)] for name, values in table.items()]
+    path.write_text("".join(",".join(row) + "\n" for row in zip(*columns, strict=True)))
+
+
+class PredictorExportTest(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        warnings.filterwarnings("ignore", message=".*torch.jit.*")
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        table = cls.table = generate(70, 1)
+        for name, row, value in [
+            ("a", 0, 50),
+            ("size", 1, -1e300),
+            ("kind", 2, 2),
+            ("label", 3, 3),
+            ("zeros", 4, -2),
+            ("stars", 5, 2.5),
+            ("edge", 6, 1e4),
+        ]:
+            table[name][row] = value
+        for values in table.values():
+            values[30:][np.random.default_rng(int(values[9] * 1e3) % 99).random(40) < 0.3] = np.nan
+        write(cls.folder / "a.csv", generate(3000, 0))
+        write(cls.folder / "b.csv", table)
+
+    def expected(self, model, targets):
+        """In the order of the program's results."""
+        rows, predictions = self.folder / "rows.npy", self.folder / "predictions.npy"
+        ergon("eval", model, self.folder / "b.csv", "-o", rows)
+        shares = ",".join(map(str, SHARES))
+        ergon("predict", model, self.folder / "b.csv", "-o", predictions, "--quantiles", shares)
+        found = np.load(predictions)
+        # Each target has an estimate, and then three quantiles or three probabilities.
+        own = dict(zip(targets, np.split(found[:, :-1], len(targets), 1), strict=True))
+        return np.column_stack(
+            [np.load(rows)[:, 1:4], found[:, -1]]
+            + [part[:, 0] for part in own.values()]
+            + [part[:, 1:] * (np.nan if name == "label" else 1) for name, part in own.items()]
+            + [part[:, 1:] for name, part in own.items() if name == "label"]
+        )
+
+    def from_header(self, model, x, compiler, ending, *language):
+        ergon("export", model, "-o", model.with_suffix(ending), "--namespace", "shop")
+        (self.folder / "main.c").write_text(PROGRAM % ending)
+        subprocess.run([compiler, *WARNINGS, *language, "main.c", "-lm"], cwd=self.folder, check=True)
+        output = subprocess.check_output(self.folder / "a.out", input=x.tobytes())
+        return np.frombuffer(output).reshape(len(x), -1)
+
+    def from_script(self, script, x):
+        inputs = x[:, [name in INPUTS for name in script.columns]]
+        quantiles = script.quantiles(inputs, torch.tensor(SHARES, dtype=torch.float64))
+        scores = script.log_prob(x), script.p_value(x), script.anomaly(x), script.outside(x)
+        return np.column_stack(
+            [*scores, script.predict(inputs), quantiles.flatten(1), script.probabilities(x)]
+        )
+
+    def test_every_route_agrees(self):
+        model = self.folder / "model.pt"
+        gcc = shutil.which("gcc", path=os.defpath) or "clang"
+        for targets, method in MODELS.items():
+            with self.subTest(targets):
+                options = ["--columns", ",".join(INPUTS), "--target", targets, "--hidden", "13,9"]
+                options += ["--steps", 500, "--batch", 16]
+                ergon("train", self.folder / "a.csv", "-o", model, *options)
+                info = subprocess.check_output([os.environ["ERGON"], "info", model, "--json"])
+                self.assertIn(method, json.loads(info)["summary"]["log_z"]["method"])
+                script = torch.jit.load(model)
+                x = np.column_stack([self.table[name] for name in script.columns])
+                expected = self.expected(model, targets.split(","))
+                for found in (
+                    self.from_script(script, torch.tensor(x)),
+                    self.from_header(model, x, gcc, ".h", "-std=c99"),
+                    self.from_header(model, x, "clang++", ".hpp", "-std=c++17", "-x", "c++"),
+                ):
+                    np.testing.assert_allclose(found, expected, 1e-6, 1e-6)
