@@ -33,6 +33,12 @@ Shape shape_of(std::int64_t outputs, std::vector<std::int64_t> groups = {},
           .gates = std::move(gates)};
 }
 
+void to_double(const ConditionalEnergy& energy) {
+  for (const auto& [name, tensor] : tensors_of(energy)) {
+    if (tensor.is_floating_point()) tensor.set_data(tensor.to(at::kDouble));
+  }
+}
+
 Tensor one_context() { return row_of({0.5, -1}); }
 
 /// Of `[S, D]` coordinates, each followed by the same slots.
@@ -45,7 +51,7 @@ Tensor densities(const ConditionalEnergy& energy, const Tensor& coordinates,
 TEST(ConditionalEnergy, OneCoordinateHasTheMarginalsOfItsDensity) {
   // A gate, and then a category of three levels.
   const auto energy = perturbed(shape_of(1, {2, 3}, {0}));
-  energy->to(at::kDouble);
+  to_double(*energy);
   const auto grid = at::linspace(-40, 40, 16001, at::kDouble).unsqueeze(1);
   const auto masses = 0.005 * densities(*energy, grid, {1, 0, NAN, NAN, NAN});
   const double on_heap = scalar(densities(*energy, row_of({NAN}), {0, 1, NAN, NAN, NAN}));
@@ -67,7 +73,7 @@ TEST(ConditionalEnergy, OneCoordinateHasTheMarginalsOfItsDensity) {
 
 TEST(ConditionalEnergy, TwoCoordinatesHaveTheMarginalsAndDrawsOfTheirDensity) {
   const auto energy = perturbed(shape_of(2));
-  energy->to(at::kDouble);
+  to_double(*energy);
   const auto line = at::linspace(-20, 20, 321, at::kDouble);
   const auto masses = densities(*energy, at::cartesian_prod({line, line})).view({321, 321}) / 64;
   EXPECT_NEAR(scalar(masses.sum()), 1, 0.01);
@@ -87,7 +93,7 @@ TEST(ConditionalEnergy, TwoCoordinatesHaveTheMarginalsAndDrawsOfTheirDensity) {
 
 TEST(ConditionalEnergy, TheContrastiveGradientIsTheLikelihoods) {
   const auto energy = perturbed(shape_of(1));
-  energy->to(at::kDouble);
+  to_double(*energy);
   const auto readout = energy->correction().added_to({}).readout;
   const auto z = (1 + normals(100, 2)).unsqueeze(1);
   const auto exact = -energy->log_density(energy->given(one_context()), z.unsqueeze(0)).mean();
@@ -107,7 +113,7 @@ TEST(ConditionalEnergy, TheFusedGradientOfTheBaseIsAutograds) {
   const auto contexts = normals(80, 4).view({40, 2});
   const auto fused = gradient_of(energy->base_loss(z.to(at::kFloat), contexts.to(at::kFloat)),
                                  energy->base_parameters());
-  energy->to(at::kDouble);
+  to_double(*energy);
   const auto expected = gradient_of(energy->base_loss(z, contexts), energy->base_parameters());
   for (std::size_t i = 0; i < fused.size(); ++i)
     EXPECT_TRUE(near(fused[i].to(at::kDouble), expected[i], 1e-4)) << i;

@@ -66,7 +66,7 @@ def generate(count, seed):
         "size": size,
         "kind": 1.0 * kind,
         "when": 1.7e9 + random.integers(10**8, size=count),
-        "zeros": np.round((random.random(count) > a / 2) * (3 + kind + noise), 2),
+        "zeros": np.round((random.random(count) > a / 5) * (3 + a + (noise + random.random(count) / 2) % 1), 2),
         "count": 1.0 * random.poisson(20 * a),
         "stars": np.round(1 + 3 * a + noise),
         "label": np.floor(1.5 * (a + noise)),

@@ -116,7 +116,8 @@ TEST(Predictor, TheCorrectionSharpensAnEdge) {
   const auto found = model.predict(row_of({0.5}), 0.98);
   EXPECT_NEAR(scalar(masses.dot(grid)), scalar(found.estimate), 0.01);
   EXPECT_NEAR(scalar(masses.masked_select(grid < scalar(found.low)).sum()), 0.01, 0.003);
-  EXPECT_NEAR(scalar(found.low), 0.51, 0.04);
+  EXPECT_TRUE(
+      near(model.quantiles(row_of({0.5}), {0.1, 0.9}).flatten(), at::tensor({0.6, 1.4}), 0.03));
 }
 
 TEST(Predictor, CountsZerosAndSharesComeOutValid) {
@@ -166,7 +167,7 @@ TEST(Predictor, TwoTargetsAreModelledJointly) {
   const auto shared = normals(1400, 1);
   const auto rows = table_of({a, a + shared, shared - a + 0.5 * normals(1400, 2)});
   rows.slice(0, 0, 100).select(1, 2).fill_(NAN);
-  const auto model = predictor_of(rows, {}, 2);
+  const auto model = predictor_of(rows, {.steps = 1100}, 2);
   const auto draws = model.sample_targets(at::ones({3000, 1}, at::kDouble));
   EXPECT_TRUE(near(draws.mean(0), at::tensor({1.0, -1.0}), 0.1));
   EXPECT_NEAR(scalar(draws.t().corrcoef()[0][1]), 1 / std::sqrt(1.25), 0.06);
