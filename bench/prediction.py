@@ -78,7 +78,11 @@ def regression(folder: Path, seeds: int) -> None:
     ratios, coverages = [], []
     for train in sorted(folder.glob("*.train.csv*")):
         split = Split(train, "y")
-        own, (loss, seconds), (rmse, _) = split.ergon(seeds), split.ngboost(), split.lightgbm_errors()
+        own, (loss, seconds), (rmse, _) = (
+            split.ergon(seeds),
+            split.ngboost(),
+            split.lightgbm_errors(),
+        )
         print_row(
             split.name,
             f"{-own['log_likelihood']:.2f}",

@@ -21,11 +21,6 @@ Tensor cell_edges_for(std::int64_t cells) {
   return (1 - at::linspace(0, pi, cells + 1, at::kDouble).cos()) / 2;
 }
 
-/// `[N, S, 1]`, of one coordinate.
-Tensor ranks_of(const RowMixtures& base, const Tensor& coordinates) {
-  return base.shares_below(coordinates).squeeze(3).bmm(base.log_weights.exp().unsqueeze(2));
-}
-
 /// `[1, cells, 1]`
 Tensor middle_angles(const Tensor& edges) {
   return ((at::ones_like(edges.diff()).cumsum(0) - 0.5) / (edges.numel() - 1)).view({1, -1, 1});
@@ -155,7 +150,7 @@ ConditionalEnergy::Given ConditionalEnergy::base_given(const Tensor& contexts,
                        .means = base.means,
                        .log_scales = base.log_scales}};
   if (!correction_ || shape_.outputs > 1) return rows;
-  rows.centres = ranks_of(rows.whole, base.means).mT();
+  rows.centres = rows.whole.ranks(base.means).mT();
   rows.log_widths = (rows.whole.log_density(base.means).unsqueeze(1) + base.log_scales.mT())
                         .clamp_min(kNarrowest);
   return rows;
@@ -175,7 +170,7 @@ Tensor ConditionalEnergy::correction_at_angles(const Given& rows, const Tensor& 
 
 Tensor ConditionalEnergy::correction_at(const Given& rows, const Tensor& coordinates) const {
   if (shape_.outputs == 1)
-    return correction_at_angles(rows, angle_of(ranks_of(rows.whole, coordinates)));
+    return correction_at_angles(rows, angle_of(rows.whole.ranks(coordinates)));
   const auto [mean, deviation] = rows.whole.mean_and_deviation();
   const auto standard = (coordinates - mean.unsqueeze(1)) / deviation.unsqueeze(1);
   return bounded(correction_->forward(shape_.sharpness * standard, rows.contexts), kBound);

@@ -60,6 +60,7 @@ Tensor RowMarginals::chances() const {
 }
 
 Tensor RowMarginals::shares_in_base(const Tensor& coordinates) const {
+  if (energy_->shape().outputs == 1) return rows_.whole.ranks(coordinates);
   return (rows_.base.shares_below(coordinates) * weights_.unsqueeze(1)).sum(2);
 }
 

@@ -27,9 +27,13 @@ Tensor RowMixtures::log_density(const Tensor& points) const {
   return (terms - highest).clamp_min(-60).exp().sum(2).log() + highest.squeeze(2);
 }
 
-Tensor RowMixtures::shares_below(const Tensor& coordinates) const {
-  return at::special_ndtr((coordinates.unsqueeze(2) - means.unsqueeze(1)) *
-                          (-log_scales).exp().unsqueeze(1));
+Tensor RowMixtures::error_functions(const Tensor& coordinates) const {
+  const auto slopes = ((-log_scales).exp() / std::numbers::sqrt2).unsqueeze(1);
+  return at::addcmul(-means.unsqueeze(1) * slopes, coordinates.unsqueeze(2), slopes).erf();
+}
+
+Tensor RowMixtures::ranks(const Tensor& coordinates) const {
+  return (1 + error_functions(coordinates).squeeze(3).bmm(log_weights.exp().unsqueeze(2))) / 2;
 }
 
 Tensor RowMixtures::draw(std::int64_t count, Generator& generator,

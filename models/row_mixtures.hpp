@@ -16,12 +16,19 @@ struct RowMixtures {
   /// `[N, S]` of `[N, S, D + L]` points.
   [[nodiscard]] Tensor log_density(const Tensor& points) const;
   /// `[N, S, K, D]`: each component's probability under each of `[N, S, D]` coordinates.
-  [[nodiscard]] Tensor shares_below(const Tensor& coordinates) const;
+  [[nodiscard]] Tensor shares_below(const Tensor& coordinates) const {
+    return (1 + error_functions(coordinates)) / 2;
+  }
+  /// `[N, S, 1]`: the mixture's, if there is one coordinate.
+  [[nodiscard]] Tensor ranks(const Tensor& coordinates) const;
   /// `[N, count, D + L]`, where `groups` has each group's number of slots.
   [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator,
                             std::span<const std::int64_t> groups = {}) const;
   /// Each `[N, D]`.
   [[nodiscard]] std::pair<Tensor, Tensor> mean_and_deviation() const;
+
+ private:
+  [[nodiscard]] Tensor error_functions(const Tensor& coordinates) const;
 };
 
 /// `[N, count]` indices, drawn by `[N, count or 1, choices]` chances.

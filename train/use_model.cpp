@@ -81,6 +81,7 @@ class SampleCommand final : public ModelCommand {
                      "The table to write, where - is standard output; for images a .png or .jpg "
                      "grid, or a .npy stack");
     arguments.add({"given", &job_.given, "Draw from the conditional density: column=value,..."});
+    arguments.add({"keep", &job_.keep, "Columns of the data to copy beside each draw"});
     arguments.add(seed_option(job_.seed));
     arguments.add(device_option(device_));
     arguments.text_format(job_.format);

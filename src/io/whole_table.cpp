@@ -315,6 +315,13 @@ class TableLoader {
     std::erase_if(candidates_, [&](const Candidate& column) {
       const auto reason = column.is_named ? "" : reason_to_leave(column, rows);
       if (!reason.empty()) removed[reason].push_back(name_of(column));
+      if (!options_->targets.empty() && reason.starts_with("identifiers") &&
+          column.level_count() <= static_cast<std::size_t>(rows) / 3)
+        table_.notices.push_back(fmt::format(
+            "The rows seem to come in groups, by {}. The verdict holds for new rows of those "
+            "groups. "
+            "For new groups it may be far too good: hold some out, and use eval on them.",
+            in_quotes(name_of(column))));
       return !reason.empty();
     });
     for (const auto& [reason, names] : removed)

@@ -11,10 +11,11 @@ constexpr std::size_t kMostNamed = 6;
 
 }  // namespace
 
-AlarmCount::AlarmCount(std::vector<std::string> columns, Levels levels, double rate)
-    : columns_(std::move(columns)),
-      levels_(std::move(levels)),
+AlarmCount::AlarmCount(const Model& model, double rate)
+    : columns_(model.columns()),
+      levels_(model.levels()),
       rate_(rate),
+      can_continue_(!model.summary().fit && !model.summary().predictions),
       sums_(at::zeros({3, std::ssize(columns_)}, at::kDouble)) {}
 
 void AlarmCount::add(std::int64_t count, const Tensor& departures) {
@@ -61,10 +62,11 @@ std::string AlarmCount::notice(std::string_view span) const {
   }
   return fmt::format(
       "{:.0f}% of {} rows raise an alarm, where {:.2g}% should. {} If that is the new normal, "
-      "train on such rows with `init`.",
+      "train on such rows{}.",
       100 * static_cast<double>(alarms) / static_cast<double>(rows), span, 100 * rate_,
       items.empty() ? "No one column has moved far, so what has changed is how they go together."
-                    : fmt::format("These columns have moved: {}.", fmt::join(items, ", ")));
+                    : fmt::format("These columns have moved: {}.", fmt::join(items, ", ")),
+      can_continue_ ? " with `init`" : "");
 }
 
 }  // namespace ergon::report

@@ -95,8 +95,9 @@ class PredictorPage {
     if (slice.size() > 1) throw bad_input("a predictor's `slice` is one input.");
     const auto names = stored_->names_at(inputs);
     const auto name = slice.empty() ? found_.inputs.at(0).column : slice[0];
-    input_ = inputs[static_cast<std::int64_t>(require_columns(names, {name}, "the inputs")[0])]
-                 .item<std::int64_t>();
+    input_ =
+        inputs[static_cast<std::int64_t>(require_columns(names, {name}, "the list of inputs")[0])]
+            .item<std::int64_t>();
     const auto others = rows_.index_fill(1, at::cat({stored_->targets, at::tensor({input_})}), 0);
     const auto gaps = (others - std::get<0>(others.nanmedian(0))).abs();
     along_ = rows_[(gaps / (gaps.nanmean(0) + 1e-300)).nan_to_num(3).sum(1).argmin()].clone();
@@ -153,7 +154,13 @@ class PredictorPage {
     const auto places =
         up.place(stored_->forecast(along_, shares).quantiles.select(1, t)) * kHeights;
     const auto heights = at::arange(kHeights, at::kDouble) + 0.5;
-    const auto masses = (-(places.unsqueeze(2) - heights).square() / 1.5).exp().sum(1);
+    const auto gaps = places.diff(1, 1);
+    const auto widths = at::cat({gaps, gaps.slice(1, -1)}, 1)
+                            .minimum(at::cat({gaps.slice(1, 0, 1), gaps}, 1))
+                            .clamp_min(0.9)
+                            .unsqueeze(2);
+    const auto masses =
+        ((-((places.unsqueeze(2) - heights) / widths).square() / 2).exp() / widths).sum(1);
     plot.update(
         {{"up", up.ends()},
          {"density", matrix((masses / masses.amax(1, /*keepdim=*/true)).t())},

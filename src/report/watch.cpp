@@ -33,7 +33,7 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
       reader_(io::open_rows(
           settings.data, model, settings.format, settings.weights,
           settings.is_live ? std::function([&reporter] { return !reporter.poll(); }) : nullptr)),
-      all_(model.columns(), model.levels(), settings.rate),
+      all_(model, settings.rate),
       recent_(all_) {
   if (const auto notice = reader_.uncounted_notice()) reporter.notice(*notice);
   const auto& series = model.stored().series;
@@ -92,7 +92,7 @@ void Watch::count_alarms(const Step& step) {
   if (recent_.rows < kRecentRows) return;
   const auto notice = recent_.notice(fmt::format("the last {}", recent_.rows));
   if (!std::exchange(was_drifting_, !notice.empty()) && was_drifting_) reporter_->notice(notice);
-  recent_ = AlarmCount(model_->columns(), model_->levels(), settings_.rate);
+  recent_ = AlarmCount(*model_, settings_.rate);
 }
 
 void Watch::follow_episodes(Step& step) {

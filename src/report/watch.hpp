@@ -24,7 +24,7 @@ struct Episode {
 /// Counts alarms, and says when they are far too many and which columns have moved.
 class AlarmCount {
  public:
-  AlarmCount(std::vector<std::string> columns, Levels levels, double rate);
+  AlarmCount(const Model& model, double rate);
 
   void add(std::int64_t count, const Tensor& departures);
   /// Empty if the rate explains the alarms.
@@ -41,6 +41,7 @@ class AlarmCount {
   std::vector<std::string> columns_;
   Levels levels_;
   double rate_;
+  bool can_continue_;
   Tensor sums_;  // Of the alarms' departures to the powers 0, 1 and 2.
 };
 

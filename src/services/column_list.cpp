@@ -2,6 +2,7 @@
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/record_batch.h>
 
 #include "io/columns.hpp"
@@ -41,6 +42,12 @@ void ColumnList::add(const arrow::RecordBatch& batch) {
 
 std::shared_ptr<arrow::RecordBatch> ColumnList::batch() const {
   return arrow::RecordBatch::Make(arrow::schema(fields_), arrays_[0]->length(), arrays_);
+}
+
+std::shared_ptr<arrow::Array> cells_at(const arrow::Array& column, const Tensor& rows) {
+  arrow::ArrayVector cells;
+  for (const auto row : values_of<std::int64_t>(rows)) cells.push_back(column.Slice(row, 1));
+  return io::check(arrow::Concatenate(cells), "a column");
 }
 
 }  // namespace ergon

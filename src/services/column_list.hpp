@@ -25,4 +25,7 @@ class ColumnList {
   arrow::ArrayVector arrays_;
 };
 
+/// The cells that `rows` lists, which may repeat.
+std::shared_ptr<arrow::Array> cells_at(const arrow::Array& column, const Tensor& rows);
+
 }  // namespace ergon

@@ -56,6 +56,7 @@ struct TagJob : DataJob {
 struct SampleJob : DataJob {
   static constexpr std::int64_t kRows = 1000;
 
+  std::vector<std::string> keep;
   std::vector<std::string> given;    ///< Each is column=value.
   std::optional<std::int64_t> rows;  ///< By default `kRows`, or one for each row of the data.
   std::uint64_t seed = 0;

@@ -30,7 +30,8 @@ class PredictionTable {
       for (const auto& level : levels) names_.push_back(fmt::format("p_{}_{}", target, level));
       for (std::size_t q = 0; levels.empty() && q < endings.size(); ++q)
         names_.push_back(fmt::format("{}_{}", target, endings[q]));
-      if (std::ranges::count(model.dates, target) > 0 && !io::is_npy_name(job.output))
+      is_date_.push_back(std::ranges::count(model.dates, target) > 0);
+      if (is_date_.back() && !io::is_npy_name(job.output))
         dates_.insert(dates_.end(), names_.begin() + static_cast<std::ptrdiff_t>(first),
                       names_.end());
     }
@@ -43,7 +44,8 @@ class PredictionTable {
                                                          const Tensor& is_bad) const {
     std::vector<Tensor> parts;
     for (std::int64_t t = 0, first = 0; const auto& levels : levels_) {
-      parts.push_back(forecast.estimates.select(1, t));
+      const auto estimates = forecast.estimates.select(1, t);
+      parts.push_back(is_date_[t] ? estimates.round() : estimates);
       parts.push_back(levels.empty() ? forecast.quantiles.select(1, t)
                                      : forecast.probabilities.narrow(1, first, std::ssize(levels)));
       first += std::ssize(levels);
@@ -56,6 +58,7 @@ class PredictionTable {
 
  private:
   Levels levels_;  // For each target.
+  std::vector<bool> is_date_;
   std::vector<std::string> names_;
   Levels spelt_;
   std::vector<std::string> dates_;
@@ -71,6 +74,9 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
   // This refuses another kind of model, and leaves nothing slow for a live stream's first row.
   std::ignore = stored.forecast(
       stored.with_inputs(at::empty({0, stored.inputs().numel()}, at::kDouble)), shares);
+  if (!job.quantiles.empty() && continuous_columns(stored.levels_at(stored.targets)).numel() == 0)
+    throw bad_input(
+        "a category has no `quantiles`. Leave them out, to get its levels' probabilities.");
   const bool is_live = job.is_live_to(job.output);
   auto reader =
       io::open_inputs(job.data, model, job.format,

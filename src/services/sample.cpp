@@ -1,3 +1,5 @@
+#include <arrow/record_batch.h>
+
 #include <cmath>
 
 #include "core/limits.hpp"
@@ -7,6 +9,7 @@
 #include "io/levels.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
+#include "services/column_list.hpp"
 #include "services/jobs.hpp"
 
 namespace ergon {
@@ -61,36 +64,75 @@ Outcome draw(const Tagger& tagger, const SampleJob& /*job*/, ProgressReporter& /
                   what_it_is(tagger));
 }
 
-using RowSink = std::function<void(const Tensor&)>;
+/// Writes draws, and counts them.
+class DrawWriter {
+ public:
+  DrawWriter(const Model& model, const SampleJob& job)
+      : model_(&model), writer_(io::open_writer(job.output)) {}
+
+  /// `kept` has more columns for the same rows.
+  void write(const Tensor& draws,
+             const std::vector<std::pair<std::string, std::shared_ptr<arrow::Array>>>& kept = {}) {
+    ColumnList columns;
+    columns.add(*io::to_batch(model_->columns(), draws, model_->levels(), model_->dates()));
+    for (const auto& [name, cells] : kept) columns.add(name, cells);
+    writer_->write(*columns.batch());
+    rows += draws.size(0);
+    if (model_->stored().is_predictor)
+      outside_ += model_->stored().is_outside(draws).sum().item<std::int64_t>();
+  }
+
+  void commit(ProgressReporter& reporter) {
+    writer_->commit();
+    if (outside_ > 0)
+      reporter.notice(
+          fmt::format("{} of {} draws are for rows that lack most inputs or are unlike those of "
+                      "training, so do not trust them.",
+                      outside_, rows));
+  }
+
+  std::int64_t rows = 0;
+
+ private:
+  const Model* model_;
+  std::unique_ptr<io::TableWriter> writer_;
+  std::int64_t outside_ = 0;
+};
 
 void draw_afresh(const Model& model, const SampleJob& job, ProgressReporter& reporter,
-                 const RowSink& write) {
+                 DrawWriter& writer) {
   const auto given = given_row(model, job);
   const auto rows = job.rows.value_or(SampleJob::kRows);
   auto generator = seeded_generator(job.seed);
-  for (std::int64_t done = 0; done < rows; done += kBlockRows) {
-    reporter.step("drawing rows", done, rows);
-    const auto count = std::min(kBlockRows, rows - done);
+  while (writer.rows < rows) {
+    reporter.step("drawing rows", writer.rows, rows);
+    const auto count = std::min(kBlockRows, rows - writer.rows);
     const auto seed = child_seed(generator);
-    write(job.given.empty() ? model.sample(count, seed) : model.sample(count, given, seed));
+    writer.write(job.given.empty() ? model.sample(count, seed) : model.sample(count, given, seed));
   }
 }
 
 /// Each row's draws stand together.
 void draw_for_rows(const Model& model, const SampleJob& job, ProgressReporter& reporter,
-                   const RowSink& write) {
+                   DrawWriter& writer) {
   if (!job.given.empty()) throw bad_input("the table gives the inputs, so leave `given` out.");
   const auto& stored = model.stored();
   auto reader = io::open_inputs(job.data, model, job.format);
+  const auto& heading = reader.heading();
+  const auto places = require_columns(heading.columns, job.keep, heading.file);
   const auto each = job.rows.value_or(1);
   auto generator = seeded_generator(job.seed);
-  std::int64_t done = 0;
   while (const auto block = reader.next()) {
     const auto x = stored.with_inputs(block->rows.masked_fill(block->unseen, NAN));
     for (std::int64_t first = 0, end = each * x.size(0); first < end; first += kBlockRows) {
       const auto rows = at::arange(first, std::min(first + kBlockRows, end)).floor_divide(each);
-      write(stored.draw_targets(x.index_select(0, rows), generator));
-      reporter.step("drawing rows", done += rows.numel());
+      std::vector<std::pair<std::string, std::shared_ptr<arrow::Array>>> kept;
+      kept.reserve(places.size());
+      for (const auto place : places)
+        kept.emplace_back(heading.columns[place],
+                          cells_at(*block->cells->column(static_cast<int>(place)), rows));
+      writer.write(stored.draw_targets(x.index_select(0, rows), generator), kept);
+      reporter.step("drawing rows", writer.rows);
     }
   }
   reporter.report_notices(reader.notices());
@@ -99,15 +141,13 @@ void draw_for_rows(const Model& model, const SampleJob& job, ProgressReporter& r
 Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporter) {
   if (io::is_npy_name(job.output) && !model.dates().empty())
     throw bad_input("the model has dates, which .npy cannot hold. Write CSV or Parquet.");
-  const auto writer = io::open_writer(job.output);
-  std::int64_t rows = 0;
-  (job.data.empty() ? draw_afresh : draw_for_rows)(model, job, reporter, [&](const Tensor& draws) {
-    writer->write(*io::to_batch(model.columns(), draws, model.levels(), model.dates()));
-    rows += draws.size(0);
-  });
-  writer->commit();
-  return {.text = fmt::format("Wrote {} rows to {}\n", rows, job.output.string()),
-          .json = {{"rows", rows}, {"columns", model.columns()}, {"output", job.output.string()}}};
+  DrawWriter writer(model, job);
+  (job.data.empty() ? draw_afresh : draw_for_rows)(model, job, reporter, writer);
+  writer.commit(reporter);
+  return {
+      .text = fmt::format("Wrote {} rows to {}\n", writer.rows, job.output.string()),
+      .json = {
+          {"rows", writer.rows}, {"columns", model.columns()}, {"output", job.output.string()}}};
 }
 
 Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& reporter) {
@@ -140,6 +180,8 @@ Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter rep
       !job.data.empty() && (rows == nullptr || !rows->stored().is_predictor))
     throw bad_input("only a model with a `target` draws for the rows of a table, and {} has none.",
                     stored_in(model).source);
+  if (job.data.empty() && !job.keep.empty())
+    throw bad_input("`keep` copies columns of a table. Name one.");
   return std::visit([&](const auto& loaded) { return draw(loaded, job, reporter); }, model);
 }
 

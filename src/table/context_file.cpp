@@ -1,3 +1,5 @@
+#include "table/context_file.hpp"
+
 #include "archive/source_text.hpp"
 #include "table/context_training.hpp"
 #include "training/checks.hpp"

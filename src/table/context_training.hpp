@@ -1,10 +1,10 @@
 #pragma once
 
-#include "archive/archive.hpp"
+#include "core/blocks.hpp"
 #include "models/conditional.hpp"
 #include "training/objective.hpp"
 
-// What logs and predictors share: training a conditional energy, storing it, and its header.
+// What logs and predictors share in training a conditional energy.
 namespace ergon {
 
 /// Latent rows, each with its context.
@@ -20,13 +20,6 @@ struct RowsInContext {
   /// In float32.
   [[nodiscard]] RowsInContext on(at::Device device) const;
 };
-
-/// Joins what `results_of` gives for blocks of the rows, so that scratch memory is bounded. It gets
-/// a function that cuts the block out of a tensor, and leaves an undefined one so.
-using BlockCutter = std::function<Tensor(const Tensor&)>;
-std::vector<Tensor> in_blocks(
-    std::int64_t rows, std::int64_t block,
-    const std::function<std::vector<Tensor>(const BlockCutter&)>& results_of);
 
 /// `[N]`, of the latent rows.
 Tensor log_densities(const ConditionalEnergy& energy, const RowsInContext& rows);
@@ -71,13 +64,5 @@ std::string log_z_method(const ConditionalEnergy& energy);
 
 /// Ends training: the energy is then on the CPU, and in float64.
 void freeze_network(ConditionalEnergy& energy);
-
-nlohmann::json describe_network(const ConditionalEnergy& energy);
-/// From that description, and the tensors whose names start with "network.".
-std::shared_ptr<ConditionalEnergy> restore_network(const nlohmann::json& description,
-                                                   const Archive& stored);
-
-/// The header's piece for it, which gives `$given` and `$conditional_energy`.
-std::string network_code(const ConditionalEnergy& energy);
 
 }  // namespace ergon

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
@@ -46,7 +48,6 @@ struct Feature {
   double height = 0;
   double mean = 0;
   double blank = 0;
-  double is_linear = 1;
 };
 
 template <class Item, class Value>
@@ -67,6 +68,9 @@ InputMap map_of(const std::vector<Part>& parts, const std::vector<Feature>& feat
   map.widths = gathered(parts, &Part::width);
   map.warped = gathered(parts, &Part::warped);
   map.level_counts = gathered(parts, &Part::level_count);
+  const auto counts = map.level_counts.to(at::kLong);
+  map.first_levels = (1 + counts.cumsum(0) - counts) * (counts > 0);
+  map.is_learnt = at::ones({1 + counts.sum().item<std::int64_t>()}, at::kLong);
   map.lows = gathered(parts, &Part::low);
   map.highs = gathered(parts, &Part::high);
   map.scales = gathered(parts, &Part::scale);
@@ -76,7 +80,6 @@ InputMap map_of(const std::vector<Part>& parts, const std::vector<Feature>& feat
   map.heights = gathered(features, &Feature::height);
   map.means = gathered(features, &Feature::mean);
   map.blanks = gathered(features, &Feature::blank);
-  map.is_linear = gathered(features, &Feature::is_linear);
   return map;
 }
 
@@ -113,13 +116,19 @@ std::vector<Part> candidate_parts(const Tensor& x, const std::vector<ColumnSpec>
   return parts;
 }
 
-void add_levels(std::vector<Feature>& features, std::int64_t part, const Tensor& values) {
+/// Gives the levels that it learns.
+std::vector<std::int64_t> add_levels(std::vector<Feature>& features, std::int64_t part,
+                                     const Tensor& values) {
   auto tallies = tally(to_vector(values));
   std::ranges::stable_sort(tallies, std::greater(), &Tally::count);
   tallies.resize(std::min(tallies.size(), kMostLevelFeatures));
+  std::vector<std::int64_t> learnt;
   for (const auto& [level, count] : tallies) {
-    if (count > 1) features.push_back({.part = part, .start = level, .height = 1});
+    if (count < 2) break;
+    learnt.push_back(std::llround(level));
+    if (tallies.size() > 1) features.push_back({.part = part, .start = level, .height = 1});
   }
+  return learnt;
 }
 
 void fit_scale(Part& part, const Tensor& values) {
@@ -133,16 +142,23 @@ void fit_scale(Part& part, const Tensor& values) {
   }
 }
 
+/// The fewer the rows, the further past them a new one may fall.
+std::pair<double, double> limits_of(std::span<const double> sorted) {
+  const double margin = kMargin * (sorted.back() - sorted.front());
+  const auto tail = std::min<std::size_t>(3, sorted.size() - 1);
+  return {sorted.front() - std::max(margin, sorted[tail] - sorted.front()),
+          sorted.back() + std::max(margin, sorted.back() - sorted[sorted.size() - 1 - tail])};
+}
+
 void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, const Tensor& values,
                std::int64_t ramps) {
-  const auto add = [&](double start, double end, double height, bool is_linear) {
+  const auto add = [&](double start, double end, double height) {
     features.push_back(
         {.part = place,
          .start = start,
          .slope = 1 / (end - start),
          .height = height,
-         .mean = height * scalar(((values - start) / (end - start)).clamp(0, 1).mean()),
-         .is_linear = is_linear ? 1.0 : 0.0});
+         .mean = height * scalar(((values - start) / (end - start)).clamp(0, 1).mean())});
   };
   const auto sorted = values_of(values);
   const double range = sorted.back() - sorted.front();
@@ -150,7 +166,7 @@ void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, c
   const double deviation = std::max(scalar(values.std()), range / 12);
   // A trend goes on for a while past the data, but not into the future.
   const double spare = part.is_calendar ? 0 : range / 2;
-  add(sorted.front() - spare, sorted.back() + spare, (range + 2 * spare) / deviation, true);
+  add(sorted.front() - spare, sorted.back() + spare, (range + 2 * spare) / deviation);
   std::vector knots{sorted.front()};
   for (std::int64_t i = 1; i <= ramps; ++i) {
     const double knot = sorted[i * (sorted.size() - 1) / ramps];
@@ -158,14 +174,9 @@ void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, c
   }
   for (std::size_t i = 1; knots.size() > 2 && i < knots.size(); ++i)
     add(knots[i - 1], knots[i],
-        std::clamp(kRampRows / static_cast<double>(sorted.size()), kLowestRamp, kTallestRamp),
-        false);
+        std::clamp(kRampRows / static_cast<double>(sorted.size()), kLowestRamp, kTallestRamp));
   if (part.is_calendar) return;
-  // The fewer the rows, the further past them a new one may fall.
-  const auto tail = std::min<std::size_t>(3, sorted.size() - 1);
-  part.low = sorted.front() - std::max(kMargin * range, sorted[tail] - sorted.front());
-  part.high =
-      sorted.back() + std::max(kMargin * range, sorted.back() - sorted[sorted.size() - 1 - tail]);
+  std::tie(part.low, part.high) = limits_of(sorted);
   part.scale = 1 / deviation;
 }
 
@@ -184,20 +195,15 @@ void fit_landmarks(InputMap& map, const Tensor& x) {
         (at::zeros_like(map.landmarks).index_add_(0, nearest, filled) / counts.unsqueeze(1))
             .index({counts > 2});
   }
+  // Training hides most of a row too seldom to learn from what is left.
+  map.most_missing = values.isnan().sum(1).max().clamp_min(values.size(1) / 2).view({1});
   // The other half of the rows shows how far new ones fall.
   map.reach = (kReachFactor * map.distances(values).amin(1).quantile(0.998) + 1e-6).view({1});
 }
 
-}  // namespace
-
-InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
-                    const std::vector<std::int64_t>& inputs, std::vector<std::string>& notices) {
-  const auto candidates = candidate_parts(x, columns, inputs);
-  const auto numbers = std::ranges::count(candidates, 0.0, &Part::level_count);
-  const auto ramps = std::min(kMostRamps, kRampsInAll / std::max<std::int64_t>(numbers, 1));
-  std::vector<Part> parts;
-  std::vector<Feature> features;
-  for (auto part : candidates) {
+/// Gathers parts and their features.
+struct MapBuilder {
+  void add(const Part& part, const Tensor& x) {
     const auto own = x.index_select(1, at::tensor({part.column, part.other}));
     auto local = part;
     std::tie(local.column, local.other) = std::pair(0, part.other == part.column ? 0 : 1);
@@ -205,32 +211,73 @@ InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
     const bool varies =
         values.numel() > 1 && scalar(values[-1] - values[0]) > 1e-13 * scalar(values[0].abs());
     // A cell that is either one value or empty is a flag.
-    if (!varies && (values.numel() == 0 || values.numel() == x.size(0) || part.period > 0))
-      continue;
+    const bool is_useful =
+        varies || (values.numel() > 0 && values.numel() < x.size(0) && part.period == 0);
+    if (!is_useful && part.level_count == 0) return;
     const auto place = std::ssize(parts);
     if (part.level_count > 0) {
-      add_levels(features, place, values);
+      learnt[place] = add_levels(features, place, values);
     } else if (varies) {
       fit_scale(local, values);
       add_ramps(features, place, local, observed(local, own), ramps);
     }
-    features.push_back({.part = place, .blank = 1});
+    if (is_useful) {
+      features.push_back({.part = place, .blank = 1});
+      used.insert(part.column);
+    }
     std::tie(local.column, local.other) = std::tie(part.column, part.other);
     parts.push_back(local);
   }
-  if (parts.empty())
+
+  [[nodiscard]] InputMap map() const {
+    auto map = map_of(parts, features);
+    map.is_learnt.slice(0, 1).zero_();
+    for (const auto& [place, levels] : learnt)
+      map.is_learnt.index_fill_(0, map.first_levels[place] + at::tensor(levels), 1);
+    return map;
+  }
+
+  std::int64_t ramps = 0;
+  std::vector<Part> parts = {};
+  std::vector<Feature> features = {};
+  std::map<std::int64_t, std::vector<std::int64_t>> learnt = {};
+  std::set<std::int64_t> used = {};  // Columns.
+};
+
+}  // namespace
+
+Tensor InputMap::trends() const {
+  const auto has_ramp =
+      at::zeros_like(columns).index_add_(0, parts, (slopes > 0).to(at::kLong)) > 0;
+  return (has_ramp & (periods == 0) & highs.isinf()).nonzero().flatten();
+}
+
+void InputMap::limit(std::int64_t part, const Tensor& values) const {
+  const auto sorted = std::get<0>(values.masked_select(~values.isnan()).sort());
+  if (sorted.numel() > 0)
+    std::tie(values_of(lows)[part], values_of(highs)[part]) = limits_of(values_of(sorted));
+}
+
+InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
+                    const std::vector<std::int64_t>& inputs, std::vector<std::string>& notices) {
+  const auto candidates = candidate_parts(x, columns, inputs);
+  const auto numbers = std::ranges::count(candidates, 0.0, &Part::level_count);
+  MapBuilder builder{.ramps =
+                         std::min(kMostRamps, kRampsInAll / std::max<std::int64_t>(numbers, 1))};
+  for (const auto& part : candidates) builder.add(part, x);
+  if (builder.used.empty())
     throw bad_input("no input column varies, so there is nothing to predict from. Add some.");
-  if (std::ssize(features) > kWidestLatentRow)
+  if (std::ssize(builder.features) > kWidestLatentRow)
     throw bad_input(
         "the inputs have {} numbers and levels in all, and the limit is {}. Leave some out.",
-        features.size(), kWidestLatentRow);
+        builder.features.size(), kWidestLatentRow);
   std::vector<std::string> idle;
   for (const auto j : inputs) {
-    if (std::ranges::count(parts, j, &Part::column) == 0) idle.push_back(columns[j].name);
+    if (!builder.used.contains(j)) idle.push_back(columns[j].name);
   }
   if (!idle.empty())
     notices.push_back(fmt::format("Constant, and so of no use as inputs: {}.", list_names(idle)));
-  auto map = map_of(parts, features);
+  auto map = builder.map();
   fit_landmarks(map, x);
   return map;
 }

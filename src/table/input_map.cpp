@@ -2,7 +2,7 @@
 
 namespace ergon {
 
-const std::array<std::pair<const char*, Tensor InputMap::*>, 21> InputMap::kTensors{{
+const std::array<std::pair<const char*, Tensor InputMap::*>, 23> InputMap::kTensors{{
     {"columns", &InputMap::columns},
     {"others", &InputMap::others},
     {"shifts", &InputMap::shifts},
@@ -12,6 +12,8 @@ const std::array<std::pair<const char*, Tensor InputMap::*>, 21> InputMap::kTens
     {"widths", &InputMap::widths},
     {"warped", &InputMap::warped},
     {"level_counts", &InputMap::level_counts},
+    {"first_levels", &InputMap::first_levels},
+    {"is_learnt", &InputMap::is_learnt},
     {"lows", &InputMap::lows},
     {"highs", &InputMap::highs},
     {"scales", &InputMap::scales},
@@ -21,8 +23,8 @@ const std::array<std::pair<const char*, Tensor InputMap::*>, 21> InputMap::kTens
     {"heights", &InputMap::heights},
     {"means", &InputMap::means},
     {"blanks", &InputMap::blanks},
-    {"is_linear", &InputMap::is_linear},
     {"landmarks", &InputMap::landmarks},
+    {"most_missing", &InputMap::most_missing},
     {"reach", &InputMap::reach},
 }};
 
@@ -31,8 +33,10 @@ Tensor InputMap::parts_of(const Tensor& x) const {
       x.index_select(1, columns) - at::where(others == columns, shifts, x.index_select(1, others));
   values = at::where(periods > 0, values.remainder(periods.clamp_min(1)), values);
   values = at::where(divisors > 0, (values / divisors.clamp_min(1)).floor(), values);
+  const auto levels = values.nan_to_num(0).minimum(level_counts - 1).relu().floor();
   const auto is_new =
-      (level_counts > 0) & ((values < 0) | (values >= level_counts) | (values != values.floor()));
+      (level_counts > 0) &
+      ((values != levels) | (is_learnt.take(first_levels + levels.to(at::kLong)) == 0));
   const auto scaled = (values - centres) / widths;
   return at::where(warped > 0, scaled.asinh(), scaled).masked_fill(is_new, NAN);
 }
@@ -52,7 +56,8 @@ Tensor InputMap::distances(const Tensor& values) const {
 Tensor InputMap::is_outside(const Tensor& x) const {
   const auto values = parts_of(x);
   const auto is_new = values.isnan() & (level_counts > 0) & ~x.index_select(1, columns).isnan();
-  return ((values < lows) | (values > highs) | is_new).any(1) | (distances(values).amin(1) > reach);
+  return ((values < lows) | (values > highs) | is_new).any(1) |
+         (distances(values).amin(1) > reach) | (values.isnan().sum(1) > most_missing);
 }
 
 }  // namespace ergon

@@ -20,9 +20,12 @@ struct InputMap {
   Tensor widths;
   Tensor warped;
   Tensor level_counts;  ///< 0 for a number.
+  Tensor first_levels;  ///< In `is_learnt`.
   Tensor lows;          ///< Past these, a row is outside the data.
   Tensor highs;
   Tensor scales;  ///< Its weight in distances; 0 if it has no say.
+
+  Tensor is_learnt;  ///< For all numbers, and then for each level. Any other counts as new.
 
   // For each feature.
   Tensor parts;
@@ -30,11 +33,11 @@ struct InputMap {
   Tensor slopes;  ///< 0 for a level, which is `starts`.
   Tensor heights;
   Tensor means;
-  Tensor blanks;     ///< Its value where the part is missing.
-  Tensor is_linear;  ///< Whether a linear model would have it.
+  Tensor blanks;  ///< Its value where the part is missing.
 
-  Tensor landmarks;  ///< `[R, parts]`, scaled: the centres of clusters of training rows.
-  Tensor reach;      ///< `[1]`: a row is outside if its squared distance from each is more.
+  Tensor landmarks;     ///< `[R, parts]`, scaled: the centres of clusters of training rows.
+  Tensor most_missing;  ///< `[1]`: a row is outside if it lacks more parts.
+  Tensor reach;         ///< `[1]`: a row is outside if its squared distance from each is more.
 
   /// `[N, parts]`. A level that training did not see is missing.
   [[nodiscard]] Tensor parts_of(const Tensor& x) const;
@@ -43,9 +46,14 @@ struct InputMap {
 
   /// `[N, R]` squared distances of parts from the landmarks, over the parts that are there.
   [[nodiscard]] Tensor distances(const Tensor& values) const;
-  /// `[N]`: whether each row is past the range of an input, has a new level, or is far from all
-  /// rows.
+  /// `[N]`: whether each row is past the range of an input, has a new level, lacks most inputs, or
+  /// is far from all rows.
   [[nodiscard]] Tensor is_outside(const Tensor& x) const;
+
+  /// The parts that are a date itself, and have no limits yet.
+  [[nodiscard]] Tensor trends() const;
+  /// Makes a row outside if this part is well past these values.
+  void limit(std::int64_t part, const Tensor& values) const;
 
   /// Calls `visit` with each tensor's stored name.
   static void each_tensor(auto& map, const auto& visit) {
@@ -53,7 +61,7 @@ struct InputMap {
   }
 
  private:
-  static const std::array<std::pair<const char*, Tensor InputMap::*>, 21> kTensors;
+  static const std::array<std::pair<const char*, Tensor InputMap::*>, 23> kTensors;
 };
 
 /// `inputs` lists columns of the training rows `x`, which are in random order. Throws if none of

@@ -2,7 +2,8 @@
 
 #include <numbers>
 
-#include "table/context_training.hpp"
+#include "core/blocks.hpp"
+#include "table/context_file.hpp"
 #include "table/log_scorer.hpp"
 #include "training/checks.hpp"
 

@@ -1,6 +1,7 @@
 #include "table/predictor.hpp"
 
-#include "table/context_training.hpp"
+#include "core/blocks.hpp"
+#include "table/context_file.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {

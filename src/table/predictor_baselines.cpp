@@ -6,6 +6,17 @@ namespace {
 constexpr std::int64_t kMostRows = 5000;
 constexpr double kMostWork = 2e9;  // Multiplications, for a logistic regression.
 
+/// Numbers with no warp, standardised; and the indicators of levels and of missing cells.
+Tensor plain_features(const InputMap& map, const Tensor& x) {
+  const auto parts = map.parts_of(x);
+  auto numbers = at::where(map.warped > 0, parts.sinh(), parts)
+                     .index_select(1, (map.level_counts == 0).nonzero().flatten());
+  numbers = numbers - numbers.nanmean(0);
+  return at::cat({(numbers / numbers.square().nanmean(0).sqrt()).nan_to_num(0, 0, 0),
+                  map.features_of(parts).index_select(1, (map.slopes == 0).nonzero().flatten())},
+                 1);
+}
+
 /// With a unit penalty on each weight but the last, which is the intercept.
 Tensor penalties(const Tensor& features) {
   return at::ones({features.size(1), 1}, at::kDouble)
@@ -40,13 +51,14 @@ Tensor logistic(const Tensor& features, const Tensor& y, std::int64_t levels) {
 }  // namespace
 
 Forecast linear_forecast(const Predictor& model, const DealtRows& rows, bool uses_inputs) {
-  const auto& map = model.input_map;
-  const auto count = rows.validation().size(0);
-  const auto x = rows.x.slice(0, 0, count + kMostRows);
+  const auto count = rows.judged.numel();
+  const auto end = rows.starts[-1].item<std::int64_t>();
+  const auto stride = std::max(end / count, 1 + (rows.x.size(0) - end) / kMostRows);
+  const auto x =
+      rows.x.index_select(0, at::cat({rows.judged, at::arange(end, rows.x.size(0), stride)}));
+  const auto half = (rows.judged < rows.starts[DealtRows::kMembers / 2]).sum().item<std::int64_t>();
   const auto features = at::constant_pad_nd(
-      uses_inputs ? map.contexts(x).index_select(1, map.is_linear.nonzero().flatten())
-                  : x.slice(1, 0, 0),
-      {0, 1}, 1);
+      uses_inputs ? plain_features(model.input_map, x) : x.slice(1, 0, 0), {0, 1}, 1);
   const auto places = at::arange(x.size(0));
   std::vector<Tensor> estimates;
   std::vector probabilities{at::empty({count, 0}, at::kDouble)};
@@ -54,10 +66,10 @@ Forecast linear_forecast(const Predictor& model, const DealtRows& rows, bool use
     const auto y = x.select(1, j);
     const auto levels = std::ssize(model.levels[j]);
     std::vector<Tensor> halves;
-    for (const auto& [first, end] : {std::pair(0L, count / 2), std::pair(count / 2, count)}) {
-      const auto learnt = ((places < first) | (places >= end)) & ~y.isnan();
+    for (const auto& [first, last] : {std::pair(0L, half), std::pair(half, count)}) {
+      const auto learnt = ((places < first) | (places >= last)) & ~y.isnan();
       const auto own = features.index({learnt});
-      halves.push_back(features.slice(0, first, end)
+      halves.push_back(features.slice(0, first, last)
                            .mm(levels > 0 ? logistic(own, y.index({learnt}), levels)
                                           : ridge(own, y.index({learnt}))));
     }

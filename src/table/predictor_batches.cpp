@@ -4,28 +4,13 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kWatchedTraining = 128;
-constexpr std::int64_t kWatchedValidation = 1200;
 constexpr std::int64_t kSpreadRows = 50000;
 constexpr std::int64_t kMostCopies = 16;
-constexpr std::int64_t kRowsForHiddenOne = 8;
+constexpr double kRowsForHiddenOne = 8;
 /// An input that is missing this often needs no hiding, which would blur what its gaps mean.
 constexpr double kOftenMissing = 0.05;
 
 }  // namespace
-
-Tensor DealtRows::log_shares() const {
-  const auto runs = at::arange(kMembers * run).floor_divide(run).unsqueeze(1);
-  const auto is_new = (runs - at::arange(kMembers)).remainder(kMembers) < 2;
-  return (is_new.to(at::kDouble) / 2).log();
-}
-
-Tensor DealtRows::draw(std::int64_t count, Generator& generator) const {
-  const auto options = at::dtype(at::kLong).device(generator.device());
-  const auto places = at::randint(2 * run, x.size(0), {kMembers, count}, generator, options);
-  const auto turned =
-      (places + at::arange(0, kMembers * run, run, options).unsqueeze(1)).remainder(kMembers * run);
-  return at::where(places < kMembers * run, turned, places);
-}
 
 PredictorBatches::PredictorBatches(const Predictor& model, const DealtRows& rows, at::Device device,
                                    Generator& generator) {
@@ -49,12 +34,11 @@ PredictorBatches::PredictorBatches(const Predictor& model, const DealtRows& rows
   z_ = encoded[0].to(device);
 
   const RowsInContext all{.z = encoded[0], .contexts = contexts, .offsets = encoded[1]};
-  const auto validating = rows.validation().size(0);
-  auto validation = all.select(at::arange(validating));
+  auto validation = all.select(rows.judged);
   validation.log_shares = rows.log_shares();
   watched_.validation = validation.thinned(kWatchedValidation).on(device);
-  watched_.training =
-      all.select(at::arange(validating, std::min(validating + kWatchedTraining, count))).on(device);
+  const auto first = rows.starts[-1].item<std::int64_t>();
+  watched_.training = all.select(first + evenly_spaced(count - first, kWatchedTraining)).on(device);
 
   const auto columns = at::arange(rows.x.size(1)).unsqueeze(1);
   const auto is_read = (columns == inputs.columns.take(inputs.parts)) |
@@ -67,14 +51,16 @@ PredictorBatches::PredictorBatches(const Predictor& model, const DealtRows& rows
 RowsInContext PredictorBatches::at(const Tensor& chosen, Generator& generator) const {
   const auto rows = chosen.flatten();
   const auto contexts = contexts_.index_select(0, rows);
+  const double wanted = static_cast<double>(chosen.size(1)) / kRowsForHiddenOne;
   const auto first = contexts.view({chosen.size(0), chosen.size(1), -1})
-                         .slice(1, 0, chosen.size(1) / kRowsForHiddenOne);
+                         .slice(1, 0, std::llround(std::ceil(wanted)));
   const auto columns = readers_.size(0);
   const auto lots =
-      at::rand({first.size(0), first.size(1), columns + 1}, generator, contexts.options());
+      at::rand({first.size(0), first.size(1), columns + 2}, generator, contexts.options());
   // Most lose a cell or two, and a few lose nearly all.
-  const auto rates = lots.slice(2, -1).pow(3).clamp_min(1 / static_cast<double>(columns));
-  const auto is_hidden = (lots.slice(2, 0, -1) < rates).type_as(contexts).matmul(readers_) > 0;
+  auto rates = lots.slice(2, -1).pow(3).clamp_min(1 / static_cast<double>(columns));
+  if (wanted < std::ceil(wanted)) rates *= lots.slice(2, -2, -1) < wanted / std::ceil(wanted);
+  const auto is_hidden = (lots.slice(2, 0, -2) < rates).type_as(contexts).matmul(readers_) > 0;
   first.copy_(at::where(is_hidden, blanks_, first));
   const auto count = contexts_.size(0);
   const auto copies = at::randint(z_.size(0) / count, rows.sizes(), generator, rows.options());

@@ -15,7 +15,7 @@ constexpr double kCopiedCategory = 0.02;
 // or if it alone leaves this much, the model this much, and it matters most: hiding it doubles
 // the error.
 constexpr double kMostlyExplained = 0.1;
-constexpr double kNearlyExact = 0.02;
+constexpr double kNearlyExact = 0.05;
 constexpr double kDoubled = 0.7;
 constexpr double kTolerance = 0.05;  // Of a probability, or a share of a loss.
 
@@ -76,12 +76,15 @@ class Checker {
     return model_->target_map->places()[t].is_category;
   }
 
+  [[nodiscard]] std::string_view remedy(std::string_view usual) const {
+    return model_->summary.stop_reason == StopReason::time_limit ? "Give it a longer `time_limit`."
+                                                                 : usual;
+  }
+
   void find_what_each_leaves() {
-    auto x = rows_->x.slice(0, 0, kSortedRows);
-    // Copies stand together, and would agree whatever the input.
-    const auto cells = x.nan_to_num(0);
-    const auto distinct = x.slice(0, 1).index({(cells.diff(1, 0) != 0).any(1)});
-    if (rows_->distinct < rows_->x.size(0)) x = distinct;
+    // Copies would agree whatever the input.
+    const auto firsts = rows_->firsts.slice(0, 0, kSortedRows);
+    const auto x = rows_->x.index({firsts.masked_select(firsts < rows_->x.size(0))});
     left_ = at::ones({inputs_.numel(), model_->targets.numel()}, at::kDouble);
     for (std::int64_t i = 0; i < left_.size(0); ++i) {
       for (std::int64_t t = 0; t < left_.size(1); ++t)
@@ -113,8 +116,8 @@ class Checker {
     const auto left = left_.select(1, t);
     auto is_leak = left < (is_category(t) ? kCopiedCategory : kCopiedNumber);
     if (!is_category(t) && inputs_.numel() > 1 &&
-        mean_with_error(losses_.select(1, t)).value <
-            kNearlyExact * mean_with_error(constant_.select(1, t)).value)
+        rows_->mean_of(losses_.select(1, t)).value <
+            kNearlyExact * rows_->mean_of(constant_.select(1, t)).value)
       is_leak |= (left < kMostlyExplained) & (effects_ > kDoubled) & (effects_ == effects_.max());
     FitCheck check{.name = "leak",
                    .value = std::clamp(1 - scalar(left.min()), 0.0, 1.0),
@@ -131,15 +134,15 @@ class Checker {
   /// Its value is the share of the other's loss that the model saves.
   [[nodiscard]] std::pair<FitCheck, double> against(const char* name, const Tensor& other,
                                                     std::int64_t t) const {
-    const auto [saved, error] = mean_with_error((other - losses_).select(1, t));
-    const double whole = mean_with_error(other.select(1, t)).value + 1e-300;
+    const auto [saved, error] = rows_->mean_of((other - losses_).select(1, t));
+    const double whole = rows_->mean_of(other.select(1, t)).value + 1e-300;
     return {{.name = name, .value = saved / whole, .columns = {found_->model[t].column}},
             error / whole};
   }
 
   [[nodiscard]] FitCheck against_constant(std::int64_t t) const {
     auto [check, error] = against("constant", constant_, t);
-    if (check.value > std::clamp(2 * error, 0.01, 0.25)) return check;
+    if (check.value > std::clamp(2 * error, 0.01, 0.5)) return check;
     if (model_->targets.numel() == 1 && !is_category(t) &&
         scalar(effects_.max()) > 2 * kTolerance) {
       model_->summary.notices.push_back(fmt::format(
@@ -150,16 +153,16 @@ class Checker {
     }
     check.warning = fmt::format(
         "The model predicts {} no better than a constant does, as far as these "
-        "rows show. It needs more telling inputs, or more rows.",
-        name_of(t));
+        "rows show. {}",
+        name_of(t), remedy("It needs more telling inputs, or more rows."));
     return check;
   }
 
   [[nodiscard]] FitCheck against_linear(std::int64_t t) const {
     auto [check, error] = against("linear", linear_, t);
     if (check.value < -2 * (kTolerance + error))
-      check.warning = fmt::format(
-          "A linear model predicts {} better. Use one, or train on more rows.", name_of(t));
+      check.warning = fmt::format("A linear model predicts {} better. {}", name_of(t),
+                                  remedy("Use one, or train on more rows."));
     return check;
   }
 
@@ -170,8 +173,8 @@ class Checker {
     FitCheck check{.name = is_category(t) ? "confidence" : "coverage",
                    .value = observed - stated,
                    .columns = {scores.column}};
-    if (-check.value >
-        kTolerance + 2 * std::sqrt(stated * (1 - stated) / std::max(1.0, scores.rows)))
+    if (-check.value > kTolerance + 2 * std::sqrt(stated * (1 - stated) /
+                                                  std::max(1.0, rows_->worth * scores.rows)))
       check.warning = fmt::format(
           "The model is too sure of {}: what it gives {:.0f}% came true in {:.0f}% of the "
           "validation "
@@ -194,13 +197,6 @@ class Checker {
 };
 
 }  // namespace
-
-Estimate mean_with_error(const Tensor& all) {
-  const auto values = all.masked_select(~all.isnan());
-  if (values.numel() < 2) return {.error = 1e300};
-  return {.value = scalar(values.mean()),
-          .error = scalar(values.std()) / std::sqrt(values.numel())};
-}
 
 void check_predictor(Predictor& model, const DealtRows& rows, const Deadline& deadline) {
   Checker(model, rows).run(deadline);

@@ -1,6 +1,6 @@
 #include "archive/script.hpp"
 #include "archive/source_text.hpp"
-#include "table/context_training.hpp"
+#include "table/context_file.hpp"
 #include "table/predictor.hpp"
 #include "table/schema_code.hpp"
 

@@ -8,7 +8,6 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kFittedRows = 50000;  // Enough to fit the inputs to.
-constexpr std::int64_t kLongestRun = 400;
 constexpr std::int64_t kMostContextCells = 1 << 28;
 /// With fewer, validation could show neither a detailed shape nor what the correction gains.
 constexpr std::int64_t kEnoughRows = 1500;
@@ -16,12 +15,14 @@ constexpr std::int64_t kManyRows = 20000;
 constexpr double kLearningRate = 7e-3;
 constexpr double kCoolingShare = 0.7;  // A sharp edge is found only once the steps are small.
 constexpr double kWideningStep = 0.04;
+constexpr double kLeastTrend = 0.03;  // Nats a row, that are lost if it is shuffled.
 constexpr int kMostWidenings = 16;
 
 constexpr std::int64_t kCorrectionBatch = 64;
 constexpr std::int64_t kCandidates = 15;
 constexpr double kBaseShare = 0.65;  // Of a time limit.
 constexpr double kLargestLogZError = 0.02;
+constexpr double kFewestInTail = 30;  // Not counting copies.
 constexpr std::int64_t kKeptRows = 2000;
 
 void refuse_unused(const TrainOptions& options) {
@@ -49,13 +50,17 @@ class PredictorTraining {
 
   TrainResult train(const Tensor& rows) {
     refuse_unused(*options_);
-    deal(usable(rows));
+    auto x = usable(rows);
+    const bool are_copies =
+        x.size(0) > 0 && find_duplicates(x, /*thins=*/options_->weights.empty()).are_copies;
+    rows_ = DealtRows(x, are_copies, run_.generator);
     fit_maps();
     run_.reporter.report_notices(summary_->notices);
     train_base();
     widen_to_cover();
+    limit_trends();
     if (options_->potential != "mixture" && model_->network->shape().outputs > 0 &&
-        rows_.distinct >= kEnoughRows && options_->steps != 0 && run_.reporter.should_continue())
+        rows_.distinct() >= kEnoughRows && options_->steps != 0 && run_.reporter.should_continue())
       train_correction();
     freeze_network(*model_->network);
     run_.reporter.report({.stage = "checking the fit"});
@@ -120,26 +125,15 @@ class PredictorTraining {
     if (options_->no_rows) settings["no_rows"] = true;
   }
 
-  void deal(Tensor x) {
-    require_rows(x, "rows with a target");
-    const auto duplicates = find_duplicates(x, /*thins=*/options_->weights.empty());
-    // Copies of a row stand together, so that validation stays honest.
-    const auto keys =
-        hash_rows(duplicates.are_copies ? x : at::arange(x.size(0), at::kDouble).unsqueeze(1),
-                  next_seed(run_.generator));
-    const auto [sorted, order] = keys.sort(/*stable=*/std::optional(true), 0);
-    rows_.x = x.index_select(0, order);
-    is_first_copy_ = at::constant_pad_nd(sorted.diff() != 0, {1, 0}, 1);
-    rows_.distinct = is_first_copy_.sum().item<std::int64_t>();
-    require_rows(rows_.x.slice(0, 0, rows_.distinct), "distinct rows with a target");
-    rows_.run = std::min(x.size(0) / 16,
-                         kLongestRun * std::min<std::int64_t>(x.size(0) / rows_.distinct, 4));
+  Tensor shuffled(std::int64_t most) {
+    return rows_.x.index_select(
+        0, at::randperm(rows_.x.size(0), run_.generator, at::kLong).slice(0, 0, most));
   }
 
   void fit_maps() {
     auto& notices = summary_->notices;
     // Repeats that weights made are no heaps.
-    const auto x = options_->weights.empty() ? rows_.x : rows_.x.index({is_first_copy_});
+    const auto x = options_->weights.empty() ? rows_.x : rows_.x.index_select(0, rows_.firsts);
     std::vector<ColumnSpec> specs;
     for (const auto j : values_of<std::int64_t>(model_->targets)) specs.push_back(columns_[j]);
     model_->target_map = std::make_shared<TargetMap>(
@@ -147,13 +141,10 @@ class PredictorTraining {
     const auto inputs = model_->inputs();
     const auto places = values_of<std::int64_t>(inputs);
     model_->input_map =
-        fit_inputs(x.slice(0, 0, kFittedRows), columns_, {places.begin(), places.end()}, notices);
-    if (std::ranges::any_of(places, [&](auto j) { return columns_[j].is_date; }))
-      notices.emplace_back(
-          "The validation rows are from the same span of dates as the others. Later rows may be "
-          "harder: check with eval on some.");
-    if (const auto most = kMostContextCells / model_->input_map.parts.numel();
-        rows_.x.size(0) > most) {
+        fit_inputs(shuffled(kFittedRows), columns_, {places.begin(), places.end()}, notices);
+    const auto most = std::max(kMostContextCells / model_->input_map.parts.numel(),
+                               2 * rows_.starts[-1].item<std::int64_t>());
+    if (rows_.x.size(0) > most) {
       notices.push_back(
           fmt::format("Training uses a sample of {} rows, to bound its memory.", most));
       rows_.x = rows_.x.slice(0, 0, most);
@@ -164,7 +155,7 @@ class PredictorTraining {
   [[nodiscard]] ConditionalEnergy::Shape base_shape() const {
     auto shape = model_->target_map->shape();
     const auto targets = model_->targets.numel();
-    const std::int64_t width = rows_.distinct < kManyRows ? 64 : 128;
+    const std::int64_t width = rows_.distinct() < kManyRows ? 64 : 128;
     shape.contexts = model_->input_map.parts.numel();
     shape.hidden = options_->hidden.empty() ? std::vector{width, width} : options_->hidden;
     shape.members = DealtRows::kMembers;
@@ -172,7 +163,7 @@ class PredictorTraining {
     shape.components =
         shape.outputs == 0 && targets == 1
             ? 1
-            : std::min<std::int64_t>((rows_.distinct < kEnoughRows ? 1 : 3) + 2 * targets, 10);
+            : std::min<std::int64_t>((rows_.distinct() < kEnoughRows ? 1 : 3) + 2 * targets, 10);
     shape.strata = 32;
     shape.scale_bound = 9;
     shape.sharpness = 4;
@@ -186,7 +177,7 @@ class PredictorTraining {
     const auto slots = batches_->points().slice(1, network->shape().outputs).cpu();
     network->start_at(((slots.nansum(0) + 0.5) / slots.size(0)).log());
     network->to(run_.device);
-    const auto count = rows_.distinct;
+    const auto count = rows_.distinct();
     const auto batch = run_.ranks.each(options_->batch.value_or(count < kManyRows ? 64 : 128));
     auto plan = batches_->watched();
     plan.draw = [this, batch](Generator& generator) {
@@ -220,10 +211,42 @@ class PredictorTraining {
             RowMarginals(network, network.given(own.contexts, own.log_shares))
                 .shares_below(own.z.slice(1, 0, network.shape().outputs).unsqueeze(1));
         const double covered = scalar(((ranks.select(2, i) - 0.5).abs() < 0.45).sum()) / count;
-        if (covered > 0.9 - 1.5 * std::sqrt(0.9 * 0.1 / count)) break;
+        if (covered > 0.9 - 1.5 * std::sqrt(0.9 * 0.1 / std::min(count, rows_.independent())))
+          break;
         network.widen(i, kWideningStep);
       }
     }
+  }
+
+  /// A trend stops at the last date. Later rows are outside only if the model follows that trend,
+  /// since new rows are later by nature.
+  void limit_trends() {
+    auto& map = model_->input_map;
+    const auto trends = map.trends();
+    if (trends.numel() == 0) return;
+    auto rows = batches_->watched().validation;
+    const auto before = log_densities(*model_->network, rows);
+    const auto x = rows_.validation();
+    const auto parts = map.parts_of(
+        x.index_select(0, evenly_spaced(x.size(0), PredictorBatches::kWatchedValidation)));
+    // A row's dates move together, to those of another row.
+    rows.contexts =
+        map.features_of(parts.index_copy(1, trends,
+                                         parts.index_select(1, trends).roll(parts.size(0) / 2, 0)))
+            .to(rows.contexts.options());
+    const auto [loss, error] =
+        rows_.mean_of((before - log_densities(*model_->network, rows)).cpu());
+    if (loss < std::max(kLeastTrend, 2 * error)) {
+      summary_->notices.emplace_back(
+          "The validation rows are from the same span of dates as the others. Later rows may be "
+          "harder: check with eval on some.");
+      return;
+    }
+    summary_->notices.emplace_back(
+        "The model follows a trend over the dates, but does not carry it past the last one. Later "
+        "rows will be marked as outside.");
+    const auto all = map.parts_of(shuffled(kFittedRows));
+    for (const auto part : values_of<std::int64_t>(trends)) map.limit(part, all.select(1, part));
   }
 
   /// It is short, so a resumed run does it anew.
@@ -277,7 +300,7 @@ class PredictorTraining {
       const auto errors =
           network.log_z_errors(model_->input_map.contexts(x.slice(0, 0, 64)), run_.generator);
       error = std::hypot(scalar(errors.mean()), scalar(errors.std()) / std::sqrt(errors.numel()));
-      summary_->gain = mean_with_error(gains);
+      summary_->gain = rows_.mean_of(gains);
       if (summary_->gain.value < summary_->gain.error + error + 1e-3 || error > kLargestLogZError) {
         network.set_correction({}, run_.generator);
         summary_->gain = {};
@@ -295,12 +318,14 @@ class PredictorTraining {
     summary_->training_rows = rows_.x.size(0);
     summary_->validation_rows = x.size(0);
     summary_->chains.mixed = true;
-    summary_->validation_log_likelihood = mean_with_error(-energies.select(1, 0));
+    summary_->validation_log_likelihood = rows_.mean_of(-energies.select(1, 0));
     if (!std::isfinite(summary_->validation_log_likelihood.value))
       throw run_failed("the model's likelihood is not finite. Check the target for wild values.");
     model.held_out_energies = as_reference(energies.select(1, 0));
-    model.misfit_tail = fit_tail(energies.select(1, 1));
-    model.held_out_rows = rows_.x.slice(0, 0, kKeptRows).clone();
+    model.misfit_tail =
+        fit_tail(energies.select(1, 1),
+                 {.share = std::max(TailShape().share, kFewestInTail / rows_.independent())});
+    model.held_out_rows = shuffled(kKeptRows);
     // Each column is then shuffled by itself, which keeps its usual values and no row.
     if (options_->no_rows)
       model.held_out_rows = model.held_out_rows.gather(
@@ -314,7 +339,6 @@ class PredictorTraining {
   Summary* summary_;
   std::vector<ColumnSpec> columns_;
   DealtRows rows_;
-  Tensor is_first_copy_;
   std::unique_ptr<PredictorBatches> batches_;
   std::unique_ptr<ConditionalObjective> objective_;
 };

@@ -1,3 +1,4 @@
+#include "core/blocks.hpp"
 #include "models/row_marginals.hpp"
 #include "tests/support/columns.hpp"
 #include "training/objective.hpp"
@@ -84,10 +85,14 @@ TEST(ConditionalEnergy, TwoCoordinatesHaveTheMarginalsAndDrawsOfTheirDensity) {
            each.cumsum(0) - each / 2, 0.01));
   auto generator = seeded_generator(1);
   const auto means = each.t().mv(line);
-  const at::NoGradGuard no_grad;
-  EXPECT_TRUE(near(energy->draw(energy->given(one_context().repeat({3000, 1})), generator).mean(0),
-                   means, 0.06));
-  EXPECT_GT(scalar((given.base.mean_and_deviation().first[0] - means).abs().max()), 0.1)
+  const auto hundred = energy->given(one_context().repeat({100, 1}));
+  EXPECT_TRUE(near(in_blocks(8000, 100,
+                             [&](const auto& /*cut*/) {
+                               return std::vector{energy->draw(hundred, generator)};
+                             })[0]
+                       .mean(0),
+                   means, 0.03));
+  EXPECT_GT(scalar((given.base.mean_and_deviation().first[0] - means).abs().max()), 0.05)
       << "f is too weak to test";
 }
 

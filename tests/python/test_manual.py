@@ -73,7 +73,12 @@ class ManualTest(unittest.TestCase):
         )
         table("songs.csv", tempo=x, **{name: choice(0, 1) for name in ("calm", "happy", "sad")})
         for name in ("homes.csv", "listed.csv"):
-            table(name, id=range(len(x)), area=np.round(90 + 9 * x), price=np.round(300 + 30 * (x + y)))
+            table(
+                name,
+                id=range(len(x)),
+                area=np.round(90 + 9 * x),
+                price=np.round(300 + 30 * (x + y)),
+            )
         table("rides.csv", fare=np.round(9 + x, 1), payment=choice("card", "cash"))
         table("tiles.csv", shade=x, **{name: choice(0, 1) for name in "abcdef"})
         (cls.folder / "clinic.bif").write_text(BIF)

@@ -66,7 +66,9 @@ def generate(count, seed):
         "size": size,
         "kind": 1.0 * kind,
         "when": 1.7e9 + random.integers(10**8, size=count),
-        "zeros": np.round((random.random(count) > a / 5) * (3 + a + (noise + random.random(count) / 2) % 1), 2),
+        "zeros": np.round(
+            (random.random(count) > a / 5) * (3 + a + (noise + random.random(count) / 2) % 1), 2
+        ),
         "count": 1.0 * random.poisson(20 * a),
         "stars": np.round(1 + 3 * a + noise),
         "label": np.floor(1.5 * (a + noise)),
@@ -110,8 +112,8 @@ class PredictorExportTest(unittest.TestCase):
         """In the order of the program's results."""
         rows, predictions = self.folder / "rows.npy", self.folder / "predictions.npy"
         ergon("eval", model, self.folder / "b.csv", "-o", rows)
-        shares = ",".join(map(str, SHARES))
-        ergon("predict", model, self.folder / "b.csv", "-o", predictions, "--quantiles", shares)
+        options = [] if targets == ["label"] else ["--quantiles", ",".join(map(str, SHARES))]
+        ergon("predict", model, self.folder / "b.csv", "-o", predictions, *options)
         found = np.load(predictions)
         # Each target has an estimate, and then three quantiles or three probabilities.
         own = dict(zip(targets, np.split(found[:, :-1], len(targets), 1), strict=True))
@@ -125,7 +127,9 @@ class PredictorExportTest(unittest.TestCase):
     def from_header(self, model, x, compiler, ending, *language):
         ergon("export", model, "-o", model.with_suffix(ending), "--namespace", "shop")
         (self.folder / "main.c").write_text(PROGRAM % ending)
-        subprocess.run([compiler, *WARNINGS, *language, "main.c", "-lm"], cwd=self.folder, check=True)
+        subprocess.run(
+            [compiler, *WARNINGS, *language, "main.c", "-lm"], cwd=self.folder, check=True
+        )
         output = subprocess.check_output(self.folder / "a.out", input=x.tobytes())
         return np.frombuffer(output).reshape(len(x), -1)
 

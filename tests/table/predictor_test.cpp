@@ -42,13 +42,17 @@ Tensor densities_at(const Model& model, double input, const Tensor& targets) {
   return model.log_prob(table_of({at::full_like(targets, input), targets})).exp();
 }
 
-TEST(DealtRows, NoMemberLearnsFromTheRowsThatItJudges) {
-  const DealtRows rows{.x = at::zeros({50, 1}), .run = 3};
+TEST(DealtRows, NoMemberLearnsFromTheRowsThatItJudgesOrTheirCopies) {
   auto generator = seeded_generator(0);
-  const auto learnt =
-      at::zeros({DealtRows::kMembers, 50}, at::kBool).scatter_(1, rows.draw(2000, generator), true);
-  EXPECT_TRUE(at::constant_pad_nd(rows.log_shares().isfinite().t(), {0, 32}).equal(~learnt));
-  EXPECT_TRUE(near(rows.log_shares().exp().sum(1), at::ones({18}, at::kDouble), 1e-12));
+  const auto ids = at::arange(50, at::kDouble).repeat_interleave(1 + at::arange(50) % 7);
+  const DealtRows rows(ids.unsqueeze(1), /*are_copies=*/true, generator);
+  const auto ids_at = [&](const Tensor& places) { return rows.x.take(places).to(at::kLong); };
+  const auto learnt = at::zeros({DealtRows::kMembers, 50}, at::kBool)
+                          .scatter_(1, ids_at(rows.draw(5000, generator)), true);
+  EXPECT_TRUE(learnt.index_select(1, ids_at(rows.judged)).equal(rows.log_shares().isinf().t()));
+  EXPECT_EQ(scalar((~learnt).sum()), 6 * 2 * 3);
+  EXPECT_TRUE(
+      near(rows.log_shares().exp().sum(1), at::ones(rows.judged.sizes(), at::kDouble), 1e-12));
 }
 
 TEST(Predictor, FindsALineAndItsNoise) {
@@ -82,6 +86,7 @@ TEST(Predictor, WidensItsIntervalForAnInputThatTrainingNeverLacked) {
 TEST(Predictor, FlagsRowsPastARangeOrOffARelation) {
   EXPECT_LT(share(linear_model().predict(linear_rows(2000, 10)).outside), 0.01);
   EXPECT_EQ(share(linear_model().predict(row_of({0, 9, 0})).outside), 1);
+  EXPECT_EQ(share(linear_model().predict(row_of({0, NAN, NAN})).outside), 1);
   const auto a = uniforms(500, 0);
   const auto twins =
       predictor_of(table_of({a, a + 0.02 * normals(500, 1), normals(500, 2)}), {.steps = 0});
@@ -170,7 +175,8 @@ TEST(Predictor, TwoTargetsAreModelledJointly) {
   const auto model = predictor_of(rows, {.steps = 1100}, 2);
   const auto draws = model.sample_targets(at::ones({3000, 1}, at::kDouble));
   EXPECT_TRUE(near(draws.mean(0), at::tensor({1.0, -1.0}), 0.1));
-  EXPECT_NEAR(scalar(draws.t().corrcoef()[0][1]), 1 / std::sqrt(1.25), 0.06);
+  // Their difference has a deviation of 0.5, where separate models would give it 1.5.
+  EXPECT_NEAR(scalar((draws.diff(1, 1) + 2).abs().median()) / 0.6745, 0.5, 0.15);
 }
 
 TEST(Predictor, WeightsCountRows) {
@@ -183,6 +189,24 @@ TEST(Predictor, WeightsCountRows) {
               0.8, 0.06);
 }
 
+TEST(Predictor, HeavyWeightsDoNotMakeNoiseLookLikeASignal) {
+  const auto model =
+      predictor_of(table_of({normals(60, 0), normals(60, 1)}), {.weights = std::vector(60, 50.0)});
+  EXPECT_THAT(warnings_of(model), Contains("constant"));
+  EXPECT_GT(model.summary().validation_log_likelihood.error, 0.05);
+}
+
+TEST(Predictor, ALevelThatNoLabelledRowHasIsNew) {
+  const auto level = at::arange(300) % 3;
+  const auto model = predictor_of(
+      table_of({level, 0 * level, (level + normals(300, 0)).masked_fill(level == 2, NAN)}),
+      {.steps = 20, .levels = {{"a", "b", "c"}, {"u"}, {}}});
+  const auto found =
+      model.predict(at::tensor({2.0, 0.0, 3.0, 0.0, 1.0, 1.0, 1.0, 0.0}).view({4, 2}));
+  EXPECT_THAT(to_vector(found.outside), ElementsAre(1, 1, 1, 0));
+  EXPECT_NEAR(scalar(found.estimate[0]), scalar(found.estimate[1]), 1e-12);
+}
+
 TEST(Predictor, ReadsTheTimeBetweenTwoDates) {
   const auto start = (1.7e9 + 3e7 * uniforms(600, 0)).round();
   const auto minutes = 5 + 50 * uniforms(600, 1);
@@ -192,6 +216,15 @@ TEST(Predictor, ReadsTheTimeBetweenTwoDates) {
   const auto later = model.predict(row_of({1.8e9, 1.8e9 + 1800}));
   EXPECT_NEAR(scalar(later.estimate), 30, 2);
   EXPECT_EQ(share(later.outside), 0);
+}
+
+TEST(Predictor, LaterRowsAreOutsideIfItFollowsATrend) {
+  const auto days = at::arange(300, at::kDouble);
+  const auto model = predictor_of(table_of({1.7e9 + 86400 * days, days / 30 + normals(300, 0)}),
+                                  {.dates = {"x1"}});
+  EXPECT_THAT(
+      to_vector(model.predict(1.7e9 + 86400 * at::tensor({299.0, 400.0}).unsqueeze(1)).outside),
+      ElementsAre(0, 1));
 }
 
 TEST(Predictor, WarnsOfALeakAndOfNoSignal) {

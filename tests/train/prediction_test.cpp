@@ -89,8 +89,16 @@ TEST_F(Predicting, DrawsForGivenRows) {
       shell("ergon sample m.pt new.csv -n 2 -o -").out,
       MatchesRegex(
           "area,price,place\n(80,[0-9]+,town\n){2}(80,[0-9]+,(NA)?\n){2}(900,[0-9]+,town\n){2}"));
+  EXPECT_EQ(shell("ergon sample m.pt new.csv -n 2 --keep id -o - | cut -d, -f4 | xargs").out,
+            "id 7 7 8 8 9 9\n");
   shell("ergon sample m.pt --given area=80,place=town -o draws.csv");
   EXPECT_NEAR(scalar(read_table(folder / "draws.csv").rows.select(1, 1).mean()), 300, 8);
+}
+
+TEST_F(Predicting, SaysThatGroupsFlatterTheVerdict) {
+  shell(R"(awk '{ print (NR == 1 ? "street_id" : int(NR / 8)) "," $0 }' homes.csv > streets.csv)");
+  EXPECT_THAT(shell("ergon train streets.csv --target price --steps 0 -o m.pt").err,
+              HasSubstr("in groups, by \"street_id\""));
 }
 
 TEST_F(Predicting, BadInputNamesItsCause) {
