@@ -1,4 +1,4 @@
-#include "table/predictor_fit.hpp"
+#include "table/predictor_batches.hpp"
 
 namespace ergon {
 namespace {

@@ -1,40 +1,18 @@
 #pragma once
 
-#include "core/deadline.hpp"
 #include "ergon/train.hpp"
-#include "table/context_training.hpp"
 #include "table/dealt_rows.hpp"
 #include "table/predictor.hpp"
+#include "training/run.hpp"
 
 namespace ergon {
 
 /// For options with `targets`.
 TrainResult train_predictor(const Tensor& rows, const TrainOptions& options);
 
-/// Dealt rows as the network sees them, in float32 on a device.
-class PredictorBatches {
- public:
-  static constexpr std::int64_t kWatchedValidation = 1200;
-
-  /// The model needs only its maps.
-  PredictorBatches(const Predictor& model, const DealtRows& rows, at::Device device,
-                   Generator& generator);
-
-  /// The rows at `[runs, count]` indices. The first few of each run have some inputs hidden, so
-  /// that the network learns what to expect when those are missing.
-  [[nodiscard]] RowsInContext at(const Tensor& chosen, Generator& generator) const;
-
-  [[nodiscard]] Tensor points() const { return z_.slice(0, 0, contexts_.size(0)); }
-  /// With the rows to watch, and no way to draw.
-  [[nodiscard]] const ConditionalObjective::Plan& watched() const { return watched_; }
-
- private:
-  Tensor contexts_;
-  Tensor z_;        // The rows, and then again at other places within their steps.
-  Tensor readers_;  // `[columns, features]`: what hiding each column blanks.
-  Tensor blanks_;
-  ConditionalObjective::Plan watched_;
-};
+/// Gives a model that has its maps its network, and records the run, the gain and log Z.
+void train_networks(TrainingRun& run, const TrainOptions& options, const DealtRows& rows,
+                    Predictor& model);
 
 /// Ridge or logistic regression, for each half of the validation rows from the other rows. Without
 /// `uses_inputs`, it is the mean or the levels' shares.

@@ -33,7 +33,7 @@ class TrainingRun {
   Tensor train(Examples& examples, const TrainingMethod& method, Sampler& sampler,
                const Tensor& chains, TrainerSettings plan, Summary& summary);
 
-  /// The same for any objective, which must outlive the run. `plan` has the rate.
+  /// The same for any objective, which must outlive any `fall_back`. `plan` has the rate.
   Tensor train(Objective& objective, TrainerSettings plan, Summary& summary);
 
   /// After `train`, as `Trainer::fall_back`.

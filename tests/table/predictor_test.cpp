@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "table/predictor_fit.hpp"
+#include "table/dealt_rows.hpp"
 #include "tests/support/columns.hpp"
 
 namespace ergon::test {
