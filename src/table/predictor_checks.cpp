@@ -17,6 +17,7 @@ constexpr double kCopiedCategory = 0.02;
 constexpr double kMostlyExplained = 0.1;
 constexpr double kNearlyExact = 0.05;
 constexpr double kDoubled = 0.7;
+constexpr double kExactSum = 1e-4;  // Several do so together, if a linear model leaves this little.
 constexpr double kTolerance = 0.05;  // Of a probability, or a share of a loss.
 
 /// The share of the target's variety that is left between rows whose input is nearly the same.
@@ -115,10 +116,14 @@ class Checker {
   [[nodiscard]] FitCheck leak(std::int64_t t) const {
     const auto left = left_.select(1, t);
     auto is_leak = left < (is_category(t) ? kCopiedCategory : kCopiedNumber);
-    if (!is_category(t) && inputs_.numel() > 1 &&
-        rows_->mean_of(losses_.select(1, t)).value <
-            kNearlyExact * rows_->mean_of(constant_.select(1, t)).value)
+    const auto leaves_under = [&](const Tensor& losses, double share) {
+      return !is_category(t) && inputs_.numel() > 1 &&
+             rows_->mean_of(losses.select(1, t)).value <
+                 share * rows_->mean_of(constant_.select(1, t)).value;
+    };
+    if (leaves_under(losses_, kNearlyExact))
       is_leak |= (left < kMostlyExplained) & (effects_ > kDoubled) & (effects_ == effects_.max());
+    if (leaves_under(linear_, kExactSum)) is_leak |= effects_ > kDoubled;
     FitCheck check{.name = "leak",
                    .value = std::clamp(1 - scalar(left.min()), 0.0, 1.0),
                    .columns = model_->names_at(inputs_.masked_select(is_leak))};

@@ -237,6 +237,8 @@ TEST(Predictor, WarnsOfALeakAndOfNoSignal) {
   const auto total = predictor_of(table_of({rows.select(1, 0), extra, y + extra, y}));
   EXPECT_EQ(total.summary().checks[0].name, "leak");
   EXPECT_THAT(total.summary().checks[0].columns, ElementsAre("x3"));
+  const auto sum = predictor_of(table_of({y, 5 * extra, normals(600, 8), y + 5 * extra}));
+  EXPECT_THAT(sum.summary().checks[0].columns, ElementsAre("x1", "x2"));
   const auto copies = predictor_of(table_of({y > 0, y <= 0, extra, y > 0}),
                                    {.steps = 30, .levels = {{}, {"a", "b"}, {}, {"no", "yes"}}});
   EXPECT_THAT(copies.summary().checks[0].columns, ElementsAre("x1", "x2"));
