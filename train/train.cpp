@@ -42,8 +42,7 @@ class TrainCommand final : public Command {
     const auto own = own_potential();
     has_images_ = io::holds_images(data);
     if (has_images_) refuse_table_options(arguments);
-    if (!options_.init.empty() && reading_.targets.empty())
-      take_columns_from(Model::load(options_.init));
+    if (!options_.init.empty()) take_columns_from(Model::load(options_.init));
     const auto images = has_images_ ? read_images(data) : Images();
     const auto table = has_images_ ? Table() : read_tables(files_, reading_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
@@ -89,6 +88,7 @@ class TrainCommand final : public Command {
 
   /// Reads the columns that `old` has, as the kinds that it has them.
   void take_columns_from(const Model& old) {
+    if (!reading_.targets.empty()) return;  // Training refuses the two together.
     if (!reading_.columns.empty() || !reading_.categorical.empty() || !reading_.continuous.empty())
       throw bad_input(
           "--init keeps its model's columns. Leave out --columns, --categorical and --continuous.");

@@ -147,13 +147,19 @@ class TableLoader {
     return heading_->columns[column.position];
   }
 
-  void choose_candidates() {
-    std::vector<std::size_t> positions(heading_->columns.size());
-    std::iota(positions.begin(), positions.end(), 0);
+  /// Any that `columns` lists, and then the targets that it does not.
+  [[nodiscard]] std::vector<std::size_t> named_columns() const {
     auto named = find(options_->columns);
     for (const auto position : find(options_->targets)) {
       if (!named.empty() && std::ranges::count(named, position) == 0) named.push_back(position);
     }
+    return named;
+  }
+
+  void choose_candidates() {
+    std::vector<std::size_t> positions(heading_->columns.size());
+    std::iota(positions.begin(), positions.end(), 0);
+    const auto named = named_columns();
     const auto ignored = find(options_->ignore);
     const auto categorical = find(options_->categorical);
     const auto continuous = find(options_->continuous);

@@ -103,6 +103,16 @@ void check_job(const Model& model, const EvaluateJob& job) {
     throw bad_input("`explain` writes names, and .npy holds numbers only. Write CSV or Parquet.");
 }
 
+void require_a_mean(const Totals& totals, const Model& model, const report::Watch& watch) {
+  if (totals.weight > 0) return;
+  if (model.stored().is_predictor)
+    throw bad_input(
+        "no row has a target and a weight, so there is nothing to score. To get the targets, use "
+        "predict.");
+  throw bad_input("every row is {}empty or has a weight of 0, so there is no mean.",
+                  watch.bad_rows() > 0 ? "bad, " : "");
+}
+
 bool is_live(const EvaluateJob& job) {
   return job.is_live_to(job.output) || job.is_live_to(job.episodes);
 }
@@ -154,13 +164,7 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
       predictions.add(step->x, model.stored().forecast(step->x, predictions.shares()),
                       step->block.weights.index_select(0, step->rows));
   }
-  if (totals.weight == 0 && model.stored().is_predictor)
-    throw bad_input(
-        "no row has a target and a weight, so there is nothing to score. To get the "
-        "targets, use predict.");
-  if (totals.weight == 0)
-    throw bad_input("every row is {}empty or has a weight of 0, so there is no mean.",
-                    watch.bad_rows() > 0 ? "bad, " : "");
+  require_a_mean(totals, model, watch);
   write_episodes(watch.finish());
   if (writer) writer->commit();
   if (episodes) episodes->commit();

@@ -48,7 +48,7 @@ class Checker {
         found_(&model.summary.predictions.emplace()) {}
 
   void run(const Deadline& deadline) {
-    PredictionScores scores(*model_, /*has_curves=*/true);
+    const PredictionScores scores(*model_, /*has_curves=*/true);
     losses_ = score(model_->forecast_by(x_, scores.shares(), log_shares_), found_->model);
     linear_ = score(linear_forecast(*model_, *rows_, /*uses_inputs=*/true), found_->linear);
     constant_ = score(linear_forecast(*model_, *rows_, /*uses_inputs=*/false), found_->constant);

@@ -41,7 +41,7 @@ TEST_F(Predicting, WritesEstimatesIntervalsAndFlags) {
   EXPECT_EQ(shell("ergon predict m.pt other.csv | cut -d, -f1-3").out,
             shell("cut -d, -f1-3 out.csv").out);
 
-  const auto live = shell("printf 'area,place\\n80,town\\nx,town\\n' | ergon predict m.pt - -o -");
+  const auto live = shell(R"(printf 'area,place\n80,town\nx,town\n' | ergon predict m.pt - -o -)");
   EXPECT_THAT(live.out, MatchesRegex("[^\n]*\n[.0-9,]*\nNA,NA,NA,NA\n"));
   EXPECT_THAT(live.err, HasSubstr("line 3"));
   EXPECT_EQ(live.status, 2);
