@@ -231,10 +231,11 @@ TEST(Predictor, WarnsOfALeakAndOfNoSignal) {
   const auto rows = linear_rows(600, 0);
   EXPECT_THAT(warnings_of(predictor_of(rows.index_select(1, at::tensor({2L, 3L})))),
               ElementsAre("constant"));
-  // A total that the target is most of.
+  // A total that the target is most of, but not exactly the rest of.
   const auto y = rows.select(1, 3);
   const auto extra = 0.4 * normals(600, 7);
-  const auto total = predictor_of(table_of({rows.select(1, 0), extra, y + extra, y}));
+  const auto total =
+      predictor_of(table_of({rows.select(1, 0), extra, y + extra + 0.1 * normals(600, 9), y}));
   EXPECT_EQ(total.summary().checks[0].name, "leak");
   EXPECT_THAT(total.summary().checks[0].columns, ElementsAre("x3"));
   const auto sum = predictor_of(table_of({y, 5 * extra, normals(600, 8), y + 5 * extra}));
