@@ -17,11 +17,14 @@ find_package(hwy 1.4 REQUIRED)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 find_package(LBFGS REQUIRED)
 
+include(GNUInstallDirs)
+set(ERGON_OWN_LIBRARIES ${CMAKE_INSTALL_LIBDIR}/ergon)
 include(cmake/Targets.cmake)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/kernels/*.cpp)
 add_library(ergon_kernel OBJECT ${kernel_sources})
 target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
+target_compile_options(ergon_kernel PRIVATE -fno-math-errno)  # Or a square root stays scalar.
 ergon_target(ergon_kernel NO_TENSORS)
 
 # Exact inference, convex fits and parsers work on plain arrays, in subfolders.
@@ -38,7 +41,7 @@ add_library(ergon STATIC ${library_sources}
 add_library(ergon::ergon ALIAS ergon)
 target_include_directories(ergon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ergon PUBLIC cxx_std_20)
-target_link_libraries(ergon PUBLIC torch PRIVATE fmt::fmt hwy::hwy LBFGS::LBFGS OpenMP::OpenMP_CXX)
+target_link_libraries(ergon PUBLIC torch PRIVATE fmt::fmt hwy::hwy_contrib hwy::hwy LBFGS::LBFGS OpenMP::OpenMP_CXX)
 file(GLOB header_parts CONFIGURE_DEPENDS src/*/*.txt)
 ergon_embed(ergon ${header_parts})
 ergon_target(ergon)

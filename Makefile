@@ -44,6 +44,7 @@ bench: configure .env/boosting.done .env/jax.done .env/torch.done
 	$(PYTHON) bench/conditional.py
 ifdef DATA
 	$(PYTHON) bench/density.py "$(DATA)/density" build/likelihood.png
+	$(PYTHON) bench/commands.py "$(DATA)/density/magic.train.csv"
 	$(PYTHON) bench/ranks.py "$(DATA)/density/magic"
 	$(PYTHON) bench/patches.py "$(DATA)/images/train400" "$(DATA)/images/bsd68"
 	$(PYTHON) bench/header.py "$(DATA)"/density/*.train.csv
@@ -53,7 +54,8 @@ ifdef DATA
 	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
 	.env/boosting/bin/python bench/prediction.py "$(DATA)/regression" "$(DATA)/mixed"
 	$(PYTHON) bench/effort.py "$(DATA)/adbench"
-	$(PYTHON) bench/crf.py $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz")
+	for penalty in "0 1" "1 1" "1 0"; do $(PYTHON) bench/crf.py --penalty $$penalty \
+	  $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz") || exit; done
 	$(PYTHON) bench/objectives.py "$(DATA)/density/magic"
 	build/bin/ergon train "$(DATA)/images/train400" -o build/prior.pt
 	$(PYTHON) bench/restoration.py build/prior.pt "$(DATA)/images/bsd68"

@@ -1,3 +1,11 @@
 add_executable(ergon_bench speed.cpp)
-target_link_libraries(ergon_bench PRIVATE ergon::ergon hwy::hwy)
+target_link_libraries(ergon_bench PRIVATE ergon::ergon)
 ergon_target(ergon_bench)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(only_avx2 MODULE only_avx2.cpp)
+  # It must start before any other library asks about the processor.
+  target_link_options(only_avx2 PRIVATE -Wl,-z,initfirst)
+  ergon_target(only_avx2 NO_TENSORS)
+  add_dependencies(ergon_bench only_avx2)
+endif()

@@ -1,4 +1,4 @@
-"""A chain CRF's fitting and tagging against python-crfsuite's, with c2 = 1.
+"""A chain CRF's fitting and tagging against python-crfsuite's.
 
 Ergon's fit is its whole process: starting, reading and saving. The peer's leaves out reading.
 """
@@ -15,13 +15,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train", type=Path, help="In CRFsuite's format, gzipped")
     parser.add_argument("test", type=Path)
+    parser.add_argument("--penalty", nargs=2, default=[0, 1], metavar=("C1", "C2"))
     arguments = parser.parse_args()
     ergon = BIN / "ergon"
+    c1, c2 = arguments.penalty
 
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model.pt"
         theirs = json.loads(
-            run(*peer("torch", "crfsuite.py"), arguments.train, arguments.test, model)
+            run(*peer("torch", "crfsuite.py"), arguments.train, arguments.test, model, c1, c2)
         )
         idle = measure(ergon, "--version").megabytes
         print_header(
@@ -46,7 +48,7 @@ def main() -> None:
         )
         for threads in (1, 2):
             options = ["--threads", threads, "--json", "-q"]
-            cost = measure(ergon, "fit", "crf", arguments.train, "-o", model, *options)
+            cost = measure(ergon, "fit", "crf", arguments.train, "-o", model, "--c1", c1, "--c2", c2, *options)
             fit = json.loads(cost.output)["summary"]["fit"]
             tagged = run(ergon, "tag", model, arguments.test, "-o", f"{folder}/tags.txt", *options)
             tagging = json.loads(tagged)["seconds"]["tagging"]

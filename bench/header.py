@@ -28,7 +28,7 @@ int main() {
 
 
 def compare(table: Path, folder: Path) -> None:
-    run(BIN / "ergon", "train", table, "-o", folder / "model.pt", "--steps", 300, "-q")
+    run(BIN / "ergon", "train", table, "-o", folder / "model.pt", "-q")
     run(BIN / "ergon", "export", folder / "model.pt", "-o", folder / "model.hpp")
     row = torch.from_numpy(read(table)[:1])
     (folder / "main.cpp").write_text(PROGRAM % ", ".join(map(str, row[0].tolist())))

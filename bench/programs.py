@@ -14,6 +14,18 @@ from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = ROOT / "build" / "bin"
+ONLY_AVX2 = f"LD_PRELOAD={ROOT / 'build' / 'bench' / 'libonly_avx2.so'}"
+
+# Every program gets one thread, unless it is told otherwise.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def instruction_sets() -> dict[str, list[str]]:
+    """What to put before a command, for each instruction set that it can be held to."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    if "avx512f" not in flags:
+        return {"AVX2" if "avx2" in flags else "No AVX2": []}
+    return {"AVX-512": []} | ({"AVX2": ["env", ONLY_AVX2]} if "cpuid_fault" in flags else {})
 
 
 def peer(environment: str, script: str) -> list[object]:

@@ -2,7 +2,6 @@
 // training uses.
 
 #include <ATen/Parallel.h>
-#include <hwy/targets.h>
 
 #include <iostream>
 
@@ -76,12 +75,9 @@ double sgemm_flops(Generator& generator) {
 }
 
 double measure(const std::vector<std::string>& words) {
-  if (words.size() != 6)
-    throw bad_input(
-        "usage: ergon_bench langevin|update|sgemm INPUTS WIDTH LAYERS THREADS best|avx2");
+  if (words.size() != 5)
+    throw bad_input("usage: ergon_bench langevin|update|sgemm INPUTS WIDTH LAYERS THREADS");
   at::set_num_threads(std::stoi(words[4]));
-  // Highway gives better instruction sets lower bits.
-  if (words[5] == "avx2") hwy::DisableTargets(HWY_AVX2 - 1);
   const Architecture architecture{
       .potential = {},
       .inputs = std::stoi(words[1]),

@@ -4,23 +4,23 @@ import os
 from itertools import pairwise
 from statistics import median
 
-from programs import BIN, peer, print_header, print_row, run, spread
+from programs import BIN, instruction_sets, peer, print_header, print_row, run, spread
 
 Size = tuple[int, int, int]
 SIZES: list[Size] = [(2, 64, 2), (11, 128, 2), (43, 256, 3)]
 ROUNDS = 3
 CORES = sorted(os.sched_getaffinity(0))
-HELD_TO_AVX2 = ["MKL_ENABLE_INSTRUCTIONS=AVX2", "XLA_FLAGS=--xla_cpu_max_isa=AVX2"]
+INSTRUCTIONS = instruction_sets()
 
 
 def rate(command: list[object], threads: int, instructions: str) -> float:
     # XLA sizes its thread pool from the affinity, which children inherit.
     os.sched_setaffinity(0, CORES[:threads])
-    return float(run("env", *(HELD_TO_AVX2 if instructions == "avx2" else []), *command))
+    return float(run(*INSTRUCTIONS[instructions], *command))
 
 
-def ergon(work: str, size: Size, threads: int = 1, instructions: str = "best") -> float:
-    return rate([BIN / "ergon_bench", work, *size, threads, instructions], threads, instructions)
+def ergon(work: str, size: Size, threads: int, instructions: str) -> float:
+    return rate([BIN / "ergon_bench", work, *size, threads], threads, instructions)
 
 
 def flops_a_step(inputs: int, width: int, layers: int) -> int:
@@ -48,20 +48,20 @@ def compare_steps(instructions: str) -> None:
         print_row(label(size), f"{median(ours):.3g}", *map(spread, ratios))
 
 
-def compare_updates() -> None:
-    print_header("Updates", "Ergon, a second", "Times JAX", "Times eager PyTorch")
+def compare_updates(instructions: str) -> None:
+    print_header(f"Updates ({instructions})", "Ergon, a second", "Times JAX", "Times eager PyTorch")
     for size in SIZES:
         rounds = []
         for _ in range(ROUNDS):
-            jax = rate([*peer("jax", "jax_speed.py"), "update", *size], 1, "best")
-            one = ergon("update", size)
-            eager = rate([*peer("torch", "eager_update.py"), *size], 1, "best")
+            jax = rate([*peer("jax", "jax_speed.py"), "update", *size], 1, instructions)
+            one = ergon("update", size, 1, instructions)
+            eager = rate([*peer("torch", "eager_update.py"), *size], 1, instructions)
             rounds.append((one, one / jax, one / eager))
         ours, *ratios = zip(*rounds, strict=True)
         print_row(label(size), f"{median(ours):.0f}", *map(spread, ratios))
 
 
 if __name__ == "__main__":
-    compare_steps("best")
-    compare_steps("avx2")
-    compare_updates()
+    for name in INSTRUCTIONS:
+        compare_steps(name)
+        compare_updates(name)

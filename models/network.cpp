@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "density/exact_energy.hpp"
+
 namespace ergon {
 namespace {
 
@@ -57,6 +59,14 @@ Tensor Network::forward(const Tensor& x) const {
 Tensor Network::forward(const Tensor& points, const Tensor& contexts) const {
   const auto& [weight, bias] = layers_[0];
   const auto count = points.size(2);
+  // The kernel reads a context again for each point, which only a short one repays.
+  if (ExactEnergy::covers(contexts) && ExactEnergy::covers(points) &&
+      contexts.size(1) <= 2 * weight.size(0)) {
+    const auto rows = at::cat({points.expand({contexts.size(0), -1, -1}),
+                               contexts.unsqueeze(1).expand({-1, points.size(1), -1})},
+                              2);
+    return ExactEnergy(added_to({}))(rows.flatten(0, 1)).view({-1, points.size(1)});
+  }
   const auto sums = at::linear(points, weight.slice(1, 0, count)) +
                     at::linear(contexts, weight.slice(1, count), bias).unsqueeze(1);
   return from_first_sums(sums.flatten(0, 1)).view({-1, points.size(1)});

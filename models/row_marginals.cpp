@@ -1,11 +1,14 @@
 #include "models/row_marginals.hpp"
 
+#include "density/exact_energy.hpp"
+
 namespace ergon {
 
 RowMarginals::RowMarginals(const ConditionalEnergy& energy, ConditionalEnergy::Given rows)
     : energy_(&energy),
       rows_(std::move(rows)),
-      weights_((rows_.base.log_weights.unsqueeze(2) + rows_.log_presence).softmax(1)) {
+      weights_((rows_.base.log_weights.unsqueeze(2) + rows_.log_presence).softmax(1)),
+      stratum_tilts_(stratum_tilts()) {
   if (!energy.has_correction()) return;
   const auto& shape = energy.shape();
   cumulative_ =
@@ -43,7 +46,7 @@ Tensor RowMarginals::stratum_tilts() const {
 }
 
 Tensor RowMarginals::masses() const {
-  const auto masses = (weights_.unsqueeze(2) * stratum_tilts()).flatten(1, 2);
+  const auto masses = (weights_.unsqueeze(2) * stratum_tilts_).flatten(1, 2);
   return masses / masses.sum(1, /*keepdim=*/true);
 }
 
@@ -53,7 +56,7 @@ Tensor RowMarginals::chances() const {
   auto from_base = weights.unsqueeze(1).bmm(chances).squeeze(1);
   if (!energy_->has_correction()) return from_base;
   const auto tilts =
-      energy_->shape().outputs == 1 ? stratum_tilts().squeeze(3).mean(2) : rows_.tilts.mean(2);
+      energy_->shape().outputs == 1 ? stratum_tilts_.squeeze(3).mean(2) : rows_.tilts.mean(2);
   const auto tilted = weights * (1 + rows_.log_presence.sum(2).exp() * (tilts - 1));
   return at::where(energy_->is_gate() > 0, from_base,
                    (tilted / tilted.sum(1, /*keepdim=*/true)).unsqueeze(1).bmm(chances).squeeze(1));
@@ -81,7 +84,22 @@ Tensor RowMarginals::shares_below(const Tensor& coordinates) const {
       .sum(2);
 }
 
+Tensor RowMarginals::ranks_at(const Tensor& shares) const {
+  const auto own = shares.squeeze(2).contiguous();
+  const auto cells = at::searchsorted(cumulative_.slice(1, 1, -1).contiguous(), own);
+  return (energy_->cell_edges().take(cells) +
+          (own - cumulative_.gather(1, cells)) / rows_.tilts.gather(1, cells))
+      .unsqueeze(2);
+}
+
 Tensor RowMarginals::quantiles(const Tensor& shares) const {
+  if (const bool is_tilted = energy_->has_correction();
+      suits_exact_kernel(weights_) && (!is_tilted || energy_->shape().outputs == 1)) {
+    return rows_.base.on_lines(weights_, is_tilted ? ranks_at(shares) : shares,
+                               [](const auto& mixtures, auto values) {
+                                 kernel::from_ranks(mixtures, kReach, kHalvings, values);
+                               });
+  }
   const auto reach = kReach * rows_.base.log_scales.exp();
   const auto lowest = (rows_.base.means - reach).amin(1, /*keepdim=*/true);
   auto step = ((rows_.base.means + reach).amax(1, /*keepdim=*/true) - lowest) / 2;

@@ -29,12 +29,15 @@ class RowMarginals {
   [[nodiscard]] Tensor shares_in_base(const Tensor& coordinates) const;
   /// `[N, Q]` of `[N, Q, 1]`.
   [[nodiscard]] static Tensor cells_of(const Tensor& ranks);
+  /// With f and one coordinate: the base's ranks that have these `[N, Q, 1]` shares below them.
+  [[nodiscard]] Tensor ranks_at(const Tensor& shares) const;
   /// `[N, K, strata, D]`: what f multiplies each stratum's probability by.
   [[nodiscard]] Tensor stratum_tilts() const;
 
   const ConditionalEnergy* energy_;
   ConditionalEnergy::Given rows_;
   Tensor weights_;  // `[N, K, D]`
+  Tensor stratum_tilts_;
   // With f: the probability before each cell, `[N, kCells + 1]`; or before each stratum of each
   // component, `[N, strata + 1, K, D]`.
   Tensor cumulative_;

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "density/exact_energy.hpp"
+
 namespace ergon {
 
 Tensor draw_choices(const Tensor& chances, std::int64_t count, Generator& generator) {
@@ -32,7 +34,23 @@ Tensor RowMixtures::error_functions(const Tensor& coordinates) const {
   return at::addcmul(-means.unsqueeze(1) * slopes, coordinates.unsqueeze(2), slopes).erf();
 }
 
+Tensor RowMixtures::on_lines(const Tensor& weights, const Tensor& values,
+                             const LineWork& work) const {
+  const auto lines = [](const Tensor& each) { return each.mT().contiguous(); };
+  const std::array parts{lines(weights), lines(means), lines(log_scales.exp())};
+  const auto results =
+      values.expand({means.size(0), -1, means.size(2)}).mT().clone(at::MemoryFormat::Contiguous);
+  work({.components = static_cast<std::size_t>(means.size(1)),
+        .weights = values_of(parts[0]),
+        .means = values_of(parts[1]),
+        .scales = values_of(parts[2])},
+       values_of(results));
+  return results.mT();
+}
+
 Tensor RowMixtures::ranks(const Tensor& coordinates) const {
+  if (suits_exact_kernel(means))
+    return on_lines(log_weights.exp().unsqueeze(2), coordinates, kernel::to_ranks);
   return (1 + error_functions(coordinates).squeeze(3).bmm(log_weights.exp().unsqueeze(2))) / 2;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/tensor.hpp"
+#include "kernels/line_mixtures.hpp"
 
 namespace ergon {
 
@@ -21,6 +22,11 @@ struct RowMixtures {
   }
   /// `[N, S, 1]`: the mixture's, if there is one coordinate.
   [[nodiscard]] Tensor ranks(const Tensor& coordinates) const;
+
+  using LineWork = std::function<void(const kernel::LineMixtures&, std::span<double>)>;
+  /// Maps `[N, Q, D]` values by a kernel, on each coordinate's mixture with `[N, K, D]` weights.
+  [[nodiscard]] Tensor on_lines(const Tensor& weights, const Tensor& values,
+                                const LineWork& work) const;
   /// `[N, count, D + L]`, where `groups` has each group's number of slots.
   [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator,
                             std::span<const std::int64_t> groups = {}) const;

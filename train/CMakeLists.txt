@@ -10,9 +10,14 @@ ergon_target(ergon_cli)
 add_custom_command(TARGET ergon_cli POST_BUILD COMMAND ergon_cli completion bash > completion.bash)
 
 if(ERGON_WITH_MPI)
-  # MPI's flags stay with this one file, since the others share a precompiled header.
   find_package(MPI REQUIRED COMPONENTS CXX)
-  target_link_libraries(ergon_cli PRIVATE ${MPI_CXX_LIBRARIES})
+  add_library(ergon_mpi MODULE mpi/module.cpp)
+  target_link_libraries(ergon_mpi PRIVATE MPI::MPI_CXX)
+  ergon_target(ergon_mpi NO_TENSORS)
+  # It has the same place beside the program in the build as when installed.
+  set_target_properties(ergon_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ERGON_OWN_LIBRARIES})
+  add_dependencies(ergon_cli ergon_mpi)
+  target_link_libraries(ergon_cli PRIVATE ${CMAKE_DL_LIBS})
   set_source_files_properties(launcher.cpp PROPERTIES
-    COMPILE_DEFINITIONS "ERGON_MPI;${MPI_CXX_COMPILE_DEFINITIONS}" INCLUDE_DIRECTORIES "${MPI_CXX_INCLUDE_DIRS}")
+    COMPILE_DEFINITIONS "ERGON_MPI=\"$ORIGIN/../${ERGON_OWN_LIBRARIES}/libergon_mpi.so\"")
 endif()

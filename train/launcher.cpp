@@ -1,14 +1,14 @@
 #include "train/launcher.hpp"
 
-#ifdef ERGON_MPI
-#include <mpi.h>
-#endif
+#include <dlfcn.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <optional>
 #include <thread>
 
 #include "core/errors.hpp"
+#include "train/mpi/module.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -21,39 +21,37 @@ bool was_launched() {
 }
 
 #ifdef ERGON_MPI
-/// MPI's default handler ends the job on any error, such as a lost rank.
 class MpiTeam final : public Team {
  public:
   MpiTeam() {
-    int provided = 0;
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+    struct sigaction on_hangup{};
+    sigaction(SIGHUP, nullptr, &on_hangup);
+    void* const module = dlopen(ERGON_MPI, RTLD_NOW | RTLD_GLOBAL);
+    if (module == nullptr) throw run_failed("cannot load MPI: {}", dlerror());
+    reinterpret_cast<decltype(&ergon_start_mpi)>(dlsym(module, "ergon_start_mpi"))(&mpi_);
+    sigaction(SIGHUP, &on_hangup, nullptr);
   }
 
-  [[nodiscard]] std::int64_t rank() const override { return rank_; }
-  [[nodiscard]] std::int64_t size() const override { return size_; }
+  [[nodiscard]] std::int64_t rank() const override { return mpi_.rank; }
+  [[nodiscard]] std::int64_t size() const override { return mpi_.size; }
 
   void sum(const at::Tensor& values) override {
-    MPI_Allreduce(MPI_IN_PLACE, values.mutable_data_ptr(),
-                  c10::checked_convert<int>(values.numel(), "int"), type_of(values), MPI_SUM,
-                  MPI_COMM_WORLD);
+    mpi_.sum(values.mutable_data_ptr(), c10::checked_convert<int>(values.numel(), "int"),
+             type_of(values));
   }
 
   void finish(int status) {
-    if (std::exchange(is_finished_, true)) return;
-    status == 0 ? MPI_Finalize() : MPI_Abort(MPI_COMM_WORLD, status);
+    if (!std::exchange(is_finished_, true)) mpi_.finish(status);
   }
 
  private:
-  static MPI_Datatype type_of(const at::Tensor& values) {
-    if (values.dtype() == at::kFloat) return MPI_FLOAT;
-    if (values.dtype() == at::kDouble) return MPI_DOUBLE;
-    return values.dtype() == at::kLong ? MPI_INT64_T : MPI_UINT8_T;
+  static Mpi::Type type_of(const at::Tensor& values) {
+    if (values.dtype() == at::kFloat) return Mpi::Type::float32;
+    if (values.dtype() == at::kDouble) return Mpi::Type::float64;
+    return values.dtype() == at::kLong ? Mpi::Type::int64 : Mpi::Type::uint8;
   }
 
-  int rank_ = 0;
-  int size_ = 1;
+  Mpi mpi_;
   bool is_finished_ = false;
 };
 

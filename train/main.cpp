@@ -8,11 +8,14 @@
 #include <list>
 
 #include "core/catalogue.hpp"
+#include "core/cores.hpp"
 #include "train/command.hpp"
 #include "train/launcher.hpp"
 
 namespace ergon::cli {
 namespace {
+
+constexpr int kMostDefaultThreads = 16;  // An update has no more tiles of chains.
 
 enum ExitStatus : std::uint8_t { kSuccess = 0, kRunFailed = 1, kBadInput = 2, kInterrupted = 130 };
 
@@ -98,16 +101,17 @@ constexpr std::array kFamilies{
 };
 
 struct CommonOptions {
-  int threads = 1;
+  std::optional<int> threads;
   std::string device = "cpu";
   bool quiet = false;
   bool json = false;
 
   void declare(CLI::App& command) {
     command.option_defaults()->group("Common");
-    command.add_option("--threads", threads, "How many threads to compute on")
-        ->check(CLI::Range(1, 1024))
-        ->capture_default_str();
+    command
+        .add_option("--threads", threads,
+                    "How many threads to compute on (default: the cores that it may use, up to 16)")
+        ->check(CLI::Range(1, 1024));
     if (command.get_option_no_throw("--device") == nullptr)
       command.add_option("--device", device, "Where to compute: for this command, only cpu")
           ->check([](const std::string& name) {
@@ -190,7 +194,10 @@ class Program {
       throw bad_input("--json and the output cannot share standard output. Write to a file.");
     }
     entry.arguments.check();
-    at::set_num_threads(common_.threads);
+    // LibTorch's own default counts physical cores, and obeys OMP_NUM_THREADS.
+    at::set_num_threads(common_.threads
+                            ? *common_.threads
+                            : usable_cores(std::min(at::get_num_threads(), kMostDefaultThreads)));
     Outcome outcome;
     {
       Console console(common_.quiet);

@@ -35,8 +35,8 @@ def read(path: str) -> Iterator[tuple[Items, list[str]]]:
 
 
 def main() -> None:
-    train, test, model = sys.argv[1:]
-    trainer = pycrfsuite.Trainer(params={"c1": 0, "c2": 1}, verbose=False)
+    train, test, model, c1, c2 = sys.argv[1:]
+    trainer = pycrfsuite.Trainer(params={"c1": float(c1), "c2": float(c2)}, verbose=False)
     for items, labels in read(train):
         trainer.append(items, labels)
     started = time.perf_counter()
@@ -56,6 +56,7 @@ def main() -> None:
             {
                 "features": log.featgen_num_features,
                 "objective": log.last_iteration["loss"],
+                "steps": log.last_iteration["num"],
                 "fitting": fitting,
                 "tagging": tagging,
             }

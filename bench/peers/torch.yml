@@ -11,3 +11,4 @@ dependencies:
   - matplotlib-base=3.11
   - lightgbm=4
   - pyod=2
+  - pyarrow

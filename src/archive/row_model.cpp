@@ -31,20 +31,27 @@ class Standardised final : public Target {
 }  // namespace
 
 Tensor RowModel::ranks(const Tensor& x, const Tensor& energies) const {
-  const auto rank = [&](const Tensor& own, const Tensor& sorted, const Tensor& hidden) {
-    return at::stack({share_as_high(sorted, own), surprises(tails_(hidden), own)}, 1);
+  const auto energies_of = [&](const Tensor& rows, const Tensor& places) {
+    return energies.defined() ? energies.index_select(0, places) : marginal_energy(rows);
   };
   const auto of_complete = [&](const Tensor& rows) {
-    return rank(
-        energies.defined() ? energies.index_select(0, complete_rows(x)) : marginal_energy(rows),
-        held_out_energies, at::zeros({x.size(1)}, at::kBool));
+    std::call_once(has_tail_, [&] { tail_ = fit_tail(held_out_energies); });
+    const auto own = energies_of(rows, complete_rows(x));
+    return at::stack({share_as_high(held_out_energies, own), surprises(tail_, own)}, 1);
   };
   return by_completeness(x, of_complete, [&](const Tensor& rows) {
     // The slack lets equal rows tie, whatever the rounding in their batches.
-    const auto own = ranking_energy(rows) - 1e-5;
-    return by_pattern(rows, [&](const Tensor& some, const Tensor& hidden) {
-      return rank(own.index_select(0, some), references_(hidden), hidden);
-    });
+    const auto own = to_vector(
+        (estimates_references() ? energies_of(rows, incomplete_rows(x)) : ranking_energy(rows)) -
+        1e-5);
+    auto ranked = at::empty({rows.size(0), 2}, at::kDouble);
+    for (std::size_t row = 0; const auto& block : rows.split(PatternReferences::kBlockRows)) {
+      for (const auto& ranking : references_.summaries(block)) {
+        std::ranges::copy(rank_among(ranking, own[row]), &values_of(ranked)[2 * row]);
+        ++row;
+      }
+    }
+    return ranked;
   });
 }
 
@@ -84,6 +91,10 @@ Forecast RowModel::forecast(const Tensor& /*x*/, const Tensor& /*shares*/) const
 
 Tensor RowModel::best(const Tensor& /*x*/) const {
   throw bad_input("best: only a CRF has labels. Use impute.");
+}
+
+Evaluation RowModel::evaluate_roughly(const Tensor& x) const {
+  return {.energy = marginal_energy(x), .gradient = -marginal_score(x)};
 }
 
 LatentSpace RowModel::latent_space(const Tensor& draws) const {

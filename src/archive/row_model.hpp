@@ -7,6 +7,7 @@
 #include "archive/stored_model.hpp"
 #include "core/rows.hpp"
 #include "ergon/model.hpp"
+#include "inference/calibrations.hpp"
 #include "inference/neighbours.hpp"
 #include "inference/tail.hpp"
 #include "sampling/target.hpp"
@@ -50,6 +51,8 @@ struct LatentSpace {
 struct RowModel : StoredModel {
   [[nodiscard]] virtual Tensor marginal_energy(const Tensor& x) const = 0;
   [[nodiscard]] virtual Tensor marginal_score(const Tensor& x) const = 0;
+  /// Of complete rows, for a picture. It may compute in float32.
+  [[nodiscard]] virtual Evaluation evaluate_roughly(const Tensor& x) const;
   /// `energies` are the rows' own, if those are known. The result has them too.
   [[nodiscard]] virtual Scores judge(const Tensor& x, const Tensor& energies = {}) const;
   /// The same, with the energies.
@@ -136,19 +139,24 @@ struct RowModel : StoredModel {
  protected:
   /// Energies of incomplete rows that need only be good enough to rank them.
   [[nodiscard]] virtual Tensor ranking_energy(const Tensor& x) const { return marginal_energy(x); }
-  [[nodiscard]] virtual Tensor reference_energies(const Tensor& hidden) const {
-    return ranking_energy(held_out_rows.masked_fill(hidden, NAN));
+  /// Those that rank the rows that miss these cells.
+  [[nodiscard]] virtual Tensor reference_rows(const Tensor& /*hidden*/) const {
+    return held_out_rows;
   }
+  /// Whether it is so wide, and its energy so smooth, that `PatternReferences` may estimate them.
+  [[nodiscard]] virtual bool estimates_references() const { return false; }
 
  private:
   /// `[N, 2]`: each energy's p-value and surprise, among reference rows that miss the same cells.
   [[nodiscard]] Tensor ranks(const Tensor& x, const Tensor& energies) const;
 
-  PatternCache references_{
-      [this](const Tensor& hidden) { return std::get<0>(reference_energies(hidden).sort()); }};
-  PatternCache tails_{[this](const Tensor& hidden) {
-    return fit_tail(hidden.any().item<bool>() ? references_(hidden) : held_out_energies);
-  }};
+  PatternReferences references_{
+      {.rows = [this](const Tensor& hidden) { return reference_rows(hidden); },
+       .statistics = [this](const Tensor& x) { return ranking_energy(x).unsqueeze(1); },
+       .summarise = ranking_of,
+       .may_estimate = [this] { return estimates_references(); }}};
+  mutable std::once_flag has_tail_;
+  mutable Tensor tail_;  // Of `held_out_energies`.
 };
 
 }  // namespace ergon

@@ -11,7 +11,7 @@ namespace ergon::source {
 namespace {
 
 constexpr std::size_t kValuesInLine = 6;
-constexpr std::int64_t kPanel = 8;  // As in common.txt.
+constexpr std::int64_t kPanel = 16;  // As in common.txt.
 
 // C++20's keywords, and the names that the header itself needs or that compilers define.
 constexpr std::string_view kTakenNames =

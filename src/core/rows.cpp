@@ -23,6 +23,17 @@ void require_cells(const Tensor& x, const std::vector<std::string>& columns, con
   }
 }
 
+// A sum is several times as quick as a search, and most tables have no gap.
+Tensor incomplete_rows(const Tensor& x) {
+  return std::isnan(scalar(x.sum())) ? x.isnan().any(1).nonzero().flatten()
+                                     : at::empty({0}, x.options().dtype(at::kLong));
+}
+
+Tensor complete_rows(const Tensor& x) {
+  return std::isnan(scalar(x.sum())) ? (~x.isnan().any(1)).nonzero().flatten()
+                                     : at::arange(x.size(0), x.options().dtype(at::kLong));
+}
+
 Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&)>& of_complete,
                        const std::function<Tensor(const Tensor&)>& of_incomplete) {
   const auto incomplete = incomplete_rows(x);

@@ -9,10 +9,10 @@
 namespace ergon {
 
 /// The indices of the rows that have a missing cell.
-inline Tensor incomplete_rows(const Tensor& x) { return x.isnan().any(1).nonzero().flatten(); }
+Tensor incomplete_rows(const Tensor& x);
 
 /// The indices of the others.
-inline Tensor complete_rows(const Tensor& x) { return (~x.isnan().any(1)).nonzero().flatten(); }
+Tensor complete_rows(const Tensor& x);
 
 /// Applies one function to the complete rows and another to the rest, keeping their order.
 Tensor by_completeness(const Tensor& x, const std::function<Tensor(const Tensor&)>& of_complete,

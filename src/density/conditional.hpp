@@ -20,7 +20,8 @@ struct Whitening {
 
  private:
   [[nodiscard]] Tensor with_indicators(const Tensor& coordinates, const Tensor& rows) const {
-    return at::cat({coordinates, rows.slice(1, mean.numel())}, 1);
+    return rows.size(1) == mean.numel() ? coordinates
+                                        : at::cat({coordinates, rows.slice(1, mean.numel())}, 1);
   }
 };
 

@@ -29,19 +29,21 @@ Tensor Density::energy(const Tensor& x) const {
   });
 }
 
-Tensor Density::draw(std::int64_t count, Generator& generator) const {
+Tensor Density::draw(std::int64_t count, Generator& generator,
+                     std::optional<at::ScalarType> dtype) const {
   const auto form = generator.device().is_cpu() ? fused_form() : std::nullopt;
   if (!form) {
     const auto options = at::dtype(type()).device(generator.device());
     const auto uniforms = at::rand({count}, generator, options);
-    return place(uniforms, at::randn({count, layout_.width()}, generator, options));
+    return place(uniforms, at::randn({count, layout_.width()}, generator, options))
+        .to(dtype.value_or(type()));
   }
   const auto packed = pack_energy(*form).mixture;
   const auto seed = next_seed(generator);
   const auto draws = at::empty({count, layout_.width()}, at::kFloat);
   auto* values = draws.mutable_data_ptr<float>();
   for_chains(count, [&](kernel::ChainRange range) { kernel::draw(*packed, range, seed, values); });
-  return draws.to(type());
+  return draws.to(dtype.value_or(type()));
 }
 
 DrawNoise DrawNoise::independent(std::int64_t rows, std::int64_t draws, std::int64_t columns,

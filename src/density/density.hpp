@@ -33,7 +33,8 @@ class Density : public Potential, public Fusable {
 
   // These use the kernel where there is a fused form, and leave no autograd history.
   [[nodiscard]] Tensor energy(const Tensor& x) const;
-  [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator) const;
+  [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator,
+                            std::optional<at::ScalarType> dtype = std::nullopt) const;
 
  private:
   [[nodiscard]] at::ScalarType type() const;

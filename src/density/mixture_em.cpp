@@ -15,6 +15,8 @@ constexpr double kVarianceFloor = 1e-6;  // As a share of the column's variance.
 constexpr std::int64_t kFewRows = 50000;
 constexpr std::int64_t kSeedRows = 4096;
 
+constexpr std::int64_t kRowsInPart = 1536;
+constexpr std::int64_t kMostParts = 8;
 constexpr std::int64_t kManyComponents = 64;
 
 Layout layout_of(const Tensor& rows, const std::vector<std::int64_t>& groups) {
@@ -108,14 +110,15 @@ MixtureEm::Expectation MixtureEm::expect(const MixtureForm& mixture, std::int64_
   const auto side = static_cast<std::int64_t>(kernel::padded(width));
   const auto size = mixture.log_scales.size(0) * side * side;
   const auto count_of = mixture.log_scales.size(0);
-  const auto sums =
-      at::zeros({at::get_num_threads(), size + 1 + count_of * layout_.indicators()}, at::kDouble);
-  for_chains(own.size(0), [&](kernel::ChainRange range) {
-    const auto mine = values_of(sums).subspan(at::get_thread_num() * sums.size(1));
+  const auto parts = std::clamp<std::int64_t>(own.size(0) / kRowsInPart, 1, kMostParts);
+  const auto sums = at::zeros({parts, size + 1 + count_of * layout_.indicators()}, at::kDouble);
+  for_parts(own.size(0), parts, [&](std::int64_t part, kernel::ChainRange range) {
+    const auto mine = values_of(sums).subspan(part * sums.size(1));
     mine[size] += kernel::add_statistics(components, range, own.const_data_ptr<float>(),
                                          mine.data(), mine.data() + size + 1);
   });
-  const auto total = sums.size(0) == 1 ? sums[0] : sums.sum(0);
+  const auto total = sums[0];
+  for (std::int64_t part = 1; part < parts; ++part) total.add_(sums[part]);
   ranks_.sum(total);
   const auto lower =
       total.slice(0, 0, size).view({-1, side, side}).slice(1, 0, width).slice(2, 0, width);

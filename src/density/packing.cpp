@@ -21,26 +21,52 @@ kernel::PackedMatrix pack_pulls(const Tensor& factors, const Tensor& offsets) {
 
 }  // namespace
 
-kernel::PackedComponents pack_components(const MixtureForm& form) {
+template <class Real>
+kernel::PackedComponentsOf<Real> pack_components(const MixtureForm& form) {
   const auto count = form.log_scales.numel();
   const auto dimension = form.factors.size(2);
   TORCH_CHECK(count * form.layout().width() > 0 &&
                   form.factors.numel() == count * dimension * dimension &&
                   form.offsets.numel() == count * dimension,
               "a mixture's shapes do not fit each other");
-  kernel::PackedComponents components{static_cast<std::size_t>(count),
-                                      static_cast<std::size_t>(dimension),
-                                      as_floats(form.log_scales).const_data_ptr<float>(),
-                                      as_floats(form.factors).const_data_ptr<float>(),
-                                      as_floats(form.offsets).const_data_ptr<float>()};
+  kernel::PackedComponentsOf<Real> components(
+      count, dimension, values_of<Real>(as_floats<Real>(form.log_scales)).data(),
+      values_of<Real>(as_floats<Real>(form.factors)).data(),
+      values_of<Real>(as_floats<Real>(form.offsets)).data());
   if (const auto levels = form.layout().indicators(); levels > 0) {
     TORCH_CHECK(form.level_weights.numel() == count * levels,
                 "a mixture's levels do not fit its layout");
-    components.levels = kernel::PackedMatrix(as_floats(form.level_weights).const_data_ptr<float>(),
-                                             nullptr, count, levels);
+    components.levels = kernel::PackedMatrixOf<Real>(
+        values_of<Real>(as_floats<Real>(form.level_weights)).data(), nullptr, count, levels);
   }
   return components;
 }
+
+template <class Real>
+kernel::PackedNetworkOf<Real> pack_network(const FusedForm& form, std::int64_t inputs) {
+  kernel::PackedNetworkOf<Real> network;
+  if (form.layers.empty()) return network;
+  for (const auto& [weight, bias] : form.layers) {
+    TORCH_CHECK(weight.dim() == 2 && weight.size(1) == inputs && weight.size(0) == bias.numel() &&
+                    weight.numel() > 0,
+                "a layer's shape does not fit its neighbours");
+    network.layers.emplace_back(values_of<Real>(as_floats<Real>(weight)).data(),
+                                values_of<Real>(as_floats<Real>(bias)).data(), weight.size(0),
+                                inputs);
+    inputs = weight.size(0);
+  }
+  TORCH_CHECK(form.readout.numel() == inputs && form.waves <= form.layers[0].bias.numel(),
+              "the network's readout does not fit its layers");
+  network.waves = form.waves;
+  network.readout.resize(kernel::padded(inputs));
+  std::ranges::copy(values_of<Real>(as_floats<Real>(form.readout)), network.readout.begin());
+  network.bound = static_cast<Real>(form.bound);
+  return network;
+}
+
+template kernel::PackedComponentsOf<float> pack_components(const MixtureForm&);
+template kernel::PackedComponentsOf<double> pack_components(const MixtureForm&);
+template kernel::PackedNetworkOf<double> pack_network(const FusedForm&, std::int64_t);
 
 std::shared_ptr<const kernel::PackedMixture> pack_mixture(const MixtureForm& form) {
   auto components = pack_components(form);
@@ -94,23 +120,7 @@ Tensor kernel_energies(const kernel::PackedEnergy& model, const Tensor& x,
 
 kernel::PackedEnergy pack_energy(const FusedForm& form) {
   kernel::PackedEnergy model{.mixture = form.packed ? form.packed : pack_mixture(form.mixture)};
-  if (form.layers.empty()) return model;
-
-  auto inputs = static_cast<std::int64_t>(model.dimension());
-  for (const auto& [weight, bias] : form.layers) {
-    TORCH_CHECK(weight.dim() == 2 && weight.size(1) == inputs && weight.size(0) == bias.numel() &&
-                    weight.numel() > 0,
-                "a layer's shape does not fit its neighbours");
-    model.layers.emplace_back(as_floats(weight).const_data_ptr<float>(),
-                              as_floats(bias).const_data_ptr<float>(), weight.size(0), inputs);
-    inputs = weight.size(0);
-  }
-  TORCH_CHECK(form.readout.numel() == inputs && form.waves <= form.layers[0].bias.numel(),
-              "the network's readout does not fit its layers");
-  model.waves = form.waves;
-  model.readout = to_floats(form.readout);
-  model.readout.resize(kernel::padded(inputs));
-  model.bound = static_cast<float>(form.bound);
+  model.network = pack_network(form, static_cast<std::int64_t>(model.dimension()));
   return model;
 }
 

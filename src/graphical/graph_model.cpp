@@ -42,11 +42,11 @@ void GraphModel::calibrate(const Tensor& rows, Generator& generator) {
   held_out_rows = kept.slice(0, 0, kStoredRows).clone();
 }
 
-Tensor GraphModel::reference_energies(const Tensor& hidden) const {
+Tensor GraphModel::reference_rows(const Tensor& hidden) const {
   const auto mask = values_of<bool>(hidden);
   const double cost = graphs::Posterior(graphical, {mask.begin(), mask.end()}).cost();
   const auto count = std::llround(std::max(kFewestCalibrationRows, kCalibrationCost / cost));
-  return marginal_energy(held_out_rows.slice(0, 0, count).masked_fill(hidden, NAN));
+  return held_out_rows.slice(0, 0, count);
 }
 
 Tensor GraphModel::marginal_energy(const Tensor& x) const {

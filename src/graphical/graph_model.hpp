@@ -37,7 +37,7 @@ struct GraphModel final : RowModel {
   graphs::Tables data_margins;  ///< The data's share of each cell.
 
  protected:
-  [[nodiscard]] Tensor reference_energies(const Tensor& hidden) const override;
+  [[nodiscard]] Tensor reference_rows(const Tensor& hidden) const override;
 };
 
 struct RowVisit {

@@ -1,11 +1,26 @@
 #include "inference/calibrations.hpp"
 
+#include <torch/csrc/jit/frontend/tracer.h>
+
+#include "kernels/search.hpp"
+
 namespace ergon {
-namespace {
 
-constexpr std::size_t kMostCached = 4096;
-
-}  // namespace
+Tensor count_below(const Tensor& knots, const Tensor& values, bool or_equal) {
+  const auto rising = knots.contiguous();
+  const auto own = values.detach().contiguous();
+  if (torch::jit::tracer::isTracing() || !own.is_cpu() || own.scalar_type() != at::kDouble ||
+      rising.scalar_type() != at::kDouble || own.numel() == 0)
+    return at::searchsorted(rising, own, /*out_int32=*/false, or_equal);
+  const auto rows = rising.dim() == 1 ? 1 : rising.size(0);
+  const auto each = own.numel() / rows;
+  auto counts = at::empty(own.sizes(), at::kLong);
+  for (std::int64_t j = 0; j < rows; ++j)
+    kernel::count_below(values_of(rising).subspan(j * rising.size(-1), rising.size(-1)),
+                        values_of(own).subspan(j * each, each), or_equal,
+                        values_of<std::int64_t>(counts).subspan(j * each, each));
+  return counts;
+}
 
 Tensor as_reference(const Tensor& energies) {
   const double slack = energies.dtype() == at::kDouble ? 1e-9 : 1e-5;
@@ -14,29 +29,8 @@ Tensor as_reference(const Tensor& energies) {
 
 Tensor share_as_high(const Tensor& sorted, const Tensor& energies) {
   const auto total = sorted.size(0) + 1;
-  const auto as_high = total - at::searchsorted(sorted, energies);
+  const auto as_high = total - count_below(sorted, energies);
   return at::where(energies.isnan(), energies, as_high.type_as(energies) / total);
-}
-
-Tensor by_pattern(const Tensor& x,
-                  const std::function<Tensor(const Tensor& rows, const Tensor& hidden)>& work) {
-  const auto [patterns, pattern_of, counts] =
-      at::unique_dim(x.isnan(), 0, /*sorted=*/true, /*return_inverse=*/true);
-  const auto order = pattern_of.argsort(/*stable=*/true);
-  std::vector<Tensor> results;
-  for (const auto& rows : order.split_with_sizes(
-           at::IntArrayRef(counts.const_data_ptr<std::int64_t>(), counts.numel())))
-    results.push_back(work(rows, patterns[std::ssize(results)]));
-  return at::cat(results).index_select(0, order.argsort());
-}
-
-Tensor PatternCache::operator()(const Tensor& hidden) const {
-  const std::string key(static_cast<const char*>(hidden.const_data_ptr()), hidden.numel());
-  const std::scoped_lock lock(mutex_);
-  if (cache_.size() == kMostCached && !cache_.contains(key)) cache_.clear();
-  auto& result = cache_[key];
-  if (!result.defined()) result = compute_(hidden);
-  return result;
 }
 
 }  // namespace ergon

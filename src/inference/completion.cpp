@@ -5,7 +5,7 @@
 namespace ergon {
 
 Tensor Completions::log_weights(const Target& target) const {
-  return log_offsets - target.energy(z).view_as(log_offsets);
+  return log_shares - target.energy_over(*proposal, z).view({y.size(0), y.size(1)});
 }
 
 Completer::Completer(const Density& proposal, const Whitening& whitening,
@@ -21,12 +21,10 @@ Tensor Completer::to_latent(const Tensor& y) const {
 
 Completions Completer::propose(const Tensor& y, const DrawNoise& noise) const {
   const auto [completed, log_marginals] = conditional_->draw(y, noise);
-  const auto z = to_latent(completed);
-  const auto draws = completed.size(1);
   return {.y = completed,
-          .z = z,
-          .log_offsets = proposal_->energy(z).view({-1, draws}) +
-                         (log_marginals - std::log(draws)).unsqueeze(1)};
+          .z = to_latent(completed),
+          .log_shares = (log_marginals - std::log(completed.size(1))).unsqueeze(1),
+          .proposal = proposal_};
 }
 
 Tensor Completer::refresh(const Target& target, const Tensor& y, const Tensor& z,
@@ -37,7 +35,7 @@ Tensor Completer::refresh(const Target& target, const Tensor& y, const Tensor& z
       to_latent(conditional_->draw(y, noise).y).view({rows, candidates_each, y.size(1)});
   const auto candidates = at::cat({z.unsqueeze(1), fresh}, 1).flatten(0, 1);
   const auto log_weights =
-      (proposal_->energy(candidates) - target.energy(candidates)).view({rows, candidates_each + 1});
+      -target.energy_over(*proposal_, candidates).view({rows, candidates_each + 1});
   // The largest log-weight plus Gumbel noise is a draw in proportion to the weights.
   const auto gumbel = -at::empty_like(log_weights).exponential_(1, generator).log();
   const auto winners = (log_weights.nan_to_num(-INFINITY, -INFINITY) + gumbel).argmax(1);

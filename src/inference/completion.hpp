@@ -7,10 +7,15 @@ namespace ergon {
 /// S ways to complete each of N rows, drawn from a proposal. Weighing them by any latent energy
 /// gives that energy's conditionals and marginals.
 struct Completions {
-  Tensor y;            ///< `[N, S, D]`
-  Tensor z;            ///< `[N · S, D]` latent rows.
-  Tensor log_offsets;  ///< `[N, S]`: −log of each draw's conditional density, and of S.
+  Tensor y;           ///< `[N, S, D]`
+  Tensor z;           ///< `[N · S, D]` latent rows.
+  Tensor log_shares;  ///< `[N, 1]`: the log of each row's marginal under the proposal, over S.
+  const Density* proposal = nullptr;
 
+  /// `[N, S]`: −log of each draw's conditional density, and of S.
+  [[nodiscard]] Tensor log_offsets() const {
+    return log_shares + proposal->energy(z).view({y.size(0), y.size(1)});
+  }
   /// `[N, S]` log-weights, whose sum over a row is its marginal, exp(−energy).
   [[nodiscard]] Tensor log_weights(const Target& target) const;
 };
@@ -30,6 +35,8 @@ class Completer {
 
   /// Latent completions that are close to draws from the target's conditionals.
   [[nodiscard]] Tensor draw(const Target& target, const Tensor& y, Generator& generator) const;
+
+  [[nodiscard]] const Conditional& conditional() const { return *conditional_; }
 
  private:
   [[nodiscard]] Tensor to_latent(const Tensor& y) const;

@@ -1,14 +1,15 @@
 #include "inference/neighbours.hpp"
 
-#include <torch/csrc/jit/frontend/tracer.h>
+#include <numeric>
 
+#include "core/blocks.hpp"
 #include "core/rows.hpp"
 #include "inference/tail.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kBlockRows = 64;
+constexpr std::int64_t kBlockCells = 1 << 14;
 constexpr std::int64_t kComparedCentres = 512;
 
 Tensor metric_of(const Tensor& scatter) {
@@ -18,49 +19,41 @@ Tensor metric_of(const Tensor& scatter) {
       .contiguous();
 }
 
-/// Of each row, in order. For so few, one pass is several times as quick as `topk`.
-Tensor smallest_of(const Tensor& values, std::int64_t count) {
-  if (torch::jit::tracer::isTracing()) return std::get<0>(values.topk(count, 1, /*largest=*/false));
-  auto smallest = values.new_full({values.size(0), count}, INFINITY);
-  for (std::int64_t row = 0; row < values.size(0); ++row) {
-    const auto kept = values_of(smallest).subspan(row * count, count);
-    double bar = INFINITY;
-    for (const double value : values_of(values).subspan(row * values.size(1), values.size(1))) {
-      if (value >= bar) [[likely]]
-        continue;
-      kept.back() = value;
-      std::ranges::rotate(std::ranges::upper_bound(kept.first(count - 1), value), kept.end() - 1,
-                          kept.end());
-      bar = kept.back();
-    }
+Tensor mean_distances(const Tensor& squares) {
+  return (squares.relu() + Neighbours::kSoftening).sqrt().mean(1);
+}
+
+Tensor both_distances(const Metric& plain, const Metric& local, const Tensor& features,
+                      std::int64_t nearest, std::int64_t skipped) {
+  const auto in = [&](const Metric& metric) {
+    return mean_distances(metric.nearest_squares(features, skipped + nearest).slice(1, skipped));
+  };
+  return at::stack({in(plain), in(local)}, 1);
+}
+
+/// From `[R, 2]` squared distances.
+Tensor upper_tails(const Tensor& squares) {
+  auto tails = at::empty({2, 2}, at::kDouble);
+  const auto all = to_vector(squares);
+  std::vector<double> own(all.size() / 2);
+  for (std::size_t j = 0; j < 2; ++j) {
+    for (std::size_t i = 0; i < own.size(); ++i)
+      own[i] = std::sqrt(std::max(all[2 * i + j], Neighbours::kSoftening));
+    const double place = 0.9 * static_cast<double>(own.size() - 1);
+    const auto below = own.begin() + static_cast<std::ptrdiff_t>(place);
+    std::ranges::nth_element(own, below);
+    const double start =
+        std::lerp(*below, *std::min_element(below + 1, own.end()), place - std::floor(place));
+    const double excess = std::transform_reduce(below + 1, own.end(), 0.0, std::plus(),
+                                                [&](double value) { return value - start; });
+    values_of(tails)[j] = start;
+    values_of(tails)[2 + j] = 10 * excess / static_cast<double>(own.size()) + 0.05 * start;
   }
-  return smallest;
+  return tails;
 }
 
-/// The mean over the `nearest` centres that come after the first `skipped`.
-Tensor mean_distances(const Tensor& rows, const Tensor& centres, std::int64_t nearest,
-                      std::int64_t skipped = 0) {
-  const auto squares =
-      smallest_of(at::addmm(centres.square().sum(1), rows, centres.t(), 1, -2), skipped + nearest) +
-      rows.square().sum(1, /*keepdim=*/true);
-  return (squares.slice(1, skipped).relu() + Neighbours::kSoftening).sqrt().mean(1);
-}
-
-Tensor in_blocks(const Tensor& rows, const std::function<Tensor(const Tensor&)>& work) {
-  auto blocks = rows.split(std::max(kBlockRows, 2 * rows.size(1)));
-  for (auto& block : blocks) block = work(block);
-  return at::cat(blocks);
-}
-
-Tensor both_distances(const Neighbours::Cloud& cloud, const Tensor& features,
-                      std::int64_t skipped) {
-  const auto metric = metric_of(cloud.scatter);
-  const auto local = cloud.centres.mm(metric);
-  return in_blocks(features, [&](const Tensor& block) {
-    return at::stack({mean_distances(block, cloud.centres, cloud.nearest, skipped),
-                      mean_distances(block.mm(metric), local, cloud.nearest, skipped)},
-                     1);
-  });
+std::int64_t block_rows(const Tensor& rows) {
+  return std::max<std::int64_t>(64, kBlockCells / rows.size(1));
 }
 
 }  // namespace
@@ -77,7 +70,7 @@ Tensor Neighbours::Features::of(const Tensor& x) const {
 }
 
 Tensor Neighbours::Cloud::distances(const Tensor& features) const {
-  return both_distances(*this, features, 0);
+  return both_distances(Metric(centres), Metric(centres, metric_of(scatter)), features, nearest, 0);
 }
 
 Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails,
@@ -92,7 +85,9 @@ Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tenso
       tails_(register_buffer("tails", tails)),
       energy_knee_(register_buffer("energy_knee", energy_knee)),
       local_metric_(register_buffer("local_metric", metric_of(cloud.scatter))),
-      local_centres_(register_buffer("local_centres", cloud.centres.mm(local_metric_))) {
+      local_centres_(register_buffer("local_centres", cloud.centres.mm(local_metric_))),
+      plain_(cloud.centres),
+      local_(cloud.centres, local_metric_) {
   register_buffer("nearest", at::tensor(cloud.nearest));
 }
 
@@ -115,57 +110,53 @@ std::shared_ptr<Neighbours> Neighbours::rebuild(
 
 Tensor Neighbours::surprise(const Tensor& x) const {
   const auto features = features_.of(x);
+  const auto to = [&](const Tensor& rows, const Tensor& centres) {
+    return mean_distances(
+        std::get<0>(squared_distances(rows, centres).topk(cloud_.nearest, 1, /*largest=*/false)));
+  };
   return joint_surprises(
       tails_,
-      at::stack({mean_distances(features, cloud_.centres, cloud_.nearest),
-                 mean_distances(features.mm(local_metric_), local_centres_, cloud_.nearest)},
-                1));
+      at::stack({to(features, cloud_.centres), to(features.mm(local_metric_), local_centres_)}, 1));
 }
 
-Tensor Neighbours::observed_features(const Tensor& hidden) const {
-  return (~hidden.index_select(0, features_.columns)).nonzero().flatten();
+Tensor Neighbours::distances(const Tensor& features, std::int64_t skipped) const {
+  return both_distances(plain_, local_, features, cloud_.nearest, skipped);
 }
 
-Neighbours::Cloud Neighbours::without(const Tensor& hidden) const {
-  const auto kept = observed_features(hidden);
-  return {.centres = cloud_.centres.index_select(1, kept),
-          .scatter = cloud_.scatter.index_select(0, kept).index_select(1, kept),
-          .nearest = cloud_.nearest};
+PatternReferences::Recipe Neighbours::usual_distances() const {
+  return {.rows = [this](const Tensor&) { return cloud_.centres.slice(0, 0, kComparedCentres); },
+          .statistics = [this](const Tensor& centres) { return distances(centres, 1).square(); },
+          .summarise = upper_tails};
 }
 
-Tensor Neighbours::usual_distances(const Tensor& hidden) const {
-  const auto cloud = without(hidden);
-  const auto distances = both_distances(cloud, cloud.centres.slice(0, 0, kComparedCentres), 1);
-  const auto start = distances.quantile(0.9, 0);
-  return at::stack({start, 10 * (distances - start).relu().mean(0) + 0.05 * start});
+Tensor Neighbours::surprise_of_incomplete(const Tensor& features) const {
+  // Fewer columns leave rows closer, so distances are put on the scale of whole rows'.
+  const auto own = at::stack(usual_.summaries(features)).unbind(1);
+  const auto whole = usual_.summaries(cloud_.centres.slice(0, 0, 1))[0];
+  const auto found = distances(features);
+  return joint_surprises(tails_,
+                         at::where(found > own[0], whole[0] + (found - own[0]) * whole[1] / own[1],
+                                   found * whole[0] / own[0]))
+      .masked_fill(features.isnan().all(1), 0);
 }
 
 Tensor Neighbours::marginal_surprise(const Tensor& x) const {
-  const auto of_pattern = [&](const Tensor& rows, const Tensor& hidden) {
-    const auto kept = observed_features(hidden);
-    if (kept.numel() == 0) return at::zeros({rows.size(0)}, at::kDouble);
-    // Fewer columns leave rows closer, so distances are put on the scale of whole rows'.
-    const auto own = usual_(hidden);
-    const auto whole = usual_(at::zeros_like(hidden));
-    const auto distances = without(hidden).distances(features_.of(rows).index_select(1, kept));
-    return joint_surprises(
-        tails_, at::where(distances > own[0], whole[0] + (distances - own[0]) * whole[1] / own[1],
-                          distances * whole[0] / own[0]));
-  };
   return by_completeness(
       x,
       [&](const Tensor& rows) {
-        return in_blocks(rows, std::bind_front(&Neighbours::surprise, this));
+        return in_blocks(rows, block_rows(rows), [&](const Tensor& block) {
+          return joint_surprises(tails_, distances(features_.of(block)));
+        });
       },
       [&](const Tensor& rows) {
-        return by_pattern(rows, [&](const Tensor& some, const Tensor& hidden) {
-          return of_pattern(rows.index_select(0, some), hidden);
-        });
+        auto blocks = rows.split(PatternReferences::kBlockRows);
+        for (auto& block : blocks) block = surprise_of_incomplete(features_.of(block));
+        return at::cat(blocks);
       });
 }
 
 Tensor Neighbours::shares_of_cells(const Tensor& x) const {
-  return in_blocks(x, [&](const Tensor& block) {
+  return in_blocks(x, 64, [&](const Tensor& block) {
     const auto features = features_.of(block).nan_to_num(0);
     const auto local = features.mm(local_metric_);
     const auto gaps =

@@ -2,7 +2,8 @@
 
 #include "core/deadline.hpp"
 #include "ergon/options.hpp"
-#include "inference/calibrations.hpp"
+#include "inference/metric.hpp"
+#include "inference/patterns.hpp"
 
 namespace ergon {
 
@@ -47,7 +48,7 @@ class Neighbours final : public torch::nn::Module {
     return name.find("local_") != std::string_view::npos;
   }
 
-  /// Of complete rows. It can be traced.
+  /// Of complete rows, for tracing.
   [[nodiscard]] Tensor surprise(const Tensor& x) const;
   /// Of rows that may miss cells.
   [[nodiscard]] Tensor marginal_surprise(const Tensor& x) const;
@@ -63,10 +64,10 @@ class Neighbours final : public torch::nn::Module {
   [[nodiscard]] Tensor shares_of_cells(const Tensor& x) const;
 
  private:
-  [[nodiscard]] Cloud without(const Tensor& hidden) const;
-  [[nodiscard]] Tensor observed_features(const Tensor& hidden) const;
-  /// `[2, 2]`: where each distance's upper tail starts and its width, among the centres themselves.
-  [[nodiscard]] Tensor usual_distances(const Tensor& hidden) const;
+  /// `[N, 2]`, over the centres that come after the first `skipped`.
+  [[nodiscard]] Tensor distances(const Tensor& features, std::int64_t skipped = 0) const;
+  [[nodiscard]] Tensor surprise_of_incomplete(const Tensor& features) const;
+  [[nodiscard]] PatternReferences::Recipe usual_distances() const;
 
   Features features_;
   Cloud cloud_;
@@ -74,7 +75,10 @@ class Neighbours final : public torch::nn::Module {
   Tensor energy_knee_;
   Tensor local_metric_;
   Tensor local_centres_;
-  PatternCache usual_{std::bind_front(&Neighbours::usual_distances, this)};
+  Metric plain_;
+  Metric local_;
+  /// `[2, 2]`: where each distance's upper tail starts and its width, among the centres themselves.
+  PatternReferences usual_{usual_distances()};
 };
 
 /// `[N, M]`. It can be traced.

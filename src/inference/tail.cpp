@@ -1,7 +1,11 @@
 #include "inference/tail.hpp"
 
+#include <hwy/contrib/sort/vqsort.h>
+
 #include <algorithm>
 #include <numbers>
+
+#include "inference/calibrations.hpp"
 
 namespace ergon {
 namespace {
@@ -17,6 +21,11 @@ constexpr double kFalseSuspects = 0.2;  // The share of suspects that may belong
 constexpr double kClearGap = 1.4;       // A ratio of neighbouring values.
 constexpr double kUnlikelyGap = 12;
 
+std::vector<double> in_order(std::vector<double> values) {
+  hwy::VQSort(values.data(), values.size(), hwy::SortAscending());
+  return values;
+}
+
 Tensor highest_surprises(const Tensor& tails, const Tensor& statistics) {
   auto each = statistics.unbind(1);
   for (std::int64_t i = 0; auto& values : each) values = surprises(tails[i++], values);
@@ -26,9 +35,10 @@ Tensor highest_surprises(const Tensor& tails, const Tensor& statistics) {
 }  // namespace
 
 Tensor fit_tail(const Tensor& values, const TailShape& shape) {
-  auto finite = values.masked_select(values.isfinite()).to(at::kDouble);
-  if (finite.numel() < 2) finite = finite.sum().repeat({2});
-  const auto sorted = to_vector(std::get<0>(finite.sort()));
+  auto finite = to_vector(values);
+  std::erase_if(finite, [](double value) { return !std::isfinite(value); });
+  if (finite.size() < 2) finite.assign(2, finite.empty() ? 0 : double{finite[0]});
+  const auto sorted = in_order(finite);
   const auto count = std::ssize(sorted);
   const auto beyond = std::clamp<std::int64_t>(
       std::max<std::int64_t>(std::llround(shape.share * static_cast<double>(count)), kFewestInTail),
@@ -37,8 +47,8 @@ Tensor fit_tail(const Tensor& values, const TailShape& shape) {
   const double last = std::log10(total / static_cast<double>(beyond + 1));
 
   auto tail = at::empty({2, kKnots}, at::kDouble);
-  const auto knots = values_of(tail[0]);
-  const auto heights = values_of(tail[1]);
+  const auto knots = values_of(tail).first(kKnots);
+  const auto heights = values_of(tail).last(kKnots);
   for (std::int64_t k = 0; k + 1 < kKnots; ++k) {
     heights[k] = last * static_cast<double>(k) / (kKnots - 2);
     const auto above = std::llround(total * std::pow(10.0, -heights[k]));
@@ -46,8 +56,12 @@ Tensor fit_tail(const Tensor& values, const TailShape& shape) {
     knots[k] = (k > 0 ? std::max(value, knots[k - 1]) : value) + kTieWidth * (1 + std::abs(value));
   }
   double excess = 0;
-  for (const auto& run : (finite - knots[kKnots - 2]).relu().tensor_split(shape.runs))
-    excess = std::max(excess, scalar(run.sum()) * static_cast<double>(shape.runs));
+  for (std::int64_t run = 0, next = 0; run < shape.runs; ++run) {
+    double sum = 0;
+    for (const auto end = next + (count + shape.runs - 1 - run) / shape.runs; next < end; ++next)
+      sum += std::max(0.0, finite[next] - knots[kKnots - 2]);
+    excess = std::max(excess, sum * static_cast<double>(shape.runs));
+  }
   // A width that few values gave is uncertain, which widens the tail. Ties leave it none at all.
   const auto few = static_cast<double>(beyond);
   const double width =
@@ -60,9 +74,28 @@ Tensor fit_tail(const Tensor& values, const TailShape& shape) {
 
 Tensor surprises(const Tensor& tail, const Tensor& values) {
   const auto knots = tail[0];
-  const auto segments = at::searchsorted(knots.slice(0, 1, -1), values.detach().contiguous());
+  const auto segments = count_below(knots.slice(0, 1, -1), values);
   const auto slopes = tail[1].diff() / knots.diff();
   return (tail[1].take(segments) + slopes.take(segments) * (values - knots.take(segments))).relu();
+}
+
+Tensor ranking_of(const Tensor& values) {
+  auto ranking = at::empty({2 * kKnots + values.numel()}, at::kDouble);
+  std::ranges::copy(in_order(to_vector(values)),
+                    std::ranges::copy(values_of(fit_tail(values)), values_of(ranking).begin()).out);
+  return ranking;
+}
+
+std::array<double, 2> rank_among(const Tensor& ranking, double value) {
+  if (std::isnan(value)) return {value, value};
+  const auto knots = values_of(ranking).first(kKnots);
+  const auto heights = values_of(ranking).subspan(kKnots, kKnots);
+  const auto sorted = values_of(ranking).subspan(2 * kKnots);
+  const auto k = std::lower_bound(knots.begin() + 1, knots.end() - 1, value) - knots.begin() - 1;
+  return {static_cast<double>(sorted.end() - std::ranges::lower_bound(sorted, value) + 1) /
+              static_cast<double>(sorted.size() + 1),
+          std::max(0.0, heights[k] + (heights[k + 1] - heights[k]) / (knots[k + 1] - knots[k]) *
+                                         (value - knots[k]))};
 }
 
 Tensor joint_surprises(const Tensor& tails, const Tensor& statistics) {

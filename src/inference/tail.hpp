@@ -21,6 +21,11 @@ Tensor fit_tail(const Tensor& values, const TailShape& shape = {});
 /// It can be traced.
 Tensor surprises(const Tensor& tail, const Tensor& values);
 
+/// A tail and then the `[R]` values in order, which `rank_among` reads.
+Tensor ranking_of(const Tensor& values);
+/// The share of the values that are at least as high, counting this as one, and its surprise.
+std::array<double, 2> rank_among(const Tensor& ranking, double value);
+
 /// The same for the highest surprise of `[N, S]` statistics, under the first S of `[S + 1, 2, K]`
 /// tails. The last tail allows for having looked S times.
 Tensor joint_surprises(const Tensor& tails, const Tensor& statistics);

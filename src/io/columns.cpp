@@ -57,7 +57,7 @@ std::string text_at(const arrow::RecordBatch& batch, std::size_t column, std::in
 std::string point_at(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
                      std::int64_t row) {
   const auto& heading = source.heading();
-  return fmt::format("{}, {}, column {}: {}", heading.file, source.place(row),
+  return fmt::format("{}, {}, column {}: {}", heading.file, source.places()(row),
                      in_quotes(heading.columns[column]), in_quotes(text_at(batch, column, row)));
 }
 

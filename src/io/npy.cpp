@@ -112,9 +112,7 @@ class NpySource final : public Source {
     return to_batch(heading().columns, at::stack(parts, 1));
   }
 
-  [[nodiscard]] std::string place(std::int64_t row) const override {
-    return fmt::format("row {}", first_ + row + 1);
-  }
+  [[nodiscard]] Places places() const override { return rows_after(first_); }
   [[nodiscard]] std::optional<std::int64_t> declared_rows() const override { return rows_; }
 
  private:

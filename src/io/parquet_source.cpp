@@ -20,7 +20,7 @@ class ParquetSource final : public Source {
     pages.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties batches(/*use_threads=*/false);
     batches.set_pre_buffer(false);
-    batches.set_batch_size(8192);
+    batches.set_batch_size(16384);
 
     parquet::arrow::FileReaderBuilder builder;
     check(builder.Open(std::move(input), pages), file);
@@ -47,9 +47,7 @@ class ParquetSource final : public Source {
     return batch;
   }
 
-  [[nodiscard]] std::string place(std::int64_t row) const override {
-    return fmt::format("row {}", first_ + row + 1);
-  }
+  [[nodiscard]] Places places() const override { return rows_after(first_); }
 
   [[nodiscard]] std::optional<std::int64_t> declared_rows() const override { return rows_; }
 

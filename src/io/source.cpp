@@ -31,7 +31,7 @@ class Concatenation final : public Source {
     return batch ? check(batch->SelectColumns(places_), heading().file) : nullptr;
   }
 
-  [[nodiscard]] std::string place(std::int64_t row) const override { return current_->place(row); }
+  [[nodiscard]] Places places() const override { return current_->places(); }
 
  private:
   void begin_file() {
@@ -61,6 +61,10 @@ class Concatenation final : public Source {
 };
 
 }  // namespace
+
+Places rows_after(std::int64_t count) {
+  return [count](std::int64_t row) { return fmt::format("row {}", count + row + 1); };
+}
 
 std::unique_ptr<Source> open_sources(const std::vector<std::filesystem::path>& paths,
                                      const TextFormat& format) {

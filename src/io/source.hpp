@@ -32,6 +32,11 @@ struct Live {
 /// What is wrong with some rows of a batch.
 using Faults = std::map<std::int64_t, std::string>;
 
+using Places = std::function<std::string(std::int64_t row)>;
+
+/// Of a batch that has so many rows before it.
+Places rows_after(std::int64_t count);
+
 struct Stream;
 
 /// A table in any format, as batches of bounded size. Cells keep the type that the file gave them.
@@ -44,8 +49,9 @@ class Source {
   /// Null at the end.
   virtual std::shared_ptr<arrow::RecordBatch> next() = 0;
 
-  /// Where a row of the latest batch is in the file: "line 12" or "row 11".
-  [[nodiscard]] virtual std::string place(std::int64_t row) const = 0;
+  /// Says where a row of the latest batch is in the file, even after the next: "line 12" or "row
+  /// 11".
+  [[nodiscard]] virtual Places places() const = 0;
 
   /// The number of rows, where the format states it.
   [[nodiscard]] virtual std::optional<std::int64_t> declared_rows() const { return std::nullopt; }

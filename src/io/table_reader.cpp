@@ -5,6 +5,7 @@
 #include <arrow/record_batch.h>
 #include "archive/row_model.hpp"
 #include "core/errors.hpp"
+#include "io/background.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 
@@ -38,7 +39,8 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
     : is_live_(keeps_waiting != nullptr),
       source_(open_source(path, format, live_for(columns, std::move(keeps_waiting)))),
       missing_(format.missing),
-      levels_(std::move(levels)) {
+      levels_(std::move(levels)),
+      is_file_(std::filesystem::is_regular_file(path)) {
   const auto& table = heading();
   if (goes_by_position(table, columns)) {
     positions_.resize(columns.size());
@@ -149,6 +151,15 @@ void RowReader::read_numbers(const arrow::RecordBatch& batch, std::size_t column
 }
 
 std::optional<RowReader::Block> RowReader::next() {
+  auto block = ahead_.valid() ? ahead_.get() : read();
+  if (!block) return block;
+  places_ = block->places;
+  if (is_file_ && !is_live_ && is_worth_overlapping(block->rows.numel()))
+    ahead_ = in_background([this] { return read(); });
+  return block;
+}
+
+std::optional<RowReader::Block> RowReader::read() {
   const auto batch = source_->next();
   if (!batch && !any_rows_) throw no_rows(heading());
   if (!batch) return std::nullopt;
@@ -172,7 +183,8 @@ std::optional<RowReader::Block> RowReader::next() {
                .weights = weights,
                .unseen = unseen.t(),
                .cells = batch,
-               .faults = faults_};
+               .faults = faults_,
+               .places = source_->places()};
 }
 
 namespace {

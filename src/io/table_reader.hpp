@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <optional>
 
 #include "core/tensor.hpp"
@@ -26,6 +27,7 @@ class RowReader {
     Tensor unseen;   ///< Which of those NaNs stand for a level that the model lacks.
     std::shared_ptr<arrow::RecordBatch> cells;  ///< All of the table's columns, as they were.
     Faults faults = {};  ///< The rows of a live stream that could not be read.
+    Places places;
   };
 
   /// What a level that the model lacks is read as.
@@ -42,20 +44,21 @@ class RowReader {
   void read_clock() { clock_.emplace(); }
   [[nodiscard]] bool is_date(std::size_t column) const { return is_date_[column]; }
 
-  /// Empty at the end. A table without rows is an error.
+  /// Empty at the end. A table without rows is an error. With several threads it reads a long file
+  /// ahead, so after this call the reader must not move.
   std::optional<Block> next();
 
   [[nodiscard]] const Heading& heading() const { return source_->heading(); }
   [[nodiscard]] const Levels& levels() const { return levels_; }
 
-  /// What has been assumed or passed over so far.
+  /// What has been assumed or passed over so far, in a live stream; otherwise ask at the end.
   [[nodiscard]] std::vector<std::string> notices() const;
 
   /// A warning, if the table seems to have a column of counts that is not in use.
   [[nodiscard]] std::optional<std::string> uncounted_notice() const;
 
   /// Where a row of the latest block is in the file.
-  [[nodiscard]] std::string place(std::int64_t row) const { return source_->place(row); }
+  [[nodiscard]] std::string place(std::int64_t row) const { return places_(row); }
 
   /// Throws, with its place, for a row of the latest block whose `results` are not finite.
   void require_finite(const Tensor& results,
@@ -78,6 +81,7 @@ class RowReader {
     [[nodiscard]] std::string notice(std::string_view consequence) const;
   };
 
+  std::optional<Block> read();
   void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values,
                    std::span<bool> unseen);
 
@@ -100,6 +104,9 @@ class RowReader {
   std::vector<bool> is_input_;
   UnseenCount unseen_cells_;
   UnseenCount unseen_inputs_;
+  bool is_file_;  // A pipe might keep a read waiting for ever.
+  Places places_;
+  std::future<std::optional<Block>> ahead_;  // Last, so that it ends first.
 };
 
 /// A reader of a model's columns. It takes levels that the model lacks as the model does.

@@ -5,6 +5,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/compression.h>
+#include <fmt/compile.h>
 #include <parquet/arrow/writer.h>
 
 #include <cmath>
@@ -12,6 +13,7 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "ergon/io.hpp"
+#include "io/background.hpp"
 #include "io/batches.hpp"
 #include "io/images.hpp"
 #include "io/npy.hpp"
@@ -99,8 +101,10 @@ class TextWriter final : public TableWriter {
       text += delimiter_;
     } else if (column.type_id() == arrow::Type::DOUBLE) {
       const double value = static_cast<const arrow::DoubleArray&>(column).Value(row);
-      std::isnan(value) ? void(text += "NA")
-                        : void(fmt::format_to(std::back_inserter(text), "{}", value));
+      std::array<char, 32> digits{'N', 'A'};
+      text.append(digits.data(), std::isnan(value)
+                                     ? &digits[2]
+                                     : fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
       text += delimiter_;
     } else {
       const auto cell = static_cast<const arrow::StringArray&>(column).GetView(row);
@@ -137,6 +141,11 @@ class ParquetWriter final : public TableWriter {
     if (!writer_) {
       parquet::WriterProperties::Builder properties;
       properties.compression(arrow::Compression::SNAPPY)->max_row_group_length(1 << 17);
+      // Measurements seldom repeat, and looking for repeats would be most of the time.
+      for (const auto& field : batch.schema()->fields()) {
+        if (field->type()->id() == arrow::Type::DOUBLE)
+          properties.disable_dictionary(field->name());
+      }
       writer_ = check_written(parquet::arrow::FileWriter::Open(
           *batch.schema(), arrow::default_memory_pool(), file_, properties.build(),
           parquet::ArrowWriterProperties::Builder().store_schema()->build()));
@@ -188,6 +197,47 @@ class NpyWriter final : public TableWriter {
   std::int64_t columns_ = 0;
 };
 
+/// Writes a large batch while its caller works on the next. An error comes with the call after.
+class OverlappedWriter final : public TableWriter {
+ public:
+  explicit OverlappedWriter(std::unique_ptr<TableWriter> writer) : writer_(std::move(writer)) {}
+
+  void write(const arrow::RecordBatch& batch) override {
+    finish();
+    if (!is_worth_overlapping(batch.num_rows() * batch.num_columns())) {
+      writer_->write(batch);
+      return;
+    }
+    writing_ = in_background([this, own = batch.Slice(0)] { writer_->write(*own); });
+  }
+
+  void commit() override {
+    finish();
+    writer_->commit();
+  }
+
+  void publish() override {
+    finish();
+    writer_->publish();
+  }
+
+ private:
+  void finish() {
+    if (writing_.valid()) writing_.get();
+  }
+
+  std::unique_ptr<TableWriter> writer_;
+  std::future<void> writing_;
+};
+
+std::unique_ptr<TableWriter> open_format(const std::filesystem::path& path, char delimiter) {
+  const auto name = lower_case(path.filename().string());
+  if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
+  if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
+  const bool tabs = name.ends_with(".tsv") || name.ends_with(".tsv.gz");
+  return std::make_unique<TextWriter>(path, tabs ? '\t' : delimiter, name.ends_with(".gz"));
+}
+
 }  // namespace
 
 bool is_text_format(const std::filesystem::path& path) {
@@ -210,11 +260,7 @@ void require_table_name(const std::filesystem::path& path) {
 
 std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter) {
   require_table_name(path);
-  const auto name = lower_case(path.filename().string());
-  if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
-  if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
-  const bool tabs = name.ends_with(".tsv") || name.ends_with(".tsv.gz");
-  return std::make_unique<TextWriter>(path, tabs ? '\t' : delimiter, name.ends_with(".gz"));
+  return std::make_unique<OverlappedWriter>(open_format(path, delimiter));
 }
 
 }  // namespace io

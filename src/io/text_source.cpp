@@ -64,8 +64,8 @@ class TextSource final : public Source {
     return nullptr;
   }
 
-  [[nodiscard]] std::string place(std::int64_t row) const override {
-    return fmt::format("line {}", lines_[row]);
+  [[nodiscard]] Places places() const override {
+    return [lines = lines_](std::int64_t row) { return fmt::format("line {}", lines[row]); };
   }
 
   [[nodiscard]] std::int64_t empty_rows() const override { return empty_rows_; }

@@ -43,25 +43,27 @@ HWY_NOINLINE void add_products(const PackedMatrix& layer, const TileArray& delta
                                  hn::Mul(load(&turned[chain][i]), splat(scales[chain]))),
               &turned[chain][i]);
     }
-    for (std::size_t first = 0; first < layer.rows; first += kBlockRows) {
-      constexpr float kZeros[kBlockRows]{};
-      Block block;
-      start_at(block, kZeros);
+    for_blocks<float>(layer.rows, [&](auto& block, std::size_t first) ERGON_LAMBDA {
+      float* const totals = sums + first * stride + column;
+      for (std::size_t r = 0; r < std::size(block); ++r) {
+        for (std::size_t v = 0; v < kBlockVectors; ++v)
+          block[r][v] = hn::LoadU(kFloats, totals + r * stride + v * kLanes);
+      }
       const float* const factors = deltas[first];
-      HWY_UNROLL(2)
+      HWY_UNROLL(4)
       for (std::size_t chain = 0; chain < kTile; ++chain)
         add_outer(block, factors + chain, kTile, turned[chain]);
-      finish_block(block, first, [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
-        float* total = sums + row * stride + column + v * kLanes;
-        hn::StoreU(hn::Add(hn::LoadU(kFloats, total), sum), kFloats, total);
+      finish_block(block, 0, [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
+        hn::StoreU(sum, kFloats, totals + row * stride + v * kLanes);
       });
-    }
+    });
   }
 }
 
 void backpropagate_tiles(const PackedEnergy& model, ChainRange rows, const float* x,
                          const float* weights, const std::vector<float*>& sums) {
-  const TileNetwork network(model);
+  const auto& layers = model.network.layers;
+  const TileNetwork network(model.network);
   const TileArray tile(model.dimension());
   for (std::size_t first = rows.begin; first < rows.end; first += kTile) {
     const std::size_t count = std::min(kTile, rows.end - first);
@@ -72,12 +74,12 @@ void backpropagate_tiles(const PackedEnergy& model, ChainRange rows, const float
     network.backward();
     for (std::size_t i = 0; i < count; ++i)
       scales[i] = weights[first + i] * network.bound_slope()[i];
-    for (std::size_t i = 0; i < model.layers.size(); ++i) {
-      add_products(model.layers[i], network.slopes(i), i == 0 ? tile : network.units(i - 1), scales,
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+      add_products(layers[i], network.slopes(i), i == 0 ? tile : network.units(i - 1), scales,
                    sums[2 * i]);
-      add_rows(network.slopes(i), model.layers[i].rows, scales, sums[2 * i + 1]);
+      add_rows(network.slopes(i), layers[i].rows, scales, sums[2 * i + 1]);
     }
-    add_rows(network.units(model.layers.size() - 1), model.layers.back().rows, scales, sums.back());
+    add_rows(network.units(layers.size() - 1), layers.back().rows, scales, sums.back());
   }
 }
 

@@ -27,7 +27,8 @@ struct TileState {
 
 class TileEnergy {
  public:
-  explicit TileEnergy(const PackedEnergy& model) : mixture_(*model.mixture), network_(model) {}
+  explicit TileEnergy(const PackedEnergy& model)
+      : mixture_(*model.mixture), network_(model.network) {}
 
   void energy(const TileState& state) const {
     mixture_.forward(state.x, state.energy[0]);
@@ -48,7 +49,7 @@ class TileEnergy {
 
  private:
   TileMixture mixture_;
-  TileNetwork network_;
+  TileNetwork<float> network_;
 };
 
 HWY_INLINE void take(hn::Mask<Floats> where, const float* from, float* to) {
@@ -141,7 +142,8 @@ class TileJumps {
   TileJumps(const PackedEnergy& model, const JumpRun& run)
       : run_(run),
         dimension_(model.dimension()),
-        mixtures_cancel_(run.proposal->components == model.mixture->components),
+        mixtures_cancel_(run.proposal == model.mixture.get() ||
+                         run.proposal->components == model.mixture->components),
         energy_(model),
         density_(run.proposal->components),
         draws_(*run.proposal),
@@ -188,7 +190,7 @@ class TileJumps {
   std::size_t dimension_;
   bool mixtures_cancel_;
   TileEnergy energy_;
-  TileShares density_;
+  TileShares<float> density_;
   TileDraws draws_;
   TileState current_;
   TileState proposal_;

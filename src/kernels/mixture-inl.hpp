@@ -9,43 +9,50 @@
 #include <limits>
 #include <vector>
 
+#include "kernels/exponential-inl.hpp"
 #include "kernels/noise-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace ergon::kernel::HWY_NAMESPACE {
 
 /// A mixture's energy, and each component's share of it.
+template <class Real>
 class TileShares {
+  using Vector = VectorOf<Real>;
+  using Array = TileArrayOf<Real>;
+  static constexpr std::size_t kLanes = kLanesOf<Real>;
+  static constexpr std::size_t kTile = kTileOf<Real>;
+
  public:
-  explicit TileShares(const PackedComponents& components)
+  explicit TileShares(const PackedComponentsOf<Real>& components)
       : components_(&components), count_(components.log_scales.size()), shares_(count_) {}
 
-  HWY_NOINLINE void evaluate(const TileArray& x, float* energy) const {
-    const float* weights = components_->triangles.data();
+  HWY_NOINLINE void evaluate(const Array& x, Real* energy) const {
+    const Real* weights = components_->triangles.data();
     for (std::size_t first = 0; first < count_; first += kGroup)
       weights = square_group(x, weights, first);
     multiply(
         components_->levels, x[components_->dimension],
-        [squares = shares_[0], count = count_](const Block& sums, std::size_t first) ERGON_LAMBDA {
+        [squares = shares_[0], count = count_](const auto& sums, std::size_t first) ERGON_LAMBDA {
           finish_block(sums, first, [=](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
-            float* square = squares + row * kTile + v * kLanes;
-            if (row < count) store(hn::MulAdd(splat(-2), sum, load(square)), square);
+            Real* square = squares + row * kTile + v * kLanes;
+            if (row < count) store(hn::MulAdd(splat<Real>(-2), sum, load(square)), square);
           });
         });
     for (std::size_t lane = 0; lane < kTile; lane += kLanes) store(normalise(lane), energy + lane);
   }
 
-  [[nodiscard]] const TileArray& shares() const { return shares_; }
+  [[nodiscard]] const Array& shares() const { return shares_; }
 
  private:
   /// Stores a group's squared distances, and returns the next group's weights.
-  HWY_INLINE const float* square_group(const TileArray& x, const float* weights,
-                                       std::size_t first) const {
-    constexpr float kZeros[kGroup]{};
-    const float* inputs = x[0];
+  HWY_INLINE const Real* square_group(const Array& x, const Real* weights,
+                                      std::size_t first) const {
+    constexpr Real kZeros[kGroup]{};
+    const Real* inputs = x[0];
     Vector squares[kGroup][kBlockVectors];
     start_at(squares, kZeros);
-    for (std::size_t row = 0; row < components_->dimension; ++row, weights += kGroup) {
+    for (std::size_t row = 0, rows = components_->dimension; row < rows; ++row, weights += kGroup) {
       Vector residuals[kGroup][kBlockVectors];
       start_at(residuals, weights);
       for (std::size_t column = 0; column <= row; ++column)
@@ -64,32 +71,32 @@ class TileShares {
 
   /// Turns the squared distances into shares, and returns the energy.
   [[nodiscard]] HWY_INLINE Vector normalise(std::size_t lane) const {
-    float* const first = shares_[0] + lane;
-    const float* const end = first + count_ * kTile;
-    const float* log_scale = components_->log_scales.data();
-    Vector largest = splat(std::numeric_limits<float>::lowest());
+    Real* const first = shares_[0] + lane;
+    const Real* const end = first + count_ * kTile;
+    const Real* log_scale = components_->log_scales.data();
+    Vector largest = splat<Real>(std::numeric_limits<Real>::lowest());
     Vector log_term = largest;
-    for (float* share = first; share < end; share += kTile) {
-      log_term = hn::MulAdd(splat(-0.5F), load(share), splat(*log_scale++));
+    for (Real* share = first; share < end; share += kTile) {
+      log_term = hn::MulAdd(splat<Real>(-0.5F), load(share), splat<Real>(*log_scale++));
       largest = hn::Max(largest, log_term);
       store(log_term, share);
     }
-    Vector total = splat(0);
-    for (float* share = first; share < end; share += kTile) {
+    Vector total = splat<Real>(0);
+    for (Real* share = first; share < end; share += kTile) {
       const Vector term = clamped_exp(hn::Sub(load(share), largest));
       total = hn::Add(total, term);
       store(term, share);
     }
-    const Vector inverse = hn::Div(splat(1), total);
-    for (float* share = first; share < end; share += kTile)
+    const Vector inverse = hn::Div(splat<Real>(1), total);
+    for (Real* share = first; share < end; share += kTile)
       store(hn::Mul(load(share), inverse), share);
     // Max and Clamp drop a NaN or an overflow; adding 0 · log_term brings it back.
-    return hn::MulSub(splat(0), log_term, hn::Add(largest, hn::Log(kFloats, total)));
+    return hn::MulSub(splat<Real>(0), log_term, hn::Add(largest, hn::Log(kTagOf<Real>, total)));
   }
 
-  const PackedComponents* components_;
+  const PackedComponentsOf<Real>* components_;
   std::size_t count_;
-  TileArray shares_;
+  Array shares_;
 };
 
 /// A mixture's energy and its gradient.
@@ -110,19 +117,13 @@ class TileMixture {
 
   /// After `forward` at the same `x`. `gradient` needs a panel of spare rows.
   HWY_NOINLINE void backward(const TileArray& x, const TileArray& gradient) const {
-    float* const pulls = pulls_[0];
     if (mixture_->whitening.rows > 0) {
       multiply_transposed(mixture_->whitening, pulls_,
                           [totals = gradient[0]](std::size_t row, std::size_t v, Vector sum)
                               ERGON_LAMBDA { store(sum, totals + row * kTile + v * kLanes); });
       return;
     }
-    multiply(mixture_->pulls, shares_.shares()[0],
-             [=](const Block& sums, std::size_t first) ERGON_LAMBDA {
-               finish_block(sums, first,
-                            [=](std::size_t row, std::size_t v, Vector sum)
-                                ERGON_LAMBDA { store(sum, pulls + row * kTile + v * kLanes); });
-             });
+    multiply_into(mixture_->pulls, shares_.shares()[0], pulls_[0]);
     const std::size_t dimension = mixture_->components.dimension;
     for (std::size_t i = 0; i < dimension; ++i) {
       const float* offset = pulls_[dimension * (dimension + 1) / 2 + i];
@@ -148,7 +149,7 @@ class TileMixture {
     Vector squares[kBlockVectors];
     for (auto& square : squares) square = splat(0);
     multiply(mixture_->whitening, x[0],
-             [&, residuals = pulls_[0]](const Block& sums, std::size_t first) ERGON_LAMBDA {
+             [&, residuals = pulls_[0]](const auto& sums, std::size_t first) ERGON_LAMBDA {
                finish_block(sums, first,
                             [&](std::size_t row, std::size_t v, Vector sum) ERGON_LAMBDA {
                               store(sum, residuals + row * kTile + v * kLanes);
@@ -161,7 +162,7 @@ class TileMixture {
   }
 
   const PackedMixture* mixture_;
-  TileShares shares_;
+  TileShares<float> shares_;
   TileArray pulls_;
 };
 

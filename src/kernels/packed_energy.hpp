@@ -25,41 +25,56 @@ constexpr std::size_t padded(std::size_t count, std::size_t multiple = kPanelRow
 
 /// y = Wx + b, with W in panels of `kPanelRows` rows that are each stored column by column, so
 /// that the kernel reads the weights in order. Zeros pad it to whole panels both ways.
-struct PackedMatrix {
-  PackedMatrix() = default;
+template <class Real>
+struct PackedMatrixOf {
+  PackedMatrixOf() = default;
 
   /// From a row-major `[outputs, inputs]` matrix, and a bias that may be null.
-  PackedMatrix(const float* matrix, const float* offsets, std::size_t outputs, std::size_t inputs);
+  PackedMatrixOf(const Real* matrix, const Real* offsets, std::size_t outputs, std::size_t inputs);
 
-  bool operator==(const PackedMatrix&) const = default;
+  bool operator==(const PackedMatrixOf&) const = default;
 
-  [[nodiscard]] const float* at(std::size_t row, std::size_t column) const {
+  [[nodiscard]] const Real* at(std::size_t row, std::size_t column) const {
     const std::size_t within = row % kPanelRows;
     return weights.data() + (row - within) * padded(columns) + column * kPanelRows + within;
   }
 
   std::size_t rows = 0;
   std::size_t columns = 0;
-  hwy::AlignedVector<float> weights;
-  std::vector<float> bias;
+  hwy::AlignedVector<Real> weights;
+  std::vector<Real> bias;
 };
 
 /// The terms log_scales[k] − ½‖factors[k] z + offsets[k]‖² + levels[k] · d, for lower-triangular
 /// factors. A row is its continuous coordinates z, and then any indicators d of levels.
-struct PackedComponents {
-  PackedComponents(std::size_t count, std::size_t columns, const float* scales,
-                   const float* factors, const float* offsets);
-  bool operator==(const PackedComponents&) const = default;
+template <class Real>
+struct PackedComponentsOf {
+  PackedComponentsOf(std::size_t count, std::size_t columns, const Real* scales,
+                     const Real* factors, const Real* offsets);
+  bool operator==(const PackedComponentsOf&) const = default;
 
   [[nodiscard]] std::size_t width() const { return dimension + levels.columns; }
 
   std::size_t dimension;  ///< Of z.
-  PackedMatrix levels;
-  std::vector<float> log_scales;
+  PackedMatrixOf<Real> levels;
+  std::vector<Real> log_scales;
 
   /// For each group, and each row in turn: the offsets, and then the columns up to the diagonal.
-  std::vector<float> triangles;
+  std::vector<Real> triangles;
 };
+
+/// bound · tanh(f(x) / bound), for a network f.
+template <class Real>
+struct PackedNetworkOf {
+  std::vector<PackedMatrixOf<Real>> layers = {};  ///< With none, it is zero.
+  std::size_t waves = 0;           ///< The first units of the first layer are sines; others SiLU.
+  std::vector<Real> readout = {};  ///< Padded to a whole panel.
+  Real bound = 0;                  ///< 0 leaves f unbounded.
+};
+
+// Training and sampling are in float32. Only a finished model's energies are in float64.
+using PackedMatrix = PackedMatrixOf<float>;
+using PackedComponents = PackedComponentsOf<float>;
 
 struct PackedMixture {
   PackedComponents components;
@@ -79,15 +94,12 @@ struct PackedMixture {
   std::vector<float> chances;       ///< For each component, each indicator's probability.
 };
 
-/// E(x) = −log(mixture) + bound · tanh(network(x) / bound).
+/// E(x) = −log(mixture) + network.
 struct PackedEnergy {
   [[nodiscard]] std::size_t dimension() const { return mixture->components.width(); }
 
   std::shared_ptr<const PackedMixture> mixture;
-  std::vector<PackedMatrix> layers = {};  ///< None for a mixture alone.
-  std::size_t waves = 0;            ///< The first units of the first layer are sines; others SiLU.
-  std::vector<float> readout = {};  ///< Padded to a whole panel.
-  float bound = 0;                  ///< 0 leaves the network unbounded.
+  PackedNetworkOf<float> network = {};
 };
 
 }  // namespace ergon::kernel

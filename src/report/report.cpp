@@ -25,6 +25,9 @@ constexpr std::int64_t kDraws = 4000;
 constexpr std::int64_t kBins = 40;
 constexpr std::int64_t kDots = 1200;
 constexpr std::int64_t kMostPairs = 6;
+constexpr std::int64_t kAllRanges = 16;  // As in page.html.
+constexpr std::int64_t kMostRanges = 6;
+constexpr std::int64_t kUsualRows = 8;
 constexpr double kBlameLevel = 0.99;
 
 /// Nested lists, to three decimals. NaN becomes null.
@@ -86,24 +89,51 @@ std::string level_name(const std::vector<std::string>& levels, double index) {
                                                     : "(not seen in training)";
 }
 
+/// `[N, columns]`: how much each cell adds to its row's energy.
+Tensor cell_costs(const Model& model, const Tensor& rows) {
+  const auto holed = rows.unsqueeze(1).repeat({1, rows.size(1), 1});
+  holed.diagonal(0, 1, 2).fill_(NAN);
+  return model.energy(rows).unsqueeze(1) - model.energy(holed.flatten(0, 1)).view_as(rows);
+}
+
+/// Shaped like `row`: the range that the other cells lead the model to expect of each number. A
+/// range takes a thousand draws, so a wide row has them only where its `excesses` of cost are
+/// highest.
+std::pair<std::vector<double>, std::vector<double>> expected_ranges(const Model& model,
+                                                                    const Tensor& row,
+                                                                    const Tensor& excesses) {
+  const auto numbers = continuous_columns(model.levels());
+  const auto chosen =
+      numbers
+          .take(excesses.take(numbers)
+                    .nan_to_num(-INFINITY)
+                    .argsort(/*stable=*/true, 0, /*descending=*/true)
+                    .slice(0, 0, numbers.numel() > kAllRanges ? kMostRanges : kAllRanges))
+          .unsqueeze(1);
+  const auto expected =
+      model.impute(row.expand({chosen.numel(), -1}).scatter(1, chosen, NAN), kBlameLevel);
+  const auto in_row = [&](const Tensor& ends) {
+    return to_vector(at::full_like(row, NAN).put_(chosen, ends.gather(1, chosen)));
+  };
+  return {in_row(expected.low), in_row(expected.high)};
+}
+
 /// Each cell beside the range that the rest of its row leads the model to expect.
-json explain_rows(const Model& model, const Survey& survey) {
+json explain_rows(const Model& model, const Survey& survey, const Tensor& draws) {
   const auto columns = survey.strangest.size(1);
+  const auto usual_costs = cell_costs(model, draws.slice(0, 0, kUsualRows)).mean(0);
   auto rows = json::array();
   for (std::int64_t i = 0; i < survey.strangest.size(0); ++i) {
     const auto row = survey.strangest[i];
-    const auto holed = row.repeat({columns, 1}).fill_diagonal_(NAN);
-    const auto expected = model.impute(holed, kBlameLevel);
-    const auto without = to_vector(model.energy(holed));
-    const double energy = scalar(model.energy(row.unsqueeze(0)));
+    const auto costs = cell_costs(model, row.unsqueeze(0))[0];
     const auto values = to_vector(row);
-    const auto low = to_vector(expected.low.diagonal());
-    const auto high = to_vector(expected.high.diagonal());
+    const auto [low, high] =
+        expected_ranges(model, row, (costs - usual_costs).masked_fill(row.isnan(), NAN));
     auto cells = json::array();
     for (std::int64_t j = 0; j < columns; ++j) {
       if (const auto& levels = model.levels()[j]; !levels.empty()) {
         // How likely the level is, given the rest of its row.
-        const double chance = std::exp(without[j] - energy);
+        const double chance = std::exp(-scalar(costs[j]));
         cells.push_back({{"value", level_name(levels, values[j])},
                          {"odd", chance < 1 - kBlameLevel},
                          {"expected", fmt::format("{:.3g}% likely", 100 * chance)}});
@@ -113,9 +143,10 @@ json explain_rows(const Model& model, const Survey& survey) {
       const auto spell = [&](double value, int digits) {
         return is_date ? io::spell_date(value) : fmt::format("{:.{}g}", value, digits);
       };
-      cells.push_back({{"value", std::isnan(values[j]) ? "" : spell(values[j], 6)},
-                       {"odd", values[j] < low[j] || values[j] > high[j]},
-                       {"expected", spell(low[j], 5) + " to " + spell(high[j], 5)}});
+      cells.push_back(
+          {{"value", std::isnan(values[j]) ? "" : spell(values[j], 6)},
+           {"odd", values[j] < low[j] || values[j] > high[j]},
+           {"expected", std::isnan(low[j]) ? "" : spell(low[j], 5) + " to " + spell(high[j], 5)}});
     }
     rows.push_back({{"place", survey.places[i]},
                     {"anomaly", fmt::format("{:.3g}", scalar(survey.anomalies[i]))},
@@ -182,7 +213,7 @@ class Page {
                     {"step_size", fmt::format("{:.2g}", summary.chains.step_size)}}},
                   {"rows", survey_.rows},
                   {"surprising", fmt::format("{:.1f}%", 100 * survey_.surprising / survey_.weight)},
-                  {"strangest", explain_rows(*model_, survey_)}});
+                  {"strangest", explain_rows(*model_, survey_, draws_)}});
     plots_["curve"] = summary.curve;
     plots_["bestStep"] = summary.best_step;
   }

@@ -1,5 +1,6 @@
 #include "report/slice.hpp"
 
+#include "archive/row_model.hpp"
 #include "sampling/adaptation.hpp"
 
 namespace ergon::report {
@@ -22,8 +23,8 @@ class SliceTarget final : public Target {
   [[nodiscard]] Tensor energy(const Tensor& x) const override { return model_->energy(rows_at(x)); }
 
   [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
-    return {.energy = energy(x),
-            .gradient = -model_->score(rows_at(x)).index_select(1, pair_) * span_};
+    const auto whole = model_->stored().evaluate_roughly(rows_at(x));
+    return {.energy = whole.energy, .gradient = whole.gradient.index_select(1, pair_) * span_};
   }
 
  private:

@@ -1,4 +1,3 @@
-
 #include <atomic>
 #include <utility>
 
@@ -8,6 +7,9 @@
 
 namespace ergon {
 namespace {
+
+constexpr std::int64_t kRowsInPart = 128;
+constexpr std::int64_t kMostParts = 16;
 
 class FusedTarget final : public Target {
  public:
@@ -19,11 +21,13 @@ class FusedTarget final : public Target {
   [[nodiscard]] Tensor energy(const Tensor& x) const override { return run(x, nullptr); }
 
   [[nodiscard]] Tensor trainable_energy(const Tensor& x) const override {
-    if (model_.layers.empty()) return energy(x);
-    return kernel_energies(model_, x,
-                           [&](kernel::ChainRange range, const float* rows, float* energy) {
-                             kernel::evaluate_network(model_, range, rows, energy);
-                           });
+    return model_.network.layers.empty() ? energy(x) : network_energy(x);
+  }
+
+  [[nodiscard]] Tensor energy_over(const Density& proposal, const Tensor& x) const override {
+    const auto form = proposal.fused_form();
+    return form && form->packed == model_.mixture ? network_energy(x)
+                                                  : Target::energy_over(proposal, x);
   }
 
   [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
@@ -64,10 +68,10 @@ class FusedTarget final : public Target {
     const auto rows = kernel_rows(model_, x);
     const auto factors = as_floats(weights);
     TORCH_CHECK(factors.numel() == rows.size(0));
-    // Each thread that has any rows adds up its own.
-    std::vector<std::vector<Tensor>> parts(at::get_num_threads());
-    for_chains(rows.size(0), [&](kernel::ChainRange range) {
-      auto& part = parts[at::get_thread_num()] = zero_gradient();
+    std::vector<std::vector<Tensor>> parts(
+        std::clamp<std::int64_t>(rows.size(0) / kRowsInPart, 1, kMostParts));
+    for_parts(rows.size(0), std::ssize(parts), [&](std::int64_t index, kernel::ChainRange range) {
+      const auto& part = parts[index] = zero_gradient();
       std::vector<float*> sums;
       sums.reserve(part.size());
       for (const auto& tensor : part) sums.push_back(tensor.mutable_data_ptr<float>());
@@ -96,6 +100,13 @@ class FusedTarget final : public Target {
           at::zeros({rows * stride}, at::kFloat).as_strided(source.sizes(), {stride, 1}));
     }
     return zeros;
+  }
+
+  [[nodiscard]] Tensor network_energy(const Tensor& x) const {
+    return kernel_energies(model_, x,
+                           [&](kernel::ChainRange range, const float* rows, float* energy) {
+                             kernel::evaluate_network(model_, range, rows, energy);
+                           });
   }
 
   Tensor run(const Tensor& x, float* gradient) const {

@@ -29,6 +29,11 @@ class Target {
   /// `energy`, less any terms that the parameters do not touch.
   [[nodiscard]] virtual Tensor trainable_energy(const Tensor& x) const { return energy(x); }
 
+  /// `energy`, less that of `proposal`: −log of an importance weight.
+  [[nodiscard]] virtual Tensor energy_over(const Density& proposal, const Tensor& x) const {
+    return energy(x) - proposal.energy(x);
+  }
+
   /// The gradient of Σ weights[n] · E(x[n]) in the potential's `parameters`. It is empty unless
   /// this has a quicker way to it than autograd.
   [[nodiscard]] virtual std::vector<Tensor> parameter_gradient(

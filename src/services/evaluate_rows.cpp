@@ -23,10 +23,12 @@ struct Totals {
     const auto is_impossible = energy.isinf();
     const auto cells = model.stored().is_predictor ? step.x.index_select(1, model.stored().targets)
                                                    : step.x.slice(1, model.is_log() ? 1 : 0);
-    const auto is_empty = cells.isnan().all(1);
+    const auto holed = incomplete_rows(cells);
+    const auto is_empty = at::zeros_like(is_impossible)
+                              .index_copy_(0, holed, cells.index_select(0, holed).isnan().all(1));
     rows += energy.size(0);
     impossible += (is_impossible & (own_weights > 0)).sum().item<std::int64_t>();
-    incomplete += incomplete_rows(cells).numel();
+    incomplete += holed.numel();
     empty += is_empty.sum().item<std::int64_t>();
     const auto weights = own_weights.masked_fill(is_empty, 0);
     weight += scalar(weights.sum());

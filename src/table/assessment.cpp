@@ -38,7 +38,7 @@ Tensor log_densities_under(const Density& density, const TableModel& model, cons
       return exact->log_marginals(y) - offsets;
     const auto drawn = Completer(*model.proposal, schema.whitening(), at::kDouble)
                            .propose(y, DrawNoise::shared(kMarginalDraws, y.size(1)));
-    return (drawn.log_offsets - density.energy(drawn.z).view_as(drawn.log_offsets)).logsumexp(1) -
+    return (drawn.log_offsets() - density.energy(drawn.z).view({-1, kMarginalDraws})).logsumexp(1) -
            offsets;
   };
 
@@ -110,7 +110,7 @@ void calibrate(TableModel& model, const Density& baseline, const PreparedData& d
   const auto held_out = data.held_out.slice(
       0, 0, is_late ? kStoredRows : std::llround(std::clamp<double>(affordable, kStoredRows, 1e9)));
   const auto completed = marginals.complete(held_out, generator);
-  const auto energies = model.target().energy(completed);
+  const auto energies = model.marginal_energy(completed);
   model.held_out_energies.set_data(as_reference(energies));
   model.held_out_rows.set_data(completed.slice(0, 0, kStoredRows).clone());
 

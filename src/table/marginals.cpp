@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/blocks.hpp"
 #include "core/errors.hpp"
 #include "table/given_totals.hpp"
 #include "table/imputation.hpp"
@@ -10,15 +11,19 @@
 namespace ergon {
 namespace {
 
-// Draws for each row. A p-value only ranks a row, and each new pattern of missing cells needs all
-// of the held-out rows again, so it makes do with few.
+// Draws for each row. A p-value only ranks a row, and each new pattern of missing cells needs
+// held-out rows again, so it makes do with few.
 constexpr std::int64_t kEnergyDraws = 256;
 constexpr std::int64_t kImputationDraws = 1024;
 constexpr std::int64_t kScoreDraws = 64;
 constexpr std::int64_t kRankingDraws = 8;
 constexpr std::int64_t kFewestDrawsForTotal = 64;  // Many leave the last term no valid value.
 
-constexpr std::int64_t kBlockValues = 1 << 19;
+constexpr std::int64_t kNarrow = 12;  // Coordinates.
+constexpr std::int64_t kFirstDraws = 32;
+constexpr double kLargestError = 0.08;  // Nats, after those.
+
+constexpr std::int64_t kBlockValues = 1 << 18;
 
 constexpr std::int64_t kPilotDraws = 1 << 14;
 constexpr double kFurthestGiven = 5;  // Nats past the strangest held-out row.
@@ -26,19 +31,18 @@ constexpr double kFewestEffectiveDraws = 10;
 
 }  // namespace
 
-Tensor Marginals::in_blocks(const Tensor& x, std::int64_t draws,
-                            const std::function<Tensor(const Tensor&)>& work) const {
-  const auto width = std::max(x.size(1), 2 * model_->schema->tables().at("level_values").numel());
-  auto blocks = x.split(std::max<std::int64_t>(1, kBlockValues / (draws * width)));
-  for (auto& block : blocks) block = work(block);
-  return at::cat(blocks);
+std::int64_t Marginals::block_rows(std::int64_t draws) const {
+  const auto width = std::max(std::ssize(model_->schema->codecs()),
+                              2 * model_->schema->tables().at("level_values").numel());
+  return std::max<std::int64_t>(1, kBlockValues / (draws * width));
 }
 
 Marginals::Marginals(const TableModel& model)
     : model_(&model),
       target_(make_target(*model.potential)),
-      completer_(*model.proposal, model.schema->whitening(), at::kDouble),
-      conditional_(model.proposal->conditional(model.schema->whitening())) {}
+      is_wide_(model.schema->layout().continuous > kNarrow),
+      completer_(is_wide_ ? model.quick_proposal() : *model.proposal, model.schema->whitening(),
+                 at::kDouble) {}
 
 Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const {
   const auto& schema = *model_->schema;
@@ -54,8 +58,8 @@ Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const 
   auto log_weights = completions.log_weights(*target_) - offsets.unsqueeze(1);
   auto whole = at::where(x.isnan().unsqueeze(1), rows, x.unsqueeze(1));
   if (const auto open = has_open_total(schema, x).nonzero().flatten(); open.numel() > 0) {
-    const auto met = meet_totals(schema, *target_, *conditional_, x.index_select(0, open),
-                                 rows.index_select(0, open));
+    const auto met = meet_totals(schema, *target_, completer_.conditional(),
+                                 x.index_select(0, open), rows.index_select(0, open));
     whole.index_copy_(0, open, met.rows);
     log_weights.index_copy_(0, open, met.log_weights);
   }
@@ -67,31 +71,48 @@ Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const 
 
 Tensor Marginals::estimate_energy(const Tensor& x, std::int64_t draws) const {
   const auto& schema = *model_->schema;
-  const auto noise = DrawNoise::shared(draws, schema.layout().width());
-  auto energies = in_blocks(x, draws, [&](const Tensor& block) {
-    const auto [y, offsets] = schema.x_to_y(block);
-    return offsets - completer_.propose(y, noise).log_weights(*target_).logsumexp(1);
-  });
-  const auto open = has_open_total(schema, x).nonzero().flatten();
-  if (open.numel() == 0) return energies;
-  const auto more =
-      DrawNoise::shared(std::max(draws, kFewestDrawsForTotal), schema.layout().width());
-  return energies.index_copy(
-      0, open, in_blocks(x.index_select(0, open), more.uniforms.size(1), [&](const Tensor& block) {
-        return draw(block, more).energies;
-      }));
+  const auto is_open = has_open_total(schema, x);
+  const auto estimates = at::empty({x.size(0), 2}, at::kDouble);
+  for (const bool open : {false, true}) {
+    const auto rows = (is_open == open).nonzero().flatten();
+    if (rows.numel() == 0) continue;
+    const auto count = open ? std::max(draws, kFewestDrawsForTotal) : draws;
+    const auto noise = DrawNoise::shared(count, schema.layout().width());
+    const auto weigh = [&](const Tensor& block) -> std::pair<Tensor, Tensor> {
+      if (open) {
+        const auto drawn = draw(block, noise);
+        return {drawn.energies, drawn.weights};
+      }
+      const auto [y, offsets] = schema.x_to_y(block);
+      const auto log_weights = completer_.propose(y, noise).log_weights(*target_);
+      return {offsets - log_weights.logsumexp(1), log_weights.softmax(1)};
+    };
+    estimates.index_copy_(
+        0, rows, in_blocks(x.index_select(0, rows), block_rows(count), [&](const Tensor& block) {
+          const auto [energies, weights] = weigh(block);
+          return at::stack(
+              {energies, (weights - 1.0 / static_cast<double>(count)).square().sum(1).sqrt()}, 1);
+        }));
+  }
+  return estimates;
 }
 
 Tensor Marginals::energy(const Tensor& x) const {
+  const auto first = estimate_energy(x, is_wide_ ? kFirstDraws : kEnergyDraws);
+  auto energies = first.select(1, 0);
+  if (is_wide_) {
+    const auto unsure = (first.select(1, 1) > kLargestError).nonzero().flatten();
+    energies.index_copy_(0, unsure,
+                         estimate_energy(x.index_select(0, unsure), kEnergyDraws).select(1, 0));
+  }
   // With nothing observed, the marginal is Z itself.
-  return at::where(x.isnan().all(1), -model_->summary.log_z.value,
-                   estimate_energy(x, kEnergyDraws));
+  return at::where(x.isnan().all(1), -model_->summary.log_z.value, energies);
 }
 
 Tensor Marginals::score(const Tensor& x) const {
   const auto noise = DrawNoise::shared(kScoreDraws, model_->schema->layout().width());
   // The marginal's score is the conditional mean of the joint's.
-  const auto scores = in_blocks(x, kScoreDraws, [&](const Tensor& block) {
+  const auto scores = in_blocks(x, block_rows(kScoreDraws), [&](const Tensor& block) {
     const auto drawn = draw(block, noise);
     const auto gradients =
         model_->target().evaluate(drawn.rows.flatten(0, 1)).gradient.view_as(drawn.rows);
@@ -101,12 +122,12 @@ Tensor Marginals::score(const Tensor& x) const {
 }
 
 Tensor Marginals::ranking_energy(const Tensor& x) const {
-  return estimate_energy(x, kRankingDraws);
+  return estimate_energy(x, kRankingDraws).select(1, 0).contiguous();
 }
 
 Imputation Marginals::impute(const Tensor& x, double level) const {
   const auto noise = DrawNoise::shared(kImputationDraws, model_->schema->layout().width());
-  const auto summaries = in_blocks(x, kImputationDraws, [&](const Tensor& block) {
+  const auto summaries = in_blocks(x, block_rows(kImputationDraws), [&](const Tensor& block) {
     if (block.size(0) == 0) return block.unsqueeze(2).repeat({1, 1, 4});
     const auto drawn = draw(block, noise);
     return summarise_draws(block, drawn.rows, drawn.weights, model_->schema->codecs(), level);
@@ -124,11 +145,15 @@ Tensor Marginals::complete(const Tensor& x, Generator& generator) const {
   // A total is drawn too, so that it agrees with its drawn terms.
   const auto is_total = at::zeros({x.size(1)}, at::kBool);
   for (const auto& codec : schema.codecs()) is_total[codec.column] = codec.is_residual();
-  const auto drawn = in_blocks(x.index_select(0, rows), kRankingDraws, [&](const Tensor& block) {
-    const auto z = completer_.draw(*target_, schema.x_to_y(block).y, generator);
-    return at::where(block.isnan() | is_total,
-                     schema.decode(z, schema.draw_lots(z.size(0), generator)), block);
-  });
+  const auto holed = x.index_select(0, rows);
+  const BlockGenerators generators(rows.numel(), generator);
+  const auto drawn = in_blocks(rows.numel(), block_rows(kRankingDraws), [&](const auto& cut) {
+    const auto block = cut(holed);
+    auto own = generators.of(cut);
+    const auto z = completer_.draw(*target_, schema.x_to_y(block).y, own);
+    return std::vector{at::where(block.isnan() | is_total,
+                                 schema.decode(z, schema.draw_lots(z.size(0), own)), block)};
+  })[0];
   return x.index_copy(0, rows, drawn);
 }
 
@@ -166,14 +191,16 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
     }
     return at::cat(blocks);
   }
-  return in_blocks(x.expand({count, -1}), candidates_each, [&](const Tensor& block) {
-    auto z = pilot.z.index_select(
-        0, weights.multinomial(block.size(0), /*replacement=*/true, generator));
+  const BlockGenerators generators(count, generator);
+  return in_blocks(count, block_rows(candidates_each), [&](const auto& cut) {
+    const auto block = cut(x.expand({count, -1}));
+    auto own = generators.of(cut);
+    auto z = pilot.z.index_select(0, weights.multinomial(block.size(0), /*replacement=*/true, own));
     for (int round = 0; round < 6; ++round)
-      z = completer_.refresh(*target_, y.expand_as(z), z, candidates_each, generator);
-    return at::where(block.isnan(), schema.decode(z, schema.draw_lots(z.size(0), generator)),
-                     block);
-  });
+      z = completer_.refresh(*target_, y.expand_as(z), z, candidates_each, own);
+    return std::vector{
+        at::where(block.isnan(), schema.decode(z, schema.draw_lots(z.size(0), own)), block)};
+  })[0];
 }
 
 }  // namespace ergon

@@ -39,18 +39,18 @@ class Marginals {
     Tensor energies;  ///< `[N]`, of the observed cells.
   };
 
-  /// Applies `work` to blocks of rows that are small enough to hold with `draws` completions each.
-  Tensor in_blocks(const Tensor& x, std::int64_t draws,
-                   const std::function<Tensor(const Tensor&)>& work) const;
+  /// So many rows can be held with `draws` completions each.
+  [[nodiscard]] std::int64_t block_rows(std::int64_t draws) const;
 
   [[nodiscard]] Drawn draw(const Tensor& x, const DrawNoise& noise) const;
 
+  /// `[N, 2]`: with its standard error.
   [[nodiscard]] Tensor estimate_energy(const Tensor& x, std::int64_t draws) const;
 
   const TableModel* model_;
   std::unique_ptr<Target> target_;
+  bool is_wide_;  // Then each draw costs so much that it takes the quick proposal, and fewer draws.
   Completer completer_;
-  std::unique_ptr<Conditional> conditional_;
 };
 
 }  // namespace ergon

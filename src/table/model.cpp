@@ -4,16 +4,27 @@
 #include <cmath>
 
 #include "archive/script_potential.hpp"
+#include "core/blocks.hpp"
 #include "core/device.hpp"
 #include "core/text/names.hpp"
 #include "sampling/levels.hpp"
+#include "sampling/resampling.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kDrawBlock = 8192;
+constexpr std::int64_t kDrawBlock = 16384;
 constexpr std::int64_t kBlockValues = 1 << 17;
+constexpr std::int64_t kFewDraws = 256;  // Chains draw these as quickly as resampling does.
+constexpr std::int64_t kCellsInBlock = 1 << 14;
+constexpr std::int64_t kFewestInBlock = 64;
 constexpr double kOutsideMargin = 0.1;  // Of a column's range.
+
+std::unique_ptr<Sampler> local_sampler(const TableModel& model) {
+  return with_levels(make_sampler("mala", {.steps = std::max<std::int64_t>(1, model.drawing.steps),
+                                           .step_size = model.drawing.step_size}),
+                     model.schema->layout());
+}
 
 }  // namespace
 
@@ -51,9 +62,18 @@ AutogradTarget TableModel::target() const {
 }
 
 Tensor TableModel::marginal_energy(const Tensor& x) const {
-  return by_completeness(
-      x, [&](const Tensor& rows) { return target().energy(rows); },
-      [&](const Tensor& rows) { return marginals_->energy(rows); });
+  const auto of_complete = [&](const Tensor& rows) {
+    if (!exact_) return target().energy(rows);
+    const auto block = std::max(kCellsInBlock / schema->layout().width() / schema->points().size(0),
+                                kFewestInBlock);
+    return in_blocks(rows, block, [&](const Tensor& some) {
+      return schema->energy(some, [&](const Tensor& z) {
+        return ExactEnergy::covers(z) ? (*exact_)(z) : potential->forward(z);
+      });
+    });
+  };
+  return by_completeness(x, of_complete,
+                         [&](const Tensor& rows) { return marginals_->energy(rows); });
 }
 
 Tensor TableModel::marginal_score(const Tensor& x) const {
@@ -65,20 +85,47 @@ Tensor TableModel::marginal_score(const Tensor& x) const {
       .masked_fill(is_category, NAN);
 }
 
-Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
-  const auto target = make_target(*potential);
+Evaluation TableModel::evaluate_roughly(const Tensor& x) const {
+  const auto latent = make_target(*potential);
+  return AutogradTarget([&](const Tensor& rows) {
+           return schema->energy(rows, [&](const Tensor& z) {
+             // Its tangent plane carries the kernel's gradient back through the columns.
+             const auto [energy, gradient] = latent->evaluate(z.detach());
+             return energy + ((z - z.detach()) * gradient).sum(1);
+           });
+         })
+      .evaluate(x);
+}
+
+Tensor TableModel::run_chains(const Target& target, std::int64_t count,
+                              Generator& generator) const {
   const auto device = device_of(*potential);
   const auto sampler = make_sampler_for_draws(device);
   auto own_generator = device.is_cpu() ? generator : generator_on(device, child_seed(generator));
+  ChainState state{.position = random_rows(pool, count, generator).to(device)};
+  for (std::int64_t i = 0; i < drawing.transitions; ++i)
+    sampler->step(target, state, own_generator);
+  return state.position.cpu();
+}
+
+Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
+  const auto target = make_target(*potential);
+  std::optional<Resampler> resampler;
+  if (exact_ && count > kFewDraws &&
+      mismatch(*target, quick_proposal(), pool) < Resampler::kMostMismatch)
+    resampler.emplace(*target, quick_proposal(), pool);
+  const auto local = local_sampler(*this);
   auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
-  for (std::int64_t first = 0; first < count; first += kDrawBlock) {
-    ChainState state{
-        .position = random_rows(pool, std::min(kDrawBlock, count - first), generator).to(device)};
-    for (std::int64_t i = 0; i < drawing.transitions; ++i)
-      sampler->step(*target, state, own_generator);
-    draws.slice(0, first, first + kDrawBlock)
-        .copy_(schema->decode(state.position.cpu(),
-                              schema->draw_lots(state.position.size(0), generator)));
+  for (const auto& part : draws.split(kDrawBlock)) {
+    const auto size = part.size(0);
+    if (size == 0) continue;
+    const auto z =
+        resampler ? resampler->draw(size, *local, generator) : run_chains(*target, size, generator);
+    const auto lots = schema->draw_lots(size, generator);
+    part.copy_(
+        in_blocks(size, std::max(kCellsInBlock / z.size(1), kFewestInBlock), [&](const auto& cut) {
+          return std::vector{schema->decode(cut(z).to(at::kDouble), cut(lots))};
+        })[0]);
   }
   return draws;
 }
@@ -93,8 +140,7 @@ std::unique_ptr<Sampler> TableModel::make_sampler_for_draws(at::Device device) c
       tensor.set_data(values.at(name).to(device));
   }
   if (drawing.steps == 0) return with_jumps(nullptr, jumps_from, drawing.jumps);
-  auto local = make_sampler("mala", {.steps = drawing.steps, .step_size = drawing.step_size});
-  return with_jumps(with_levels(std::move(local), schema->layout()), jumps_from, drawing.jumps);
+  return with_jumps(local_sampler(*this), jumps_from, drawing.jumps);
 }
 
 LatentSpace TableModel::latent_space(const Tensor& /*draws*/) const {
@@ -180,6 +226,20 @@ void TableModel::freeze() {
     if (tensor.is_floating_point()) tensor.set_data(tensor.to(at::kDouble));
   }
   eval();
+  const auto* fusable = dynamic_cast<const Fusable*>(potential.get());
+  const auto form =
+      fusable != nullptr && device_of(*potential).is_cpu() ? fusable->fused_form() : std::nullopt;
+  exact_.reset();
+  close_base_.reset();
+  if (form) {
+    exact_.emplace(*form);
+    const auto children = potential->named_children();
+    const auto base =
+        children.contains("base") ? std::dynamic_pointer_cast<Density>(children["base"]) : nullptr;
+    if (base && pool.numel() > 0 &&
+        mismatch(*make_target(*potential), *base, pool) < Resampler::kMostMismatch)
+      close_base_ = base;
+  }
   marginals_ = std::make_shared<Marginals>(*this);
 }
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "archive/row_model.hpp"
+#include "density/exact_energy.hpp"
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
 #include "table/marginals.hpp"
@@ -37,6 +38,7 @@ struct TableModel final : RowModel, torch::nn::Module {
   // These need the model to be frozen.
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
   [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
+  [[nodiscard]] Evaluation evaluate_roughly(const Tensor& x) const override;
   [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
   [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
                                     Generator& generator) const override {
@@ -55,6 +57,12 @@ struct TableModel final : RowModel, torch::nn::Module {
   [[nodiscard]] std::vector<Margin> margins() const override;
   bool move_to(at::Device device) override;
   [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
+
+  /// The potential's own base, if its draws are nearly the model's. Their weights then take only
+  /// the network. Otherwise `proposal`.
+  [[nodiscard]] const Density& quick_proposal() const {
+    return close_base_ ? *close_base_ : *proposal;
+  }
 
   [[nodiscard]] std::unique_ptr<Sampler> make_sampler_for_draws(at::Device device = at::kCPU) const;
 
@@ -79,8 +87,17 @@ struct TableModel final : RowModel, torch::nn::Module {
   [[nodiscard]] Tensor ranking_energy(const Tensor& x) const override {
     return marginals_->ranking_energy(x);
   }
+  [[nodiscard]] bool estimates_references() const override {
+    return std::ssize(columns) > PatternReferences::kNarrow;
+  }
 
  private:
+  /// Latent draws.
+  [[nodiscard]] Tensor run_chains(const Target& target, std::int64_t count,
+                                  Generator& generator) const;
+
+  std::optional<ExactEnergy> exact_;
+  std::shared_ptr<const Density> close_base_;
   std::shared_ptr<const Marginals> marginals_;
 };
 

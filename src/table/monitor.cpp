@@ -36,11 +36,11 @@ Tensor LikelihoodMonitor::FixedRows::energies(const Target& target) const {
   return ranks_.concatenate(fixed_energies_ + target.trainable_energy(own_));
 }
 
-LikelihoodMonitor::Watched::Watched(const MonitoredRows& watched, Completions drawn,
+LikelihoodMonitor::Watched::Watched(const MonitoredRows& watched, const Completions& drawn,
                                     const Target& start, const Ranks& ranks)
     : complete(watched.rows.complete_z(), start, ranks),
       completions(drawn.z, start, ranks),
-      log_offsets(std::move(drawn.log_offsets)),
+      log_offsets(drawn.log_offsets()),
       energy_offset(watched.energy_offset) {}
 
 Tensor LikelihoodMonitor::Watched::energies(const Target& target) const {

@@ -34,7 +34,7 @@ class LikelihoodMonitor {
   };
 
   struct Watched {
-    Watched(const MonitoredRows& watched, Completions drawn, const Target& start,
+    Watched(const MonitoredRows& watched, const Completions& drawn, const Target& start,
             const Ranks& ranks);
 
     /// Latent ones, for the complete rows and then the others, with missing cells marginalised.

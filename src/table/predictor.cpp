@@ -69,15 +69,16 @@ Forecast Predictor::forecast_by(const Tensor& x, const Tensor& shares,
 }
 
 Tensor Predictor::is_outside(const Tensor& x) const {
-  return in_blocks(x.size(0), 1024,
-                   [&](const auto& cut) { return std::vector{input_map.is_outside(cut(x))}; })[0];
+  return in_blocks(x, 1024, [&](const Tensor& block) { return input_map.is_outside(block); });
 }
 
 Tensor Predictor::draw_targets(const Tensor& x, Generator& generator) const {
   if (x.size(0) == 0) return x.clone();
+  const BlockGenerators generators(x.size(0), generator);
   const auto draws = in_blocks(x.size(0), block_rows(), [&](const auto& cut) {
+    auto own = generators.of(cut);
     return std::vector{
-        target_map->decode(network->draw(network->given(input_map.contexts(cut(x))), generator))};
+        target_map->decode(network->draw(network->given(input_map.contexts(cut(x))), own))};
   });
   return x.index_copy(1, targets, draws[0]);
 }

@@ -17,17 +17,15 @@ PredictorBatches::PredictorBatches(const Predictor& model, const DealtRows& rows
   const auto& inputs = model.input_map;
   const auto& targets = *model.target_map;
   const auto count = rows.x.size(0);
-  const auto contexts = in_blocks(count, 4096, [&](const auto& cut) {
-    return std::vector{inputs.contexts(cut(rows.x)).to(at::kFloat)};
-  })[0];
+  const auto contexts =
+      in_blocks(rows.x, 4096, [&](const Tensor& x) { return inputs.contexts(x).to(at::kFloat); });
   const auto copies = targets.schema().points().size(0) == 1
                           ? 1
                           : std::clamp<std::int64_t>(kSpreadRows / count, 1, kMostCopies);
   const auto cells = rows.x.index_select(1, model.targets).repeat({copies, 1});
+  const auto uniforms = at::rand({cells.size(0), targets.shape().outputs}, generator, at::kDouble);
   const auto encoded = in_blocks(cells.size(0), 4096, [&](const auto& cut) {
-    const auto own = cut(cells);
-    const auto [z, offsets] = targets.encode(
-        own, at::rand({own.size(0), targets.shape().outputs}, generator, at::kDouble));
+    const auto [z, offsets] = targets.encode(cut(cells), cut(uniforms));
     return std::vector{z.to(at::kFloat), offsets};
   });
   contexts_ = contexts.to(device);

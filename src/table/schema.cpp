@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "density/shrinkage.hpp"
+#include "inference/calibrations.hpp"
 
 namespace ergon {
 namespace {
@@ -10,12 +11,17 @@ namespace {
 /// Keeps the map invertible when columns are collinear.
 constexpr double kSmallestEigenvalue = 1e-10;
 
+// Each column lies along memory in what these two give, so that later passes run down the rows, and
+// not across a few columns.
+
+Tensor columns_at(const Tensor& values, const Tensor& places) {
+  return values.t().index_select(0, places).t();
+}
+
 /// `[N, size]`: the columns of `values` added up at their `places`.
 Tensor added_at(const Tensor& values, const Tensor& places, std::int64_t size) {
   // A trace would fix the number of rows in a plain `zeros`.
-  return at::zeros_like(values.sum(1, /*keepdim=*/true))
-      .repeat({1, size})
-      .index_add(1, places, values);
+  return at::zeros_like(values.sum(1)).repeat({size, 1}).index_add(0, places, values.t()).t();
 }
 
 /// It keeps rising with the distance, so that the score points back.
@@ -27,9 +33,7 @@ Tensor penalty(const Tensor& distances, const Tensor& tolerances, const Tensor& 
 /// A piecewise-linear map of each column, and its slope.
 std::pair<Tensor, Tensor> through(const Tensor& values, const Tensor& from, const Tensor& to,
                                   const Tensor& slopes) {
-  const auto segments = at::searchsorted(from.slice(1, 1).contiguous(),
-                                         values.detach().nan_to_num(0).t().contiguous(),
-                                         /*out_int32=*/false, /*right=*/true);
+  const auto segments = count_below(from.slice(1, 1), values.nan_to_num(0).t(), /*or_equal=*/true);
   const auto slope = slopes.gather(1, segments).t();
   return {to.gather(1, segments).t() + slope * (values - from.gather(1, segments).t()), slope};
 }
@@ -76,7 +80,7 @@ void Schema::use_points(std::int64_t count) {
 }
 
 Tensor Schema::parts_of(const Tensor& x) const {
-  auto parts = x.index_select(1, table("part_columns"));
+  auto parts = columns_at(x, table("part_columns"));
   for (std::int64_t i = 0; const auto& codec : codecs_) {
     if (codec.is_residual())
       parts = at::select_scatter(parts, parts.select(1, i) - sum_of_sources(codec, x), 1, i);
@@ -96,7 +100,7 @@ Tensor Schema::on_heaps(const Tensor& levels) const {
 }
 
 Schema::Encoded Schema::parts_to_y(const Tensor& parts, const Tensor& uniforms) const {
-  const auto candidates = parts.index_select(1, table("level_parts"));
+  const auto candidates = columns_at(parts, table("level_parts"));
   const auto is_level = (candidates >= table("level_lows")) & (candidates < table("level_highs"));
   const auto level_costs =
       table("level_costs") + penalty((candidates - table("level_values")).abs(),
@@ -106,9 +110,9 @@ Schema::Encoded Schema::parts_to_y(const Tensor& parts, const Tensor& uniforms) 
   const auto indicators =
       added_at(levels, table("level_places"), layout_.indicators() + std::ssize(codecs_))
           .slice(1, 0, layout_.indicators()) +
-      0 * parts.detach().index_select(1, table("indicator_parts"));
+      0 * columns_at(parts.detach(), table("indicator_parts"));
 
-  const auto values = parts.index_select(1, table("coordinate_parts"));
+  const auto values = columns_at(parts, table("coordinate_parts"));
   const auto& widths = table("widths");
   auto costs = penalty((table("lows") - values).maximum(values - table("highs")).relu(),
                        table("tolerances"), table("novelties"), widths);
@@ -122,8 +126,16 @@ Schema::Encoded Schema::parts_to_y(const Tensor& parts, const Tensor& uniforms) 
   }
   const auto centred = heights - table("centres");
   const auto u = centred / widths;
-  auto coordinates = at::where(table("warped") > 0, u.asinh(), u);
-  costs = costs + at::hypot(centred * table("warped"), widths).log();
+  auto coordinates = u;
+  auto stretch = 1 + 0 * u;
+  if (is_warped()) {
+    // LibTorch's own asinh has no vector form.
+    const auto bent = u * table("warped");
+    const auto sign = at::ones_like(bent).copysign(bent.detach());
+    stretch = at::hypot(bent, stretch);
+    coordinates = (u - bent).addcmul(sign, stretch.addcmul(sign, bent).log());
+  }
+  costs = costs + (stretch * widths).log();
   if (layout_.has_levels()) {
     const auto is_heap = on_heaps(levels);
     const auto normals = uniforms.defined() ? at::special_ndtri(uniforms) : NAN * widths;
@@ -139,12 +151,13 @@ Schema::Encoded Schema::parts_to_y(const Tensor& parts, const Tensor& uniforms) 
     const auto has = indicators.nan_to_num(2).mm(exclusions_.slice(0, 0, -1)) == exclusions_[-1];
     offsets = offsets + kExcludedEnergy * has.unflatten(1, {-1, 2}).all(2).type_as(parts).sum(1);
   }
-  return {.y = at::cat({coordinates, indicators}, 1), .offsets = offsets};
+  return {.y = at::cat({coordinates, indicators}, 1).contiguous(), .offsets = offsets};
 }
 
 Tensor Schema::values_at(const Tensor& y) const {
   const auto& warped = table("warped");
-  auto values = table("centres") + table("widths") * at::where(warped > 0, (y * warped).sinh(), y);
+  auto values = table("centres") +
+                table("widths") * (is_warped() ? at::where(warped > 0, (y * warped).sinh(), y) : y);
   if (table("knots").size(1) > 1)
     values = through(values, table("heights"), table("knots"), 1 / table("slopes")).first;
   return values;
@@ -154,17 +167,18 @@ Tensor Schema::made_valid(Tensor values) const {
   // What little lies past a bound is mirrored, so that no heap grows on the bound.
   const auto low = table("lows") - table("steps") / 2;
   const auto high = table("highs") + table("steps") / 2;
-  values = at::where(values < low, 2 * low - values,
-                     at::where(values > high, 2 * high - values, values));
+  const auto within = values.clamp(low, high);
+  values = within + (within - values);
   const auto& grids = table("grids");
   const auto& scales = table("scales");
-  values = at::where(
-      grids > 0, table("origins") + ((values - table("origins")) / grids).round() * grids, values);
+  if (std::ranges::any_of(codecs_, &Codec::snaps))
+    values =
+        at::where(grids > 0,
+                  table("origins") + ((values - table("origins")) / grids).round() * grids, values);
+  if (std::ranges::any_of(codecs_, [](const Codec& codec) { return codec.decimals >= 0; }))
+    values = at::where(scales > 0, (values * scales).round() / scales, values);
   // Adding 0 turns −0 into 0.
-  return at::where(scales > 0, (values * scales).round() / scales, values)
-             .maximum(table("lows"))
-             .minimum(table("highs")) +
-         0.0;
+  return values.clamp(table("lows"), table("highs")) + 0.0;
 }
 
 Tensor Schema::parts_to_cells(const Tensor& parts, bool snaps) const {
@@ -192,15 +206,18 @@ Tensor Schema::y_to_x(const Tensor& y, const Tensor& lots, bool snaps) const {
   const auto indicators = (layout_.indicators_of(y) > 0.5).type_as(y);
   const auto slots =
       at::cat({indicators, 1 - added_at(indicators, table("indicator_parts"), count)}, 1);
-  const auto lot =
-      lots.defined() ? lots.index_select(1, table("level_parts")) : 0 * table("lot_lows");
-  const auto levels = slots.index_select(1, table("level_places")) *
+  const auto lot = lots.defined() ? columns_at(lots, table("level_parts")) : 0 * table("lot_lows");
+  const auto levels = columns_at(slots, table("level_places")) *
                       ((lot >= table("lot_lows")) & (lot < table("lot_highs")));
-  const auto smooth = values_at(layout_.coordinates_of(y));
-  const auto values = (snaps ? made_valid(smooth) : smooth).masked_fill(on_heaps(levels), 0);
+  const auto smooth = values_at(layout_.coordinates_of(y).t().contiguous().t());
+  auto values = snaps ? made_valid(smooth) : smooth;
+  if (table("level_values").numel() > 0) values = values.masked_fill(on_heaps(levels), 0);
   return parts_to_cells(added_at(levels * table("level_values"), table("level_parts"), count)
-                            .index_add(1, table("coordinate_parts"), values),
-                        snaps);
+                            .t()
+                            .index_add(0, table("coordinate_parts"), values.t())
+                            .t(),
+                        snaps)
+      .contiguous();
 }
 
 Schema::Encoded Schema::at_points(const Tensor& x) const {
@@ -226,6 +243,8 @@ Tensor Schema::draw_lots(std::int64_t rows, Generator& generator) const {
   return has_pooled_levels() ? at::rand({rows, std::ssize(codecs_)}, generator, at::kDouble)
                              : Tensor();
 }
+
+bool Schema::is_warped() const { return std::ranges::any_of(codecs_, &Codec::warped); }
 
 bool Schema::is_linear() const {
   return std::ranges::all_of(

@@ -87,6 +87,7 @@ class Schema final : public torch::nn::Module {
 
  private:
   [[nodiscard]] const Tensor& table(const char* name) const { return tables_.at(name); }
+  [[nodiscard]] bool is_warped() const;
   [[nodiscard]] Tensor on_heaps(const Tensor& levels) const;
   [[nodiscard]] Tensor parts_to_cells(const Tensor& parts, bool snaps) const;
 

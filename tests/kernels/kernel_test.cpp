@@ -3,9 +3,13 @@
 #include <ATen/Parallel.h>
 #include <hwy/targets.h>
 
+#include "density/exact_energy.hpp"
 #include "density/gaussian_mixture.hpp"
 #include "density/packing.hpp"
+#include "inference/calibrations.hpp"
+#include "inference/metric.hpp"
 #include "kernels/fitting.hpp"
+#include "models/row_mixtures.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -55,6 +59,8 @@ TEST_P(Kernel, MatchesAutogradAtAwkwardSizes) {
         EXPECT_TRUE(near(actual.energy, expected.energy, 1e-4));
         EXPECT_TRUE(near(actual.gradient, expected.gradient, 5e-4));
         EXPECT_TRUE(fused->energy(x).equal(actual.energy));
+        const auto form = dynamic_cast<const Fusable&>(*potential).fused_form();
+        EXPECT_TRUE(near(ExactEnergy(form.value_or(FusedForm()))(x), expected.energy, 1e-10));
       }
     }
   }
@@ -73,6 +79,63 @@ TEST_P(Kernel, GivesAutogradsGradientInTheParameters) {
       for (std::size_t i = 0; i < actual.size(); ++i)
         EXPECT_TRUE(near(actual[i], expected[i], 5e-4)) << name << i;
     }
+  }
+}
+
+TEST_P(Kernel, FindsTheNearestCentresThoughFloat32CannotTellThemApart) {
+  for (const auto [count, features] : {std::pair(5, 1), std::pair(203, 3), std::pair(64, 21)}) {
+    for (const double offset : {0.0, 1e5}) {
+      const auto centres = at::randn({count, features}, generator, at::kDouble) + offset;
+      const auto rows = at::cat({centres.slice(0, 0, 3), centres.slice(0, 0, 1) * 1e60,
+                                 at::randn({41, features}, generator, at::kDouble) + offset});
+      const auto squares = std::get<0>((rows.unsqueeze(1) - centres).square().sum(2).sort(1));
+      for (const std::int64_t nearest : {1, 4, 5})
+        EXPECT_TRUE(near(Metric(centres).nearest_squares(rows, nearest),
+                         squares.slice(1, 0, nearest), 1e-12));
+    }
+  }
+}
+
+TEST_P(Kernel, MeasuresAnIncompleteRowInTheMarginalOfItsMetric) {
+  const auto covariance = random_mixture(1, 9).covariances[0];
+  const auto centres = at::randn({75, 9}, generator, at::kDouble);
+  const auto rows =
+      at::randn({20, 9}, generator, at::kDouble)
+          .masked_fill(at::rand({10, 9}, generator).repeat_interleave(2, 0) < 0.3, NAN);
+  const auto found =
+      Metric(centres, at::linalg_cholesky(covariance.inverse())).nearest_squares(rows, 3);
+  for (std::int64_t i = 0; i < rows.size(0); ++i) {
+    const auto seen = rows[i].isfinite().nonzero().flatten();
+    const auto gaps = (rows[i] - centres).index_select(1, seen);
+    const auto squares =
+        (gaps.mm(covariance.index({seen.unsqueeze(1), seen}).inverse()) * gaps).sum(1);
+    EXPECT_TRUE(near(found[i], std::get<0>(squares.sort()).slice(0, 0, 3), 1e-10));
+  }
+}
+
+TEST_P(Kernel, RanksInMixturesOnALineAndBack) {
+  const auto normals = [&](at::IntArrayRef shape) {
+    return at::randn(shape, generator, at::kDouble);
+  };
+  const RowMixtures mixtures{.log_weights = normals({7, 11}).log_softmax(1),
+                             .means = normals({7, 11, 1}),
+                             .log_scales = normals({7, 11, 1})};
+  const auto weights = mixtures.log_weights.exp().unsqueeze(2);
+  const auto values = 2 * normals({7, 30, 1});
+  const auto ranks = mixtures.on_lines(weights, values, kernel::to_ranks);
+  EXPECT_TRUE(near(ranks, (mixtures.shares_below(values) * weights.unsqueeze(1)).sum(2), 1e-12));
+  EXPECT_TRUE(near(
+      mixtures.on_lines(weights, ranks,
+                        [](const auto& lines, auto all) { kernel::from_ranks(lines, 8, 40, all); }),
+      values, 1e-6));
+}
+
+TEST(Search, CountsTheKnotsBelowEachValue) {
+  const auto values = at::arange(-1, 12, 0.5, at::kDouble);
+  for (std::int64_t size = 0; size < 20; ++size) {
+    const auto knots = (at::arange(size, at::kDouble) / 2).floor();
+    EXPECT_TRUE(count_below(knots, values).equal((knots < values.unsqueeze(1)).sum(1)));
+    EXPECT_TRUE(count_below(knots, values, true).equal((knots <= values.unsqueeze(1)).sum(1)));
   }
 }
 

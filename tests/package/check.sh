@@ -14,7 +14,7 @@ case $way in
   program)
     cmake --install "$build" --prefix first --component program >/dev/null
     mv first moved
-    if ldd moved/bin/ergon | grep -F -e "$root" -e "not found"; then exit 1; fi
+    if ldd moved/bin/ergon $(find moved -name libergon_mpi.so) | grep -F -e "$root" -e "not found"; then exit 1; fi
     env -i moved/bin/ergon toy moons -n 2000 -o moons.parquet
     env -i moved/bin/ergon train moons.parquet -o moons.pt --steps 50
     exit

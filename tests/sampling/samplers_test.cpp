@@ -1,4 +1,5 @@
 #include "inference/diagnostics.hpp"
+#include "sampling/resampling.hpp"
 #include "sampling/sampler.hpp"
 #include "tests/support/support.hpp"
 
@@ -101,6 +102,24 @@ TEST(Samplers, EachKeepsItsCacheTrueAndSettlesOnAGaussian) {
     EXPECT_TRUE(near(state.energy, target.energy(state.position), 1e-6)) << name;
     EXPECT_TRUE(near(state.gradient, state.position / kVariance, 1e-6)) << name;
   }
+}
+
+TEST(Resampler, DrawsExactlyAndPartsItsCopies) {
+  // Wider than the proposal, so that no bound holds for all of the weights.
+  auto generator = seeded_generator(0);
+  const GaussianMixture proposal(MixtureParameters::standard_normal(2));
+  const AutogradTarget target(isotropic_energy(1.5));
+  const auto pool = std::sqrt(1.5) * at::randn({20000, 2}, generator);
+  EXPECT_NEAR(mismatch(target, proposal, pool), 4.0 / 3, 0.1);
+  const auto local = make_sampler("mala", {.steps = 2, .step_size = 0.3});
+  const auto x = Resampler(target, proposal, pool).draw(200000, *local, generator).to(at::kDouble);
+  const auto squares = x.square().sum(1);
+  for (const double radius : {1.0, 3.0, 4.0}) {
+    const double share = std::exp(-radius * radius / 3);
+    EXPECT_NEAR(scalar((squares > radius * radius).mean(at::kDouble)) / share, 1,
+                0.01 * radius * radius);
+  }
+  EXPECT_GT(std::get<0>(at::_unique(squares)).numel(), 199900);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "core/cores.hpp"
+#include "io/table_reader.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -49,6 +51,45 @@ TEST_F(Threads, ShareAModel) {
       return at::column_stack({model.p_value(x), model.energy(x), model.score(x),
                                model.impute(x).mean, model.sample(12)});
     });
+  }
+}
+
+TEST_F(Threads, KeepToTheLowestQuotaAboveTheirCgroup) {
+  EXPECT_EQ(cgroup_cores(folder.path()), HUGE_VAL);
+  for (const auto* name : {"proc/self", "sys/fs/cgroup/jobs/mine", "sys/fs/cgroup/cpu,cpuacct"})
+    std::filesystem::create_directories(folder / name);
+  folder.write("proc/self/cgroup", "0::/jobs/mine\n");
+  folder.write("sys/fs/cgroup/jobs/mine/cpu.max", "max 100000\n");
+  folder.write("sys/fs/cgroup/jobs/cpu.max", "250000 100000\n");
+  EXPECT_EQ(cgroup_cores(folder.path()), 2.5);
+
+  // A container under version 1 sees its own group as the root.
+  folder.write("proc/self/cgroup", "5:memory:/docker/a\n4:cpu,cpuacct:/docker/a\n");
+  folder.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "150000\n");
+  folder.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "50000\n");
+  EXPECT_EQ(cgroup_cores(folder.path()), 3);
+}
+
+TEST_F(Threads, AreSharedAmongAMachinesRanks) {
+  setenv("MPI_LOCALNRANKS", "4096", 1);
+  EXPECT_EQ(usable_cores(16), 1);
+  unsetenv("MPI_LOCALNRANKS");
+}
+
+TEST_F(Threads, ReadAheadAndWriteBehindInOrder) {
+  at::set_num_threads(2);
+  const auto rows = at::arange(400000, at::kDouble).view({-1, 2});
+  for (const auto& [name, first] :
+       {std::pair("long.csv", "line 2"), std::pair("long.parquet", "row 1")}) {
+    write_table(folder / name, {"a", "b"}, rows);
+    io::RowReader reader(folder / name, {"a", "b"}, {});
+    std::vector<Tensor> blocks;
+    while (const auto block = reader.next()) {
+      EXPECT_EQ(reader.place(0) == first, blocks.empty());
+      blocks.push_back(block->rows);
+    }
+    EXPECT_GT(blocks.size(), 1);
+    EXPECT_TRUE(at::cat(blocks).equal(rows));
   }
 }
 

@@ -77,18 +77,18 @@ TEST(Train, IntegratesToOneInAnyUnits) {
   EXPECT_TRUE(near(draws.std(0), toy_rows("moons", 20000).std(0), 0.02));
 }
 
-TEST(Train, TheSameSeedAndThreadsGiveTheSameWeights) {
-  const auto rows = toy_rows("spiral", 1500);
-  const auto energies = [&](std::uint64_t seed) {
-    return train(rows, {.base = "gaussian", .steps = 60, .seed = seed}).model.energy(rows);
+TEST(Train, TheSameSeedGivesTheSameWeightsOnAnyThreads) {
+  const auto rows = toy_rows("spiral", 6000);
+  const auto results = [&](std::uint64_t seed) {
+    const auto model = train(rows, {.steps = 60, .seed = seed}).model;
+    return at::column_stack({model.energy(rows), model.anomaly(rows), model.sample(6000, 1)});
   };
-  for (const int threads : {2, 1}) {
-    at::set_num_threads(threads);
-    const auto first = energies(3);
-    at::manual_seed(threads);
-    EXPECT_TRUE(energies(3).equal(first));
-    EXPECT_FALSE(energies(4).equal(first));
-  }
+  at::set_num_threads(3);
+  const auto first = results(3);
+  at::set_num_threads(1);
+  at::manual_seed(1);
+  EXPECT_TRUE(near(results(3), first, 1e-10));
+  EXPECT_FALSE(near(results(4), first, 1e-3));
 }
 
 TEST(Train, RollsBackFromDivergenceAndSaysSo) {

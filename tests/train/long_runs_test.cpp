@@ -28,7 +28,7 @@ TEST_F(LongRuns, SurviveSignalsAndEndWithTheSameWeights) {
   const std::string train =
       "ergon train d.csv --base gaussian --hidden 32,32 --steps 900 --resume -o ";
   ASSERT_EQ(shell(train + "whole.pt").status, 0);
-  for (const auto* signal : {"INT", "TERM"}) {
+  for (const auto* signal : {"INT", "TERM", "HUP"}) {
     EXPECT_EQ(signalled(train + "m.pt", signal).status, 130);
     EXPECT_EQ(Model::load(folder / "m.pt").summary().stop_reason, StopReason::interrupted);
   }

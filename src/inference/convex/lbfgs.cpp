@@ -48,8 +48,6 @@ std::optional<StopReason> minimise(std::span<double> x, const Minimisation& prob
   lbfgs_parameter_init(&settings);
   settings.m = problem.memory;
   settings.epsilon = 1e-14;  // The judge decides, but a zero gradient has no direction.
-  settings.orthantwise_c = problem.l1;
-  if (problem.l1 > 0) settings.linesearch = LBFGS_LINESEARCH_BACKTRACKING;
 
   // A vectorised build of the library wants its own alignment, and whole vectors.
   const int padded = static_cast<int>(x.size() / 8 + 1) * 8;

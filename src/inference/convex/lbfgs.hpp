@@ -16,12 +16,15 @@ struct Minimisation {
   /// objective. Gives the reason to stop, if there is one.
   std::function<std::optional<StopReason>(std::span<const double> x, double objective)> judge;
 
-  double l1 = 0;  ///< The weight of ‖x‖₁.
   int memory = 10;
 };
 
-/// L-BFGS, or OWL-QN under an L1 penalty, from `x` and in place. Gives the judge's reason, or
+/// L-BFGS, from `x` and in place. Gives the judge's reason, or
 /// nothing if it ended because no step could lower the objective.
 std::optional<StopReason> minimise(std::span<double> x, const Minimisation& problem);
+
+/// The same with Σ weights[i] · |x[i]| added to the objective.
+std::optional<StopReason> minimise_with_l1(std::span<double> x, std::span<const double> weights,
+                                           const Minimisation& problem);
 
 }  // namespace ergon

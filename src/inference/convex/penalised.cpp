@@ -38,7 +38,7 @@ double Penalised::loss_at(std::span<const double> w) const {
 
 void Penalised::minimise(std::span<double> w, std::int64_t most_steps, const Observer& go_on,
                          Summary& summary) const {
-  const auto units = scales.empty() || penalty.c1 > 0 ? std::vector<double>(w.size(), 1) : scales;
+  const auto units = scales.empty() ? std::vector<double>(w.size(), 1) : scales;
   std::vector<double> x(w.size());
   std::ranges::transform(w, units, x.begin(), std::divides());
 
@@ -50,7 +50,7 @@ void Penalised::minimise(std::span<double> w, std::int64_t most_steps, const Obs
     for (std::size_t i = 0; i < w.size(); ++i) {
       total += penalty.c2 * w[i] * w[i];
       gradient[i] = (gradient[i] + 2 * penalty.c2 * w[i]) * units[i];
-      steepest = std::max(steepest, std::abs(gradient[i]) - penalty.c1);
+      steepest = std::max(steepest, std::abs(gradient[i]) - penalty.c1 * units[i]);
     }
     return total;
   };
@@ -63,8 +63,10 @@ void Penalised::minimise(std::span<double> w, std::int64_t most_steps, const Obs
       return StopReason::converged;
     return std::ssize(history) < most_steps ? std::nullopt : std::optional(StopReason::step_limit);
   };
-  const auto reason =
-      ergon::minimise(x, {.evaluate = evaluate, .judge = judge, .l1 = penalty.c1, .memory = 10});
+  const Minimisation problem{.evaluate = evaluate, .judge = judge, .memory = 10};
+  auto l1 = penalty.c1 > 0 ? units : std::vector<double>();
+  for (double& weight : l1) weight *= penalty.c1;
+  const auto reason = l1.empty() ? ergon::minimise(x, problem) : minimise_with_l1(x, l1, problem);
 
   std::vector<double> gradient(w.size());
   const double objective = evaluate(x, gradient);

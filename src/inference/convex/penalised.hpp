@@ -13,8 +13,7 @@ struct Penalised {
   std::function<double(std::span<const double> w, std::span<double> gradient)> loss;
   Penalty penalty;
 
-  /// Roughly how far each weight has to move, which preconditions the descent. It may be empty, and
-  /// is not used under an L1 penalty.
+  /// Roughly how far each weight has to move, which preconditions the descent. It may be empty.
   std::vector<double> scales = {};
 
   [[nodiscard]] double penalty_at(std::span<const double> w) const;
@@ -24,7 +23,7 @@ struct Penalised {
   using Observer =
       std::function<bool(std::int64_t step, double objective, std::span<const double> w)>;
 
-  /// L-BFGS or OWL-QN, in place. Records the steps and the reason for stopping.
+  /// L-BFGS, in place. Records the steps and the reason for stopping.
   void minimise(std::span<double> w, std::int64_t most_steps, const Observer& go_on,
                 Summary& summary) const;
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+namespace ergon {
+
+/// How many threads this process should compute on: the cores that its affinity and its cgroup's
+/// quota allow, shared among a launcher's ranks on this machine, and at most `most`.
+int usable_cores(int most);
+
+/// The lowest quota of this process's cgroup and of those above it, in cores. It is infinite if
+/// there is none. `root` is that of the file system.
+double cgroup_cores(const std::filesystem::path& root = "/");
+
+}  // namespace ergon
