@@ -2,7 +2,7 @@
 ENV := $(CURDIR)/.env/build
 export PATH := $(ENV)/bin:$(PATH)
 
-.PHONY: all demo test lint format sanitize package conda bench clean configure
+.PHONY: all demo python test lint format sanitize package conda bench clean configure
 
 all: configure
 	cmake --build build --target ergon_cli
@@ -11,11 +11,19 @@ demo: configure
 	cmake --build build --target ergon_cli example_torchscript
 	examples/demo.sh build/bin build/demo
 
-test: configure
+# pip builds only the binding here, on the libraries that are in build/ already.
+python: all .env/python.done
+	cmake --install build --prefix build/python/libraries --component development >/dev/null
+	CXX=$(ENV)/bin/clang++ .env/python/bin/python -m pip install --quiet --no-build-isolation --no-deps \
+	  --no-index --root-user-action=ignore . -Cbuild-dir=build/python/binding \
+	  -Ccmake.define.ergon_ROOT=$(CURDIR)/build/python/libraries \
+	  -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON
+
+test: python
 	cmake --build build
 	ctest --preset pinned
 
-lint: configure
+lint: python
 	cmake --build build
 	scripts/lint
 
@@ -75,6 +83,10 @@ build/build.ninja: .env/build.done CMakePresets.json
 
 .env/build.done: environment.yml
 	scripts/create-environment $< "$(ENV)"
+	touch $@
+
+.env/python.done: environment.yml python/environment.yml
+	scripts/create-environment $< "$(CURDIR)/.env/python" python/environment.yml
 	touch $@
 
 vpath %.yml bench/peers packaging

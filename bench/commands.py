@@ -6,7 +6,17 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from programs import BIN, instruction_sets, measure, peer, print_header, print_row, read, run, spread
+from programs import (
+    BIN,
+    instruction_sets,
+    measure,
+    peer,
+    print_header,
+    print_row,
+    read,
+    run,
+    spread,
+)
 from sklearn.mixture import GaussianMixture
 
 ROUNDS = 3
@@ -38,7 +48,16 @@ def prepare(table: Path, folder: Path) -> None:
         (folder / "wide.npy", "wide.pt"),
     ):
         run(ergon, "train", data, "-o", folder / str(name), "-q", *options)
-    run(ergon, "sample", folder / "narrow.pt", "-n", PREDICTED_ROWS, "-o", folder / "some.parquet", "-q")
+    run(
+        ergon,
+        "sample",
+        folder / "narrow.pt",
+        "-n",
+        PREDICTED_ROWS,
+        "-o",
+        folder / "some.parquet",
+        "-q",
+    )
     mixture = GaussianMixture(32, random_state=0).fit(read(table))
     (folder / "mixture.pickle").write_bytes(pickle.dumps(mixture))
 
@@ -56,10 +75,14 @@ def one_round(folder: Path, before: list[str]) -> dict[str, float]:
         "sample, thousand rows a second": ROWS / drawing / 1000,
         "eval, seconds": scoring,
         "eval, times scikit-learn": float(theirs) / scoring,
-        "eval, two threads over one": scoring / seconds("eval", "narrow.pt", rows, "-o", out, "--threads", 2),
-        "predict, thousand rows a second": PREDICTED_ROWS / 1000 / seconds("predict", "predictor.pt", folder / "some.parquet", "-o", out),
+        "eval, two threads over one": scoring
+        / seconds("eval", "narrow.pt", rows, "-o", out, "--threads", 2),
+        "predict, thousand rows a second": PREDICTED_ROWS
+        / 1000
+        / seconds("predict", "predictor.pt", folder / "some.parquet", "-o", out),
         "Wide eval, seconds": whole,
-        "With gaps, times as long": seconds("eval", "wide.pt", folder / "gaps.npy", "-o", out) / whole,
+        "With gaps, times as long": seconds("eval", "wide.pt", folder / "gaps.npy", "-o", out)
+        / whole,
         "Wide report, seconds": seconds("report", "wide.pt", "-o", folder / "report.html"),
     }
 

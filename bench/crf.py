@@ -48,7 +48,9 @@ def main() -> None:
         )
         for threads in (1, 2):
             options = ["--threads", threads, "--json", "-q"]
-            cost = measure(ergon, "fit", "crf", arguments.train, "-o", model, "--c1", c1, "--c2", c2, *options)
+            cost = measure(
+                ergon, "fit", "crf", arguments.train, "-o", model, "--c1", c1, "--c2", c2, *options
+            )
             fit = json.loads(cost.output)["summary"]["fit"]
             tagged = run(ergon, "tag", model, arguments.test, "-o", f"{folder}/tags.txt", *options)
             tagging = json.loads(tagged)["seconds"]["tagging"]

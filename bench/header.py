@@ -6,7 +6,7 @@ import timeit
 from pathlib import Path
 
 import torch
-from programs import BIN, print_header, print_row, read, run, spread
+from programs import BIN, instruction_sets, print_header, print_row, read, run, spread
 
 PROGRAM = """
 #include <chrono>
@@ -16,13 +16,17 @@ int main() {
   static volatile double given[] = {%s};
   volatile double result = 0;
   double row[ergon_model::column_count];
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < 10000; ++i) {
-    for (std::size_t j = 0; j < ergon_model::column_count; ++j) row[j] = given[j];
-    result = ergon_model::log_prob(row);
+  double fastest = 1;
+  for (int round = 0; round < 500; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < 200; ++i) {
+      for (std::size_t j = 0; j < ergon_model::column_count; ++j) row[j] = given[j];
+      result = ergon_model::log_prob(row);
+    }
+    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+    if (seconds.count() / 200 < fastest) fastest = seconds.count() / 200;
   }
-  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  std::printf("%%.17g %%.17g", seconds.count() / 10000, result);
+  std::printf("%%.17g %%.17g", fastest, result);
 }
 """
 
@@ -35,13 +39,15 @@ def compare(table: Path, folder: Path) -> None:
     run("g++", "-std=c++17", "-O2", folder / "main.cpp", "-o", folder / "main")
     log_prob = torch.jit.load(folder / "model.pt").log_prob  # type: ignore[no-untyped-call]
 
-    ratios = []
-    for _ in range(5):
-        seconds, value = map(float, run(folder / "main").split())
-        theirs = min(timeit.repeat(lambda: log_prob(row), number=200, repeat=3)) / 200
-        ratios.append(theirs / seconds)
-    error = abs(value - log_prob(row).item())
-    print_row(table.name, f"{1e6 * seconds:.1f}", spread(ratios, 0), f"{error:.0e}")
+    for name, before in instruction_sets().items():
+        times, ratios = [], []
+        for _ in range(5):
+            seconds, value = map(float, run(*before, folder / "main").split())
+            theirs = min(timeit.repeat(lambda: log_prob(row), number=200, repeat=3)) / 200
+            times.append(1e6 * seconds)
+            ratios.append(theirs / seconds)
+        error = abs(value - log_prob(row).item())
+        print_row(f"{table.name}, {name}", spread(times, 1), spread(ratios, 0), f"{error:.0e}")
 
 
 def main() -> None:

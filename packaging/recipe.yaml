@@ -11,6 +11,7 @@ build:
     - cmake -S . -B conda-build -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DERGON_BUILD_TESTS=OFF
         -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_PREFIX_PATH=$PREFIX -DCMAKE_INSTALL_PREFIX=$PREFIX -DCMAKE_INSTALL_LIBDIR=lib
     - cmake --build conda-build --parallel $CPU_COUNT --target install
+    - CXX=clang++ $PYTHON -m pip install --no-build-isolation --no-deps --no-index . -Ccmake.define.ergon_ROOT=$PREFIX
 
 requirements:
   build:
@@ -33,9 +34,17 @@ requirements:
     - libjpeg-turbo 3.*
     - llvm-openmp 23.1.*
     - openmpi 5.0.*
+    - python 3.13.*
+    - pip
+    - nanobind 2.12.*
+    - scikit-build-core 1.*
   run:
     - libgcc
     - libstdcxx
+    - python
+    - numpy
+    - pyarrow 25.0.*
+    - scikit-learn >=1.6
     - liblbfgs 1.10.*
 
 tests:
@@ -43,6 +52,7 @@ tests:
       - ergon toy moons -n 2000 -o moons.csv
       - ergon train moons.csv -o moons.pt
       - ergon export moons.pt -o moons.hpp
+      - python -c "import ergon; print(ergon.load('moons.pt').sample(2))"
 
 about:
   summary: Trains energy-based models, and exports them to C++ and TorchScript

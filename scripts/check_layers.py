@@ -6,7 +6,7 @@ from pathlib import Path
 
 # From the top down, as in docs/architecture.md. Folders of one layer may not use each other.
 LAYERS = [
-    ["train"],
+    ["train", "python"],
     ["src/services"],
     ["src/report"],
     ["src/io"],

@@ -59,6 +59,17 @@ if(Python_FOUND)
   endforeach()
 endif()
 
+set(ERGON_PYTHON_WITH_PACKAGE "" CACHE FILEPATH "A Python that has the ergon package, to test it in")
+if(ERGON_PYTHON_WITH_PACKAGE AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  file(GLOB scripts CONFIGURE_DEPENDS estimators/test_*.py)
+  foreach(script IN LISTS scripts)
+    cmake_path(GET script STEM name)
+    add_test(NAME estimators_${name} COMMAND ${ERGON_PYTHON_WITH_PACKAGE} -B -m unittest -v ${name}
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/estimators)
+    set_tests_properties(estimators_${name} PROPERTIES ENVIRONMENT ERGON=$<TARGET_FILE:ergon_cli>)
+  endforeach()
+endif()
+
 if(ERGON_INSTALL AND NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   set(check ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
   add_test(NAME package_library COMMAND ${check} installed

@@ -12,7 +12,10 @@ add_custom_command(TARGET ergon_cli POST_BUILD COMMAND ergon_cli completion bash
 if(ERGON_WITH_MPI)
   find_package(MPI REQUIRED COMPONENTS CXX)
   add_library(ergon_mpi MODULE mpi/module.cpp)
-  target_link_libraries(ergon_mpi PRIVATE MPI::MPI_CXX)
+  # MPI's own target would put its folder first among those that libraries are loaded from.
+  target_link_libraries(ergon_mpi PRIVATE ${MPI_CXX_LIBRARIES})
+  target_include_directories(ergon_mpi SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS})
+  target_compile_definitions(ergon_mpi PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
   ergon_target(ergon_mpi NO_TENSORS)
   # It has the same place beside the program in the build as when installed.
   set_target_properties(ergon_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${ERGON_OWN_LIBRARIES})

@@ -15,8 +15,6 @@
 namespace ergon::cli {
 namespace {
 
-constexpr int kMostDefaultThreads = 16;  // An update has no more tiles of chains.
-
 enum ExitStatus : std::uint8_t { kSuccess = 0, kRunFailed = 1, kBadInput = 2, kInterrupted = 130 };
 
 struct CommandKind {
@@ -194,10 +192,7 @@ class Program {
       throw bad_input("--json and the output cannot share standard output. Write to a file.");
     }
     entry.arguments.check();
-    // LibTorch's own default counts physical cores, and obeys OMP_NUM_THREADS.
-    at::set_num_threads(common_.threads
-                            ? *common_.threads
-                            : usable_cores(std::min(at::get_num_threads(), kMostDefaultThreads)));
+    at::set_num_threads(common_.threads ? *common_.threads : default_threads());
     Outcome outcome;
     {
       Console console(common_.quiet);

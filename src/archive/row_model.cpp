@@ -93,6 +93,13 @@ Tensor RowModel::best(const Tensor& /*x*/) const {
   throw bad_input("best: only a CRF has labels. Use impute.");
 }
 
+Tensor RowModel::completions(const Tensor& x, std::int64_t count, Generator& generator) const {
+  auto rows = x.unsqueeze(1).repeat({1, count, 1});
+  for (const auto holed = incomplete_rows(x); const auto row : values_of<std::int64_t>(holed))
+    rows[row].copy_(sample_given(x.narrow(0, row, 1), count, generator));
+  return rows;
+}
+
 Evaluation RowModel::evaluate_roughly(const Tensor& x) const {
   return {.energy = marginal_energy(x), .gradient = -marginal_score(x)};
 }

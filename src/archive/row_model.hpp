@@ -68,6 +68,9 @@ struct RowModel : StoredModel {
   /// `given` is one row.
   [[nodiscard]] virtual Tensor sample_given(const Tensor& given, std::int64_t count,
                                             Generator& generator) const = 0;
+  /// `[N, count, D]`: each row, with its missing cells drawn.
+  [[nodiscard]] virtual Tensor completions(const Tensor& x, std::int64_t count,
+                                           Generator& generator) const;
   [[nodiscard]] virtual Imputation impute(const Tensor& x, double level) const = 0;
 
   // These throw unless it `is_predictor`. They ignore the targets' cells.

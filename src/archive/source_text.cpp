@@ -11,6 +11,7 @@ namespace ergon::source {
 namespace {
 
 constexpr std::size_t kValuesInLine = 6;
+constexpr std::size_t kAlignedValues = 256;
 constexpr std::int64_t kPanel = 16;  // As in common.txt.
 
 // C++20's keywords, and the names that the header itself needs or that compilers define.
@@ -61,8 +62,9 @@ std::string array(std::string_view name, const Tensor& values) {
     items += (is_whole ? fmt::format("{:.0f}", value) : number(value)) + ",";
   }
   // C has no empty arrays.
-  return fmt::format("#define ${0}_size {1}\nERGON_TABLE {2} ${0}[] = {{{3}}};\n", name, count,
-                     is_whole ? "int" : "double", count == 0 ? "0" : items);
+  return fmt::format("#define ${0}_size {1}\nERGON_TABLE {2} ${0}[] {4}= {{{3}}};\n", name, count,
+                     is_whole ? "int" : "double", count == 0 ? "0" : items,
+                     count >= kAlignedValues ? "ERGON_ALIGNED " : "");
 }
 
 std::string constant(std::string_view name, double value) {
@@ -73,9 +75,10 @@ std::string count(std::string_view name, std::int64_t value) {
   return fmt::format("#define ${} {}\n", name, value);
 }
 
+std::int64_t spare_in_panel(std::int64_t outputs) { return (kPanel - outputs % kPanel) % kPanel; }
+
 Tensor in_panels(const Tensor& matrix) {
-  const auto spare = (kPanel - matrix.size(0) % kPanel) % kPanel;
-  return at::constant_pad_nd(matrix.to(at::kDouble), {0, 0, 0, spare})
+  return at::constant_pad_nd(matrix.to(at::kDouble), {0, 0, 0, spare_in_panel(matrix.size(0))})
       .unflatten(0, {-1, kPanel})
       .mT();
 }

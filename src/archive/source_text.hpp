@@ -22,6 +22,7 @@ std::string array(std::string_view name, const Tensor& values);
 std::string constant(std::string_view name, double value);
 std::string count(std::string_view name, std::int64_t value);
 
+std::int64_t spare_in_panel(std::int64_t outputs);
 /// `[outputs, n]` as `[panels, n, 16]`, so that a panel's sums can stay in registers.
 Tensor in_panels(const Tensor& matrix);
 /// What `$layer` reads: the biases and the weights, in panels and flattened.

@@ -29,12 +29,12 @@ struct StoredModel {
   }
 
   /// A model that came from a file goes back as it was.
-  void save(const std::filesystem::path& path) const {
-    write_file(path,
-               bytes.empty()
-                   ? write_archive({.description = describe(), .tensors = tensors()}, script())
-                   : bytes);
+  [[nodiscard]] std::string file_bytes() const {
+    return bytes.empty()
+               ? write_archive({.description = describe(), .tensors = tensors()}, script())
+               : bytes;
   }
+  void save(const std::filesystem::path& path) const { write_file(path, file_bytes()); }
 
   nlohmann::json settings = nlohmann::json::object();
   Summary summary;

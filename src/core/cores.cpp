@@ -1,5 +1,6 @@
 #include "core/cores.hpp"
 
+#include <ATen/Parallel.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -10,6 +11,8 @@
 
 namespace ergon {
 namespace {
+
+constexpr int kMostThreads = 16;  // An update has no more tiles of chains.
 
 /// Without a quota, version 2 writes "max" and version 1 writes −1.
 double quota_in(const std::filesystem::path& folder) {
@@ -47,12 +50,12 @@ double cgroup_cores(const std::filesystem::path& root) {
   return cores;
 }
 
-int usable_cores(int most) {
+int default_threads() {
   double cores =
       std::min(static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN)), cgroup_cores()) / ranks_here();
   if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
     cores = std::min<double>(cores, CPU_COUNT(&allowed));
-  return std::clamp(static_cast<int>(cores), 1, std::max(most, 1));
+  return std::clamp(static_cast<int>(cores), 1, std::min(at::get_num_threads(), kMostThreads));
 }
 
 }  // namespace ergon

@@ -5,8 +5,9 @@
 namespace ergon {
 
 /// How many threads this process should compute on: the cores that its affinity and its cgroup's
-/// quota allow, shared among a launcher's ranks on this machine, and at most `most`.
-int usable_cores(int most);
+/// quota allow, shared among a launcher's ranks on this machine. It is at most LibTorch's own
+/// number, which counts physical cores and obeys OMP_NUM_THREADS.
+int default_threads();
 
 /// The lowest quota of this process's cgroup and of those above it, in cores. It is infinite if
 /// there is none. `root` is that of the file system.

@@ -31,10 +31,18 @@ std::optional<std::size_t> find_level(const std::vector<std::string>& levels, st
   return std::ranges::find_if(levels, fits) - levels.begin();
 }
 
+Spellings::Spellings(const Heading& table, std::vector<double> missing,
+                     const std::vector<std::string>& levels)
+    : style_(table.style), has_nulls_(table.has_nulls), missing_(std::move(missing)) {
+  std::ranges::copy_if(levels, std::back_inserter(kept_words_), is_missing);
+}
+
 std::int32_t Spellings::code_of(std::string_view cell) {
   if (const auto known = all_.find(cell); known != Vocabulary::kUnknown) return known;
   const auto number = parse_number(cell, style_);
-  if (is_missing(cell) || (number && std::ranges::count(missing_, *number) > 0)) return kMissing;
+  const bool is_word = !cell.empty() && (has_nulls_ || std::ranges::count(kept_words_, cell) > 0);
+  if ((is_missing(cell) && !is_word) || (number && std::ranges::count(missing_, *number) > 0))
+    return kMissing;
   return all_.add(cell);
 }
 

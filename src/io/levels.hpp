@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/text/vocabulary.hpp"
-#include "io/cells.hpp"
+#include "io/source.hpp"
 
 // Categorical cells, and the levels that they stand for.
 namespace ergon::io {
@@ -21,8 +21,9 @@ class Spellings {
  public:
   static constexpr std::int32_t kMissing = -1;
 
-  Spellings(NumberStyle style, std::vector<double> missing)
-      : style_(style), missing_(std::move(missing)) {}
+  /// Of a table's column. Its known `levels` are never missing, however they are spelled.
+  Spellings(const Heading& table, std::vector<double> missing,
+            const std::vector<std::string>& levels = {});
 
   /// Appends each cell's place in `all()`.
   void encode(const arrow::StringArray& cells, std::vector<std::int32_t>& codes);
@@ -40,7 +41,9 @@ class Spellings {
   std::int32_t code_of(std::string_view cell);
 
   NumberStyle style_;
+  bool has_nulls_;
   std::vector<double> missing_;
+  std::vector<std::string> kept_words_;
   Vocabulary all_;
 };
 

@@ -18,6 +18,7 @@ struct Heading {
   bool named = true;  ///< If not, the columns are x1, x2, ….
   bool first_is_unnamed = false;
   char delimiter = ',';
+  bool has_nulls = false;  ///< Whether gaps are always nulls, so that a word such as NA is a level.
   NumberStyle style = {};  ///< For cells that are text.
   std::vector<std::string> notices = {};
 };
@@ -81,6 +82,13 @@ std::unique_ptr<Source> open_source(const std::filesystem::path& path, const Tex
 /// columns differ.
 std::unique_ptr<Source> open_sources(const std::vector<std::filesystem::path>& paths,
                                      const TextFormat& format);
+
+/// A table that is in memory. `name` stands for it in messages.
+std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> batches,
+                                     const std::string& name);
+
+/// As `read_table`.
+Table read_whole(std::unique_ptr<Source> source, ReadOptions options);
 
 std::unique_ptr<Source> open_text(const Stream& stream, const TextFormat& format,
                                   std::optional<Live> live);

@@ -36,11 +36,15 @@ std::optional<Live> live_for(const std::vector<std::string>& columns,
 RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
                      const TextFormat& format, Levels levels, const std::string& weights,
                      std::function<bool()> keeps_waiting)
-    : is_live_(keeps_waiting != nullptr),
-      source_(open_source(path, format, live_for(columns, std::move(keeps_waiting)))),
-      missing_(format.missing),
-      levels_(std::move(levels)),
-      is_file_(std::filesystem::is_regular_file(path)) {
+    : RowReader(open_source(path, format, live_for(columns, keeps_waiting)), columns,
+                std::move(levels), weights, format.missing) {
+  is_live_ = keeps_waiting != nullptr;
+  is_file_ = std::filesystem::is_regular_file(path);
+}
+
+RowReader::RowReader(std::unique_ptr<Source> source, const std::vector<std::string>& columns,
+                     Levels levels, const std::string& weights, std::vector<double> missing)
+    : source_(std::move(source)), missing_(std::move(missing)), levels_(std::move(levels)) {
   const auto& table = heading();
   if (goes_by_position(table, columns)) {
     positions_.resize(columns.size());
@@ -55,7 +59,7 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
   source_->known_levels.resize(table.columns.size());
   for (std::size_t j = 0; j < columns.size(); ++j)
     source_->known_levels[positions_[j]] = levels_[j];
-  while (seen_.size() < columns.size()) seen_.push_back({.spellings = {table.style, missing_}});
+  for (const auto& own : levels_) seen_.push_back({.spellings = {table, missing_, own}});
 }
 
 std::optional<std::string> RowReader::uncounted_notice() const {
@@ -101,7 +105,7 @@ void RowReader::require_finite(const Tensor& results, std::string_view cause) co
 void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
                             std::span<double> values, std::span<bool> unseen) {
   if (seen_[column].level_of.size() > levels_[column].size() + kMostSpellings)
-    seen_[column] = {.spellings = {heading().style, missing_}};
+    seen_[column] = {.spellings = {heading(), missing_, levels_[column]}};
   auto& [spellings, level_of] = seen_[column];
   std::vector<std::int32_t> codes;
   spellings.encode(*to_text(batch.column(static_cast<int>(positions_[column]))), codes);
@@ -189,11 +193,8 @@ std::optional<RowReader::Block> RowReader::read() {
 
 namespace {
 
-RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
-                       const Tensor& places, const TextFormat& format, const std::string& weights,
-                       std::function<bool()> keeps_waiting) {
-  const auto names = model.names_at(places);
-  RowReader reader(path, names, format, model.levels_at(places), weights, std::move(keeps_waiting));
+void read_as_model_does(RowReader& reader, const RowModel& model,
+                        const std::vector<std::string>& names) {
   if (model.has_clock) reader.read_clock();
   if (model.is_crf()) reader.read_unseen_levels_as(RowReader::Unseen::missing);
   if (model.scores_unseen_levels) reader.read_unseen_levels_as(RowReader::Unseen::next_index);
@@ -202,6 +203,14 @@ RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
     if (std::ranges::count(model.dates, names[j]) > 0) reader.read_as_date(j);
     if (model.is_predictor && std::ranges::count(targets, names[j]) == 0) reader.read_as_input(j);
   }
+}
+
+RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
+                       const Tensor& places, const TextFormat& format, const std::string& weights,
+                       std::function<bool()> keeps_waiting) {
+  const auto names = model.names_at(places);
+  RowReader reader(path, names, format, model.levels_at(places), weights, std::move(keeps_waiting));
+  read_as_model_does(reader, model, names);
   return reader;
 }
 
@@ -211,6 +220,19 @@ RowReader open_rows(const std::filesystem::path& path, const Model& model, const
                     const std::string& weights, std::function<bool()> keeps_waiting) {
   return open_columns(path, model.stored(), at::arange(std::ssize(model.columns())), format,
                       weights, std::move(keeps_waiting));
+}
+
+Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places) {
+  const auto& stored = model.stored();
+  const auto names = stored.names_at(places);
+  RowReader reader(std::move(source), names, stored.levels_at(places));
+  read_as_model_does(reader, stored, names);
+  std::vector<Tensor> blocks;
+  while (const auto block = reader.next()) blocks.push_back(block->rows);
+  return {.columns = names,
+          .rows = at::cat(blocks),
+          .notices = reader.notices(),
+          .levels = reader.levels()};
 }
 
 RowReader open_inputs(const std::filesystem::path& path, const Model& model,

@@ -21,6 +21,9 @@ class RowReader {
             const TextFormat& format, Levels levels = {}, const std::string& weights = {},
             std::function<bool()> keeps_waiting = nullptr);
 
+  RowReader(std::unique_ptr<Source> source, const std::vector<std::string>& columns, Levels levels,
+            const std::string& weights = {}, std::vector<double> missing = {});
+
   struct Block {
     Tensor rows;     ///< `[n, D]` float64, with NaN for a missing cell.
     Tensor weights;  ///< Ones, unless a column was named.
@@ -89,7 +92,7 @@ class RowReader {
   /// Throws, unless the stream is live.
   void fail(std::int64_t row, const std::string& message);
 
-  bool is_live_;
+  bool is_live_ = false;
   Faults faults_;
   std::optional<Clock> clock_;
   std::unique_ptr<Source> source_;
@@ -104,7 +107,7 @@ class RowReader {
   std::vector<bool> is_input_;
   UnseenCount unseen_cells_;
   UnseenCount unseen_inputs_;
-  bool is_file_;  // A pipe might keep a read waiting for ever.
+  bool is_file_ = false;  // A pipe might keep a read waiting for ever.
   Places places_;
   std::future<std::optional<Block>> ahead_;  // Last, so that it ends first.
 };
@@ -116,6 +119,9 @@ RowReader open_rows(const std::filesystem::path& path, const Model& model, const
 /// The same for a predictor's inputs alone.
 RowReader open_inputs(const std::filesystem::path& path, const Model& model,
                       const TextFormat& format, std::function<bool()> keeps_waiting = nullptr);
+
+/// All of a table's cells in the model's columns at `places`, taken in the same way.
+Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places);
 
 /// The block's own columns with their missing cells filled, then `<column>_low` and `<column>_high`
 /// (or `<column>_probability`) for each of the model's columns, empty where the cell was there.

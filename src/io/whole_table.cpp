@@ -108,17 +108,15 @@ struct Candidate {
 
 class TableLoader {
  public:
-  TableLoader(const std::vector<std::filesystem::path>& paths, const ReadOptions& options)
-      : options_(&options),
-        source_(open_sources(paths, options.format)),
-        heading_(&source_->heading()) {
+  TableLoader(std::unique_ptr<Source> source, const ReadOptions& options)
+      : options_(&options), source_(std::move(source)), heading_(&source_->heading()) {
     if (!options.weights.empty()) weights_ = find({options.weights})[0];
     choose_candidates();
     for (const auto position : find(options.targets)) keep_target(position);
     if (!options.time.empty()) insist_on(options.time, ColumnKinds::continuous).clock.emplace();
     if (!options.series.empty())
       insist_on(options.series, ColumnKinds::categorical)
-          .spellings.emplace(heading_->style, options.format.missing);
+          .spellings.emplace(*heading_, options.format.missing);
   }
 
   Table load() {
@@ -193,7 +191,7 @@ class TableLoader {
       if (has(categorical, position)) column.kind = ColumnKinds::categorical;
       if (has(continuous, position)) column.kind = ColumnKinds::continuous;
       if (column.kind != ColumnKinds::continuous)
-        column.spellings.emplace(heading_->style, options_->format.missing);
+        column.spellings.emplace(*heading_, options_->format.missing);
     }
   }
 
@@ -404,6 +402,12 @@ class TableLoader {
 };
 
 }  // namespace
+
+Table read_whole(std::unique_ptr<Source> source, ReadOptions options) {
+  options.all_columns = options.all_columns || !options.targets.empty();
+  return TableLoader(std::move(source), options).load();
+}
+
 }  // namespace io
 
 Table read_table(const std::filesystem::path& path, const ReadOptions& options) {
@@ -411,9 +415,7 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
 }
 
 Table read_tables(const std::vector<std::filesystem::path>& paths, const ReadOptions& options) {
-  auto implied = options;
-  implied.all_columns = options.all_columns || !options.targets.empty();
-  return io::TableLoader(paths, implied).load();
+  return io::read_whole(io::open_sources(paths, options.format), options);
 }
 
 }  // namespace ergon

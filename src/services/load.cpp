@@ -48,15 +48,18 @@ constexpr std::array kLoaders{
 }  // namespace
 
 AnyModel load_model(const std::filesystem::path& path, const std::string& device) {
-  const AutogradScope normal_tensors;
   const auto place = find_device(device);
-  auto archive = read_archive(read_file(path, kLargestModelBytes), path.string());
+  return parse_model(read_file(path, kLargestModelBytes), path.string(), place);
+}
+
+AnyModel parse_model(std::string bytes, const std::string& source, at::Device device) {
+  const AutogradScope normal_tensors;
+  auto archive = read_archive(std::move(bytes), source);
   const auto kind = archive.description.value("kind", nlohmann::json());
   for (const auto& [name, load] : kLoaders) {
-    if (kind == name) return load(std::move(archive), path.string(), place);
+    if (kind == name) return load(std::move(archive), source, device);
   }
-  throw bad_input("{} is not a model: its kind is {}. Give a model file.", path.string(),
-                  kind.dump());
+  throw bad_input("{} is not a model: its kind is {}. Give a model file.", source, kind.dump());
 }
 
 void rethrow_as_load_failure(const std::string& source) {

@@ -45,10 +45,15 @@ std::string TableModel::header_code() const {
   const auto& [log_scales, factors, offsets, level_weights, groups] = form.mixture;
   const auto inputs = factors.size(2);
   const auto width = schema->layout().width();
-  text += source::array("level_weights", groups.empty() ? at::empty({0}) : level_weights.t());
+  // Components with no weight fill the last panel.
+  const std::array<std::int64_t, 2> spare{0, source::spare_in_panel(log_scales.numel())};
+  text += source::array("level_weights", groups.empty()
+                                             ? at::empty({0})
+                                             : at::constant_pad_nd(level_weights.t(), spare));
   const auto lower = at::tril_indices(inputs, inputs + 1, 1);
   const auto rows = at::cat({offsets.unsqueeze(2), factors}, 2).flatten(1);
-  text += source::array("log_scales", log_scales);
+  text += source::array("log_scales",
+                        at::constant_pad_nd(log_scales.to(at::kDouble), spare, -HUGE_VAL));
   text += source::array(
       "triangles", source::in_panels(rows.index_select(1, lower[0] * (inputs + 1) + lower[1])));
 

@@ -16,6 +16,7 @@ namespace {
 constexpr std::int64_t kEnergyDraws = 256;
 constexpr std::int64_t kImputationDraws = 1024;
 constexpr std::int64_t kScoreDraws = 64;
+constexpr std::int64_t kCandidatesEach = 64;
 constexpr std::int64_t kRankingDraws = 8;
 constexpr std::int64_t kFewestDrawsForTotal = 64;  // Many leave the last term no valid value.
 
@@ -155,6 +156,27 @@ Tensor Marginals::complete(const Tensor& x, Generator& generator) const {
                                  schema.decode(z, schema.draw_lots(z.size(0), own)), block)};
   })[0];
   return x.index_copy(0, rows, drawn);
+}
+
+Tensor Marginals::completions(const Tensor& x, std::int64_t count, Generator& generator) const {
+  auto all = x.unsqueeze(1).repeat({1, count, 1});
+  const auto rows = incomplete_rows(x);
+  if (rows.numel() == 0 || count == 0) return all;
+  const auto holed = x.index_select(0, rows);
+  const auto each = std::max(kCandidatesEach, kEnergyDraws / count);
+  const BlockGenerators generators(rows.numel(), generator);
+  const auto chosen = in_blocks(rows.numel(), block_rows(each * count), [&](const auto& cut) {
+    const auto block = cut(holed);
+    auto own = generators.of(cut);
+    const auto drawn = draw(block, DrawNoise::independent(block.size(0), each * count,
+                                                          model_->schema->layout().width(), own));
+    // Each completion has candidates of its own, which race with their weights as speeds.
+    const auto speeds = drawn.weights.view({-1, count, each});
+    const auto winners =
+        (speeds / at::empty_like(speeds).exponential_(1, own)).argmax(2) + each * at::arange(count);
+    return std::vector{drawn.rows.take_along_dim(winners.unsqueeze(2), 1)};
+  });
+  return all.index_copy_(0, rows, chosen[0]);
 }
 
 Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generator) const {

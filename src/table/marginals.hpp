@@ -28,6 +28,9 @@ class Marginals {
   /// Each missing cell replaced by a draw.
   [[nodiscard]] Tensor complete(const Tensor& x, Generator& generator) const;
 
+  /// `[N, count, columns]`. Unlike `complete`, it keeps a total that is there.
+  [[nodiscard]] Tensor completions(const Tensor& x, std::int64_t count, Generator& generator) const;
+
   /// `count` completions of the one row `x`.
   [[nodiscard]] Tensor sample(const Tensor& x, std::int64_t count, Generator& generator) const;
 

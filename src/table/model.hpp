@@ -44,6 +44,10 @@ struct TableModel final : RowModel, torch::nn::Module {
                                     Generator& generator) const override {
     return marginals_->sample(given, count, generator);
   }
+  [[nodiscard]] Tensor completions(const Tensor& x, std::int64_t count,
+                                   Generator& generator) const override {
+    return marginals_->completions(x, count, generator);
+  }
   [[nodiscard]] Imputation impute(const Tensor& x, double level) const override {
     return marginals_->impute(x, level);
   }

@@ -72,7 +72,8 @@ TEST_F(Threads, KeepToTheLowestQuotaAboveTheirCgroup) {
 
 TEST_F(Threads, AreSharedAmongAMachinesRanks) {
   setenv("MPI_LOCALNRANKS", "4096", 1);
-  EXPECT_EQ(usable_cores(16), 1);
+  at::set_num_threads(2);
+  EXPECT_EQ(default_threads(), 1);
   unsetenv("MPI_LOCALNRANKS");
 }
 

@@ -11,7 +11,33 @@
 namespace ergon::io {
 namespace {
 
-class ParquetSource final : public Source {
+class BatchSource : public Source {
+ public:
+  void open(std::shared_ptr<arrow::RecordBatchReader> batches, const std::string& name,
+            bool has_nulls) {
+    batches_ = std::move(batches);
+    set_heading(
+        {.file = name, .columns = batches_->schema()->field_names(), .has_nulls = has_nulls});
+  }
+
+  std::shared_ptr<arrow::RecordBatch> next() override {
+    auto batch = check(batches_->Next(), heading().file);
+    first_ += std::exchange(latest_, batch ? batch->num_rows() : 0);
+    return batch;
+  }
+
+  [[nodiscard]] Places places() const override { return rows_after(first_); }
+
+ protected:
+  void close() { batches_.reset(); }
+
+ private:
+  std::shared_ptr<arrow::RecordBatchReader> batches_;
+  std::int64_t first_ = 0;
+  std::int64_t latest_ = 0;
+};
+
+class ParquetSource final : public BatchSource {
  public:
   ParquetSource(std::shared_ptr<arrow::io::RandomAccessFile> input, const std::string& file) {
     // Buffered pages, and no read-ahead, keep memory bounded whatever the size of a row group.
@@ -35,31 +61,26 @@ class ParquetSource final : public Source {
             file, kLargestRowGroupBytes);
       }
     }
-    std::shared_ptr<arrow::Schema> schema;
-    check(reader_->GetSchema(&schema), file);
-    set_heading({.file = file, .columns = schema->field_names()});
-    batches_ = check(reader_->GetRecordBatchReader(), file);
+    open(check(reader_->GetRecordBatchReader(), file), file, /*has_nulls=*/false);
   }
 
-  std::shared_ptr<arrow::RecordBatch> next() override {
-    auto batch = check(batches_->Next(), heading().file);
-    first_ += std::exchange(latest_, batch ? batch->num_rows() : 0);
-    return batch;
-  }
-
-  [[nodiscard]] Places places() const override { return rows_after(first_); }
+  ~ParquetSource() override { close(); }  // The batches come through `reader_`.
 
   [[nodiscard]] std::optional<std::int64_t> declared_rows() const override { return rows_; }
 
  private:
   std::unique_ptr<parquet::arrow::FileReader> reader_;
-  std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::int64_t rows_ = 0;
-  std::int64_t first_ = 0;
-  std::int64_t latest_ = 0;
 };
 
 }  // namespace
+
+std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> batches,
+                                     const std::string& name) {
+  auto source = std::make_unique<BatchSource>();
+  source->open(std::move(batches), name, /*has_nulls=*/true);
+  return source;
+}
 
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,
                                      const std::string& file) {

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+
+#include "ergon/potential.hpp"
+#include "ergon/train.hpp"
+#include "io/stream.hpp"
+#include "io/table_reader.hpp"
+#include "python/binding/handle.hpp"
+
+// Models of a table's rows.
+namespace ergon::python {
+
+/// Through Arrow's C interface.
+inline std::unique_ptr<io::Source> open_table(nb::handle table) {
+  const auto capsule = table.attr("__arrow_c_stream__")();
+  auto* const stream =
+      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
+  if (stream == nullptr) throw nb::python_error();
+  return io::open_batches(io::check(arrow::ImportRecordBatchReader(stream), "X"), "X");
+}
+
+/// `reading` has the options of the program's reader. Every column is modelled.
+inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::dict& training,
+                          std::vector<double> weights, std::optional<int> threads,
+                          nb::handle listener) {
+  auto how = options_from<ReadOptions>(reading);
+  auto options = options_from<TrainOptions>(training);
+  auto source = open_table(table);
+  options.progress = telling(listener);
+  options.weights = std::move(weights);
+  // The caller says which targets are categories, which the reader would guess.
+  options.targets = std::exchange(how.targets, {});
+  options.continuous = how.continuous;
+  options.time = how.time;
+  options.series = how.series;
+  how.columns = source->heading().columns;
+  how.all_columns = true;
+  return {released(threads, [&] {
+    const auto read = io::read_whole(std::move(source), how);
+    ProgressReporter(options.progress, nullptr).report_notices(read.notices);
+    options.columns = read.columns;
+    options.levels = read.levels;
+    options.dates = read.dates;
+    if (!std::filesystem::path(options.potential.value_or("")).has_extension())
+      return train(read.rows, options).model;
+    return train(read.rows, load_potential(std::exchange(options.potential, {}).value_or("")),
+                 options)
+        .model;
+  })};
+}
+
+/// The cells of the model's columns, or only of its inputs, and any notices.
+inline nb::tuple encode(const Handle& handle, nb::handle table, bool inputs_only) {
+  const auto& model = handle.rows();
+  auto source = open_table(table);
+  const auto read = released(handle.threads, [&] {
+    return io::read_rows(
+        std::move(source), model,
+        inputs_only ? model.stored().inputs() : at::arange(std::ssize(model.columns())));
+  });
+  return nb::make_tuple(as_array(read.rows), read.notices);
+}
+
+/// Makes a method of `work(model, x, arguments...)`, which gives a tensor.
+template <class... Arguments, class Work>
+auto on_rows(Work work) {
+  return [work](const Handle& handle, const Matrix& x, Arguments... arguments) {
+    return as_array(released(handle.threads, [&] {
+      return Tensor(std::invoke(work, handle.rows(), as_tensor(x), arguments...));
+    }));
+  };
+}
+
+inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
+  module.def("train", train_table, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg());
+  handle.def("encode", encode)
+      .def("log_prob", on_rows(&Model::log_prob))
+      .def("p_value", on_rows(&Model::p_value))
+      .def("anomaly", on_rows(&Model::anomaly))
+      .def("quantiles", on_rows<std::vector<double>>(&Model::quantiles))
+      .def("sample_targets", on_rows<std::uint64_t>(&Model::sample_targets))
+      .def("sample",
+           on_rows<std::int64_t, std::uint64_t>(
+               [](const Model& model, const Tensor& given, std::int64_t count, std::uint64_t seed) {
+                 return given.isnan().all().item<bool>() ? model.sample(count, seed)
+                                                         : model.sample(count, given, seed);
+               }))
+      .def("impute", on_rows<double>([](const Model& model, const Tensor& x, double level) {
+             const auto filled = model.impute(x, level);
+             return at::stack({filled.mean, filled.low, filled.high}, 1);
+           }))
+      .def("completions",
+           on_rows<std::int64_t, std::uint64_t>(
+               [](const Model& model, const Tensor& x, std::int64_t count, std::uint64_t seed) {
+                 require_cells(x, model.columns(), model.levels(), "sample",
+                               model.stored().scores_unseen_levels);
+                 auto generator = seeded_generator(seed);
+                 return model.stored().completions(x, count, generator);
+               }))
+      .def("imputation_doubts",
+           [](const Handle& self, const Matrix& x) {
+             return self.rows().stored().imputation_doubts(as_tensor(x));
+           })
+      .def("forecast", on_rows([](const Model& model, const Tensor& inputs) {
+             const auto x = model.stored().with_inputs(inputs);
+             require_cells(x, model.columns(), model.levels(), "predict", /*allows_unseen=*/true);
+             const auto forecast = model.stored().forecast(x, {});
+             return at::column_stack(
+                 {model.stored().is_outside(x), forecast.estimates, forecast.probabilities});
+           }))
+      .def("explain", [](const Handle& self, const std::string& data, const std::string& output,
+                         double rate, bool blames, nb::handle listener) {
+        EvaluateJob job;
+        job.data = data;
+        job.output = output;
+        job.rate = rate;
+        job.explain = blames;
+        check_option(rate_option(job.rate));
+        released(self.threads,
+                 [&] { return evaluate(self.model, job, {telling(listener), nullptr}); });
+      });
+}
+
+}  // namespace ergon::python

@@ -1,0 +1,229 @@
+"""The three uses of a density over a table's rows."""
+
+import importlib.util
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from sklearn.base import DensityMixin, OneToOneFeatureMixin, OutlierMixin, TransformerMixin
+
+from ergon import _core, _frames
+from ergon._frames import Array, Table
+from ergon._notices import listening, warn
+from ergon._parameters import options, seed_of, takes
+from ergon._report import Report
+from ergon._tables import TRAINING, TableEstimator, in_blocks
+
+_FILLED_CELLS = 1 << 13  # In a block. Each gap takes a thousand draws.
+
+
+class _OfRows(TableEstimator):
+    def fit(self, X: Table, y: object = None, sample_weight: Any = None) -> Self:
+        """Model every column of ``X``, which may have gaps. ``y`` is ignored."""
+        self._train(X, sample_weight)
+        return self
+
+    def report(self, X: Table | None = None) -> Report:
+        """Draw the model beside these rows, or beside those that it held out."""
+        return self._report_on(X)
+
+    @classmethod
+    def _suits(cls, description: dict[str, Any]) -> bool:
+        return description["kind"] in ("table", "graph")
+
+
+@takes(TRAINING)
+class Density(DensityMixin, _OfRows):
+    """A normalised density over a table's rows, to score rows with and to draw from.
+
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> kind = random.choice(["cat", "horse"], 400)
+    >>> mass = np.where(kind == "cat", 4, 500) * random.lognormal(0, 0.1, 400)
+    >>> density = Density(random_state=0, steps=50).fit(pd.DataFrame({"kind": kind, "mass": mass}))
+    >>> density.sample(3, given={"mass": 480.0}).kind.tolist()
+    ['horse', 'horse', 'horse']
+    """
+
+    def score_samples(self, X: Table) -> Array:
+        """Give each row's log-density, in nats. That of a row with gaps is of its other cells."""
+        return in_blocks(self._model().log_prob, self._encode(self._checked(X)))
+
+    def score(self, X: Table, y: object = None) -> float:
+        """Give the mean log-density."""
+        return float(self.score_samples(X).mean())
+
+    def sample(
+        self, n_samples: int = 1, given: Mapping[str, Any] | None = None, random_state: Any = None
+    ) -> Table:
+        """Draw rows, as the kind of table that was fitted.
+
+        ``given`` fixes some columns. An array's columns are called x1, x2 and so on.
+        ``random_state`` replaces the estimator's own.
+        """
+        model = self._model()
+        if unknown := set(given or ()) - set(self._names):
+            raise ValueError(f"The model has no column {unknown.pop()!r}. It has {self._names}.")
+        cells = {name: _frames.to_column([(given or {}).get(name)], name) for name in self._names}
+        row, unseen = model.encode(_frames.for_library(pa.table(cells)), False)
+        if unseen:
+            raise ValueError(f"given has a level that training did not see: {given}.")
+        seed = seed_of(self.random_state if random_state is None else random_state)
+        draws = model.sample(row, n_samples, seed)
+        table = pa.table(
+            {name: self._decode(name, draws[:, j]) for j, name in enumerate(self._names)}
+        )
+        if self._template is not None:
+            return _frames.like(table, self._template)
+        return table.to_pandas() if importlib.util.find_spec("pandas") else table
+
+
+@takes(options("watch"), options("read", only=("time", "series")), TRAINING)
+class Detector(OutlierMixin, _OfRows):
+    """Finds strange rows, and says which cell is at fault. Fit it to normal rows.
+
+    With ``time``, the table is a log, and each row is judged given those before it in the same call.
+
+    >>> import numpy as np, pandas as pd
+    >>> flow = np.random.default_rng(0).normal(size=(3, 500))
+    >>> normal = pd.DataFrame({"a": flow[0], "b": flow[0] + 0.1 * flow[1], "c": flow[2]})
+    >>> detector = Detector(random_state=0, steps=50).fit(normal)
+    >>> detector.explain(pd.DataFrame({"a": [0.5], "b": [0.5], "c": [9.0]})).culprit.tolist()
+    ['c']
+    """
+
+    rate: float | None
+
+    @property
+    def offset_(self) -> float:
+        """What ``decision_function`` takes from ``score_samples``."""
+        self._model()
+        return float(np.log10(self._rate()))
+
+    def anomaly(self, X: Table) -> Array:
+        """Give -log10 of the share of normal rows that look as strange: 2 is one in a hundred."""
+        X = self._checked(X)
+        if self.description_["kind"] == "log":
+            return np.array(self._evaluate(X, blames=False)["anomaly"], dtype=np.float64)
+        return in_blocks(self._model().anomaly, self._encode(X))
+
+    def score_samples(self, X: Table) -> Array:
+        """Give the negative of ``anomaly``, so that lower is stranger."""
+        return -self.anomaly(X)
+
+    def decision_function(self, X: Table) -> Array:
+        """Give scores that are negative for the rows that raise an alarm."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Table) -> NDArray[np.int_]:
+        """Give -1 for a row that raises an alarm, and 1 for any other."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def explain(self, X: Table) -> Table:
+        """Give the columns of ``ergon eval --explain``: for each alarm, its culprit and usual range.
+
+        For an array, the result is an Arrow table.
+        """
+        X = self._checked(X)
+        table = self._evaluate(X, blames=True)
+        return _frames.like(
+            table.select(range(table.column_names.index("explained_by") + 1)),
+            X,
+            keeps_columns=False,
+        )
+
+    def _rate(self) -> float:
+        rate = _core.DEFAULT_RATE if self.rate is None else self.rate
+        if not 0 < rate <= 1:
+            raise ValueError(f"rate is {rate}, but it must be above 0 and at most 1.")
+        return float(rate)
+
+    def _evaluate(self, X: Table, *, blames: bool) -> pa.Table:
+        with self._as_file(X) as path, listening(self.verbose) as listener:
+            output = Path(path).with_name("scores.parquet")
+            self._model().explain(path, str(output), self._rate(), blames, listener)
+            return pq.read_table(output)
+
+    @classmethod
+    def _suits(cls, description: dict[str, Any]) -> bool:
+        return super()._suits(description) or description["kind"] == "log"
+
+    def _describe_loaded(self) -> None:
+        super()._describe_loaded()
+        if self.description_["kind"] == "log":
+            self.set_params(
+                time=self.description_["columns"][0], series=self.description_["series"] or None
+            )
+
+
+@takes(TRAINING)
+class Imputer(OneToOneFeatureMixin, TransformerMixin, _OfRows):
+    """Fills gaps in columns of any type, from the rest of each row.
+
+    Each result is the kind of table that was given, with its names, types and index.
+
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(2, 500))
+    >>> imputer = Imputer(random_state=0, steps=50).fit(np.c_[x[0], 2 * x[0] + 0.1 * x[1]])
+    >>> imputer.transform([[1.0, np.nan]]).round()
+    array([[1., 2.]])
+    """
+
+    def transform(self, X: Table) -> Table:
+        """Fill each gap with its conditional mean, a valid value near that, or the likeliest level."""
+        X = self._checked(X)
+        rows = self._encode(X)
+        return self._filled(X, rows, self._impute(rows, 0.9)[:, 0])
+
+    def intervals(self, X: Table, level: float = 0.9) -> tuple[Table, Table]:
+        """Give two tables, whose gaps are filled with the low and the high ends of central intervals.
+
+        A category's gaps stay.
+        """
+        X = self._checked(X)
+        rows = self._encode(X)
+        ends = self._impute(rows, level)
+        return self._filled(X, rows, ends[:, 1]), self._filled(X, rows, ends[:, 2])
+
+    def sample(self, X: Table, n_draws: int = 5, random_state: Any = None) -> list[Table]:
+        """Give several tables whose gaps are filled with random draws, for multiple imputation."""
+        if n_draws < 1:
+            raise ValueError(f"n_draws is {n_draws}, but it must be at least 1.")
+        X = self._checked(X)
+        rows = self._encode(X)
+        seeds = np.random.default_rng(
+            seed_of(self.random_state if random_state is None else random_state)
+        )
+        draws = in_blocks(
+            lambda block: self._model().completions(block, n_draws, int(seeds.integers(2**63))),
+            rows,
+            _FILLED_CELLS,
+        )
+        return [self._filled(X, rows, draws[:, i]) for i in range(n_draws)]
+
+    def _impute(self, rows: Array, level: float) -> Array:
+        model = self._model()
+        filled = in_blocks(lambda block: model.impute(block, level), rows, _FILLED_CELLS)
+        if (ruled_out := np.flatnonzero(np.isnan(filled[:, 0]).any(axis=1))).size:
+            raise ValueError(f"The model gives the cells of row {ruled_out[0] + 1} no probability.")
+        warn(model.imputation_doubts(rows))
+        return filled
+
+    def _filled(self, X: Table, rows: Array, values: Array) -> Table:
+        """Cells that were there stay exactly as they were."""
+        if isinstance(X, np.ndarray) and X.dtype == np.float64 and not self._levels:
+            return np.where(np.isnan(rows), values, X)
+        table = _frames.to_arrow(X, self._names)
+        columns = list(map(_frames.without_dictionary, table.columns))
+        for j, name in enumerate(self._names):
+            if (gaps := np.isnan(rows[:, j])).all():
+                columns[j] = self._decode(name, values[:, j])
+            elif gaps.any():
+                new = self._decode(name, np.where(gaps, values[:, j], np.nan), columns[j].type)
+                columns[j] = pc.if_else(gaps, new.cast(columns[j].type), columns[j])
+        return _frames.like(pa.Table.from_arrays(columns, _frames.names_of(X) or self._names), X)

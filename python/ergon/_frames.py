@@ -1,0 +1,208 @@
+"""Between users' tables and Arrow's. pandas and Polars are imported only by those who use them."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+type Array = NDArray[np.float64]
+type Table = Any
+"""A NumPy array, or a pandas, Polars or Arrow table."""
+
+
+def is_from(library: str, table: Table) -> bool:
+    return library in sys.modules and isinstance(table, sys.modules[library].DataFrame)
+
+
+def is_frame(table: Table) -> bool:
+    return (
+        is_from("pandas", table)
+        or is_from("polars", table)
+        or isinstance(table, pa.Table | pa.RecordBatch)
+    )
+
+
+def names_of(table: Table) -> list[str] | None:
+    """As in scikit-learn, a table has names only if they are all strings."""
+    if not is_frame(table):
+        return None
+    names = list(
+        getattr(table, "column_names", None)
+        if isinstance(table, pa.Table | pa.RecordBatch)
+        else table.columns
+    )
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def checked(table: Table, estimator: Any) -> Table:
+    """A frame as it is. Anything else becomes a matrix: of float64, unless it has text."""
+    if is_frame(table):
+        if 0 in table.shape:
+            raise ValueError(f"X has the shape {table.shape}, and needs a row and a column.")
+        return table
+    if isinstance(table, list | tuple) and np.asarray(table).dtype.kind == "U":
+        table = np.array(table, dtype=object)  # Or its numbers would be text too.
+    rows = check_array(table, dtype=None, ensure_all_finite=False, estimator=estimator)
+    if rows.dtype.kind in "USM" or (
+        rows.dtype == object and any(isinstance(cell, str) for cell in rows.flat)
+    ):
+        return rows
+    return rows.astype(np.float64, copy=False)
+
+
+def to_column(cells: Any, name: str) -> pa.ChunkedArray:
+    """With nulls for gaps. A column whose cells are of several types becomes text."""
+    try:
+        column = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        raise ValueError(
+            f"The column {name!r} has cells of several types, such as numbers and text. "
+            "Convert it to one, with gaps as None or NaN."
+        ) from None
+    if pa.types.is_nested(column.type):
+        raise ValueError(f"The column {name!r} holds lists or records. Flatten it, or drop it.")
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+
+
+def to_arrow(table: Table, names: Sequence[str]) -> pa.Table:
+    """A checked table, under these names."""
+    if is_from("pandas", table):
+        columns = [table.iloc[:, j] for j in range(len(names))]
+    elif is_from("polars", table):
+        columns = table.to_arrow().columns
+    else:
+        columns = pa.table(table).columns if is_frame(table) else list(table.T)
+    return pa.Table.from_arrays(list(map(to_column, columns, names)), list(names))
+
+
+def without_dictionary(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_coded = pa.types.is_dictionary(column.type)
+    return column.cast(column.type.value_type) if is_coded else column
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_category(column: pa.ChunkedArray) -> bool:
+    """Text is one, unless all of it is ISO dates."""
+    if not is_text(column.type):
+        return bool(pa.types.is_dictionary(column.type) or pa.types.is_boolean(column.type))
+    is_date = pc.match_substring_regex(
+        column.cast(pa.large_string()), r"^\d{4}-\d\d-\d\d($|[ T]\d)"
+    )
+    return not pc.all(is_date).as_py()
+
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def for_library(table: pa.Table) -> pa.Table:
+    """Durations and times of day become seconds, whatever their unit."""
+    columns = []
+    for column in map(without_dictionary, table.columns):
+        if pa.types.is_duration(column.type) or pa.types.is_time(column.type):
+            whole = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
+            seconds = pc.divide(whole.cast(pa.float64(), safe=False), _PER_SECOND[column.type.unit])
+            columns.append(seconds)
+        elif pa.types.is_timestamp(column.type):
+            columns.append(column.cast(pa.timestamp(column.type.unit)))  # In UTC.
+        else:
+            columns.append(column.cast(pa.float64()) if pa.types.is_null(column.type) else column)
+    return pa.Table.from_arrays(columns, table.column_names)
+
+
+def from_numbers(values: Array, kind: pa.DataType, is_date: bool) -> pa.Array:
+    """The reverse, as this type where that can hold them. NaN becomes null."""
+
+    def whole(per_unit: float) -> pa.Array:
+        return pa.array(np.round(values * per_unit), from_pandas=True).cast(pa.int64(), safe=False)
+
+    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
+        return whole(_PER_SECOND[kind.unit]).cast(kind)
+    if pa.types.is_time(kind):
+        clock = whole(_PER_SECOND[kind.unit])
+        return clock.cast(pa.int32() if kind.bit_width == 32 else pa.int64()).cast(kind)
+    if is_date:
+        times = whole(1).cast(pa.timestamp("s"))
+        if is_text(kind) and not np.nansum(values % 86400):
+            times = times.cast(pa.date32())
+        return times.cast(kind, safe=False) if is_text(kind) or pa.types.is_date(kind) else times
+    if pa.types.is_integer(kind):
+        limits = np.iinfo(kind.to_pandas_dtype())
+        values = np.clip(np.round(values), limits.min, np.nextafter(limits.max + 1.0, 0))
+    numbers = pa.array(values, from_pandas=True)
+    return numbers.cast(kind, safe=False) if is_number(kind) else numbers
+
+
+def emptied(table: Table) -> Table:
+    """Its kind, names and types, with no rows."""
+    if is_from("pandas", table):
+        return table.iloc[:0].reset_index(drop=True).copy()
+    if is_from("polars", table):
+        return table.clear()
+    return (
+        table.schema.empty_table()
+        if is_frame(table)
+        else np.empty((0, table.shape[1]), table.dtype)
+    )
+
+
+def like(table: pa.Table, original: Table, *, keeps_columns: bool = True) -> Table:
+    """As the kind of table that `original` is, with its index and perhaps its columns' types."""
+    if is_from("pandas", original):
+        frame = table.to_pandas()
+        if keeps_columns:
+            frame.columns = original.columns
+            for j, dtype in enumerate(original.dtypes):
+                frame.isetitem(j, _as_pandas(table.column(j), frame.iloc[:, j], dtype))
+        return frame.set_axis(original.index) if len(original) == len(frame) else frame
+    if is_from("polars", original):
+        polars = sys.modules["polars"]
+        frame = polars.from_arrow(table)
+        for name, dtype in original.schema.items() if keeps_columns else ():
+            is_listed = (
+                dtype == polars.Enum
+                and frame[name].drop_nulls().is_in(dtype.categories.to_list()).all()
+            )
+            if is_listed or dtype == polars.Categorical:
+                frame = frame.cast({name: dtype})
+        return frame
+    if is_frame(original):
+        for j, field in enumerate(original.schema if keeps_columns else ()):
+            if pa.types.is_dictionary(field.type):
+                table = table.set_column(j, field.name, table.column(j).dictionary_encode())
+        return table.replace_schema_metadata(original.schema.metadata if keeps_columns else None)
+    if not keeps_columns:
+        return table
+    is_numeric = all(is_number(kind) for kind in table.schema.types)
+    columns = [
+        column.to_numpy().astype(float if is_numeric else object) for column in table.columns
+    ]
+    return np.column_stack(columns)
+
+
+def _as_pandas(column: pa.ChunkedArray, series: Any, dtype: Any) -> Any:
+    pandas = sys.modules["pandas"]
+    if isinstance(dtype, pandas.CategoricalDtype):
+        new = [value for value in series.dropna().unique() if value not in dtype.categories]
+        categories = dtype.categories.append(pandas.Index(new)) if new else dtype.categories
+        return series.astype(pandas.CategoricalDtype(categories, dtype.ordered))
+    if isinstance(dtype, pandas.ArrowDtype):
+        return pandas.arrays.ArrowExtensionArray(column)
+    if dtype.kind in "iuf" and not is_number(column.type):
+        return series  # A column of nothing but gaps had no type of its own.
+    if hasattr(dtype, "__from_arrow__") and dtype.kind in "iub":
+        return dtype.__from_arrow__(column)
+    return series if column.null_count and dtype.kind in "iub" else series.astype(dtype)

@@ -1,0 +1,216 @@
+"""Densities of targets given the other columns."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from ergon import _frames
+from ergon._frames import Array, Table
+from ergon._notices import warn
+from ergon._parameters import seed_of, takes
+from ergon._report import Report
+from ergon._tables import TRAINING, TableEstimator, checked_weights, in_blocks
+
+_OF_CHAINS = {
+    "objective",
+    "noise",
+    "base",
+    "preprocess",
+    "sampler",
+    "chain_steps",
+    "step_size",
+    "jumps",
+}
+_PARAMETERS = [own for own in TRAINING if own.name not in {*_OF_CHAINS, "init"}]
+_BLOCK_CELLS = 1 << 15
+
+
+class _Predictor(TableEstimator):
+    def is_outside(self, X: Table) -> NDArray[np.bool_]:
+        """Say which rows are so unlike those of training that their predictions are guesses."""
+        return np.asarray(self._forecast(X, warns=False)[:, 0] > 0)
+
+    def log_density(self, X: Table, y: Any) -> Array:
+        """Give the log-density of each row's target given its inputs, in nats."""
+        X = self._checked(X)
+        return in_blocks(
+            self._model().log_prob, self._encode(X, self._target_table(X, y)), _BLOCK_CELLS
+        )
+
+    def report(self, X: Table | None = None, y: Any = None) -> Report:
+        """Draw the model's scores and calibration on these rows, or on those that it held out."""
+        return self._report_on(X, None if X is None else self._target_table(X, y))
+
+    def _target_table(self, X: Table, y: Any) -> pa.Table:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        columns = self._target_columns(y)
+        if len(columns[0]) != (rows := _frames.checked(X, self).shape[0]):
+            raise ValueError(f"X has {rows} rows, but y has {len(columns[0])}.")
+        name = getattr(y, "name", None)
+        names = _frames.names_of(y) or (
+            [name if name and isinstance(name, str) else "y"]
+            if len(columns) == 1
+            else [f"y{j + 1}" for j in range(len(columns))]
+        )
+        return pa.Table.from_arrays(columns, names)
+
+    def _target_columns(self, y: Any) -> list[pa.Array]:
+        raise NotImplementedError
+
+    def _forecast(self, X: Table, *, warns: bool = True) -> Array:
+        """For each row: whether it is outside, its estimates, and any levels' probabilities."""
+        found = in_blocks(self._model().forecast, self._encode(self._checked(X)), _BLOCK_CELLS)
+        if not np.isfinite(found).all():
+            raise ValueError("X has a cell that is too large to compute with.")
+        if warns and (outside := int(found[:, 0].sum())):
+            warn(
+                [
+                    f"{outside} of {len(found)} rows are unlike those of training, so do not trust their "
+                    "predictions. is_outside marks them."
+                ]
+            )
+        return found
+
+    @staticmethod
+    def _target_levels(description: dict[str, Any]) -> list[list[str]]:
+        if description["kind"] != "predictor":
+            return []
+        levels = dict(zip(description["columns"], description["categories"], strict=True))
+        return [levels[name] for name in description["targets"]]
+
+
+@takes(_PARAMETERS)
+class Regressor(MultiOutputMixin, RegressorMixin, _Predictor):
+    """Predicts numbers, with their whole conditional distribution. ``X`` may have gaps and text.
+
+    With several targets, each result has an axis for them after that of the rows.
+
+    >>> import numpy as np
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    >>> regressor = Regressor(random_state=0, steps=200).fit(x[:, None], 10 * x + 0.6 * noise)
+    >>> regressor.predict_interval([[0.5]], level=0.9).round()
+    array([[4., 6.]])
+    """
+
+    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
+        """Model ``y`` given every column of ``X``."""
+        targets = self._target_table(X, y)
+        self._train(X, sample_weight, targets, is_flat=np.asarray(y).ndim == 1)
+        return self
+
+    def predict(self, X: Table) -> Array:
+        """Give each row's conditional mean."""
+        return self._shaped(self._forecast(X)[:, 1:])
+
+    def predict_quantiles(self, X: Table, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> Array:
+        """Give the values that have these shares of the probability below them, along the last axis."""
+        model, shares = self._model(), np.atleast_1d(quantiles).tolist()
+        rows = self._encode(self._checked(X))
+        return self._shaped(
+            in_blocks(lambda block: model.quantiles(block, shares), rows, _BLOCK_CELLS)
+        )
+
+    def predict_interval(self, X: Table, level: float = 0.9) -> Array:
+        """Give the low and the high end of a central interval, along the last axis."""
+        if not 0 < level < 1:
+            raise ValueError(f"level is {level}, but it must be between 0 and 1.")
+        return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2])
+
+    def sample(self, X: Table, random_state: Any = None) -> Array:
+        """Draw each row's target once."""
+        seed = seed_of(self.random_state if random_state is None else random_state)
+        return self._shaped(self._model().sample_targets(self._encode(self._checked(X)), seed))
+
+    def _shaped(self, values: Array) -> Array:
+        saved = self.description_["settings"].get("python", {})
+        return values[:, 0] if saved.get("is_flat", values.shape[1] == 1) else values
+
+    def _target_columns(self, y: Any) -> list[pa.Array]:
+        values = check_array(np.asarray(y), ensure_2d=False, dtype=np.float64, input_name="y")
+        return [pa.array(column) for column in values.reshape(len(values), -1).T]
+
+    @classmethod
+    def _suits(cls, description: dict[str, Any]) -> bool:
+        levels = cls._target_levels(description)
+        return bool(levels) and not any(levels)
+
+
+@takes(_PARAMETERS)
+class Classifier(ClassifierMixin, _Predictor):
+    """Predicts a category, with calibrated probabilities. ``X`` may have gaps and text.
+
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(300, 2))
+    >>> classifier = Classifier(random_state=0, steps=200).fit(x, np.where(x[:, 0] > 0, "up", "down"))
+    >>> classifier.predict([[1.5, 0], [-1.5, 0]]).tolist()
+    ['up', 'down']
+    """
+
+    classes_: NDArray[Any]
+
+    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
+        """Model ``y`` given every column of ``X``."""
+        targets = self._target_table(X, y)
+        classes = np.unique(np.asarray(y))
+        counts = (
+            np.ones(len(targets))
+            if sample_weight is None
+            else checked_weights(sample_weight, len(targets))
+        )
+        if len(np.unique(np.asarray(y)[np.asarray(counts) > 0])) < 2:
+            raise ValueError("y has only one class that counts, and a classifier needs two.")
+        self._train(X, sample_weight, targets, class_type=classes.dtype.kind)
+        by_level = self._levels[self._targets()[0]].to_numpy(zero_copy_only=False)
+        if len(by_level) < len(classes):
+            del self._handle
+            raise ValueError(
+                "y has empty classes, or some that differ only in spaces or as 1 does from 1.0."
+            )
+        self.classes_, self._order = classes, np.argsort(by_level)
+        return self
+
+    def predict(self, X: Table) -> NDArray[Any]:
+        """Give each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def predict_proba(self, X: Table) -> Array:
+        """Give the probability of each of ``classes_``."""
+        return self._forecast(X)[:, 2:][:, self._order]
+
+    def _target_columns(self, y: Any) -> list[pa.Array]:
+        values = column_or_1d(np.asarray(y), warn=True)
+        column = _frames.to_column(values, "y").combine_chunks()
+        if column.null_count:
+            raise ValueError("Input y contains NaN or another missing value. Leave those rows out.")
+        check_classification_targets(values)
+        return [column.dictionary_encode()]
+
+    def _describe_loaded(self) -> None:
+        super()._describe_loaded()
+        levels = np.array(self._target_levels(self.description_)[0], dtype=object)
+        kind = self.description_["settings"].get("python", {}).get("class_type")
+        if kind is None and all(
+            level.removeprefix("-").isdecimal() and str(int(level)) == level for level in levels
+        ):
+            kind = "i"
+        if kind == "b":
+            levels = levels == "true"
+        elif kind in ("i", "u", "f"):
+            levels = levels.astype(float if kind == "f" else int)
+        self._order = np.argsort(levels)
+        self.classes_ = levels[self._order]
+
+    @classmethod
+    def _suits(cls, description: dict[str, Any]) -> bool:
+        levels = cls._target_levels(description)
+        return len(levels) == 1 and bool(levels[0])
