@@ -69,12 +69,15 @@ def one_round(folder: Path, before: list[str]) -> dict[str, float]:
     rows, out = folder / "rows.parquet", folder / "out.parquet"
     drawing = seconds("sample", "narrow.pt", "-n", ROWS, "-o", rows)
     scoring = seconds("eval", "narrow.pt", rows, "-o", out)
-    theirs = run(*before, *peer("torch", "mixture_scores.py"), folder / "mixture.pickle", rows, out)
+    theirs = measure(
+        *before, *peer("torch", "mixture_scores.py"), folder / "mixture.pickle", rows, out
+    )
     whole = seconds("eval", "wide.pt", folder / "whole.npy", "-o", out)
     return {
         "sample, thousand rows a second": ROWS / drawing / 1000,
         "eval, seconds": scoring,
-        "eval, times scikit-learn": float(theirs) / scoring,
+        "eval, times scikit-learn": theirs.seconds / scoring,
+        "The same, less Python's start": float(theirs.output) / scoring,
         "eval, two threads over one": scoring
         / seconds("eval", "narrow.pt", rows, "-o", out, "--threads", 2),
         "predict, thousand rows a second": PREDICTED_ROWS

@@ -87,7 +87,7 @@ class Density(DensityMixin, _OfRows):
 class Detector(OutlierMixin, _OfRows):
     """Finds strange rows, and says which cell is at fault. Fit it to normal rows.
 
-    With ``time``, the table is a log, and each row is judged given those before it in the same call.
+    With ``time``, the table is a log, and a row is judged given those before it in the same call.
 
     >>> import numpy as np, pandas as pd
     >>> flow = np.random.default_rng(0).normal(size=(3, 500))
@@ -125,7 +125,7 @@ class Detector(OutlierMixin, _OfRows):
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def explain(self, X: Table) -> Table:
-        """Give the columns of ``ergon eval --explain``: for each alarm, its culprit and usual range.
+        """Give the columns of ``ergon eval --explain``: each alarm's culprit and usual range.
 
         For an array, the result is an Arrow table.
         """
@@ -175,18 +175,16 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _OfRows):
     """
 
     def transform(self, X: Table) -> Table:
-        """Fill each gap with its conditional mean, a valid value near that, or the likeliest level."""
-        X = self._checked(X)
-        rows = self._encode(X)
+        """Fill each gap with a valid value near its conditional mean, or the likeliest level."""
+        rows = self._encode(self._checked(X))
         return self._filled(X, rows, self._impute(rows, 0.9)[:, 0])
 
     def intervals(self, X: Table, level: float = 0.9) -> tuple[Table, Table]:
-        """Give two tables, whose gaps are filled with the low and the high ends of central intervals.
+        """Give two tables, with the low and the high ends of central intervals in the gaps.
 
         A category's gaps stay.
         """
-        X = self._checked(X)
-        rows = self._encode(X)
+        rows = self._encode(self._checked(X))
         ends = self._impute(rows, level)
         return self._filled(X, rows, ends[:, 1]), self._filled(X, rows, ends[:, 2])
 
@@ -194,8 +192,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _OfRows):
         """Give several tables whose gaps are filled with random draws, for multiple imputation."""
         if n_draws < 1:
             raise ValueError(f"n_draws is {n_draws}, but it must be at least 1.")
-        X = self._checked(X)
-        rows = self._encode(X)
+        rows = self._encode(self._checked(X))
         seeds = np.random.default_rng(
             seed_of(self.random_state if random_state is None else random_state)
         )
@@ -216,14 +213,22 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _OfRows):
 
     def _filled(self, X: Table, rows: Array, values: Array) -> Table:
         """Cells that were there stay exactly as they were."""
+        X = _frames.checked(X, self)
         if isinstance(X, np.ndarray) and X.dtype == np.float64 and not self._levels:
             return np.where(np.isnan(rows), values, X)
-        table = _frames.to_arrow(X, self._names)
-        columns = list(map(_frames.without_dictionary, table.columns))
-        for j, name in enumerate(self._names):
-            if (gaps := np.isnan(rows[:, j])).all():
-                columns[j] = self._decode(name, values[:, j])
+        # A loaded model may be given more columns than its own, and in another order.
+        names = _frames.names_of(X) or self._names
+        places = (
+            [names.index(name) for name in self._names]
+            if set(self._names) <= set(names)
+            else range(len(names))
+        )
+        columns = list(map(_frames.without_dictionary, _frames.to_arrow(X, names).columns))
+        for j, (name, place) in enumerate(zip(self._names, places, strict=True)):
+            gaps, old = np.isnan(rows[:, j]), columns[place]
+            if gaps.all():
+                columns[place] = self._decode(name, values[:, j])
             elif gaps.any():
-                new = self._decode(name, np.where(gaps, values[:, j], np.nan), columns[j].type)
-                columns[j] = pc.if_else(gaps, new.cast(columns[j].type), columns[j])
-        return _frames.like(pa.Table.from_arrays(columns, _frames.names_of(X) or self._names), X)
+                new = self._decode(name, np.where(gaps, values[:, j], np.nan), old.type)
+                columns[place] = pc.if_else(gaps, new.cast(old.type), old)
+        return _frames.like(pa.Table.from_arrays(columns, names), X)

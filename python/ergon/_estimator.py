@@ -67,7 +67,7 @@ class Estimator(BaseEstimator):
         self.verdict_ = self.description_.pop("findings")
 
     def _keep_fitted(self, handle: _core.Handle, **facts: Any) -> None:
-        """Take a new model, and note in it what ``ergon.load`` needs to give this estimator back."""
+        """Take a new model, and note in it what ``ergon.load`` needs to give this back."""
         parameters = {
             own.name: plain(own.option, value)
             for own in self._parameters

@@ -31,11 +31,8 @@ def names_of(table: Table) -> list[str] | None:
     """As in scikit-learn, a table has names only if they are all strings."""
     if not is_frame(table):
         return None
-    names = list(
-        getattr(table, "column_names", None)
-        if isinstance(table, pa.Table | pa.RecordBatch)
-        else table.columns
-    )
+    is_arrow = isinstance(table, pa.Table | pa.RecordBatch)
+    names = list(table.column_names if is_arrow else table.columns)
     return names if all(isinstance(name, str) for name in names) else None
 
 
@@ -56,7 +53,7 @@ def checked(table: Table, estimator: Any) -> Table:
 
 
 def to_column(cells: Any, name: str) -> pa.ChunkedArray:
-    """With nulls for gaps. A column whose cells are of several types becomes text."""
+    """With nulls for gaps."""
     try:
         column = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):
@@ -100,7 +97,7 @@ def is_category(column: pa.ChunkedArray) -> bool:
     if not is_text(column.type):
         return bool(pa.types.is_dictionary(column.type) or pa.types.is_boolean(column.type))
     is_date = pc.match_substring_regex(
-        column.cast(pa.large_string()), r"^\d{4}-\d\d-\d\d($|[ T]\d)"
+        column.cast(pa.large_string()), r"^\s*$|^\d{4}-\d\d-\d\d($|[ T]\d)"
     )
     return not pc.all(is_date).as_py()
 
@@ -109,13 +106,17 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def for_library(table: pa.Table) -> pa.Table:
-    """Durations and times of day become seconds, whatever their unit."""
+    """NaN becomes null. Durations and times of day become seconds, whatever their unit."""
     columns = []
     for column in map(without_dictionary, table.columns):
         if pa.types.is_duration(column.type) or pa.types.is_time(column.type):
             whole = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
             seconds = pc.divide(whole.cast(pa.float64(), safe=False), _PER_SECOND[column.type.unit])
             columns.append(seconds)
+        elif pa.types.is_floating(column.type):
+            numbers = column.cast(pa.float32()) if column.type == pa.float16() else column
+            is_nan = pc.is_nan(numbers)
+            columns.append(pc.if_else(is_nan, None, numbers) if pc.any(is_nan).as_py() else numbers)
         elif pa.types.is_timestamp(column.type):
             columns.append(column.cast(pa.timestamp(column.type.unit)))  # In UTC.
         else:

@@ -102,10 +102,9 @@ def seed_of(random_state: Any) -> int:
 
 
 def threads_of(n_jobs: Any) -> int | None:
-    if n_jobs is not None and (
-        not isinstance(n_jobs, Integral) or not 0 < abs(int(n_jobs)) <= 1024
-    ):
-        raise ValueError(f"n_jobs is {n_jobs!r}, but it must be None, -1 or a number of threads.")
     if n_jobs is None or n_jobs == -1:
         return None
-    return int(n_jobs if n_jobs > 0 else max(1, len(os.sched_getaffinity(0)) + 1 + n_jobs))
+    count = int(n_jobs) if isinstance(n_jobs, Integral) else 0
+    if not 0 < abs(count) <= 1024:
+        raise ValueError(f"n_jobs is {n_jobs!r}, but it must be None, -1 or a number of threads.")
+    return count if count > 0 else max(1, len(os.sched_getaffinity(0)) + 1 + count)

@@ -74,8 +74,8 @@ class _Predictor(TableEstimator):
         if warns and (outside := int(found[:, 0].sum())):
             warn(
                 [
-                    f"{outside} of {len(found)} rows are unlike those of training, so do not trust their "
-                    "predictions. is_outside marks them."
+                    f"{outside} of {len(found)} rows are unlike those of training, so do not "
+                    "trust their predictions. is_outside marks them."
                 ]
             )
         return found
@@ -112,7 +112,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, _Predictor):
         return self._shaped(self._forecast(X)[:, 1:])
 
     def predict_quantiles(self, X: Table, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> Array:
-        """Give the values that have these shares of the probability below them, along the last axis."""
+        """Give the values with these shares of the probability below them, on the last axis."""
         model, shares = self._model(), np.atleast_1d(quantiles).tolist()
         rows = self._encode(self._checked(X))
         return self._shaped(
@@ -150,7 +150,8 @@ class Classifier(ClassifierMixin, _Predictor):
 
     >>> import numpy as np
     >>> x = np.random.default_rng(0).normal(size=(300, 2))
-    >>> classifier = Classifier(random_state=0, steps=200).fit(x, np.where(x[:, 0] > 0, "up", "down"))
+    >>> y = np.where(x[:, 0] > 0, "up", "down")
+    >>> classifier = Classifier(random_state=0, steps=200).fit(x, y)
     >>> classifier.predict([[1.5, 0], [-1.5, 0]]).tolist()
     ['up', 'down']
     """
@@ -168,14 +169,8 @@ class Classifier(ClassifierMixin, _Predictor):
         )
         if len(np.unique(np.asarray(y)[np.asarray(counts) > 0])) < 2:
             raise ValueError("y has only one class that counts, and a classifier needs two.")
-        self._train(X, sample_weight, targets, class_type=classes.dtype.kind)
-        by_level = self._levels[self._targets()[0]].to_numpy(zero_copy_only=False)
-        if len(by_level) < len(classes):
-            del self._handle
-            raise ValueError(
-                "y has empty classes, or some that differ only in spaces or as 1 does from 1.0."
-            )
-        self.classes_, self._order = classes, np.argsort(by_level)
+        self._train(X, sample_weight, targets, classes=classes.tolist())
+        self._learn_classes(classes)
         return self
 
     def predict(self, X: Table) -> NDArray[Any]:
@@ -197,18 +192,26 @@ class Classifier(ClassifierMixin, _Predictor):
 
     def _describe_loaded(self) -> None:
         super()._describe_loaded()
-        levels = np.array(self._target_levels(self.description_)[0], dtype=object)
-        kind = self.description_["settings"].get("python", {}).get("class_type")
-        if kind is None and all(
-            level.removeprefix("-").isdecimal() and str(int(level)) == level for level in levels
-        ):
-            kind = "i"
-        if kind == "b":
-            levels = levels == "true"
-        elif kind in ("i", "u", "f"):
-            levels = levels.astype(float if kind == "f" else int)
-        self._order = np.argsort(levels)
-        self.classes_ = levels[self._order]
+        classes = self.description_["settings"].get("python", {}).get("classes")
+        if classes is None:
+            classes = self._target_levels(self.description_)[0]
+            if all(
+                level.removeprefix("-").isdecimal() and str(int(level)) == level
+                for level in classes
+            ):
+                classes = list(map(int, classes))
+        self._learn_classes(np.unique(classes))
+
+    def _learn_classes(self, classes: NDArray[Any]) -> None:
+        """The library's reader says which level each class is."""
+        (target,) = self._targets()
+        cells = {name: pa.nulls(len(classes), pa.float64()) for name in self._names}
+        rows, _ = self._handle.encode(pa.table(cells | {target: pa.array(classes)}), False)
+        levels = rows[:, self.description_["columns"].index(target)]
+        if sorted(levels) != list(range(len(self._target_levels(self.description_)[0]))):
+            del self._handle
+            raise ValueError("y has an empty class, or two that differ only as 1 and 1.0 do.")
+        self.classes_, self._order = classes, levels.astype(int)
 
     @classmethod
     def _suits(cls, description: dict[str, Any]) -> bool:

@@ -60,9 +60,7 @@ class TableEstimator(Estimator):
             table = table.append_column(name, column)
             reading.setdefault("target", []).append(name)
         for option in reading.keys() & {"categorical", "continuous"}:
-            reading[option] = [
-                names[one] if isinstance(one, int) else one for one in reading[option]
-            ]
+            reading[option] = _named(option, reading[option], names)
         others = [
             *reading.get("continuous", []),
             *reading.get("categorical", []),
@@ -192,6 +190,16 @@ class TableEstimator(Estimator):
             return self._report()
         with self._as_file(self._checked(X), targets) as path:
             return self._report(path)
+
+
+def _named(option: str, columns: list[Any], names: list[str]) -> list[str]:
+    """From names, places or a mask."""
+    if columns and all(isinstance(one, bool) for one in columns) and len(columns) == len(names):
+        return [name for name, is_chosen in zip(names, columns, strict=True) if is_chosen]
+    for one in columns:
+        if not isinstance(one, str) and (isinstance(one, bool) or one not in range(len(names))):
+            raise ValueError(f"{option} has {one!r}, which is none of X's {len(names)} columns.")
+    return [one if isinstance(one, str) else names[one] for one in columns]
 
 
 def checked_weights(sample_weight: Any, rows: int) -> list[float]:

@@ -3,6 +3,8 @@
 namespace ergon {
 namespace {
 
+constexpr double kFewGaps = 0.2;  // As a share of a row.
+
 /// A model that has its own score, at x = centre + z · widths.
 class Standardised final : public Target {
  public:
@@ -31,19 +33,27 @@ class Standardised final : public Target {
 }  // namespace
 
 Tensor RowModel::ranks(const Tensor& x, const Tensor& energies) const {
-  const auto energies_of = [&](const Tensor& rows, const Tensor& places) {
-    return energies.defined() ? energies.index_select(0, places) : marginal_energy(rows);
+  const auto energies_at = [&](const Tensor& places) {
+    return energies.defined() ? energies.index_select(0, places)
+                              : marginal_energy(x.index_select(0, places));
   };
-  const auto of_complete = [&](const Tensor& rows) {
+  const auto of_complete = [&](const Tensor& /*rows*/) {
     std::call_once(has_tail_, [&] { tail_ = fit_tail(held_out_energies); });
-    const auto own = energies_of(rows, complete_rows(x));
+    const auto own = energies_at(complete_rows(x));
     return at::stack({share_as_high(held_out_energies, own), surprises(tail_, own)}, 1);
   };
   return by_completeness(x, of_complete, [&](const Tensor& rows) {
+    // A row is estimated as its references are, so that equal ones tie. Only where most of a wide
+    // row is there does that error hardly count, and its own energy serves.
+    const auto is_full =
+        (rows.isnan().mean(1, /*keepdim=*/false, at::kDouble) < kFewGaps) & estimates_references();
+    auto estimates = at::empty({rows.size(0)}, at::kDouble);
+    if (is_full.any().item<bool>())
+      estimates.masked_scatter_(is_full, energies_at(incomplete_rows(x).masked_select(is_full)));
+    if (!is_full.all().item<bool>())
+      estimates.masked_scatter_(~is_full, ranking_energy(rows.index({~is_full})));
     // The slack lets equal rows tie, whatever the rounding in their batches.
-    const auto own = to_vector(
-        (estimates_references() ? energies_of(rows, incomplete_rows(x)) : ranking_energy(rows)) -
-        1e-5);
+    const auto own = to_vector(estimates - 1e-5);
     auto ranked = at::empty({rows.size(0), 2}, at::kDouble);
     for (std::size_t row = 0; const auto& block : rows.split(PatternReferences::kBlockRows)) {
       for (const auto& ranking : references_.summaries(block)) {

@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::size_t kValuesInLine = 6;
 constexpr std::size_t kAlignedValues = 256;
-constexpr std::int64_t kPanel = 16;  // As in common.txt.
 
 // C++20's keywords, and the names that the header itself needs or that compilers define.
 constexpr std::string_view kTakenNames =

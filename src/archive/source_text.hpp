@@ -9,6 +9,8 @@
 // Values as source that is both C99 and C++17. A `$` stands for the prefix of the header's names.
 namespace ergon::source {
 
+inline constexpr std::int64_t kPanel = 16;  ///< As in common.txt.
+
 /// A string literal of exactly these bytes, whatever they are.
 std::string text(std::string_view bytes);
 

@@ -7,7 +7,7 @@ namespace {
 
 // The excess lies in islands of all sizes, so the copies take steps of several.
 constexpr std::array kStepShares{0.5, 0.125, 0.03, 0.004};
-constexpr double kCopyCost = 60;  // Of those steps, in the proposal's draws.
+constexpr double kCopyCost = 45;  // Of those steps, in the proposal's draws.
 constexpr std::int64_t kFewestCandidates = 2048;
 constexpr std::int64_t kBlockValues = 1 << 18;
 constexpr double kMostDrawsEach = 1e4;

@@ -96,7 +96,7 @@ std::string network_code(const ConditionalEnergy& energy) {
            {"head", shape.head()},
            {"has_linear_part", shape.has_linear_part ? 1 : 0},
            {"has_correction", energy.has_correction() ? 1 : 0},
-           {"widest", std::ranges::max(widths) + 16}})
+           {"widest", std::ranges::max(widths) + source::kPanel}})
     text += source::count(name, value);
   if (energy.has_correction()) text += correction_code(energy);
   return text + "\n" + std::string(kCode) + "\n";

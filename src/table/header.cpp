@@ -67,7 +67,7 @@ std::string TableModel::header_code() const {
   weights.push_back(form.layers.empty() ? at::zeros({width}, at::kDouble) : form.readout);
   return text + source::array("sizes", at::tensor(sizes)) +
          source::array("starts", at::tensor(starts)) + source::array("weights", at::cat(weights)) +
-         source::count("widest", std::ranges::max(sizes) + 16) +
+         source::count("widest", std::ranges::max(sizes) + source::kPanel) +
          source::count("waves", form.waves) + source::constant("bound", form.bound) +
          source::constant("excluded_energy", Schema::kExcludedEnergy) +
          source::count("sides", schema->named_buffers()["exclusions"].size(1)) + "\n" +

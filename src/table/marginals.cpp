@@ -20,7 +20,7 @@ constexpr std::int64_t kCandidatesEach = 64;
 constexpr std::int64_t kRankingDraws = 8;
 constexpr std::int64_t kFewestDrawsForTotal = 64;  // Many leave the last term no valid value.
 
-constexpr std::int64_t kNarrow = 12;  // Coordinates.
+constexpr std::int64_t kFewCoordinates = 12;
 constexpr std::int64_t kFirstDraws = 32;
 constexpr double kLargestError = 0.08;  // Nats, after those.
 
@@ -41,7 +41,7 @@ std::int64_t Marginals::block_rows(std::int64_t draws) const {
 Marginals::Marginals(const TableModel& model)
     : model_(&model),
       target_(make_target(*model.potential)),
-      is_wide_(model.schema->layout().continuous > kNarrow),
+      is_wide_(model.schema->layout().continuous > kFewCoordinates),
       completer_(is_wide_ ? model.quick_proposal() : *model.proposal, model.schema->whitening(),
                  at::kDouble) {}
 

@@ -7,10 +7,9 @@ import unittest
 import warnings
 from pathlib import Path
 
+import ergon
 import numpy as np
 import pandas as pd
-
-import ergon
 
 QUICK = {"random_state": 0, "steps": 30}
 

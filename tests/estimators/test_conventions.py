@@ -2,12 +2,11 @@
 
 from unittest import mock
 
+import ergon
 import numpy as np
 import pyarrow as pa
 from sklearn.utils.estimator_checks import estimator_checks_generator
 from support import EstimatorTest
-
-import ergon
 
 # These fail as they are, since they fit fewer than the 20 rows that Ergon needs. Here they run with
 # more rows added behind the estimator's back.

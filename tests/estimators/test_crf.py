@@ -2,11 +2,10 @@
 
 import pickle
 
+import ergon
 import numpy as np
 from sklearn.model_selection import cross_val_score
 from support import EstimatorTest, program
-
-import ergon
 
 FEATURES = [
     {"word": "the", "bias": 1.0, "upper": False, "around": {"next": ["cat", "c"]}},

@@ -12,11 +12,10 @@ import sys
 import threading
 from pathlib import Path
 
+import ergon
 import numpy as np
 from sklearn.model_selection import cross_val_score
 from support import QUICK, EstimatorTest, animals
-
-import ergon
 
 ROOT = Path(__file__).resolve().parents[2]
 ROWS = np.random.default_rng(0).normal(size=(300, 2))
@@ -28,7 +27,8 @@ with torch.inference_mode():
     density = ergon.Density(steps=5, n_jobs=1).fit(x)
     density.save("m.pt")
 assert torch.get_num_threads() == 2
-np.testing.assert_allclose(torch.jit.load("m.pt").log_prob(torch.tensor(x)), density.score_samples(x))
+scripted = torch.jit.load("m.pt").log_prob(torch.tensor(x))
+np.testing.assert_allclose(scripted, density.score_samples(x))
 """
 
 

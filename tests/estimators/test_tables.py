@@ -2,6 +2,7 @@
 
 import pickle
 
+import ergon
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,8 +10,6 @@ import pyarrow as pa
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from support import QUICK, EstimatorTest, animals, program
-
-import ergon
 
 
 def with_gaps(frame):
@@ -69,6 +68,21 @@ class TypesTest(EstimatorTest):
             row = pd.DataFrame({"region": [gap], "mass": [100]})
             self.assertEqual(imputer.transform(row).region.item(), "007")
 
+    def test_gaps_however_they_are_written(self):
+        days = np.datetime64("2024-01-01") + np.arange(200) * 7 % 200
+        table = pl.DataFrame(
+            {"day": ["", *map(str, days[1:])], "grade": [1.0, 2.0, 2.0, np.nan] * 50}
+        )
+        imputer = ergon.Imputer(categorical=[False, True], **QUICK).fit(table)
+        self.assertEqual(imputer.description_["dates"], ["day"])
+        self.assertEqual(imputer.description_["categories"], [[], ["1", "2"]])
+        imputer.save(self.folder / "m.pt")
+        wider = table.with_columns(note=pl.lit("kept")).select("note", "grade", "day")
+        filled = ergon.load(self.folder / "m.pt").transform(wider)
+        self.assertEqual(filled.schema, wider.schema)
+        self.assertEqual(set(filled["grade"]), {1, 2})
+        self.assertRegex(filled["day"][0], r"^2024-\d\d-\d\d$")
+
     def test_a_pipeline(self):
         numbers = animals()[["teeth", "mass"]].astype(float)
         holed = numbers.mask(np.eye(400, 2, dtype=bool))
@@ -80,7 +94,7 @@ class TypesTest(EstimatorTest):
 
     def test_classes_keep_their_type_and_order(self):
         frame = animals()
-        for labels in ([10, 9, -1], ["10", "9", "NA"], [True, False, False]):
+        for labels in ([10, 9, -1], ["10.0", " 9", "NA"], [True, False, False]):
             y = np.array(labels)[frame.species.cat.codes]
             fitted = ergon.Classifier(random_state=0, steps=100).fit(frame[["mass", "region"]], y)
             fitted.save(self.folder / "m.pt")

@@ -77,6 +77,10 @@ TEST(WideTable, KeepsItsFalseAlarmsAndItsMarginalsUnderScatteredGaps) {
   EXPECT_NEAR(scalar((model.anomaly(x) > 1).mean(at::kDouble)),
               scalar((model.anomaly(whole) > 1).mean(at::kDouble)), 0.025);
 
+  const auto empty = at::full({1, kColumns}, NAN, at::kDouble);
+  EXPECT_EQ(scalar(model.p_value(empty)), 1);
+  EXPECT_EQ(scalar(model.anomaly(empty)), 0);
+
   const auto seen = (~hidden[0]).nonzero().flatten();
   const auto own = covariance.index({seen.unsqueeze(1), seen});
   const auto cells = (whole - places).index_select(1, seen);
