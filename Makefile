@@ -43,7 +43,7 @@ conda: .env/rattler.done
 
 # docs/benchmarks.md says what DATA holds. Without it, only generated data is used.
 bench: PYTHON := .env/torch/bin/python
-bench: configure .env/boosting.done .env/jax.done .env/torch.done
+bench: python .env/boosting.done .env/jax.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
 	$(PYTHON) bench/speed.py
 	$(PYTHON) bench/scaling.py
@@ -53,6 +53,7 @@ bench: configure .env/boosting.done .env/jax.done .env/torch.done
 ifdef DATA
 	$(PYTHON) bench/density.py "$(DATA)/density" build/likelihood.png
 	$(PYTHON) bench/commands.py "$(DATA)/density/magic.train.csv"
+	.env/python/bin/python bench/python.py "$(DATA)/density/magic.train.csv"
 	$(PYTHON) bench/ranks.py "$(DATA)/density/magic"
 	$(PYTHON) bench/patches.py "$(DATA)/images/train400" "$(DATA)/images/bsd68"
 	$(PYTHON) bench/header.py "$(DATA)"/density/*.train.csv

@@ -1,5 +1,5 @@
 add_executable(ergon_bench speed.cpp)
-target_link_libraries(ergon_bench PRIVATE ergon::ergon)
+target_link_libraries(ergon_bench PRIVATE ergon::io)
 ergon_target(ergon_bench)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

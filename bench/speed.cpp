@@ -1,11 +1,13 @@
-// Ergon's side of speed.py. Each figure is the best of a second's repeats, on the paths that
-// training uses.
+// The library's side of speed.py and python.py. A rate is the best of a second's repeats, on the
+// paths that training uses.
 
 #include <ATen/Parallel.h>
 
 #include <iostream>
 
 #include "core/deadline.hpp"
+#include "ergon/io.hpp"
+#include "ergon/model.hpp"
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
 #include "table/examples.hpp"
@@ -74,9 +76,19 @@ double sgemm_flops(Generator& generator) {
   return 2.0 * kSide * kSide * kSide * calls_a_second([&] { at::mm_out(product, a, a); });
 }
 
+double seconds_to_score(const Model& model, const Tensor& rows) {
+  const double start = Deadline::now();
+  std::ignore = model.log_prob(rows);
+  return Deadline::now() - start;
+}
+
 double measure(const std::vector<std::string>& words) {
+  if (words.size() == 3 && words[0] == "log_prob")
+    return seconds_to_score(Model::load(words[1]), read_table(words[2]).rows);
   if (words.size() != 5)
-    throw bad_input("usage: ergon_bench langevin|update|sgemm INPUTS WIDTH LAYERS THREADS");
+    throw bad_input(
+        "usage: ergon_bench langevin|update|sgemm INPUTS WIDTH LAYERS THREADS, or log_prob MODEL "
+        "ROWS");
   at::set_num_threads(std::stoi(words[4]));
   const Architecture architecture{
       .potential = {},

@@ -37,6 +37,8 @@ inline void add_attributes(nb::handle features, const std::string& prefix, Item&
 }
 
 inline std::vector<Item> items_of(nb::handle sequence) {
+  if (nb::isinstance<nb::dict>(sequence) || nb::isinstance<nb::str>(sequence))
+    throw bad_input("a sequence must be a list of items. To tag one sequence, use predict_single.");
   std::vector<Item> items;
   for (const auto features : sequence) add_attributes(features, "", items.emplace_back());
   return items;

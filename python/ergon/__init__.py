@@ -15,7 +15,7 @@ from typing import Any
 from ergon import _core, metrics, scorers
 from ergon._crf import CRF
 from ergon._densities import Density, Detector, Imputer
-from ergon._notices import ErgonWarning
+from ergon._notices import ErgonWarning, VerdictWarning
 from ergon._predictors import Classifier, Regressor
 from ergon._report import Report
 
@@ -28,6 +28,7 @@ __all__ = [
     "Imputer",
     "Regressor",
     "Report",
+    "VerdictWarning",
     "load",
     "metrics",
     "scorers",

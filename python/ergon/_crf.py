@@ -52,7 +52,7 @@ class CRF(Estimator):
     ) -> Self:
         """Fit to labelled sequences. With ``verbose``, print the accuracy on any held-out ones."""
         if self.algorithm not in (None, "lbfgs", "l2sgd"):
-            raise ValueError(f"algorithm is {self.algorithm!r}, but Ergon has only lbfgs.")
+            raise ValueError(f"algorithm is {self.algorithm!r}, but it must be lbfgs or l2sgd.")
         if (X_dev is None) != (y_dev is None):
             raise ValueError("Give both X_dev and y_dev, or neither.")
         with listening(self.verbose) as listener:

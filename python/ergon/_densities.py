@@ -99,6 +99,11 @@ class Detector(OutlierMixin, _OfRows):
 
     rate: float | None
 
+    def fit(self, X: Table, y: object = None, sample_weight: Any = None) -> Self:
+        """Model every column of ``X``, whose rows should be normal. ``y`` is ignored."""
+        self._rate()
+        return super().fit(X, y, sample_weight)
+
     @property
     def offset_(self) -> float:
         """What ``decision_function`` takes from ``score_samples``."""
@@ -146,7 +151,12 @@ class Detector(OutlierMixin, _OfRows):
     def _evaluate(self, X: Table, *, blames: bool) -> pa.Table:
         with self._as_file(X) as path, listening(self.verbose) as listener:
             output = Path(path).with_name("scores.parquet")
-            self._model().explain(path, str(output), self._rate(), blames, listener)
+
+            def listen(stage: str, done: int, total: int, notice: str) -> None:
+                # The program prints a mean likelihood too, and has notices about that.
+                listener(stage, done, total, "" if "he mean " in notice else notice)
+
+            self._model().explain(path, str(output), self._rate(), blames, listen)
             return pq.read_table(output)
 
     @classmethod

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ergon import _core
-from ergon._notices import listening, warn
+from ergon._notices import VerdictWarning, listening, warn
 from ergon._parameters import Parameter, plain, seed_of, threads_of
 from ergon._report import Report
 
@@ -78,7 +78,7 @@ class Estimator(BaseEstimator):
         handle.note_role(json.dumps(role, default=str))
         self._hold(handle)
         if not self.description_["verdict"]["sound"]:
-            warn([self.description_["verdict"]["text"]])
+            warn([self.description_["verdict"]["text"]], VerdictWarning)
 
     def _model(self) -> _core.Handle:
         check_is_fitted(self)

@@ -15,6 +15,10 @@ type Table = Any
 """A NumPy array, or a pandas, Polars or Arrow table."""
 
 
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_FEW_CODES = 10
+
+
 def is_from(library: str, table: Table) -> bool:
     return library in sys.modules and isinstance(table, sys.modules[library].DataFrame)
 
@@ -92,17 +96,24 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def is_category(column: pa.ChunkedArray) -> bool:
+def is_category(column: pa.ChunkedArray, name: str) -> bool:
     """Text is one, unless all of it is ISO dates."""
     if not is_text(column.type):
         return bool(pa.types.is_dictionary(column.type) or pa.types.is_boolean(column.type))
-    is_date = pc.match_substring_regex(
-        column.cast(pa.large_string()), r"^\s*$|^\d{4}-\d\d-\d\d($|[ T]\d)"
+    cells = pc.utf8_trim_whitespace(column.cast(pa.large_string())).unique().drop_null()
+    cells = cells.filter(pc.not_equal(cells, ""))
+    is_mark = pc.match_substring_regex(cells, r"^(#?n/?a|<na>|nan|null|\?)$", ignore_case=True)
+    others = cells.filter(pc.invert(is_mark))
+    is_measured = pc.match_substring_regex(
+        others, r"^([-+]?[\d.]+(e[-+]?\d+)?$|\d{4}-\d\d-\d\d)", ignore_case=True
     )
-    return not pc.all(is_date).as_py()
-
-
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+    if len(others) < len(cells) and len(others) > _FEW_CODES and pc.all(is_measured).as_py():
+        mark = cells.filter(is_mark)[0].as_py()
+        raise ValueError(
+            f"The column {name!r} is text, but has only numbers or dates and {mark!r}. Read that "
+            f"as a gap, as by Polars' null_values={mark!r}, or list the column in `categorical`."
+        )
+    return not pc.all(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d($|[ T]\d)")).as_py()
 
 
 def for_library(table: pa.Table) -> pa.Table:

@@ -1,26 +1,45 @@
 """Progress and notices from the library."""
 
+import contextlib
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import sklearn
 
-_CALLERS = (str(Path(__file__).parent), str(Path(sklearn.__file__).parent))
+_CALLERS = (
+    str(Path(__file__).parent),
+    str(Path(sklearn.__file__).parent),
+    str(Path(contextlib.__file__).with_suffix("")),
+)
+# The library's messages name options that only the program, or one estimator, has.
+_HINTS = {
+    "`ignore": "In Python, drop the column from X in place of `ignore`.",
+    "`time": "In Python, `time` is a parameter of Detector.",
+}
 
 
 class ErgonWarning(UserWarning):
     """Something that Ergon assumed or left out, or a reason to doubt a result."""
 
 
-def warn(notices: Iterable[str]) -> None:
+class VerdictWarning(ErgonWarning):
+    """The verdict on a fitted model has a reservation."""
+
+
+def in_python(message: str) -> str:
+    hints = [hint for word, hint in _HINTS.items() if re.search(word + r"\b", message)]
+    return " ".join([message, *hints])
+
+
+def warn(notices: Iterable[str], category: type[ErgonWarning] = ErgonWarning) -> None:
     for notice in dict.fromkeys(notices):
-        warnings.warn(notice, ErgonWarning, stacklevel=2, skip_file_prefixes=_CALLERS)
+        warnings.warn(in_python(notice), category, stacklevel=2, skip_file_prefixes=_CALLERS)
 
 
-@contextmanager
+@contextlib.contextmanager
 def listening(verbose: bool = False) -> Iterator[Callable[[str, int, int, str], None]]:
     """Give a listener for the library. Its notices become warnings when the work has ended."""
     notices: list[str] = []
@@ -34,6 +53,9 @@ def listening(verbose: bool = False) -> Iterator[Callable[[str, int, int, str], 
 
     try:
         yield listen
+    except ValueError as error:
+        error.args = (in_python(str(error)),) if type(error) is ValueError else error.args
+        raise
     finally:
         if verbose:
             print("\r".ljust(40), end="\r", file=sys.stderr, flush=True)

@@ -65,6 +65,7 @@ def takes[Class: type](*groups: list[Parameter]) -> Callable[[Class], Class]:
             vars(self).update(bound.kwargs)
 
         __init__.__signature__ = signature  # type: ignore[attr-defined]
+        __init__.__qualname__ = f"{cls.__name__}.__init__"
         cls.__init__ = __init__
         cls._parameters = parameters
         cls.__doc__ = inspect.cleandoc(cls.__doc__ or "") + "\n\nParameters\n----------\n"

@@ -69,7 +69,7 @@ class TableEstimator(Estimator):
         reading["categorical"] = reading.get("categorical", []) + [
             name
             for name, column in zip(table.column_names, table.columns, strict=True)
-            if name not in others and _frames.is_category(column)
+            if name not in others and _frames.is_category(column, name)
         ]
         weights = [] if sample_weight is None else checked_weights(sample_weight, len(table))
         if len(table) == 1:

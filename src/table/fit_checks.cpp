@@ -1,3 +1,4 @@
+#include "core/hash.hpp"
 #include "core/text/names.hpp"
 #include "inference/trees/boosting.hpp"
 #include "table/assessment.hpp"
@@ -47,9 +48,18 @@ std::vector<std::string> leading_columns(const TableModel& model, const Tensor& 
   return names;
 }
 
-Finding check_discrimination(const TableModel& model, const Tensor& held_out, const Tensor& draws) {
+/// So that the trees cannot know a row by a copy of it in another fold.
+Tensor with_copies_in_one_fold(const Tensor& rows) {
+  const auto folds = static_cast<std::int64_t>(kDiscriminationFolds);
+  const auto order = hash_rows(rows, 0).argsort().slice(0, 0, rows.size(0) / folds * folds);
+  return rows.index_select(0, order.view({folds, -1}).t().flatten());
+}
+
+Finding check_discrimination(const TableModel& model, const Tensor& held_out, const Tensor& draws,
+                             bool has_copies) {
   const auto count = std::max<std::int64_t>(60, kComparedCells / draws.size(1));
-  const auto real = held_out.slice(0, 0, count).contiguous();
+  const auto some = held_out.slice(0, 0, count).contiguous();
+  const auto real = has_copies ? with_copies_in_one_fold(some) : some;
   const auto drawn = draws.slice(0, 0, std::min(count, 2 * real.size(0))).contiguous();
   const auto [auroc, error, importance] =
       discriminate(values_of(real), values_of(drawn), draws.size(1));
@@ -143,7 +153,11 @@ std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
   if (rows.defined()) findings.push_back(check_neighbours(model, rows));
   const auto held_out = without_last_digits(model.held_out_rows);
   const auto drawn = without_last_digits(draws);
-  if (!deadline.has_passed()) findings.push_back(check_discrimination(model, held_out, drawn));
+  // Weights make copies of rows. Among levels alone, rows are equal by nature.
+  const bool has_copies =
+      !rows.defined() && model.schema->layout().continuous > 0 && held_out.size(0) >= 10;
+  if (!deadline.has_passed())
+    findings.push_back(check_discrimination(model, held_out, drawn, has_copies));
   if (!deadline.has_passed())
     findings.push_back(check_strays(without_last_digits(data.some_rows), held_out, drawn));
   if (!deadline.has_passed()) findings.push_back(check_calibration(model, draws));

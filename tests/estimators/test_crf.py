@@ -56,6 +56,7 @@ class CrfTest(EstimatorTest):
             ([[{"word": None}]], [["A"]], "is None"),
             ([FEATURES], [["A"]], "label"),
             ([FEATURES], [[1, 2]], "must be a string"),
+            (FEATURES, [["A"], ["B"]], "list of items"),
             (self.X, self.y[1:], "shorter"),
         ):
             with self.subTest(cause), self.assertRaisesRegex(ValueError, cause):

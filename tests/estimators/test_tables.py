@@ -108,6 +108,7 @@ class TypesTest(EstimatorTest):
             ({"batch": 0}, numbers, "`batch` is 0"),
             ({"steps": "many"}, numbers, "`steps` cannot be 'many'"),
             ({"continuous": "mas"}, numbers, "mas"),
+            ({}, numbers.assign(read=[*map(str, range(399)), "NA"]), "null_values='NA'"),
             ({}, numbers.head(5), "at least 20"),
             ({}, numbers.assign(far=[1.0] * 399 + [np.inf]), "row 400.*far"),
             ({}, numbers.assign(odd=[1, "a"] * 200), "'odd' has cells of several types"),
@@ -175,8 +176,11 @@ class ProgramTest(EstimatorTest):
         np.testing.assert_allclose(ergon.load(self.model).anomaly(log), explained.anomaly)
 
     def test_weights_count_rows(self):
-        weights = np.where(self.frame.flies, 8, 1)
-        draws = ergon.Density(**QUICK).fit(self.frame, sample_weight=weights).sample(2000)
+        weights = np.where(self.frame.flies, 24, 6)
+        density = ergon.Density(**QUICK).fit(self.frame, sample_weight=weights)
+        checks = {check["name"]: check for check in density.description_["summary"]["checks"]}
+        self.assertLess(checks["discrimination"]["value"], 0.7)
+        draws = density.sample(2000)
         self.assertAlmostEqual(
             draws.flies.mean(), np.average(self.frame.flies, weights=weights), delta=0.05
         )

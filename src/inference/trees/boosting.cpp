@@ -10,7 +10,6 @@ namespace ergon {
 namespace {
 
 constexpr std::size_t kBins = 128;
-constexpr std::size_t kFolds = 3;
 constexpr int kTrees = 30;
 constexpr int kDepth = 4;
 constexpr double kRate = 0.25;
@@ -69,7 +68,7 @@ class Booster {
   };
 
   [[nodiscard]] Sums sums_of(std::size_t row) const {
-    if (row % kFolds == fold_) return {};
+    if (row % kDiscriminationFolds == fold_) return {};
     return {.slope = (row < firsts_ ? 1 : 0) - chances_[row],
             .curvature = chances_[row] * (1 - chances_[row]),
             .rows = 1};
@@ -122,14 +121,14 @@ Discrimination discriminate(std::span<const double> first, std::span<const doubl
   const auto firsts = first.size() / width;
   double wins = 0;
   double pairs = 0;
-  for (std::size_t fold = 0; fold < kFolds; ++fold) {
+  for (std::size_t fold = 0; fold < kDiscriminationFolds; ++fold) {
     const auto scores = booster.fit(fold);
     std::vector<double> others;
-    for (auto row = fold; row < scores.size(); row += kFolds) {
+    for (auto row = fold; row < scores.size(); row += kDiscriminationFolds) {
       if (row >= firsts) others.push_back(scores[row]);
     }
     std::ranges::sort(others);
-    for (auto row = fold; row < firsts; row += kFolds) {
+    for (auto row = fold; row < firsts; row += kDiscriminationFolds) {
       const auto ties = std::ranges::equal_range(others, scores[row]);
       wins +=
           static_cast<double>(ties.begin() - others.begin()) + static_cast<double>(ties.size()) / 2;

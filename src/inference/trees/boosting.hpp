@@ -5,6 +5,9 @@
 
 namespace ergon {
 
+/// Rows are dealt to the folds in turn.
+inline constexpr std::size_t kDiscriminationFolds = 3;
+
 /// How well boosted trees tell two sets of rows apart.
 struct Discrimination {
   double auroc = 0.5;  ///< Over three folds; 0.5 if they cannot.
