@@ -63,7 +63,7 @@ ifdef DATA
 	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
 	.env/boosting/bin/python bench/prediction.py "$(DATA)/regression" "$(DATA)/mixed"
 	$(PYTHON) bench/effort.py "$(DATA)/adbench"
-	for penalty in "0 1" "1 1" "1 0"; do $(PYTHON) bench/crf.py --penalty $$penalty \
+	for penalty in "0 1" "1 1"; do $(PYTHON) bench/crf.py --penalty $$penalty \
 	  $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz") || exit; done
 	$(PYTHON) bench/objectives.py "$(DATA)/density/magic"
 	build/bin/ergon train "$(DATA)/images/train400" -o build/prior.pt

@@ -26,10 +26,10 @@ bool allow_cpuid(bool allowed) {
 
 void answer(int number, siginfo_t* info, void* context) {
   auto& registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the instruction pointer.
-  if (info->si_code != SI_KERNEL ||
-      std::memcmp(reinterpret_cast<void*>(registers[REG_RIP]), "\x0F\xA2", 2) != 0) {
-    std::signal(number, SIG_DFL);  // NOLINT(cert-err33-c): the fault then recurs, and ends it.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* const instruction = reinterpret_cast<const void*>(registers[REG_RIP]);
+  if (info->si_code != SI_KERNEL || std::memcmp(instruction, "\x0F\xA2", 2) != 0) {
+    std::signal(number, SIG_DFL);  // The fault then recurs, and ends the program.
     return;
   }
   const auto leaf = static_cast<unsigned>(registers[REG_RAX]);

@@ -80,8 +80,9 @@ template <class Options>
 Options options_from(const nb::dict& values) {
   Options options;
   const auto table = options_of(options);
-  for (const auto [key, value] : values) {
-    const auto name = nb::cast<std::string>(key);
+  for (const auto entry : values) {
+    const auto name = nb::cast<std::string>(entry.first);
+    const nb::handle value = entry.second;
     const auto option = std::ranges::find(table, name, &Option::name);
     if (option == table.end()) throw bad_input("there is no option {}.", name);
     if (!std::visit([&](auto* field) { return try_set(*field, value); }, option->field))

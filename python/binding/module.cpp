@@ -11,7 +11,7 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const std::string_view text = error.what();
+    const std::string text = error.what();
     const auto message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
     PyErr_SetObject(error.kind() == Error::Kind::bad_input ? PyExc_ValueError : PyExc_RuntimeError,
                     message.ptr());
@@ -56,7 +56,7 @@ void bind_models(nb::module_& module, nb::class_<Handle>& handle) {
   module.def("options", options_for);
   module.attr("DEFAULT_RATE") = defaults::kRate;
   module.def("load", [](const std::string& path) {
-    return Handle{released({}, [&] { return load_model(path); })};
+    return Handle{.model = released({}, [&] { return load_model(path); })};
   });
   handle
       .def_prop_rw(
@@ -96,9 +96,8 @@ void bind_models(nb::module_& module, nb::class_<Handle>& handle) {
              return nb::bytes(bytes.data(), bytes.size());
            })
       .def("__setstate__", [](Handle& self, const nb::bytes& state) {
-        std::string bytes(state.c_str(), state.size());
-        new (&self)
-            Handle{released({}, [&] { return parse_model(std::move(bytes), "the model"); })};
+        const std::string bytes(state.c_str(), state.size());
+        new (&self) Handle{.model = released({}, [&] { return parse_model(bytes, "the model"); })};
       });
 }
 

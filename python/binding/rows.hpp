@@ -37,18 +37,18 @@ inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::d
   options.series = how.series;
   how.columns = source->heading().columns;
   how.all_columns = true;
-  return {released(threads, [&] {
-    const auto read = io::read_whole(std::move(source), how);
-    ProgressReporter(options.progress, nullptr).report_notices(read.notices);
-    options.columns = read.columns;
-    options.levels = read.levels;
-    options.dates = read.dates;
-    if (!std::filesystem::path(options.potential.value_or("")).has_extension())
-      return train(read.rows, options).model;
-    return train(read.rows, load_potential(std::exchange(options.potential, {}).value_or("")),
-                 options)
-        .model;
-  })};
+  return {.model = released(threads, [&] {
+            const auto read = io::read_whole(std::move(source), how);
+            ProgressReporter(options.progress, nullptr).report_notices(read.notices);
+            options.columns = read.columns;
+            options.levels = read.levels;
+            options.dates = read.dates;
+            if (!std::filesystem::path(options.potential.value_or("")).has_extension())
+              return train(read.rows, options).model;
+            return train(read.rows,
+                         load_potential(std::exchange(options.potential, {}).value_or("")), options)
+                .model;
+          })};
 }
 
 /// The cells of the model's columns, or only of its inputs, and any notices.

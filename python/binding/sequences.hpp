@@ -58,7 +58,7 @@ inline Handle fit_sequences(nb::handle pairs, const nb::dict& values, std::optio
     for (const auto label : found[1]) next.labels.push_back(text_of(label));
     return true;
   };
-  return {released(threads, [&] { return fit_tagger(read, options); })};
+  return {.model = released(threads, [&] { return fit_tagger(read, options); })};
 }
 
 inline void bind_sequences(nb::module_& module, nb::class_<Handle>& handle) {

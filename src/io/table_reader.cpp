@@ -21,9 +21,9 @@ bool goes_by_position(const Heading& table, const std::vector<std::string>& colu
 }
 
 std::optional<Live> live_for(const std::vector<std::string>& columns,
-                             std::function<bool()> keeps_waiting) {
+                             const std::function<bool()>& keeps_waiting) {
   if (!keeps_waiting) return std::nullopt;
-  return Live{.keeps_waiting = std::move(keeps_waiting), .fits = [columns](const Heading& table) {
+  return Live{.keeps_waiting = keeps_waiting, .fits = [columns](const Heading& table) {
                 return goes_by_position(table, columns) ||
                        std::ranges::all_of(columns, [&](const auto& name) {
                          return find_column(table.columns, name, table.file).has_value();
@@ -35,7 +35,7 @@ std::optional<Live> live_for(const std::vector<std::string>& columns,
 
 RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
                      const TextFormat& format, Levels levels, const std::string& weights,
-                     std::function<bool()> keeps_waiting)
+                     const std::function<bool()>& keeps_waiting)
     : RowReader(open_source(path, format, live_for(columns, keeps_waiting)), columns,
                 std::move(levels), weights, format.missing) {
   is_live_ = keeps_waiting != nullptr;
@@ -207,9 +207,9 @@ void read_as_model_does(RowReader& reader, const RowModel& model,
 
 RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
                        const Tensor& places, const TextFormat& format, const std::string& weights,
-                       std::function<bool()> keeps_waiting) {
+                       const std::function<bool()>& keeps_waiting) {
   const auto names = model.names_at(places);
-  RowReader reader(path, names, format, model.levels_at(places), weights, std::move(keeps_waiting));
+  RowReader reader(path, names, format, model.levels_at(places), weights, keeps_waiting);
   read_as_model_does(reader, model, names);
   return reader;
 }
@@ -217,9 +217,9 @@ RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
 }  // namespace
 
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
-                    const std::string& weights, std::function<bool()> keeps_waiting) {
+                    const std::string& weights, const std::function<bool()>& keeps_waiting) {
   return open_columns(path, model.stored(), at::arange(std::ssize(model.columns())), format,
-                      weights, std::move(keeps_waiting));
+                      weights, keeps_waiting);
 }
 
 Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places) {
@@ -236,9 +236,8 @@ Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor
 }
 
 RowReader open_inputs(const std::filesystem::path& path, const Model& model,
-                      const TextFormat& format, std::function<bool()> keeps_waiting) {
-  return open_columns(path, model.stored(), model.stored().inputs(), format, {},
-                      std::move(keeps_waiting));
+                      const TextFormat& format, const std::function<bool()>& keeps_waiting) {
+  return open_columns(path, model.stored(), model.stored().inputs(), format, {}, keeps_waiting);
 }
 
 }  // namespace ergon::io

@@ -19,7 +19,7 @@ class RowReader {
   /// `keeps_waiting`, the table is a live stream.
   RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
             const TextFormat& format, Levels levels = {}, const std::string& weights = {},
-            std::function<bool()> keeps_waiting = nullptr);
+            const std::function<bool()>& keeps_waiting = nullptr);
 
   RowReader(std::unique_ptr<Source> source, const std::vector<std::string>& columns, Levels levels,
             const std::string& weights = {}, std::vector<double> missing = {});
@@ -114,11 +114,13 @@ class RowReader {
 
 /// A reader of a model's columns. It takes levels that the model lacks as the model does.
 RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
-                    const std::string& weights = {}, std::function<bool()> keeps_waiting = nullptr);
+                    const std::string& weights = {},
+                    const std::function<bool()>& keeps_waiting = nullptr);
 
 /// The same for a predictor's inputs alone.
 RowReader open_inputs(const std::filesystem::path& path, const Model& model,
-                      const TextFormat& format, std::function<bool()> keeps_waiting = nullptr);
+                      const TextFormat& format,
+                      const std::function<bool()>& keeps_waiting = nullptr);
 
 /// All of a table's cells in the model's columns at `places`, taken in the same way.
 Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places);

@@ -149,8 +149,8 @@ HWY_INLINE void finish_block(const V (&sums)[kRows][kBlockVectors], std::size_t 
 template <class Real, class Work>
 HWY_INLINE void for_blocks(std::size_t rows, const Work& work) {
   for (std::size_t first = 0; first < rows;) {
-    if (const std::size_t left = padded(rows, 2) - first;
-        left >= kBlockRows && (left != kPanelRows || left == kBlockRows)) {
+    const std::size_t left = padded(rows, 2) - first;
+    if (left >= kBlockRows && left != kBlockRows + 2) {  // Two short blocks leave no pair over.
       VectorOf<Real> sums[kBlockRows][kBlockVectors];
       work(sums, first);
       first += kBlockRows;

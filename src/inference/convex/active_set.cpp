@@ -71,8 +71,9 @@ class Curvature {
     const double scale = pairs.empty() ? 1 / std::sqrt(dot(values, values))
                                        : pairs[0].product / dot(pairs[0].change, pairs[0].change);
     for (double& value : values) value *= scale;
-    for (auto pair = pairs.rbegin(); pair != pairs.rend(); ++pair)
-      add(values, pair->share - dot(pair->change, values) / pair->product, pair->move);
+    std::ranges::reverse(pairs);
+    for (const auto& pair : pairs)
+      add(values, pair.share - dot(pair.change, values) / pair.product, pair.move);
   }
 
  private:
