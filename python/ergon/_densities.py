@@ -15,7 +15,7 @@ from sklearn.base import DensityMixin, OneToOneFeatureMixin, OutlierMixin, Trans
 from ergon import _core, _frames
 from ergon._frames import Array, Table
 from ergon._notices import listening, warn
-from ergon._parameters import options, seed_of, takes
+from ergon._parameters import options, takes
 from ergon._report import Report
 from ergon._tables import TRAINING, TableEstimator, in_blocks
 
@@ -73,7 +73,7 @@ class Density(DensityMixin, _OfRows):
         row, unseen = model.encode(_frames.for_library(pa.table(cells)), False)
         if unseen:
             raise ValueError(f"given has a level that training did not see: {given}.")
-        seed = seed_of(self.random_state if random_state is None else random_state)
+        seed = self._seed(random_state)
         draws = model.sample(row, n_samples, seed)
         table = pa.table(
             {name: self._decode(name, draws[:, j]) for j, name in enumerate(self._names)}
@@ -203,9 +203,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _OfRows):
         if n_draws < 1:
             raise ValueError(f"n_draws is {n_draws}, but it must be at least 1.")
         rows = self._encode(self._checked(X))
-        seeds = np.random.default_rng(
-            seed_of(self.random_state if random_state is None else random_state)
-        )
+        seeds = np.random.default_rng(self._seed(random_state))
         draws = in_blocks(
             lambda block: self._model().completions(block, n_draws, int(seeds.integers(2**63))),
             rows,

@@ -88,13 +88,17 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_handle")
 
+    def _seed(self, random_state: Any = None) -> int:
+        """From a call's own state, or else the estimator's."""
+        return seed_of(self.random_state if random_state is None else random_state)
+
     def _options(self, job: str) -> dict[str, Any]:
         values = {
             own.option: plain(own.option, getattr(self, own.name))
             for own in self._parameters
             if own.job == job and getattr(self, own.name) is not None
         }
-        return values if job == "read" else values | {"seed": seed_of(self.random_state)}
+        return values if job == "read" else values | {"seed": self._seed()}
 
     def _report(self, data: str = "") -> Report:
         with tempfile.TemporaryDirectory() as folder, listening(self.verbose) as listener:

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from ergon import _frames
 from ergon._frames import Array, Table
 from ergon._notices import warn
-from ergon._parameters import seed_of, takes
+from ergon._parameters import takes
 from ergon._report import Report
 from ergon._tables import TRAINING, TableEstimator, checked_weights, in_blocks
 
@@ -127,7 +127,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, _Predictor):
 
     def sample(self, X: Table, random_state: Any = None) -> Array:
         """Draw each row's target once."""
-        seed = seed_of(self.random_state if random_state is None else random_state)
+        seed = self._seed(random_state)
         return self._shaped(self._model().sample_targets(self._encode(self._checked(X)), seed))
 
     def _shaped(self, values: Array) -> Array:

@@ -154,7 +154,7 @@ class TableEstimator(Estimator):
         return rows
 
     def _as_numbers(self, X: Table) -> Array | None:
-        if self.description_.get("dates") or self.description_["kind"] == "log":
+        if self.description_.get("dates"):
             return None
         if _frames.is_from("pandas", X) and all(dtype == np.float64 for dtype in X.dtypes):
             X = X.to_numpy()
