@@ -12,7 +12,7 @@
 #include "sampling/sampler.hpp"
 #include "table/examples.hpp"
 #include "training/optimiser.hpp"
-#include "training/potential_objective.hpp"
+#include "training/run.hpp"
 
 namespace ergon {
 namespace {
@@ -60,7 +60,7 @@ double updates(const Architecture& architecture, Generator& generator) {
       *potential, LikelihoodMonitor(data, make_target(*potential), *base, completer, {}, generator),
       Batches(data.training, completer, 0, at::kCPU));
   PotentialObjective objective(examples, find_loss("contrastive"), {}, *sampler,
-                               base->draw(kChainBatches * kChains, generator));
+                               base->draw(TrainingMethod::kChainBatches * kChains, generator));
   Optimiser optimiser(objective.parameters(), 0.1);
   std::int64_t step = 0;
   return kUpdates * calls_a_second([&] {

@@ -1,23 +1,15 @@
-#include <numbers>
-
-#include "kernels/filters.hpp"
+#include "models/filter_bank.hpp"
 #include "models/image_registry.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr auto kSide = static_cast<std::int64_t>(kernel::kFilterSide);
+constexpr auto kSide = FilterBank::kSide;
 constexpr std::int64_t kColourFilters = 16;  // For each of the two colour differences.
-constexpr double kLogRate = 4;               // Logarithms have further to go than filters' taps.
 
 /// The cosine basis less its constant, lowest frequencies first: on brightness, and then the lowest
 /// again on each difference between channels.
 Tensor starting_filters(std::int64_t channels) {
-  const auto cosines = [](std::int64_t size) {
-    return at::outer(at::arange(size, at::kFloat), at::arange(size) + 0.5)
-        .mul(std::numbers::pi / static_cast<double>(size))
-        .cos();
-  };
   const auto order = (at::arange(kSide).unsqueeze(1) + at::arange(kSide))
                          .flatten()
                          .argsort(/*stable=*/true)
@@ -32,9 +24,9 @@ Tensor starting_filters(std::int64_t channels) {
   return all / all.norm(2, {1, 2, 3}, /*keepdim=*/true);
 }
 
-/// A field of Student-t experts: E = Σ α log(1 + r²), over each filter's responses r. The filters
-/// sum to zero, so brightness is free.
-class Experts final : public Potential, public HasFilterBank {
+/// E = Σ α log(1 + r²), over each filter's responses r. The filters sum to zero, so brightness is
+/// free.
+class Experts final : public FieldOfExperts {
  public:
   Experts(std::int64_t channels, Generator& /*generator*/)
       : shapes_(register_parameter("shapes", starting_filters(channels))),
@@ -42,12 +34,6 @@ class Experts final : public Potential, public HasFilterBank {
             register_parameter("log_norms", at::full({shapes_.size(0)}, std::log(30) / kLogRate))),
         log_weights_(register_parameter("log_weights",
                                         at::full({shapes_.size(0)}, std::log(0.02) / kLogRate))) {}
-
-  Tensor forward(const Tensor& x) override {
-    const auto [filters, weights] = filter_bank();
-    const auto responses = at::conv2d(at::replication_pad2d(x, std::vector(4, kSide / 2)), filters);
-    return responses.square().log1p().sum({2, 3}).mv(weights);
-  }
 
   [[nodiscard]] FilterBank filter_bank() const override {
     const auto centred = shapes_ - shapes_.mean({2, 3}, /*keepdim=*/true);

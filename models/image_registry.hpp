@@ -34,17 +34,4 @@ inline ImagePotentialKind find_image_potential(std::string_view name) {
   return find_in(image_potential_kinds(), name, "potential for images");
 }
 
-/// E = Σ weight · log(1 + response²), over an image whose edges are repeated.
-struct FilterBank {
-  Tensor filters;  ///< `[K, C, 7, 7]`
-  Tensor weights;  ///< `[K]`
-};
-
-/// A potential that also derives from this runs on the fused kernel.
-class HasFilterBank {
- public:
-  virtual ~HasFilterBank() = default;
-  [[nodiscard]] virtual FilterBank filter_bank() const = 0;
-};
-
 }  // namespace ergon

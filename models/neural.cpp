@@ -1,37 +1,31 @@
+#include "density/corrected.hpp"
 #include "models/network.hpp"
 
 namespace ergon {
 namespace {
 
-/// A bounded correction keeps Z finite, and leaves far outliers to be ranked by the base.
-constexpr double kBound = 16;
-
-/// E = −log q + f: a neural correction f over a fixed, normalised base q. It starts at q.
-class NeuralPotential final : public Potential, public Fusable {
+/// A neural correction to the base. It starts at zero.
+class NeuralPotential final : public CorrectedBase, public Fusable {
  public:
   explicit NeuralPotential(const PotentialInputs& inputs)
-      : base_(register_module("base", inputs.base)),
+      : CorrectedBase(inputs.base),
         network_(register_module(
             "network",
             std::make_shared<Network>(inputs.architecture, inputs.architecture.hidden.front() / 4,
                                       inputs.generator, inputs.base->layout().indicators()))) {}
 
-  Tensor forward(const Tensor& x) override { return base_->forward(x) + trainable_energy(x); }
-
-  Tensor trainable_energy(const Tensor& x) override {
-    return kBound * (network_->forward(x) / kBound).tanh();
-  }
-
   [[nodiscard]] std::optional<FusedForm> fused_form() const override {
-    const auto base = base_->fused_form();
-    if (!base) return std::nullopt;
-    auto form = network_->added_to(*base);
+    const auto mixture = base().fused_form();
+    if (!mixture) return std::nullopt;
+    auto form = network_->added_to(*mixture);
     form.bound = kBound;
     return form;
   }
 
+ protected:
+  Tensor correction(const Tensor& x) override { return network_->forward(x); }
+
  private:
-  std::shared_ptr<Density> base_;
   std::shared_ptr<Network> network_;
 };
 

@@ -15,6 +15,7 @@ std::vector<PotentialKind> potential_kinds() {
 
 std::vector<ImagePotentialKind> image_potential_kinds() {
   return {
+      ERGON_ENTRY(ImagePotentialKind, pooled_potential),
       ERGON_ENTRY(ImagePotentialKind, experts_potential),
       ERGON_ENTRY(ImagePotentialKind, conv_potential),
       ERGON_ENTRY(ImagePotentialKind, total_variation),

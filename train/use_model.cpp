@@ -82,6 +82,9 @@ class SampleCommand final : public ModelCommand {
                      "grid, or a .npy stack");
     arguments.add({"given", &job_.given, "Draw from the conditional density: column=value,..."});
     arguments.add({"keep", &job_.keep, "Columns of the data to copy beside each draw"});
+    arguments.add({"sampler", &job_.sampler,
+                   "Draw a table's rows by these chains, and say how they mixed",
+                   "the model's own way, which is quicker"});
     arguments.add(seed_option(job_.seed));
     arguments.add(device_option(device_));
     arguments.text_format(job_.format);

@@ -7,6 +7,7 @@
 #include "ergon/image.hpp"
 #include "ergon/model.hpp"
 #include "ergon/potential.hpp"
+#include "ergon/samplers.hpp"
 #include "ergon/solve.hpp"
 #include "ergon/tagger.hpp"
 #include "ergon/team.hpp"

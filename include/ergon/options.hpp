@@ -46,8 +46,8 @@ using ProgressCallback = std::function<bool(const Progress&)>;
 struct TrainOptions {
   std::vector<std::string> columns = {};  ///< The columns' names; x1, x2, … if empty.
 
-  /// For a table "neural", "mlp", "gaussian" or "mixture"; for images "experts", "conv", "tv" or
-  /// "tikhonov".
+  /// For a table "neural", "mlp", "gaussian" or "mixture"; for images "pooled", "experts", "conv",
+  /// "tv" or "tikhonov".
   std::optional<std::string> potential = std::nullopt;
   /// "contrastive", "cd", "score-matching", "sliced" or "denoising"; for images also "map".
   std::optional<std::string> objective = std::nullopt;
@@ -59,7 +59,8 @@ struct TrainOptions {
   std::optional<std::string> preprocess = std::nullopt;  ///< "auto", "warp", "whiten" or "none".
   std::vector<std::int64_t> hidden = {};                 ///< The network's layer widths.
 
-  std::optional<std::string> sampler = std::nullopt;  ///< "mala", "ula", "hmc" or "underdamped".
+  /// "mala", "ula", "hmc", "underdamped", "nuts" or "tempered".
+  std::optional<std::string> sampler = std::nullopt;
   std::optional<std::int64_t> chain_steps = std::nullopt;  ///< For each update: the k of CD-k.
   std::optional<double> step_size = std::nullopt;    ///< A fixed step; else all but "ula" adapt it.
   std::optional<std::int64_t> jumps = std::nullopt;  ///< Jumps from the base, for each update.
@@ -92,6 +93,10 @@ struct TrainOptions {
 
   std::vector<std::string> targets =
       {};  ///< With any, these columns are modelled given the others.
+
+  /// Whether a potential f of your own corrects the base q, as the default network does:
+  /// E = −log q + 16 tanh(f / 16).
+  bool over_base = false;
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled

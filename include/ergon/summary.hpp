@@ -32,6 +32,17 @@ struct ChainDiagnostics {
   double effective_sample_size = 0;  ///< The smallest, likewise.
   std::int64_t draws = 0;            ///< How many draws those two were measured on.
   bool mixed = false;  ///< `r_hat` is under 1.05; or 1.1 for the short chains of `solve`.
+
+  // The worst of each, as Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) define them. They
+  // are 0 in a model that does not store them.
+  double rank_r_hat = 0;  ///< Of ranks, and of ranked distances from the median.
+  double bulk_effective_sample_size = 0;
+  double tail_effective_sample_size = 0;  ///< For the 5% and 95% quantiles.
+
+  std::optional<std::int64_t> divergences = std::nullopt;  ///< From "nuts": paths that blew up.
+  /// From "tempered": how often each pair of neighbouring temperatures swapped, the hottest first.
+  std::vector<double> swap_rates = {};
+  std::optional<Estimate> tempered_log_z = std::nullopt;  ///< Its estimate of log ∫ exp(−E).
 };
 
 enum class StopReason : std::uint8_t {

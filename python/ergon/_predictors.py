@@ -21,6 +21,7 @@ _OF_CHAINS = {
     "objective",
     "noise",
     "base",
+    "over_base",
     "preprocess",
     "sampler",
     "chain_steps",

@@ -99,6 +99,12 @@ Forecast RowModel::forecast(const Tensor& /*x*/, const Tensor& /*shares*/) const
                   has_clock ? "" : ", or fill in cells with impute");
 }
 
+Samples RowModel::sample_by(std::string_view /*sampler*/, std::int64_t /*count*/,
+                            const ProgressCallback& /*progress*/, Generator& /*generator*/) const {
+  throw bad_input(
+      "`sampler` is for a density that train made of a table. This model draws in its own way.");
+}
+
 Tensor RowModel::best(const Tensor& /*x*/) const {
   throw bad_input("best: only a CRF has labels. Use impute.");
 }

@@ -7,6 +7,7 @@
 #include "archive/stored_model.hpp"
 #include "core/rows.hpp"
 #include "ergon/model.hpp"
+#include "ergon/samplers.hpp"
 #include "inference/calibrations.hpp"
 #include "inference/neighbours.hpp"
 #include "inference/tail.hpp"
@@ -64,6 +65,11 @@ struct RowModel : StoredModel {
   [[nodiscard]] virtual std::unique_ptr<Scorer> scorer() const { return make_row_scorer(*this); }
 
   [[nodiscard]] virtual Tensor sample(std::int64_t count, Generator& generator) const = 0;
+
+  /// The same by chains of the named sampler, which it diagnoses. Only `train`'s densities have it.
+  [[nodiscard]] virtual Samples sample_by(std::string_view sampler, std::int64_t count,
+                                          const ProgressCallback& progress,
+                                          Generator& generator) const;
 
   /// `given` is one row.
   [[nodiscard]] virtual Tensor sample_given(const Tensor& given, std::int64_t count,

@@ -8,6 +8,7 @@
 #include "core/files.hpp"
 #include "core/limits.hpp"
 #include "core/user_code.hpp"
+#include "density/corrected.hpp"
 
 namespace ergon {
 namespace {
@@ -30,6 +31,16 @@ struct UserPotential final : Potential {
   }
 
   torch::jit::Module module;
+};
+
+struct OwnCorrection final : CorrectedBase {
+  OwnCorrection(std::shared_ptr<Potential> potential, std::shared_ptr<Density> base)
+      : CorrectedBase(std::move(base)), own(register_module("own", std::move(potential))) {}
+
+  std::shared_ptr<Potential> own;
+
+ protected:
+  Tensor correction(const Tensor& x) override { return own->forward(x); }
 };
 
 /// The potential inside a saved model.
@@ -75,15 +86,29 @@ Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view 
 }
 
 void add_latent_energy(torch::jit::Module& exported, Potential& potential, const Tensor& example) {
-  if (const auto* own = dynamic_cast<const UserPotential*>(&potential)) {
-    exported.register_module("own", own->module);
-    exported.define(
-        "def _latent_energy(self, x: Tensor) -> Tensor:\n    return "
-        "self.own.forward(x).flatten()\n");
-  } else {
+  const auto* corrected = dynamic_cast<const OwnCorrection*>(&potential);
+  const auto* own =
+      dynamic_cast<const UserPotential*>(corrected != nullptr ? corrected->own.get() : &potential);
+  if (own == nullptr) {
     trace_method(exported, "_latent_energy", {example},
                  [&](const auto& in) { return potential.forward(in[0]); });
+    return;
   }
+  exported.register_module("own", own->module);
+  std::string energy = "self.own.forward(x).flatten()";
+  if (corrected != nullptr) {
+    trace_method(exported, "_over_base", {example, example.sum(1)}, [&](const auto& in) {
+      return corrected->base().forward(in[0]) + CorrectedBase::bounded(in[1]);
+    });
+    energy = fmt::format("self._over_base(x, {})", energy);
+  }
+  exported.define(
+      fmt::format("def _latent_energy(self, x: Tensor) -> Tensor:\n    return {}\n", energy));
+}
+
+std::shared_ptr<Potential> over_base(std::shared_ptr<Potential> own,
+                                     std::shared_ptr<Density> base) {
+  return std::make_shared<OwnCorrection>(std::move(own), std::move(base));
 }
 
 std::shared_ptr<Potential> load_potential(const std::filesystem::path& path) {

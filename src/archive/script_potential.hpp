@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "core/tensor.hpp"
-#include "ergon/potential.hpp"
+#include "density/density.hpp"
 
 // Users' own TorchScript modules.
 namespace ergon {
@@ -15,6 +15,9 @@ inline constexpr std::string_view kScriptPotential = "custom";
 
 /// The potential inside a saved model, still as TorchScript.
 std::shared_ptr<Potential> load_script_potential(const std::string& bytes);
+
+/// A user's potential as the correction to `base`.
+std::shared_ptr<Potential> over_base(std::shared_ptr<Potential> own, std::shared_ptr<Density> base);
 
 /// In eval mode. `role` says what it is for, in errors.
 torch::jit::Module load_module(const std::filesystem::path& path, std::string_view role);

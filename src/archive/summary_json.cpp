@@ -30,6 +30,24 @@ void each_key_of_scores(auto& scores, const auto& visit) {
   visit("calibration", scores.calibration);
 }
 
+void each_key_of_chains(auto& chains, const auto& visit) {
+  visit("acceptance", chains.acceptance);
+  visit("jump_acceptance", chains.jump_acceptance);
+  visit("step_size", chains.step_size);
+  visit("r_hat", chains.r_hat);
+  visit("effective_sample_size", chains.effective_sample_size);
+  visit("draws", chains.draws);
+  visit("mixed", chains.mixed);
+  visit("divergences", chains.divergences);
+  visit("tempered_log_z", chains.tempered_log_z);
+}
+
+void each_key_of_ranks(auto& chains, const auto& visit) {
+  visit("rank_r_hat", chains.rank_r_hat);
+  visit("bulk_effective_sample_size", chains.bulk_effective_sample_size);
+  visit("tail_effective_sample_size", chains.tail_effective_sample_size);
+}
+
 void each_key_of_summary(auto& summary, const auto& visit) {
   visit("training_rows", summary.training_rows);
   visit("steps", summary.steps);
@@ -79,6 +97,18 @@ struct Reader {
 };
 
 }  // namespace
+
+void to_json(nlohmann::json& json, const ChainDiagnostics& chains) {
+  each_key_of_chains(chains, Writer{&json});
+  if (chains.rank_r_hat > 0) each_key_of_ranks(chains, Writer{&json});
+  if (!chains.swap_rates.empty()) json["swap_rates"] = chains.swap_rates;
+}
+
+void from_json(const nlohmann::json& json, ChainDiagnostics& chains) {
+  each_key_of_chains(chains, Reader{&json});
+  if (json.contains("rank_r_hat")) each_key_of_ranks(chains, Reader{&json});
+  chains.swap_rates = json.value("swap_rates", chains.swap_rates);
+}
 
 void to_json(nlohmann::json& json, const TargetScores& scores) {
   each_key_of_scores(scores, Writer{&json});

@@ -14,12 +14,12 @@ NLOHMANN_JSON_SERIALIZE_ENUM(StopReason, {{StopReason::converged, "converged"},
                                           {StopReason::diverged, "diverged"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, value, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogZ, value, error, method, trusted, doubt)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ChainDiagnostics, acceptance, jump_acceptance, step_size, r_hat,
-                                   effective_sample_size, draws, mixed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CurvePoint, step, training, validation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FitCheck, name, value, columns, warning)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Denoising, noise, noisy_psnr, psnr)
 
+void to_json(nlohmann::json& json, const ChainDiagnostics& chains);
+void from_json(const nlohmann::json& json, ChainDiagnostics& chains);
 void to_json(nlohmann::json& json, const TargetScores& scores);
 void from_json(const nlohmann::json& json, TargetScores& scores);
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputEffect, column, loss)

@@ -3,6 +3,7 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "ergon/io.hpp"
+#include "ergon/samplers.hpp"
 #include "ergon/solve.hpp"
 #include "ergon/tagger.hpp"
 
@@ -75,13 +76,15 @@ std::vector<Option> options_of(TrainOptions& options) {
       {"potential", &o.potential,
        "The energy's architecture, or your own TorchScript module, FILE.pt",
        format("{} for a table, and {} for images", kPotential, kImagePotential)},
-      {"objective", &o.objective, "What to descend", format("{}, or map for experts", kObjective)},
+      {"objective", &o.objective, "What to descend",
+       format("{}, or map for pooled and experts", kObjective)},
       Option("noise", &o.noise,
              "That denoising and map remove, or that other objectives add to images",
              format("{}, or for images {}", kNoise, kOwn))
           .within(1e-4, 0.99),
       {"crop", &o.crop, "The side of the squares that are cut from images", kOwn},
       {"base", &o.base, "What the network corrects and chains jump from", kBase},
+      {"over_base", &o.over_base, "Make your own potential a correction to the base"},
       {"preprocess", &o.preprocess, "How columns are mapped",
        "auto, or whiten for the gaussian potential"},
       Option("hidden", &o.hidden, "The widths of the network's layers",
@@ -187,6 +190,17 @@ std::vector<Option> options_of(SolveOptions& options) {
           .within(8, 100000),
       level_option(o.level),
       seed_option(o.seed),
+  };
+}
+
+std::vector<Option> options_of(SampleOptions& options) {
+  auto& o = options;
+  return {
+      Option("draws", &o.draws, "For each chain").within(8, 1e9),
+      Option("warm_up", &o.warm_up, "Transitions that tune the sampler").within(0, 1e9),
+      Option("chain_steps", &o.chain_steps, "Steps in each transition").within(1, 10000),
+      Option("step_size", &o.step_size, "A fixed step").within(1e-12, 1e12),
+      Option("spread", &o.spread, "Of the Gaussian that tempering starts from").within(1e-12, 1e12),
   };
 }
 

@@ -8,6 +8,7 @@
 namespace ergon {
 
 struct ReadOptions;
+struct SampleOptions;
 struct SolveOptions;
 struct TaggerOptions;
 struct TextFormat;
@@ -17,7 +18,7 @@ inline constexpr std::int64_t kMostSteps = 1'000'000'000;
 /// What an option that is left unset stands for. Some others follow from the potential or the data.
 namespace defaults {
 inline constexpr const char* kPotential = "neural";
-inline constexpr const char* kImagePotential = "experts";
+inline constexpr const char* kImagePotential = "pooled";
 inline constexpr const char* kObjective = "contrastive";
 inline constexpr const char* kBase = "mixture";
 inline constexpr const char* kSampler = "mala";
@@ -72,6 +73,7 @@ std::vector<Option> options_of(TrainOptions& options);
 std::vector<Option> options_of(FitOptions& options);
 std::vector<Option> options_of(TaggerOptions& options);
 std::vector<Option> options_of(SolveOptions& options);
+std::vector<Option> options_of(SampleOptions& options);
 std::vector<Option> options_of(ReadOptions& options);
 std::vector<Option> options_of(TextFormat& format);
 

@@ -2,7 +2,7 @@
 
 #include "graphical/field_contrast.hpp"
 #include "graphical/notation/cliques.hpp"
-#include "inference/diagnostics.hpp"
+#include "inference/chain_run.hpp"
 #include "training/checks.hpp"
 #include "training/trainer.hpp"
 
@@ -157,9 +157,10 @@ class FieldFit {
         .run(summary_, {&problem_->reporter});
 
     const auto sweep = graphs::Sweep::gibbs(terms_.graph());
-    summary_.chains = diagnose_chains(*make_gibbs(kDiagnosticSweeps),
-                                      FieldTarget(terms_.graph(), sweep, objective.tables()),
-                                      rows.slice(0, 0, kDiagnosticChains), *generator_);
+    summary_.chains = run_chains(*make_gibbs(kDiagnosticSweeps),
+                                 FieldTarget(terms_.graph(), sweep, objective.tables()),
+                                 rows.slice(0, 0, kDiagnosticChains), *generator_)
+                          .chains;
     return objective.tables();
   }
 

@@ -2,10 +2,19 @@
 
 #include "archive/script_potential.hpp"
 #include "core/limits.hpp"
+#include "core/options.hpp"
+#include "sampling/tempering.hpp"
 
 namespace ergon {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MapWeight, noise, weight)
+
+std::unique_ptr<Sampler> make_image_sampler(std::string_view name,
+                                            const SamplerSettings& settings) {
+  if (name != kTempered) return make_sampler(name, settings);
+  // Swaps carry a state down the whole ladder, so the rungs are exact.
+  return with_tempering(make_sampler(defaults::kImageSampler, settings), "hmc", settings);
+}
 
 void require_image(const Tensor& image, std::string_view name) {
   if (image.dim() != 3 || (image.size(0) != 1 && image.size(0) != 3) || image.numel() == 0)

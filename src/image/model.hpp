@@ -17,6 +17,7 @@ struct ImageModel final : StoredModel {
   static constexpr std::int64_t kPathSteps = 16;   ///< In each of a sampler's transitions.
   static constexpr std::int64_t kTransitions = 4;  ///< From a state of the pool to a draw.
   static constexpr double kSamplerScale = 0.02;
+  static constexpr double kPixelSpread = 0.25;  ///< Of the Gaussian that tempering starts from.
 
   ImageModel(std::string potential_name, std::int64_t channel_count,
              std::shared_ptr<Potential> energy);
@@ -50,6 +51,9 @@ struct ImageModel final : StoredModel {
   Tensor pool;                         ///< `[n, C, H, W]` states of chains.
   double step_size = 0.2 * kSamplerScale;
 };
+
+/// As `make_sampler`, but tempering moves its chains as the default for images does.
+std::unique_ptr<Sampler> make_image_sampler(std::string_view name, const SamplerSettings& settings);
 
 /// Throws unless `image` is `[C, H, W]`, finite, and plausibly on the scale of 0 to 1.
 void require_image(const Tensor& image, std::string_view name);

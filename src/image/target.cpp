@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include "core/device.hpp"
+#include "models/filter_bank.hpp"
 
 namespace ergon {
 namespace {
@@ -13,7 +14,10 @@ constexpr std::int64_t kAutogradValues = 1 << 18;  // In one block of small imag
 class FilterTarget final : public Target {
  public:
   FilterTarget(const FilterBank& bank, const ImageShape& shape, double scale)
-      : filters_(bank.filters.contiguous()), weights_(bank.weights * scale), shape_(shape) {}
+      : filters_(bank.filters.contiguous()),
+        pools_(bank.pools),
+        weights_(bank.weights * scale),
+        shape_(shape) {}
 
   [[nodiscard]] Tensor energy(const Tensor& x) const override { return evaluate(x).energy; }
 
@@ -35,10 +39,13 @@ class FilterTarget final : public Target {
 
  private:
   [[nodiscard]] Tensor add_bands(const Tensor& pixels, const Tensor& gradient) const {
-    const kernel::Filters filters{.taps = filters_.const_data_ptr<float>(),
-                                  .weights = weights_.const_data_ptr<float>(),
-                                  .count = static_cast<std::size_t>(filters_.size(0)),
-                                  .channels = static_cast<std::size_t>(shape_[0])};
+    const kernel::Filters filters{
+        .taps = filters_.const_data_ptr<float>(),
+        .pools = pools_.defined() ? pools_.const_data_ptr<float>() : nullptr,
+        .weights = weights_.const_data_ptr<float>(),
+        .count = static_cast<std::size_t>(filters_.size(0)),
+        .experts = static_cast<std::size_t>(weights_.size(0)),
+        .channels = static_cast<std::size_t>(shape_[0])};
     const auto bands = (shape_[1] + kBandRows - 1) / kBandRows;
     auto energies = at::empty({pixels.size(0) * bands}, at::kDouble);
     // Neighbouring bands add to the same pixels, so the even ones go first.
@@ -61,6 +68,7 @@ class FilterTarget final : public Target {
   }
 
   Tensor filters_;
+  Tensor pools_;
   Tensor weights_;
   ImageShape shape_;
 };
@@ -69,7 +77,7 @@ class FilterTarget final : public Target {
 
 std::unique_ptr<Target> make_image_target(Potential& potential, const ImageShape& shape,
                                           double scale) {
-  if (const auto* fusable = dynamic_cast<const HasFilterBank*>(&potential);
+  if (const auto* fusable = dynamic_cast<const FieldOfExperts*>(&potential);
       fusable != nullptr && device_of(potential).is_cpu()) {
     const at::NoGradGuard no_grad;
     return std::make_unique<FilterTarget>(fusable->filter_bank(), shape, scale);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "kernels/filters.hpp"
 #include "models/image_registry.hpp"
 #include "sampling/target.hpp"
 

@@ -4,7 +4,7 @@
 #include "ergon/image.hpp"
 #include "image/image_set.hpp"
 #include "inference/minimiser.hpp"
-#include "sampling/adaptation.hpp"
+#include "sampling/tempering.hpp"
 #include "training/checks.hpp"
 #include "training/own_potential.hpp"
 #include "training/run.hpp"
@@ -73,13 +73,13 @@ class CropExamples final : public Examples {
 };
 
 /// The potential's own way of training, as the options and the objective change it.
-ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
+ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own, const std::string& usual) {
   auto kind = is_own ? ImagePotentialKind{.name = kScriptPotential}
-                     : find_image_potential(options.potential.value_or(defaults::kImagePotential));
+                     : find_image_potential(options.potential.value_or(usual));
   const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
   if (!options.columns.empty() || options.preprocess || options.jumps || options.base ||
-      !options.hidden.empty() || !options.bounds.empty() || !options.weights.empty() ||
-      options.no_rows)
+      options.over_base || !options.hidden.empty() || !options.bounds.empty() ||
+      !options.weights.empty() || options.no_rows)
     throw bad_input(
         "columns, a base, preprocessing, hidden layers, jumps, bounds, weights and `no_rows` are "
         "for tables, and this data is "
@@ -134,7 +134,9 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
       .sampler_settings = {.steps = options.chain_steps.value_or(ImageModel::kPathSteps),
                            .step_size = options.step_size,
                            .adaptive = !options.step_size,
-                           .scale = ImageModel::kSamplerScale},
+                           .scale = ImageModel::kSamplerScale,
+                           .reference = round_gaussian(at::full_like(probe[0], 0.5),
+                                                       ImageModel::kPixelSpread)},
       .learning_rate = kind.learning_rate};
   model.settings.update(method.settings());
   if (!method.loss.adds_noise) model.settings["noise"] = kind.dither;
@@ -146,10 +148,10 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
   if (kind.name == kScriptPotential) identity["shapes"] = parameter_shapes(potential);
   run.checkpoint.claim(identity, {"images"}, hash_images(images));
 
-  const auto sampler = make_sampler(method.sampler, method.sampler_settings);
+  const auto sampler = make_image_sampler(method.sampler, method.sampler_settings);
   potential.to(run.device);
   CropExamples examples(potential, images, kind, kind.objective == "map" ? 1 : 0.4, run.generator);
-  const auto count = kChainBatches * run.ranks.each(kind.batch) * run.ranks.size();
+  const auto count = method.chain_batches() * run.ranks.each(kind.batch) * run.ranks.size();
   const auto start = method.loss.chains == Chains::persistent
                          ? run.ranks.part(starting_chains(images, kind, count, run.generator))
                          : probe.slice(0, 0, 0);
@@ -163,7 +165,10 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
 ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> own,
                        const TrainOptions& options) {
   TrainingRun run(options);
-  const auto kind = choose_kind(options, own != nullptr);
+  // Format 1 had another default.
+  const auto kind =
+      choose_kind(options, own != nullptr,
+                  run.checkpoint.began_at_version1() ? "experts" : defaults::kImagePotential);
   const ImageSet images(data, kind.crop, !options.crop, run.generator);
   const auto model = std::make_shared<ImageModel>(
       std::string(kind.name), images.shape[0],

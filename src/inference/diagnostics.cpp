@@ -1,5 +1,7 @@
 #include "inference/diagnostics.hpp"
 
+#include <fmt/format.h>
+
 #include <limits>
 
 namespace ergon {
@@ -7,9 +9,9 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr std::int64_t kFewestDraws = 8;
-constexpr std::int64_t kWarmUp = 40;
-constexpr std::int64_t kDraws = 300;
-constexpr double kMixedRHat = 1.05;
+constexpr double kWorstRHat = 1e6;  // JSON has no infinity.
+constexpr std::int64_t kMostRankedValues = 1 << 20;
+constexpr double kRareSwaps = 0.05;
 
 /// Each chain's halves as chains of their own, so that a drift shows as a disagreement.
 Tensor split_chains(const Tensor& draws) {
@@ -29,6 +31,25 @@ Variances variances(const Tensor& chains) {
   return {.within = within, .pooled = within * (length - 1) / length + chains.mean(0).var(0)};
 }
 
+/// Each draw's share of the way up its quantity's draws. Ties share theirs.
+Tensor rank_shares(const Tensor& draws) {
+  const auto values = draws.flatten(0, 1).t().contiguous();
+  const auto sorted = std::get<0>(values.sort(1));
+  const auto ranks = (at::searchsorted(sorted, values) +
+                      at::searchsorted(sorted, values, /*out_int32=*/false, /*right=*/true) + 1)
+                         .to(at::kDouble) /
+                     2;
+  return ((ranks - 0.375) / (static_cast<double>(values.size(1)) + 0.25))
+      .t()
+      .reshape(draws.sizes());
+}
+
+/// A quantity of few values may give a constant, which says nothing of the chains.
+Tensor with_varying(const Tensor& always, const Tensor& derived) {
+  const auto varies = derived.amax({0, 1}) > derived.amin({0, 1});
+  return at::cat({always, derived.index_select(2, varies.nonzero().flatten())}, 2);
+}
+
 }  // namespace
 
 Tensor split_r_hat(const Tensor& draws) {
@@ -37,7 +58,7 @@ Tensor split_r_hat(const Tensor& draws) {
   return (pooled / within).sqrt().nan_to_num(kInfinity, kInfinity);
 }
 
-Tensor effective_sample_size(const Tensor& draws) {
+Tensor effective_sample_size(const Tensor& draws, double most) {
   if (draws.size(0) < kFewestDraws) return at::zeros({draws.size(2)}, at::kDouble);
   const auto chains = split_chains(draws);
   const auto length = chains.size(0);
@@ -47,42 +68,50 @@ Tensor effective_sample_size(const Tensor& draws) {
   const auto covariance = at::fft_irfft(power, 2 * length, 0).slice(0, 0, length / 2 * 2);
   const auto correlation = 1 - (within - covariance / (length - 1)) / pooled;
   const auto pairs = correlation.unflatten(0, {-1, 2}).sum(1).clamp_min(0);
-  const auto time = (2 * std::get<0>(pairs.cummin(0)).sum(0) - 1).clamp_min(1);
+  const auto time = (2 * std::get<0>(pairs.cummin(0)).sum(0) - 1).clamp_min(1 / most);
   return at::where(split_r_hat(draws).isfinite(), length * chains.size(1) / time, 0.0);
 }
 
-ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, const Tensor& x,
-                                 Generator& generator, const Deadline& deadline) {
-  ChainState state{.position = x};
-  for (std::int64_t i = 0; i < kWarmUp && !deadline.has_passed(); ++i)
-    warm_up(sampler, target, state, 1, generator);
-  ChainDiagnostics result{.step_size = sampler.tuning().step_size};
-  std::vector<Tensor> states;
-  while (std::ssize(states) < kDraws &&
-         (std::ssize(states) < kFewestDraws || !deadline.has_passed())) {
-    const auto info = sampler.step(target, state, generator);
-    result.acceptance += info.acceptance;
-    result.jump_acceptance += info.jump_acceptance;
-    states.push_back(state.position);
-  }
-  const auto length = std::ssize(states);
-  result.draws = length * x.size(0);
-  result.acceptance /= static_cast<double>(length);
-  result.jump_acceptance /= static_cast<double>(length);
-  const auto positions = at::cat(states);
-  auto draws = at::cat({positions, target.energy(positions).unsqueeze(1)}, 1);
-  // A column can be nearly certain of its level, and then has too few changes to judge by. Not if
-  // one chain keeps to another level, though.
-  const auto changes = (draws != std::get<0>(draws.median(0))).unflatten(0, {length, -1}).sum(0);
-  const auto is_judged = (changes.sum(0) > length) | (2 * changes.amax(0) > length);
-  draws = draws.index_select(1, is_judged.nonzero().flatten()).unflatten(0, {length, -1});
-  if (draws.numel() == 0)
-    return {.acceptance = 1, .r_hat = 1, .draws = result.draws, .mixed = true};
-  // JSON has no infinity.
-  result.r_hat = std::min(scalar(split_r_hat(draws).max()), 1e6);
-  result.effective_sample_size = scalar(effective_sample_size(draws).min());
-  result.mixed = result.r_hat < kMixedRHat;
-  return result;
+void measure_mixing(const Tensor& draws, ChainDiagnostics& chains) {
+  const auto worst_r_hat = [](const Tensor& some) {
+    return std::min(scalar(split_r_hat(some).max()), kWorstRHat);
+  };
+  const auto sizes = effective_sample_size(draws);
+  chains.r_hat = worst_r_hat(draws);
+  chains.effective_sample_size = scalar(sizes.min());
+
+  // Ranking is slow, so of very many quantities it takes those that mixed worst.
+  const auto count = draws.size(0) * draws.size(1);
+  const auto some =
+      draws.index_select(2, sizes.argsort(/*stable=*/true)
+                                .slice(0, 0, std::max<std::int64_t>(8, kMostRankedValues / count)));
+  const auto shares = rank_shares(some);
+  const auto scores = at::special_ndtri(shares);
+  const auto distances = (some - std::get<0>(some.flatten(0, 1).median(0))).abs();
+  // Chains that overshoot can beat independent draws, by up to this factor.
+  const double most = std::log10(static_cast<double>(std::max<std::int64_t>(count, 10)));
+  chains.rank_r_hat = worst_r_hat(with_varying(scores, at::special_ndtri(rank_shares(distances))));
+  chains.bulk_effective_sample_size = scalar(effective_sample_size(scores, most).min());
+  const auto tails = with_varying(scores.slice(2, 0, 0),
+                                  at::cat({shares <= 0.05, shares <= 0.95}, 2).to(at::kDouble));
+  chains.tail_effective_sample_size = tails.numel() == 0
+                                          ? chains.bulk_effective_sample_size
+                                          : scalar(effective_sample_size(tails, most).min());
+}
+
+std::vector<std::string> sampler_doubts(const ChainDiagnostics& chains) {
+  std::vector<std::string> doubts;
+  if (const auto count = chains.divergences.value_or(0); count > 0)
+    doubts.push_back(
+        fmt::format("{} of the sampler's paths diverged. The density has a narrow neck or an edge, "
+                    "and the draws "
+                    "may miss what lies there.",
+                    count));
+  if (!chains.swap_rates.empty() && std::ranges::min(chains.swap_rates) < kRareSwaps)
+    doubts.emplace_back(
+        "Two neighbouring temperatures hardly ever swapped, so tempering may not have carried the "
+        "chains between modes.");
+  return doubts;
 }
 
 }  // namespace ergon

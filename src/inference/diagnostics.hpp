@@ -1,22 +1,23 @@
 #pragma once
 
-#include "core/deadline.hpp"
+#include "core/tensor.hpp"
 #include "ergon/summary.hpp"
-#include "sampling/adaptation.hpp"
 
+// These take `[draws, chains, Q]`: Q quantities along each chain.
 namespace ergon {
 
-/// Split R-hat of each of Q quantities, from `[draws, chains, Q]`. It is infinite where it cannot
-/// vouch for the chains: too few draws, a value that is not finite, or no movement at all.
+/// Split R-hat of each quantity. It is infinite where it cannot vouch for the chains: too few
+/// draws, a value that is not finite, or no movement at all.
 Tensor split_r_hat(const Tensor& draws);
 
 /// The effective sample size of each quantity over all chains, by Geyer's initial monotone
-/// sequence. It is at most the number of draws, and 0 wherever R-hat is infinite.
-Tensor effective_sample_size(const Tensor& draws);
+/// sequence. It is at most `most` times the number of draws, and 0 wherever R-hat is infinite.
+Tensor effective_sample_size(const Tensor& draws, double most = 1);
 
-/// Runs chains from the rows of `x`, which should be spread over every mode, and measures how well
-/// they mix in each column and in the energy. The chains are cut short at the deadline.
-ChainDiagnostics diagnose_chains(Sampler& sampler, const Target& target, const Tensor& x,
-                                 Generator& generator, const Deadline& deadline = {});
+/// Sets each kind of R-hat and effective sample size to the worst over the quantities.
+void measure_mixing(const Tensor& draws, ChainDiagnostics& chains);
+
+/// What a sampler's own figures give reason to doubt, as sentences.
+std::vector<std::string> sampler_doubts(const ChainDiagnostics& chains);
 
 }  // namespace ergon

@@ -4,8 +4,7 @@
 
 #include <cmath>
 
-#include "sampling/adaptation.hpp"
-#include "sampling/levels.hpp"
+#include "sampling/tempering.hpp"
 
 namespace ergon {
 namespace {
@@ -17,29 +16,6 @@ constexpr std::int64_t kBridgeDraws = 8192;
 constexpr std::int64_t kWide = 24;  // Columns.
 constexpr double kTrustedError = 0.1;
 constexpr double kTrustedMissedMass = 0.5;  // Several times the bridge estimate's own noise.
-
-/// (1 − β) · start + β · end
-class Tempered final : public Target {
- public:
-  Tempered(const Target& start, const Target& end, double beta)
-      : start_(&start), end_(&end), beta_(beta) {}
-
-  [[nodiscard]] Tensor energy(const Tensor& x) const override {
-    return start_->energy(x).lerp(end_->energy(x), beta_);
-  }
-
-  [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
-    const auto start = start_->evaluate(x);
-    const auto end = end_->evaluate(x);
-    return {.energy = start.energy.lerp(end.energy, beta_),
-            .gradient = start.gradient.lerp(end.gradient, beta_)};
-  }
-
- private:
-  const Target* start_;
-  const Target* end_;
-  double beta_;
-};
 
 Tensor log_weights(const Target& target, const Density& proposal, const Tensor& x) {
   return proposal.energy(x) - target.energy(x);
@@ -74,21 +50,19 @@ Estimate importance_sampling(const Target& target, const Density& proposal, std:
 Estimate annealed_importance_sampling(const Target& target, Density& proposal, std::int64_t chains,
                                       std::int64_t temperatures, Generator& generator,
                                       const Deadline& deadline) {
-  const auto start = make_target(proposal);
-  const auto sampler = with_levels(make_sampler("mala", {.steps = 3}), proposal.layout());
+  Tempered tempered(proposal, target);
+  const auto sampler = make_sampler("mala", {.steps = 3, .layout = proposal.layout()});
   ChainState state{.position = proposal.draw(chains, generator),
                    .log_weight = at::zeros({chains}, at::kDouble)};
 
-  double beta = 0;
   for (std::int64_t i = 1; i <= temperatures; ++i) {
     // The weights vary most at the start, where the chains are furthest from the target.
     if (deadline.has_passed()) i = temperatures;
     const double next = std::pow(static_cast<double>(i) / static_cast<double>(temperatures), 2);
-    state.log_weight +=
-        (next - beta) * (start->energy(state.position) - target.energy(state.position));
-    beta = next;
+    state.log_weight += (next - tempered.beta) * log_weights(target, proposal, state.position);
+    tempered.beta = next;
     state.move_to(state.position);
-    warm_up(*sampler, Tempered(*start, target, beta), state, 1, generator);
+    warm_up(*sampler, tempered, state, 1, generator);
   }
   return log_mean_weight(state.log_weight);
 }
@@ -127,6 +101,14 @@ LogZ judge_log_z(const Estimate& estimate, const std::string& method, double che
   }
   result.trusted = result.doubt.empty();
   return result;
+}
+
+void check_against_tempering(LogZ& log_z, const ChainDiagnostics& chains) {
+  if (!log_z.trusted || !chains.mixed || !chains.tempered_log_z) return;
+  const auto [value, error] = *chains.tempered_log_z;
+  if (std::abs(value - log_z.value) < kTrustedMissedMass + 4 * error) return;
+  log_z.trusted = false;
+  log_z.doubt = fmt::format("tempering gives {:.2f}", value);
 }
 
 LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chains,

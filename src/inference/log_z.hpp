@@ -32,6 +32,9 @@ double bridge_sampling(const Tensor& proposal_log_weights, const Tensor& chain_l
 /// Whether to trust an estimate. `check` is another, from chains on the target.
 LogZ judge_log_z(const Estimate& estimate, const std::string& method, double check);
 
+/// Withdraws trust if tempered chains that have mixed give another log Z.
+void check_against_tempering(LogZ& log_z, const ChainDiagnostics& chains);
+
 /// Picks the method, and judges the result. `chains` are states of chains on the target. Annealing
 /// is cut down to what the deadline allows.
 LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chains,

@@ -1,7 +1,7 @@
 #include "core/limits.hpp"
 #include "image/model.hpp"
 #include "inverse/solver.hpp"
-#include "sampling/adaptation.hpp"
+#include "sampling/tempering.hpp"
 
 namespace ergon {
 namespace {
@@ -113,18 +113,22 @@ class ImageSolver {
 
   void sample(ChainState state) {
     const PosteriorTarget target(*prior_, solution_.prior_weight, misfit_);
-    const auto sampler =
-        make_sampler(options_->sampler.value_or(defaults::kImageSampler),
-                     {.steps = kPathSteps,
-                      .scale = std::min(ImageModel::kSamplerScale, 2 * misfit_.typical_noise())});
+    const auto name = options_->sampler.value_or(defaults::kImageSampler);
+    const SamplerSettings settings{
+        .steps = kPathSteps,
+        .scale = std::min(ImageModel::kSamplerScale, 2 * misfit_.typical_noise()),
+        .warm_up = name == kNuts || name == kTempered ? kLongWarmUp : kWarmUp,
+        .reference = round_gaussian(state.position[0], ImageModel::kPixelSpread)};
+    const auto sampler = make_image_sampler(name, settings);
     auto generator = seeded_generator(options_->seed);
     const auto count = options_->draws.value_or(defaults::kImageDraws);
     Draws draws(1, count, kMostDrawValues);
-    for (auto i = -kWarmUp; i < count; ++i) {
+    for (auto i = -settings.warm_up; i < count; ++i) {
       const auto info = sampler->step(target, state, generator);
-      const bool goes_on =
-          tell({.stage = "sampling", .done = i + kWarmUp + 1, .total = count + kWarmUp});
-      if (i < 0) adapt(sampler->tuning(), info);
+      const bool goes_on = tell({.stage = "sampling",
+                                 .done = i + settings.warm_up + 1,
+                                 .total = count + settings.warm_up});
+      if (i < 0) sampler->adapt(info);
       if (i >= 0)
         solution_.chains.acceptance +=
             (info.acceptance - solution_.chains.acceptance) / static_cast<double>(i + 1);
@@ -134,6 +138,8 @@ class ImageSolver {
       break;
     }
     solution_.chains.step_size = sampler->tuning().step_size;
+    sampler->describe(solution_.chains);
+    solution_.chains.tempered_log_z.reset();  // Neither term is normalised.
     draws.summarise(options_->level, solution_);
     solution_.draws = as_images(solution_.draws, shape_);
   }

@@ -1,8 +1,8 @@
 #include "archive/row_model.hpp"
 #include "core/limits.hpp"
+#include "inverse/preconditioned.hpp"
 #include "inverse/solver.hpp"
-#include "sampling/adaptation.hpp"
-#include "sampling/levels.hpp"
+#include "sampling/tempering.hpp"
 
 namespace ergon {
 namespace {
@@ -12,53 +12,9 @@ constexpr std::int64_t kCandidates = 2048;
 constexpr std::int64_t kStarts = 12;
 constexpr std::int64_t kChains = 16;
 constexpr std::int64_t kPathSteps = 6;
+constexpr std::int64_t kJumps = 4;
 constexpr std::int64_t kWindows = 6;
 constexpr std::int64_t kWindowLength = 15;
-
-/// A target in coordinates u, where each problem's rows are z = u R.
-class Rescaled final : public Target {
- public:
-  Rescaled(const Target& inner, std::int64_t problems, std::int64_t size)
-      : inner_(&inner),
-        roots_(at::eye(size, at::kDouble).repeat({problems, 1, 1})),
-        inverses_(roots_) {}
-
-  [[nodiscard]] Tensor to_z(const Tensor& u) const { return times(u, roots_); }
-  [[nodiscard]] Tensor to_u(const Tensor& z) const { return times(z, inverses_); }
-
-  [[nodiscard]] Tensor energy(const Tensor& u) const override { return inner_->energy(to_z(u)); }
-
-  [[nodiscard]] Evaluation evaluate(const Tensor& u) const override {
-    auto result = inner_->evaluate(to_z(u));
-    result.gradient = times(result.gradient.contiguous(), roots_.mT());
-    return result;
-  }
-
-  /// The gradients' covariance is the mean curvature. Unlike the draws' own, it is not inflated by
-  /// the distance between modes.
-  void whiten(const Tensor& gradients) {
-    const auto each = by_problem(gradients.nan_to_num(0, 0, 0));
-    const auto curvature = each.mT().bmm(each) / each.size(1);
-    const auto own =
-        curvature.diagonal(0, 1, 2).diag_embed() + 1e-9 * at::eye(each.size(2), at::kDouble);
-    const double shrinkage =
-        std::min(1.0, 0.1 * static_cast<double>(each.size(2)) / static_cast<double>(each.size(1)));
-    inverses_ = inverses_.bmm(at::linalg_cholesky(curvature.lerp(own, shrinkage)));
-    roots_ = inverses_.inverse();
-  }
-
- private:
-  [[nodiscard]] Tensor by_problem(const Tensor& rows) const {
-    return rows.view({-1, roots_.size(0), rows.size(1)}).transpose(0, 1);
-  }
-  [[nodiscard]] Tensor times(const Tensor& rows, const Tensor& matrices) const {
-    return by_problem(rows).bmm(matrices).transpose(0, 1).reshape(rows.sizes());
-  }
-
-  const Target* inner_;
-  Tensor roots_;
-  Tensor inverses_;
-};
 
 class RowSolver {
  public:
@@ -73,7 +29,9 @@ class RowSolver {
 
   [[nodiscard]] Tensor example() const { return prior_.decode(draws_.slice(0, 0, 1))[0]; }
 
-  Solution solve(const Misfit& misfit, std::int64_t most_draw_values) {
+  Solution solve(const Misfit& misfit, std::int64_t most_draw_values, const Progress& progress) {
+    progress_ = progress;
+    tell();
     auto solution = find_map(misfit);
     if (options_->posterior && std::isfinite(solution.objective))
       sample(misfit, most_draw_values, solution);
@@ -81,6 +39,11 @@ class RowSolver {
   }
 
  private:
+  void tell() const {
+    if (options_->progress && !options_->progress(progress_))
+      throw Error(Error::Kind::interrupted, "interrupted.");
+  }
+
   /// Different draws from the prior for each problem, each chosen in proportion to its likelihood.
   Tensor likely_draws(const Misfit& misfit, std::int64_t count) {
     const auto misfits = misfit.for_each_problem(prior_.decode(draws_)).nan_to_num(INFINITY);
@@ -115,49 +78,66 @@ class RowSolver {
             .objective = scalar(lowest.sum())};
   }
 
+  /// Jumps and swaps alone move any levels.
+  [[nodiscard]] std::unique_ptr<Sampler> make_chains(std::string_view name,
+                                                     const Preconditioner& map,
+                                                     std::int64_t problems) const {
+    SamplerSettings settings{.steps = kPathSteps, .warm_up = kLongWarmUp, .problems = problems};
+    std::unique_ptr<Sampler> sampler = std::make_unique<Preconditioned>(
+        make_sampler(name == kTempered ? defaults::kPosteriorSampler : name, settings), map,
+        prior_.layout);
+    settings.layout = prior_.layout;
+    settings.reference = prior_.proposal;
+    if (name == kTempered) sampler = with_tempering(std::move(sampler), "mala", settings);
+    return with_jumps(std::move(sampler), prior_.proposal, prior_.proposal ? kJumps : 0);
+  }
+
+  void precondition(Preconditioner& map, Sampler& sampler, const Target& target,
+                    ChainState& state) {
+    const auto gradient = [&] {
+      return prior_.layout.coordinates_of(target.evaluate(state.position).gradient);
+    };
+    std::vector gradients(1, gradient());
+    for (std::int64_t window = 0; window < kWindows; ++window) {
+      map.whiten(at::cat(std::exchange(gradients, {})));
+      for (std::int64_t i = 0; i < kWindowLength; ++i) {
+        warm_up(sampler, target, state, 1, generator_);
+        if (i >= kWindowLength / 3) gradients.push_back(gradient());
+      }
+    }
+  }
+
   void sample(const Misfit& misfit, std::int64_t most_draw_values, Solution& solution) {
     // Latent rows carry the Jacobian once, whatever the weight.
     const PosteriorTarget target(*prior_.quick_target, weight_, [&](const Tensor& z) {
       const auto x = prior_.decode(z);
       return weight_ == 1 ? misfit(x) : misfit(x) + (weight_ - 1) * prior_.energy_offset(x);
     });
-    auto z = likely_draws(misfit, kChains);
-    // Jumps alone move any levels.
-    const auto& layout = prior_.layout;
-    HeldLevels held(target, layout.indicators_of(z));
-    Rescaled rescaled(held, misfit.problems(), layout.continuous);
-    const auto sampler = make_sampler(options_->sampler.value_or(defaults::kPosteriorSampler),
-                                      {.steps = kPathSteps});
-    const auto advance = [&] {
-      const double jumps = prior_.proposal ? jump(target, *prior_.proposal, 4, z, generator_) : 0;
-      if (layout.continuous == 0) return StepInfo{.jump_acceptance = jumps};
-      held.indicators = layout.indicators_of(z);
-      ChainState state{.position = rescaled.to_u(layout.coordinates_of(z).contiguous())};
-      const auto info = sampler->step(rescaled, state, generator_);
-      z = held.joined(rescaled.to_z(state.position));
-      return StepInfo{.acceptance = info.acceptance, .jump_acceptance = jumps};
-    };
-
-    std::vector gradients(1, held.evaluate(layout.coordinates_of(z)).gradient.contiguous());
-    for (std::int64_t window = 0; window < kWindows && layout.continuous > 0; ++window) {
-      rescaled.whiten(at::cat(std::exchange(gradients, {})));
-      for (std::int64_t i = 0; i < kWindowLength; ++i) {
-        adapt(sampler->tuning(), advance());
-        if (i >= kWindowLength / 3)
-          gradients.push_back(
-              rescaled.evaluate(rescaled.to_u(layout.coordinates_of(z).contiguous())).gradient);
-      }
+    ChainState state{.position = likely_draws(misfit, kChains)};
+    const auto name = options_->sampler.value_or(defaults::kPosteriorSampler);
+    // These two learn about the coordinates, so the default sampler settles those first.
+    const bool learns = name == kNuts || name == kTempered;
+    Preconditioner map(misfit.problems(), prior_.layout.continuous);
+    auto sampler = make_chains(learns ? defaults::kPosteriorSampler : name, map, misfit.problems());
+    if (prior_.layout.continuous > 0) precondition(map, *sampler, target, state);
+    if (learns) sampler = make_chains(name, map, misfit.problems());
+    for (std::int64_t i = 0; learns && i < kLongWarmUp; ++i) {
+      tell();
+      warm_up(*sampler, target, state, 1, generator_);
     }
 
     const auto count = options_->draws.value_or(defaults::kDraws);
     Draws draws(misfit.problems(), count, most_draw_values);
     for (std::int64_t i = 0; i < count; ++i) {
-      const auto info = advance();
+      tell();
+      const auto info = sampler->step(target, state, generator_);
       solution.chains.acceptance += info.acceptance / static_cast<double>(count);
       solution.chains.jump_acceptance += info.jump_acceptance / static_cast<double>(count);
-      draws.add(prior_.decode(z), target.energy(z));
+      draws.add(prior_.decode(state.position), target.energy(state.position));
     }
     solution.chains.step_size = sampler->tuning().step_size;
+    sampler->describe(solution.chains);
+    solution.chains.tempered_log_z.reset();  // The misfit is not normalised.
     draws.summarise(options_->level, solution);
   }
 
@@ -166,19 +146,27 @@ class RowSolver {
   Generator generator_;
   Tensor draws_;  // From the prior, as latent rows.
   LatentSpace prior_;
+  Progress progress_;
 };
 
-/// The diagnostics are the worst block's.
+ChainDiagnostics worst_of(const ChainDiagnostics& a, const ChainDiagnostics& b) {
+  auto worst = b.r_hat > a.r_hat ? b : a;
+  worst.rank_r_hat = std::max(a.rank_r_hat, b.rank_r_hat);
+  for (const auto size :
+       {&ChainDiagnostics::effective_sample_size, &ChainDiagnostics::bulk_effective_sample_size,
+        &ChainDiagnostics::tail_effective_sample_size})
+    worst.*size = std::min(a.*size, b.*size);
+  if (a.divergences && b.divergences) worst.divergences = *a.divergences + *b.divergences;
+  return worst;
+}
+
 Solution join(const std::vector<Solution>& blocks) {
   auto all = blocks[0];
   for (const auto& block : std::span(blocks).subspan(1)) {
     all.objective += block.objective;
     all.steps = std::max(all.steps, block.steps);
     if (block.stop_reason != StopReason::converged) all.stop_reason = block.stop_reason;
-    const double fewest =
-        std::min(all.chains.effective_sample_size, block.chains.effective_sample_size);
-    if (block.chains.r_hat > all.chains.r_hat) all.chains = block.chains;
-    all.chains.effective_sample_size = fewest;
+    all.chains = worst_of(all.chains, block.chains);
   }
   for (const auto part : {&Solution::estimate, &Solution::deviation, &Solution::low,
                           &Solution::high, &Solution::draws}) {
@@ -216,11 +204,9 @@ Solution solve(const Model& prior, const InverseProblem& problem, const SolveOpt
   const auto block = std::clamp<std::int64_t>((1 << 12) / problem.observed.size(1), 1, kBlock);
   std::vector<Solution> blocks;
   for (std::int64_t first = 0; first < count; first += block) {
-    if (options.progress &&
-        !options.progress({.stage = "solving rows", .done = first, .total = count}))
-      throw Error(Error::Kind::interrupted, "interrupted.");
     const auto part = misfit.slice(first, first + block);
-    blocks.push_back(solver.solve(part, 1 + kMostDrawValues / count * part.problems()));
+    blocks.push_back(solver.solve(part, 1 + kMostDrawValues / count * part.problems(),
+                                  {.stage = "solving rows", .done = first, .total = count}));
   }
   auto solution = join(blocks);
   solution.misfit = misfit.mean_square(solution.estimate);

@@ -74,8 +74,7 @@ void Draws::summarise(double level, Solution& solution) const {
   const auto moves = solution.deviation.sum(1).repeat_interleave(watched.size(2) / problems_) > 0;
   watched = watched.index_select(
       2, ((watched.amax({0, 1}) > watched.amin({0, 1})) | ~moves).nonzero().flatten());
-  chains.r_hat = scalar(split_r_hat(watched).max());
-  chains.effective_sample_size = scalar(effective_sample_size(watched).min());
+  measure_mixing(watched, chains);
   chains.mixed = chains.r_hat < kMixedRHat;
 }
 
@@ -91,11 +90,16 @@ void judge(Solution& solution) {
         fmt::format("The residuals are {:.3g} times the noise. The noise may be larger, or the "
                     "operator another.",
                     std::sqrt(solution.misfit)));
-  if (solution.chains.draws > 0 && !solution.chains.mixed)
+  const auto& chains = solution.chains;
+  if (chains.draws > 0 && !chains.mixed)
     notices.push_back(
         fmt::format("The chains have not mixed (R-hat is up to {:.3g}), so the mean and the "
-                    "intervals are rough. Take more draws.",
-                    solution.chains.r_hat));
+                    "intervals are rough. Take more draws{}.",
+                    chains.r_hat,
+                    chains.swap_rates.empty() && solution.estimate.dim() == 2
+                        ? ", or for several modes try `sampler = tempered`"
+                        : ""));
+  std::ranges::copy(sampler_doubts(chains), std::back_inserter(notices));
 }
 
 }  // namespace ergon

@@ -7,6 +7,9 @@
 // What the solvers for rows and for images share.
 namespace ergon {
 
+/// Transitions that tune a mass matrix or a ladder of temperatures.
+inline constexpr std::int64_t kLongWarmUp = 150;
+
 void check_solve(const SolveOptions& options);
 
 /// With the method and the steps that `options` has.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "core/simd_targets.hpp"
 #undef HWY_TARGET_INCLUDE
@@ -70,19 +71,22 @@ class TileLangevin {
         energy_(model),
         current_(model),
         proposal_(model),
-        noise_(model.dimension() + 1) {}
+        noise_(model.dimension() + 1),
+        broad_(model) {
+    if (run.reference != nullptr) reference_.emplace(*run.reference);
+  }
 
   std::size_t advance(float* x, std::size_t first_chain, std::size_t chains) const {
     std::size_t accepted = 0;
     current_.x.gather(x, chains, width_);
     std::copy(current_.x[dimension_], current_.x[width_], proposal_.x[dimension_]);
-    energy_.energy_and_gradient(current_);
+    evaluate(current_);
     for (std::size_t step = 0; step < run_.steps; ++step) {
       const std::size_t first_draw = step * (dimension_ + 1);
       for (std::size_t lane = 0; lane < kTile; lane += kLanes) {
         propose(lane, LaneNoise(run_.seed, first_chain + lane, first_draw + 1));
       }
-      energy_.energy_and_gradient(proposal_);
+      evaluate(proposal_);
       for (std::size_t lane = 0; lane < chains; lane += kLanes) {
         const auto moved = decide(lane, LaneNoise(run_.seed, first_chain + lane, first_draw));
         accepted += count_real(moved, chains - lane);
@@ -93,6 +97,23 @@ class TileLangevin {
   }
 
  private:
+  void evaluate(const TileState& state) const {
+    energy_.energy_and_gradient(state);
+    if (!reference_) return;
+    reference_->forward(state.x, broad_.energy[0]);
+    reference_->backward(state.x, broad_.gradient);
+    temper(broad_.energy[0], state.energy[0]);
+    for (std::size_t row = 0; row < dimension_; ++row)
+      temper(broad_.gradient[row], state.gradient[row]);
+  }
+
+  void temper(const float* broad, float* own) const {
+    for (std::size_t lane = 0; lane < kTile; lane += kLanes)
+      store(hn::MulAdd(splat(run_.beta), load(own + lane),
+                       hn::Mul(splat(1 - run_.beta), load(broad + lane))),
+            own + lane);
+  }
+
   /// x′ = x − h ∇E + √(2h) z
   void propose(std::size_t lane, LaneNoise random) const {
     random.fill_normals(noise_, dimension_, lane);
@@ -134,6 +155,8 @@ class TileLangevin {
   TileState current_;
   TileState proposal_;
   TileArray noise_;
+  std::optional<TileMixture> reference_;
+  TileState broad_;
 };
 
 /// Independent proposals. A state's `energy` is here the target's less the proposal's.

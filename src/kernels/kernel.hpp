@@ -22,6 +22,9 @@ struct LangevinRun {
   float step_size = 0;
   bool metropolis = false;
   std::uint64_t seed = 0;
+  /// With one, the steps are on `beta` of the energy, and the rest of the reference's.
+  const PackedMixture* reference = nullptr;
+  float beta = 1;
 };
 
 struct JumpRun {

@@ -5,6 +5,7 @@
 #include "image/model.hpp"
 #include "io/images.hpp"
 #include "io/pictures.hpp"
+#include "models/filter_bank.hpp"
 
 namespace ergon::report {
 namespace {
@@ -27,9 +28,10 @@ nlohmann::json describe_prior(const ImagePrior& prior) {
   for (const auto& [noise, weight] : prior.stored().map_weights)
     text["weights"].push_back(
         {{"noise", fmt::format("{:.3g}", noise)}, {"weight", fmt::format("{:.3g}", weight)}});
-  if (const auto* experts = dynamic_cast<const HasFilterBank*>(prior.stored().potential.get())) {
-    const auto [filters, weights] = experts->filter_bank();
-    const auto sorted = filters.index_select(0, weights.argsort(0, /*descending=*/true));
+  if (const auto* experts = dynamic_cast<const FieldOfExperts*>(prior.stored().potential.get())) {
+    const auto [filters, pools, weights] = experts->filter_bank();
+    const auto own = pools.defined() ? weights.matmul(pools) : weights;
+    const auto sorted = filters.index_select(0, own.argsort(0, /*descending=*/true));
     text["filters"] =
         picture("The learned filters, heaviest first",
                 io::tile(0.5 + sorted / (2 * sorted.abs().amax({1, 2, 3}, /*keepdim=*/true))));

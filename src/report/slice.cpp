@@ -1,7 +1,7 @@
 #include "report/slice.hpp"
 
 #include "archive/row_model.hpp"
-#include "sampling/adaptation.hpp"
+#include "sampling/sampler.hpp"
 
 namespace ergon::report {
 namespace {

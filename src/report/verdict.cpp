@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/text/names.hpp"
+#include "inference/diagnostics.hpp"
 #include "table/prediction_scores.hpp"
 
 namespace ergon::report {
@@ -176,6 +177,9 @@ std::vector<Finding> density_findings(const Summary& summary) {
       {"Chains", summary.chains.draws > 0 ? chains_line(summary.chains)
                                           : "not needed: the base has exact draws"},
       {"log Z", log_z_line(summary.log_z)}};
+  if (const auto& second = summary.chains.tempered_log_z)
+    lines.back().second +=
+        fmt::format("; {:.4f} ± {:.4f} by tempering", second->value, second->error);
   // A log's chains make one move, and its energies are normalised row by row.
   if (is_log(summary)) lines.resize(summary.log_z.method == "construction" ? 2 : 3);
   if (is_log(summary) && summary.steps == 0)
@@ -198,7 +202,11 @@ std::string doubts(const Summary& summary) {
   if (is_table && summary.training_rows < 100) text += " It learnt from few rows, so it is rough.";
   if (summary.stop_reason == StopReason::interrupted) text += " Training was cut short.";
   if (is_table && !summary.chains.mixed)
-    text += " The training chains mixed slowly, so a better fit may exist.";
+    text += fmt::format(" The training chains mixed slowly, so a better fit may exist.{}",
+                        summary.chains.swap_rates.empty()
+                            ? " If the rows fall into separate clusters, try `sampler = tempered`."
+                            : "");
+  for (const auto& doubt : sampler_doubts(summary.chains)) text += " " + doubt;
   if (summary.rollbacks > 0)
     text += " Training was unstable: lower `learning_rate` or `step_size`.";
   return text;
@@ -255,6 +263,15 @@ std::string chains_line(const ChainDiagnostics& chains) {
   if (chains.step_size > 0) line += fmt::format(", acceptance {:.0f}%", 100 * chains.acceptance);
   if (chains.jump_acceptance > 0)
     line += fmt::format(", jumps {:.0f}%", 100 * chains.jump_acceptance);
+  if (!chains.swap_rates.empty()) {
+    const auto [least, most] = std::ranges::minmax(chains.swap_rates);
+    line += fmt::format(", swaps {:.0f} to {:.0f}% among {} temperatures", 100 * least, 100 * most,
+                        chains.swap_rates.size() + 1);
+  }
+  if (chains.divergences)
+    line += fmt::format("; rank R-hat {:.3f}, bulk size {:.0f}, tail size {:.0f}, divergences {}",
+                        chains.rank_r_hat, chains.bulk_effective_sample_size,
+                        chains.tail_effective_sample_size, *chains.divergences);
   return line;
 }
 

@@ -38,10 +38,17 @@ class FusedTarget final : public Target {
 
   std::optional<double> fused_langevin(Tensor& x, const LangevinSettings& settings,
                                        Generator& generator) const override {
+    const auto form =
+        settings.reference != nullptr ? settings.reference->fused_form() : std::nullopt;
+    const auto reference = form ? form->packed : nullptr;
+    if (settings.reference != nullptr && !reference) return std::nullopt;
+    TORCH_CHECK(!reference || reference->components.width() == model_.dimension());
     const kernel::LangevinRun run{.steps = static_cast<std::size_t>(settings.steps),
                                   .step_size = static_cast<float>(settings.step_size),
                                   .metropolis = settings.metropolis,
-                                  .seed = next_seed(generator)};
+                                  .seed = next_seed(generator),
+                                  .reference = reference.get(),
+                                  .beta = static_cast<float>(settings.beta)};
     return advance(x, settings.steps, [&](kernel::ChainRange range, float* positions) {
       return kernel::langevin(model_, range, run, positions);
     });

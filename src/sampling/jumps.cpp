@@ -3,28 +3,28 @@
 namespace ergon {
 namespace {
 
-class JumpingSampler final : public Sampler {
+struct Still final : Sampler {
+  StepInfo step(const Target& /*target*/, ChainState& /*state*/,
+                Generator& /*generator*/) override {
+    return {};
+  }
+};
+
+class JumpingSampler final : public SamplerAround {
  public:
   JumpingSampler(std::unique_ptr<Sampler> local, std::shared_ptr<const Density> proposal,
                  std::int64_t jumps)
-      : local_(std::move(local)),
-        proposal_(std::move(proposal)),
+      : SamplerAround(std::move(local)), proposal_(std::move(proposal)), jumps_(jumps) {}
 
-        jumps_(jumps) {}
-
-  StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) override {
     state.move_to(state.position);
     const double jumps = jump(target, *proposal_, jumps_, state.position, generator);
-    return {.acceptance = local_ ? local_->step(target, state, generator).acceptance : 0,
+    return {.acceptance = local().step(target, state, generator).acceptance,
             .jump_acceptance = jumps};
   }
 
-  Tuning& tuning() override { return local_ ? local_->tuning() : Sampler::tuning(); }
-
  private:
-  std::unique_ptr<Sampler> local_;
   std::shared_ptr<const Density> proposal_;
-
   std::int64_t jumps_;
 };
 
@@ -35,8 +35,8 @@ double jump(const Target& target, const Density& proposal, std::int64_t jumps, T
   if (const auto acceptance = target.fused_jumps(x, proposal, jumps, generator)) return *acceptance;
   // The proposals do not depend on the state, so one call weighs all of them.
   const auto chains = x.size(0);
-  const auto candidates = at::cat({x, proposal.draw(chains * jumps, generator)});
-  const auto log_weights = (proposal.energy(candidates) - target.energy(candidates))
+  const auto candidates = at::cat({x, proposal.draw(chains * jumps, generator, x.scalar_type())});
+  const auto log_weights = (-target.energy_over(proposal, candidates))
                                .nan_to_num(-HUGE_VAL, -HUGE_VAL, -HUGE_VAL)
                                .view({-1, chains});
   const auto thresholds =
@@ -59,6 +59,7 @@ double jump(const Target& target, const Density& proposal, std::int64_t jumps, T
 
 std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
                                     std::shared_ptr<const Density> proposal, std::int64_t jumps) {
+  if (!local) local = std::make_unique<Still>();
   if (jumps == 0) return local;
   return std::make_unique<JumpingSampler>(std::move(local), std::move(proposal), jumps);
 }

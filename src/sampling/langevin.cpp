@@ -10,7 +10,7 @@ class Langevin final : public Sampler {
   Langevin(std::int64_t steps, bool metropolis, const Tuning& tuning)
       : Sampler(tuning), steps_(steps), metropolis_(metropolis) {}
 
-  StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) override {
     const double h = step_size();
     auto& x = state.position;
     if (const auto acceptance = target.fused_langevin(

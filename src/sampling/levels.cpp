@@ -5,24 +5,22 @@ namespace {
 
 constexpr double kChangesAtOnce = 4;  // Among levels that the gradient cannot tell apart.
 
-class LevelSampler final : public Sampler {
+class LevelSampler final : public SamplerAround {
  public:
   LevelSampler(std::unique_ptr<Sampler> local, const Layout& layout)
-      : local_(std::move(local)),
+      : SamplerAround(std::move(local)),
         layout_(layout),
         reluctance_(std::log1p(static_cast<double>(layout.indicators()) / kChangesAtOnce)) {}
 
-  StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) override {
     if (layout_.continuous == 0) return {.acceptance = move_levels(target, state, generator)};
     const HeldLevels held(target, layout_.indicators_of(state.position));
     ChainState inner{.position = layout_.coordinates_of(state.position)};
-    const auto info = local_->step(held, inner, generator);
+    const auto info = local().step(held, inner, generator);
     state.move_to(held.joined(inner.position));
     move_levels(target, state, generator);
     return info;
   }
-
-  Tuning& tuning() override { return local_->tuning(); }
 
  private:
   /// Each indicator's log-odds against its variable's first level, in a proposal from `x`.
@@ -63,7 +61,6 @@ class LevelSampler final : public Sampler {
     return scalar(moves.to(x.dtype()).mean());
   }
 
-  std::unique_ptr<Sampler> local_;
   Layout layout_;
   double reluctance_;  // The log-odds of keeping a level.
 };

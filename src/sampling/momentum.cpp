@@ -18,7 +18,7 @@ class Momentum final : public Sampler {
         steps_(settings.steps),
         is_exact_(is_exact) {}
 
-  StepInfo step(const Target& target, ChainState& state, Generator& generator) const override {
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) override {
     const auto& x = state.position;
     const auto draw = [&] { return at::randn(x.sizes(), generator, x.options()); };
     const auto kinetic = [](const Tensor& momentum) { return momentum.square().sum(1) / 2; };

@@ -5,8 +5,43 @@
 #include <cmath>
 
 #include "core/device.hpp"
+#include "density/corrected.hpp"
 
 namespace ergon {
+namespace {
+
+/// Takes autograd for the correction alone, so that the base can run on the kernel.
+class CorrectedTarget final : public Target {
+ public:
+  explicit CorrectedTarget(CorrectedBase& potential)
+      : density_(&potential.base()),
+        base_(make_target(potential.base())),
+        correction_([&potential](const Tensor& x) { return potential.trainable_energy(x); }) {}
+
+  [[nodiscard]] Tensor energy(const Tensor& x) const override {
+    return correction_.energy(x) + base_->energy(x);
+  }
+  [[nodiscard]] Tensor trainable_energy(const Tensor& x) const override {
+    return correction_.energy(x);
+  }
+  [[nodiscard]] Tensor energy_over(const Density& proposal, const Tensor& x) const override {
+    return &proposal == density_ ? correction_.energy(x) : Target::energy_over(proposal, x);
+  }
+
+  [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
+    const auto base = base_->evaluate(x);
+    const auto correction = correction_.evaluate(x);
+    return {.energy = base.energy + correction.energy,
+            .gradient = base.gradient + correction.gradient};
+  }
+
+ private:
+  const Density* density_;
+  std::unique_ptr<Target> base_;
+  AutogradTarget correction_;
+};
+
+}  // namespace
 
 AutogradTarget::AutogradTarget(Function function, std::int64_t block_rows,
                                std::optional<at::Device> device)
@@ -48,10 +83,13 @@ Evaluation AutogradTarget::evaluate(const Tensor& x) const {
 }
 
 std::unique_ptr<Target> make_target(Potential& potential) {
-  if (const auto* fusable = dynamic_cast<const Fusable*>(&potential);
-      fusable != nullptr && device_of(potential).is_cpu()) {
+  if (device_of(potential).is_cpu()) {
     const at::NoGradGuard no_grad;
-    if (const auto form = fusable->fused_form()) return make_fused_target(*form);
+    const auto* fusable = dynamic_cast<const Fusable*>(&potential);
+    if (const auto form = fusable != nullptr ? fusable->fused_form() : std::nullopt)
+      return make_fused_target(*form);
+    if (auto* corrected = dynamic_cast<CorrectedBase*>(&potential))
+      return std::make_unique<CorrectedTarget>(*corrected);
   }
   return std::make_unique<AutogradTarget>(potential);
 }

@@ -16,6 +16,9 @@ struct LangevinSettings {
   std::int64_t steps = 1;
   double step_size = 0;
   bool metropolis = true;
+  /// With one, the steps are on `beta` of the energy, and the rest of the reference's.
+  const Density* reference = nullptr;
+  double beta = 1;
 };
 
 /// An energy that chains run on, at fixed weights. Results carry no autograd history.

@@ -60,6 +60,7 @@ struct SampleJob : DataJob {
   std::vector<std::string> given;    ///< Each is column=value.
   std::optional<std::int64_t> rows;  ///< By default `kRows`, or one for each row of the data.
   std::uint64_t seed = 0;
+  std::optional<std::string> sampler;  ///< By default a model draws in its own way.
 };
 
 Outcome evaluate(const AnyModel& model, const EvaluateJob& job, ProgressReporter reporter);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "archive/summary_json.hpp"
 #include "core/limits.hpp"
 #include "image/model.hpp"
 #include "io/batches.hpp"
@@ -9,6 +10,7 @@
 #include "io/levels.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
+#include "report/verdict.hpp"
 #include "services/column_list.hpp"
 #include "services/jobs.hpp"
 
@@ -112,6 +114,27 @@ void draw_afresh(const Model& model, const SampleJob& job, ProgressReporter& rep
   }
 }
 
+/// Each block has chains of its own. Gives the diagnostics of those that mixed worst.
+ChainDiagnostics draw_by_chains(const Model& model, const SampleJob& job,
+                                const std::string& sampler, ProgressReporter& reporter,
+                                DrawWriter& writer) {
+  const auto rows = job.rows.value_or(SampleJob::kRows);
+  auto generator = seeded_generator(job.seed);
+  const auto tell = [&](const Progress& /*within*/) {
+    reporter.step("drawing rows", writer.rows, rows);
+    return true;
+  };
+  Samples worst;
+  while (writer.rows < rows) {
+    const auto samples = model.stored().sample_by(sampler, std::min(kBlockRows, rows - writer.rows),
+                                                  tell, generator);
+    writer.write(samples.draws);
+    if (samples.chains.r_hat >= worst.chains.r_hat) worst = samples;
+  }
+  reporter.report_notices(worst.notices);
+  return worst.chains;
+}
+
 /// Each row's draws stand together.
 void draw_for_rows(const Model& model, const SampleJob& job, ProgressReporter& reporter,
                    DrawWriter& writer) {
@@ -142,12 +165,19 @@ Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporte
   if (io::is_npy_name(job.output) && !model.dates().empty())
     throw bad_input("the model has dates, which .npy cannot hold. Write CSV or Parquet.");
   DrawWriter writer(model, job);
-  (job.data.empty() ? draw_afresh : draw_for_rows)(model, job, reporter, writer);
+  Outcome outcome{.text = {}, .json = nlohmann::json::object()};
+  if (job.sampler) {
+    const auto chains = draw_by_chains(model, job, *job.sampler, reporter, writer);
+    outcome = {.text = report::as_lines({{"Chains", report::chains_line(chains)}}),
+               .json = {{"chains", chains}}};
+  } else {
+    (job.data.empty() ? draw_afresh : draw_for_rows)(model, job, reporter, writer);
+  }
   writer.commit(reporter);
-  return {
-      .text = fmt::format("Wrote {} rows to {}\n", writer.rows, job.output.string()),
-      .json = {
-          {"rows", writer.rows}, {"columns", model.columns()}, {"output", job.output.string()}}};
+  outcome.text += fmt::format("Wrote {} rows to {}\n", writer.rows, job.output.string());
+  outcome.json.update(
+      {{"rows", writer.rows}, {"columns", model.columns()}, {"output", job.output.string()}});
+  return outcome;
 }
 
 Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& reporter) {
@@ -182,6 +212,10 @@ Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter rep
                     stored_in(model).source);
   if (job.data.empty() && !job.keep.empty())
     throw bad_input("`keep` copies columns of a table. Name one.");
+  if (job.sampler &&
+      (!job.given.empty() || !job.data.empty() || !std::holds_alternative<Model>(model)))
+    throw bad_input(
+        "`sampler` draws whole rows of a table. It works with neither `given`, data nor images.");
   return std::visit([&](const auto& loaded) { return draw(loaded, job, reporter); }, model);
 }
 

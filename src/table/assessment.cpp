@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "inference/diagnostics.hpp"
+#include "inference/chain_run.hpp"
 #include "inference/log_z.hpp"
 #include "table/given_totals.hpp"
 
@@ -61,13 +61,15 @@ double share_with_new_values(const Schema& schema, const Tensor& rows) {
 
 }  // namespace
 
-void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
-                    const PreparedData& data, bool no_rows, const Deadline& deadline,
-                    Generator& generator) {
+void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,
+                    const Tensor& chains, const PreparedData& data, bool no_rows,
+                    const Deadline& deadline, Generator& generator) {
   const auto target = make_target(*model.potential);
   const auto& rows = data.training.z;
-  model.summary.chains = diagnose_chains(
-      sampler, *target, random_rows(rows, kDiagnosticChains, generator), generator, deadline);
+  model.summary.chains =
+      run_chains(sampler, *target, random_rows(rows, kDiagnosticChains, generator), generator,
+                 {.thinning = thinning, .deadline = deadline})
+          .chains;
 
   // An overfitted potential hides mass at the training rows, and a diverged one where its chains
   // went. Starting from both lets the pool find either.
@@ -89,6 +91,7 @@ void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
   model.pool.set_data(pool.position);
   model.summary.log_z =
       estimate_log_z(*target, *model.proposal, pool.position, generator, deadline);
+  check_against_tempering(model.summary.log_z, model.summary.chains);
 }
 
 void rest_on_base(TableModel& model, const Density& base, Generator& generator) {

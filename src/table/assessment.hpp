@@ -10,11 +10,11 @@ namespace ergon {
 /// Past this many latent columns, examining a model takes seconds.
 inline constexpr std::int64_t kWideRow = 48;
 
-/// Diagnoses `sampler`, settles the pool that draws start from, and estimates log Z. With
-/// `no_rows`, no state of the pool starts at the data.
-void examine_chains(TableModel& model, Sampler& sampler, const Tensor& chains,
-                    const PreparedData& data, bool no_rows, const Deadline& deadline,
-                    Generator& generator);
+/// Diagnoses `sampler`, at a draw in every `thinning`, settles the pool that draws start from, and
+/// estimates log Z. With `no_rows`, no state of the pool starts at the data.
+void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,
+                    const Tensor& chains, const PreparedData& data, bool no_rows,
+                    const Deadline& deadline, Generator& generator);
 
 /// The same for a potential that still equals `base`, which needs no chains.
 void rest_on_base(TableModel& model, const Density& base, Generator& generator);

@@ -69,6 +69,7 @@ void refuse_unconditional_options(const TrainOptions& options, std::string_view 
            {"sampler", options.sampler.has_value()},
            {"chain_steps", options.chain_steps.has_value()},
            {"step_size", options.step_size.has_value()},
+           {"over_base", options.over_base},
            {"jumps", options.jumps.has_value()}}) {
     if (is_set) throw bad_input("`{}` has no use with `{}`. Leave it out.", name, cause);
   }

@@ -7,33 +7,15 @@
 #include "core/blocks.hpp"
 #include "core/device.hpp"
 #include "core/text/names.hpp"
-#include "sampling/levels.hpp"
 #include "sampling/resampling.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kDrawBlock = 16384;
 constexpr std::int64_t kBlockValues = 1 << 17;
-constexpr std::int64_t kFewDraws = 256;  // Chains draw these as quickly as resampling does.
-constexpr std::int64_t kCellsInBlock = 1 << 14;
-constexpr std::int64_t kFewestInBlock = 64;
 constexpr double kOutsideMargin = 0.1;  // Of a column's range.
 
-std::unique_ptr<Sampler> local_sampler(const TableModel& model) {
-  return with_levels(make_sampler("mala", {.steps = std::max<std::int64_t>(1, model.drawing.steps),
-                                           .step_size = model.drawing.step_size}),
-                     model.schema->layout());
-}
-
 }  // namespace
-
-SamplingPlan SamplingPlan::tuned(double step_size, double jump_acceptance) {
-  SamplingPlan plan{.step_size = step_size};
-  const double stay = std::pow(1 - std::clamp(jump_acceptance, 1e-3, 0.9), plan.jumps);
-  plan.transitions = std::clamp<std::int64_t>(std::lround(std::log(1e-6) / std::log(stay)), 5, 200);
-  return plan;
-}
 
 TableModel::TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
                        std::shared_ptr<Density> density)
@@ -95,52 +77,6 @@ Evaluation TableModel::evaluate_roughly(const Tensor& x) const {
            });
          })
       .evaluate(x);
-}
-
-Tensor TableModel::run_chains(const Target& target, std::int64_t count,
-                              Generator& generator) const {
-  const auto device = device_of(*potential);
-  const auto sampler = make_sampler_for_draws(device);
-  auto own_generator = device.is_cpu() ? generator : generator_on(device, child_seed(generator));
-  ChainState state{.position = random_rows(pool, count, generator).to(device)};
-  for (std::int64_t i = 0; i < drawing.transitions; ++i)
-    sampler->step(target, state, own_generator);
-  return state.position.cpu();
-}
-
-Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
-  const auto target = make_target(*potential);
-  std::optional<Resampler> resampler;
-  if (exact_ && count > kFewDraws &&
-      mismatch(*target, quick_proposal(), pool) < Resampler::kMostMismatch)
-    resampler.emplace(*target, quick_proposal(), pool);
-  const auto local = local_sampler(*this);
-  auto draws = at::empty({count, std::ssize(columns)}, at::kDouble);
-  for (const auto& part : draws.split(kDrawBlock)) {
-    const auto size = part.size(0);
-    if (size == 0) continue;
-    const auto z =
-        resampler ? resampler->draw(size, *local, generator) : run_chains(*target, size, generator);
-    const auto lots = schema->draw_lots(size, generator);
-    part.copy_(
-        in_blocks(size, std::max(kCellsInBlock / z.size(1), kFewestInBlock), [&](const auto& cut) {
-          return std::vector{schema->decode(cut(z).to(at::kDouble), cut(lots))};
-        })[0]);
-  }
-  return draws;
-}
-
-std::unique_ptr<Sampler> TableModel::make_sampler_for_draws(at::Device device) const {
-  auto jumps_from = proposal;
-  if (!device.is_cpu()) {
-    jumps_from = std::make_shared<GaussianMixture>(
-        MixtureParameters::standard_normal(schema->layout().continuous, schema->layout().groups));
-    const auto values = tensors_of(*proposal);
-    for (const auto& [name, tensor] : tensors_of(*jumps_from))
-      tensor.set_data(values.at(name).to(device));
-  }
-  if (drawing.steps == 0) return with_jumps(nullptr, jumps_from, drawing.jumps);
-  return with_jumps(local_sampler(*this), jumps_from, drawing.jumps);
 }
 
 LatentSpace TableModel::latent_space(const Tensor& /*draws*/) const {

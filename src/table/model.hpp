@@ -24,6 +24,9 @@ struct SamplingPlan {
   static SamplingPlan tuned(double step_size, double jump_acceptance);
 };
 
+/// Where tempering starts: a Gaussian that is broader than these latent rows.
+std::shared_ptr<Density> tempering_reference(const Tensor& rows, const Layout& layout);
+
 /// The parts of a density over a table's rows.
 struct TableModel final : RowModel, torch::nn::Module {
   TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
@@ -40,6 +43,9 @@ struct TableModel final : RowModel, torch::nn::Module {
   [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
   [[nodiscard]] Evaluation evaluate_roughly(const Tensor& x) const override;
   [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
+  [[nodiscard]] Samples sample_by(std::string_view sampler, std::int64_t count,
+                                  const ProgressCallback& progress,
+                                  Generator& generator) const override;
   [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
                                     Generator& generator) const override {
     return marginals_->sample(given, count, generator);
@@ -96,9 +102,13 @@ struct TableModel final : RowModel, torch::nn::Module {
   }
 
  private:
+  static constexpr std::int64_t kDrawBlock = 16384;
+  static constexpr std::int64_t kCellsInBlock = 1 << 14;
+  static constexpr std::int64_t kFewestInBlock = 64;
+
   /// Latent draws.
-  [[nodiscard]] Tensor run_chains(const Target& target, std::int64_t count,
-                                  Generator& generator) const;
+  [[nodiscard]] Tensor draw_from_pool(const Target& target, std::int64_t count,
+                                      Generator& generator) const;
 
   std::optional<ExactEnergy> exact_;
   std::shared_ptr<const Density> close_base_;

@@ -7,13 +7,16 @@ namespace ergon {
 
 ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef shape,
                                  bool own_potential)
-    : kind(own_potential ? PotentialKind{.name = kScriptPotential}
-                         : find_potential(options.potential.value_or(defaults::kPotential))),
+    : kind(own_potential
+               ? PotentialKind{.name = kScriptPotential, .starts_at_base = options.over_base}
+               : find_potential(options.potential.value_or(defaults::kPotential))),
       base(find_in(base_kinds(), options.base.value_or(defaults::kBase), "base")),
       method{.loss = find_loss(options.objective.value_or(defaults::kObjective)),
              .loss_settings = {.batch = options.batch.value_or(defaults::kBatch),
                                .noise = options.noise.value_or(defaults::kNoise)},
-             .sampler = options.sampler.value_or(defaults::kSampler),
+             .sampler = std::string(
+                 find_in(sampler_kinds(), options.sampler.value_or(defaults::kSampler), "sampler")
+                     .name),
              .sampler_settings = {.step_size = options.step_size, .adaptive = !options.step_size},
              .learning_rate = options.learning_rate.value_or(kind.learning_rate)},
       columns(column_names(options.columns, shape, kMostTrainedColumns)),
@@ -22,8 +25,12 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
                                            method.loss.chains != Chains::at_data
                                        ? base.jumps
                                        : 0)) {
-  // Without jumps, Langevin steps have all of the mixing to do.
-  method.sampler_settings.steps = options.chain_steps.value_or(jumps > 0 ? 3 : 12);
+  // Without jumps or tempering, Langevin steps have all of the mixing to do.
+  method.sampler_settings.steps =
+      options.chain_steps.value_or(jumps > 0 || method.sampler == kTempered ? 3 : 12);
+  if (options.over_base && !own_potential)
+    throw bad_input(
+        "`over_base` is for a potential of your own. The default one is over the base already.");
   Ranks(options.team).require_enough(method.loss_settings.batch, "rows in a batch");
   if (options.noise && !method.loss.adds_noise)
     throw bad_input("the objective {} adds no noise to a table. Leave that unset.",
@@ -65,7 +72,10 @@ TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t 
       std::min(1.0, 15000 / static_cast<double>(training_rows)) * (only_corrects() ? 0.1 : 0.01);
   return {.weight_decay = kind.takes_hidden && kind.starts_at_base ? decay : 0,
           .schedule = options.steps ? Schedule(*options.steps, /*patience=*/0)
-                                    : Schedule(most_steps, effort * 300, smallest_gain)};
+                                    : Schedule(most_steps, effort * 300, smallest_gain),
+          // Modes' weights swing until the rate has cooled, and the validation rows' own shares are
+          // too noisy to pick a step by.
+          .tolerated_fall = method.sampler == kTempered ? 0.02 : 0};
 }
 
 nlohmann::json ResolvedOptions::settings() const {

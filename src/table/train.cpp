@@ -1,8 +1,8 @@
 #include "ergon/train.hpp"
 
+#include "archive/script_potential.hpp"
 #include "core/hash.hpp"
 #include "density/mixture_em.hpp"
-#include "sampling/levels.hpp"
 #include "sampling/sampler.hpp"
 #include "table/assessment.hpp"
 #include "table/base_fit.hpp"
@@ -50,6 +50,15 @@ MixtureParameters obtain_mixture(TrainingRun& run, const PreparedData& data, Gen
           .groups = groups};
 }
 
+std::unique_ptr<Sampler> training_sampler(const ResolvedOptions& options, const PreparedData& data,
+                                          const std::shared_ptr<Density>& base) {
+  auto settings = options.method.sampler_settings;
+  settings.layout = data.schema->layout();
+  if (options.method.sampler == kTempered)
+    settings.reference = tempering_reference(base_rows(data), settings.layout);
+  return with_jumps(make_sampler(options.method.sampler, settings), base, options.jumps);
+}
+
 /// Gives the chains at the weights that it leaves, on the CPU.
 Tensor train_potential(TrainingRun& run, const ResolvedOptions& options,
                        const TrainerSettings& plan, const PreparedData& data, TableModel& model,
@@ -68,7 +77,7 @@ Tensor train_potential(TrainingRun& run, const ResolvedOptions& options,
       Batches(data.augmented.slice(first, end), completer, child_seed(run.generator), run.device));
   const auto& method = options.method;
   const auto count = method.loss.chains == Chains::persistent
-                         ? kChainBatches * run.ranks.each(method.loss_settings.batch)
+                         ? method.chain_batches() * run.ranks.each(method.loss_settings.batch)
                          : 1024;
   const auto start = options.has_base() ? base.draw(count, local)
                                         : at::randn({count, data.training.z.size(1)}, local,
@@ -96,6 +105,7 @@ PreparedData prepare(TrainingRun& run, const WarmStart& start, const ResolvedOpt
        {std::pair("continuous", given.continuous), std::pair("bounds", given.bounds)}) {
     if (!values.empty()) run.settings[name] = values;
   }
+  if (given.over_base) run.settings["over_base"] = true;
   auto identity = run.settings;
   identity.update({{"potential", options.kind.name}, {"hidden", options.hidden}});
   if (own != nullptr) identity["shapes"] = parameter_shapes(*own);
@@ -131,12 +141,14 @@ void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOp
   // Annealing would take all of the time that is left, and leave none for the checks.
   Deadline earlier_deadline(kNormalisingShare * run.deadline.seconds_left());
   earlier_deadline.is_stopped = run.deadline.is_stopped;
+  // Tempered chains move at every update, where others wait for their turn.
+  const std::int64_t thinning = options.method.sampler == kTempered ? kTemperedThinning : 1;
   const auto examine = [&](const Tensor& states) {
     const bool is_base =
         summary.best_step == 0 && options.kind.takes_levels && base.fused_form() && !continues;
-    is_base
-        ? rest_on_base(model, base, run.generator)
-        : examine_chains(model, sampler, states, data, no_rows, earlier_deadline, run.generator);
+    is_base ? rest_on_base(model, base, run.generator)
+            : examine_chains(model, sampler, thinning, states, data, no_rows, earlier_deadline,
+                             run.generator);
   };
   run.reporter.report({.stage = "normalising"});
   // Over a flexible base, earlier weights are still a good model. A wide table's run that must stop
@@ -179,7 +191,6 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
   TrainingRun run(given);
   const ResolvedOptions options(given, rows.sizes(), own != nullptr);
 
-  auto sampler = make_sampler(options.method.sampler, options.method.sampler_settings);
   run.settings.update(options.settings());
   auto data = prepare(run, start, options, own.get());
   const auto& layout = data.schema->layout();
@@ -195,7 +206,11 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
   auto base_generator = seeded_generator(seed);
   const auto base =
       options.base.fit(base_rows(data), std::make_shared<GaussianMixture>(mixture), base_generator);
-  sampler = with_jumps(with_levels(std::move(sampler), layout), base, options.jumps);
+  const auto sampler = training_sampler(options, data, base);
+  if (given.over_base) {
+    check_potential(*own, data.training.z.slice(0, 0, 3).to(device_of(*own)));
+    own = over_base(std::move(own), base);
+  }
 
   const Architecture architecture{.potential = std::string(options.kind.name),
                                   .inputs = data.training.z.size(1),

@@ -14,13 +14,14 @@ constexpr double kMostTimeSaving = 0.05;
 
 Checkpoint::Checkpoint(const TrainOptions& options, ProgressReporter& reporter)
     : path_(options.checkpoint),
-      resumes_(options.resume),
       reporter_(&reporter),
       ranks_(options.team),
       workers_{{"ranks", ranks_.size()},
                {"device", options.device.substr(0, options.device.find(':'))}} {
   if (options.resume && path_.empty())
     throw bad_input("there is nothing to resume from: name a checkpoint file.");
+  if (options.resume && std::filesystem::exists(path_))
+    stored_ = read_archive(read_file(path_, kLargestModelBytes), path_.string());
 }
 
 void Checkpoint::claim(nlohmann::json settings, const std::vector<std::string>& columns,
@@ -37,7 +38,7 @@ void Checkpoint::claim(nlohmann::json settings, const std::vector<std::string>& 
   }
   ranks_.require_same(fmt::format("{} {} {}", identity_.dump(), path_.empty(), is_timed),
                       "data or options");
-  if (resumes_) open();
+  if (!stored_.description.is_null()) check_stored();
   ranks_.require_same(stored_.description.dump(),
                       "checkpoints, which need a folder that they share");
 }
@@ -53,6 +54,8 @@ std::vector<std::string> Checkpoint::changes_from(const nlohmann::json& stored) 
       changes.push_back(fmt::format("{} was {} and is now {}", name, shown(before), shown(value)));
     }
   }
+  if (stored.contains("over_base") && !identity_.contains("over_base"))
+    changes.emplace_back("over_base was true and is now unset");
   if (stored.at("columns") != identity_["columns"] || stored.at("rows") != identity_["rows"])
     return changes;
   for (std::size_t j = 0; j < identity_["columns"].size(); ++j) {
@@ -63,9 +66,7 @@ std::vector<std::string> Checkpoint::changes_from(const nlohmann::json& stored) 
   return changes;
 }
 
-void Checkpoint::open() {
-  if (!std::filesystem::exists(path_)) return;
-  stored_ = read_archive(read_file(path_, kLargestModelBytes), path_.string());
+void Checkpoint::check_stored() const {
   if (stored_.description.value("kind", nlohmann::json()) != "checkpoint") {
     throw bad_input("{} is not a checkpoint. Move it away to start afresh.", path_.string());
   }

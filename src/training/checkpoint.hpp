@@ -10,10 +10,11 @@ namespace ergon {
 /// says which data and settings they belong to. All else is quick to redo from the seed.
 class Checkpoint final : public TrainingHook {
  public:
-  /// With no path in `options`, nothing is ever written. `reporter` must outlive this.
+  /// Reads the file if the run resumes. With no path in `options`, nothing is ever written.
+  /// `reporter` must outlive this.
   Checkpoint(const TrainOptions& options, ProgressReporter& reporter);
 
-  /// Reads the file if the run resumes, and throws if it belongs to other data or settings.
+  /// Throws if the file belongs to other data or settings.
   void claim(nlohmann::json settings, const std::vector<std::string>& columns, const Tensor& rows);
 
   [[nodiscard]] bool is_open() const { return !stored_.tensors.empty(); }
@@ -37,11 +38,10 @@ class Checkpoint final : public TrainingHook {
   NamedTensors fitted;  ///< Saved with the trainer's state.
 
  private:
-  void open();
+  void check_stored() const;
   [[nodiscard]] std::vector<std::string> changes_from(const nlohmann::json& stored) const;
 
   std::filesystem::path path_;
-  bool resumes_;
   ProgressReporter* reporter_;
   Ranks ranks_;
   nlohmann::json workers_;  // What the chains and random numbers are tied to.

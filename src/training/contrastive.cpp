@@ -1,6 +1,6 @@
 #include "training/contrastive.hpp"
 
-#include "sampling/adaptation.hpp"
+#include "sampling/sampler.hpp"
 
 namespace ergon {
 
@@ -44,6 +44,10 @@ void Contrastive::describe(Check& check) const {
 void Contrastive::serialise(Serialiser& state) {
   state.serialise_local("tuning", sampler_->tuning().step_size);
   state.serialise_local("chains", chains_);
+  if (const auto memory = sampler_->memory()) {
+    state.serialise_resized("sampler", *memory);
+    sampler_->recall(*memory);
+  }
 }
 
 }  // namespace ergon

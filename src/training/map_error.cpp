@@ -1,5 +1,3 @@
-#include <numbers>
-
 #include "inference/minimiser.hpp"
 #include "sampling/posterior_target.hpp"
 #include "training/losses.hpp"
@@ -8,6 +6,7 @@ namespace ergon {
 namespace {
 
 constexpr double kNudge = 0.05;
+constexpr double kTypicalError = 0.15;  // Of a task's variance.
 constexpr double kBlurredShare = 1.0 / 3;
 constexpr double kWeightExponent =
     -0.4;  // The MAP's best weight goes about as the noise to this power.
@@ -47,16 +46,13 @@ Task deblurring_task(const LossInputs& inputs) {
   const auto count = inputs.data.size(0);
   const auto side = inputs.settings.side;
   const auto options = inputs.data.options();
-  const auto widths = 2 * std::numbers::pi * (0.6 + 1.4 * uniforms({count, 1, 1, 1}, inputs));
-  const auto spectra = (widths.square() *
-                        (at::fft_fftfreq(side, 1, options).square().unsqueeze(1) +
-                         at::fft_rfftfreq(side, 1, options).square()) /
-                        -2)
-                           .exp();
+  const auto widths = 0.6 + 1.4 * uniforms({count, 1, 1, 1}, inputs);
+  const auto places = at::arange(side, options);
+  // At this size a matrix for each axis is quicker than a Fourier transform.
+  const auto shares =
+      (((places.unsqueeze(1) - places) / widths).square() / -2).clamp_min(-20).softmax(3);
   const auto blur = [=](const Tensor& x) {
-    return at::fft_irfft2(at::fft_rfft2(x.view({count, -1, side, side})) * spectra,
-                          at::IntArrayRef{side, side})
-        .flatten(1);
+    return shares.matmul(x.view({count, -1, side, side})).matmul(shares.mT()).flatten(1);
   };
   const double noise = inputs.settings.noise / 10;
   const auto observed = blur(inputs.data) + noise * normals(inputs.data.sizes(), inputs);
@@ -75,12 +71,15 @@ Tensor map_error(const LossInputs& inputs) {
       (scalar(uniforms({}, inputs)) < kBlurredShare ? deblurring_task : denoising_task)(inputs);
   const PosteriorTarget free(inputs.target, 1, task.misfit);
   const auto map = minimise(free, task.start, {.most_steps = kFreeSteps}).x;
+  // Decibels are a logarithm, so a crop's error counts in proportion to its own size.
+  const auto scales =
+      ((map - inputs.data).square().mean(1, /*keepdim=*/true) / kTypicalError + task.variances) / 2;
 
   // The descent is never quite finished, so its last slope is taken out.
   const auto slope = free.evaluate(map).gradient;
   const auto nudges = kNudge * normals(task.variances.sizes(), inputs).sign();
   const PosteriorTarget pulled(free, 1, [&](const Tensor& x) {
-    return (nudges / (2 * task.variances) * (x - inputs.data).square() - slope * (x - map)).sum(1);
+    return (nudges / (2 * scales) * (x - inputs.data).square() - slope * (x - map)).sum(1);
   });
   const auto nudged =
       minimise(pulled, map, {.most_steps = kNudgedSteps, .tolerance = 0, .first_move = 3e-4}).x;

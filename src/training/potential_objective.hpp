@@ -6,9 +6,6 @@
 
 namespace ergon {
 
-inline constexpr std::int64_t kChainBatches =
-    16;  ///< How many batches of persistent chains there are.
-
 /// Any loss on any examples. If the loss has no persistent chains, they only serve the metrics.
 class PotentialObjective final : public Contrastive {
  public:

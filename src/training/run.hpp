@@ -7,11 +7,19 @@ namespace ergon {
 
 /// How a potential is trained, with everything that the options left open decided.
 struct TrainingMethod {
+  static constexpr std::int64_t kChainBatches = 16;
+
   LossKind loss;
   LossSettings loss_settings;  ///< Its batch is over all ranks.
   std::string sampler;
   SamplerSettings sampler_settings;
   double learning_rate = 0;
+
+  /// Batches of persistent chains take turns. A ladder mixes only the chains that it is
+  /// given, so under tempering they all move at every update.
+  [[nodiscard]] std::int64_t chain_batches() const {
+    return sampler == kTempered ? 1 : kChainBatches;
+  }
 
   /// As a model file records them.
   [[nodiscard]] nlohmann::json settings() const;

@@ -48,6 +48,13 @@ class Serialiser {
     value = scalar(tensor);
   }
 
+  /// For a flat tensor whose length the checkpoint decides.
+  void serialise_resized(const std::string& name, const Tensor& tensor) {
+    auto length = static_cast<double>(tensor.numel());
+    serialise_local(name + ".length", length);
+    serialise_local(name, tensor.resize_({std::llround(length)}));
+  }
+
   template <class Value>
   void serialise_value(const std::string& name, Value& value) {
     auto& values = archive_->description["state"];

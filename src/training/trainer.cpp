@@ -120,8 +120,12 @@ bool Trainer::validate() {
       std::isfinite(point.training) && std::isfinite(point.validation) &&
       (first || point.training > best_.point.training - objective_->divergence_threshold());
   if (sound) {
+    const bool is_near_peak = std::ranges::all_of(curve_, [&](const CurvePoint& earlier) {
+      return point.validation > earlier.validation - settings_.tolerated_fall;
+    });
     const auto keep_if_better = [&](Best& kept) {
-      if (!first && !settings_.keeps_last && point.validation <= kept.point.validation) return;
+      if (!is_near_peak && !settings_.keeps_last && point.validation <= kept.point.validation)
+        return;
       kept = {.point = point,
               .weights = optimiser_.snapshot(),
               .chains = objective_->snapshot_chains()};

@@ -16,6 +16,8 @@ struct TrainerSettings {
   bool keeps_last = false;  ///< For an objective whose metrics only guard against divergence.
   Ranks ranks = {};
   std::string_view stage = "training";
+  /// Later weights replace the best unless their validation metric is lower by this much.
+  double tolerated_fall = 0;
   bool reports_metric = true;  ///< Whether progress shows it, as the validation likelihood.
 };
 

@@ -1,5 +1,5 @@
 #include "graphical/field_target.hpp"
-#include "inference/diagnostics.hpp"
+#include "inference/chain_run.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace ergon::test {
@@ -119,9 +119,9 @@ TEST(FieldChains, ThoseStuckInDifferentStatesHaveNotMixed) {
   const FieldTarget target(graph, sweep, {0, 0, 0, 0, 0, -50, -50, 0});
   auto generator = seeded_generator(0);
   const auto start = at::zeros({16, 2}, at::kInt);
-  EXPECT_TRUE(diagnose_chains(*make_gibbs(1), target, start, generator).mixed);
+  EXPECT_TRUE(run_chains(*make_gibbs(1), target, start, generator).chains.mixed);
   start[3] = 1;
-  EXPECT_FALSE(diagnose_chains(*make_gibbs(1), target, start, generator).mixed);
+  EXPECT_FALSE(run_chains(*make_gibbs(1), target, start, generator).chains.mixed);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "inference/diagnostics.hpp"
+#include "inference/chain_run.hpp"
 
 #include "tests/support/support.hpp"
 
@@ -45,10 +46,11 @@ TEST(Diagnostics, TellStuckChainsFromMixedOnes) {
   auto generator = seeded_generator(0);
   const auto start = at::linspace(-3, 3, 16).unsqueeze(1);
   const AutogradTarget wells([](const Tensor& x) { return 5 * (x.square() - 4).square().sum(1); });
-  EXPECT_FALSE(diagnose_chains(*make_sampler("mala", {.steps = 1}), wells, start, generator).mixed);
-  EXPECT_TRUE(diagnose_chains(*make_sampler("mala", {.steps = 1}),
-                              AutogradTarget(isotropic_energy(1)), start, generator)
-                  .mixed);
+  EXPECT_FALSE(
+      run_chains(*make_sampler("mala", {.steps = 1}), wells, start, generator).chains.mixed);
+  EXPECT_TRUE(run_chains(*make_sampler("mala", {.steps = 1}), AutogradTarget(isotropic_energy(1)),
+                         start, generator)
+                  .chains.mixed);
 }
 
 }  // namespace

@@ -71,7 +71,7 @@ std::function<Tensor(const Tensor&)> isotropic_energy(double variance) {
   return [variance](const Tensor& x) { return x.square().sum(1) / (2 * variance); };
 }
 
-double step(const Sampler& sampler, const Target& target, Tensor& x, Generator& generator) {
+double step(Sampler& sampler, const Target& target, Tensor& x, Generator& generator) {
   ChainState state{.position = x};
   const auto info = sampler.step(target, state, generator);
   x = state.position;

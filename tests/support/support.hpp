@@ -42,7 +42,7 @@ const Model& moons_model();
 std::function<Tensor(const Tensor&)> isotropic_energy(double variance);
 
 /// One step from `x`, which is left at its end. Gives the acceptance.
-double step(const Sampler& sampler, const Target& target, Tensor& x, Generator& generator);
+double step(Sampler& sampler, const Target& target, Tensor& x, Generator& generator);
 
 /// A folder that is removed with this object.
 class Scratch {
