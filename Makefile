@@ -46,6 +46,8 @@ bench: PYTHON := .env/torch/bin/python
 bench: python .env/boosting.done .env/jax.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
 	$(PYTHON) bench/speed.py
+	.env/jax/bin/python bench/nuts.py
+	$(PYTHON) bench/modes.py
 	$(PYTHON) bench/scaling.py
 	$(PYTHON) bench/generated.py
 	$(PYTHON) bench/live.py

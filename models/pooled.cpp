@@ -8,6 +8,7 @@ constexpr auto kSide = FilterBank::kSide;
 constexpr double kPi = std::numbers::pi;
 constexpr std::int64_t kWaves = 12;
 constexpr std::int64_t kColourWaves = 4;  // For each of the two colour differences.
+constexpr std::int64_t kBroadExperts = 8;
 
 Tensor unit_rows(const Tensor& rows) { return rows / rows.norm(2, {1}, /*keepdim=*/true); }
 
@@ -37,18 +38,18 @@ Tensor gabor_filters(const Tensor& waves) {
          (-offsets.square().sum(1) / 6).exp();
 }
 
-/// Each expert starts with the waves near its own, upright or turned by a quarter.
-Tensor starting_log_pools(const Tensor& waves) {
+/// `[waves, 2 × waves]`: how far each is from the others, upright and turned by a quarter.
+Tensor squared_distances(const Tensor& waves) {
   const auto parts = waves.unbind(1);
   const auto all = at::cat({waves, at::stack({-parts[1], parts[0], parts[2]}, 1)});
   const auto opposite = all * at::tensor({-1.0F, -1.0F, 1.0F});
-  return (at::minimum(at::cdist(waves, all), at::cdist(waves, opposite)).square() / -0.3)
-      .clamp_min(-5);
+  return at::minimum(at::cdist(waves, all), at::cdist(waves, opposite)).square();
 }
 
-/// Each expert takes a weighted sum of every filter's squared response, so that an edge or a
-/// texture in one response excuses it in related ones. Filters and pools come in all four quarter
-/// turns, which leaves a quarter as much to learn.
+/// Each expert takes a weighted sum of every filter's squared response. Most start with one pair of
+/// filters in quadrature. The broad ones count negatively, so that a response costs less where the
+/// local contrast is high. Filters and pools come in all four quarter turns, which leaves a quarter
+/// as much to learn.
 class Pooled final : public FieldOfExperts {
  public:
   Pooled(std::int64_t channels, Generator& /*generator*/) {
@@ -65,9 +66,15 @@ class Pooled final : public FieldOfExperts {
         (unit_rows(gabor_filters(waves).mm(basis.t())) / steps).unsqueeze(1) * mixes.unsqueeze(2));
     log_norms_ =
         register_parameter("log_norms", at::full({waves.size(0)}, std::log(25) / kLogRate));
-    log_pools_ = register_parameter("log_pools", starting_log_pools(waves) / kLogRate);
+    const auto distances = squared_distances(waves);
+    const auto centres = at::linspace(0, waves.size(0) - 1, kBroadExperts).round().to(at::kLong);
+    log_pools_ = register_parameter(
+        "log_pools", at::cat({(distances / -0.15).clamp_min(-5) + 1,
+                              (distances.index_select(0, centres) / -1.5).clamp_min(-2) - 1.5}) /
+                         kLogRate);
     log_weights_ =
-        register_parameter("log_weights", (0.008 + 0.005 * waves.norm(2, 1)).log() / kLogRate);
+        register_parameter("log_weights", (0.005 + 0.006 * waves.norm(2, 1)).log() / kLogRate);
+    broad_logits_ = register_parameter("broad_logits", at::full({kBroadExperts}, -3 / kLogRate));
   }
 
   [[nodiscard]] FilterBank filter_bank() const override {
@@ -76,9 +83,12 @@ class Pooled final : public FieldOfExperts {
     const auto upright = (taps * gains.view({-1, 1, 1})).unflatten(2, {kSide, kSide});
     const auto half = at::cat({upright, upright.rot90(1, {2, 3})});
     const auto shares = (kLogRate * log_pools_).exp();
+    const auto weights = (kLogRate * log_weights_).exp();
+    // The broad experts weigh less than the others in all, so the energy has a floor.
+    const auto odds = (kLogRate * broad_logits_).exp();
     return {.filters = at::cat({half, half.flip({2, 3})}),
             .pools = at::cat({shares, shares.roll(upright.size(0), 1)}).repeat({1, 2}),
-            .weights = (kLogRate * log_weights_).exp().repeat(2)};
+            .weights = at::cat({weights, -weights.sum() * odds / (1 + odds.sum())}).repeat(2)};
   }
 
  private:
@@ -87,6 +97,7 @@ class Pooled final : public FieldOfExperts {
   Tensor log_norms_;
   Tensor log_pools_;
   Tensor log_weights_;
+  Tensor broad_logits_;
 };
 
 }  // namespace
@@ -97,9 +108,9 @@ ImagePotentialKind pooled_potential() {
           .is_local = true,
           .objective = "map",
           .crop = 42,
-          .batch = 4,
-          .steps = 2500,
-          .learning_rate = 0.012,
+          .batch = 6,
+          .steps = 3500,
+          .learning_rate = 0.01,
           .dither = 0.025};
 }
 

@@ -32,7 +32,7 @@ set_tests_properties(browser gpu PROPERTIES SKIP_REGULAR_EXPRESSION "\\[  SKIPPE
 add_test(NAME demo
   COMMAND ${PROJECT_SOURCE_DIR}/examples/demo.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} demo)
 set_tests_properties(demo PROPERTIES
-  PASS_REGULAR_EXPRESSION "log-likelihood: -2\\.9[0-9]+ .*gives -2\\.9.*log_prob -2\\.[3-7]")
+  PASS_REGULAR_EXPRESSION "alone +-4\\.[6-9].*network +-4\\.[0-3].*density +-4\\.[01].*log_prob -(1\\.[89]|2\\.[0-5])")
 
 add_test(NAME library_example COMMAND example_library sensor.pt)
 set_tests_properties(library_example PROPERTIES

@@ -30,7 +30,9 @@ class ToyCommand final : public Command {
       const auto points = toy.draw(count, generator);
       return std::pair(points, toy.log_density(points));
     };
-    const auto columns = is_pump ? io::ToyPump::columns() : std::vector<std::string>{"x", "y"};
+    auto columns =
+        is_pump ? io::ToyPump::columns() : std::vector<std::string>{"x", "y", "z", "height"};
+    if (!is_pump) columns.resize(io::find_toy(name_).columns);
     Console::catch_interrupts();
     const auto writer = io::open_writer(output_);
     // Not the stream that the other commands would use on this data.

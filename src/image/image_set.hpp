@@ -30,10 +30,16 @@ inline constexpr double kReferenceNoise = 25.0 / 255;
 /// dimensions, as it is under any density's own energy.
 void fit_scale(ImageModel& model, const ImageSet& images, double dither, Generator& generator);
 
-/// Fits the MAP's weight at each noise level, and keeps the energies for p-values. `go_on` is told
-/// how many levels are done, and of how many; once it returns false, the rest take a shorter
-/// search.
-void calibrate(ImageModel& model, const ImageSet& images,
-               const std::function<bool(std::int64_t, std::int64_t)>& go_on, Generator& generator);
+/// It is told how many rounds are done, and of how many.
+using GoOn = std::function<bool(std::int64_t, std::int64_t)>;
+
+/// Scales it further, until the posterior's 90% intervals cover that share of noisy crops' true
+/// values. Gives the share that they last covered, or 0 if it was stopped at once.
+double fit_intervals(ImageModel& model, const ImageSet& images, const GoOn& go_on,
+                     Generator& generator);
+
+/// Fits the MAP's weight at each noise level, and keeps the energies for p-values. Once `go_on`
+/// returns false, the other levels take a shorter search.
+void calibrate(ImageModel& model, const ImageSet& images, const GoOn& go_on, Generator& generator);
 
 }  // namespace ergon

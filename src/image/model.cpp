@@ -54,6 +54,7 @@ std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored) {
   }
 
   model->scale = description.at("scale");
+  model->coverage = description.value("coverage", 0.0);
   model->map_weights = description.at("map_weights");
   model->step_size = description.at("drawing").at("step_size");
   model->held_out_energies = stored.tensor("held_out_energies").flatten();
@@ -105,6 +106,7 @@ nlohmann::json ImageModel::own_description() const {
   return {{"kind", "image"},
           {"architecture", {{"potential", name}, {"channels", channels}}},
           {"scale", scale},
+          {"coverage", coverage},
           {"map_weights", map_weights},
           {"drawing", {{"step_size", step_size}}}};
 }

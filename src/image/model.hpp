@@ -45,7 +45,8 @@ struct ImageModel final : StoredModel {
   std::string name;
   std::int64_t channels;
   std::shared_ptr<Potential> potential;
-  double scale = 1;                    ///< The energy is the potential's times this.
+  double scale = 1;     ///< The energy is the potential's times this.
+  double coverage = 0;  ///< Of 90% intervals on held-out crops, if the scale was fitted to it.
   std::vector<MapWeight> map_weights;  ///< By rising noise.
   Tensor held_out_energies;            ///< For each value, sorted.
   Tensor pool;                         ///< `[n, C, H, W]` states of chains.

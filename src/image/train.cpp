@@ -15,6 +15,7 @@ namespace {
 constexpr std::int64_t kWatchedCrops = 8;
 constexpr std::int64_t kPoolValues = 1 << 18;
 constexpr std::int64_t kOtherSteps = 500;  // For an objective that is not the potential's own.
+constexpr double kMapCooling = 0.7;        // A few crops give a noisy gradient.
 constexpr std::int64_t kExactCrop = 10;    // Exact score matching takes a pass for each pixel.
 
 class CropExamples final : public Examples {
@@ -155,9 +156,12 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
   const auto start = method.loss.chains == Chains::persistent
                          ? run.ranks.part(starting_chains(images, kind, count, run.generator))
                          : probe.slice(0, 0, 0);
-  auto chains = run.train(examples, method, *sampler, start,
-                          {.schedule = Schedule(kind.steps, /*patience=*/0), .keeps_last = true},
-                          model.summary);
+  const Schedule schedule(kind.steps, /*patience=*/0);
+  auto chains =
+      run.train(examples, method, *sampler, start,
+                {.schedule = kind.objective == "map" ? schedule.cooling_for(kMapCooling) : schedule,
+                 .keeps_last = true},
+                model.summary);
   potential.to(at::kCPU);
   return chains;
 }
@@ -187,6 +191,8 @@ ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> 
     run.reporter.report({.stage = "fitting the weight", .done = done, .total = total});
     return !run.reporter.is_stopped();
   };
+  if (kind.objective == "map")
+    model->coverage = fit_intervals(*model, images, report, run.generator);
   calibrate(*model, images, report, run.generator);
 
   if (chains.numel() == 0) chains = starting_chains(images, kind, 8, run.generator);

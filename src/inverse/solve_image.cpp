@@ -9,6 +9,7 @@ namespace {
 // What an operator loses leaves errors like those of strong noise, and wants its weight.
 constexpr double kOperatorNoise = 0.1;
 constexpr std::int64_t kStartingSteps = 40;
+constexpr double kLeastCoverage = 0.85;
 constexpr std::int64_t kChains = 4;
 constexpr std::int64_t kWarmUp = 20;
 constexpr std::int64_t kPathSteps = 24;
@@ -59,10 +60,12 @@ class ImageSolver {
         misfit_(problem, observed_, at::full(shape_, 0.5)),
         is_denoising_(!problem.forward && !observed_.isnan().any().item<bool>()) {
     check_scale(problem, observed_, misfit_, shape_);
-    if (options.posterior && model.settings.value("objective", "") == "map")
+    if (options.posterior && model.settings.value("objective", "") == "map" &&
+        model.coverage < kLeastCoverage)
       solution_.notices.emplace_back(
-          "This prior was trained for the MAP, and its posterior is too smooth and too sure in "
-          "textures. For intervals, train with `objective = contrastive`.");
+          "This prior's intervals were not calibrated, or fell short on held-out crops, so they "
+          "may be "
+          "too narrow. Train it to the end, or with `objective = contrastive`.");
     if (shape_[0] != model.channels && !model.potential->parameters().empty())
       solution_.notices.emplace_back(
           "The prior is of grey images, so each colour is restored by itself. One trained on "

@@ -79,11 +79,29 @@ Tensor rings_log_density(const Tensor& x) {
   return (at::tensor({0.2, 0.3, 0.5}).log() + radial - (2 * kPi * radius).log()).logsumexp(1);
 }
 
+constexpr double kRippleNoise = 0.2;
+
+Tensor ripple_height(const Tensor& x) { return (3 * x.slice(1, 0, 3)).sin().sum(1); }
+
+/// Three standard normal columns, and a wavy function of them. A mixture needs a component for each
+/// facet of such a surface, and there are too many.
+Tensor draw_ripples(std::int64_t count, Generator& generator) {
+  const auto x = at::randn({count, 4}, generator, at::kDouble);
+  x.select(1, 3).mul_(kRippleNoise).add_(ripple_height(x));
+  return x;
+}
+
+Tensor ripples_log_density(const Tensor& x) {
+  return normal_log_density(x.slice(1, 0, 3), 1).sum(1) +
+         normal_log_density(x.select(1, 3) - ripple_height(x), kRippleNoise);
+}
+
 constexpr std::array kToys{
     noisy_path<Moons>("moons"),
     Toy{.name = "rings", .draw = draw_rings, .log_density = rings_log_density},
     noisy_path<Spiral>("spiral"),
     noisy_path<Grid>("grid"),
+    Toy{.name = "ripples", .draw = draw_ripples, .log_density = ripples_log_density, .columns = 4},
 };
 
 }  // namespace

@@ -30,7 +30,7 @@ nlohmann::json describe_prior(const ImagePrior& prior) {
         {{"noise", fmt::format("{:.3g}", noise)}, {"weight", fmt::format("{:.3g}", weight)}});
   if (const auto* experts = dynamic_cast<const FieldOfExperts*>(prior.stored().potential.get())) {
     const auto [filters, pools, weights] = experts->filter_bank();
-    const auto own = pools.defined() ? weights.matmul(pools) : weights;
+    const auto own = pools.defined() ? weights.relu().matmul(pools) : weights;
     const auto sorted = filters.index_select(0, own.argsort(0, /*descending=*/true));
     text["filters"] =
         picture("The learned filters, heaviest first",

@@ -31,6 +31,8 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
   if (options.over_base && !own_potential)
     throw bad_input(
         "`over_base` is for a potential of your own. The default one is over the base already.");
+  if (method.sampler == kTempered && jumps == 0 && !options.learning_rate)
+    method.learning_rate /= 2;
   Ranks(options.team).require_enough(method.loss_settings.batch, "rows in a batch");
   if (options.noise && !method.loss.adds_noise)
     throw bad_input("the objective {} adds no noise to a table. Leave that unset.",
@@ -70,12 +72,17 @@ TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t 
   // Decay pulls a correction back to its base. Like a prior, it matters less with more rows.
   const double decay =
       std::min(1.0, 15000 / static_cast<double>(training_rows)) * (only_corrects() ? 0.1 : 0.01);
-  return {.weight_decay = kind.takes_hidden && kind.starts_at_base ? decay : 0,
-          .schedule = options.steps ? Schedule(*options.steps, /*patience=*/0)
-                                    : Schedule(most_steps, effort * 300, smallest_gain),
-          // Modes' weights swing until the rate has cooled, and the validation rows' own shares are
-          // too noisy to pick a step by.
-          .tolerated_fall = method.sampler == kTempered ? 0.02 : 0};
+  TrainerSettings plan{.weight_decay = kind.takes_hidden && kind.starts_at_base ? decay : 0,
+                       .schedule = options.steps
+                                       ? Schedule(*options.steps, /*patience=*/0)
+                                       : Schedule(most_steps, effort * 300, smallest_gain)};
+  // Tempered chains follow a change in a mode's weight late, so the weights swing until the rate
+  // has cooled. The validation rows' own shares are too noisy to pick a step by.
+  if (method.sampler == kTempered && jumps == 0) {
+    plan.schedule = plan.schedule.cooling_for(0.7);
+    plan.tolerated_fall = 0.02;
+  }
+  return plan;
 }
 
 nlohmann::json ResolvedOptions::settings() const {

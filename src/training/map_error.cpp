@@ -7,7 +7,7 @@ namespace {
 
 constexpr double kNudge = 0.05;
 constexpr double kTypicalError = 0.15;  // Of a task's variance.
-constexpr double kBlurredShare = 1.0 / 3;
+constexpr double kBlurredShare = 0.2;
 constexpr double kWeightExponent =
     -0.4;  // The MAP's best weight goes about as the noise to this power.
 
@@ -29,9 +29,9 @@ Tensor normals(at::IntArrayRef shape, const LossInputs& inputs) {
   return at::randn(shape, inputs.generator, inputs.data.options());
 }
 
-/// At half to twice the noise.
+/// At half to twice the noise, and mostly near it.
 Task denoising_task(const LossInputs& inputs) {
-  const auto levels = (2 * uniforms({inputs.data.size(0), 1}, inputs) - 1).exp2();
+  const auto levels = (uniforms({inputs.data.size(0), 1, 2}, inputs).sum(2) - 1).exp2();
   const auto deviations = inputs.settings.noise * levels;
   const auto noisy = inputs.data + deviations * normals(inputs.data.sizes(), inputs);
   const auto variances = deviations.square() * levels.pow(kWeightExponent);

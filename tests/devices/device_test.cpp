@@ -105,6 +105,9 @@ TEST(Devices, NoStepOfAChainWaitsForTheHost) {
     auto x = at::randn({8, 3}, generator, at::device(device));
     const auto before = simulated_transfers();
     step(*make_sampler(name, {.steps = 10}), *target, x, generator);
+    EXPECT_EQ(x.device(), device) << name;
+    // A path must tell the host where it turns, and a ladder reads a rate for each rung.
+    if (name == kNuts || name == kTempered) continue;
     // The one is for the acceptance rate, at the end.
     EXPECT_EQ(simulated_transfers() - before, 1) << name;
   }

@@ -42,6 +42,23 @@ TEST(Diagnostics, NeverVouchForConstantShortOrBrokenChains) {
   }
 }
 
+TEST(Diagnostics, RanksSeeWhatMomentsMiss) {
+  const auto measured = [](const Tensor& draws) {
+    ChainDiagnostics chains;
+    measure_mixing(draws, chains);
+    return chains;
+  };
+  // Any increasing map leaves the ranks, and so the bulk's size, as they are.
+  const auto heavy = measured((8 * autoregressive(0.5, 2000, 16)).exp());
+  EXPECT_NEAR(heavy.bulk_effective_sample_size, 32000 / 3.0, 1000);
+  const auto draws = autoregressive(0, 4000, 8);
+  EXPECT_NEAR(measured(draws).tail_effective_sample_size, 32000, 3000);
+  EXPECT_NEAR(measured(draws).rank_r_hat, 1, 0.002);
+  const auto unequal = measured(draws * (1 + 3 * (at::arange(8) % 2)).view({1, 8, 1}));
+  EXPECT_LT(unequal.r_hat, 1.002);
+  EXPECT_GT(unequal.rank_r_hat, 1.15);
+}
+
 TEST(Diagnostics, TellStuckChainsFromMixedOnes) {
   auto generator = seeded_generator(0);
   const auto start = at::linspace(-3, 3, 16).unsqueeze(1);

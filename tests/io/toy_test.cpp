@@ -1,5 +1,7 @@
 #include "io/toy.hpp"
 
+#include <numbers>
+
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -10,6 +12,7 @@ TEST(Toys, DensitiesAreNormalisedAndMatchTheDraws) {
   const auto grid = at::cartesian_prod({axis, axis});
   for (const auto& name : io::toy_names()) {
     const auto toy = io::find_toy(name);
+    if (toy.columns != 2) continue;
     const auto log_density = toy.log_density(grid);
     const auto mass = log_density.exp() * (axis[1] - axis[0]).square();
     EXPECT_NEAR(scalar(mass.sum()), 1, 1e-3) << name;
@@ -18,6 +21,13 @@ TEST(Toys, DensitiesAreNormalisedAndMatchTheDraws) {
                 4 * scalar(drawn.std()) / std::sqrt(5000))
         << name;
   }
+}
+
+TEST(Toys, RipplesHaveTheEntropyOfFourGaussians) {
+  const auto drawn = io::find_toy("ripples").log_density(toy_rows("ripples", 20000));
+  EXPECT_NEAR(-scalar(drawn.mean()),
+              2 * std::log(2 * std::numbers::pi * std::numbers::e) + std::log(0.2),
+              4 * std::sqrt(2.0 / 20000));
 }
 
 }  // namespace

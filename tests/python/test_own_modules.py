@@ -45,6 +45,16 @@ class OwnModulesTest(unittest.TestCase):
         torch.jit.script(module).save(self.folder / "own.pt")
         return self.folder / "own.pt"
 
+    def test_a_correction_over_the_base_is_exported_whole(self):
+        x = torch.randn(1000, 2).double()
+        np.save(self.data, x)
+        own = ["--potential", self.saved(Quadratic()), "--over-base", "--steps", 30]
+        ergon("train", self.data, "-o", self.path, *own)
+        ergon("eval", self.path, self.data, "-o", self.out)
+        log_densities = np.load(self.out)[:, 1]
+        np.testing.assert_allclose(torch.jit.load(self.path).log_prob(x).detach(), log_densities)
+        self.assertAlmostEqual(log_densities.mean(), -np.log(2 * np.pi * np.e), delta=0.3)
+
     def test_a_table_potential_and_an_operator(self):
         x = torch.randn(2000, 2).double()
         np.save(self.data, x)

@@ -1,6 +1,5 @@
-#include "inference/diagnostics.hpp"
 #include "sampling/resampling.hpp"
-#include "sampling/sampler.hpp"
+#include "sampling/tempering.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -102,6 +101,24 @@ TEST(Samplers, EachKeepsItsCacheTrueAndSettlesOnAGaussian) {
     EXPECT_TRUE(near(state.energy, target.energy(state.position), 1e-6)) << name;
     EXPECT_TRUE(near(state.gradient, state.position / kVariance, 1e-6)) << name;
   }
+}
+
+TEST(Samplers, TheFusedTemperedStepSettlesBetweenItsEnds) {
+  const auto gaussian = [](double mean, double variance) {
+    auto parameters = MixtureParameters::standard_normal(2);
+    parameters.means += mean;
+    parameters.covariances *= variance;
+    return std::make_shared<GaussianMixture>(parameters);
+  };
+  const auto reference = gaussian(0, 4);
+  const auto target = make_target(*gaussian(2, 0.25));
+  Tempered tempered(*reference, *target);
+  tempered.beta = 0.2;  // Its precision is 0.8 / 4 + 0.2 / 0.25 = 1.
+  auto generator = seeded_generator(0);
+  auto x = at::zeros({kChains, 2});
+  ASSERT_TRUE(tempered.fused_langevin(x, {.steps = 40, .step_size = 0.7}, generator));
+  EXPECT_NEAR(scalar(x.mean()), 1.6, 4 / std::sqrt(kChains));
+  EXPECT_NEAR(scalar(x.var()), 1, four_errors(1));
 }
 
 TEST(Resampler, DrawsExactlyAndPartsItsCopies) {

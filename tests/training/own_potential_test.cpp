@@ -18,6 +18,11 @@ struct Reversed final : Potential {
   Tensor log_scales;
 };
 
+struct Tilt final : Potential {
+  Tensor slopes = register_parameter("slopes", at::full({2}, 0.5));
+  Tensor forward(const Tensor& x) override { return x.mv(slopes); }
+};
+
 class OwnPotential : public testing::Test {
  protected:
   [[nodiscard]] std::string refused(const std::shared_ptr<Potential>& potential) const {
@@ -41,6 +46,26 @@ TEST_F(OwnPotential, ASecondRunLeavesTheFirstModelAlone) {
   const auto before = model.energy(rows);
   EXPECT_THAT(refused(potential), HasSubstr("make a new one"));
   EXPECT_TRUE(model.energy(rows).equal(before));
+}
+
+TEST_F(OwnPotential, CanCorrectTheBase) {
+  // By itself a tilt has no finite Z.
+  const TrainOptions still{.preprocess = "none", .steps = 0};
+  auto over = still;
+  over.over_base = true;
+  train(rows, std::make_shared<Tilt>(), over).model.save(folder / "m.pt");
+  const auto tilted = Model::load(folder / "m.pt");
+  const auto base = train(rows, still).model;
+  EXPECT_TRUE(near(tilted.energy(rows), base.energy(rows) + 16 * (rows.sum(1) / 32).tanh(), 1e-6));
+  EXPECT_TRUE(tilted.summary().log_z.trusted);
+  EXPECT_TRUE(near(tilted.sample(4000).mean(0), rows.mean(0) - 0.5, 0.1));
+
+  over.steps = 400;
+  const auto tilt = std::make_shared<Tilt>();
+  EXPECT_GT(train(rows, tilt, over).summary.chains.jump_acceptance, 0.7);
+  EXPECT_LT(scalar(tilt->slopes.abs().max()), 0.3);
+  EXPECT_THAT(refusal([&] { std::ignore = train(rows, over); }),
+              HasSubstr("a potential of your own"));
 }
 
 TEST_F(OwnPotential, ItsFailureNamesTheShape) {
