@@ -52,12 +52,14 @@ if(ERGON_BUILD_CLI)
   find_package(inja REQUIRED)
   find_package(PNG REQUIRED)
   find_package(libjpeg-turbo 3 REQUIRED)
+  find_package(TIFF 4.6 REQUIRED)
+  find_package(EXIF REQUIRED)
   file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp src/report/*.cpp src/services/*.cpp)
   list(FILTER io_sources EXCLUDE REGEX services/load.cpp)  # It alone needs no Arrow.
   add_library(ergon_io STATIC ${io_sources})
   add_library(ergon::io ALIAS ergon_io)
   target_link_libraries(ergon_io PUBLIC ergon::ergon
-    PRIVATE Arrow::arrow_shared Parquet::parquet_shared PNG::PNG libjpeg-turbo::turbojpeg
+    PRIVATE Arrow::arrow_shared Parquet::parquet_shared PNG::PNG libjpeg-turbo::jpeg TIFF::TIFF EXIF::EXIF
     $<BUILD_LOCAL_INTERFACE:pantor::inja>)
   set_target_properties(ergon_io PROPERTIES EXPORT_NAME io)
   file(GLOB page_parts CONFIGURE_DEPENDS src/report/*.html src/report/*.css src/report/*.js)

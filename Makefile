@@ -67,6 +67,7 @@ ifdef DATA
 	$(PYTHON) bench/effort.py "$(DATA)/adbench"
 	for penalty in "0 1" "1 1"; do $(PYTHON) bench/crf.py --penalty $$penalty \
 	  $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz") || exit; done
+	$(PYTHON) bench/correction.py "$(DATA)/density/magic"
 	$(PYTHON) bench/objectives.py "$(DATA)/density/magic"
 	build/bin/ergon train "$(DATA)/images/train400" -o build/prior.pt
 	$(PYTHON) bench/restoration.py build/prior.pt "$(DATA)/images/bsd68"

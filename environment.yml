@@ -16,6 +16,9 @@ dependencies:
   - inja=3.5
   - libpng=1.6
   - libjpeg-turbo=3
+  - libtiff=4.7
+  - libexif=0.6
+  - tomlplusplus=3.3
   - llvm-openmp=23.1
   - openmpi=5.0
   # Build. Clang reuses a precompiled LibTorch header far better than GCC does.

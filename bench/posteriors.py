@@ -10,7 +10,7 @@ from programs import BIN, print_header, print_row, run
 
 ERGON = BIN / "ergon"
 ROWS, SUMS, ROW_NOISE = 128, 5, 0.3
-CROPS, SIDE, IMAGE_NOISE = 4, 64, 25 / 255
+CROPS, SIDE, IMAGE_NOISE = 12, 64, 25 / 255
 
 
 def cover_rows(table: Path, folder: Path) -> float:

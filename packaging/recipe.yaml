@@ -32,6 +32,9 @@ requirements:
     - inja 3.5.*
     - libpng 1.6.*
     - libjpeg-turbo 3.*
+    - libtiff 4.7.*
+    - libexif 0.6.*
+    - tomlplusplus 3.3.*
     - llvm-openmp 23.1.*
     - openmpi 5.0.*
     - python 3.13.*
@@ -46,6 +49,7 @@ requirements:
     - pyarrow 25.0.*
     - scikit-learn >=1.6
     - liblbfgs 1.10.*
+    - libexif 0.6.*
 
 tests:
   - script:

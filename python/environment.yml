@@ -10,3 +10,5 @@ dependencies:
   - pyarrow=25.0
   - pandas=3
   - polars=1
+  - pillow=12
+  - tifffile

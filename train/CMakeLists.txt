@@ -1,10 +1,12 @@
 find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)  # As headers alone, so that no package ships it.
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ergon_cli ${sources})
 set_target_properties(ergon_cli PROPERTIES OUTPUT_NAME ergon)
 target_link_libraries(ergon_cli PRIVATE ergon::io CLI11::CLI11 indicators::indicators)
+target_include_directories(ergon_cli SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_compile_definitions(ergon_cli PRIVATE ERGON_VERSION="${PROJECT_VERSION}")
 ergon_target(ergon_cli)
 add_custom_command(TARGET ergon_cli POST_BUILD COMMAND ergon_cli completion bash > completion.bash)

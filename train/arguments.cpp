@@ -8,31 +8,12 @@
 #include "core/files.hpp"
 #include "core/text/names.hpp"
 #include "services/choices.hpp"
+#include "train/config_file.hpp"
 
 namespace ergon::cli {
 namespace fs = std::filesystem;
 
 namespace {
-
-/// CLI11's TOML, with step_size as good as step-size, and keys under [command] as good as bare
-/// ones.
-class OptionKeys final : public CLI::ConfigTOML {
- public:
-  explicit OptionKeys(std::string command) : command_(std::move(command)) {}
-
-  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    auto items = CLI::ConfigTOML::from_config(input);
-    std::erase_if(items, [](const auto& item) { return item.name == "++" || item.name == "--"; });
-    for (auto& item : items) {
-      std::erase(item.parents, command_);
-      std::ranges::replace(item.name, '_', '-');
-    }
-    return items;
-  }
-
- private:
-  std::string command_;
-};
 
 CLI::Option* as_list(CLI::Option* option) {
   return option->allow_extra_args(false)
@@ -66,6 +47,43 @@ std::string flag_of(std::string_view field) {
   auto flag = fmt::format("--{}", field);
   std::ranges::replace_if(flag, [](char c) { return c == '.' || c == '_'; }, '-');
   return flag;
+}
+
+/// Settings that were read already. A key may have _ for -, and may lie in the command's own table.
+/// Any other table is the start of its name, as in [prior] variance.
+class OptionKeys final : public CLI::ConfigTOML {
+ public:
+  OptionKeys(const CLI::App& command, const std::vector<Setting>& settings) {
+    for (auto [path, values] : settings) {
+      const auto key = path.back();
+      path.pop_back();
+      for (const auto* app = &command; app != nullptr; app = app->get_parent())
+        std::erase(path, app->get_name());
+      path.push_back(key);
+      if (!values.empty())
+        items_.push_back({.parents = {},
+                          .name = flag_of(fmt::to_string(fmt::join(path, "."))).substr(2),
+                          .inputs = values});
+    }
+  }
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& /*input*/) const override {
+    return items_;
+  }
+
+ private:
+  std::vector<CLI::ConfigItem> items_;
+};
+
+/// Files that are not quite TOML, such as with strings left unquoted, have always been accepted.
+std::vector<Setting> parse_loosely(const std::string& text) {
+  std::istringstream stream(text);
+  std::vector<Setting> settings;
+  for (const auto& item : CLI::ConfigTOML().from_config(stream)) {
+    if (item.name != "++" && item.name != "--")
+      settings.emplace_back(item.parents, item.inputs).path.push_back(item.name);
+  }
+  return settings;
 }
 
 /// Of all commands, since a message may name another's.
@@ -239,15 +257,31 @@ void Arguments::config() {
 void Arguments::read_config() const {
   if (config_.empty()) return;
   auto text = read_file(config_, 1 << 20);
-  std::istringstream stream(text.starts_with(kByteOrderMark) ? text.substr(3) : text);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  std::vector<Setting> settings;
+  std::string invalid;
   try {
-    command_->config_formatter(std::make_shared<OptionKeys>(command_->get_name()))
-        ->parse_from_stream(stream);
+    settings = parse_toml(text, config_.string());
+  } catch (const Error& error) {
+    invalid = error.what();
+  }
+  try {
+    if (!invalid.empty()) settings = parse_loosely(text);
+    // The loose reader takes a comment within an array for an element.
+    for (const auto& setting : settings) {
+      if (!invalid.empty() && std::ranges::any_of(setting.values, [](const auto& value) {
+            return value.starts_with('#');
+          }))
+        throw bad_input("{}", invalid);
+    }
+    std::istringstream unused;
+    command_->config_formatter(std::make_shared<OptionKeys>(*command_, settings))
+        ->parse_from_stream(unused);
   } catch (const CLI::ParseError& error) {
     const auto cause =
         CLI::detail::find_and_replace(error.what(), "INI was not able to parse", "unknown key");
-    throw bad_input("{}: {}. Its keys are the options in ergon {} --help.", config_.string(), cause,
-                    command_->get_name());
+    throw bad_input("{}: {}. Its keys are the options in ergon {} --help.{}{}", config_.string(),
+                    cause, command_->get_name(), invalid.empty() ? "" : " ", invalid);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "train/launcher.hpp"
 
+#include <ATen/Parallel.h>
 #include <dlfcn.h>
 
 #include <csignal>
@@ -13,11 +14,18 @@
 namespace ergon::cli {
 namespace {
 
-bool was_launched() {
-  for (const auto* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const auto* value = std::getenv(size)) return std::string_view(value) != "1";
+/// How many tasks the launcher says that it started. mpirun inside Slurm speaks for itself, and a
+/// batch script has no step.
+std::optional<std::int64_t> launched_tasks() {
+  for (const auto* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const auto* value = std::getenv(size)) return std::strtoll(value, nullptr, 10);
   }
-  return std::getenv("PMIX_RANK") != nullptr;
+  return std::nullopt;
+}
+
+bool was_launched() {
+  const auto tasks = launched_tasks();
+  return tasks ? *tasks > 1 : std::getenv("PMIX_RANK") != nullptr;
 }
 
 #ifdef ERGON_MPI
@@ -35,13 +43,15 @@ class MpiTeam final : public Team {
   [[nodiscard]] std::int64_t rank() const override { return mpi_.rank; }
   [[nodiscard]] std::int64_t size() const override { return mpi_.size; }
 
+  [[nodiscard]] bool allows_threads() const { return mpi_.allows_threads; }
+
   void sum(const at::Tensor& values) override {
     mpi_.sum(values.mutable_data_ptr(), c10::checked_convert<int>(values.numel(), "int"),
              type_of(values));
   }
 
   void finish(int status) {
-    if (!std::exchange(is_finished_, true)) mpi_.finish(status);
+    if (!std::exchange(is_finished_, true)) mpi_.finish(mpi_.size > 1 ? status : 0);
   }
 
  private:
@@ -63,7 +73,18 @@ std::optional<MpiTeam> team;
 #ifdef ERGON_MPI
 Team* join_team(const std::filesystem::path& data) {
   if (!was_launched()) return nullptr;
-  if (team.emplace().size() > 1 && data == "-")
+  const auto ranks = team.emplace().size();
+  if (const auto tasks = launched_tasks().value_or(ranks); tasks != ranks)
+    throw bad_input(
+        "the launcher started {} tasks, but MPI joined {}, so each would work alone and write the "
+        "same model. "
+        "Use srun --mpi=pmix, or the mpirun of Ergon's own MPI. For separate jobs, unset the "
+        "launcher's SLURM_STEP_NUM_TASKS and PMI_SIZE.",
+        tasks, ranks);
+  if (!team->allows_threads() && at::get_num_threads() > 1)
+    throw bad_input(
+        "this MPI does not allow threads in a rank. Pass --threads 1, and start more ranks.");
+  if (ranks > 1 && data == "-")
     throw bad_input("only one rank gets standard input. Give the ranks a file.");
   return &*team;
 }

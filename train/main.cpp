@@ -66,7 +66,7 @@ constexpr std::array kCommands{
                 .example = "sensors.pt",
                 .make = make_info_command},
     CommandKind{.name = "toy",
-                .summary = "Generate two-dimensional data with a known density",
+                .summary = "Generate example data with a known density",
                 .example = "rings -n 5000 -o rings.csv",
                 .make = make_toy_command},
 };
@@ -196,6 +196,12 @@ class Program {
     Outcome outcome;
     {
       Console console(common_.quiet);
+      if (const int cores = allowed_cores(); common_.threads > cores)
+        console.notice(
+            fmt::format("--threads is {0}, but this process may use only {1} core{2}, so it will "
+                        "run slowly. Under "
+                        "mpirun, add --map-by slot:PE={0}; under srun, --cpus-per-task={0}.",
+                        at::get_num_threads(), cores, cores == 1 ? "" : "s"));
       outcome = entry.command->run(entry.arguments, console);
       outcome.json["notices"] = console.notices();
     }

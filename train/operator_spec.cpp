@@ -36,13 +36,13 @@ Tensor read_kernel(const std::filesystem::path& file, bool for_image) {
 
 }  // namespace
 
-OperatorSpec::OperatorSpec(const std::string& text, const std::string& boundary,
+OperatorSpec::OperatorSpec(const std::string& text, const std::optional<std::string>& boundary,
                            const std::vector<std::string>& columns)
     : kind_(lower_case(text.substr(0, text.find(':')))) {
   const bool for_image = columns.empty();
   const auto argument = text.substr(std::min(kind_.size() + 1, text.size()));
   const auto number = io::parse_number(argument, {});
-  if (kind_ != "blur" && boundary != boundary_names()[0])
+  if (kind_ != "blur" && boundary.value_or("reflect") != "reflect")
     throw bad_input("--boundary is for a blur.");
   if (kind_ == "identity" && argument.empty()) return;
   if (kind_ == "mask" && !argument.empty()) {
@@ -50,11 +50,7 @@ OperatorSpec::OperatorSpec(const std::string& text, const std::string& boundary,
   } else if (kind_ == "blur" && !argument.empty()) {
     values_ =
         number ? gaussian_kernel(*number, !for_image) : read_kernel(file = argument, for_image);
-    forward = make_blur(values_, boundary);
-    shrinks_ = boundary == "valid";
-    if (const double sum = scalar(values_.sum()); std::abs(sum - 1) > 0.05)
-      notices.push_back(
-          fmt::format("The kernel sums to {:.3g}, and not 1. It is used as it is.", sum));
+    choose_blur(boundary.value_or(for_image ? "open" : "reflect"), for_image);
   } else if (kind_ == "downsample" && number && *number >= 1 && *number <= 256 &&
              *number == std::round(*number)) {
     forward = make_downsampling(factor_ = std::llround(*number));
@@ -70,6 +66,24 @@ OperatorSpec::OperatorSpec(const std::string& text, const std::string& boundary,
         "whole number up to 256), matrix:FILE and script:FILE.pt.",
         in_quotes(text));
   }
+}
+
+void OperatorSpec::choose_blur(const std::string& boundary, bool for_image) {
+  is_open_ = boundary == "open";
+  if (is_open_ && !for_image) throw bad_input("--boundary open is for images.");
+  shrinks_ = is_open_ || boundary == "valid";
+  forward = make_blur(values_, shrinks_ ? "valid" : boundary);
+  if (const double sum = scalar(values_.sum()); std::abs(sum - 1) > 0.05)
+    notices.push_back(
+        fmt::format("The kernel sums to {:.3g}, and not 1. It is used as it is.", sum));
+}
+
+Tensor OperatorSpec::shown(const Tensor& unknown) const {
+  if (!is_open_ || !unknown.defined()) return unknown;
+  const auto rows = values_.size(0) - 1;
+  const auto columns = values_.size(1) - 1;
+  return unknown.narrow(-2, rows / 2, unknown.size(-2) - rows)
+      .narrow(-1, columns / 2, unknown.size(-1) - columns);
 }
 
 std::vector<std::int64_t> OperatorSpec::unknown_shape(const Tensor& observed) const {

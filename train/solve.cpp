@@ -15,7 +15,8 @@ class SolveCommand final : public Command {
     arguments.input(
         "observed", job_.observed,
         "An image or an array; for a table's model, a table with a row for each problem");
-    arguments.output("-o,--output", job_.output, "The estimate: .png, .jpg or .npy, or a table");
+    arguments.output("-o,--output", job_.output,
+                     "The estimate: .png, .jpg, .tif or .npy, or a table");
     arguments.add({"operator", &operator_,
                    "identity, mask:FILE, blur:FILE, blur:SIGMA, downsample:K, matrix:FILE or "
                    "script:FILE.pt"});
@@ -24,8 +25,9 @@ class SolveCommand final : public Command {
                    "or a file with one for each value"});
     arguments.input("--covariance", job_.covariance,
                     "A file with the noise's covariance, in place of --noise", /*required=*/false);
-    arguments.add(
-        Option("boundary", &boundary_, "What a blur sees past the edges").among(boundary_names()));
+    arguments.add(Option("boundary", &boundary_, "What a blur sees past the edges",
+                         "open for an image, which solves for that too, and reflect for rows")
+                      .among(boundary_names()));
     arguments.add({"shape", &job_.problem.shape,
                    "The unknown image's H,W or C,H,W, where the operator does not imply it"});
     arguments.add_from(job_.options, {"prior_weight", "method", "steps"});
@@ -97,7 +99,7 @@ class SolveCommand final : public Command {
 
   fs::path model_;
   std::string operator_ = "identity";
-  std::string boundary_ = boundary_names()[0];
+  std::optional<std::string> boundary_;
   SolveJob job_;
 };
 

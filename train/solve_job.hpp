@@ -11,11 +11,15 @@ namespace ergon::cli {
 class OperatorSpec {
  public:
   /// Reads any file that it names. The unknown is an image if it has no `columns`.
-  OperatorSpec(const std::string& text, const std::string& boundary,
+  OperatorSpec(const std::string& text, const std::optional<std::string>& boundary,
                const std::vector<std::string>& columns);
 
   /// The C, H and W of the unknown that gives such an observation, or none if that is not plain.
   [[nodiscard]] std::vector<std::int64_t> unknown_shape(const Tensor& observed) const;
+
+  /// The part of `[..., H, W]` that the user gets: under an open blur, what the observation shows.
+  [[nodiscard]] Tensor shown(const Tensor& unknown) const;
+  [[nodiscard]] bool is_open() const { return is_open_; }
 
   /// Whether a row's observation has a value for each of its columns.
   [[nodiscard]] bool keeps_columns() const { return gives_images() && factor_ == 1 && !shrinks_; }
@@ -31,10 +35,13 @@ class OperatorSpec {
   std::filesystem::path file;  ///< Empty if it names none.
 
  private:
+  void choose_blur(const std::string& boundary, bool for_image);
+
   std::string kind_;
   Tensor values_;  // The mask, the kernel or the matrix.
   std::int64_t factor_ = 1;
   bool shrinks_ = false;
+  bool is_open_ = false;
 };
 
 /// What a posterior writes beside its mean, by suffix.

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "core/deadline.hpp"
+#include "core/descriptors.hpp"
 #include "core/device.hpp"
 #include "ergon/potential.hpp"
 #include "io/arrays.hpp"
@@ -108,14 +109,15 @@ class TrainCommand final : public Command {
   }
 
   void open_log() {
-    if (!log_.empty())
-      log_stream_.open(
-          is_standard_output(log_) ? "/dev/stdout" : log_,
-          options_.resume || is_standard_output(log_) ? std::ios::app : std::ios::trunc);
+    if (descriptor_of(log_)) {
+      log_descriptor_.emplace(log_);
+    } else if (!log_.empty()) {
+      log_stream_.open(log_, options_.resume ? std::ios::app : std::ios::trunc);
+    }
   }
 
   void name_checkpoint(Console& console) {
-    if (!is_standard_output(output_) && !std::filesystem::is_other(output_)) {
+    if (!descriptor_of(output_) && !std::filesystem::is_other(output_)) {
       options_.checkpoint = output_.string() + ".checkpoint";
     }
     if (!options_.resume && std::filesystem::exists(options_.checkpoint)) {
@@ -162,7 +164,8 @@ class TrainCommand final : public Command {
     line.update(has_images_ ? nlohmann::json{{"psnr", validation}}
                             : nlohmann::json{{"training_log_likelihood", training},
                                              {"validation_log_likelihood", validation}});
-    if (!(log_stream_ << line << '\n' << std::flush))
+    if (log_descriptor_) log_descriptor_->write(line.dump() + '\n');
+    if (!log_descriptor_ && !(log_stream_ << line << '\n' << std::flush))
       throw bad_input("cannot write {}. Free some space, and pass --resume.", log_.string());
   }
 
@@ -170,6 +173,7 @@ class TrainCommand final : public Command {
   std::filesystem::path output_;
   std::filesystem::path log_;
   std::ofstream log_stream_;
+  std::optional<AtomicFile> log_descriptor_;
   bool has_images_ = false;
   ReadOptions reading_;
   TrainOptions options_;

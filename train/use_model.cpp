@@ -79,7 +79,7 @@ class SampleCommand final : public ModelCommand {
             SampleJob::kRows));
     arguments.output("-o,--output", job_.output,
                      "The table to write, where - is standard output; for images a .png or .jpg "
-                     "grid, or a .npy stack");
+                     "grid, or a .npy or .tif stack");
     arguments.add({"given", &job_.given, "Draw from the conditional density: column=value,..."});
     arguments.add({"keep", &job_.keep, "Columns of the data to copy beside each draw"});
     arguments.add({"sampler", &job_.sampler,

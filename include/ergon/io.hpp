@@ -74,7 +74,7 @@ struct Images {
   std::vector<std::string> notices;
 };
 
-/// Reads the PNG and JPEG files under a folder, or one of them, or a `.npy` or IDX stack.
+/// Reads the PNG, JPEG and TIFF files under a folder, or one of them, or a `.npy` or IDX stack.
 [[nodiscard]] Images read_images(const std::filesystem::path& path);
 
 using ImageVisitor = std::function<void(const std::string& name, const at::Tensor& image)>;
@@ -83,10 +83,12 @@ using ImageVisitor = std::function<void(const std::string& name, const at::Tenso
 std::vector<std::string> each_image(const std::filesystem::path& path, const ImageVisitor& visit);
 
 struct PictureFormat {
-  bool sixteen_bits = false;  ///< For PNG.
+  bool sixteen_bits = false;  ///< For PNG and TIFF.
+  bool floats = false;        ///< For TIFF, which is then not clipped.
 };
 
-/// Writes `[C, H, W]` as PNG or JPEG, clipped; or as `.npy`, unclipped and with any channels last.
+/// Writes `[C, H, W]` as PNG, JPEG or TIFF, clipped; or as `.npy`, unclipped and with any channels
+/// last.
 void write_image(const std::filesystem::path& path, const at::Tensor& image,
                  const PictureFormat& format = {});
 

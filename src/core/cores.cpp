@@ -50,11 +50,17 @@ double cgroup_cores(const std::filesystem::path& root) {
   return cores;
 }
 
+int allowed_cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0
+             ? CPU_COUNT(&allowed)
+             : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+}
+
 int default_threads() {
-  double cores =
+  const double share =
       std::min(static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN)), cgroup_cores()) / ranks_here();
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    cores = std::min<double>(cores, CPU_COUNT(&allowed));
+  const double cores = std::min<double>(share, allowed_cores());
   return std::clamp(static_cast<int>(cores), 1, std::min(at::get_num_threads(), kMostThreads));
 }
 

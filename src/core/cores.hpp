@@ -9,6 +9,9 @@ namespace ergon {
 /// number, which counts physical cores and obeys OMP_NUM_THREADS.
 int default_threads();
 
+/// How many cores this process's affinity lets it run on.
+int allowed_cores();
+
 /// The lowest quota of this process's cgroup and of those above it, in cores. It is infinite if
 /// there is none. `root` is that of the file system.
 double cgroup_cores(const std::filesystem::path& root = "/");

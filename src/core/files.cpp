@@ -6,8 +6,10 @@
 #include <cerrno>
 #include <fstream>
 #include <random>
+#include <regex>
 #include <system_error>
 
+#include "core/descriptors.hpp"
 #include "core/errors.hpp"
 
 namespace ergon {
@@ -17,7 +19,31 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+/// A copy shares its place in the file with the original.
+int reopen(const NamedDescriptor& descriptor, const fs::path& path) {
+  if (!descriptor.is_own) return ::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  const bool is_read_only = (::fcntl(descriptor.number, F_GETFL) & O_ACCMODE) == O_RDONLY;
+  return ::fcntl(is_read_only ? -1 : descriptor.number, F_DUPFD_CLOEXEC, 0);
+}
+
 }  // namespace
+
+std::optional<NamedDescriptor> descriptor_of(fs::path path) {
+  if (path == "-") return NamedDescriptor{.number = STDOUT_FILENO};
+  static const std::regex pattern(R"((/proc/\d+)(/task/\d+)?/fd/(\d{1,9}))");
+  constexpr int kMostLinks = 40;
+  std::error_code failure;
+  // The last link is not followed: it leads to the file that the descriptor has open.
+  for (int links = 0; links < kMostLinks && !failure; ++links) {
+    const auto folder = fs::canonical(fs::absolute(path, failure).parent_path(), failure);
+    const auto name = (folder / path.filename()).string();
+    if (std::smatch match; name.starts_with("/proc/") && std::regex_match(name, match, pattern))
+      return NamedDescriptor{.number = std::stoi(match[3]),
+                             .is_own = fs::canonical("/proc/self", failure) == match[1].str()};
+    if (!failure) path = folder / fs::read_symlink(name, failure);
+  }
+  return std::nullopt;
+}
 
 AtomicFile::AtomicFile(const fs::path& target) : name_(target) {
   std::error_code ignored;
@@ -25,8 +51,8 @@ AtomicFile::AtomicFile(const fs::path& target) : name_(target) {
   if (target.filename().empty() || fs::is_directory(status)) {
     throw bad_input("cannot write \"{}\": that is not a file's name. Give one.", target.string());
   }
-  if (is_standard_output(target)) {
-    descriptor_ = ::dup(STDOUT_FILENO);
+  if (const auto named = descriptor_of(target)) {
+    descriptor_ = reopen(*named, target);
   } else if (fs::is_other(status)) {
     descriptor_ = ::open(target.c_str(), O_WRONLY | O_CLOEXEC);
   } else if (!fs::exists(status) || ::access(target.c_str(), W_OK) == 0) {
@@ -38,7 +64,8 @@ AtomicFile::AtomicFile(const fs::path& target) : name_(target) {
     throw bad_input("cannot write {}: {}. Choose a place that exists and that you may write to.",
                     target.string(), last_error());
   }
-  if (fs::is_regular_file(status)) fs::permissions(temporary_, status.permissions(), ignored);
+  if (!temporary_.empty() && fs::is_regular_file(status))
+    fs::permissions(temporary_, status.permissions(), ignored);
 }
 
 AtomicFile::~AtomicFile() {
@@ -71,7 +98,10 @@ void AtomicFile::fail() const {
       name_.string(), last_error());
 }
 
-bool is_standard_output(const fs::path& path) { return path == "-" || path == "/dev/stdout"; }
+bool is_standard_output(const fs::path& path) {
+  const auto named = descriptor_of(path);
+  return named && named->is_own && named->number == STDOUT_FILENO;
+}
 
 void write_file(const fs::path& path, std::string_view bytes) {
   AtomicFile file(path);

@@ -7,8 +7,8 @@
 namespace ergon {
 
 /// Writes beside the target and renames on `commit`, so that the target is replaced whole or not
-/// at all. Construction fails if the target cannot be written. Devices and pipes are written to
-/// directly, since a rename would replace them. "-" is standard output.
+/// at all. Construction fails if the target cannot be written. Devices, pipes and open descriptors
+/// are written to directly, since a rename would replace them. "-" is standard output.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& target);

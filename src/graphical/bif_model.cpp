@@ -53,7 +53,7 @@ std::string to_bif(const Model& model) {
     for (const double value : factor.in(parts->graphical.tables))
       node.probabilities.push_back(std::exp(value));
   }
-  return notation::to_bif(network);
+  return notation::to_bif(std::move(network));
 }
 
 }  // namespace ergon

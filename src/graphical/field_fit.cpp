@@ -1,6 +1,7 @@
 #include "graphical/fit_problem.hpp"
 
 #include "graphical/field_contrast.hpp"
+#include "graphical/mle_existence.hpp"
 #include "graphical/notation/cliques.hpp"
 #include "inference/chain_run.hpp"
 #include "training/checks.hpp"
@@ -11,8 +12,8 @@ namespace {
 
 constexpr std::int64_t kChains = Contrastive::kBatch;  // More would lag behind the weights.
 constexpr std::int64_t kDiagnosticSweeps = 12;
-
 constexpr std::int64_t kDiagnosticChains = 64;
+constexpr std::size_t kMostSpelled = 8;
 
 class FieldFit {
  public:
@@ -72,6 +73,21 @@ class FieldFit {
     return std::nullopt;
   }
 
+  [[nodiscard]] std::optional<std::string> vanishing_cell() const {
+    const auto cell = find_vanishing_cell(
+        terms_.graph(), problem_->x.index_select(0, (problem_->weights > 0).nonzero().flatten()));
+    if (!cell) return std::nullopt;
+    std::vector<std::string> parts;
+    for (std::size_t v = 0; v < std::min(cell->levels.size(), kMostSpelled); ++v)
+      parts.push_back(problem_->variables.spell(terms_.graph().factors()[v],
+                                                static_cast<std::size_t>(cell->levels[v])));
+    if (cell->levels.size() > kMostSpelled) parts.emplace_back("…");
+    return fmt::format(
+        "The MLE does not exist{}: the empty cells lie so that the likelihood keeps rising as "
+        "some, such as ({}), go to probability zero.",
+        cell->is_certain ? "" : ", as far as a sample of the cells shows", fmt::join(parts, ", "));
+  }
+
   void choose_prior() {
     const auto& options = *problem_->options;
     if (problem_->estimator == graphs::Estimator::mean)
@@ -80,12 +96,15 @@ class FieldFit {
     if (has_prior && method_.name == "ipf")
       throw bad_input("ipf takes no prior. Use `method = exact`.");
 
-    if (const auto empty = has_prior ? std::nullopt : empty_margins()) {
+    const auto margin = has_prior ? std::nullopt : empty_margins();
+    if (const auto empty = has_prior || margin ? margin : vanishing_cell()) {
       // Chains cannot follow weights to infinity.
       has_prior = method_.name == "sml" && !options.estimate;
       std::string remedy =
           "Such rows get probability zero, as in the MLE's limit; `prior.variance` keeps them "
           "possible.";
+      if (!margin)
+        remedy = "The fitted table is near that limit; `prior.variance` gives finite weights.";
       if (method_.name == "sml")
         remedy = "Their weights fall for as long as the fit runs; `prior.variance` stops that.";
       if (has_prior)
@@ -129,12 +148,6 @@ class FieldFit {
         method_.name == "ipf" ? graphs::fit_proportionally(exact) : graphs::fit_by_lbfgs(exact);
     summary_.steps = summary_.best_step = result.steps;
     summary_.stop_reason = result.stop_reason;
-    if (result.runs_away) {
-      summary_.notices.emplace_back(
-          "The MLE does not exist: the empty cells lie so that the weights grow without limit as "
-          "the margins close. "
-          "The fitted table is near its limit; `prior.variance` gives finite weights.");
-    }
     if (result.gap > graphs::kCloseMargins)
       summary_.notices.push_back(fmt::format(
           "The margins still differ by up to {:.3g}% of their size.", 100 * result.gap));

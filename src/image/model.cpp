@@ -13,7 +13,9 @@ std::unique_ptr<Sampler> make_image_sampler(std::string_view name,
                                             const SamplerSettings& settings) {
   if (name != kTempered) return make_sampler(name, settings);
   // Swaps carry a state down the whole ladder, so the rungs are exact.
-  return with_tempering(make_sampler(defaults::kImageSampler, settings), "hmc", settings);
+  auto rungs = settings;
+  rungs.steps = 1 + settings.steps / 4;
+  return with_tempering(make_sampler(defaults::kImageSampler, settings), "hmc", rungs);
 }
 
 void require_image(const Tensor& image, std::string_view name) {

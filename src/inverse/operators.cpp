@@ -53,7 +53,9 @@ Operator make_mask(const Tensor& mask) {
   };
 }
 
-std::vector<std::string> boundary_names() { return {"reflect", "circular", "zero", "valid"}; }
+std::vector<std::string> boundary_names() {
+  return {"open", "reflect", "circular", "zero", "valid"};
+}
 
 Operator make_blur(const Tensor& kernel, const std::string& boundary) {
   require_finite(kernel, "kernel");

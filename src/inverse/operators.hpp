@@ -11,7 +11,7 @@ namespace ergon {
 /// Multiplies by `mask`, which broadcasts to an unknown.
 Operator make_mask(const Tensor& mask);
 
-/// "reflect", "circular", "zero" or "valid".
+/// Those of `make_blur`, and "open": a "valid" blur of a larger unknown, which is then cropped.
 std::vector<std::string> boundary_names();
 
 /// Convolves with a `[h, w]` kernel, whose centre is at h / 2 and w / 2. Past its edges an unknown

@@ -12,6 +12,7 @@ constexpr std::int64_t kCandidates = 2048;
 constexpr std::int64_t kStarts = 12;
 constexpr std::int64_t kChains = 16;
 constexpr std::int64_t kPathSteps = 6;
+constexpr std::int64_t kRungSteps = 3;
 constexpr std::int64_t kJumps = 4;
 constexpr std::int64_t kWindows = 6;
 constexpr std::int64_t kWindowLength = 15;
@@ -86,6 +87,7 @@ class RowSolver {
     std::unique_ptr<Sampler> sampler = std::make_unique<Preconditioned>(
         make_sampler(name == kTempered ? defaults::kPosteriorSampler : name, settings), map,
         prior_.layout);
+    settings.steps = kRungSteps;
     settings.layout = prior_.layout;
     settings.reference = prior_.proposal;
     if (name == kTempered) sampler = with_tempering(std::move(sampler), "mala", settings);

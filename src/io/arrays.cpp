@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uintmax_t kLargestPictureBytes = 1 << 29;
+constexpr std::uintmax_t kLargestPictureBytes = 1ULL << 31;
 
 bool is_npy(std::string_view start) { return start.starts_with("\x93NUMPY"); }
 
@@ -106,16 +106,17 @@ Array read_array(const fs::path& path, const TextFormat& format) {
   if (!fs::is_regular_file(path))
     throw bad_input("an image or an array cannot be read from a pipe. Give the file's name.");
   if (is_npy(stream.start)) return {.values = without_markers(read_npy(path), format.missing)};
-  if (is_png(stream.start) || is_jpeg(stream.start)) {
-    const auto pixels = (is_png(stream.start) ? decode_png : decode_jpeg)(
-        read_file(path, kLargestPictureBytes), stream.file);
-    const auto grey = pixels.slice(2, 0, 1);
-    return {.values = pixels.equal(grey.expand_as(pixels)) ? grey : pixels, .is_picture = true};
+  if (is_picture(stream.start)) {
+    const auto pixels = decode_picture(read_file(path, kLargestPictureBytes), stream.file);
+    const auto grey = pixels.slice(-1, 0, 1);
+    return {.values = pixels.size(-1) == 1 || pixels.equal(grey.expand_as(pixels)) ? grey : pixels,
+            .is_picture = true};
   }
   if (const auto axes = idx_axes(stream); axes > 0) return {.values = read_idx(stream, axes)};
   auto heading = open_source(path, format)->heading();
   if (heading.named && heading.first_is_unnamed && heading.columns.size() > 1)
     heading.columns.erase(heading.columns.begin());
+  for (const auto& name : heading.index) std::erase(heading.columns, name);
   return {.values = read_table(path, {.columns = heading.columns, .format = format}).rows,
           .columns = heading.named ? heading.columns : std::vector<std::string>()};
 }
@@ -124,7 +125,7 @@ bool holds_images(const fs::path& path) {
   if (!fs::is_regular_file(path)) return fs::is_directory(path);
   const Stream stream(path);
   if (is_npy(stream.start)) return open_array(path).shape.size() > 2;
-  return is_png(stream.start) || is_jpeg(stream.start) || idx_axes(stream) > 0;
+  return is_picture(stream.start) || idx_axes(stream) > 0;
 }
 
 void write_npy(const fs::path& path, const Tensor& values) {

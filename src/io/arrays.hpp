@@ -9,13 +9,16 @@
 namespace ergon::io {
 
 struct Array {
-  Tensor values;  ///< In the file's own type. A picture is `[H, W, C]`, and a table float64.
+  Tensor values;  ///< In the file's own type. A picture is `[H, W, C]`, and a stack of them `[N, H,
+                  ///< W, C]`.
   bool is_picture = false;
   std::vector<std::string> columns = {};  ///< A table's, if it has a header.
 
   /// Where its columns are `names` in another order, puts them in that one; and its rows too, if it
   /// `is_square`.
   void align(const std::vector<std::string>& names, bool is_square = false);
+
+  [[nodiscard]] bool is_stack() const { return is_picture && values.dim() == 4; }
 
   /// Bytes and 16-bit integers over their full scale, and any other numbers as they are.
   [[nodiscard]] Tensor as_intensities() const;
@@ -24,8 +27,8 @@ struct Array {
   [[nodiscard]] Tensor as_numbers() const;
 };
 
-/// Reads PNG, JPEG, `.npy`, IDX (gzipped or not), or a table less any row names. A picture whose
-/// channels are equal is grey.
+/// Reads PNG, JPEG, TIFF, `.npy`, IDX (gzipped or not), or a table less any row names. A picture
+/// whose channels are equal is grey.
 Array read_array(const std::filesystem::path& path, const TextFormat& format = {});
 
 /// Whether it is a folder, a picture, IDX, or `.npy` with three axes or more.

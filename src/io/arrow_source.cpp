@@ -1,8 +1,11 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
+
+#include <nlohmann/json.hpp>
 
 #include "core/limits.hpp"
 #include "io/source.hpp"
@@ -11,13 +14,25 @@
 namespace ergon::io {
 namespace {
 
+/// pandas lists a stored level of its index by name, and a plain range as an object.
+std::vector<std::string> pandas_index(const arrow::Schema& schema) {
+  if (!schema.metadata()) return {};
+  const auto notes = nlohmann::json::parse(schema.metadata()->Get("pandas").ValueOr(""), nullptr,
+                                           /*allow_exceptions=*/false);
+  if (!notes.contains("index_columns")) return {};
+  std::vector<std::string> names;
+  for (const auto& level : notes["index_columns"]) {
+    if (level.is_string()) names.push_back(level);
+  }
+  return names;
+}
+
 class BatchSource : public Source {
  public:
-  void open(std::shared_ptr<arrow::RecordBatchReader> batches, const std::string& name,
-            bool has_nulls) {
+  void open(std::shared_ptr<arrow::RecordBatchReader> batches, Heading heading) {
     batches_ = std::move(batches);
-    set_heading(
-        {.file = name, .columns = batches_->schema()->field_names(), .has_nulls = has_nulls});
+    heading.columns = batches_->schema()->field_names();
+    set_heading(std::move(heading));
   }
 
   std::shared_ptr<arrow::RecordBatch> next() override {
@@ -61,15 +76,25 @@ class ParquetSource final : public BatchSource {
             file, kLargestRowGroupBytes);
       }
     }
-    open(check(reader_->GetRecordBatchReader(), file), file, /*has_nulls=*/false);
+    std::shared_ptr<arrow::Schema> schema;
+    check(reader_->GetSchema(&schema), file);
+    notes_ = schema->metadata();
+    open(check(reader_->GetRecordBatchReader(), file),
+         {.file = file, .columns = {}, .has_schema = true, .index = pandas_index(*schema)});
   }
 
   ~ParquetSource() override { close(); }  // The batches come through `reader_`.
+
+  std::shared_ptr<arrow::RecordBatch> next() override {
+    const auto batch = BatchSource::next();
+    return batch ? batch->ReplaceSchemaMetadata(notes_) : nullptr;
+  }
 
   [[nodiscard]] std::optional<std::int64_t> declared_rows() const override { return rows_; }
 
  private:
   std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::shared_ptr<const arrow::KeyValueMetadata> notes_;
   std::int64_t rows_ = 0;
 };
 
@@ -78,7 +103,7 @@ class ParquetSource final : public BatchSource {
 std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> batches,
                                      const std::string& name) {
   auto source = std::make_unique<BatchSource>();
-  source->open(std::move(batches), name, /*has_nulls=*/true);
+  source->open(std::move(batches), {.file = name, .columns = {}, .has_nulls = true});
   return source;
 }
 

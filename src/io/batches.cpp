@@ -5,6 +5,7 @@
 #include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
+#include <arrow/stl_iterator.h>
 
 #include <algorithm>
 #include <cmath>
@@ -30,6 +31,18 @@ CellCounts parse_cells(const arrow::StringArray& cells, NumberStyle style,
     if (std::isnan(values[i]) && !counts.first_bad) counts.first_bad = i;
   }
   return counts;
+}
+
+/// A duration in any unit becomes seconds.
+std::shared_ptr<arrow::Array> without_unit(const std::shared_ptr<arrow::Array>& column) {
+  if (column->type_id() != arrow::Type::DURATION) return column;
+  const auto& durations = static_cast<const arrow::DurationArray&>(*column);
+  const double ticks = ticks_a_second(*column->type());
+  arrow::DoubleBuilder builder;
+  for (const auto count : durations)
+    check(count ? builder.Append(static_cast<double>(*count) / ticks) : builder.AppendNull(),
+          kColumn);
+  return check(builder.Finish(), kColumn);
 }
 
 CellCounts cast_cells(const arrow::Array& column, std::span<double> values) {
@@ -101,8 +114,18 @@ std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
       indices, [&](double index) { return levels.at(static_cast<std::size_t>(index)); }, original);
 }
 
-CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,
+double ticks_a_second(const arrow::DataType& type) {
+  auto unit = arrow::TimeUnit::SECOND;
+  if (type.id() == arrow::Type::DURATION)
+    unit = static_cast<const arrow::DurationType&>(type).unit();
+  if (type.id() == arrow::Type::TIMESTAMP)
+    unit = static_cast<const arrow::TimestampType&>(type).unit();
+  return std::array{1.0, 1e3, 1e6, 1e9}.at(unit);
+}
+
+CellCounts to_numbers(const std::shared_ptr<arrow::Array>& cells, NumberStyle style,
                       std::span<double> values, std::span<const double> missing) {
+  const auto column = without_unit(cells);
   const auto type = column->type_id();
   const auto counts = (arrow::is_numeric(type) || arrow::is_decimal(type)) && !style.is_date
                           ? cast_cells(*column, values)
@@ -116,7 +139,7 @@ CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle s
 }
 
 std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>& column) {
-  if (const auto cast = arrow::compute::Cast(*column, arrow::utf8()); cast.ok()) {
+  if (const auto cast = arrow::compute::Cast(*without_unit(column), arrow::utf8()); cast.ok()) {
     return std::static_pointer_cast<arrow::StringArray>(*cast);
   }
   // Lists, structures and raw bytes have no cast.

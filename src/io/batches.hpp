@@ -38,11 +38,14 @@ struct CellCounts {
       first_bad;  ///< The first that is neither missing nor a finite number.
 };
 
-/// Writes NaN for a cell that is missing, bad or one of `missing`.
-CellCounts to_numbers(const std::shared_ptr<arrow::Array>& column, NumberStyle style,
+/// Of a duration or a time stamp; 1 for any other type.
+double ticks_a_second(const arrow::DataType& type);
+
+/// A duration is in seconds. Writes NaN for a cell that is missing, bad or one of `missing`.
+CellCounts to_numbers(const std::shared_ptr<arrow::Array>& cells, NumberStyle style,
                       std::span<double> values, std::span<const double> missing = {});
 
-/// Any column as text, with nulls left null.
+/// Any column as text, with nulls left null and durations in seconds.
 std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>& column);
 
 }  // namespace ergon::io

@@ -2,6 +2,7 @@
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
+#include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -9,7 +10,10 @@
 
 #include "io/batches.hpp"
 #include "io/columns.hpp"
+#include "io/images.hpp"
 #include "io/stream.hpp"
+#include "io/table_writer.hpp"
+#include "io/typed_cells.hpp"
 
 namespace ergon::io {
 namespace {
@@ -25,58 +29,100 @@ std::shared_ptr<arrow::Array> number_cells(const Tensor& values) {
   return check(builder.Finish(), kColumn);
 }
 
+/// Fills one of the model's columns.
+class ColumnFiller {
+ public:
+  ColumnFiller(const RowReader& reader, const RowReader::Block& block, const Imputation& imputation,
+               std::int64_t column, const std::filesystem::path& output)
+      : imputation_(&imputation),
+        column_(column),
+        cells_(block.cells->column(static_cast<int>(reader.positions()[column]))),
+        was_there_(~block.rows.select(1, column).isnan()),
+        levels_(&reader.levels()[column]),
+        is_date_(reader.is_date(column)),
+        keeps_type_(reader.heading().has_schema && !is_text_format(output) &&
+                    !is_npy_name(output)) {
+    const auto type = cells_->type_id();
+    // A double cannot hold every 64-bit integer or decimal.
+    if (is_text_format(output) &&
+        (type == arrow::Type::STRING || (reader.heading().has_schema && !arrow::is_floating(type))))
+      spell_ = [decimal = reader.heading().style.decimal](double value) {
+        auto text = fmt::format("{}", value);
+        std::ranges::replace(text, '.', decimal);
+        return text;
+      };
+    if (is_date_) spell_ = date_spelling(imputation.mean.select(1, column));
+  }
+
+  [[nodiscard]] std::shared_ptr<arrow::Array> filled() const {
+    const auto fills = only_new(imputation_->mean);
+    if (auto typed = keeps_type_ ? in_own_type(fills) : nullptr) return typed;
+    if (!levels_->empty()) return level_cells(fills, *levels_, to_text(cells_).get());
+    return spell_ ? text_cells(fills, spell_, to_text(cells_).get())
+                  : number_cells(imputation_->mean.select(1, column_));
+  }
+
+  /// The columns to add, by suffix.
+  [[nodiscard]] std::vector<std::pair<std::string, std::shared_ptr<arrow::Array>>> spreads() const {
+    const auto cells_of = [&](const Tensor& all) {
+      return spell_ ? text_cells(only_new(all), spell_) : number_cells(only_new(all));
+    };
+    if (!levels_->empty()) return {{"_probability", cells_of(imputation_->probability)}};
+    return {{"_low", cells_of(imputation_->low)}, {"_high", cells_of(imputation_->high)}};
+  }
+
+ private:
+  [[nodiscard]] Tensor only_new(const Tensor& all) const {
+    return all.select(1, column_).masked_fill(was_there_, NAN);
+  }
+
+  [[nodiscard]] std::shared_ptr<arrow::Array> in_own_type(const Tensor& fills) const {
+    if (!levels_->empty()) return with_level_names(cells_, fills, *levels_);
+    if (!arrow::is_string(cells_->type_id())) return with_numbers(cells_, fills);
+    const auto text = text_cells(
+        fills, is_date_ ? spell_ : [](double value) { return fmt::to_string(value); },
+        to_text(cells_).get());
+    return check(arrow::compute::Cast(*text, cells_->type()), kColumn);
+  }
+
+  const Imputation* imputation_;
+  std::int64_t column_;
+  std::shared_ptr<arrow::Array> cells_;
+  Tensor was_there_;
+  const std::vector<std::string>* levels_;
+  bool is_date_;
+  bool keeps_type_;
+  std::function<std::string(double)> spell_;  // If numbers are written as text.
+};
+
 }  // namespace
 
 std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
                                                  const RowReader::Block& block,
-                                                 const Imputation& imputation, bool as_text) {
-  const auto& heading = reader.heading();
-  auto names = heading.columns;
+                                                 const Imputation& imputation,
+                                                 const std::filesystem::path& output) {
+  auto names = reader.heading().columns;
   auto columns = block.cells->columns();
-  const auto spell = [&](double value) {
-    auto text = fmt::format("{}", value);
-    std::ranges::replace(text, '.', heading.style.decimal);
-    return text;
-  };
-  for (std::int64_t j = 0; j < block.rows.size(1); ++j) {
-    const auto position = reader.positions()[j];
-    const auto was_there = block.rows.select(1, j).isnan().logical_not();
-    const auto only_new = [&](const Tensor& all) {
-      return all.select(1, j).masked_fill(was_there, NAN);
-    };
-    const auto text =
-        as_text ? std::dynamic_pointer_cast<arrow::StringArray>(columns[position]) : nullptr;
-    const auto add = [&](const std::string& suffix, const Tensor& all) {
-      names.push_back(unused_name(heading.columns[position] + suffix, names));
-      columns.push_back(text ? text_cells(only_new(all), spell) : number_cells(only_new(all)));
-    };
-    if (const auto& levels = reader.levels()[j]; !levels.empty()) {
-      columns[position] =
-          level_cells(only_new(imputation.mean), levels, to_text(columns[position]).get());
-      add("_probability", imputation.probability);
-      continue;
+  for (std::int64_t j = 0; const auto position : reader.positions()) {
+    const ColumnFiller filler(reader, block, imputation, j++, output);
+    columns[position] = filler.filled();
+    for (const auto& [suffix, cells] : filler.spreads()) {
+      names.push_back(unused_name(names[position] + suffix, names));
+      columns.push_back(cells);
     }
-    if (reader.is_date(j)) {
-      const auto spell_dates = date_spelling(imputation.mean.select(1, j));
-      columns[position] =
-          text_cells(only_new(imputation.mean), spell_dates, to_text(columns[position]).get());
-      for (const auto& [suffix, ends] :
-           {std::pair("_low", imputation.low), std::pair("_high", imputation.high)}) {
-        names.push_back(unused_name(heading.columns[position] + suffix, names));
-        columns.push_back(text_cells(only_new(ends), spell_dates));
-      }
-      continue;
-    }
-    columns[position] = text ? text_cells(only_new(imputation.mean), spell, text.get())
-                             : number_cells(imputation.mean.select(1, j));
-    add("_low", imputation.low);
-    add("_high", imputation.high);
   }
 
+  const auto& schema = *block.cells->schema();
+  const bool keeps_schema = reader.heading().has_schema;
   arrow::FieldVector fields;
-  for (std::size_t i = 0; i < names.size(); ++i)
-    fields.push_back(arrow::field(names[i], columns[i]->type()));
-  return arrow::RecordBatch::Make(arrow::schema(fields), block.rows.size(0), columns);
+  for (int i = 0; i < std::ssize(names); ++i) {
+    const bool is_same = keeps_schema && i < schema.num_fields() &&
+                         schema.field(i)->type()->Equals(columns[i]->type());
+    fields.push_back(is_same ? schema.field(i)->WithName(names[i])
+                             : arrow::field(names[i], columns[i]->type()));
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields, keeps_schema ? schema.metadata() : nullptr),
+                                  block.rows.size(0), columns);
 }
 
 }  // namespace ergon::io

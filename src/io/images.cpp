@@ -21,7 +21,7 @@ bool is_channel_count(std::int64_t size) { return size == 1 || size == 3; }
 void each_image_in(const fs::path& path, const std::string& name, const ImageVisitor& visit) {
   const auto array = io::read_array(path);
   const auto& values = array.values;
-  const bool is_one = array.is_picture || values.dim() < 3 || io::has_channels_last(values);
+  const bool is_one = values.dim() < 3 || io::has_channels_last(values);
   for (std::int64_t i = 0; i < (is_one ? 1 : values.size(0)); ++i) {
     const auto image =
         io::as_image(io::Array{.values = is_one ? values : values[i]}.as_intensities());
@@ -72,14 +72,27 @@ Tensor tile(const Tensor& images) {
 
 bool is_picture_name(const fs::path& path) {
   const auto extension = extension_of(path);
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg" || is_tiff_name(path);
+}
+
+bool is_tiff_name(const fs::path& path) {
+  return extension_of(path) == ".tif" || extension_of(path) == ".tiff";
+}
+
+void write_tiff(const fs::path& path, const Tensor& images, at::ScalarType type) {
+  auto pages = images.unbind();
+  for (auto& page : pages)
+    page = type == at::kByte || type == at::kUInt16 ? to_pixels(page, type)
+                                                    : page.permute({1, 2, 0}).to(at::kFloat);
+  write_file(path, encode_tiff(at::stack(pages)));
 }
 
 bool is_npy_name(const fs::path& path) { return extension_of(path) == ".npy"; }
 
 void require_image_name(const fs::path& path) {
   if (!is_picture_name(path) && !is_npy_name(path))
-    throw bad_input("{} cannot hold an image. End its name in .png, .jpg or .npy.", path.string());
+    throw bad_input("{} cannot hold an image. End its name in .png, .jpg, .tif or .npy.",
+                    path.string());
 }
 
 }  // namespace io
@@ -87,7 +100,8 @@ void require_image_name(const fs::path& path) {
 std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& visit) {
   if (!fs::is_directory(path)) {
     if (fs::exists(path) && !io::is_npy_name(path) && !io::holds_images(path))
-      throw bad_input("{} is not images. Give a folder, PNG, JPEG, .npy or IDX.", path.string());
+      throw bad_input("{} is not images. Give a folder, PNG, JPEG, TIFF, .npy or IDX.",
+                      path.string());
     each_image_in(path, path.filename().string(), visit);
     return {};
   }
@@ -105,7 +119,8 @@ std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& vi
   }
   if (files.empty())
     throw bad_input(
-        "{} is a folder with no PNG or JPEG file in it; hidden and linked folders are skipped. Add "
+        "{} is a folder with no PNG, JPEG or TIFF file in it; hidden and linked folders are "
+        "skipped. Add "
         "the images, or give a file.",
         path.string());
   std::ranges::sort(files);
@@ -113,12 +128,13 @@ std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& vi
   for (const auto& file : files) {
     if (!io::holds_images(file))
       throw bad_input(
-          "{} is not a PNG or JPEG picture, whatever its name says. Save it again, or remove it.",
+          "{} is not a PNG, JPEG or TIFF picture, whatever its name says. Save it again, or remove "
+          "it.",
           file.string());
     each_image_in(file, file.lexically_relative(path).string(), visit);
   }
   if (skipped.empty()) return {};
-  return {fmt::format("Skipped, as hidden or not PNG or JPEG: {}.", list_names(skipped))};
+  return {fmt::format("Skipped, as hidden or not PNG, JPEG or TIFF: {}.", list_names(skipped))};
 }
 
 Images read_images(const fs::path& path) {
@@ -148,11 +164,13 @@ void write_image(const fs::path& path, const Tensor& image, const PictureFormat&
   io::require_image_name(path);
   if (image.dim() != 3 || !is_channel_count(image.size(0)) || !image.isfinite().all().item<bool>())
     throw bad_input("write_image: an image must be finite and [C, H, W], with 1 or 3 channels.");
+  const auto whole = format.sixteen_bits ? at::kUInt16 : at::kByte;
   if (io::is_npy_name(path)) {
     io::write_npy(path, image.permute({1, 2, 0}).squeeze(2).to(at::kFloat));
+  } else if (io::is_tiff_name(path)) {
+    io::write_tiff(path, image.unsqueeze(0), format.floats ? at::kFloat : whole);
   } else if (extension_of(path) == ".png") {
-    write_file(path,
-               io::encode_png(io::to_pixels(image, format.sixteen_bits ? at::kUInt16 : at::kByte)));
+    write_file(path, io::encode_png(io::to_pixels(image, whole)));
   } else {
     write_file(path, io::encode_jpeg(io::to_pixels(image)));
   }

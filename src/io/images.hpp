@@ -23,10 +23,15 @@ Tensor to_pixels(const Tensor& image, at::ScalarType type = at::kByte);
 /// `[N, C, H, W]` as one image, about square, with white lines between them.
 Tensor tile(const Tensor& images);
 
-/// Throws unless the name ends in `.png`, `.jpg`, `.jpeg` or `.npy`.
+/// Writes `[N, C, H, W]` as the pages of a TIFF, of uint8, uint16 or, for any other `type`,
+/// unclipped float32.
+void write_tiff(const std::filesystem::path& path, const Tensor& images, at::ScalarType type);
+
+/// Throws unless the name is a PNG's, a JPEG's or a TIFF's, or ends in `.npy`.
 void require_image_name(const std::filesystem::path& path);
 
 bool is_picture_name(const std::filesystem::path& path);
+bool is_tiff_name(const std::filesystem::path& path);
 bool is_npy_name(const std::filesystem::path& path);
 
 }  // namespace ergon::io

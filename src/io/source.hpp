@@ -21,6 +21,8 @@ struct Heading {
   bool has_nulls = false;  ///< Whether gaps are always nulls, so that a word such as NA is a level.
   NumberStyle style = {};  ///< For cells that are text.
   std::vector<std::string> notices = {};
+  bool has_schema = false;  ///< Whether the file chose its columns' types, as Parquet does.
+  std::vector<std::string> index = {};  ///< The columns in which pandas stored its row labels.
 };
 
 /// How to read a stream whose rows must be answered as they arrive, and that must outlast bad ones.

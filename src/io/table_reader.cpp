@@ -2,12 +2,14 @@
 
 #include <numeric>
 
+#include <arrow/array.h>
 #include <arrow/record_batch.h>
 #include "archive/row_model.hpp"
 #include "core/errors.hpp"
 #include "io/background.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
+#include "io/stream.hpp"
 
 namespace ergon::io {
 
@@ -83,6 +85,12 @@ std::vector<std::string> RowReader::notices() const {
         fmt::format("Skipped {} row{} with only separators. Write NA in a cell to keep such a row.",
                     count, count == 1 ? "" : "s"));
   }
+  if (!counted_.empty())
+    notices.push_back(fmt::format(
+        "This model is of format 1, which took a duration as a count of its file's unit, whatever "
+        "that was. "
+        "The result is wrong unless it was fitted on {}. Fit it again, and any unit will do.",
+        counted_));
   if (unseen_inputs_.cells > 0)
     notices.push_back(unseen_inputs_.notice("Such an input is taken as missing."));
   if (unseen_cells_.cells > 0 && unseen_ == Unseen::next_index)
@@ -163,8 +171,23 @@ std::optional<RowReader::Block> RowReader::next() {
   return block;
 }
 
+std::shared_ptr<arrow::RecordBatch> RowReader::with_durations_as_counts(
+    std::shared_ptr<arrow::RecordBatch> batch) {
+  for (const auto position : positions_) {
+    const auto place = static_cast<int>(position);
+    const auto field = batch->schema()->field(place);
+    if (field->type()->id() != arrow::Type::DURATION) continue;
+    if (counted_.empty())
+      counted_ = fmt::format("{} as {}", in_quotes(field->name()), field->type()->ToString());
+    const auto counts = check(batch->column(place)->View(arrow::int64()), heading().file);
+    batch = check(batch->SetColumn(place, field->WithType(arrow::int64()), counts), heading().file);
+  }
+  return batch;
+}
+
 std::optional<RowReader::Block> RowReader::read() {
-  const auto batch = source_->next();
+  auto batch = source_->next();
+  if (batch && counts_durations_) batch = with_durations_as_counts(batch);
   if (!batch && !any_rows_) throw no_rows(heading());
   if (!batch) return std::nullopt;
   any_rows_ = true;
@@ -196,6 +219,7 @@ namespace {
 void read_as_model_does(RowReader& reader, const RowModel& model,
                         const std::vector<std::string>& names) {
   if (model.has_clock) reader.read_clock();
+  if (model.format_version == 1) reader.read_durations_as_counts();
   if (model.is_crf()) reader.read_unseen_levels_as(RowReader::Unseen::missing);
   if (model.scores_unseen_levels) reader.read_unseen_levels_as(RowReader::Unseen::next_index);
   const auto targets = model.names_at(model.targets);

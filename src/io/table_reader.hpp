@@ -43,6 +43,8 @@ class RowReader {
 
   /// Reads the model's column at this place as dates.
   void read_as_date(std::size_t column) { is_date_.at(column) = true; }
+  /// Reads a duration as a count of its file's unit, as format 1's models were fitted.
+  void read_durations_as_counts() { counts_durations_ = true; }
   /// Reads its first column as a log's time.
   void read_clock() { clock_.emplace(); }
   [[nodiscard]] bool is_date(std::size_t column) const { return is_date_[column]; }
@@ -92,6 +94,11 @@ class RowReader {
   /// Throws, unless the stream is live.
   void fail(std::int64_t row, const std::string& message);
 
+  [[nodiscard]] std::shared_ptr<arrow::RecordBatch> with_durations_as_counts(
+      std::shared_ptr<arrow::RecordBatch> batch);
+
+  bool counts_durations_ = false;
+  std::string counted_;  // The first such column, and its type.
   bool is_live_ = false;
   Faults faults_;
   std::optional<Clock> clock_;
@@ -127,10 +134,11 @@ Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor
 
 /// The block's own columns with their missing cells filled, then `<column>_low` and `<column>_high`
 /// (or `<column>_probability`) for each of the model's columns, empty where the cell was there.
-/// With `as_text`, cells that were text stay the same text, and new numbers are written in the same
-/// style.
+/// As text, cells that were text stay the same text, and new numbers are written in the same
+/// style. From Parquet to Parquet, the columns keep their types, and the table its metadata.
 std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
                                                  const RowReader::Block& block,
-                                                 const Imputation& imputation, bool as_text);
+                                                 const Imputation& imputation,
+                                                 const std::filesystem::path& output);
 
 }  // namespace ergon::io

@@ -10,6 +10,7 @@
 
 #include <cmath>
 
+#include "core/descriptors.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "ergon/io.hpp"
@@ -165,7 +166,14 @@ class ParquetWriter final : public TableWriter {
 
 class NpyWriter final : public TableWriter {
  public:
-  explicit NpyWriter(const std::filesystem::path& path) : file_(path) { file_.write(header()); }
+  explicit NpyWriter(const std::filesystem::path& path) : file_(path) {
+    if (descriptor_of(path) || std::filesystem::is_fifo(path))
+      throw bad_input(
+          "{} is a stream, and a .npy table needs its header rewritten at the end. Write a file, "
+          "CSV or Parquet.",
+          path.string());
+    file_.write(header());
+  }
 
   void write(const arrow::RecordBatch& batch) override {
     columns_ = batch.num_columns();

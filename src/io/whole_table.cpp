@@ -122,6 +122,9 @@ class TableLoader {
   Table load() {
     const auto rows = read_candidates();
     table_.notices = heading_->notices;
+    if (!index_.empty())
+      table_.notices.push_back(fmt::format(
+          "Left out as the stored index (`columns` can bring it back): {}.", list_names(index_)));
     settle_kinds();
     remove_unmeasured(rows);
     if (candidates_.empty()) {
@@ -154,6 +157,18 @@ class TableLoader {
     return named;
   }
 
+  bool leaves_as_index(std::size_t position) {
+    auto used = options_->targets;
+    used.insert(used.end(), {options_->time, options_->series, options_->weights});
+    std::erase(used, "");
+    const auto& name = heading_->columns[position];
+    if (std::ranges::count(heading_->index, name) == 0 ||
+        std::ranges::count(find(used), position) > 0)
+      return false;
+    index_.push_back(name);
+    return true;
+  }
+
   void choose_candidates() {
     std::vector<std::size_t> positions(heading_->columns.size());
     std::iota(positions.begin(), positions.end(), 0);
@@ -178,6 +193,10 @@ class TableLoader {
           heading_->file, in_quotes(heading_->columns[*counts]));
     }
 
+    std::erase_if(positions, [&](auto position) {
+      return named.empty() && !has(categorical, position) && !has(continuous, position) &&
+             !has(ignored, position) && leaves_as_index(position);
+    });
     for (const auto position : named.empty() ? positions : named) {
       if (has(ignored, position) || position == weights_) continue;
       auto& column = candidates_.emplace_back(Candidate{
@@ -397,6 +416,7 @@ class TableLoader {
   std::unique_ptr<Source> source_;
   const Heading* heading_;
   std::optional<std::size_t> weights_;
+  std::vector<std::string> index_;  // Left out.
   std::vector<Candidate> candidates_;
   Table table_;
 };

@@ -56,6 +56,7 @@ AutogradTarget::AutogradTarget(Potential& potential)
 
 Tensor AutogradTarget::energy(const Tensor& x) const {
   const at::NoGradGuard no_grad;
+  const auto precision = precision_on(device_.value_or(x.device()));
   const auto energies = at::empty({x.size(0)}, x.options());
   for (std::int64_t first = 0; first < x.size(0); first += block_rows_) {
     energies.slice(0, first, first + block_rows_)
@@ -66,6 +67,7 @@ Tensor AutogradTarget::energy(const Tensor& x) const {
 
 Evaluation AutogradTarget::evaluate(const Tensor& x) const {
   const AutogradScope autograd;
+  const auto precision = precision_on(device_.value_or(x.device()));
   Evaluation result{.energy = at::empty({x.size(0)}, x.options()),
                     .gradient = at::empty(x.sizes(), x.options())};
   for (std::int64_t first = 0; first < x.size(0); first += block_rows_) {

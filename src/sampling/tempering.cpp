@@ -7,7 +7,6 @@ constexpr std::int64_t kFirstRungs = 8;
 constexpr std::int64_t kFewestRungs = 2;
 constexpr std::int64_t kMostRungs = 48;
 constexpr std::int64_t kMostLadderValues = 1 << 14;  // In one chain's.
-constexpr std::int64_t kMostRungSteps = 3;
 constexpr double kGapLength = 0.6;  // −log of the share of swaps that the spacing aims at.
 constexpr double kDefaultSpread = 4;
 
@@ -97,7 +96,6 @@ class Ladder final : public SamplerAround {
 
   [[nodiscard]] Rung make_rung(double beta, std::optional<double> step_size) const {
     auto settings = settings_;
-    settings.steps = std::min(settings.steps, kMostRungSteps);
     settings.step_size = step_size;
     settings.adaptive = true;
     Rung rung{.beta = beta, .sampler = make_sampler(rung_sampler_, settings)};

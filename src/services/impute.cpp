@@ -28,7 +28,7 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
           filled,
           "the model gives the row's cells no probability, or none that it can compute with");
     }
-    writer->write(*io::filled_batch(reader, *block, imputation, io::is_text_format(job.output)));
+    writer->write(*io::filled_batch(reader, *block, imputation, job.output));
     reporter.report_notices(model.stored().imputation_doubts(block->rows));
     rows += block->rows.size(0);
     cells += (block->rows.isnan() & imputation.mean.isfinite()).sum().item<std::int64_t>();

@@ -197,8 +197,12 @@ Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& re
     blocks.push_back(prior.sample(std::min(pool.size(0), count - done), child_seed(generator)));
   }
   const auto images = at::cat(blocks);
-  io::is_npy_name(job.output) ? io::write_npy(job.output, images.permute({0, 2, 3, 1}).squeeze(3))
-                              : write_image(job.output, io::tile(images));
+  if (io::is_npy_name(job.output)) {
+    io::write_npy(job.output, images.permute({0, 2, 3, 1}).squeeze(3));
+  } else {
+    io::is_tiff_name(job.output) ? io::write_tiff(job.output, images, at::kFloat)
+                                 : write_image(job.output, io::tile(images));
+  }
   return {.text = fmt::format("Wrote {} images to {}\n", count, job.output.string()),
           .json = {{"rows", count}, {"output", job.output.string()}}};
 }

@@ -1,7 +1,6 @@
-#include <charconv>
-
 #include "core/text/names.hpp"
 #include "table/codec_choice.hpp"
+#include "table/notation/bounds.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {
@@ -11,26 +10,12 @@ using Type = Codec::Type;
 
 constexpr std::size_t kMostListed = 12;
 
-double parse_bound(std::string_view text, double if_empty, const std::string& whole) {
-  text = trim(text);
-  double value = if_empty;
-  if (text.empty() ||
-      (std::from_chars(text.begin(), text.end(), value).ptr == text.end() && std::isfinite(value)))
-    return value;
-  throw bad_input("`bounds` takes column=low:high, with a decimal point, but got {}.",
-                  in_quotes(whole));
-}
-
 void add_bounds(std::vector<ColumnSpec>& columns, const std::vector<std::string>& names,
                 const std::string& text) {
-  const auto sign = text.rfind('=');
-  const auto colon = text.find(':', sign);
-  if (colon == std::string::npos)
-    throw bad_input("`bounds` takes column=low:high, but got {}.", in_quotes(text));
-  auto& column = columns[require_columns(names, {text.substr(0, sign)}, "the table")[0]];
-  const std::string_view view = text;
-  const double low = parse_bound(view.substr(sign + 1, colon - sign - 1), -Codec::kUnbounded, text);
-  const double high = parse_bound(view.substr(colon + 1), Codec::kUnbounded, text);
+  const auto bounds = notation::parse_bounds(text);
+  auto& column = columns[require_columns(names, {bounds.column}, "the table")[0]];
+  const double low = bounds.low.value_or(-Codec::kUnbounded);
+  const double high = bounds.high.value_or(Codec::kUnbounded);
   if (low >= high)
     throw bad_input("`bounds` {}: the low bound must be under the high one.", in_quotes(text));
   if (column.levels > 0 || column.is_date)

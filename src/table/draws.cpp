@@ -17,7 +17,7 @@ constexpr std::int64_t kChains = 128;
 constexpr std::int64_t kWarmUp = 150;
 constexpr std::int64_t kShortestChain = 300;
 constexpr std::int64_t kThinning = 4;
-constexpr std::int64_t kChainSteps = 8;
+constexpr std::int64_t kChainSteps = 4;
 
 std::unique_ptr<Sampler> local_sampler(const TableModel& model) {
   return make_sampler("mala", {.steps = std::max<std::int64_t>(1, model.drawing.steps),

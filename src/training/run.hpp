@@ -56,6 +56,7 @@ class TrainingRun {
   nlohmann::json settings;  ///< For the model file. A family adds its own.
 
  private:
+  std::optional<FullPrecision> precision_ = precision_on(device);
   Generator local_generator_;
   std::unique_ptr<PotentialObjective> objective_;
   std::unique_ptr<Trainer> trainer_;

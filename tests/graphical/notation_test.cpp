@@ -64,6 +64,33 @@ TEST(Bif, GivesItsTablesAndReadsBackWhatItWrites) {
   }
 }
 
+TEST(Bif, ReadsNamesAsBnlearnWritesThemAndWritesPlainWords) {
+  const auto model = from_bif(R"(network unknown {
+}
+variable M. Work {
+  type discrete [ 3 ] { high school, high_school, NA };
+}
+variable size {
+  type discrete [ 2 ] { [0.1_1.5], _1.5_3] };
+}
+probability ( M. Work ) {
+  table 0.5, 0.25, 0.25;
+}
+probability ( size | M. Work ) {
+  (high school) 0.1, 0.9;
+  (high_school) 0.2, 0.8;
+  (NA) 0.4, 0.6;
+}
+)");
+  const auto text = to_bif(model);
+  EXPECT_THAT(text, AllOf(HasSubstr("variable M__Work {"), HasSubstr("{ high_school_2, high_school, NA }"), Not(HasSubstr("\""))));
+  for (const auto& read : {model, from_bif(text)}) {
+    EXPECT_THAT(read.columns(), ElementsAre("M. Work", "size"));
+    EXPECT_EQ(read.levels(), (Levels{{"high school", "high_school", "NA"}, {"[0.1_1.5]", "_1.5_3]"}}));
+    EXPECT_TRUE(near(read.log_prob(all_states({3, 2})).exp(), at::tensor({0.05, 0.45, 0.05, 0.2, 0.1, 0.15}), 1e-14));
+  }
+}
+
 TEST(Bif, NamesTheLineAndTheCause) {
   const auto fault = [](std::string_view from, std::string_view to) {
     return refusal([&] { parse_bif(garden_with(from, to), "g.bif"); });

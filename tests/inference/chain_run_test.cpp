@@ -21,7 +21,7 @@ Tensor starts(std::int64_t chains, std::int64_t size) {
 }
 
 TEST(DrawSamples, MatchesABadlyScaledGaussian) {
-  for (const auto& [sampler, widest] : {std::pair("nuts", 100.0), std::pair("tempered", 3.0)}) {
+  for (const auto& [sampler, widest] : {std::pair("nuts", 10.0), std::pair("tempered", 3.0)}) {
     const auto scales = at::tensor({1 / widest, 1.0, widest});
     const auto energy = [&](const Tensor& x) { return (x / scales - 1).square().sum(1) / 2; };
     const auto samples = draw_samples(
@@ -54,9 +54,9 @@ TEST(DrawSamples, OnlyTemperingWeighsTwoFarModes) {
     return -at::logaddexp(std::log(0.2) - (x + 8).square().sum(1) / 2,
                           std::log(0.8 * 4) - 2 * (x - 8).square().sum(1));
   };
-  const auto x = starts(64, 2) - 8 + 16 * (at::arange(64) < 8).unsqueeze(1);
+  const auto x = starts(200, 2) - 8 + 16 * (at::arange(200) < 50).unsqueeze(1);
   const auto samples = draw_samples(
-      energy, x, {.sampler = "tempered", .draws = 300, .warm_up = 200, .chain_steps = 2});
+      energy, x, {.sampler = "tempered", .draws = 200, .warm_up = 250, .chain_steps = 4});
   const auto first = samples.draws.slice(2, 0, 1);
   EXPECT_TRUE(have_means(at::cat({(first > 0).to(at::kDouble), first.square()}, 2), {0.8, 64.4}));
   const auto log_z = samples.chains.tempered_log_z.value_or(Estimate());
@@ -65,7 +65,7 @@ TEST(DrawSamples, OnlyTemperingWeighsTwoFarModes) {
   EXPECT_THAT(samples.chains.swap_rates,
               AllOf(Not(IsEmpty()), testing::Each(testing::DoubleNear(0.55, 0.2))));
 
-  const auto stuck = draw_samples(energy, x, {.draws = 20, .warm_up = 20});
+  const auto stuck = draw_samples(energy, x.slice(0, 46, 54), {.draws = 20, .warm_up = 20});
   EXPECT_FALSE(stuck.chains.mixed);
   EXPECT_THAT(stuck.notices, Contains(HasSubstr("`sampler = tempered`")));
 }

@@ -79,6 +79,13 @@ class ManualTest(unittest.TestCase):
                 area=np.round(90 + 9 * x),
                 price=np.round(300 + 30 * (x + y)),
             )
+        table(
+            "penguins.csv",
+            species=choice("Adelie", "Chinstrap", "Gentoo"),
+            bill_length_mm=np.round(44 + 5 * x, 1),
+            body_mass_g=np.round(42 + 5 * (x + y)) * 100,
+            sex=choice("female", "male", "NA"),
+        )
         table("rides.csv", fare=np.round(9 + x, 1), payment=choice("card", "cash"))
         table("tiles.csv", shade=x, **{name: choice(0, 1) for name in "abcdef"})
         (cls.folder / "clinic.bif").write_text(BIF)
@@ -110,7 +117,7 @@ class ManualTest(unittest.TestCase):
         return run.stdout
 
     def run_shown(self, line):
-        if line.startswith("tail -f"):
+        if not line.startswith("ergon") or " | " in line:
             self.shell(line.replace(" -f", "", 1))
             return
         words = shlex.split(line, comments=True)
@@ -122,7 +129,7 @@ class ManualTest(unittest.TestCase):
         for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
             for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
                 lines += re.findall(
-                    r"^(?:mpirun -n \d+ |srun \S+ )?((?:tail .*)?ergon .*)", block, re.MULTILINE
+                    r"^(?:mpirun .*? |srun \S+ )?((?:tail .*)?ergon .*|printf .*|head .*)", block, re.MULTILINE
                 )
         self.assertGreater(len(lines), 20)
         for command in (*COMMANDS, *(f"fit {family}" for family in FAMILIES)):
@@ -146,7 +153,7 @@ class ManualTest(unittest.TestCase):
             offers("fit", "crf", "d.txt", "--all"), ["--all-states", "--all-transitions"]
         )
         self.assertEqual(offers("train", "d.csv", "--base", ""), ["mixture", "gaussian"])
-        self.assertEqual(offers("toy", "r"), ["rings"])
+        self.assertEqual(offers("toy", "r"), ["rings", "ripples"])
         self.assertEqual(offers("train", "d"), [])
 
     @unittest.skipUnless(shutil.which("zsh"), "needs zsh")

@@ -8,6 +8,7 @@
 void ergon_start_mpi(ergon::cli::Mpi* mpi) {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  mpi->allows_threads = provided >= MPI_THREAD_FUNNELED;
   MPI_Comm_rank(MPI_COMM_WORLD, &mpi->rank);
   MPI_Comm_size(MPI_COMM_WORLD, &mpi->size);
   mpi->sum = [](void* values, int count, ergon::cli::Mpi::Type type) {

@@ -11,6 +11,7 @@ struct Mpi {
 
   int rank = 0;
   int size = 1;
+  bool allows_threads = false;  ///< Beside the one that calls MPI.
   void (*sum)(void* values, int count, Type type) = nullptr;
   void (*finish)(int status) = nullptr;
 };

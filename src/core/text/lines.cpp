@@ -39,6 +39,7 @@ std::optional<std::string_view> Lines::next() {
   }
   // Joined files have a mark in the middle, and Ctrl-Z ends some DOS files.
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  was_one_tab_ = line == "\t";
   return line.substr(0, line.find_last_not_of(" \t\x1A") + 1);
 }
 

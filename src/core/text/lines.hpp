@@ -21,6 +21,9 @@ class Lines {
   /// The line is valid until the next call.
   std::optional<std::string_view> next();
 
+  /// Whether the latest line was one tab and nothing else.
+  [[nodiscard]] bool was_one_tab() const { return was_one_tab_; }
+
   [[nodiscard]] const std::string& file() const { return file_; }
   [[nodiscard]] std::int64_t number() const { return number_; }
 
@@ -34,6 +37,7 @@ class Lines {
   std::size_t position_ = 0;
   std::int64_t number_ = 0;
   bool ended_ = false;
+  bool was_one_tab_ = false;
 };
 
 }  // namespace ergon::notation

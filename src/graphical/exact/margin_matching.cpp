@@ -9,25 +9,19 @@ namespace {
 
 constexpr double kMatched = 1e-9;
 
-/// Near a finite maximum the weights settle as fast as the gap closes. Towards one at infinity,
-/// each tenfold fall in the gap moves them about as far as the one before.
-constexpr double kRunawayMove = 0.2;
-
-/// Decides when a fit has ended, and whether its maximum is finite.
+/// Decides when a fit has ended.
 class Judge {
  public:
   explicit Judge(const MarginProblem& problem) : problem_(&problem) {}
 
-  /// `errors` is the gradient in the tables. `weights` are finite.
-  std::optional<StopReason> operator()(const Tables& errors, const Tables& weights,
-                                       double log_likelihood) {
+  /// `errors` is the gradient in the tables.
+  std::optional<StopReason> operator()(const Tables& errors, double log_likelihood) {
     fit.gap = 0;
     for (std::size_t i = 0; i < errors.size(); ++i) {
       const double size = problem_->margins[i] + problem_->ridge;
       if (size > 0)
         fit.gap = std::isnan(errors[i]) ? HUGE_VAL : std::max(fit.gap, std::abs(errors[i]) / size);
     }
-    if (fit.gap < landmark_gap_ / 10 || fit.gap < kMatched) pass_landmark(weights);
     if (!problem_->go_on(fit.steps, log_likelihood)) return StopReason::interrupted;
     if (fit.gap < kMatched) return StopReason::converged;
     if (fit.steps == problem_->most_steps) return StopReason::step_limit;
@@ -38,19 +32,7 @@ class Judge {
   MarginFit fit;
 
  private:
-  void pass_landmark(Tables weights) {
-    problem_->terms->to_effects(weights);
-    double move = 0;
-    for (std::size_t i = 0; i < landmark_.size(); ++i)
-      move = std::max(move, std::abs(weights[i] - landmark_[i]));
-    if (fit.gap < landmark_gap_ / 10) fit.runs_away = problem_->ridge == 0 && move > kRunawayMove;
-    landmark_ = std::move(weights);
-    landmark_gap_ = fit.gap;
-  }
-
   const MarginProblem* problem_;
-  Tables landmark_;
-  double landmark_gap_ = 1e-2;
 };
 
 Tables without_empty_margins(Tables tables, const MarginProblem& problem) {
@@ -91,7 +73,7 @@ MarginFit fit_by_lbfgs(const MarginProblem& problem) {
     coordinates.pull_back(gradient);
     return penalty - likelihood;
   };
-  const auto verdict = [&](auto&&...) { return judge(errors, weights, likelihood); };
+  const auto verdict = [&](auto&&...) { return judge(errors, likelihood); };
 
   std::vector<double> x(problem.margins.size());
   std::vector<double> start_gradient(x.size());
@@ -127,7 +109,7 @@ MarginFit fit_proportionally(const MarginProblem& problem) {
   for (;;) {
     judge.fit.tables = without_empty_margins(weights, problem);
     const double likelihood = compare(problem, judge.fit.tables, errors);
-    if (const auto reason = judge(errors, weights, likelihood)) {
+    if (const auto reason = judge(errors, likelihood)) {
       judge.fit.stop_reason = *reason;
       return judge.fit;
     }

@@ -25,8 +25,6 @@ struct MarginFit {
   std::int64_t steps = 0;
   StopReason stop_reason = StopReason::converged;
   double gap = 0;  ///< The largest relative error left in a margin.
-  /// Whether the weights kept growing as the gap closed, so that no finite maximum exists.
-  bool runs_away = false;
 };
 
 MarginFit fit_by_lbfgs(const MarginProblem& problem);

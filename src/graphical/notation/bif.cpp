@@ -12,6 +12,7 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
+#include "graphical/notation/bif_names.hpp"
 #include "graphical/notation/bif_tokens.hpp"
 
 namespace ergon::notation {
@@ -26,9 +27,11 @@ using Parents = std::vector<const NamedNode*>;
 std::string spell(const Parents& parents, std::size_t index) {
   std::vector<std::string> levels(parents.size());
   for (auto i = parents.size(); i-- > 0; index /= parents[i]->levels.size())
-    levels[i] = BifTokens::spelling(parents[i]->levels[index % parents[i]->levels.size()]);
+    levels[i] = parents[i]->levels[index % parents[i]->levels.size()];
   return fmt::format("({})", fmt::join(levels, ", "));
 }
+
+bool is_any(std::string_view /*name*/) { return true; }
 
 class BifReader {
  public:
@@ -57,8 +60,21 @@ class BifReader {
   }
 
  private:
+  /// Commas part the levels if that gives their number. Otherwise spaces do too.
+  std::vector<std::string> read_levels(double count) {
+    auto ahead = tokens_;
+    std::vector<std::string> levels;
+    while (!ahead.skip("}")) levels.push_back(ahead.name(",}", is_any));
+    if (static_cast<double>(levels.size()) == count) {
+      tokens_ = ahead;
+      return levels;
+    }
+    for (levels.clear(); !tokens_.skip("}");) levels.push_back(tokens_.word());
+    return levels;
+  }
+
   void read_variable() {
-    NamedNode node{.name = tokens_.word()};
+    NamedNode node{.name = tokens_.name("{", is_any)};
     if (!places_.emplace(node.name, network_.size()).second)
       throw tokens_.error(fmt::format("{} is declared twice", in_quotes(node.name)));
     tokens_.expect("{");
@@ -66,12 +82,11 @@ class BifReader {
     for (const auto* token : {"type", "discrete", "["}) tokens_.expect(token);
     const double count = tokens_.number();
     for (const auto* token : {"]", "{"}) tokens_.expect(token);
-    while (!tokens_.skip("}")) node.levels.push_back(tokens_.word());
+    node.levels = read_levels(count);
     const auto different = std::set(node.levels.begin(), node.levels.end()).size();
     if (count < 1 || static_cast<double>(different) != count || different != node.levels.size()) {
       throw tokens_.error(fmt::format(
-          "{} declares {} levels, but lists {}. Each must differ, and needs quotes if it "
-          "has a space",
+          "{} declares {} levels, but lists {}. Each must differ, with commas between them",
           in_quotes(node.name), count, list_names(node.levels)));
     }
     tokens_.skip(";");
@@ -81,7 +96,8 @@ class BifReader {
   }
 
   NamedNode& declared() {
-    const auto name = tokens_.word();
+    const auto name = tokens_.name(
+        ",|)", [&](std::string_view text) { return places_.contains(std::string(text)); });
     if (!places_.contains(name))
       throw tokens_.error(fmt::format("the variable {} has not been declared", in_quotes(name)));
     return network_[places_[name]];
@@ -98,7 +114,9 @@ class BifReader {
   std::size_t read_combination(const Parents& parents) {
     std::size_t index = 0;
     for (const auto* parent : parents) {
-      const auto name = tokens_.word();
+      const auto name = tokens_.name(",)", [&](std::string_view text) {
+        return std::ranges::find(parent->levels, text) != parent->levels.end();
+      });
       const auto level = std::ranges::find(parent->levels, name);
       if (level == parent->levels.end()) {
         throw tokens_.error(
@@ -171,30 +189,28 @@ class BifReader {
   std::size_t cells_ = 0;
 };
 
-std::string spell_all(std::vector<std::string> names) {
-  for (auto& name : names) name = BifTokens::spelling(name);
-  return fmt::format("{}", fmt::join(names, ", "));
-}
-
 }  // namespace
 
 Network parse_bif(std::string_view text, std::string_view file) {
-  return BifReader(text, file).read();
+  auto network = BifReader(text, file).read();
+  restore_names(network, text);
+  return network;
 }
 
-std::string to_bif(const Network& network) {
+std::string to_bif(Network network) {
+  const auto comments = make_names_plain(network);
   std::string text = "network unknown {\n}\n";
   std::map<std::string_view, const NamedNode*> nodes;
   for (const auto& node : network) {
     nodes[node.name] = &node;
-    text += fmt::format("variable {} {{\n  type discrete [ {} ] {{ {} }};\n}}\n",
-                        BifTokens::spelling(node.name), node.levels.size(), spell_all(node.levels));
+    text += fmt::format("variable {} {{\n  type discrete [ {} ] {{ {} }};\n}}\n", node.name,
+                        node.levels.size(), fmt::join(node.levels, ", "));
   }
   for (const auto& node : network) {
     Parents parents;
     for (const auto& name : node.parents) parents.push_back(nodes.at(name));
-    text += fmt::format("probability ( {}{}{} ) {{\n", BifTokens::spelling(node.name),
-                        parents.empty() ? "" : " | ", spell_all(node.parents));
+    text += fmt::format("probability ( {}{}{} ) {{\n", node.name, parents.empty() ? "" : " | ",
+                        fmt::join(node.parents, ", "));
     const auto levels = node.levels.size();
     for (std::size_t row = 0; row < node.probabilities.size() / levels; ++row) {
       text +=
@@ -203,7 +219,7 @@ std::string to_bif(const Network& network) {
     }
     text += "}\n";
   }
-  return text;
+  return text + comments;
 }
 
 }  // namespace ergon::notation

@@ -9,6 +9,6 @@ namespace ergon::notation {
 /// stands for the text in errors.
 Network parse_bif(std::string_view text, std::string_view file);
 
-std::string to_bif(const Network& network);
+std::string to_bif(Network network);
 
 }  // namespace ergon::notation

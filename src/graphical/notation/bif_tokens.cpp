@@ -66,6 +66,23 @@ std::string BifTokens::word() {
   return text;
 }
 
+std::string_view BifTokens::phrase(std::string_view ends) const {
+  constexpr std::size_t kLongest = 1000;
+  auto text = rest_.substr(0, kLongest);
+  text = trim(text.substr(0, text.find_first_of(std::string(ends) + "\r\n")));
+  const auto has = [&](std::string_view mark) { return text.find(mark) != std::string_view::npos; };
+  return has("\"") || has("//") || has("/*") || text.data() != rest_.data() ? std::string_view()
+                                                                            : text;
+}
+
+std::string BifTokens::name(std::string_view ends,
+                            const std::function<bool(std::string_view)>& fits) {
+  const auto text = phrase(ends);
+  if (text.empty() || !fits(text)) return word();
+  advance(text.size());
+  return std::string(text);
+}
+
 double BifTokens::number() {
   const auto text = peek();
   double value = 0;
@@ -89,12 +106,6 @@ Error BifTokens::error(std::string_view cause) const {
 Error BifTokens::expected(std::string_view what) const {
   return bad_input("{}, line {}: BIF needs {} here, but {}.", file_, line_, what,
                    at_end() ? "the text ends" : "there is " + in_quotes(peek()));
-}
-
-std::string BifTokens::spelling(std::string_view name) {
-  if (!name.empty() && !name.starts_with('/') && name.find_first_of(kBreaks) == std::string::npos)
-    return std::string(name);
-  return (std::ostringstream() << std::quoted(name)).str();
 }
 
 }  // namespace ergon::notation

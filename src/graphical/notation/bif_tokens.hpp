@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,13 @@ class BifTokens {
   void expect(std::string_view token);
 
   std::string word();
+
+  /// bnlearn writes names as they are, spaces and brackets included. This is the text before the
+  /// first of `ends` or the end of the line, trimmed. It is empty if it has a quote or a comment.
+  [[nodiscard]] std::string_view phrase(std::string_view ends) const;
+  /// Takes the `phrase` if it `fits`, and otherwise a word.
+  std::string name(std::string_view ends, const std::function<bool(std::string_view)>& fits);
+
   double number();
 
   /// Passes over any `property ...;` statements.
@@ -27,9 +35,6 @@ class BifTokens {
 
   [[nodiscard]] Error error(std::string_view cause) const;
   [[nodiscard]] Error expected(std::string_view what) const;
-
-  /// `name` as a word that reads back the same.
-  static std::string spelling(std::string_view name);
 
  private:
   [[nodiscard]] std::string_view peek() const;

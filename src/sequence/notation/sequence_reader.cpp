@@ -73,6 +73,7 @@ void SequenceReader::read_attributes(std::string_view line, Sequence& sequence) 
   }
   if (first.empty() && format_.needs_labels)
     throw lines_.error("the line has no label before its first tab");
+  has_labels_ = has_labels_ || !first.empty();
   sequence.labels.push_back(take_unescaped(first, /*to_colon=*/false));
   auto& item = sequence.items.emplace_back();
   item.reserve(1 + std::ranges::count(line, '\t'));
@@ -115,8 +116,9 @@ bool SequenceReader::next(Sequence& sequence) {
 
   std::int64_t bytes = 0;
   while (const auto line = lines_.next()) {
-    if (line->empty() && !sequence.labels.empty()) break;
-    if (line->empty()) continue;
+    const bool is_blank = line->empty() && !is_bare_item();
+    if (is_blank && !sequence.labels.empty()) break;
+    if (is_blank) continue;
     format_.feature_template ? read_columns(*line, *format_.feature_template, sequence)
                              : read_attributes(*line, sequence);
     const auto fields = rows_.empty() ? std::ranges::count(*line, '\t') : std::ssize(rows_.back());

@@ -26,6 +26,13 @@ class SequenceReader {
   [[nodiscard]] const std::vector<std::vector<std::string>>& rows() const { return rows_; }
 
  private:
+  /// An item with neither a label nor attributes is a lone tab. Among labelled items, that is a
+  /// spreadsheet's empty row.
+  [[nodiscard]] bool is_bare_item() const {
+    return lines_.was_one_tab() && !format_.feature_template && !format_.needs_labels &&
+           !has_labels_;
+  }
+
   void read_attributes(std::string_view line, Sequence& sequence);
   void read_columns(std::string_view line, const FeatureTemplate& feature_template,
                     Sequence& sequence);
@@ -37,6 +44,7 @@ class SequenceReader {
   std::vector<std::vector<std::string>> rows_;
   std::size_t width_ = 0;  // Of the file's first row.
   bool any_sequence_ = false;
+  bool has_labels_ = false;
 };
 
 }  // namespace ergon::notation

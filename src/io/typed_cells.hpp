@@ -1,0 +1,20 @@
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include "core/tensor.hpp"
+
+// Filling a column's gaps in its own Arrow type. `[N]` fills are NaN where a cell stays, and such a
+// cell is copied, never converted. Each gives null if the type cannot hold such values.
+namespace ergon::io {
+
+/// Durations and dates are in seconds. A value is rounded to the nearest that the type has.
+std::shared_ptr<arrow::Array> with_numbers(const std::shared_ptr<arrow::Array>& column,
+                                           const Tensor& fills);
+
+/// The fills are places in `levels`.
+std::shared_ptr<arrow::Array> with_level_names(const std::shared_ptr<arrow::Array>& column,
+                                               const Tensor& fills,
+                                               const std::vector<std::string>& levels);
+
+}  // namespace ergon::io

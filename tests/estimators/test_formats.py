@@ -1,0 +1,145 @@
+"""The program agrees with the files that pandas, Arrow, Pillow and tifffile write and read."""
+
+import decimal
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import tifffile
+from PIL import Image, ImageOps
+
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+ORIENTATION = 274
+
+
+class FormatTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.random = np.random.default_rng(0)
+
+    def ergon(self, line):
+        command = [os.environ["ERGON"], *line.split(), "--json"]
+        return json.loads(subprocess.run(command, cwd=self.folder, capture_output=True).stdout)
+
+    def test_units_of_time_do_not_matter(self):
+        waits = pd.to_timedelta(self.random.integers(1, 10**6, 200), "ms")
+        times = pd.Timestamp("2024-03-09", tz="Europe/Oslo") + pd.to_timedelta(np.cumsum(waits))
+        for unit in ("ms", "us", "ns"):
+            columns = {"wait": waits.as_unit(unit), "at": times.as_unit(unit)}
+            pd.DataFrame(columns).to_parquet(self.folder / f"{unit}.parquet")
+        fitted = self.ergon("fit normal ms.parquet -o normal.pt")
+        self.assertAlmostEqual(fitted["parameters"]["mean"][0], np.mean(waits.total_seconds()))
+        self.ergon("train ms.parquet --all-columns --steps 0 -o table.pt")
+        self.ergon("train ms.parquet --time at -o log.pt")
+        for model in ("normal", "table", "log"):
+            scores = [self.ergon(f"eval {model}.pt {unit}.parquet") for unit in ("ms", "us", "ns")]
+            self.assertEqual(len({score["log_likelihood"] for score in scores}), 1, model)
+
+    def test_a_model_of_format_1_says_that_it_counts_a_durations_units(self):
+        table = pd.read_csv(FIXTURES / "1" / "table.csv")
+        name = table.columns[0]
+        table[name] = table[name].round().astype(int)
+        table.to_parquet(self.folder / "plain.parquet")
+        table[name] = table[name].astype("timedelta64[ms]")
+        table.to_parquet(self.folder / "timed.parquet")
+        model = FIXTURES / "1" / "table.pt"
+        plain, timed = (self.ergon(f"eval {model} {kind}.parquet") for kind in ("plain", "timed"))
+        self.assertEqual(timed["log_likelihood"], plain["log_likelihood"])
+        self.assertIn("duration[ms]", " ".join(timed["notices"]))
+
+    def test_a_stored_index_is_left_out_unless_it_is_named(self):
+        values = self.random.normal(size=40)
+        for index in (
+            pd.Index(values * 2, name="depth"),
+            pd.Index(values * 2),
+            pd.period_range("2020-01", periods=80, freq="M", name="month")[::2],
+            pd.MultiIndex.from_arrays([values * 2, values * 3], names=["depth", "width"]),
+        ):
+            pd.DataFrame({"a": values}, index).to_parquet(self.folder / "d.parquet")
+            self.assertEqual(self.ergon("fit normal d.parquet -o m.pt")["columns"], ["a"])
+        named = self.ergon("fit normal d.parquet --columns a,width -o m.pt")
+        self.assertEqual(named["columns"], ["a", "width"])
+
+    def test_impute_keeps_the_index_the_schema_and_every_other_value(self):
+        count, draw = 300, self.random
+        frame = pd.DataFrame(
+            {
+                "huge": pd.array(2**60 + draw.integers(0, 2**50, count), "Int64"),
+                "small": pd.array(draw.integers(0, 200, count), "UInt8"),
+                "single": draw.normal(size=count).astype("float32"),
+                "price": [decimal.Decimal(int(cents)) / 100 for cents in draw.integers(0, 9999, count)],
+                "size": pd.Categorical(draw.choice(["s", "l"], count), ["s", "m", "l"], ordered=True),
+                "word": draw.choice(["x", "y"], count),
+                "flag": pd.array(draw.random(count) < 0.5, "boolean"),
+                "wait": pd.to_timedelta(draw.integers(1, 10**9, count), "ns"),
+                "at": pd.to_datetime(draw.integers(1.6e18, 1.7e18, count), utc=True),
+                "day": pd.to_datetime(draw.integers(19000, 19900, count), unit="D").date,
+            },
+            pd.Index(draw.normal(size=count), name="depth"),
+        )
+        frame.attrs["source"] = "a test"
+        gaps = draw.random(frame.shape) < 0.05
+        frame.mask(gaps).to_parquet(self.folder / "d.parquet")
+        self.assertNotIn("error", self.ergon("train d.parquet --all-columns --steps 0 -o m.pt"))
+        self.assertEqual(self.ergon("impute m.pt d.parquet -o o.parquet")["filled"], gaps.sum())
+
+        before, after = (pq.read_table(self.folder / name) for name in ("d.parquet", "o.parquet"))
+        self.assertTrue(after.select(before.column_names).schema.equals(before.schema, True))
+        for name in before.column_names:
+            known = before[name].is_valid()
+            self.assertEqual(after[name].filter(known), before[name].filter(known), name)
+            self.assertEqual(after[name].null_count, 0, name)
+        filled = pd.read_parquet(self.folder / "o.parquet")
+        pd.testing.assert_index_equal(filled.index, frame.index)
+        for name in ("small", "price", "wait", "at", "day"):
+            self.assertTrue(filled[name].between(frame[name].min(), frame[name].max()).all(), name)
+
+        self.ergon("impute m.pt d.parquet -o o.csv")
+        text = pd.read_csv(self.folder / "o.csv", dtype=str)["huge"]
+        exact = before["huge"].cast(pa.string()).drop_null().to_pylist()
+        self.assertEqual(list(text[~gaps[:, 0]]), exact)
+
+    def restored(self, name, output="o.npy"):
+        result = self.ergon(f"solve tikhonov {name} --noise 1e-5 -o {output}")
+        self.assertNotIn("error", result)
+        return (np.load if output == "o.npy" else tifffile.imread)(self.folder / output)
+
+    def test_a_rotation_tag_is_applied(self):
+        pixels = self.random.integers(0, 256, (9, 14, 3), np.uint8)
+        for orientation in range(1, 9):
+            name = ("a.jpg", "a.png", "a.tif")[orientation % 3] if orientation != 6 else "a.jpg"
+            exif = Image.Exif()
+            exif[ORIENTATION] = orientation
+            Image.fromarray(pixels).save(self.folder / name, exif=exif)
+            shown = np.asarray(ImageOps.exif_transpose(Image.open(self.folder / name)))
+            np.testing.assert_allclose(self.restored(name) * 255, shown, atol=0.1)
+
+    def test_tiff_comes_back_with_its_type_and_its_pages(self):
+        grey, colour = self.random.random((2, 20, 35)), self.random.random((20, 35, 3))
+        deep = (grey * 65535).astype("uint16")
+        for pixels, options in (
+            (deep, {"imagej": True}),
+            (deep, {"photometric": "minisblack", "planarconfig": "separate"}),
+            (deep[0], {"byteorder": ">", "tile": (16, 16), "compression": "zlib"}),
+            (2 * grey.astype("float32") - 0.5, {"bigtiff": True, "rowsperstrip": 3}),
+            ((colour * 255).astype("uint8"), {"photometric": "rgb"}),
+        ):
+            tifffile.imwrite(self.folder / "a.tif", pixels, **options)
+            restored = self.restored("a.tif", "o.tif")
+            self.assertEqual(restored.dtype, pixels.dtype)
+            np.testing.assert_allclose(restored, pixels, atol=1e-4)
+
+        palette = Image.fromarray((colour * 255).astype("uint8")).quantize(16)
+        palette.save(self.folder / "p.tif", compression="tiff_lzw")
+        np.testing.assert_allclose(self.restored("p.tif") * 255, palette.convert("RGB"), atol=1)
+        tifffile.imwrite(self.folder / "a.tif", deep)
+        self.assertIn("stack", self.ergon("solve tv a.tif --noise 0.1 -o o.png")["error"])
+        (self.folder / "cut.tif").write_bytes((self.folder / "a.tif").read_bytes()[:2000])
+        self.assertIn("damaged", self.ergon("solve tv cut.tif --noise 0.1 -o o.tif")["error"])
