@@ -38,7 +38,9 @@ class Source(NamedTuple):
 
     def can_follow(self, other: "Source") -> bool:
         # Highway compiles a kernel's file again by its name, and a program has its own main.
-        alone = any(re.search(r"HWY_TARGET_INCLUDE|\bmain\(|LLVMFuzzer", s.text) for s in (self, other))
+        alone = any(
+            re.search(r"HWY_TARGET_INCLUDE|\bmain\(|LLVMFuzzer", s.text) for s in (self, other)
+        )
         same = (self.flags, self.checks.read_text()) == (other.flags, other.checks.read_text())
         return not (alone or other.private & self.words or self.private & other.private) and same
 

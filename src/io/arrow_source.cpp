@@ -14,13 +14,20 @@
 namespace ergon::io {
 namespace {
 
-/// pandas lists a stored level of its index by name, and a plain range as an object.
-std::vector<std::string> pandas_index(const arrow::Schema& schema) {
-  if (!schema.metadata()) return {};
-  const auto notes = nlohmann::json::parse(schema.metadata()->Get("pandas").ValueOr(""), nullptr,
-                                           /*allow_exceptions=*/false);
-  if (!notes.contains("index_columns")) return {};
+/// The columns of pandas' index, and those of periods, which it stores as plain integers.
+std::vector<std::string> pandas_labels(const arrow::Schema& schema) {
+  const auto note = [](const auto& metadata, const char* key) {
+    return metadata ? metadata->Get(key).ValueOr("") : "";
+  };
   std::vector<std::string> names;
+  for (const auto& field : schema.fields()) {
+    if (note(field->metadata(), "ARROW:extension:name") == "pandas.period")
+      names.push_back(field->name());
+  }
+  const auto notes =
+      nlohmann::json::parse(note(schema.metadata(), "pandas"), nullptr, /*allow_exceptions=*/false);
+  if (!notes.contains("index_columns")) return names;
+  // An index that is a plain range has no column, and is listed as an object.
   for (const auto& level : notes["index_columns"]) {
     if (level.is_string()) names.push_back(level);
   }
@@ -80,7 +87,7 @@ class ParquetSource final : public BatchSource {
     check(reader_->GetSchema(&schema), file);
     notes_ = schema->metadata();
     open(check(reader_->GetRecordBatchReader(), file),
-         {.file = file, .columns = {}, .has_schema = true, .index = pandas_index(*schema)});
+         {.file = file, .columns = {}, .has_schema = true, .index = pandas_labels(*schema)});
   }
 
   ~ParquetSource() override { close(); }  // The batches come through `reader_`.

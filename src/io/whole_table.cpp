@@ -123,8 +123,9 @@ class TableLoader {
     const auto rows = read_candidates();
     table_.notices = heading_->notices;
     if (!index_.empty())
-      table_.notices.push_back(fmt::format(
-          "Left out as the stored index (`columns` can bring it back): {}.", list_names(index_)));
+      table_.notices.push_back(
+          fmt::format("Left out as pandas' index or periods (`columns` can bring them back): {}.",
+                      list_names(index_)));
     settle_kinds();
     remove_unmeasured(rows);
     if (candidates_.empty()) {

@@ -66,6 +66,9 @@ class FormatTest(unittest.TestCase):
             self.assertEqual(self.ergon("fit normal d.parquet -o m.pt")["columns"], ["a"])
         named = self.ergon("fit normal d.parquet --columns a,width -o m.pt")
         self.assertEqual(named["columns"], ["a", "width"])
+        months = pd.PeriodIndex.from_ordinals(self.random.integers(600, 606, 40), freq="M")
+        pd.DataFrame({"a": values, "month": months}).to_parquet(self.folder / "d.parquet")
+        self.assertEqual(self.ergon("fit normal d.parquet -o m.pt")["columns"], ["a"])
 
     def test_impute_keeps_the_index_the_schema_and_every_other_value(self):
         count, draw = 300, self.random
@@ -74,8 +77,12 @@ class FormatTest(unittest.TestCase):
                 "huge": pd.array(2**60 + draw.integers(0, 2**50, count), "Int64"),
                 "small": pd.array(draw.integers(0, 200, count), "UInt8"),
                 "single": draw.normal(size=count).astype("float32"),
-                "price": [decimal.Decimal(int(cents)) / 100 for cents in draw.integers(0, 9999, count)],
-                "size": pd.Categorical(draw.choice(["s", "l"], count), ["s", "m", "l"], ordered=True),
+                "price": [
+                    decimal.Decimal(int(cents)) / 100 for cents in draw.integers(0, 9999, count)
+                ],
+                "size": pd.Categorical(
+                    draw.choice(["s", "l"], count), ["s", "m", "l"], ordered=True
+                ),
                 "word": draw.choice(["x", "y"], count),
                 "flag": pd.array(draw.random(count) < 0.5, "boolean"),
                 "wait": pd.to_timedelta(draw.integers(1, 10**9, count), "ns"),

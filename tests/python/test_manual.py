@@ -28,6 +28,7 @@ COMMANDS = [
     "toy",
     "completion",
 ]
+SIZES = ["bill_length", "bill_depth", "flipper_length"]
 FAMILIES = ["normal", "gaussian", "categorical", "network", "mrf", "crf"]
 BIF = """network clinic {}
 variable age { type discrete [2] {old, young}; }
@@ -82,16 +83,17 @@ class ManualTest(unittest.TestCase):
         table(
             "penguins.csv",
             species=choice("Adelie", "Chinstrap", "Gentoo"),
-            bill_length_mm=np.round(44 + 5 * x, 1),
+            island=choice("Biscoe", "Dream"),
+            **{f"{size}_mm": np.round(random.normal(40, 5, len(x)), 1) for size in SIZES},
             body_mass_g=np.round(42 + 5 * (x + y)) * 100,
             sex=choice("female", "male", "NA"),
+            year=choice(2007, 2008),
         )
-        table("rides.csv", fare=np.round(9 + x, 1), payment=choice("card", "cash"))
         table("tiles.csv", shade=x, **{name: choice(0, 1) for name in "abcdef"})
         (cls.folder / "clinic.bif").write_text(BIF)
         (cls.folder / "chunk.tpl").write_text("U0:%x[0,0]\nB\n")
         (cls.folder / "train.conll").write_text("the B-NP\ncat I-NP\nsat B-VP\n\n" * 9)
-        for name in ("tagged.txt", "train.txt", "test.txt", "new.txt"):
+        for name in ("tagged.txt", "train.txt", "new.txt"):
             (cls.folder / name).write_text("B-NP\tw=the\nI-NP\tw=cat\nB-VP\tw=sat\n\n" * 9)
 
         (cls.folder / "photos").mkdir()
@@ -129,9 +131,12 @@ class ManualTest(unittest.TestCase):
         for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
             for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
                 lines += re.findall(
-                    r"^(?:mpirun .*? |srun \S+ )?((?:tail .*)?ergon .*|printf .*|head .*)", block, re.MULTILINE
+                    r"^(?:mpirun .*? |srun \S+ )?((?:tail .*)?ergon .*|printf .*|head .*)",
+                    block,
+                    re.MULTILINE,
                 )
         self.assertGreater(len(lines), 20)
+        lines.append("ergon train homes.csv --target price -o price.pt")
         for command in (*COMMANDS, *(f"fit {family}" for family in FAMILIES)):
             (example,) = re.findall(r"Example: (.*)", self.shell(f"ergon {command} --help"))
             self.assertTrue(example.startswith(f"ergon {command} "), example)
@@ -139,6 +144,17 @@ class ManualTest(unittest.TestCase):
         for line in dict.fromkeys(lines):
             with self.subTest(line):
                 self.run_shown(line)
+
+    def test_links_lead_somewhere(self):
+        for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+            text = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+            for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+                target = page.parent / name if name else page
+                self.assertTrue(target.exists(), f"{page.name}: {name}")
+                if anchor:
+                    headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                    anchors = [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+                    self.assertIn(anchor, anchors, page.name)
 
     def test_completion(self):
         (self.folder / "completion").write_text(self.shell("ergon completion bash"))
