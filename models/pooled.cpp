@@ -18,7 +18,7 @@ Tensor tap_places() {
 }
 
 /// Rows of two frequencies and a mix of the channels. The frequencies spiral outwards over a
-/// quarter of the plane: on brightness, and then the lowest again on each colour difference.
+/// quarter of the plane: on brightness, and then a few of them again on each colour difference.
 Tensor starting_waves(std::int64_t channels) {
   const auto index = at::arange(kWaves, at::kFloat);
   const auto spiral = at::view_as_real(at::polar(1.1 * kPi * ((index + 0.7) / kWaves).pow(0.9),
@@ -26,8 +26,8 @@ Tensor starting_waves(std::int64_t channels) {
   std::vector<Tensor> parts;
   parts.reserve(channels);
   for (std::int64_t mix = 0; mix < channels; ++mix)
-    parts.push_back(
-        at::constant_pad_nd(spiral.slice(0, 0, mix == 0 ? kWaves : kColourWaves), {0, 1}, mix));
+    parts.push_back(at::constant_pad_nd(
+        mix == 0 ? spiral : spiral.slice(0, 1, kWaves, kWaves / kColourWaves), {0, 1}, mix));
   return at::cat(parts);
 }
 

@@ -107,7 +107,7 @@ def findings(group: list[Source]) -> str:
     if result.returncode == 0:
         return ""
     if len(group) == 1:
-        return result.stdout + result.stderr
+        return f"{result.stdout}{result.stderr}{group[0].path}: status {result.returncode}\n"
     middle = len(group) // 2
     return findings(group[:middle]) + findings(group[middle:])
 

@@ -1,4 +1,5 @@
 #include "core/text/names.hpp"
+#include "inference/diagnostics.hpp"
 #include "inference/minimiser.hpp"
 #include "io/images.hpp"
 #include "train/solve_job.hpp"
@@ -63,6 +64,10 @@ Restoration restore(SolveJob job, const ImagePrior& prior, const OperatorSpec& s
   if (spec.gives_images() && scalar(observed.nan_to_num(0).max()) <= io::kDarkImage)
     console.notice(io::kDarkNotice);
   problem.observed = spec.measured(observed);
+  if (spec.is_open() && !problem.shape.empty() && problem.shape != observed.sizes() &&
+      problem.shape != observed.sizes().slice(1))
+    throw bad_input("--shape is {}, but a blur of that is not {}. Leave it out.",
+                    c10::str(at::IntArrayRef(problem.shape)), c10::str(observed.sizes()));
   if (problem.shape.empty() || spec.is_open()) problem.shape = spec.unknown_shape(observed);
   if (problem.deviations.defined() && is_image && io::as_image(problem.deviations).defined())
     problem.deviations = io::as_image(problem.deviations)
@@ -91,7 +96,7 @@ Solution stacked(const std::vector<Restoration>& pages) {
     all.steps = std::max(all.steps, own.steps);
     all.misfit = std::max(all.misfit, own.misfit);
     if (own.stop_reason != StopReason::converged) all.stop_reason = own.stop_reason;
-    if (own.chains.r_hat > all.chains.r_hat) all.chains = own.chains;
+    all.chains = worst_of(all.chains, own.chains);
     std::ranges::copy_if(own.notices, std::back_inserter(all.notices), [&](const auto& notice) {
       return std::ranges::count(all.notices, notice) == 0;
     });

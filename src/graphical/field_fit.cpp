@@ -73,10 +73,15 @@ class FieldFit {
     return std::nullopt;
   }
 
-  [[nodiscard]] std::optional<std::string> vanishing_cell() const {
+  [[nodiscard]] std::optional<std::string> vanishing_cell() {
     const auto cell = find_vanishing_cell(
         terms_.graph(), problem_->x.index_select(0, (problem_->weights > 0).nonzero().flatten()));
-    if (!cell) return std::nullopt;
+    if (cell && cell->levels.empty())
+      summary_.notices.emplace_back(
+          "No margin is empty, but the model is too large to check further that its MLE exists. If "
+          "it does not, some "
+          "weights are too large; `prior.variance` prevents that.");
+    if (!cell || cell->levels.empty()) return std::nullopt;
     std::vector<std::string> parts;
     for (std::size_t v = 0; v < std::min(cell->levels.size(), kMostSpelled); ++v)
       parts.push_back(problem_->variables.spell(terms_.graph().factors()[v],

@@ -102,10 +102,11 @@ Tensor gap_to_cone(const Tensor& vectors, const Tensor& goal) {
 std::optional<VanishingCell> find_vanishing_cell(const graphs::FactorGraph& terms,
                                                  const Tensor& rows) {
   const Design design(terms);
-  if (design.width > kMostParameters) return std::nullopt;
+  if (design.width > kMostParameters) return VanishingCell();
   auto generator = seeded_generator(0);
   const auto basis = unseen_directions(design, rows, generator);
-  if (basis.size(1) == 0 || basis.size(1) > kMostDirections) return std::nullopt;
+  if (basis.size(1) == 0) return std::nullopt;
+  if (basis.size(1) > kMostDirections) return VanishingCell();
 
   graphs::Scope all(terms.variables());
   std::iota(all.begin(), all.end(), 0);

@@ -98,11 +98,12 @@ Samples draw_samples(const Energy& energy, const Tensor& starts, const SampleOpt
   const AutogradScope autograd;
   check_problem(energy, starts, options);
   const auto x = starts.detach().clone();
+  // No warm-up at all would mean that the target keeps changing.
   const auto sampler =
       make_sampler(options.sampler, {.steps = options.chain_steps,
                                      .step_size = options.step_size,
                                      .adaptive = !options.step_size,
-                                     .warm_up = options.warm_up,
+                                     .warm_up = std::max<std::int64_t>(1, options.warm_up),
                                      .reference = round_gaussian(x.mean(0), options.spread)});
   const AutogradTarget target(
       [&](const Tensor& rows) { return call_users("the energy", energy, rows); });

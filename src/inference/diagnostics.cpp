@@ -99,6 +99,17 @@ void measure_mixing(const Tensor& draws, ChainDiagnostics& chains) {
                                           : scalar(effective_sample_size(tails, most).min());
 }
 
+ChainDiagnostics worst_of(const ChainDiagnostics& a, const ChainDiagnostics& b) {
+  auto worst = b.r_hat > a.r_hat ? b : a;
+  worst.rank_r_hat = std::max(a.rank_r_hat, b.rank_r_hat);
+  for (const auto size :
+       {&ChainDiagnostics::effective_sample_size, &ChainDiagnostics::bulk_effective_sample_size,
+        &ChainDiagnostics::tail_effective_sample_size})
+    worst.*size = std::min(a.*size, b.*size);
+  if (a.divergences && b.divergences) worst.divergences = *a.divergences + *b.divergences;
+  return worst;
+}
+
 std::vector<std::string> sampler_doubts(const ChainDiagnostics& chains) {
   std::vector<std::string> doubts;
   if (const auto count = chains.divergences.value_or(0); count > 0)

@@ -17,6 +17,9 @@ Tensor effective_sample_size(const Tensor& draws, double most = 1);
 /// Sets each kind of R-hat and effective sample size to the worst over the quantities.
 void measure_mixing(const Tensor& draws, ChainDiagnostics& chains);
 
+/// Of two runs: the worse of each figure, and all of their divergences.
+ChainDiagnostics worst_of(const ChainDiagnostics& a, const ChainDiagnostics& b);
+
 /// What a sampler's own figures give reason to doubt, as sentences.
 std::vector<std::string> sampler_doubts(const ChainDiagnostics& chains);
 

@@ -1,5 +1,6 @@
 #include "archive/row_model.hpp"
 #include "core/limits.hpp"
+#include "inference/diagnostics.hpp"
 #include "inverse/preconditioned.hpp"
 #include "inverse/solver.hpp"
 #include "sampling/tempering.hpp"
@@ -150,17 +151,6 @@ class RowSolver {
   LatentSpace prior_;
   Progress progress_;
 };
-
-ChainDiagnostics worst_of(const ChainDiagnostics& a, const ChainDiagnostics& b) {
-  auto worst = b.r_hat > a.r_hat ? b : a;
-  worst.rank_r_hat = std::max(a.rank_r_hat, b.rank_r_hat);
-  for (const auto size :
-       {&ChainDiagnostics::effective_sample_size, &ChainDiagnostics::bulk_effective_sample_size,
-        &ChainDiagnostics::tail_effective_sample_size})
-    worst.*size = std::min(a.*size, b.*size);
-  if (a.divergences && b.divergences) worst.divergences = *a.divergences + *b.divergences;
-  return worst;
-}
 
 Solution join(const std::vector<Solution>& blocks) {
   auto all = blocks[0];

@@ -83,7 +83,7 @@ void judge(Solution& solution) {
     throw run_failed(
         "the objective is not finite. Check the operator, and the scale of the noise.");
   auto& notices = solution.notices;
-  if (solution.stop_reason == StopReason::step_limit)
+  if (solution.stop_reason == StopReason::step_limit && solution.chains.draws == 0)
     notices.emplace_back("The steps ran out before the MAP was reached. Allow more.");
   if (solution.misfit > kWorstMisfit)
     notices.push_back(

@@ -62,6 +62,13 @@ class ColumnFiller {
                   : number_cells(imputation_->mean.select(1, column_));
   }
 
+  [[nodiscard]] bool passes_its_type() const {
+    if (!keeps_type_ || !levels_->empty()) return false;
+    const auto [low, high] = range_of(*cells_->type());
+    const auto fills = only_new(imputation_->mean);
+    return ((fills < low) | (fills > high)).any().item<bool>();
+  }
+
   /// The columns to add, by suffix.
   [[nodiscard]] std::vector<std::pair<std::string, std::shared_ptr<arrow::Array>>> spreads() const {
     const auto cells_of = [&](const Tensor& all) {
@@ -100,11 +107,17 @@ class ColumnFiller {
 std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
                                                  const RowReader::Block& block,
                                                  const Imputation& imputation,
-                                                 const std::filesystem::path& output) {
+                                                 const std::filesystem::path& output,
+                                                 std::vector<std::string>& notices) {
   auto names = reader.heading().columns;
   auto columns = block.cells->columns();
   for (std::int64_t j = 0; const auto position : reader.positions()) {
     const ColumnFiller filler(reader, block, imputation, j++, output);
+    if (filler.passes_its_type())
+      notices.push_back(
+          fmt::format("The column {} is of type {}, which cannot hold some of its filled values. "
+                      "They got the nearest that it can.",
+                      in_quotes(names[position]), columns[position]->type()->ToString()));
     columns[position] = filler.filled();
     for (const auto& [suffix, cells] : filler.spreads()) {
       names.push_back(unused_name(names[position] + suffix, names));

@@ -35,6 +35,13 @@ void each_image_in(const fs::path& path, const std::string& name, const ImageVis
   }
 }
 
+bool holds_usable_images(const fs::path& file) try {
+  each_image_in(file, "", [](const std::string& /*name*/, const Tensor& /*image*/) {});
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 }  // namespace
 
 namespace io {
@@ -123,6 +130,14 @@ std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& vi
         "skipped. Add "
         "the images, or give a file.",
         path.string());
+  // Beside photographs, a TIFF may be something else, such as a map of depths.
+  if (!std::ranges::all_of(files, io::is_tiff_name)) {
+    std::erase_if(files, [&](const fs::path& file) {
+      if (!io::is_tiff_name(file) || holds_usable_images(file)) return false;
+      skipped.push_back(file.lexically_relative(path).string());
+      return true;
+    });
+  }
   std::ranges::sort(files);
   std::ranges::sort(skipped);
   for (const auto& file : files) {
@@ -134,7 +149,8 @@ std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& vi
     each_image_in(file, file.lexically_relative(path).string(), visit);
   }
   if (skipped.empty()) return {};
-  return {fmt::format("Skipped, as hidden or not PNG, JPEG or TIFF: {}.", list_names(skipped))};
+  return {
+      fmt::format("Skipped, as hidden or no usable PNG, JPEG or TIFF: {}.", list_names(skipped))};
 }
 
 Images read_images(const fs::path& path) {

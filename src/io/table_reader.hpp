@@ -139,6 +139,7 @@ Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor
 std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
                                                  const RowReader::Block& block,
                                                  const Imputation& imputation,
-                                                 const std::filesystem::path& output);
+                                                 const std::filesystem::path& output,
+                                                 std::vector<std::string>& notices);
 
 }  // namespace ergon::io

@@ -46,11 +46,7 @@ Cells numbers_as(const Tensor& fills, const Type& type) {
         type, /*is_exact=*/false);
   const bool has_unit = type->id() == arrow::Type::DURATION || type->id() == arrow::Type::TIMESTAMP;
   if (!has_unit && !arrow::is_integer(type->id())) return nullptr;
-  const bool is_signed = !arrow::is_unsigned_integer(type->id());
-  const double top =
-      std::floor(std::nextafter(std::ldexp(1, type->bit_width() - (is_signed ? 1 : 0)), 0));
-  const auto whole =
-      doubles((fills * ticks_a_second(*type)).round().clamp(is_signed ? -top : 0, top));
+  const auto whole = doubles((fills * ticks_a_second(*type)).round());
   return cast_or_null(has_unit ? cast_or_null(whole, arrow::int64(), /*is_exact=*/false) : whole,
                       type, /*is_exact=*/false);
 }
@@ -86,8 +82,24 @@ Cells with_categories(const arrow::DictionaryArray& column, const Tensor& fills,
 
 }  // namespace
 
+std::pair<double, double> range_of(const arrow::DataType& type) {
+  if (arrow::is_decimal(type.id())) {
+    const auto& decimal = static_cast<const arrow::DecimalType&>(type);
+    const double top = std::min(std::pow(10, decimal.precision()) - 1,
+                                std::pow(10, decimal.precision()) * (1 - 1e-15)) /
+                       std::pow(10, decimal.scale());
+    return {-top, top};
+  }
+  if (!arrow::is_integer(type.id()) && ticks_a_second(type) == 1) return {-HUGE_VAL, HUGE_VAL};
+  const bool is_signed = !arrow::is_unsigned_integer(type.id());
+  const double top = std::floor(std::ldexp(1 - 1e-15, type.bit_width() - (is_signed ? 1 : 0))) /
+                     ticks_a_second(type);
+  return {is_signed ? -top : 0, top};
+}
+
 Cells with_numbers(const Cells& column, const Tensor& fills) {
-  return spliced(column, numbers_as(fills, column->type()), fills);
+  const auto [low, high] = range_of(*column->type());
+  return spliced(column, numbers_as(fills.clamp(low, high), column->type()), fills);
 }
 
 Cells with_level_names(const Cells& column, const Tensor& fills,

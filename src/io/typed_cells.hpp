@@ -8,6 +8,9 @@
 // cell is copied, never converted. Each gives null if the type cannot hold such values.
 namespace ergon::io {
 
+/// The lowest and highest numbers that a type holds, in seconds if it has a unit.
+std::pair<double, double> range_of(const arrow::DataType& type);
+
 /// Durations and dates are in seconds. A value is rounded to the nearest that the type has.
 std::shared_ptr<arrow::Array> with_numbers(const std::shared_ptr<arrow::Array>& column,
                                            const Tensor& fills);

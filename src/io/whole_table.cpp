@@ -375,8 +375,20 @@ class TableLoader {
       return code == Spellings::kMissing ? NAN : level_of[code];
     });
 
+    if (options_->all_columns && column.has_local_dates()) doubt_dates(column);
     note_doubtful_levels(name, levels, column.spellings->all().size());
     return std::move(levels);
+  }
+
+  /// So many dates would all be rare categories, which tell nothing.
+  void doubt_dates(const Candidate& column) {
+    const auto text = fmt::format(
+        "{} has dates in a local form, such as {}. Write them as 2024-03-09 17:30:00",
+        in_quotes(name_of(column)), in_quotes(column.spellings ? column.spellings->all()[0] : ""));
+    if (column.level_count() > kManyLevels && name_of(column) != options_->series)
+      throw bad_input("{}: the column {}, or leave it out.", heading_->file, text);
+    table_.notices.push_back(
+        fmt::format("The column {}, unless they are meant as categories.", text));
   }
 
   void note_doubtful_levels(const std::string& name, const std::vector<std::string>& levels,

@@ -1,5 +1,7 @@
 #include "sampling/tempering.hpp"
 
+#include "core/device.hpp"
+
 namespace ergon {
 namespace {
 
@@ -120,13 +122,8 @@ class Ladder final : public SamplerAround {
   void fit_to(const Tensor& x) {
     if (!settings_.reference)
       settings_.reference = round_gaussian(at::zeros_like(x[0]), kDefaultSpread * settings_.scale);
-    // The reference follows the chains, which may leave their device once training ends.
-    for (const auto& buffer : settings_.reference->buffers()) {
-      if (buffer.device() != x.device() ||
-          (buffer.is_floating_point() && buffer.dtype() != x.dtype()))
-        buffer.set_data(buffer.to(
-            x.device(), buffer.is_floating_point() ? x.scalar_type() : buffer.scalar_type()));
-    }
+    // In training it is the ladder's own, and follows the chains to their device and back.
+    if (device_of(*settings_.reference) != x.device()) settings_.reference->to(x.device());
     if (rungs_.empty()) {
       const auto count = affordable(kFirstRungs, x.size(1));
       for (const double beta : to_vector((at::arange(count, at::kDouble) / count).pow(4)))

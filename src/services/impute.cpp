@@ -15,6 +15,7 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
   std::int64_t rows = 0;
   std::int64_t cells = 0;
   std::int64_t impossible = 0;
+  std::int64_t empty = 0;
   while (const auto block = reader.next()) {
     const auto imputation = model.impute(block->rows, job.level);
     // A model with targets fills those alone, and only a category can be ruled out.
@@ -28,14 +29,21 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
           filled,
           "the model gives the row's cells no probability, or none that it can compute with");
     }
-    writer->write(*io::filled_batch(reader, *block, imputation, job.output));
-    reporter.report_notices(model.stored().imputation_doubts(block->rows));
+    auto notices = model.stored().imputation_doubts(block->rows);
+    writer->write(*io::filled_batch(reader, *block, imputation, job.output, notices));
+    reporter.report_notices(notices);
+    empty += block->rows.isnan().all(1).sum().item<std::int64_t>();
     rows += block->rows.size(0);
     cells += (block->rows.isnan() & imputation.mean.isfinite()).sum().item<std::int64_t>();
     reporter.step("filling rows", rows);
   }
   writer->commit();
   reporter.report_notices(reader.notices());
+  if (empty > 0 && model.columns().size() > 1)
+    reporter.notice(
+        fmt::format("{} of the rows had no values at all, so what fills them is made up. If they "
+                    "are blank lines of a spreadsheet, delete them.",
+                    empty));
   if (impossible > 0)
     reporter.notice(fmt::format(
         "{} rows are left unfilled, since the model rules out the cells that they have.",

@@ -5,6 +5,7 @@
 #include "archive/summary_json.hpp"
 #include "core/limits.hpp"
 #include "image/model.hpp"
+#include "inference/diagnostics.hpp"
 #include "io/batches.hpp"
 #include "io/images.hpp"
 #include "io/levels.hpp"
@@ -124,15 +125,17 @@ ChainDiagnostics draw_by_chains(const Model& model, const SampleJob& job,
     reporter.step("drawing rows", writer.rows, rows);
     return true;
   };
-  Samples worst;
+  std::optional<ChainDiagnostics> worst;
+  std::vector<std::string> notices;
   while (writer.rows < rows) {
     const auto samples = model.stored().sample_by(sampler, std::min(kBlockRows, rows - writer.rows),
                                                   tell, generator);
     writer.write(samples.draws);
-    if (samples.chains.r_hat >= worst.chains.r_hat) worst = samples;
+    if (samples.notices.size() > notices.size()) notices = samples.notices;
+    worst = worst ? worst_of(*worst, samples.chains) : samples.chains;
   }
-  reporter.report_notices(worst.notices);
-  return worst.chains;
+  reporter.report_notices(notices);
+  return worst.value_or(ChainDiagnostics());
 }
 
 /// Each row's draws stand together.

@@ -1,6 +1,5 @@
 #include "core/blocks.hpp"
 #include "core/device.hpp"
-#include "density/mixture_em.hpp"
 #include "inference/chain_run.hpp"
 #include "sampling/resampling.hpp"
 #include "table/model.hpp"
@@ -9,8 +8,7 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kFewDraws = 256;   // Chains draw these as quickly as resampling does.
-constexpr double kReferenceVariance = 2;  // Over the rows' own.
+constexpr std::int64_t kFewDraws = 256;  // Chains draw these as quickly as resampling does.
 
 // For a sampler that the user names.
 constexpr std::int64_t kChains = 128;
@@ -26,12 +24,6 @@ std::unique_ptr<Sampler> local_sampler(const TableModel& model) {
 }
 
 }  // namespace
-
-std::shared_ptr<Density> tempering_reference(const Tensor& rows, const Layout& layout) {
-  auto broad = fit_gaussian(rows, layout.groups);
-  broad.covariances *= kReferenceVariance;
-  return std::make_shared<GaussianMixture>(broad);
-}
 
 SamplingPlan SamplingPlan::tuned(double step_size, double jump_acceptance) {
   SamplingPlan plan{.step_size = step_size};
@@ -73,28 +65,28 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
   return draws;
 }
 
+std::shared_ptr<Density> TableModel::proposal_on(at::Device device) const {
+  if (device.is_cpu()) return proposal;
+  auto copy = std::make_shared<GaussianMixture>(
+      MixtureParameters::standard_normal(schema->layout().continuous, schema->layout().groups));
+  const auto values = tensors_of(*proposal);
+  for (const auto& [name, tensor] : tensors_of(*copy)) tensor.set_data(values.at(name).to(device));
+  return copy;
+}
+
 std::unique_ptr<Sampler> TableModel::make_sampler_for_draws(at::Device device) const {
-  auto jumps_from = proposal;
-  if (!device.is_cpu()) {
-    jumps_from = std::make_shared<GaussianMixture>(
-        MixtureParameters::standard_normal(schema->layout().continuous, schema->layout().groups));
-    const auto values = tensors_of(*proposal);
-    for (const auto& [name, tensor] : tensors_of(*jumps_from))
-      tensor.set_data(values.at(name).to(device));
-  }
-  if (drawing.steps == 0) return with_jumps(nullptr, jumps_from, drawing.jumps);
-  return with_jumps(local_sampler(*this), jumps_from, drawing.jumps);
+  return with_jumps(drawing.steps == 0 ? nullptr : local_sampler(*this), proposal_on(device),
+                    drawing.jumps);
 }
 
 Samples TableModel::sample_by(std::string_view sampler, std::int64_t count,
                               const ProgressCallback& progress, Generator& generator) const {
   const auto device = device_of(*potential);
   const auto& layout = schema->layout();
-  const auto chains =
-      make_sampler(sampler, {.steps = kChainSteps,
-                             .layout = layout,
-                             .warm_up = kWarmUp,
-                             .reference = tempering_reference(pool.to(at::kFloat), layout)});
+  const auto chains = make_sampler(sampler, {.steps = kChainSteps,
+                                             .layout = layout,
+                                             .warm_up = kWarmUp,
+                                             .reference = proposal_on(device)});
   auto own_generator = generator_on(device, child_seed(generator));
   const auto each = (count + kChains - 1) / kChains;
   const auto length = std::max(kShortestChain, kThinning * each);

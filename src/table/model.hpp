@@ -24,9 +24,6 @@ struct SamplingPlan {
   static SamplingPlan tuned(double step_size, double jump_acceptance);
 };
 
-/// Where tempering starts: a Gaussian that is broader than these latent rows.
-std::shared_ptr<Density> tempering_reference(const Tensor& rows, const Layout& layout);
-
 /// The parts of a density over a table's rows.
 struct TableModel final : RowModel, torch::nn::Module {
   TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
@@ -105,6 +102,8 @@ struct TableModel final : RowModel, torch::nn::Module {
   static constexpr std::int64_t kDrawBlock = 16384;
   static constexpr std::int64_t kCellsInBlock = 1 << 14;
   static constexpr std::int64_t kFewestInBlock = 64;
+
+  [[nodiscard]] std::shared_ptr<Density> proposal_on(at::Device device) const;
 
   /// Latent draws.
   [[nodiscard]] Tensor draw_from_pool(const Target& target, std::int64_t count,

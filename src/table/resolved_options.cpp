@@ -31,8 +31,6 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
   if (options.over_base && !own_potential)
     throw bad_input(
         "`over_base` is for a potential of your own. The default one is over the base already.");
-  if (method.sampler == kTempered && jumps == 0 && !options.learning_rate)
-    method.learning_rate /= 2;
   Ranks(options.team).require_enough(method.loss_settings.batch, "rows in a batch");
   if (options.noise && !method.loss.adds_noise)
     throw bad_input("the objective {} adds no noise to a table. Leave that unset.",

@@ -50,12 +50,14 @@ MixtureParameters obtain_mixture(TrainingRun& run, const PreparedData& data, Gen
           .groups = groups};
 }
 
-std::unique_ptr<Sampler> training_sampler(const ResolvedOptions& options, const PreparedData& data,
+std::unique_ptr<Sampler> training_sampler(const ResolvedOptions& options,
+                                          const MixtureParameters& proposal,
                                           const std::shared_ptr<Density>& base) {
   auto settings = options.method.sampler_settings;
-  settings.layout = data.schema->layout();
+  settings.layout = proposal.layout();
+  // From one broad Gaussian, chains took hundreds of updates to cross between narrow modes.
   if (options.method.sampler == kTempered)
-    settings.reference = tempering_reference(base_rows(data), settings.layout);
+    settings.reference = std::make_shared<GaussianMixture>(proposal);
   return with_jumps(make_sampler(options.method.sampler, settings), base, options.jumps);
 }
 
@@ -206,7 +208,11 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
   auto base_generator = seeded_generator(seed);
   const auto base =
       options.base.fit(base_rows(data), std::make_shared<GaussianMixture>(mixture), base_generator);
-  const auto sampler = training_sampler(options, data, base);
+  const auto proposal =
+      mixture.weights.size(0) == 1 || (continues && options.kind.starts_at_base)
+          ? mixture
+          : blend(mixture, fit_gaussian(base_rows(data), layout.groups), kGaussianShare);
+  const auto sampler = training_sampler(options, proposal, base);
   if (given.over_base) {
     check_potential(*own, data.training.z.slice(0, 0, 3).to(device_of(*own)));
     own = over_base(std::move(own), base);
@@ -220,10 +226,7 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
       own ? std::move(own)
           : options.kind.make(
                 {.architecture = architecture, .base = base, .generator = run.generator}),
-      std::make_shared<GaussianMixture>(
-          mixture.weights.size(0) == 1 || (continues && options.kind.starts_at_base)
-              ? mixture
-              : blend(mixture, fit_gaussian(base_rows(data), layout.groups), kGaussianShare)));
+      std::make_shared<GaussianMixture>(proposal));
   if (continues) start.copy_weights_to(*model->potential);
   model->columns = options.columns;
   model->levels = checked_levels(given.levels, options.columns);

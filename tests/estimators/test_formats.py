@@ -113,6 +113,14 @@ class FormatTest(unittest.TestCase):
         exact = before["huge"].cast(pa.string()).drop_null().to_pylist()
         self.assertEqual(list(text[~gaps[:, 0]]), exact)
 
+    def test_impute_says_when_a_type_cannot_hold_a_value(self):
+        pd.DataFrame({"a": self.random.normal(2, 0.1, 50)}).to_parquet(self.folder / "d.parquet")
+        self.ergon("fit normal d.parquet -o m.pt")
+        column = pa.array([None, decimal.Decimal("0.5")], pa.decimal128(2, 2))
+        pq.write_table(pa.table({"a": column}), self.folder / "d.parquet")
+        self.assertIn("cannot hold", self.ergon("impute m.pt d.parquet -o o.parquet")["notices"][0])
+        self.assertEqual(pq.read_table(self.folder / "o.parquet")["a"][0].as_py() * 100, 99)
+
     def restored(self, name, output="o.npy"):
         result = self.ergon(f"solve tikhonov {name} --noise 1e-5 -o {output}")
         self.assertNotIn("error", result)

@@ -18,7 +18,8 @@ TEST_F(ImageCommands, EachFormatKeepsItsPrecision) {
   for (const std::int64_t channels : {1, 3}) {
     for (const auto& [name, deep, error] :
          {std::tuple("a.png", false, 0.002), std::tuple("b.PNG", true, 1e-5),
-          std::tuple("c.jpg", false, 0.03), std::tuple("e.tif", false, 0.002), std::tuple("f.TIFF", true, 1e-5), std::tuple("d.npy", false, 0.0)}) {
+          std::tuple("c.jpg", false, 0.03), std::tuple("e.tif", false, 0.002),
+          std::tuple("f.TIFF", true, 1e-5), std::tuple("d.npy", false, 0.0)}) {
       write_image(folder / name, ramp(channels, 9, 14), {.sixteen_bits = deep});
       EXPECT_TRUE(near(read_images(folder / name).images.at(0), ramp(channels, 9, 14), error))
           << name;
@@ -38,21 +39,29 @@ TEST_F(ImageCommands, ReadsAJpegThatIsOnlyUntidy) {
   const auto scan = jpeg.find("\xFF\xDA");
   auto odd_scan = jpeg;
   odd_scan[scan + 8] = 0;  // The last coefficient's number, which a sequential file does not need.
-  for (const auto& bytes : {odd_scan, std::string(jpeg).insert(scan, "pad"), jpeg.substr(0, jpeg.size() - 2)})
+  for (const auto& bytes :
+       {odd_scan, std::string(jpeg).insert(scan, "pad"), jpeg.substr(0, jpeg.size() - 2)})
     EXPECT_TRUE(io::decode_picture(bytes, "a").equal(whole));
   // A harmless warning must not hide a later one.
-  EXPECT_THAT(refusal([&] { io::decode_picture(odd_scan.substr(0, jpeg.size() - 20), "a"); }), HasSubstr("damaged"));
+  EXPECT_THAT(refusal([&] { io::decode_picture(odd_scan.substr(0, jpeg.size() - 20), "a"); }),
+              HasSubstr("damaged"));
 }
 
 TEST_F(ImageCommands, DeblursWithoutRingingFromTheEdges) {
   // The blur reaches past the frame, where the scene goes on in another way than a mirror's.
-  const auto scene = at::rand({1, 7, 7}, seeded_generator(0)).repeat_interleave(7, 1).repeat_interleave(7, 2);
+  const auto scene =
+      at::rand({1, 7, 7}, seeded_generator(0)).repeat_interleave(7, 1).repeat_interleave(7, 2);
   const auto kernel = at::eye(9) / 9;
   io::write_npy(folder / "k.npy", kernel);
   write_image(folder / "b.npy", at::conv2d(scene, kernel.view({1, 1, 9, 9})));
   write_image(folder / "c.npy", scene.slice(1, 4, -4).slice(2, 4, -4));
   const auto quality = [&](const std::string& options) {
-    return shell("ergon solve tv b.npy --operator blur:k.npy --noise 0.01 --clean c.npy -o x.npy --json " + options).json()["psnr"].get<double>();
+    return shell(
+               "ergon solve tv b.npy --operator blur:k.npy --noise 0.01 --clean c.npy -o x.npy "
+               "--json " +
+               options)
+        .json()["psnr"]
+        .get<double>();
   };
   EXPECT_GT(quality(""), std::max(27.0, quality("--boundary reflect") + 5));
 }
@@ -94,8 +103,8 @@ TEST_F(ImageCommands, TrainsOnAFolderAndRestores) {
   EXPECT_GT(shell(command).json()["psnr"], 35);
   const auto posterior = shell(command + " --posterior --draws 8 --report r.html").json();
   EXPECT_EQ(posterior["prior_weight"], 1);
-  EXPECT_THAT(posterior["notices"].dump(), HasSubstr("--objective contrastive"));
-  EXPECT_EQ(posterior["chains"]["mixed"], posterior["notices"].size() == 1);
+  EXPECT_NEAR(shell("ergon info m.pt --json").json()["coverage"], 0.9, 0.1);
+  EXPECT_EQ(posterior["chains"]["mixed"], posterior["notices"].empty());
   EXPECT_TRUE(
       (read_images(folder / "x_low.png").images[0] <= read_images(folder / "x_high.png").images[0])
           .all()
