@@ -4,12 +4,22 @@
 #include "training/checks.hpp"
 
 namespace ergon {
+namespace {
+
+/// PyTorch starts a network nearly linear. Over a good base, it then takes hundreds of long steps
+/// to find anything to learn.
+PotentialKind own_kind(bool is_over_base) {
+  PotentialKind kind{.name = kScriptPotential, .starts_at_base = is_over_base};
+  if (is_over_base) kind.learning_rate = 0.012;
+  return kind;
+}
+
+}  // namespace
 
 ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef shape,
                                  bool own_potential)
-    : kind(own_potential
-               ? PotentialKind{.name = kScriptPotential, .starts_at_base = options.over_base}
-               : find_potential(options.potential.value_or(defaults::kPotential))),
+    : kind(own_potential ? own_kind(options.over_base)
+                         : find_potential(options.potential.value_or(defaults::kPotential))),
       base(find_in(base_kinds(), options.base.value_or(defaults::kBase), "base")),
       method{.loss = find_loss(options.objective.value_or(defaults::kObjective)),
              .loss_settings = {.batch = options.batch.value_or(defaults::kBatch),
@@ -58,8 +68,9 @@ TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t 
   // From so few rows a network could only learn them by heart.
   if (!options.steps && only_corrects() && training_rows < 2 * layout.width())
     return {.schedule = Schedule(0, /*patience=*/0)};
-  // Without a flexible base under it, the potential has all of the density to learn.
-  const std::int64_t effort = only_corrects() ? 1 : 3;
+  // Without a flexible base under it, the potential has all of the density to learn. A user's may
+  // start slowly.
+  const std::int64_t effort = only_corrects() && !options.over_base ? 1 : 3;
   const auto most_steps = options.time_limit
                               ? kMostSteps
                               : effort * std::clamp<std::int64_t>(training_rows / 4, 2000, 50000);
@@ -70,15 +81,16 @@ TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t 
   // Decay pulls a correction back to its base. Like a prior, it matters less with more rows.
   const double decay =
       std::min(1.0, 15000 / static_cast<double>(training_rows)) * (only_corrects() ? 0.1 : 0.01);
-  TrainerSettings plan{.weight_decay = kind.takes_hidden && kind.starts_at_base ? decay : 0,
-                       .schedule = options.steps
-                                       ? Schedule(*options.steps, /*patience=*/0)
-                                       : Schedule(most_steps, effort * 300, smallest_gain)};
+  TrainerSettings plan{
+      .weight_decay = kind.takes_hidden && kind.starts_at_base ? decay : 0,
+      .schedule = options.steps ? Schedule(*options.steps, /*patience=*/0)
+                                : Schedule(most_steps, effort * (options.over_base ? 700 : 300),
+                                           smallest_gain)};
   // Tempered chains follow a change in a mode's weight late, so the weights swing until the rate
   // has cooled. The validation rows' own shares are too noisy to pick a step by.
   if (method.sampler == kTempered && jumps == 0) {
     plan.schedule = plan.schedule.cooling_for(0.7);
-    plan.tolerated_fall = 0.02;
+    plan.tolerated_fall = 0.05;
   }
   return plan;
 }
