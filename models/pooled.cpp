@@ -111,7 +111,7 @@ ImagePotentialKind pooled_potential() {
           .batch = 6,
           .steps = 3500,
           .learning_rate = 0.01,
-          .dither = 0.025};
+          .dither = 0.035};
 }
 
 }  // namespace ergon

@@ -15,6 +15,7 @@ namespace {
 constexpr std::int64_t kWatchedCrops = 8;
 constexpr std::int64_t kPoolValues = 1 << 18;
 constexpr std::int64_t kOtherSteps = 500;  // For an objective that is not the potential's own.
+constexpr double kOtherRate = 4e-3;        // Likewise, at most: chains cannot follow longer steps.
 constexpr double kMapCooling = 0.7;        // A few crops give a noisy gradient.
 constexpr std::int64_t kExactCrop = 10;    // Exact score matching takes a pass for each pixel.
 
@@ -91,7 +92,10 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own, const s
         "{} has nothing to train but its weight, so it takes no objective, sampler, steps or "
         "learning rate.",
         kind.name);
-  if (kind.objective != loss.name) kind.steps = kOtherSteps;
+  if (kind.objective != loss.name) {
+    kind.steps = kOtherSteps;
+    kind.learning_rate = std::min(kind.learning_rate, kOtherRate);
+  }
   kind.objective = loss.name;
   kind.dither = loss.adds_noise ? 0 : options.noise.value_or(kind.dither);
   if (loss.name == "score-matching") kind.crop = kExactCrop;
