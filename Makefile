@@ -71,10 +71,11 @@ ifdef DATA
 	$(PYTHON) bench/objectives.py "$(DATA)/density/magic"
 	build/bin/ergon train "$(DATA)/images/train400" -o build/prior.pt
 	$(PYTHON) bench/restoration.py build/prior.pt "$(DATA)/images/bsd68"
+	$(PYTHON) bench/restoration.py build/prior.pt "$(DATA)/images/bsd68" --first 68 --problems noise25 --alone
 	$(PYTHON) bench/megapixels.py build/prior.pt "$(DATA)/images/bsd68"
 	build/bin/ergon train "$(DATA)/images/train400" -o build/contrastive.pt --objective contrastive
-	$(PYTHON) bench/posteriors.py "$(DATA)/density/wine-white.train.csv" "$(DATA)/images/bsd68" \
-	  build/prior.pt build/contrastive.pt
+	$(PYTHON) bench/restoration.py build/contrastive.pt "$(DATA)/images/bsd68" --first 68 --problems noise25 --alone
+	$(PYTHON) bench/posteriors.py "$(DATA)/density/wine-white.train.csv" "$(DATA)/images/bsd68" build/prior.pt
 endif
 
 clean:

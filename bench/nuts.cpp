@@ -36,7 +36,7 @@ int main(int argc, char** argv) try {
       {"banana", {banana, 2}},
       {"heavy", {heavy, 10}}};
   const std::vector<std::string> arguments(argv, argv + argc);
-  const auto& [energy, size] = densities.at(arguments.at(1));
+  const auto& density = densities.at(arguments.at(1));
   ergon::SampleOptions options{.draws = 2000, .seed = std::stoull(arguments.at(2))};
   std::int64_t gradients = 0;
   options.progress = [&](const ergon::Progress& progress) {
@@ -45,9 +45,10 @@ int main(int argc, char** argv) try {
   };
   const auto counted = [&](const Tensor& x) {
     gradients += x.requires_grad() ? x.size(0) : 0;
-    return energy(x);
+    return density.first(x);
   };
-  const auto samples = ergon::draw_samples(counted, at::full({1, size}, 0.5, at::kDouble), options);
+  const auto samples =
+      ergon::draw_samples(counted, at::full({1, density.second}, 0.5, at::kDouble), options);
   std::cout << nlohmann::json{{"gradients", gradients}, {"draws", ergon::to_vector(samples.draws)}};
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

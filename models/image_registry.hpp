@@ -25,6 +25,8 @@ struct ImagePotentialKind {
   std::int64_t batch = 32;
   std::int64_t steps = 3000;
   double learning_rate = 1e-3;
+  /// For any objective but its own, if that differs.
+  std::optional<double> other_learning_rate = std::nullopt;
   double dither = 0.05;  ///< Noise on the data, which keeps the density smooth enough to sample.
 };
 

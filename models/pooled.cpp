@@ -111,6 +111,7 @@ ImagePotentialKind pooled_potential() {
           .batch = 6,
           .steps = 3500,
           .learning_rate = 0.01,
+          .other_learning_rate = 1e-3,  // At more, its weights swing, since chains lag behind them.
           .dither = 0.035};
 }
 

@@ -30,7 +30,7 @@ DECLARED = re.compile(
 class Source(NamedTuple):
     path: Path
     directory: str
-    flags: tuple[str, ...]
+    flags: str
     checks: Path
     text: str
     private: set[str]
@@ -39,7 +39,7 @@ class Source(NamedTuple):
     def can_follow(self, other: "Source") -> bool:
         # Highway compiles a kernel's file again by its name, and a program has its own main.
         alone = any(
-            re.search(r"HWY_TARGET_INCLUDE|\bmain\(|LLVMFuzzer", s.text) for s in (self, other)
+            re.search(r"HWY_TARGET_INCLUDE|\bmain\(|fuzz\.hpp", s.text) for s in (self, other)
         )
         same = (self.flags, self.checks.read_text()) == (other.flags, other.checks.read_text())
         return not (alone or other.private & self.words or self.private & other.private) and same
@@ -54,11 +54,10 @@ def read_sources(paths: Iterable[Path]) -> list[Source]:
     sources = []
     for path in paths:
         entry, text = commands[str(path)], path.read_text()
-        words = shlex.split(entry["command"])
         checks = next(f / ".clang-tidy" for f in path.parents if (f / ".clang-tidy").exists())
         private = DECLARED.findall("".join(UNNAMED_NAMESPACE.findall(text)))
         used = re.findall(r"\w+", re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", text))
-        flags = tuple(words[: words.index("-o")])
+        flags = entry["command"].rpartition(" -o ")[0]
         names = {kind or other for kind, other in private}
         sources.append(Source(path, entry["directory"], flags, checks, text, names, set(used)))
     return sources
@@ -98,8 +97,10 @@ def tidy(group: list[Source]) -> subprocess.CompletedProcess[str]:
             overlay = {"version": 0, "use-external-names": False, "roots": [root]}
             Path(folder, "overlay.json").write_text(json.dumps(overlay))
             command.append(f"--vfsoverlay={folder}/overlay.json")
-        command += [str(path), "--", *first.flags[1:]]
-        return subprocess.run(command, cwd=first.directory, capture_output=True, text=True)
+        compiling = f"{first.flags} -c {shlex.quote(str(path))}"
+        entry = {"directory": first.directory, "file": str(path), "command": compiling}
+        Path(folder, "compile_commands.json").write_text(json.dumps([entry]))
+        return subprocess.run([*command, f"-p={folder}", path], capture_output=True, text=True)
 
 
 def findings(group: list[Source]) -> str:

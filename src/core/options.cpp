@@ -75,7 +75,8 @@ std::vector<Option> options_of(TrainOptions& options) {
   return {
       {"potential", &o.potential,
        "The energy's architecture, or your own TorchScript module, FILE.pt",
-       format("{} for a table, and {} for images", kPotential, kImagePotential)},
+       format("{} for a table; {} for images, or experts under another objective than map",
+              kPotential, kImagePotential)},
       {"objective", &o.objective, "What to descend",
        format("{}, or map for pooled and experts", kObjective)},
       Option("noise", &o.noise,

@@ -15,7 +15,6 @@ namespace {
 constexpr std::int64_t kWatchedCrops = 8;
 constexpr std::int64_t kPoolValues = 1 << 18;
 constexpr std::int64_t kOtherSteps = 500;  // For an objective that is not the potential's own.
-constexpr double kOtherRate = 4e-3;        // Likewise, at most: chains cannot follow longer steps.
 constexpr double kMapCooling = 0.7;        // A few crops give a noisy gradient.
 constexpr std::int64_t kExactCrop = 10;    // Exact score matching takes a pass for each pixel.
 
@@ -94,7 +93,7 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own, const s
         kind.name);
   if (kind.objective != loss.name) {
     kind.steps = kOtherSteps;
-    kind.learning_rate = std::min(kind.learning_rate, kOtherRate);
+    kind.learning_rate = kind.other_learning_rate.value_or(kind.learning_rate);
   }
   kind.objective = loss.name;
   kind.dither = loss.adds_noise ? 0 : options.noise.value_or(kind.dither);
@@ -173,10 +172,11 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
 ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> own,
                        const TrainOptions& options) {
   TrainingRun run(options);
-  // Format 1 had another default.
+  // `experts` learns as well from the other objectives, and it was the default of format 1.
+  const bool suits_experts =
+      options.objective.value_or("map") != "map" || run.checkpoint.began_at_version1();
   const auto kind =
-      choose_kind(options, own != nullptr,
-                  run.checkpoint.began_at_version1() ? "experts" : defaults::kImagePotential);
+      choose_kind(options, own != nullptr, suits_experts ? "experts" : defaults::kImagePotential);
   const ImageSet images(data, kind.crop, !options.crop, run.generator);
   const auto model = std::make_shared<ImageModel>(
       std::string(kind.name), images.shape[0],

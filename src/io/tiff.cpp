@@ -39,7 +39,7 @@ class Tiff {
     if (!holds) throw damaged_picture(file_, error_.empty() ? cause : error_);
   }
 
-  std::string bytes;
+  mutable std::string bytes;  // The callbacks change what is mutable.
 
  private:
   static int keep_error(TIFF* /*codec*/, void* self, const char* /*module*/, const char* form,
@@ -73,8 +73,8 @@ class Tiff {
   }
 
   std::string file_;
-  std::string error_;
-  toff_t place_ = 0;
+  mutable std::string error_;
+  mutable toff_t place_ = 0;
   std::unique_ptr<TIFF, decltype(&TIFFClose)> codec_{nullptr,
                                                      TIFFClose};  // Last, since closing writes.
 };
@@ -179,7 +179,7 @@ std::vector<Tensor> read_page(const Tiff& tiff, const std::string& file, std::in
 }  // namespace
 
 Tensor decode_tiff(std::string_view bytes, const std::string& file) {
-  Tiff tiff(std::string(bytes), file, "rm");
+  const Tiff tiff(std::string(bytes), file, "rm");
   std::vector<Tensor> pages;
   for (auto bytes_left = kMostTiffBytes;; tiff.require(TIFFReadDirectory(tiff.get()) != 0)) {
     // Thumbnails and masks are no part of a stack.
@@ -199,7 +199,7 @@ Tensor decode_tiff(std::string_view bytes, const std::string& file) {
 
 std::string encode_tiff(const Tensor& pages) {
   const auto& kind = *std::ranges::find(kSampleTypes, pages.scalar_type(), &SampleType::type);
-  Tiff tiff({}, "the picture", std::cmp_less(pages.nbytes(), kMostTiffBytes) ? "w" : "w8");
+  const Tiff tiff({}, "the picture", std::cmp_less(pages.nbytes(), kMostTiffBytes) ? "w" : "w8");
   for (const auto& page : pages.contiguous().unbind()) {
     const std::initializer_list<std::pair<std::uint32_t, std::int64_t>> tags{
         {TIFFTAG_IMAGEWIDTH, page.size(1)},

@@ -17,7 +17,7 @@ nuts::Values row_of(const Tensor& rows, std::int64_t row) {
 }
 
 void set_row(const Tensor& rows, std::int64_t row, const nuts::Values& values) {
-  std::copy(std::begin(values), std::end(values), values_of(rows).data() + row * rows.size(1));
+  std::ranges::copy(values, values_of(rows).data() + row * rows.size(1));
 }
 
 /// Where Stan's windows for the mass matrix start and end: after a stretch for the step alone, each

@@ -141,6 +141,7 @@ class Ladder final : public SamplerAround {
   /// Swaps within `[rungs + 1, N, D]` states, whose energies over the reference's are `excess`.
   void exchange(const Tensor& states, const Tensor& excess, Generator& generator) {
     std::vector<double> widths;
+    widths.reserve(rungs_.size());
     for (std::size_t k = 0; k < rungs_.size(); ++k) widths.push_back(beta_at(k + 1) - beta_at(k));
     const auto gaps = at::tensor(widths).to(excess.options()).unsqueeze(1);
     const auto energies = excess.nan_to_num(HUGE_VAL, HUGE_VAL, HUGE_VAL);
@@ -161,9 +162,10 @@ class Ladder final : public SamplerAround {
            {std::pair(energies, swaps), std::pair(states, swaps.unsqueeze(2))}) {
         const auto hotter = values.slice(0, first, -1, 2);
         const auto colder = values.slice(0, first + 1, std::nullopt, 2);
-        const auto risen = at::where(moves, colder, hotter);
-        colder.copy_(at::where(moves, hotter, colder));
-        hotter.copy_(risen);
+        const auto pair = at::stack({hotter, colder});
+        const auto swapped = at::where(moves, pair.flip(0), pair);
+        hotter.copy_(swapped[0]);
+        colder.copy_(swapped[1]);
       }
     }
   }

@@ -19,12 +19,13 @@ TEST(FilterKernel, MatchesAutogradOnEveryInstructionSet) {
   auto generator = seeded_generator(0);
   for (const auto set : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(set);
-    for (const auto& [name, shape] :
+    for (const auto& own :
          std::vector<std::pair<std::string, ImageShape>>{{"experts", {1, 8, 8}},
                                                          {"experts", {3, 33, 41}},
                                                          {"pooled", {1, 70, 9}},
                                                          {"pooled", {3, 33, 41}}}) {
-      const auto potential = perturbed(name, shape[0], generator);
+      const auto shape = own.second;
+      const auto potential = perturbed(own.first, shape[0], generator);
       const auto x = 0.2 * at::rand({3, shape[0] * shape[1] * shape[2]}, generator);
       const auto fused = make_image_target(*potential, shape, 2)->evaluate(x);
       const auto exact = AutogradTarget([&](const Tensor& rows) {

@@ -10,7 +10,8 @@ Tensor two_clusters() {
 }
 
 TEST(Tempering, TeachesAPlainNetworkTheWeightsOfModes) {
-  TrainOptions options{.potential = "mlp", .hidden = {32, 32}, .sampler = "tempered", .steps = 700};
+  const TrainOptions options{
+      .potential = "mlp", .hidden = {32, 32}, .sampler = "tempered", .steps = 700};
   const auto [model, summary] = train(two_clusters(), options);
   EXPECT_NEAR(scalar((model.sample(20000).sum(1) < 0).mean(at::kDouble)), 0.2, 0.03);
   const auto second = summary.chains.tempered_log_z.value_or(Estimate{.value = NAN});
