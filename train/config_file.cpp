@@ -1,5 +1,9 @@
 #include "train/config_file.hpp"
 
+// Some of the library's assertions fail on invalid text, which it then refuses as it should. Under
+// NDEBUG it would let the compiler assume them.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include <algorithm>

@@ -83,27 +83,36 @@ TEST_F(LossGradients, OppositeNoisesCancelExactlyOnALinearEnergy) {
 TEST_F(LossGradients, TheMapsErrorMatchesWienersFilter) {
   constexpr double kVariance = 9;
   data = std::sqrt(kVariance) * at::randn({1000, kPixels}, generator);
-  // Under a standard normal prior, the MAP keeps a share `gain` of each frequency, and `noise` is
-  // the variance that it lets through. This is the mean gradient of half its squared error.
-  const auto slope = [](const Tensor& gain, const Tensor& noise) {
-    return (1 - gain) * (gain * (1 - gain) * kVariance - noise);
+  // Under a standard normal prior the MAP is x = H⁻¹ Aᵀ y / v, and scaling the prior moves it by
+  // −H⁻¹ x. This is the mean gradient of half its squared error, over each row's own scale.
+  const auto clean = data.to(at::kDouble).repeat({8, 1}).unsqueeze(2);
+  const auto count = clean.size(0);
+  const auto identity = at::eye(kPixels, at::kDouble);
+  const auto slope = [&](const Tensor& forward, const Tensor& deviation, const Tensor& variance,
+                         const Tensor& usual) {
+    const auto observed =
+        forward.matmul(clean) + deviation * at::randn(clean.sizes(), generator, at::kDouble);
+    const auto inverse = (forward.mT().matmul(forward) / variance + identity).inverse();
+    const auto map = inverse.matmul(forward.mT().matmul(observed) / variance);
+    const auto scale = ((map - clean).square().mean(1, /*keepdim=*/true) / 0.15 + usual) / 2;
+    return ((clean - map) * inverse.matmul(map) / scale).sum(1).mean();
   };
-  const auto midpoints = (at::arange(200, at::kDouble) + 0.5) / 200;
+  const auto uniforms = [&] { return at::rand({count, 1, 1}, generator, at::kDouble); };
 
-  const auto levels = (2 * midpoints - 1).exp2();
-  const auto variances = (settings.noise * levels).square();
-  const auto shrinkage = 1 / (1 + variances * levels.pow(-0.4));
-  const auto denoising =
-      kPixels * slope(shrinkage, shrinkage.square() * variances) * levels.pow(0.9) / variances;
+  const auto levels = (uniforms() + uniforms() - 1).exp2();
+  const auto deviations = settings.noise * levels;
+  const auto denoising = slope(identity, deviations, deviations.square() * levels.pow(-0.4),
+                               deviations.square() / levels.pow(0.9));
 
-  const auto squares = at::fft_fftfreq(kSide, 1, at::kDouble).square();
-  const auto widths = 2 * std::numbers::pi * (0.6 + 1.4 * midpoints);
-  const auto powers = (-widths.square().outer((squares.unsqueeze(1) + squares).flatten())).exp();
-  const auto gains = powers / (powers + std::pow(settings.noise / 10, 2));
-  const auto deblurring = slope(gains, gains * (1 - gains)).sum(1) / std::pow(settings.noise, 2);
+  const auto places =
+      at::cartesian_prod({at::arange(kSide, at::kDouble), at::arange(kSide, at::kDouble)});
+  const auto blur =
+      ((at::cdist(places, places) / (0.6 + 1.4 * uniforms())).square() / -2).softmax(2);
+  const auto faint = at::full({}, settings.noise / 10, at::kDouble);
+  const auto deblurring = slope(blur, faint, faint.square(), 100 * faint.square());
 
   // Each call draws one of the two tasks.
-  const auto expected = at::stack({denoising.mean(), deblurring.mean()});
+  const auto expected = at::stack({denoising, deblurring});
   std::set<double> tasks;
   for (int i = 0; i < 20 && tasks.size() < 2; ++i) {
     const auto gradients = map_gradients(isotropic_energy(1));
