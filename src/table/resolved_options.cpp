@@ -90,7 +90,7 @@ TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t 
   // has cooled. The validation rows' own shares are too noisy to pick a step by.
   if (method.sampler == kTempered && jumps == 0) {
     plan.schedule = plan.schedule.cooling_for(0.7);
-    plan.tolerated_fall = 0.05;
+    plan.tolerated_fall = 0.02;
   }
   return plan;
 }

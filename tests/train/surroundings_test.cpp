@@ -34,8 +34,9 @@ TEST_F(Surroundings, AnOutputThatNamesADescriptorGoesThroughIt) {
 }
 
 TEST_F(Surroundings, AConfigurationIsTomlOrAsItAlwaysWas) {
-  for (const auto* config : {"ignore = [\n  \"b\\\\,\\u00e9\",  # the second\n]\n",
-                             "[fit.normal]\ncolumns = ['a']\n", "columns = a\n"})
+  for (const auto* config :
+       {"ignore = [\n  \"b\\\\,\\u00e9\",  # the second\n]\n", "[fit.normal]\ncolumns = ['a']\n",
+        "columns = a\n", "ignore = b\\,é\n"})
     EXPECT_EQ(fitted_with(config)["columns"], nlohmann::json::array({"a"})) << config;
   EXPECT_EQ(fitted_with("[prior]\nmean = [1_000.0]\ncount = 1e30\n")["parameters"]["mean"][0],
             1000);
