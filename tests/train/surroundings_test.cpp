@@ -34,9 +34,8 @@ TEST_F(Surroundings, AnOutputThatNamesADescriptorGoesThroughIt) {
 }
 
 TEST_F(Surroundings, AConfigurationIsTomlOrAsItAlwaysWas) {
-  for (const auto* config :
-       {"ignore = [\n  \"b\\\\,\\u00e9\",  # the second\n]\n", "[fit.normal]\ncolumns = ['a']\n",
-        "columns = a\n", "ignore = b\\,é\n"})
+  for (const auto* config : {"ignore = [\n  \"b\\\\,\\u00e9\",  # the second\n]\n",
+                             "[fit.normal]\ncolumns = ['a']\n", "columns = a\n"})
     EXPECT_EQ(fitted_with(config)["columns"], nlohmann::json::array({"a"})) << config;
   EXPECT_EQ(fitted_with("[prior]\nmean = [1_000.0]\ncount = 1e30\n")["parameters"]["mean"][0],
             1000);
@@ -44,6 +43,7 @@ TEST_F(Surroundings, AConfigurationIsTomlOrAsItAlwaysWas) {
               HasSubstr("is not valid TOML"));
   EXPECT_THAT(fitted_with("\nignore = ['b\\,é', 2020.10]")["error"],
               HasSubstr("no column \"2020.10\""));
+  EXPECT_THAT(fitted_with("columns = é\n")["error"], HasSubstr("no column \"é\""));
   EXPECT_THAT(fitted_with("[solve]\nseed = 1\n")["error"], HasSubstr("unknown key"));
 }
 
