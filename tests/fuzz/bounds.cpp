@@ -6,5 +6,6 @@
 
 void ergon::test::parse(const std::string& text) {
   const auto [column, low, high] = notation::parse_bounds(text);
-  require(text.starts_with(column + "=") && std::isfinite(low.value_or(0)) && std::isfinite(high.value_or(0)));
+  require(text.starts_with(column + "=") && std::isfinite(low.value_or(0)) &&
+          std::isfinite(high.value_or(0)));
 }

@@ -3,5 +3,6 @@
 
 void ergon::test::parse(const std::string& text) {
   const auto pixels = io::decode_picture(text, "the file");
-  require(pixels.dim() >= 3 && pixels.numel() > 0 && (pixels.size(-1) == 1 || pixels.size(-1) == 3));
+  require(pixels.dim() >= 3 && pixels.numel() > 0 &&
+          (pixels.size(-1) == 1 || pixels.size(-1) == 3));
 }

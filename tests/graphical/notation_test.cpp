@@ -83,11 +83,14 @@ probability ( size | M. Work ) {
 }
 )");
   const auto text = to_bif(model);
-  EXPECT_THAT(text, AllOf(HasSubstr("variable M__Work {"), HasSubstr("{ high_school_2, high_school, NA }"), Not(HasSubstr("\""))));
+  EXPECT_THAT(text, AllOf(HasSubstr("variable M__Work {"),
+                          HasSubstr("{ high_school_2, high_school, NA }"), Not(HasSubstr("\""))));
   for (const auto& read : {model, from_bif(text)}) {
     EXPECT_THAT(read.columns(), ElementsAre("M. Work", "size"));
-    EXPECT_EQ(read.levels(), (Levels{{"high school", "high_school", "NA"}, {"[0.1_1.5]", "_1.5_3]"}}));
-    EXPECT_TRUE(near(read.log_prob(all_states({3, 2})).exp(), at::tensor({0.05, 0.45, 0.05, 0.2, 0.1, 0.15}), 1e-14));
+    EXPECT_EQ(read.levels(),
+              (Levels{{"high school", "high_school", "NA"}, {"[0.1_1.5]", "_1.5_3]"}}));
+    EXPECT_TRUE(near(read.log_prob(all_states({3, 2})).exp(),
+                     at::tensor({0.05, 0.45, 0.05, 0.2, 0.1, 0.15}), 1e-14));
   }
 }
 
