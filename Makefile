@@ -2,7 +2,7 @@
 ENV := $(CURDIR)/.env/build
 export PATH := $(ENV)/bin:$(PATH)
 
-.PHONY: all demo python test lint format sanitize package conda bench clean configure
+.PHONY: all demo python test seeds lint format sanitize package conda bench clean configure
 
 all: configure
 	cmake --build build --target ergon_cli
@@ -22,6 +22,11 @@ python: all .env/python.done
 test: python
 	cmake --build build
 	ctest --preset pinned
+
+# Another processor trains other weights, as another seed does. No test may depend on either.
+seeds: test
+	for seed in 1 2 3 4 5; do ERGON_TEST_SEED=$$seed ctest --preset pinned || exit; done
+	ctest --preset avx2
 
 lint: python
 	cmake --build build

@@ -65,7 +65,7 @@ def measure(train: Path, test: Path, seed: int, options: list[str]) -> list[floa
     with tempfile.TemporaryDirectory() as folder:
         model, drawn = Path(folder) / "model.pt", Path(folder) / "rows.csv"
         common = ("--seed", seed, "-q")
-        run(BIN / "ergon", "train", train, "--all-columns", "-o", model, *common, *options)
+        run(BIN / "ergon", "train", train, "-o", model, *common, *options)
         run(BIN / "ergon", "sample", model, "-n", len(real), "-o", drawn, *common)
         _, samples = read_cells(drawn, names)
     return [

@@ -1,4 +1,4 @@
-"""The weights that a plain network learns for separate modes, with and without tempering."""
+"""The weights that a plain network learns for separate modes, by default and with tempering."""
 
 import argparse
 import json
@@ -45,7 +45,7 @@ def worst_weight(dimension: int, seed: int, folder: Path, *options: str) -> list
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samplers", nargs="+", default=["tempered", "mala"])
+    parser.add_argument("--samplers", nargs="+", default=["default", "tempered"])
     parser.add_argument("--dimensions", nargs="+", type=int, default=[2, 8])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
     arguments = parser.parse_args()
@@ -56,7 +56,8 @@ def main() -> None:
         for sampler in arguments.samplers:
             for dimension in arguments.dimensions:
                 for seed in arguments.seeds:
-                    row = worst_weight(dimension, seed, Path(folder), "--sampler", sampler)
+                    options = [] if sampler == "default" else ["--sampler", sampler]
+                    row = worst_weight(dimension, seed, Path(folder), *options)
                     print_row(sampler, dimension, seed, *row)
 
 

@@ -17,7 +17,7 @@ install(TARGETS ergon_io EXPORT ergon_io)
 install(EXPORT ergon_io NAMESPACE ergon:: FILE ergon-io-targets.cmake DESTINATION ${package_folder})
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 install(FILES ${PROJECT_BINARY_DIR}/train/completion.bash RENAME ergon
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -24,8 +24,7 @@ int main() try {
 
   const auto ring = std::make_shared<Ring>();
   if (!ergon::check_gradients(*ring, rows.slice(0, 0, 8)).passed) return 1;
-  const auto result =
-      ergon::train(rows, ring, {.preprocess = "none", .learning_rate = 0.02, .steps = 600});
+  const auto result = ergon::train(rows, ring, {.learning_rate = 0.02, .steps = 600});
   result.model.save("ring.pt");
   std::cout << "radius " << ring->radius.item<double>() << ", width "
             << (-ring->log_sharpness).exp().item<double>() << '\n';

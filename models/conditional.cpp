@@ -244,10 +244,11 @@ Tensor ConditionalEnergy::base_loss(const Tensor& z, const Tensor& contexts) con
 }
 
 Tensor ConditionalEnergy::contrastive_loss(const Tensor& z, const Tensor& contexts,
-                                           std::int64_t candidates, Generator& generator) const {
+                                           std::int64_t candidates, Generator& generator,
+                                           const Tensor& log_shares) const {
   const auto rows = [&] {
     const at::NoGradGuard no_grad;
-    return base_given(contexts, {});
+    return base_given(contexts, log_shares);
   }();
   const auto energies = correction_at(rows, at::cat({z.slice(1, 0, shape_.outputs).unsqueeze(1),
                                                      rows.whole.draw(candidates, generator)},

@@ -86,7 +86,8 @@ class ConditionalEnergy final : public torch::nn::Module {
   /// Its gradient in f is the likelihood's, by contrast. Each row's chain starts at the row, which
   /// must have every coordinate, and makes one move among `candidates` draws from the base.
   [[nodiscard]] Tensor contrastive_loss(const Tensor& z, const Tensor& contexts,
-                                        std::int64_t candidates, Generator& generator) const;
+                                        std::int64_t candidates, Generator& generator,
+                                        const Tensor& log_shares = {}) const;
 
   /// `[N]`: whether each context is within, or near, the range of those that it has `seen`.
   [[nodiscard]] Tensor covers(const Tensor& contexts) const {

@@ -36,6 +36,7 @@ class GaussianPotential final : public Potential, public SingleGaussian {
 PotentialKind gaussian_potential() {
   return {.name = "gaussian",
           .make = make_potential<GaussianPotential>,
+          .has_one_mode = true,
           .preprocess = "whiten",
           .learning_rate = 1e-2};
 }

@@ -39,6 +39,7 @@ struct PotentialKind {
   bool takes_hidden = false;    ///< If not, `Architecture::hidden` is empty.
   bool starts_at_base = false;  ///< If so, its chains start there too, and jump from there.
   bool takes_levels = false;    ///< Whether it is a density over its base's indicators too.
+  bool has_one_mode = false;    ///< If so, its chains need no jumps.
   std::string_view preprocess = "auto";  ///< The default of the option of this name.
   double learning_rate = 3e-3;           ///< Likewise.
 };

@@ -75,17 +75,6 @@ class OptionKeys final : public CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> items_;
 };
 
-/// Files that are not quite TOML, such as with strings left unquoted, have always been accepted.
-std::vector<Setting> parse_loosely(const std::string& text) {
-  std::istringstream stream(text);
-  std::vector<Setting> settings;
-  for (const auto& item : CLI::ConfigTOML().from_config(stream)) {
-    if (item.name != "++" && item.name != "--")
-      settings.emplace_back(item.parents, item.inputs).path.push_back(item.name);
-  }
-  return settings;
-}
-
 /// Of all commands, since a message may name another's.
 std::set<std::string>& declared_flags() {
   static std::set<std::string> flags;
@@ -201,6 +190,7 @@ void Arguments::output(const std::string& name, fs::path& path, const std::strin
   };
   command_->add_option(name, path, help)->required(required)->type_name("FILE")->check(named);
   outputs_.push_back(&path);
+  declared_flags().insert(name);
 }
 
 void Arguments::add(const Option& option) {
@@ -258,30 +248,16 @@ void Arguments::read_config() const {
   if (config_.empty()) return;
   auto text = read_file(config_, 1 << 20);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  std::vector<Setting> settings;
-  std::string invalid;
+  const auto settings = parse_toml(text, config_.string());
   try {
-    settings = parse_toml(text, config_.string());
-  } catch (const Error& error) {
-    invalid = error.what();
-  }
-  try {
-    if (!invalid.empty()) settings = parse_loosely(text);
-    // The loose reader takes a comment within an array for an element.
-    for (const auto& setting : settings) {
-      if (!invalid.empty() && std::ranges::any_of(setting.values, [](const auto& value) {
-            return value.starts_with('#');
-          }))
-        throw bad_input("{}", invalid);
-    }
     std::istringstream unused;
     command_->config_formatter(std::make_shared<OptionKeys>(*command_, settings))
         ->parse_from_stream(unused);
   } catch (const CLI::ParseError& error) {
     const auto cause =
         CLI::detail::find_and_replace(error.what(), "INI was not able to parse", "unknown key");
-    throw bad_input("{}: {}. Its keys are the options in ergon {} --help.{}{}", config_.string(),
-                    cause, command_->get_name(), invalid.empty() ? "" : " ", invalid);
+    throw bad_input("{}: {}. Its keys are the options in ergon {} --help.", config_.string(), cause,
+                    command_->get_name());
   }
 }
 

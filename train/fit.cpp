@@ -6,6 +6,7 @@
 #include "io/levels.hpp"
 #include "io/stream.hpp"
 #include "io/table_writer.hpp"
+#include "services/load.hpp"
 #include "train/fit_outcome.hpp"
 
 namespace ergon::cli {
@@ -65,7 +66,11 @@ class FitCommand final : public Command {
     arguments.add_from(reading_, {"ignore", "weights"});
     arguments.add_from(options_, {"estimate"});
     if (family == "mrf") arguments.add_from(options_, {"cliques", "method", "steps"});
-    if (family == "categorical" || family == "mrf") reading_.kinds = ColumnKinds::categorical;
+    if (family == "categorical" || family == "mrf") {
+      reading_.kinds = ColumnKinds::categorical;
+      arguments.add(
+          {"categorical", &reading_.categorical, "Columns to keep, though they look like names"});
+    }
     if (reading_.kinds != ColumnKinds::continuous) {
       arguments.output("--fitted", fitted_, "Write the full table, observed and fitted",
                        /*required=*/false);
@@ -94,6 +99,7 @@ class FitCommand final : public Command {
     options_.progress = console.callback();
     Console::catch_interrupts();
     const auto model = fit(table.rows, table.weights, options_).model;
+    note_missing(model, reading_.format.missing);
     auto outcome = write(model);
     if (!fitted_.empty()) io::write_fitted(fitted_, model, table);
 

@@ -2,6 +2,7 @@
 #include "io/sequences.hpp"
 #include "io/stream.hpp"
 #include "report/tagging_scores.hpp"
+#include "services/load.hpp"
 #include "train/fit_outcome.hpp"
 
 namespace ergon::cli {
@@ -63,7 +64,9 @@ class FitCrfCommand final : public Command {
     table_.steps = tagger_.steps;
     table_.seed = tagger_.seed;
     table_.progress = tagger_.progress;
-    return save_fit(fit(table.rows, table.weights, table_).model, output_, clock);
+    const auto model = fit(table.rows, table.weights, table_).model;
+    note_missing(model, reading_.format.missing);
+    return save_fit(model, output_, clock);
   }
 
   Outcome fit_sequences(Console& console) {

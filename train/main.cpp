@@ -15,7 +15,15 @@
 namespace ergon::cli {
 namespace {
 
-enum ExitStatus : std::uint8_t { kSuccess = 0, kRunFailed = 1, kBadInput = 2, kInterrupted = 130 };
+enum ExitStatus : std::uint8_t {
+  kSuccess = 0,
+  kRunFailed = 1,
+  kBadInput = 2,
+  kInterrupted = 130,
+  kPipeClosed = 141
+};
+
+volatile std::sig_atomic_t pipe_is_closed = 0;
 
 struct CommandKind {
   const char* name;
@@ -229,6 +237,8 @@ class Program {
   }
 
   [[nodiscard]] int fail(ExitStatus status, std::string_view cause) const {
+    // Whoever closed it has had enough, and wants no message.
+    if (pipe_is_closed != 0) return kPipeClosed;
     const auto message = as_flags(cause);
     abandon_team(status, [&] {
       std::cerr << "ergon: " << printable(message) << '\n';
@@ -253,5 +263,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only de
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
   // A limit on file size is then a write error like any other.
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+  // So is a closed pipe, which then leaves no temporary file behind.
+  std::ignore = std::signal(SIGPIPE, [](int) { ergon::cli::pipe_is_closed = 1; });
   return ergon::cli::Program().run(argc, argv);
 }

@@ -8,6 +8,8 @@
 #include "core/device.hpp"
 #include "ergon/potential.hpp"
 #include "io/arrays.hpp"
+#include "services/load.hpp"
+#include "table/resolved_options.hpp"
 #include "train/command.hpp"
 #include "train/launcher.hpp"
 
@@ -44,6 +46,14 @@ class TrainCommand final : public Command {
     has_images_ = io::holds_images(data);
     if (has_images_) refuse_table_options(arguments);
     if (!options_.init.empty()) take_columns_from(Model::load(options_.init));
+    options_.targets = reading_.targets;
+    options_.time = reading_.time;
+    options_.series = reading_.series;
+    if (!has_images_) {
+      reading_.all_columns = takes_levels(options_, own != nullptr);
+      if (reading_.columns.empty())
+        reading_.columns = Checkpoint::columns_of_earlier_format(options_);
+    }
     const auto images = has_images_ ? read_images(data) : Images();
     const auto table = has_images_ ? Table() : read_tables(files_, reading_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
@@ -51,9 +61,6 @@ class TrainCommand final : public Command {
     options_.levels = table.levels;
     options_.dates = table.dates;
     if (options_.init.empty()) options_.continuous = reading_.continuous;
-    options_.targets = reading_.targets;
-    options_.time = reading_.time;
-    options_.series = reading_.series;
     if (table.weights.defined()) options_.weights = to_vector(table.weights);
     if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
     options_.progress = [&](const Progress& progress) {
@@ -67,8 +74,10 @@ class TrainCommand final : public Command {
         return save(own ? train_on_images(images.images, own, options_)
                         : train_on_images(images.images, options_),
                     console);
-      return save((own ? train(table.rows, own, options_) : train(table.rows, options_)).model,
-                  console);
+      const auto model =
+          (own ? train(table.rows, own, options_) : train(table.rows, options_)).model;
+      note_missing(model, reading_.format.missing);
+      return save(model, console);
     } catch (const Error& error) {
       // The library does not know which file its rows came from.
       throw Error(error.kind(),
@@ -79,8 +88,8 @@ class TrainCommand final : public Command {
 
  private:
   void refuse_table_options(const Arguments& arguments) const {
-    arguments.refuse({"--columns", "--all-columns", "--ignore", "--categorical", "--continuous",
-                      "--weights", "--target", "--time", "--series", "--init", "Reading"},
+    arguments.refuse({"--columns", "--ignore", "--categorical", "--continuous", "--weights",
+                      "--target", "--time", "--series", "--init", "Reading"},
                      fmt::format("is for tables, and {} is images", files_.front().string()));
     if (files_.size() > 1)
       throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",
@@ -94,7 +103,7 @@ class TrainCommand final : public Command {
       throw bad_input(
           "--init keeps its model's columns. Leave out --columns, --categorical and --continuous.");
     reading_.columns = old.columns();
-    reading_.all_columns = true;
+
     for (std::size_t j = 0; const auto& name : old.columns()) {
       if (!old.levels()[j++].empty()) {
         reading_.categorical.push_back(name);
@@ -102,10 +111,12 @@ class TrainCommand final : public Command {
         reading_.continuous.push_back(name);
       }
     }
+    const auto description = nlohmann::json::parse(old.describe());
+    if (reading_.format.missing.empty())
+      reading_.format.missing = description.at("settings").value("missing", std::vector<double>());
     if (!old.is_log()) return;
     if (reading_.time.empty()) reading_.time = old.columns()[0];
-    if (reading_.series.empty())
-      reading_.series = nlohmann::json::parse(old.describe()).at("series");
+    if (reading_.series.empty()) reading_.series = description.at("series");
   }
 
   void open_log() {
@@ -134,21 +145,32 @@ class TrainCommand final : public Command {
     return load_potential(path);
   }
 
+  /// An unfinished model replaces nothing but another, and never the one that it started from.
+  [[nodiscard]] bool is_worth_keeping(const std::filesystem::path& path) const {
+    if (options_.checkpoint.empty() || !std::filesystem::exists(path)) return false;
+    std::error_code ignored;
+    return std::filesystem::equivalent(path, options_.init, ignored) || !is_unfinished_model(path);
+  }
+
   Outcome save(const auto& model, Console& console) const {
     // A signal may reach only some of the ranks.
     const bool interrupted = Ranks(options_.team).any(Console::interrupted());
     if (!is_first_rank()) return {.text = {}, .json = {}, .interrupted = interrupted};
-    model.save(output_);
+    const std::filesystem::path aside = output_.string() + ".partial";
+    const auto path = interrupted && is_worth_keeping(output_) ? aside : output_;
+    model.save(path);
     if (interrupted) {
-      console.notice("Interrupted. Run the same command with --resume to go on.");
-    } else {
-      std::filesystem::remove(options_.checkpoint);
+      console.notice(
+          fmt::format("Interrupted{}. Run the same command with --resume to go on.",
+                      path == aside ? fmt::format(", so {} is as it was", output_.string()) : ""));
+    } else if (!options_.checkpoint.empty()) {
+      for (const auto& done : {options_.checkpoint, aside}) std::filesystem::remove(done);
     }
 
     auto json = with_verdict(nlohmann::json::parse(model.describe()), model.summary());
-    json["output"] = output_.string();
+    json["output"] = path.string();
     return {.text = fmt::format("{}Wrote {}\n", as_flags(report::verdict_text(model.summary())),
-                                output_.string()),
+                                path.string()),
             .json = json,
             .interrupted = interrupted};
   }

@@ -16,7 +16,7 @@ class ModelCommand : public Command {
     const auto model = load_model(path_, device_);
     if (!std::holds_alternative<Model>(model))
       arguments.refuse({"--score", "--slice", "--weights", "--rate", "--explain", "--keep",
-                        "--episodes", "Reading"},
+                        "--episodes", "--state", "Reading"},
                        "is for tables, but " + what_it_is(model));
     Console::catch_interrupts();
     return run_job(model, console);
@@ -38,7 +38,7 @@ class EvalCommand final : public ModelCommand {
                     "A table, whose columns are matched by name; or images, or sequences");
     arguments.output(
         "-o,--output", job_.output,
-        "Write each row's energy, log_density, p_value and anomaly; from - to -, as each arrives",
+        "Write each row's energy, log_density, p_value and anomaly; from a pipe, as each arrives",
         /*required=*/false);
     arguments.add(
         {"score", &job_.score, "Also write the log-density's gradient, as score_<column>"});
@@ -49,6 +49,9 @@ class EvalCommand final : public ModelCommand {
                    "For each alarm, add the culprit column, its value and what was expected"});
     arguments.add({"keep", &job_.keep, "Columns of the data to copy into the rows file"});
     arguments.output("--episodes", job_.episodes, "Write a row for each run of alarms",
+                     /*required=*/false);
+    arguments.output("--state", job_.state,
+                     "Keep a log's state in this file, and go on from it if it is there",
                      /*required=*/false);
     arguments.add(weights_option(job_.weights));
     arguments.add(device_option(device_));
@@ -162,8 +165,7 @@ class TagCommand final : public ModelCommand {
 
 class ReportCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.input("data", options_.data,
-                    "A table to compare with; by default rows that the model keeps",
+    arguments.input("data", options_.data, "A table to compare the model with",
                     /*required=*/false);
     arguments.output("-o,--output", output_, "The HTML file to write");
     arguments.add({"slice", &options_.slice, "The two columns to map, or the one input to follow",

@@ -36,11 +36,11 @@ struct ReadOptions {
   std::vector<std::string> ignore = {};
   TextFormat format = {};
   ColumnKinds kinds = ColumnKinds::continuous;
-  std::vector<std::string> categorical = {};  ///< Exceptions to `kinds`.
+  std::vector<std::string> categorical = {};  ///< Exceptions to `kinds`, and names to keep.
   std::vector<std::string> continuous = {};
   std::string weights = {};  ///< A column that says how many times each row counts.
-  /// In place of `kinds`: numbers as they are, dates as seconds since 1970 began, and other text
-  /// categorical.
+  /// In place of `kinds`, as the program reads for `train`: numbers as they are, dates as seconds
+  /// since 1970 began, and other text categorical.
   bool all_columns = false;
   std::string time = {};    ///< A column of numbers, or of dates in any usual spelling.
   std::string series = {};  ///< A column to read as categorical, whatever it holds.

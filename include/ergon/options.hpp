@@ -56,8 +56,9 @@ struct TrainOptions {
   std::optional<std::int64_t> crop = std::nullopt;  ///< The side of the squares cut from images.
   /// What the potential starts at and chains jump from: "mixture" or "gaussian".
   std::optional<std::string> base = std::nullopt;
-  std::optional<std::string> preprocess = std::nullopt;  ///< "auto", "warp", "whiten" or "none".
-  std::vector<std::int64_t> hidden = {};                 ///< The network's layer widths.
+  /// "auto", "warp", "whiten" or "none". If unset, a potential of your own sees the data's units.
+  std::optional<std::string> preprocess = std::nullopt;
+  std::vector<std::int64_t> hidden = {};  ///< The network's layer widths.
 
   /// "mala", "ula", "hmc", "underdamped", "nuts" or "tempered".
   std::optional<std::string> sampler = std::nullopt;
@@ -85,7 +86,6 @@ struct TrainOptions {
       {};  ///< Columns to give no levels, heaps, step or guessed bounds.
   std::vector<std::string> bounds = {};  ///< Such as "share=0:1", or "age=0:" for one side.
   std::vector<double> weights = {};      ///< How many times each row counts; once if empty.
-  bool no_rows = false;                  ///< Whether the model may hold no row of the data.
 
   std::string time = {};    ///< A column. With one, each row is modelled given those before it.
   std::string series = {};  ///< A column that says which machine or site a row is from.

@@ -20,8 +20,8 @@ class Potential : public torch::nn::Module {
   virtual torch::Tensor trainable_energy(const torch::Tensor& x) { return forward(x); }
 };
 
-/// A TorchScript module whose `forward` gives the energies, as a potential to train. It is a
-/// program: load one only from people you trust.
+/// A TorchScript module whose `forward` gives the energies, as a potential to train. Throws,
+/// before any of its code runs, unless that uses pure tensor operators alone.
 [[nodiscard]] std::shared_ptr<Potential> load_potential(const std::filesystem::path& path);
 
 struct GradientCheck {

@@ -31,7 +31,7 @@ struct ChainDiagnostics {
   double r_hat = 0;                  ///< The largest split R-hat over the columns and the energy.
   double effective_sample_size = 0;  ///< The smallest, likewise.
   std::int64_t draws = 0;            ///< How many draws those two were measured on.
-  bool mixed = false;  ///< `r_hat` is under 1.05; or 1.1 for the short chains of `solve`.
+  bool mixed = false;  ///< `rank_r_hat` is under 1.05; or 1.1 for the short chains of `solve`.
 
   // The worst of each, as Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021) define them. They
   // are 0 in a model that does not store them.

@@ -18,10 +18,10 @@ struct TrainResult {
 /// and LibTorch thread count give the same weights.
 [[nodiscard]] TrainResult train(const at::Tensor& rows, const TrainOptions& options = {});
 
-/// The same with a potential of your own, in place of `options.potential`. It sees preprocessed
-/// rows, less any constant columns, and exp(−E) must be integrable. It runs in eval mode, and only
-/// its parameters may change. The model takes it over and freezes it in float64, so each call needs
-/// a new one.
+/// The same with a potential of your own, in place of `options.potential`. It sees rows in the
+/// data's own units, unless `preprocess` or `over_base` is set, and exp(−E) must be integrable. It
+/// runs in eval mode, and only its parameters may change. The model takes it over and freezes it in
+/// float64, so each call needs a new one.
 [[nodiscard]] TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
                                 const TrainOptions& options = {});
 

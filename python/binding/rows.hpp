@@ -5,6 +5,7 @@
 
 #include "ergon/potential.hpp"
 #include "ergon/train.hpp"
+#include "io/personal.hpp"
 #include "io/stream.hpp"
 #include "io/table_reader.hpp"
 #include "python/binding/handle.hpp"
@@ -21,7 +22,8 @@ inline std::unique_ptr<io::Source> open_table(nb::handle table) {
   return io::open_batches(io::check(arrow::ImportRecordBatchReader(stream), "X"), "X");
 }
 
-/// `reading` has the options of the program's reader. Every column is modelled.
+/// `reading` has the options of the program's reader. Every column is modelled, unless it is
+/// personal.
 inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::dict& training,
                           std::vector<double> weights, std::optional<int> threads,
                           nb::handle listener) {
@@ -76,6 +78,9 @@ auto on_rows(Work work) {
 inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
   module.def("train", train_table, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg());
+  module.def("is_personal", [](const std::string& name, const std::vector<std::string>& cells) {
+    return io::is_personal(name, cells);
+  });
   handle.def("encode", encode)
       .def("log_prob", on_rows(&Model::log_prob))
       .def("p_value", on_rows(&Model::p_value))

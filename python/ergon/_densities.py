@@ -29,7 +29,7 @@ class _OfRows(TableEstimator):
         return self
 
     def report(self, X: Table | None = None) -> Report:
-        """Draw the model beside these rows, or beside those that it held out."""
+        """Draw the model, beside these rows if there are any."""
         return self._report_on(X)
 
     @classmethod
@@ -67,19 +67,19 @@ class Density(DensityMixin, _OfRows):
         ``random_state`` replaces the estimator's own.
         """
         model = self._model()
-        if unknown := set(given or ()) - set(self._names):
-            raise ValueError(f"The model has no column {unknown.pop()!r}. It has {self._names}.")
-        cells = {name: _frames.to_column([(given or {}).get(name)], name) for name in self._names}
+        names = self._modelled()
+        if unknown := set(given or ()) - set(names):
+            raise ValueError(f"The model has no column {unknown.pop()!r}. It has {names}.")
+        cells = {name: _frames.to_column([(given or {}).get(name)], name) for name in names}
         row, unseen = model.encode(_frames.for_library(pa.table(cells)), False)
         if unseen:
             raise ValueError(f"given has a level that training did not see: {given}.")
         seed = self._seed(random_state)
         draws = model.sample(row, n_samples, seed)
-        table = pa.table(
-            {name: self._decode(name, draws[:, j]) for j, name in enumerate(self._names)}
-        )
+        table = pa.table({name: self._decode(name, draws[:, j]) for j, name in enumerate(names)})
         if self._template is not None:
-            return _frames.like(table, self._template)
+            places = [self._names.index(name) for name in names]
+            return _frames.like(table, _frames.columns_at(self._template, places))
         return table.to_pandas() if importlib.util.find_spec("pandas") else table
 
 
@@ -222,17 +222,15 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _OfRows):
     def _filled(self, X: Table, rows: Array, values: Array) -> Table:
         """Cells that were there stay exactly as they were."""
         X = _frames.checked(X, self)
-        if isinstance(X, np.ndarray) and X.dtype == np.float64 and not self._levels:
+        is_plain = isinstance(X, np.ndarray) and X.dtype == np.float64
+        if is_plain and not self._levels and X.shape == rows.shape:
             return np.where(np.isnan(rows), values, X)
         # A loaded model may be given more columns than its own, and in another order.
         names = _frames.names_of(X) or self._names
-        places = (
-            [names.index(name) for name in self._names]
-            if set(self._names) <= set(names)
-            else range(len(names))
-        )
+        order = names if set(self._names) <= set(names) else self._names
         columns = list(map(_frames.without_dictionary, _frames.to_arrow(X, names).columns))
-        for j, (name, place) in enumerate(zip(self._names, places, strict=True)):
+        for j, name in enumerate(self._modelled()):
+            place = order.index(name)
             gaps, old = np.isnan(rows[:, j]), columns[place]
             if gaps.all():
                 columns[place] = self._decode(name, values[:, j])

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from ergon import _core
+
 type Array = NDArray[np.float64]
 type Table = Any
 """A NumPy array, or a pandas, Polars or Arrow table."""
@@ -96,6 +98,14 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_personal(column: pa.ChunkedArray, name: str) -> bool:
+    """Whether it has people's names, e-mail addresses or telephone numbers, as text."""
+    cells = without_dictionary(column)
+    return is_text(cells.type) and _core.is_personal(
+        name, [cell.strip() for cell in cells.unique().drop_null().to_pylist() if cell.strip()]
+    )
+
+
 def is_category(column: pa.ChunkedArray, name: str) -> bool:
     """Text is one, unless all of it is ISO dates."""
     if not is_text(column.type):
@@ -168,6 +178,14 @@ def emptied(table: Table) -> Table:
         table.schema.empty_table()
         if is_frame(table)
         else np.empty((0, table.shape[1]), table.dtype)
+    )
+
+
+def columns_at(table: Table, places: list[int]) -> Table:
+    if is_from("pandas", table):
+        return table.iloc[:, places]
+    return (
+        table.select(places) if isinstance(table, pa.Table | pa.RecordBatch) else table[:, places]
     )
 
 

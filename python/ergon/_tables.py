@@ -65,6 +65,8 @@ class TableEstimator(Estimator):
             *reading.get("continuous", []),
             *reading.get("categorical", []),
             reading.get("time"),
+            # The library leaves these out, and says so.
+            *(name for name in names if _frames.is_personal(table[name], name)),
         ]
         reading["categorical"] = reading.get("categorical", []) + [
             name
@@ -131,6 +133,11 @@ class TableEstimator(Estimator):
     def _targets(self) -> list[str]:
         return list(self.description_.get("targets", []))
 
+    def _modelled(self) -> list[str]:
+        """The names of X's columns that the model has."""
+        own = set(self.description_["columns"])
+        return [name for name in self._names if name in own]
+
     def _checked(self, X: Table) -> Table:
         """A loaded model finds its columns by name, as the program does."""
         self._model()
@@ -154,7 +161,7 @@ class TableEstimator(Estimator):
         return rows
 
     def _as_numbers(self, X: Table) -> Array | None:
-        if self.description_.get("dates"):
+        if self.description_.get("dates") or self._modelled() != self._names:
             return None
         if _frames.is_from("pandas", X) and all(dtype == np.float64 for dtype in X.dtypes):
             X = X.to_numpy()

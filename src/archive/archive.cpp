@@ -7,6 +7,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "archive/legacy.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 
@@ -19,25 +20,6 @@ using Records = std::map<std::string, std::string>;
 
 constexpr const char* kDescription = "extra/ergon.json";
 constexpr const char* kTensors = "extra/ergon.bin";
-
-/// All but the records that the zip writer adds by itself.
-Records read_records(const std::string& bytes) {
-  std::istringstream stream(bytes);
-  caffe2::serialize::PyTorchStreamReader reader(&stream);
-  Records records;
-  std::uintmax_t room = kLargestModelBytes;
-  for (const auto& name : reader.getAllRecords()) {
-    const auto size = reader.getRecordSize(name);
-    if (size > room) {
-      throw bad_input("it declares more than the limit of {} bytes", kLargestModelBytes);
-    }
-    room -= size;
-    if (name == "version" || name == "byteorder" || name.starts_with(".data/")) continue;
-    const auto [data, length] = reader.getRecord(name);
-    records[name].assign(static_cast<const char*>(data.get()), length);
-  }
-  return records;
-}
 
 /// `description` must lack the checksum.
 std::string checksum(const nlohmann::json& description, const Records& records) {
@@ -64,6 +46,24 @@ NamedTensors unpack_tensors(const nlohmann::json& index, std::string_view bytes)
 }
 
 }  // namespace
+
+Records read_records(const std::string& bytes) {
+  std::istringstream stream(bytes);
+  caffe2::serialize::PyTorchStreamReader reader(&stream);
+  Records records;
+  std::uintmax_t room = kLargestModelBytes;
+  for (const auto& name : reader.getAllRecords()) {
+    const auto size = reader.getRecordSize(name);
+    if (size > room) {
+      throw bad_input("it declares more than the limit of {} bytes", kLargestModelBytes);
+    }
+    room -= size;
+    if (name == "version" || name == "byteorder" || name.starts_with(".data/")) continue;
+    const auto [data, length] = reader.getRecord(name);
+    records[name].assign(static_cast<const char*>(data.get()), length);
+  }
+  return records;
+}
 
 std::string write_archive(const Archive& archive, const std::string& script) {
   auto records = script.empty() ? Records() : read_records(script);
@@ -121,6 +121,7 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
       if (stated != checksum(description, records)) throw bad_input("its checksum does not match");
       archive.tensors = unpack_tensors(description.at("tensors"), records.at(kTensors));
       archive.bytes = bytes;
+      upgrade(archive);
       return archive;
     }
   } catch (const Error& error) {

@@ -8,7 +8,7 @@
 
 namespace ergon {
 
-inline constexpr int kFormatVersion = 2;
+inline constexpr int kFormatVersion = 3;
 
 /// A zip archive in PyTorch's layout, with a description and tensors that can be read without
 /// TorchScript, under one checksum.
@@ -23,10 +23,14 @@ struct Archive {
   }
 };
 
+/// A zip archive's records by name, less those that its writer adds by itself.
+std::map<std::string, std::string> read_records(const std::string& bytes);
+
 /// `script` is a saved TorchScript module whose records the archive takes over, or empty.
 std::string write_archive(const Archive& archive, const std::string& script);
 
-/// Checks the sizes, the format version and the checksum. `name` stands for the file in errors.
+/// Checks the sizes, the format version and the checksum, and upgrades an older format's tensors.
+/// `name` stands for the file in errors.
 Archive read_archive(const std::string& bytes, const std::string& name);
 
 }  // namespace ergon

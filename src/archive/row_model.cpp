@@ -1,5 +1,7 @@
 #include "archive/row_model.hpp"
 
+#include "core/text/names.hpp"
+
 namespace ergon {
 namespace {
 
@@ -56,7 +58,7 @@ Tensor RowModel::ranks(const Tensor& x, const Tensor& energies) const {
     const auto own = to_vector(estimates - 1e-5);
     auto ranked = at::empty({rows.size(0), 2}, at::kDouble);
     for (std::size_t row = 0; const auto& block : rows.split(PatternReferences::kBlockRows)) {
-      for (const auto& ranking : references_.summaries(block)) {
+      for (const auto& ranking : patterns_.summaries(block)) {
         std::ranges::copy(rank_among(ranking, own[row]), &values_of(ranked)[2 * row]);
         ++row;
       }
@@ -91,6 +93,10 @@ Levels RowModel::levels_at(const Tensor& places) const {
   Levels some;
   for (const auto j : values_of<std::int64_t>(places)) some.push_back(levels.at(j));
   return some;
+}
+
+std::vector<std::size_t> RowModel::places_of_dates() const {
+  return require_columns(columns, dates, source);
 }
 
 Forecast RowModel::forecast(const Tensor& /*x*/, const Tensor& /*shares*/) const {

@@ -31,7 +31,7 @@ struct Dependencies {
 /// The shares of each combination of some categorical columns, whose last varies fastest.
 struct Margin {
   std::vector<std::size_t> columns;
-  std::vector<double> data;
+  std::vector<double> data;  ///< Empty unless the model stores them.
   std::vector<double> model;
 };
 
@@ -129,6 +129,7 @@ struct RowModel : StoredModel {
   }
   [[nodiscard]] std::vector<std::string> names_at(const Tensor& places) const;
   [[nodiscard]] Levels levels_at(const Tensor& places) const;
+  [[nodiscard]] std::vector<std::size_t> places_of_dates() const;
 
   std::vector<std::string> columns;
   Levels levels;
@@ -138,7 +139,7 @@ struct RowModel : StoredModel {
   Tensor targets = at::empty({0}, at::kLong);
   bool is_predictor = false;  ///< Whether `train` made it with those.
   Tensor held_out_energies;   ///< Sorted.
-  Tensor held_out_rows;       ///< Some, to calibrate rows with missing cells.
+  Tensor references;          ///< Made-up rows like the data, to calibrate incomplete ones.
 
   std::shared_ptr<Neighbours> neighbours;  ///< May be null.
   /// In a model of a log, the first column holds the time, and this one names each row's machine.
@@ -149,9 +150,7 @@ struct RowModel : StoredModel {
   /// Energies of incomplete rows that need only be good enough to rank them.
   [[nodiscard]] virtual Tensor ranking_energy(const Tensor& x) const { return marginal_energy(x); }
   /// Those that rank the rows that miss these cells.
-  [[nodiscard]] virtual Tensor reference_rows(const Tensor& /*hidden*/) const {
-    return held_out_rows;
-  }
+  [[nodiscard]] virtual Tensor reference_rows(const Tensor& /*hidden*/) const { return references; }
   /// Whether it is so wide, and its energy so smooth, that `PatternReferences` may estimate them.
   [[nodiscard]] virtual bool estimates_references() const { return false; }
 
@@ -159,7 +158,7 @@ struct RowModel : StoredModel {
   /// `[N, 2]`: each energy's p-value and surprise, among reference rows that miss the same cells.
   [[nodiscard]] Tensor ranks(const Tensor& x, const Tensor& energies) const;
 
-  PatternReferences references_{
+  PatternReferences patterns_{
       {.rows = [this](const Tensor& hidden) { return reference_rows(hidden); },
        .statistics = [this](const Tensor& x) { return ranking_energy(x).unsqueeze(1); },
        .summarise = ranking_of,

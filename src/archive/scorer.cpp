@@ -17,7 +17,7 @@ class RowScorer final : public Scorer {
   explicit RowScorer(const RowModel& model)
       : model_(&model), is_number_(at::zeros({std::ssize(model.columns)}, at::kBool)) {
     is_number_.index_fill_(0, continuous_columns(model.levels), true);
-    const auto& rows = model.held_out_rows;
+    const auto& rows = model.references;
     centres_ = rows.nanmean(0);
     spreads_ = (rows - centres_).square().nanmean(0).sqrt();
     spreads_ = at::where(spreads_ > 1e-12 * centres_.abs(), spreads_, 1e-3 * centres_.abs() + 1e-9);
@@ -55,7 +55,7 @@ class RowScorer final : public Scorer {
     for (const auto all = (~is_number_).nonzero().flatten();
          const auto j : values_of<std::int64_t>(all)) {
       // A level's rarity, against that of the usual levels.
-      const auto usual = model_->held_out_rows.select(1, j).nan_to_num(0).to(at::kLong);
+      const auto usual = model_->references.select(1, j).nan_to_num(0).to(at::kLong);
       const auto costs =
           -((usual.bincount({}, std::ssize(model_->levels[j]) + 1) + 0.5) / usual.numel()).log();
       const auto cells = x.select(1, j);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include <nlohmann/json.hpp>
 #include "core/tensor.hpp"
 
 namespace ergon {
@@ -43,6 +44,10 @@ class Scorer {
 
   /// For each row of the latest block, whether it has no past to be judged by.
   [[nodiscard]] virtual Tensor restarts() const = 0;
+  /// For each series, all that it remembers.
+  [[nodiscard]] virtual nlohmann::json memory() const { return {}; }
+  virtual void recall(const nlohmann::json& /*memory*/) {}
+
   [[nodiscard]] virtual std::vector<std::string> notices() const { return {}; }
   /// Why the scores so far mean nothing, if they do not.
   [[nodiscard]] virtual std::string fault() const { return {}; }

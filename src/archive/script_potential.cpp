@@ -1,8 +1,8 @@
 #include "archive/script_potential.hpp"
 
 #include <torch/csrc/jit/python/update_graph_executor_opt.h>
-#include <torch/csrc/jit/serialization/import.h>
 
+#include "archive/pure_script.hpp"
 #include "archive/script.hpp"
 #include "core/errors.hpp"
 #include "core/files.hpp"
@@ -33,14 +33,52 @@ struct UserPotential final : Potential {
   torch::jit::Module module;
 };
 
-struct OwnCorrection final : CorrectedBase {
-  OwnCorrection(std::shared_ptr<Potential> potential, std::shared_ptr<Density> base)
-      : CorrectedBase(std::move(base)), own(register_module("own", std::move(potential))) {}
+/// A user's potential with work of Ergon's own before and after it, which is traced apart.
+struct Wrapper {
+  virtual ~Wrapper() = default;
+  [[nodiscard]] virtual Tensor before(const Tensor& z) const { return z + 0; }
+  [[nodiscard]] virtual Tensor after(const Tensor& z, const Tensor& energy) const = 0;
 
   std::shared_ptr<Potential> own;
+};
+
+struct OwnCorrection final : CorrectedBase, Wrapper {
+  OwnCorrection(std::shared_ptr<Potential> potential, std::shared_ptr<Density> base)
+      : CorrectedBase(std::move(base)) {
+    own = register_module("own", std::move(potential));
+  }
+
+  [[nodiscard]] Tensor after(const Tensor& z, const Tensor& energy) const override {
+    return base().forward(z) + bounded(energy);
+  }
 
  protected:
   Tensor correction(const Tensor& x) override { return own->forward(x); }
+};
+
+struct InOwnUnits final : Potential, Wrapper {
+  InOwnUnits(std::shared_ptr<Potential> potential, const Tensor& origin, const Tensor& axes,
+             const Tensor& log_determinant)
+      : origin_(register_buffer("origin", origin)),
+        axes_(register_buffer("axes", axes)),
+        log_determinant_(register_buffer("log_determinant", log_determinant.clone())) {
+    own = register_module("own", std::move(potential));
+  }
+
+  [[nodiscard]] Tensor before(const Tensor& z) const override {
+    return at::addmm(origin_.type_as(z), z, axes_.type_as(z));
+  }
+  /// The schema takes this off again, which leaves the model's energy equal to the user's.
+  [[nodiscard]] Tensor after(const Tensor& /*z*/, const Tensor& energy) const override {
+    return energy + log_determinant_.type_as(energy);
+  }
+  Tensor forward(const Tensor& z) override { return after(z, own->forward(before(z))); }
+  Tensor trainable_energy(const Tensor& z) override { return own->trainable_energy(before(z)); }
+
+ private:
+  Tensor origin_;
+  Tensor axes_;
+  Tensor log_determinant_;
 };
 
 /// The potential inside a saved model.
@@ -62,12 +100,15 @@ struct StoredPotential final : Potential {
 }  // namespace
 
 torch::jit::Module load_module(const std::filesystem::path& path, std::string_view role) {
-  std::istringstream stream(read_file(path, kLargestModelBytes));
+  const auto bytes = read_file(path, kLargestModelBytes);
   try {
-    auto module = torch::jit::load(stream, at::kCPU);
+    auto module = load_pure_script(bytes);
     module.get_method("forward");
     module.eval();
     return module;
+  } catch (const Error& error) {
+    throw bad_input("{} cannot be {}: {}. Take that out of the module.", path.string(), role,
+                    error.what());
   } catch (const std::exception&) {
     throw bad_input(
         "{} cannot be {}: it is not a TorchScript module with a forward. Save one with "
@@ -86,9 +127,9 @@ Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view 
 }
 
 void add_latent_energy(torch::jit::Module& exported, Potential& potential, const Tensor& example) {
-  const auto* corrected = dynamic_cast<const OwnCorrection*>(&potential);
+  const auto* wrapper = dynamic_cast<const Wrapper*>(&potential);
   const auto* own =
-      dynamic_cast<const UserPotential*>(corrected != nullptr ? corrected->own.get() : &potential);
+      dynamic_cast<const UserPotential*>(wrapper != nullptr ? wrapper->own.get() : &potential);
   if (own == nullptr) {
     trace_method(exported, "_latent_energy", {example},
                  [&](const auto& in) { return potential.forward(in[0]); });
@@ -96,11 +137,12 @@ void add_latent_energy(torch::jit::Module& exported, Potential& potential, const
   }
   exported.register_module("own", own->module);
   std::string energy = "self.own.forward(x).flatten()";
-  if (corrected != nullptr) {
-    trace_method(exported, "_over_base", {example, example.sum(1)}, [&](const auto& in) {
-      return corrected->base().forward(in[0]) + CorrectedBase::bounded(in[1]);
-    });
-    energy = fmt::format("self._over_base(x, {})", energy);
+  if (wrapper != nullptr) {
+    trace_method(exported, "_before", {example},
+                 [&](const auto& in) { return wrapper->before(in[0]); });
+    trace_method(exported, "_after", {example, example.sum(1)},
+                 [&](const auto& in) { return wrapper->after(in[0], in[1]); });
+    energy = "self._after(x, self.own.forward(self._before(x)).flatten())";
   }
   exported.define(
       fmt::format("def _latent_energy(self, x: Tensor) -> Tensor:\n    return {}\n", energy));
@@ -111,14 +153,18 @@ std::shared_ptr<Potential> over_base(std::shared_ptr<Potential> own,
   return std::make_shared<OwnCorrection>(std::move(own), std::move(base));
 }
 
+std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Tensor& origin,
+                                        const Tensor& axes, const Tensor& log_determinant) {
+  return std::make_shared<InOwnUnits>(std::move(own), origin, axes, log_determinant);
+}
+
 std::shared_ptr<Potential> load_potential(const std::filesystem::path& path) {
   const AutogradScope normal_tensors;
   return std::make_shared<UserPotential>(load_module(path, "the potential"));
 }
 
 std::shared_ptr<Potential> load_script_potential(const std::string& bytes) {
-  std::istringstream stream(bytes);
-  return std::make_shared<StoredPotential>(torch::jit::load(stream));
+  return std::make_shared<StoredPotential>(load_pure_script(bytes));
 }
 
 }  // namespace ergon

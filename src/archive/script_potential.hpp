@@ -19,6 +19,11 @@ std::shared_ptr<Potential> load_script_potential(const std::string& bytes);
 /// A user's potential as the correction to `base`.
 std::shared_ptr<Potential> over_base(std::shared_ptr<Potential> own, std::shared_ptr<Density> base);
 
+/// A user's potential of the rows x = `origin` + z · `axes`, as one of the whitened rows z that
+/// chains move on. `log_determinant` is that of dz / dx.
+std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Tensor& origin,
+                                        const Tensor& axes, const Tensor& log_determinant);
+
 /// In eval mode. `role` says what it is for, in errors.
 torch::jit::Module load_module(const std::filesystem::path& path, std::string_view role);
 

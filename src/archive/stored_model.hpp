@@ -39,6 +39,7 @@ struct StoredModel {
   nlohmann::json settings = nlohmann::json::object();
   Summary summary;
   int format_version = kFormatVersion;  ///< An older file's, if it came from one.
+  bool holds_rows = false;              ///< Of its training data, as such a file may.
   std::string source = "the model";     ///< Its file's name, for messages.
   std::string bytes;                    ///< That file's.
 };

@@ -45,7 +45,7 @@ std::optional<NamedDescriptor> descriptor_of(fs::path path) {
   return std::nullopt;
 }
 
-AtomicFile::AtomicFile(const fs::path& target) : name_(target) {
+AtomicFile::AtomicFile(const fs::path& target, bool appends) : name_(target) {
   std::error_code ignored;
   const auto status = fs::status(target, ignored);
   if (target.filename().empty() || fs::is_directory(status)) {
@@ -55,6 +55,8 @@ AtomicFile::AtomicFile(const fs::path& target) : name_(target) {
     descriptor_ = reopen(*named, target);
   } else if (fs::is_other(status)) {
     descriptor_ = ::open(target.c_str(), O_WRONLY | O_CLOEXEC);
+  } else if (appends) {
+    descriptor_ = ::open(target.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   } else if (!fs::exists(status) || ::access(target.c_str(), W_OK) == 0) {
     target_ = fs::exists(status) ? fs::canonical(target) : target;
     temporary_ = fmt::format("{}.{:08x}.tmp", target_.string(), std::random_device()());
@@ -96,6 +98,12 @@ void AtomicFile::fail() const {
       "cannot write {}: {}. Any earlier file is unchanged; free some space or choose "
       "another place.",
       name_.string(), last_error());
+}
+
+std::optional<std::uintmax_t> size_of_output(const fs::path& path) {
+  std::error_code failure;
+  const auto size = fs::file_size(path == "-" ? "/dev/stdout" : path, failure);
+  return failure ? std::nullopt : std::optional(size);
 }
 
 bool is_standard_output(const fs::path& path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,7 +12,8 @@ namespace ergon {
 /// are written to directly, since a rename would replace them. "-" is standard output.
 class AtomicFile {
  public:
-  explicit AtomicFile(const std::filesystem::path& target);
+  /// If it `appends`, it writes to the end of the target itself.
+  explicit AtomicFile(const std::filesystem::path& target, bool appends = false);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
@@ -28,6 +30,9 @@ class AtomicFile {
   std::filesystem::path temporary_;
   int descriptor_ = -1;
 };
+
+/// Of the regular file that an output's name leads to, even through a descriptor.
+std::optional<std::uintmax_t> size_of_output(const std::filesystem::path& path);
 
 bool is_standard_output(const std::filesystem::path& path);
 

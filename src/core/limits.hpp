@@ -8,11 +8,16 @@ namespace ergon {
 inline constexpr std::int64_t kMostColumns = 256;  ///< Continuous ones, in a closed form.
 inline constexpr std::int64_t kMostTrainedColumns = 2048;
 inline constexpr std::int64_t kMostTrainedLevels =
-    4096;  ///< In a column, before rare ones are pooled.
+    4096;                                           ///< In a column, before rare ones are pooled.
+inline constexpr std::int64_t kMostLogLevels = 64;  ///< Likewise, in a log.
+inline constexpr std::int64_t kFewestValues = 10;   ///< In a column to train on.
 inline constexpr std::int64_t kWidestLatentRow = 8192;
 inline constexpr std::int64_t kMostLayers = 8;
 inline constexpr std::int64_t kWidestLayer = 2048;
 inline constexpr std::uintmax_t kLargestModelBytes = 1ULL << 30;
+
+/// No model stores a mean of fewer rows, which would give them away.
+inline constexpr std::int64_t kFewestRowsInMean = 5;
 
 inline constexpr std::size_t kMostLevels = 1 << 16;
 inline constexpr std::int64_t kMostTableCells = 1 << 24;  ///< In all of a graph's factors.

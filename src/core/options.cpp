@@ -75,8 +75,7 @@ std::vector<Option> options_of(TrainOptions& options) {
   return {
       {"potential", &o.potential,
        "The energy's architecture, or your own TorchScript module, FILE.pt",
-       format("{} for a table; {} for images, or experts under another objective than map",
-              kPotential, kImagePotential)},
+       format("{} for a table, and {} for images", kPotential, kImagePotential)},
       {"objective", &o.objective, "What to descend",
        format("{}, or map for pooled and experts", kObjective)},
       Option("noise", &o.noise,
@@ -87,7 +86,7 @@ std::vector<Option> options_of(TrainOptions& options) {
       {"base", &o.base, "What the network corrects and chains jump from", kBase},
       {"over_base", &o.over_base, "Make your own potential a correction to the base"},
       {"preprocess", &o.preprocess, "How columns are mapped",
-       "auto, or whiten for the gaussian potential"},
+       "auto; whiten for the gaussian potential; your own sees the data's units"},
       Option("hidden", &o.hidden, "The widths of the network's layers",
              to_string(fmt::join(kHidden, ",")))
           .within(2, kWidestLayer),
@@ -97,7 +96,8 @@ std::vector<Option> options_of(TrainOptions& options) {
           .within(1, 10000),
       Option("step_size", &o.step_size, "A fixed step", "all samplers but ula adapt their own")
           .within(1e-12, 1e12),
-      Option("jumps", &o.jumps, "Jumps from the base in each update", "none without a base")
+      Option("jumps", &o.jumps, "Jumps from the base in each update",
+             "2 over a mixture, and else 8; none for gaussian, or for mlp with a named sampler")
           .within(0, 100),
       Option("batch", &o.batch, "Rows or crops in each update, over all ranks",
              format("{} rows", kBatch))
@@ -109,7 +109,7 @@ std::vector<Option> options_of(TrainOptions& options) {
              "Seconds for the whole run; the schedule is planned to fit")
           .within(0, 1e9),
       {"bounds", &o.bounds, "What a column cannot pass, as in share=0:1 or age=0:", "guessed"},
-      {"no_rows", &o.no_rows, "Store no row of the data in the model"},
+
       {"init", &o.init, "A finished model to continue from, whose columns are used"},
       {"resume", &o.resume, "Continue from OUTPUT.checkpoint, if it exists"},
       seed_option(o.seed),
@@ -208,13 +208,13 @@ std::vector<Option> options_of(SampleOptions& options) {
 std::vector<Option> options_of(ReadOptions& options) {
   return {
       {"columns", &options.columns, "The columns to use", "all that suit, less identifiers"},
-      {"all_columns", &options.all_columns, "Model text and dates too"},
+
       {"ignore", &options.ignore, "Columns to leave out"},
       {"categorical", &options.categorical, "Columns to take as categorical",
        options.kinds == ColumnKinds::either ? "text, and up to 10 whole values" : ""},
       {"continuous", &options.continuous, "Columns to take as continuous"},
       weights_option(options.weights),
-      {"target", &options.targets, "Columns to predict from all of the others, text included"},
+      {"target", &options.targets, "Columns to predict from all of the others"},
       {"time", &options.time, "A column of dates or numbers: model each row given those before it"},
       {"series", &options.series, "With a time, the column that tells machines or sites apart"},
   };

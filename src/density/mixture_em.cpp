@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/limits.hpp"
 #include "density/packing.hpp"
 #include "density/shrinkage.hpp"
 #include "kernels/fitting.hpp"
@@ -37,6 +38,17 @@ Tensor level_shares(const Tensor& counts, const Tensor& rows, const Layout& layo
 Tensor variance_floor(const Tensor& rows) {
   if (rows.size(1) == 0) return rows.new_zeros({0, 0});
   return (kVarianceFloor * rows.var(0, /*unbiased=*/false).clamp_min(1e-12)).diag();
+}
+
+/// The mean of a component that a row or two hold up would give them away. The weights are as
+/// `maximise` leaves them, with a row added to each.
+MixtureParameters without_small_components(MixtureParameters mixture, std::int64_t rows) {
+  const auto counts = mixture.weights * (rows + mixture.weights.numel()) - 1;
+  const auto kept = (counts >= counts.max().clamp_max(kFewestRowsInMean)).nonzero().flatten();
+  for (auto* part : {&mixture.weights, &mixture.means, &mixture.covariances, &mixture.chances})
+    *part = part->index_select(0, kept);
+  mixture.weights /= mixture.weights.sum();
+  return mixture;
 }
 
 }  // namespace
@@ -160,7 +172,7 @@ MixtureParameters MixtureEm::fit(std::int64_t components, Generator& generator,
                                  const std::function<bool()>& go_on) const {
   auto mixture = maximise(expect(seed(components, generator), rows_.size(0)));
   iterate(mixture, rows_.size(0), kMostIterations, kTolerance, go_on);
-  return mixture;
+  return without_small_components(mixture, rows_.size(0));
 }
 
 MixtureParameters MixtureEm::grow(const MixtureParameters& smaller, std::int64_t components,
@@ -183,7 +195,7 @@ MixtureParameters MixtureEm::grow(const MixtureParameters& smaller, std::int64_t
   // Early iterations move far, and need few of the rows. More gain less than a larger size does.
   iterate(mixture, rows_.size(0) / 4, 12, 0, go_on);
   iterate(mixture, rows_.size(0), 4, 0, go_on);
-  return mixture;
+  return without_small_components(mixture, rows_.size(0));
 }
 
 }  // namespace ergon

@@ -8,6 +8,7 @@
 #include "graphical/notation/cliques.hpp"
 #include "inference/convex/penalised.hpp"
 #include "inference/log_z.hpp"
+#include "inference/stand_ins.hpp"
 #include "training/checks.hpp"
 #include "training/trainer.hpp"
 
@@ -152,8 +153,11 @@ class CrfFit {
     problem_->reporter.report({.stage = "normalising"});
     const auto count =
         plan_.cells * kReferenceRows <= kScoringCells / 100 ? kReferenceRows : kFewReferenceRows;
-    model_->held_out_rows = problem_->resample(count, *generator_);
-    model_->held_out_energies = as_reference(model_->marginal_energy(model_->held_out_rows));
+    const auto rows = problem_->resample(count, *generator_);
+    model_->held_out_energies = as_reference(model_->marginal_energy(rows));
+    const auto inputs = column_draws(problem_->x, model_->levels, count, *generator_);
+    model_->references =
+        model_->completions(inputs.index_fill(1, model_->targets, NAN), 1, *generator_).squeeze(1);
     summary_.log_z = judge_normalisation();
 
     auto& fit = problem_->fit;
@@ -200,7 +204,7 @@ class CrfFit {
     constexpr std::int64_t kRows = 10;
     double error = 0;
     for (const auto& fields :
-         model_->design(model_->held_out_rows.slice(0, 0, kRows)).mm(model_->weights).unbind()) {
+         model_->design(model_->references.slice(0, 0, kRows)).mm(model_->weights).unbind()) {
       auto own = model_->field;
       std::ranges::transform(values_of(fields), own.tables, own.tables.begin(), std::plus());
       error += log_mean_weight(graphs::Posterior::anneal(own.graph, own.tables).log_weights).error /

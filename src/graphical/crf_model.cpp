@@ -157,7 +157,7 @@ NamedTensors CrfModel::tensors() const {
           {"inputs", inputs},
           {"weights", weights},
           {"held_out_energies", held_out_energies},
-          {"held_out_rows", held_out_rows}};
+          {"references", references}};
 }
 
 std::shared_ptr<CrfModel> CrfModel::rebuild(const Archive& stored) {
@@ -171,14 +171,14 @@ std::shared_ptr<CrfModel> CrfModel::rebuild(const Archive& stored) {
   model->inputs = stored.tensor("inputs");
   model->weights = stored.tensor("weights");
   model->held_out_energies = stored.tensor("held_out_energies");
-  model->held_out_rows = stored.tensor("held_out_rows");
+  model->references = stored.tensor("references");
   TORCH_CHECK(model->columns.size() == model->levels.size() &&
               model->field.tables.size() == terms.graph().cells() &&
-              model->held_out_rows.size(1) == std::ssize(model->columns) &&
-              std::cmp_equal(model->design(model->held_out_rows).mm(model->weights).size(1),
+              model->references.size(1) == std::ssize(model->columns) &&
+              std::cmp_equal(model->design(model->references).mm(model->weights).size(1),
                              terms.graph().unary_cells()));
   for (const auto& some : model->variables().levels) TORCH_CHECK(!some.empty());
-  require_cells(model->held_out_rows, model->columns, model->levels, "load");
+  require_cells(model->references, model->columns, model->levels, "load");
   return model;
 }
 

@@ -108,7 +108,7 @@ std::string CrfModel::script() const {
   parts.register_buffer("order", at::tensor(steps.order));
 
   auto module = mirror_module(parts, "Model");
-  trace_method(module, "_design", {held_out_rows.slice(0, 0, 1).clone()},
+  trace_method(module, "_design", {references.slice(0, 0, 1).clone()},
                [&](const auto& in) { return design(in[0]); });
   module.register_attribute(
       "steps", c10::ListType::create(c10::ListType::create(c10::ListType::ofInts())), steps.steps);

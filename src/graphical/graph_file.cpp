@@ -55,7 +55,7 @@ NamedTensors GraphModel::tensors() const {
           {"margins", at::tensor(data_margins)},
           {"pool", at::tensor(graphical.pool).to(at::kLong).view({-1, std::ssize(columns)})},
           {"held_out_energies", held_out_energies},
-          {"held_out_rows", held_out_rows}};
+          {"references", references}};
 }
 
 std::shared_ptr<GraphModel> GraphModel::rebuild(const Archive& stored) {
@@ -92,7 +92,7 @@ std::shared_ptr<GraphModel> GraphModel::rebuild(const Archive& stored) {
 
   auto model = std::make_shared<GraphModel>(architecture.at("family"), variables,
                                             std::move(graphical), std::move(margins));
-  model->held_out_rows = checked_rows("held_out_rows");
+  model->references = checked_rows("references");
   model->held_out_energies = stored.tensor("held_out_energies");
   return model;
 }

@@ -1,9 +1,11 @@
 #include "graphical/graph_model.hpp"
 
+#include "inference/stand_ins.hpp"
+
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kStoredRows = 1000;
+constexpr std::int64_t kStoredDraws = 1000;
 constexpr double kFewestCalibrationRows = 50;
 constexpr double kCalibrationCost = 1e8;  // Table lookups, for each pattern of missing cells.
 
@@ -39,14 +41,18 @@ void GraphModel::calibrate(const Tensor& rows, Generator& generator) {
   // A row that the model rules out cannot be completed.
   const auto kept = whole.index_select(0, complete_rows(whole));
   held_out_energies = as_reference(joint_energy(graphical, kept));
-  held_out_rows = kept.slice(0, 0, kStoredRows).clone();
+  references = widened_draws(
+      sample(kStoredDraws, generator),
+      at::zeros({rows.size(1)}, at::kBool).index_fill_(0, continuous_columns(levels), true),
+      [&](const Tensor& draws) { return joint_energy(graphical, draws); }, held_out_energies,
+      generator);
 }
 
 Tensor GraphModel::reference_rows(const Tensor& hidden) const {
   const auto mask = values_of<bool>(hidden);
   const double cost = graphs::Posterior(graphical, {mask.begin(), mask.end()}).cost();
   const auto count = std::llround(std::max(kFewestCalibrationRows, kCalibrationCost / cost));
-  return held_out_rows.slice(0, 0, count);
+  return references.slice(0, 0, count);
 }
 
 Tensor GraphModel::marginal_energy(const Tensor& x) const {

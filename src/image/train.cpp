@@ -13,6 +13,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kWatchedCrops = 8;
+constexpr std::int64_t kSpectrumCrops = 64;
 constexpr std::int64_t kPoolValues = 1 << 18;
 constexpr std::int64_t kOtherSteps = 500;  // For an objective that is not the potential's own.
 constexpr double kMapCooling = 0.7;        // A few crops give a noisy gradient.
@@ -74,17 +75,16 @@ class CropExamples final : public Examples {
 };
 
 /// The potential's own way of training, as the options and the objective change it.
-ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own, const std::string& usual) {
+ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
   auto kind = is_own ? ImagePotentialKind{.name = kScriptPotential}
-                     : find_image_potential(options.potential.value_or(usual));
+                     : find_image_potential(options.potential.value_or(defaults::kImagePotential));
   const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
   if (!options.columns.empty() || options.preprocess || options.jumps || options.base ||
       options.over_base || !options.hidden.empty() || !options.bounds.empty() ||
-      !options.weights.empty() || options.no_rows)
+      !options.weights.empty())
     throw bad_input(
-        "columns, a base, preprocessing, hidden layers, jumps, bounds, weights and `no_rows` are "
-        "for tables, and this data is "
-        "images.");
+        "columns, a base, preprocessing, hidden layers, jumps, bounds and weights are for tables, "
+        "and this data is images.");
   if (kind.is_fixed &&
       (options.objective || options.steps || options.learning_rate || options.sampler))
     throw bad_input(
@@ -110,6 +110,18 @@ Tensor starting_chains(const ImageSet& images, const ImagePotentialKind& kind, s
   const auto crops = images.crops(images.training, count, kind.is_local, generator);
   const auto noise = at::randn(crops.sizes(), generator);
   return kind.is_local ? crops + 0.02 * noise : crops.mean() + crops.std() * noise;
+}
+
+/// Gaussian noise with the crops' mean and power spectrum: like them, but holding none of them.
+Tensor textured_noise(const ImageSet& images, std::int64_t count, Generator& generator) {
+  const auto crops = as_images(
+      images.crops(images.training, kSpectrumCrops, /*turned=*/true, generator), images.shape);
+  const auto mean = crops.mean({0, 2, 3}, /*keepdim=*/true);
+  const auto amplitudes =
+      at::fft_fft2(crops - mean, {}, {-2, -1}, "ortho").abs().square().mean(0).sqrt();
+  // The channels share their noise, since they mostly rise and fall together.
+  const auto noise = at::randn({count, 1, images.shape[1], images.shape[2]}, generator);
+  return (mean + at::real(at::fft_ifft2(at::fft_fft2(noise) * amplitudes))).flatten(1);
 }
 
 /// What a checkpoint knows the images by.
@@ -172,11 +184,7 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
 ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> own,
                        const TrainOptions& options) {
   TrainingRun run(options);
-  // `experts` learns as well from the other objectives, and it was the default of format 1.
-  const bool suits_experts =
-      options.objective.value_or("map") != "map" || run.checkpoint.began_at_version1();
-  const auto kind =
-      choose_kind(options, own != nullptr, suits_experts ? "experts" : defaults::kImagePotential);
+  const auto kind = choose_kind(run.checkpoint.with_its_defaults(options), own != nullptr);
   const ImageSet images(data, kind.crop, !options.crop, run.generator);
   const auto model = std::make_shared<ImageModel>(
       std::string(kind.name), images.shape[0],
@@ -200,8 +208,10 @@ ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> 
   calibrate(*model, images, report, run.generator);
 
   if (chains.numel() == 0) chains = starting_chains(images, kind, 8, run.generator);
-  ChainState pool{.position =
-                      chains.slice(0, 0, std::max<std::int64_t>(8, kPoolValues / chains.size(1)))};
+  chains = chains.slice(0, 0, std::max<std::int64_t>(8, kPoolValues / chains.size(1)));
+  // Chains that started at crops keep their outlines.
+  ChainState pool{.position = kind.is_local ? textured_noise(images, chains.size(0), run.generator)
+                                            : chains};
   const auto sampler = model->make_sampler_for_draws();
   warm_up(*sampler, *model->target(images.shape), pool, run.reporter.is_stopped() ? 5 : 20,
           run.generator);

@@ -24,14 +24,15 @@ void judge_mixing(Samples& samples) {
   draws = draws.index_select(2, is_judged.nonzero().flatten());
   if (draws.numel() > 0) measure_mixing(draws, chains);
   if (draws.numel() == 0) chains.r_hat = 1;
-  chains.mixed = chains.r_hat < kMixedRHat && chains.acceptance + chains.jump_acceptance > 0;
+  chains.mixed =
+      judged_r_hat(chains) < kMixedRHat && chains.acceptance + chains.jump_acceptance > 0;
 
   samples.notices = sampler_doubts(chains);
-  if (!chains.mixed || chains.rank_r_hat >= kMixedRHat)
+  if (!chains.mixed)
     samples.notices.push_back(fmt::format(
         "The chains have not mixed (R-hat is up to {:.3g}), so the draws may not follow the "
         "density.{}",
-        std::max(chains.r_hat, chains.rank_r_hat),
+        judged_r_hat(chains),
         chains.swap_rates.empty() ? " If it has separate modes, try `sampler = tempered`." : ""));
 }
 

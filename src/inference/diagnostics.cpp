@@ -100,8 +100,8 @@ void measure_mixing(const Tensor& draws, ChainDiagnostics& chains) {
 }
 
 ChainDiagnostics worst_of(const ChainDiagnostics& a, const ChainDiagnostics& b) {
-  auto worst = b.r_hat > a.r_hat ? b : a;
-  worst.rank_r_hat = std::max(a.rank_r_hat, b.rank_r_hat);
+  auto worst = b.rank_r_hat > a.rank_r_hat ? b : a;
+  worst.r_hat = std::max(a.r_hat, b.r_hat);
   for (const auto size :
        {&ChainDiagnostics::effective_sample_size, &ChainDiagnostics::bulk_effective_sample_size,
         &ChainDiagnostics::tail_effective_sample_size})

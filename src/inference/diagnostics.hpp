@@ -17,6 +17,11 @@ Tensor effective_sample_size(const Tensor& draws, double most = 1);
 /// Sets each kind of R-hat and effective sample size to the worst over the quantities.
 void measure_mixing(const Tensor& draws, ChainDiagnostics& chains);
 
+/// What `mixed` goes by: the rank-normalised R-hat, or the plain one in a model that has no other.
+inline double judged_r_hat(const ChainDiagnostics& chains) {
+  return chains.rank_r_hat > 0 ? chains.rank_r_hat : chains.r_hat;
+}
+
 /// Of two runs: the worse of each figure, and all of their divergences.
 ChainDiagnostics worst_of(const ChainDiagnostics& a, const ChainDiagnostics& b);
 

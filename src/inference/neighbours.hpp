@@ -7,7 +7,7 @@
 
 namespace ergon {
 
-/// How far a row is from its nearest normal rows. A sharp density is swayed by directions that
+/// How far a row is from the nearest normal ones. A sharp density is swayed by directions that
 /// hardly vary, so this ranks anomalies better. It measures twice: in standardised columns, and in
 /// units of how neighbours usually differ, which shows a broken relation between columns.
 class Neighbours final : public torch::nn::Module {
@@ -29,7 +29,7 @@ class Neighbours final : public torch::nn::Module {
 
   /// What distances are measured from.
   struct Cloud {
-    Tensor centres;
+    Tensor centres;            ///< Means of rows.
     Tensor scatter;            ///< The covariance of the differences between neighbours.
     std::int64_t nearest = 0;  ///< How many centres a distance is the mean over.
 
@@ -86,9 +86,9 @@ Tensor squared_distances(const Tensor& rows, const Tensor& centres);
 
 struct NeighbourSettings {
   Levels levels;
-  Tensor is_measured;       ///< For each column: whether it counts at all.
-  Tensor is_smooth;         ///< Whether a value far from the others may be a fault.
-  bool keeps_rows = true;   ///< If not, each centre is the mean of several.
+  Tensor is_measured;  ///< For each column: whether it counts at all.
+  Tensor is_smooth;    ///< Whether a value far from the others may be a fault.
+
   bool has_copies = false;  ///< Whether many rows are copies of others.
   /// Past this surprise, the energy's tail is a power law and not an exponential.
   double energy_knee = Neighbours::kFurthest;
@@ -96,8 +96,9 @@ struct NeighbourSettings {
 };
 
 struct FittedNeighbours {
-  std::shared_ptr<Neighbours> neighbours;  ///< Null if no number varies, or too many do.
-  double suspect_share = 0;                ///< Of the rows, that were left out as faults.
+  std::shared_ptr<Neighbours>
+      neighbours;            ///< Null if no number varies, too many do, or few rows differ.
+  double suspect_share = 0;  ///< Of the rows, that were left out as faults.
 };
 
 /// `x` is complete, and in random order. Each row's distance is measured from other rows alone.

@@ -1,15 +1,18 @@
 #include "core/hash.hpp"
 #include "inference/neighbours.hpp"
+#include "inference/stand_ins.hpp"
 #include "inference/tail.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kNearest = 3;
 constexpr std::int64_t kScatterNeighbours = 5;
-constexpr double kScatterFloor = 0.01;  // Of the mean variance, for directions that never vary.
-constexpr std::int64_t kMostCentres = 2048;
-constexpr std::int64_t kMostFeatures = 2048;
+constexpr double kScatterFloor = 0.1;
+constexpr double kScreeningFloor = 0.01;
+constexpr std::int64_t kScatterRows = 2048;
+constexpr std::int64_t kCloudRows = 1024 * kFewestRowsInMean;
+constexpr std::int64_t kFewestCentres = 3;
+constexpr std::int64_t kWidestCloud = 2048;
 constexpr std::int64_t kMostLevels = 32;  // Of a column. Its rarer ones look alike.
 constexpr std::int64_t kEnoughToCalibrate = 2000;
 constexpr std::int64_t kFolds = 5;
@@ -42,33 +45,29 @@ Neighbours::Features choose_features(const Tensor& x, const Levels& levels, cons
   return features;
 }
 
-/// The means of groups of rows that lie close together.
-Tensor group_means(const Tensor& rows) {
-  const auto distances = squared_distances(rows, rows);
-  const auto taken = at::zeros({rows.size(0)}, at::kDouble);
-  std::vector<Tensor> means;
-  for (std::int64_t i = 0; std::ssize(means) < rows.size(0) / kNearest; ++i) {
-    if (values_of(taken)[i] > 0) continue;
-    const auto group = std::get<1>((distances[i] + taken).topk(kNearest, 0, /*largest=*/false));
-    taken.index_fill_(0, group, INFINITY);
-    means.push_back(rows.index_select(0, group).mean(0));
-  }
-  return at::stack(means);
-}
-
-Neighbours::Cloud fit_cloud(const Tensor& all, bool keeps_rows) {
-  const auto rows = all.slice(0, 0, kMostCentres);
+/// `floor` is the share of the mean variance that a direction gets if it never varies.
+Tensor scatter_of(const Tensor& rows, double floor) {
   const auto nearest =
       std::get<1>(squared_distances(rows, rows)
                       .fill_diagonal_(INFINITY)
                       .topk(std::min(kScatterNeighbours, rows.size(0) - 1), 1, /*largest=*/false));
   const auto differences = (rows.index({nearest}) - rows.unsqueeze(1)).flatten(0, 1);
   auto scatter = differences.t().mm(differences) / differences.size(0);
-  scatter.diagonal() += kScatterFloor * scalar(scatter.diagonal().mean()) + 1e-8;
+  scatter.diagonal() += floor * scalar(scatter.diagonal().mean()) + 1e-8;
+  return scatter;
+}
+
+Tensor in_units_of(const Tensor& scatter, const Tensor& rows) {
+  return at::linalg_solve_triangular(at::linalg_cholesky(scatter), rows.t(), /*upper=*/false).t();
+}
+
+Neighbours::Cloud fit_cloud(const Tensor& all) {
+  const auto rows = all.slice(0, 0, kCloudRows);
+  const auto scatter = scatter_of(rows.slice(0, 0, kScatterRows), kScatterFloor);
   // Float32's digits are enough, and halve a header.
-  return {.centres = (keeps_rows ? rows : group_means(rows)).to(at::kFloat).to(at::kDouble),
+  return {.centres = group_means(rows, in_units_of(scatter, rows)).to(at::kFloat).to(at::kDouble),
           .scatter = scatter,
-          .nearest = keeps_rows ? kNearest : 1};
+          .nearest = 1};
 }
 
 /// Faults among the rows, scattered or in a small cluster, would pass for normal neighbours.
@@ -82,11 +81,8 @@ Tensor find_suspects(const Tensor& x, const NeighbourSettings& settings) {
     return suspects_among(
         std::get<0>(squared_distances(points, others).kthvalue(rank, 1)).relu().sqrt());
   };
-  const auto scatter = fit_cloud(smooth.slice(0, 0, kScreeningRows), /*keeps_rows=*/true).scatter;
-
-  return far(smooth) |
-         far(at::linalg_solve_triangular(at::linalg_cholesky(scatter), smooth.t(), /*upper=*/false)
-                 .t());
+  const auto scatter = scatter_of(smooth.slice(0, 0, kScreeningRows), kScreeningFloor);
+  return far(smooth) | far(in_units_of(scatter, smooth));
 }
 
 /// `[N, 2]` distances, each from a cloud that lacks its row.
@@ -97,11 +93,13 @@ Tensor cross_fitted_distances(const Tensor& features, const NeighbourSettings& s
       settings.has_copies &&
       3 * scalar(by_value.bincount().max()) < 2 * scalar(by_value.bincount().sum()))
     folds = by_value;
-  std::vector<Tensor> distances;
+  std::vector distances{features.new_empty({0, 2})};
   for (std::int64_t fold = 0; fold < kFolds && (fold < 2 || !settings.deadline.has_passed());
-       ++fold)
-    distances.push_back(fit_cloud(features.index({folds != fold}), settings.keeps_rows)
-                            .distances(features.index({folds == fold})));
+       ++fold) {
+    const auto cloud = fit_cloud(features.index({folds != fold}));
+    if (cloud.centres.size(0) > 0)
+      distances.push_back(cloud.distances(features.index({folds == fold})));
+  }
   return at::cat(distances);
 }
 
@@ -112,13 +110,13 @@ FittedNeighbours fit_neighbours(const Tensor& x, const NeighbourSettings& settin
   const auto suspects = find_suspects(some, settings);
   const auto rows = some.index({~suspects});
   const auto features = choose_features(rows, settings.levels, settings.is_measured);
-  if (!(features.levels < 0).any().item<bool>() || features.columns.numel() > kMostFeatures)
+  if (!(features.levels < 0).any().item<bool>() || features.columns.numel() > kWidestCloud)
     return {};
   const auto points = features.of(rows);
-  const auto cloud = fit_cloud(points, settings.keeps_rows);
-  const bool has_spare =
-      points.size(0) >= kMostCentres + kEnoughToCalibrate && !settings.has_copies;
-  const auto distances = has_spare ? cloud.distances(points.slice(0, kMostCentres))
+  const auto cloud = fit_cloud(points);
+  if (cloud.centres.size(0) < kFewestCentres) return {};
+  const bool has_spare = points.size(0) >= kCloudRows + kEnoughToCalibrate && !settings.has_copies;
+  const auto distances = has_spare ? cloud.distances(points.slice(0, kCloudRows))
                                    : cross_fitted_distances(points, settings);
   return {
       .neighbours = std::make_shared<Neighbours>(

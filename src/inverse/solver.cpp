@@ -75,7 +75,7 @@ void Draws::summarise(double level, Solution& solution) const {
   watched = watched.index_select(
       2, ((watched.amax({0, 1}) > watched.amin({0, 1})) | ~moves).nonzero().flatten());
   measure_mixing(watched, chains);
-  chains.mixed = chains.r_hat < kMixedRHat;
+  chains.mixed = chains.rank_r_hat < kMixedRHat;
 }
 
 void judge(Solution& solution) {
@@ -95,7 +95,7 @@ void judge(Solution& solution) {
     notices.push_back(
         fmt::format("The chains have not mixed (R-hat is up to {:.3g}), so the mean and the "
                     "intervals are rough. Take more draws{}.",
-                    chains.r_hat,
+                    chains.rank_r_hat,
                     chains.swap_rates.empty() && solution.estimate.dim() == 2
                         ? ", or for several modes try `sampler = tempered`"
                         : ""));

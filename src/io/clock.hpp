@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include <tuple>
 #include "io/cells.hpp"
 
 namespace ergon::io {
@@ -15,6 +16,13 @@ class Clock {
  public:
   /// Nothing if the trimmed cell is no stamp.
   std::optional<double> read(std::string_view cell, NumberStyle style);
+
+  /// Goes on from a stamp that another clock read as `time`.
+  void resume(std::string_view cell, double time) {
+    has_numbers_ = parse_number(cell, {}) == time;
+    std::ignore = read(cell, {});
+    last_ = time;
+  }
 
   [[nodiscard]] bool has_dates() const { return has_dates_ && !has_numbers_; }
 

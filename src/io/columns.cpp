@@ -95,6 +95,10 @@ void read_times(const Source& source, const arrow::RecordBatch& batch, std::size
   }
 }
 
+void refuse_row(std::int64_t /*row*/, const std::string& message) {
+  throw bad_input("{}", message);
+}
+
 Error no_rows(const Heading& heading) {
   return bad_input("{} has no rows. Add the data.", heading.file);
 }

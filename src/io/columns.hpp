@@ -28,6 +28,9 @@ void read_times(const Source& source, const arrow::RecordBatch& batch, std::size
 std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
                      std::int64_t row);
 
+/// A `RowFailure` that throws.
+[[noreturn]] void refuse_row(std::int64_t row, const std::string& message);
+
 Error no_rows(const Heading& heading);
 
 /// Throws for a weight that is missing or negative.

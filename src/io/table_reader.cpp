@@ -15,6 +15,8 @@ namespace ergon::io {
 
 namespace {
 
+constexpr std::int64_t kMostLiveRows = 1024;
+constexpr double kLiveSeconds = 0.2;
 constexpr std::size_t kMostSpellings = 1 << 16;  // That are remembered, of a column.
 
 bool goes_by_position(const Heading& table, const std::vector<std::string>& columns) {
@@ -40,7 +42,7 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
                      const std::function<bool()>& keeps_waiting)
     : RowReader(open_source(path, format, live_for(columns, keeps_waiting)), columns,
                 std::move(levels), weights, format.missing) {
-  is_live_ = keeps_waiting != nullptr;
+  keeps_waiting_ = keeps_waiting;
   is_file_ = std::filesystem::is_regular_file(path);
 }
 
@@ -138,7 +140,7 @@ void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
 }
 
 void RowReader::fail(std::int64_t row, const std::string& message) {
-  if (!is_live_) throw bad_input("{}", message);
+  if (!keeps_waiting_) throw bad_input("{}", message);
   faults_.emplace(row, message);
 }
 
@@ -162,11 +164,44 @@ void RowReader::read_numbers(const arrow::RecordBatch& batch, std::size_t column
   }
 }
 
+RowReader::Block RowReader::Block::slice(std::int64_t first, std::int64_t end) const {
+  Block part{.rows = rows.slice(0, first, end),
+             .weights = weights.slice(0, first, end),
+             .unseen = unseen.slice(0, first, end),
+             .cells = cells->Slice(first, end - first),
+             .places = [first, all = places](std::int64_t row) { return all(first + row); }};
+  for (const auto& [row, message] : faults) {
+    if (row >= first && row < end) part.faults[row - first] = message;
+  }
+  return part;
+}
+
+/// A stream can stop only between blocks, so they are kept as short as is quickly answered.
+std::optional<RowReader::Block> RowReader::next_live() {
+  const bool was_slow = due_.has_passed();
+  try {
+    if (!unanswered_) unanswered_ = read();
+  } catch (const Error&) {
+    // A stream that was told to stop may end anywhere.
+    if (keeps_waiting_()) throw;
+  }
+  if (!unanswered_ || !keeps_waiting_()) return std::nullopt;
+  live_rows_ =
+      std::clamp<std::int64_t>(was_slow ? live_rows_ / 2 : 2 * live_rows_, 1, kMostLiveRows);
+  due_ = Deadline(kLiveSeconds);
+  const auto count = unanswered_->rows.size(0);
+  if (count <= live_rows_) return std::exchange(unanswered_, std::nullopt);
+  return std::exchange(*unanswered_, unanswered_->slice(live_rows_, count)).slice(0, live_rows_);
+}
+
 std::optional<RowReader::Block> RowReader::next() {
-  auto block = ahead_.valid() ? ahead_.get() : read();
+  auto block = [&] {
+    if (keeps_waiting_) return next_live();
+    return ahead_.valid() ? ahead_.get() : read();
+  }();
   if (!block) return block;
   places_ = block->places;
-  if (is_file_ && !is_live_ && is_worth_overlapping(block->rows.numel()))
+  if (is_file_ && !keeps_waiting_ && is_worth_overlapping(block->rows.numel()))
     ahead_ = in_background([this] { return read(); });
   return block;
 }
@@ -216,6 +251,10 @@ std::optional<RowReader::Block> RowReader::read() {
 
 namespace {
 
+std::vector<double> missing_of(const RowModel& model) {
+  return model.settings.value("missing", std::vector<double>());
+}
+
 void read_as_model_does(RowReader& reader, const RowModel& model,
                         const std::vector<std::string>& names) {
   if (model.has_clock) reader.read_clock();
@@ -233,7 +272,9 @@ RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
                        const Tensor& places, const TextFormat& format, const std::string& weights,
                        const std::function<bool()>& keeps_waiting) {
   const auto names = model.names_at(places);
-  RowReader reader(path, names, format, model.levels_at(places), weights, keeps_waiting);
+  auto both = format;
+  std::ranges::copy(missing_of(model), std::back_inserter(both.missing));
+  RowReader reader(path, names, both, model.levels_at(places), weights, keeps_waiting);
   read_as_model_does(reader, model, names);
   return reader;
 }
@@ -249,7 +290,7 @@ RowReader open_rows(const std::filesystem::path& path, const Model& model, const
 Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places) {
   const auto& stored = model.stored();
   const auto names = stored.names_at(places);
-  RowReader reader(std::move(source), names, stored.levels_at(places));
+  RowReader reader(std::move(source), names, stored.levels_at(places), {}, missing_of(stored));
   read_as_model_does(reader, stored, names);
   std::vector<Tensor> blocks;
   while (const auto block = reader.next()) blocks.push_back(block->rows);

@@ -3,6 +3,7 @@
 #include <future>
 #include <optional>
 
+#include "core/deadline.hpp"
 #include "core/tensor.hpp"
 #include "ergon/model.hpp"
 #include "io/clock.hpp"
@@ -31,6 +32,8 @@ class RowReader {
     std::shared_ptr<arrow::RecordBatch> cells;  ///< All of the table's columns, as they were.
     Faults faults = {};  ///< The rows of a live stream that could not be read.
     Places places;
+
+    [[nodiscard]] Block slice(std::int64_t first, std::int64_t end) const;
   };
 
   /// What a level that the model lacks is read as.
@@ -47,6 +50,8 @@ class RowReader {
   void read_durations_as_counts() { counts_durations_ = true; }
   /// Reads its first column as a log's time.
   void read_clock() { clock_.emplace(); }
+  /// Goes on from a stamp that an earlier reader took for this time.
+  void resume_clock(std::string_view stamp, double time) { clock_.emplace().resume(stamp, time); }
   [[nodiscard]] bool is_date(std::size_t column) const { return is_date_[column]; }
 
   /// Empty at the end. A table without rows is an error. With several threads it reads a long file
@@ -87,6 +92,7 @@ class RowReader {
   };
 
   std::optional<Block> read();
+  std::optional<Block> next_live();
   void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values,
                    std::span<bool> unseen);
 
@@ -98,8 +104,11 @@ class RowReader {
       std::shared_ptr<arrow::RecordBatch> batch);
 
   bool counts_durations_ = false;
-  std::string counted_;  // The first such column, and its type.
-  bool is_live_ = false;
+  std::string counted_;                  // The first such column, and its type.
+  std::function<bool()> keeps_waiting_;  // Null unless it is live.
+  std::optional<Block> unanswered_;
+  std::int64_t live_rows_ = 1;  // In the next block.
+  Deadline due_;                // For the latest block's answer.
   Faults faults_;
   std::optional<Clock> clock_;
   std::unique_ptr<Source> source_;

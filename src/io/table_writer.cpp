@@ -5,7 +5,6 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/compression.h>
-#include <fmt/compile.h>
 #include <parquet/arrow/writer.h>
 
 #include <cmath>
@@ -18,6 +17,7 @@
 #include "io/batches.hpp"
 #include "io/images.hpp"
 #include "io/npy.hpp"
+#include "io/table_text.hpp"
 
 namespace ergon {
 namespace io {
@@ -60,7 +60,6 @@ class FileStream final : public arrow::io::OutputStream {
   std::int64_t position_ = 0;
 };
 
-/// Arrow's CSV writer quotes every string, and lets a spreadsheet run one as a formula.
 class TextWriter final : public TableWriter {
  public:
   TextWriter(const std::filesystem::path& path, char delimiter, bool compressed)
@@ -71,20 +70,9 @@ class TextWriter final : public TableWriter {
   }
 
   void write(const arrow::RecordBatch& batch) override {
-    std::string text;
-    if (!std::exchange(has_header_, true)) {
-      for (const auto& name : batch.schema()->field_names()) append_cell(text, guard_formula(name));
-      text.back() = '\n';
-    }
-    arrow::ArrayVector columns = batch.columns();
-    for (auto& column : columns) {
-      if (column->type_id() != arrow::Type::DOUBLE) column = to_text(column);
-    }
-    for (std::int64_t row = 0; row < batch.num_rows(); ++row) {
-      for (const auto& column : columns) append_value(text, *column, row);
-      text.back() = '\n';
-    }
-    check_written(stream_->Write(text));
+    if (!std::exchange(has_header_, true))
+      check_written(stream_->Write(header_text(batch, delimiter_)));
+    check_written(stream_->Write(rows_text(batch, delimiter_)));
   }
 
   void commit() override {
@@ -93,40 +81,11 @@ class TextWriter final : public TableWriter {
   }
 
   void publish() override {
-    if (stream_ == file_) file_->commit();
+    check_written(stream_->Flush());
+    file_->commit();
   }
 
  private:
-  void append_value(std::string& text, const arrow::Array& column, std::int64_t row) const {
-    if (column.IsNull(row)) {
-      text += delimiter_;
-    } else if (column.type_id() == arrow::Type::DOUBLE) {
-      const double value = static_cast<const arrow::DoubleArray&>(column).Value(row);
-      std::array<char, 32> digits{'N', 'A'};
-      text.append(digits.data(), std::isnan(value)
-                                     ? &digits[2]
-                                     : fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
-      text += delimiter_;
-    } else {
-      const auto cell = static_cast<const arrow::StringArray&>(column).GetView(row);
-      const bool is_safe = cell.starts_with('\'') || is_number_in_any_style(trim(cell));
-      append_cell(text, is_safe ? std::string(cell) : guard_formula(cell));
-    }
-  }
-
-  /// Any of the usual separators forces quotes, since a spreadsheet may split at its locale's own.
-  void append_cell(std::string& text, std::string_view cell) const {
-    const bool splits = cell.find_first_of(",;\t\"\r\n") != std::string_view::npos;
-    if (!splits || (delimiter_ != ',' && parse_number(cell, {.decimal = ',', .grouped = true}))) {
-      text += cell;
-    } else {
-      text += '"';
-      for (const char c : cell) text.append(c == '"' ? 2 : 1, c);
-      text += '"';
-    }
-    text += delimiter_;
-  }
-
   std::shared_ptr<FileStream> file_;
   std::shared_ptr<arrow::io::OutputStream> stream_;
   char delimiter_;
@@ -197,6 +156,8 @@ class NpyWriter final : public TableWriter {
     file_.commit();
   }
 
+  void publish() override { commit(); }
+
  private:
   [[nodiscard]] std::string header() const { return npy_header({rows_, columns_}, at::kDouble); }
 
@@ -224,11 +185,6 @@ class OverlappedWriter final : public TableWriter {
     writer_->commit();
   }
 
-  void publish() override {
-    finish();
-    writer_->publish();
-  }
-
  private:
   void finish() {
     if (writing_.valid()) writing_.get();
@@ -238,12 +194,40 @@ class OverlappedWriter final : public TableWriter {
   std::future<void> writing_;
 };
 
+class LiveWriter final : public TableWriter {
+ public:
+  explicit LiveWriter(std::unique_ptr<TableWriter> writer) : writer_(std::move(writer)) {}
+  LiveWriter(const LiveWriter&) = delete;
+  LiveWriter& operator=(const LiveWriter&) = delete;
+
+  ~LiveWriter() override {
+    try {
+      commit();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the error that led here is the one to tell.
+    }
+  }
+
+  void write(const arrow::RecordBatch& batch) override {
+    writer_->write(batch);
+    writer_->publish();
+    is_open_ = true;
+  }
+
+  void commit() override {
+    if (std::exchange(is_open_, false)) writer_->commit();
+  }
+
+ private:
+  std::unique_ptr<TableWriter> writer_;
+  bool is_open_ = false;
+};
+
 std::unique_ptr<TableWriter> open_format(const std::filesystem::path& path, char delimiter) {
   const auto name = lower_case(path.filename().string());
   if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
   if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
-  const bool tabs = name.ends_with(".tsv") || name.ends_with(".tsv.gz");
-  return std::make_unique<TextWriter>(path, tabs ? '\t' : delimiter, name.ends_with(".gz"));
+
+  return std::make_unique<TextWriter>(path, delimiter_for(path, delimiter), name.ends_with(".gz"));
 }
 
 }  // namespace
@@ -251,6 +235,10 @@ std::unique_ptr<TableWriter> open_format(const std::filesystem::path& path, char
 bool is_text_format(const std::filesystem::path& path) {
   const auto name = lower_case(path.filename().string());
   return !name.ends_with(".parquet") && !name.ends_with(".npy");
+}
+
+bool can_append_to(const std::filesystem::path& path) {
+  return is_text_format(path) && !lower_case(path.filename().string()).ends_with(".gz");
 }
 
 void require_table_name(const std::filesystem::path& path) {
@@ -266,8 +254,10 @@ void require_table_name(const std::filesystem::path& path) {
         path.string());
 }
 
-std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter) {
+std::unique_ptr<TableWriter> open_writer(const std::filesystem::path& path, char delimiter,
+                                         bool is_live) {
   require_table_name(path);
+  if (is_live) return std::make_unique<LiveWriter>(open_format(path, delimiter));
   return std::make_unique<OverlappedWriter>(open_format(path, delimiter));
 }
 

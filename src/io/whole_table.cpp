@@ -1,10 +1,10 @@
 #include <numeric>
 
 #include <arrow/record_batch.h>
-#include <regex>
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "io/batches.hpp"
+#include "io/candidate.hpp"
 #include "io/columns.hpp"
 #include "io/levels.hpp"
 
@@ -13,98 +13,9 @@ namespace ergon {
 namespace io {
 namespace {
 
+constexpr std::string_view kPersonal = "people's names, e-mail addresses or telephone numbers";
 constexpr std::size_t kMostWholeLevels = 10;  // Of a column that may be either kind.
 constexpr std::size_t kManyLevels = 50;       // More, where few repeat, are names or measurements.
-
-void refuse_row(std::int64_t /*row*/, const std::string& message) {
-  throw bad_input("{}", message);
-}
-
-/// A column that is read whole before it is judged.
-struct Candidate {
-  std::size_t position = 0;
-  ColumnKinds kind = ColumnKinds::continuous;
-  bool is_target = false;
-  bool is_named = false;  ///< By the user, so that it is never left out.
-  std::vector<double> values = {};
-  std::int64_t numbers = 0;
-  std::int64_t words = 0;
-  std::string fault = {};
-  std::optional<Spellings> spellings = std::nullopt;  ///< While it may be categorical.
-  std::vector<std::int32_t> codes = {};
-  std::vector<double> seconds = {};  ///< While it may be dates.
-  std::int64_t dates = 0;
-  std::int64_t not_dates = 0;
-  std::string date_fault = {};
-  std::optional<Clock> clock = std::nullopt;  ///< If it is a log's time.
-
-  /// As with numbers, a bad cell does not make dates text.
-  [[nodiscard]] bool is_date() const { return dates > 10 * not_dates; }
-
-  /// Such as 09/03/2024 or 9.3.24 17:30.
-  [[nodiscard]] bool has_local_dates() const {
-    static const std::regex pattern(
-        R"((\d\d?([/.-])\d\d?\2(\d\d){1,2}|\d{4}/\d\d?/\d\d?)( [\d: APM]{1,12})?)");
-    return spellings && !spellings->all().empty() &&
-           std::ranges::all_of(spellings->all(), [](const std::string& cell) {
-             return std::regex_match(cell, pattern);
-           });
-  }
-
-  void read_dates(const Source& source, const arrow::RecordBatch& batch) {
-    if (not_dates > 1000 + dates) return;
-    const auto first = seconds.size();
-    seconds.resize(first + batch.num_rows());
-    const auto counts = to_numbers(batch.column(static_cast<int>(position)), {.is_date = true},
-                                   std::span(seconds).subspan(first));
-    dates += counts.numbers;
-    not_dates += counts.words;
-    if (counts.first_bad && date_fault.empty())
-      date_fault = bad_date(source, batch, position, *counts.first_bad);
-  }
-
-  /// The odd number, such as a code, does not make text numeric; nor does a bad cell make it text.
-  [[nodiscard]] bool is_text() const { return words > 1 && 10 * numbers < words; }
-
-  [[nodiscard]] bool is_whole() const {
-    return std::ranges::all_of(values,
-                               [](double v) { return std::isnan(v) || v == std::round(v); });
-  }
-
-  [[nodiscard]] std::size_t level_count() const {
-    return spellings ? spellings->all().size() : SIZE_MAX;
-  }
-
-  void read(const Source& source, const arrow::RecordBatch& batch,
-            std::span<const double> missing) {
-    if (clock) {
-      values.resize(values.size() + batch.num_rows());
-      read_times(source, batch, position, *clock, std::span(values).last(batch.num_rows()),
-                 refuse_row);
-      return;
-    }
-    const auto& cells = batch.column(static_cast<int>(position));
-    if (spellings) spellings->encode(*to_text(cells), codes);
-    if (level_count() > kMostLevels) {
-      spellings.reset();
-      codes = {};
-    }
-    if (kind != ColumnKinds::continuous && numbers == 0 && words > 1000) return;
-
-    const auto first = values.size();
-    values.resize(first + batch.num_rows());
-    const auto counts =
-        to_numbers(cells, source.heading().style, std::span(values).subspan(first), missing);
-    numbers += counts.numbers;
-    words += counts.words;
-    if (counts.first_bad && fault.empty()) {
-      const auto name = in_quotes(source.heading().columns[position]);
-      fault = bad_cell(source, batch, position, *counts.first_bad,
-                       fmt::format(", or pass `{} = {}`",
-                                   kind == ColumnKinds::either ? "categorical" : "ignore", name));
-    }
-  }
-};
 
 class TableLoader {
  public:
@@ -126,13 +37,14 @@ class TableLoader {
       table_.notices.push_back(
           fmt::format("Left out as pandas' index or periods (`columns` can bring them back): {}.",
                       list_names(index_)));
+    remove_personal();
     settle_kinds();
     remove_unmeasured(rows);
     if (candidates_.empty()) {
+      const auto* kind = options_->kinds == ColumnKinds::continuous ? "numeric " : "categorical ";
       throw bad_input(
-          "{} has no {} column to model. {} Check the file, or set `delimiter` or `columns`.",
-          heading_->file, options_->kinds == ColumnKinds::continuous ? "numeric" : "categorical",
-          fmt::join(table_.notices, " "));
+          "{} has no {}column to model. {} Check the file, or set `delimiter` or `columns`.",
+          heading_->file, options_->all_columns ? "" : kind, fmt::join(table_.notices, " "));
     }
     table_.rows = at::empty({rows, std::ssize(candidates_)}, at::kDouble);
     for (auto& column : candidates_) add(column);
@@ -204,12 +116,15 @@ class TableLoader {
           .position = position,
           .kind = options_->all_columns ? ColumnKinds::either : options_->kinds,
           .is_named = !named.empty() || has(categorical, position) ||
-                      (has(continuous, position) && options_->kinds != ColumnKinds::either)});
+                      (has(continuous, position) && options_->kinds != ColumnKinds::either),
+          .has_stated_kind = has(categorical, position) || has(continuous, position)});
       if (has(categorical, position) && has(continuous, position))
         throw bad_input("{} cannot be both categorical and continuous.",
                         in_quotes(name_of(column)));
       if (has(categorical, position)) column.kind = ColumnKinds::categorical;
       if (has(continuous, position)) column.kind = ColumnKinds::continuous;
+      column.numbers_may_be_levels = !options_->all_columns || !options_->targets.empty() ||
+                                     column.kind == ColumnKinds::categorical;
       if (column.kind != ColumnKinds::continuous)
         column.spellings.emplace(*heading_, options_->format.missing);
     }
@@ -228,7 +143,7 @@ class TableLoader {
     const auto position = find({name})[0];
     auto found = std::ranges::find(candidates_, position, &Candidate::position);
     if (found == candidates_.end()) found = candidates_.emplace(candidates_.end());
-    return *found = {.position = position, .kind = kind, .is_named = true};
+    return *found = {.position = position, .kind = kind, .is_named = true, .has_stated_kind = true};
   }
 
   std::int64_t read_candidates() {
@@ -260,6 +175,25 @@ class TableLoader {
     return rows;
   }
 
+  void remove_personal() {
+    std::vector<std::string> removed;
+    std::erase_if(candidates_, [&](const Candidate& column) {
+      if (column.has_stated_kind || !column.is_personal(name_of(column))) return false;
+      // A graph, like a predictor, cannot do without a column that it names.
+      if (column.is_target || (column.is_named && !options_->all_columns))
+        throw bad_input(
+            "{0}: the column {1} seems to have {2}, which the model would give away. If that is no "
+            "matter, pass `categorical = {1}`.",
+            heading_->file, in_quotes(name_of(column)), kPersonal);
+      removed.push_back(name_of(column));
+      return true;
+    });
+    if (!removed.empty())
+      table_.notices.push_back(
+          fmt::format("Left out as {} (`categorical` can bring them back): {}.", kPersonal,
+                      list_names(removed)));
+  }
+
   void settle_any(Candidate& column) {
     const bool is_yes_or_no = column.is_target && column.words == 0 && column.is_whole() &&
                               column.spellings && column.spellings->sorted().levels.size() == 2;
@@ -268,8 +202,6 @@ class TableLoader {
     if (!column.is_date()) return;
     column.values = std::move(column.seconds);
     column.fault = column.date_fault;
-    column.is_named = true;
-    table_.dates.push_back(name_of(column));
   }
 
   void settle_kinds() {
@@ -296,12 +228,25 @@ class TableLoader {
           list_names(measured)));
   }
 
+  /// What a density or a log would refuse. A predictor takes any column.
+  [[nodiscard]] std::string_view reason_not_to_train(const Candidate& column,
+                                                     std::int64_t rows) const {
+    if (!options_->all_columns || !options_->targets.empty()) return {};
+    const bool is_log = !options_->time.empty();
+    if (column.numbers + column.words < std::min(kFewestValues, rows / 2)) return "nearly empty";
+    if (is_log && column.is_date()) return "dates besides the time";
+    if (column.kind == ColumnKinds::categorical && !column.has_local_dates() &&
+        std::cmp_greater(column.level_count(), is_log ? kMostLogLevels : kMostTrainedLevels))
+      return "text with more levels than this kind of model can take";
+    return {};
+  }
+
   [[nodiscard]] std::string_view reason_to_leave(const Candidate& column, std::int64_t rows) const {
     if (column.numbers + column.words == 0) return "empty";
+    if (const auto reason = reason_not_to_train(column, rows); !reason.empty()) return reason;
+    if (column.is_date()) return {};
     if (column.kind == ColumnKinds::continuous && column.is_text())
-      return options_->kinds == ColumnKinds::continuous
-                 ? "text or dates (train models them with `all_columns`)"
-                 : "text or dates";
+      return "text or dates, which this kind of model cannot take";
     if (options_->all_columns && column.kind == ColumnKinds::categorical &&
         column.has_local_dates())
       return "dates in a local form (write them as 2024-03-09)";
@@ -416,7 +361,8 @@ class TableLoader {
 
   void add(Candidate& column) {
     const bool is_categorical = column.kind == ColumnKinds::categorical;
-    if (column.clock && column.clock->has_dates()) table_.dates.push_back(name_of(column));
+    if (column.clock ? column.clock->has_dates() : column.is_date())
+      table_.dates.push_back(name_of(column));
     if (!is_categorical && !column.fault.empty()) throw bad_input("{}", column.fault);
     table_.levels.push_back(is_categorical ? categorise(column) : std::vector<std::string>());
     table_.rows.select(1, std::ssize(table_.columns))

@@ -253,7 +253,8 @@ std::string render_log(const Model& model, const Options& options) {
               reporter);
   LogSurvey survey;
   while (const auto step = watch.next()) survey.add(watch, *step);
-  survey.add(watch.finish());
+  watch.finish();
+  survey.add(watch.open_episodes());
 
   for (const auto id : leading(survey.traces, kShownSeries, &Trace::peak)) {
     const auto& trace = survey.traces.at(id);

@@ -78,6 +78,6 @@ if (byId("curve")) drawCurve(plots.curve, plots.bestStep);
 document.querySelectorAll("canvas.column").forEach(drawColumn);
 document.querySelectorAll(".pair").forEach((pair, i) => {
   const { axes, data, model } = plots.pairs[i];
-  plotOf(pair.children[0], axes).dots(data, DATA, 1.3, 0.55);
-  plotOf(pair.children[1], axes).dots(model, MODEL, 1.3, 0.55);
+  if (data.length) plotOf(pair.firstChild, axes).dots(data, DATA, 1.3, 0.55);
+  plotOf(pair.lastChild, axes).dots(model, MODEL, 1.3, 0.55);
 });

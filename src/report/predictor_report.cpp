@@ -52,7 +52,7 @@ class PredictorPage {
         stored_(&model.stored()),
         found_(model.summary().predictions.value_or(Predictions())),
         scores_(found_.model),
-        rows_(stored_->held_out_rows) {
+        rows_(stored_->references) {
     if (!options.data.empty()) score_data(options);
     choose_input(options.slice);
     text_.update({{"has_data", !options.data.empty()}, {"inputs", json::array()}});

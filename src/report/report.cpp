@@ -3,6 +3,7 @@
 #include "archive/summary_json.hpp"
 #include "core/errors.hpp"
 #include "core/text/names.hpp"
+#include "inference/diagnostics.hpp"
 #include "io/cells.hpp"
 #include "report/graph_view.hpp"
 #include "report/parameters.hpp"
@@ -205,7 +206,7 @@ class Page {
     text_.update({{"trained", !summary.fit},
                   {"parameters", parameters_text(json::parse(model_->describe()))},
                   {"chains",
-                   {{"r_hat", fmt::format("{:.3f}", summary.chains.r_hat)},
+                   {{"r_hat", fmt::format("{:.3f}", judged_r_hat(summary.chains))},
                     {"size", fmt::format("{:.0f} of {}", summary.chains.effective_sample_size,
                                          summary.chains.draws)},
                     {"acceptance", fmt::format("{:.0f}%", 100 * summary.chains.acceptance)},
@@ -232,7 +233,7 @@ class Page {
                                    {"model", rounded(bin_heights(drawn.select(1, j)))}});
     }
     text_["pairs"] = plots_["pairs"] = json::array();
-    const auto dots = std::min(kDots, data.size(0));
+    const auto dots = data.size(0) > 0 ? std::min(kDots, data.size(0)) : kDots;
     for (const auto& pair : pairs_.unbind()) {
       text_["pairs"].push_back(names_of(pair));
       plots_["pairs"].push_back(

@@ -82,13 +82,7 @@ Survey survey_rows(const Model& model, const Options& options, Generator& genera
   auto& survey = surveyor.survey;
   survey.margins = model.stored().margins();
   if (options.data.empty()) {
-    if (model.stored().settings.contains("no_rows"))
-      throw bad_input(
-          "the model holds no rows to compare its samples with. Give the report a table.");
-    const auto* stand_in = model.summary().fit ? "stored row" : "held-out";
-    const auto& rows = model.stored().held_out_rows;
-    surveyor.add(rows, at::ones({rows.size(0)}, at::kDouble),
-                 [&](std::int64_t row) { return fmt::format("{} {}", stand_in, row + 1); });
+    std::erase_if(survey.margins, [](const Margin& margin) { return margin.data.empty(); });
     return survey;
   }
 
@@ -113,8 +107,10 @@ Survey survey_rows(const Model& model, const Options& options, Generator& genera
   if (survey.weight == 0)
     throw bad_input("every row's weight is 0, so there is nothing to compare.");
   graphs::normalise_factors(graph, counts);
-  for (std::size_t i = 0; i < scopes.size(); ++i)
-    std::ranges::copy(graph.added()[i].in(counts), survey.margins[i].data.begin());
+  for (std::size_t i = 0; i < scopes.size(); ++i) {
+    const auto shares = graph.added()[i].in(counts);
+    survey.margins[i].data.assign(shares.begin(), shares.end());
+  }
   return survey;
 }
 

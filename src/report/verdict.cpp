@@ -258,7 +258,7 @@ Judgement judge(const Summary& summary) {
 
 std::string chains_line(const ChainDiagnostics& chains) {
   auto line = fmt::format("{}: R-hat {:.3f}, effective sample size {:.0f} of {}",
-                          chains.mixed ? "mixed" : "did NOT mix", chains.r_hat,
+                          chains.mixed ? "mixed" : "did NOT mix", judged_r_hat(chains),
                           chains.effective_sample_size, chains.draws);
   if (chains.step_size > 0) line += fmt::format(", acceptance {:.0f}%", 100 * chains.acceptance);
   if (chains.jump_acceptance > 0)
@@ -269,9 +269,9 @@ std::string chains_line(const ChainDiagnostics& chains) {
                         chains.swap_rates.size() + 1);
   }
   if (chains.divergences)
-    line += fmt::format("; rank R-hat {:.3f}, bulk size {:.0f}, tail size {:.0f}, divergences {}",
-                        chains.rank_r_hat, chains.bulk_effective_sample_size,
-                        chains.tail_effective_sample_size, *chains.divergences);
+    line += fmt::format("; bulk size {:.0f}, tail size {:.0f}, divergences {}",
+                        chains.bulk_effective_sample_size, chains.tail_effective_sample_size,
+                        *chains.divergences);
   return line;
 }
 

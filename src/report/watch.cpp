@@ -2,6 +2,7 @@
 
 #include <arrow/record_batch.h>
 
+#include <ranges>
 #include "core/limits.hpp"
 #include "io/batches.hpp"
 
@@ -15,7 +16,7 @@ std::unique_ptr<Scorer> warmed_up(const RowModel& model, const Watch::Settings& 
   if (settings.is_live) {
     const auto trial = model.scorer();
     const auto row = model.has_clock ? at::zeros({1, std::ssize(model.columns)}, at::kDouble)
-                                     : model.held_out_rows.slice(0, 0, 1);
+                                     : model.references.slice(0, 0, 1);
     trial->score(row, {});
     io::to_text(io::to_batch(model.columns, row)->column(0));
     if (settings.blames) std::ignore = trial->blame(at::arange(row.size(0)));
@@ -30,9 +31,8 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
       settings_(settings),
       reporter_(&reporter),
       scorer_(warmed_up(model.stored(), settings)),
-      reader_(io::open_rows(
-          settings.data, model, settings.format, settings.weights,
-          settings.is_live ? std::function([&reporter] { return !reporter.poll(); }) : nullptr)),
+      reader_(io::open_rows(settings.data, model, settings.format, settings.weights,
+                            settings.is_live ? reporter.keeps_waiting() : nullptr)),
       all_(model, settings.rate),
       recent_(all_) {
   if (const auto notice = reader_.uncounted_notice()) reporter.notice(*notice);
@@ -44,6 +44,24 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
                                 in_quotes(series)));
 }
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Episode, series, start, end, rows, peak, votes)
+
+void Watch::resume(const nlohmann::json& state) {
+  bookmark_.emplace(reader_, state.is_null() ? state : state.at("bookmark"));
+  if (state.is_null()) return;
+  scorer_->recall(state.at("memory"));
+  for (const auto& name : state.at("series")) series_.add(name.get<std::string>());
+  state.at("episodes").get_to(open_);
+  for (auto& [id, episode] : open_) episode.is_resumed = true;
+}
+
+nlohmann::json Watch::state() const {
+  return {{"bookmark", bookmark_ ? bookmark_->save() : nlohmann::json()},
+          {"memory", scorer_->memory()},
+          {"series", series_.names()},
+          {"episodes", open_}};
+}
+
 void Watch::number_series(Step& step) {
   if (!series_column_) return;
   const auto cells = io::to_text(step.block.cells->column(static_cast<int>(*series_column_)));
@@ -52,7 +70,7 @@ void Watch::number_series(Step& step) {
     if (series_.size() == kMostLevels && series_.find(name) == Vocabulary::kUnknown)
       step.block.faults.emplace(
           row, fmt::format("{}, {}: there are more than the limit of {} series.",
-                           reader_.heading().file, reader_.place(row), kMostLevels));
+                           reader_.heading().file, step.block.places(row), kMostLevels));
     if (!step.block.faults.contains(row)) step.series.push_back(series_.add(name));
   }
 }
@@ -80,7 +98,7 @@ void Watch::score(Step& step) {
   for (const auto row : values_of<std::int64_t>(bad))
     block.faults.emplace(
         row, fmt::format("{}, {}: a cell is too large to compute with. Fix or delete the row.",
-                         reader_.heading().file, reader_.place(row)));
+                         reader_.heading().file, step.block.places(row)));
   leave_out_faults();
 }
 
@@ -131,7 +149,8 @@ void Watch::tell_once(const std::vector<std::string>& notices) {
 std::optional<Watch::Step> Watch::next() {
   auto block = reader_.next();
   if (!block) return std::nullopt;
-  Step step{.block = std::move(*block), .rows = {}, .x = {}};
+  Step step{
+      .block = bookmark_ ? bookmark_->advance(*block) : std::move(*block), .rows = {}, .x = {}};
   number_series(step);
   score(step);
   for (const auto& [row, message] : step.block.faults)
@@ -160,14 +179,19 @@ std::optional<Watch::Step> Watch::next() {
   return step;
 }
 
-std::vector<Episode> Watch::finish() {
+void Watch::finish() {
+  if (overlap() > 0)
+    reporter_->notice(
+        "The input began with rows that an earlier run had scored, so those were passed over.");
   reporter_->report_notices(reader_.notices());
   reporter_->report_notices(scorer_->notices());
   if (const auto notice = all_.notice(fmt::format("the {}", all_.rows)); !notice.empty())
     reporter_->notice(notice);
-  std::vector<Episode> rest;
-  for (auto& [id, episode] : std::exchange(open_, {})) rest.push_back(std::move(episode));
-  return rest;
+}
+
+std::vector<Episode> Watch::open_episodes() const {
+  const auto episodes = std::views::values(open_);
+  return {episodes.begin(), episodes.end()};
 }
 
 }  // namespace ergon::report

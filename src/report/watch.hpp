@@ -2,6 +2,7 @@
 
 #include "archive/row_model.hpp"
 #include "core/text/vocabulary.hpp"
+#include "io/bookmark.hpp"
 #include "io/table_reader.hpp"
 #include "training/progress_reporter.hpp"
 
@@ -15,6 +16,7 @@ struct Episode {
   std::int64_t rows = 0;
   double peak = 0;
   std::map<std::int64_t, double> votes = {};  ///< For each culprit, its rows' anomalies in all.
+  bool is_resumed = false;                    ///< Whether an earlier run left it open.
 
   [[nodiscard]] std::int64_t culprit() const {
     return std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
@@ -72,10 +74,18 @@ class Watch {
   /// `model` and `reporter` must outlive this.
   Watch(const Model& model, const Settings& settings, ProgressReporter& reporter);
 
+  /// Continues from the `state` of a log's earlier watch, or from its start if that is null.
+  void resume(const nlohmann::json& state);
+  /// After `resume`: all that it knows.
+  [[nodiscard]] nlohmann::json state() const;
+  /// How many rows that were watched before have come again, or will.
+  [[nodiscard]] std::int64_t overlap() const { return bookmark_ ? bookmark_->overlap() : 0; }
+
   /// Empty at the end.
   std::optional<Step> next();
-  /// Gives the last notices, and the episodes that were still going on.
-  std::vector<Episode> finish();
+  /// Gives the last notices.
+  void finish();
+  [[nodiscard]] std::vector<Episode> open_episodes() const;
 
   [[nodiscard]] const io::RowReader& reader() const { return reader_; }
   [[nodiscard]] const Scorer& scorer() const { return *scorer_; }
@@ -100,6 +110,7 @@ class Watch {
   ProgressReporter* reporter_;
   std::unique_ptr<Scorer> scorer_;
   io::RowReader reader_;
+  std::optional<io::Bookmark> bookmark_;
   std::optional<std::size_t> series_column_;
   Vocabulary series_;
   std::map<std::int64_t, Episode> open_;

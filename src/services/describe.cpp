@@ -16,6 +16,14 @@ std::string list_settings(const nlohmann::json& settings) {
   return fmt::format("{}", fmt::join(pairs, ", "));
 }
 
+std::string rows_notice(const AnyModel& model, std::string_view aside) {
+  return fmt::format(
+      "This model is of format {}, and holds {} of its training data{}. Train it again before you "
+      "share it.",
+      stored_in(model).format_version,
+      std::holds_alternative<ImagePrior>(model) ? "traces of crops" : "rows", aside);
+}
+
 }  // namespace
 
 nlohmann::json with_verdict(nlohmann::json description, const Summary& summary) {
@@ -26,7 +34,8 @@ nlohmann::json with_verdict(nlohmann::json description, const Summary& summary) 
 
 Outcome describe(const AnyModel& model, const report::Options& options) {
   const auto& summary = stored_in(model).summary;
-  const auto json = stored_in(model).describe();
+  auto json = stored_in(model).describe();
+  json["holds_rows"] = stored_in(model).holds_rows;
   std::vector<report::Finding> lines;
   for (const auto& [key, topic] : {std::pair("columns", "Columns"), std::pair("targets", "Targets"),
                                    std::pair("labels", "Labels")}) {
@@ -41,6 +50,7 @@ Outcome describe(const AnyModel& model, const report::Options& options) {
     lines.emplace_back("MAP weight",
                        fmt::format("{:.3g} at a noise of {:.3g}", level["weight"].get<double>(),
                                    level["noise"].get<double>()));
+  if (stored_in(model).holds_rows) lines.emplace_back("Warning", rows_notice(model, ""));
   for (const auto& notice : summary.notices) lines.emplace_back("Note", options.phrase(notice));
   return {.text = report::as_lines(lines) + report::parameters_text(json) +
                   options.phrase(report::verdict_text(summary)),
@@ -65,10 +75,9 @@ Outcome export_header(const AnyModel& model, const std::filesystem::path& output
         what_it_is(model));
   const bool is_c = lower_case(output.extension().string()) == ".h";
   write_file(output, is_c ? to_c_header(*rows, name_space) : to_header(*rows, name_space));
-  if (rows->stored().neighbours && !rows->stored().settings.contains("no_rows"))
-    reporter.notice(
-        "The header holds rows of the training data, which its anomaly score measures from. Train "
-        "with `no_rows` to prevent that.");
+  if (rows->stored().holds_rows)
+    reporter.notice(rows_notice(model, rows->stored().neighbours ? ", and so does the header"
+                                                                 : ", though the header does not"));
   if (const auto& log_z = rows->summary().log_z; !log_z.trusted)
     reporter.notice(fmt::format("The header has no log_prob: log Z cannot be trusted, because {}.",
                                 log_z.doubt));

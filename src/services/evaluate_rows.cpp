@@ -1,7 +1,10 @@
+#include "core/descriptors.hpp"
 #include "core/options.hpp"
 #include "io/images.hpp"
 #include "report/tagging_scores.hpp"
+#include "services/episode_file.hpp"
 #include "services/result_table.hpp"
+#include "services/state_file.hpp"
 #include "table/prediction_scores.hpp"
 
 namespace ergon {
@@ -101,6 +104,15 @@ void check_job(const Model& model, const EvaluateJob& job) {
   if ((job.explain || !job.episodes.empty()) && model.stored().is_crf())
     throw bad_input("`explain` and `episodes` need a model of all the columns, and {} is a CRF.",
                     model.stored().source);
+  if (!job.state.empty() && !model.is_log())
+    throw bad_input("`state` is for a model of a log, and {} takes each row by itself.",
+                    model.stored().source);
+  if (!job.state.empty() && (descriptor_of(job.state) || std::filesystem::is_other(job.state)))
+    throw bad_input("`state` is read again by the next run, so it must be a file.");
+  if (!job.state.empty() && !io::can_append_to(job.output))
+    throw bad_input(
+        "with `state`, each run adds to {}, which must be plain text. Write CSV or TSV.",
+        job.output.string());
   if (job.explain && io::is_npy_name(job.output))
     throw bad_input("`explain` writes names, and .npy holds numbers only. Write CSV or Parquet.");
 }
@@ -115,9 +127,52 @@ void require_a_mean(const Totals& totals, const Model& model, const report::Watc
                   watch.bad_rows() > 0 ? "bad, " : "");
 }
 
-bool is_live(const EvaluateJob& job) {
-  return job.is_live_to(job.output) || job.is_live_to(job.episodes);
-}
+/// Writes what a watch finds, and keeps its state.
+class Outputs {
+ public:
+  Outputs(const Model& model, const EvaluateJob& job, report::Watch& watch)
+      : table_(model, job, watch), job_(&job), watch_(&watch) {
+    if (!job.state.empty()) {
+      state_.emplace(job.state, job.output, model, watch);
+    } else if (!job.output.empty()) {
+      rows_ = io::open_writer(job.output, ',', job.is_live());
+    }
+    if (!job.episodes.empty())
+      episodes_.emplace(job.episodes, model, watch.series_column() ? model.stored().series : "",
+                        job.is_live());
+  }
+
+  /// Episodes go first, since to write one again does no harm.
+  void write(const report::Watch::Step& step) {
+    write(step.ended);
+    const auto rows = job_->output.empty() ? nullptr : table_.rows(step);
+    if (state_) state_->save(rows.get());
+    if (rows_) rows_->write(*rows);
+  }
+
+  void commit() {
+    // The next run goes on with these, and could not take them back from a pipe.
+    if (!state_ || (episodes_ && !episodes_->is_stream())) write(watch_->open_episodes());
+    if (episodes_) episodes_->commit();
+    if (rows_) rows_->commit();
+  }
+
+  [[nodiscard]] std::int64_t episodes() const { return episode_count_; }
+
+ private:
+  void write(const std::vector<report::Episode>& episodes) {
+    episode_count_ += std::ssize(episodes);
+    if (episodes_ && !episodes.empty()) episodes_->write(episodes);
+  }
+
+  ResultTable table_;
+  const EvaluateJob* job_;
+  report::Watch* watch_;
+  std::optional<StateFile> state_;
+  std::unique_ptr<io::TableWriter> rows_;
+  std::optional<EpisodeFile> episodes_;
+  std::int64_t episode_count_ = 0;
+};
 
 /// The first target's figures also stand at the top of the JSON.
 void add_predictions(Outcome& outcome, const std::vector<TargetScores>& all) {
@@ -134,42 +189,43 @@ void add_predictions(Outcome& outcome, const std::vector<TargetScores>& all) {
 Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter) {
   check_job(model, job);
 
-  const auto episodes = job.episodes.empty() ? nullptr : io::open_writer(job.episodes);
   report::Watch watch(model,
                       {.data = job.data,
                        .format = job.format,
                        .weights = job.weights,
                        .rate = job.rate.value_or(defaults::kRate),
-                       .blames = job.explain || episodes,
-                       .is_live = is_live(job)},
+                       .blames = job.explain || !job.episodes.empty(),
+                       .is_live = job.is_live()},
                       reporter);
-  const ResultTable table(model, job, watch);
-  const auto writer = job.output.empty() ? nullptr : io::open_writer(job.output);
-  Totals totals;
-  const auto write_episodes = [&](const std::vector<report::Episode>& ended) {
-    totals.episodes += std::ssize(ended);
-    if (episodes) episodes->write(*table.episodes(ended));
-  };
-  write_episodes({});
-  if (episodes && is_live(job)) episodes->publish();
+  Outputs outputs(model, job, watch);
 
+  Totals totals;
   chains::Scorecard card;
   PredictionScores predictions(model.stored(), /*has_curves=*/false);
-  while (const auto step = watch.next()) {
-    if (writer) writer->write(*table.rows(*step));
-    if (!step->ended.empty()) write_episodes(step->ended);
-    if (step->x.size(0) == 0) continue;
-    totals.add(*step, model);
-    if (model.stored().is_crf() && step->block.faults.empty())
-      report::score_labels(model.stored(), step->block, card);
-    if (model.stored().is_predictor)
-      predictions.add(step->x, model.stored().forecast(step->x, predictions.shares()),
-                      step->block.weights.index_select(0, step->rows));
+  try {
+    while (const auto step = watch.next()) {
+      outputs.write(*step);
+      if (step->x.size(0) == 0) continue;
+      totals.add(*step, model);
+      if (model.stored().is_crf() && step->block.faults.empty())
+        report::score_labels(model.stored(), step->block, card);
+      if (model.stored().is_predictor)
+        predictions.add(step->x, model.stored().forecast(step->x, predictions.shares()),
+                        step->block.weights.index_select(0, step->rows));
+    }
+    if (watch.overlap() == 0 && !reporter.is_stopped()) require_a_mean(totals, model, watch);
+  } catch (const Error&) {
+    if (job.is_live()) outputs.commit();
+    throw;
   }
-  require_a_mean(totals, model, watch);
-  write_episodes(watch.finish());
-  if (writer) writer->commit();
-  if (episodes) episodes->commit();
+  outputs.commit();
+  watch.finish();
+  totals.episodes = outputs.episodes();
+  if (totals.weight == 0)
+    return {.text = "There were no new rows.\n",
+            .json = {{"rows", 0}},
+            .interrupted = reporter.is_stopped()};
+
   tell_of_gaps(totals, model.stored().is_predictor, reporter);
   auto outcome = summarise(totals, model.summary().log_z);
   if (model.stored().is_predictor) add_predictions(outcome, predictions.result());

@@ -7,16 +7,20 @@ namespace ergon {
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter) {
   const auto& model = as_row_model(loaded);
   const bool is_crf = model.stored().is_crf();
-  auto reader = io::open_rows(job.data, model, job.format);
+  const bool is_live = job.is_piped();
+  auto reader =
+      io::open_rows(job.data, model, job.format, {}, is_live ? reporter.keeps_waiting() : nullptr);
   if (is_crf) reader.read_unseen_levels_as(io::RowReader::Unseen::error);
   // Decimal commas need the semicolons that they came with.
-  const auto writer = io::open_writer(job.output, reader.heading().delimiter == ';' ? ';' : ',');
+  const auto writer =
+      io::open_writer(job.output, reader.heading().delimiter == ';' ? ';' : ',', is_live);
 
   std::int64_t rows = 0;
   std::int64_t cells = 0;
   std::int64_t impossible = 0;
   std::int64_t empty = 0;
   while (const auto block = reader.next()) {
+    if (!block->faults.empty()) throw bad_input("{}", block->faults.begin()->second);
     const auto imputation = model.impute(block->rows, job.level);
     // A model with targets fills those alone, and only a category can be ruled out.
     const auto filled = model.stored().has_targets()
@@ -35,7 +39,7 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
     empty += block->rows.isnan().all(1).sum().item<std::int64_t>();
     rows += block->rows.size(0);
     cells += (block->rows.isnan() & imputation.mean.isfinite()).sum().item<std::int64_t>();
-    reporter.step("filling rows", rows);
+    if (!is_live) reporter.step("filling rows", rows);
   }
   writer->commit();
   reporter.report_notices(reader.notices());
@@ -54,7 +58,8 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
                    {"filled", cells},
                    {"impossible_rows", impossible},
                    {"level", job.level},
-                   {"output", job.output.string()}}};
+                   {"output", job.output.string()}},
+          .interrupted = reporter.is_stopped()};
 }
 
 }  // namespace ergon

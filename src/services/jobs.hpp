@@ -21,11 +21,8 @@ struct DataJob {
   std::filesystem::path output;
   TextFormat format;
 
-  /// Rows from a pipe that go to a pipe are answered as they come.
-  [[nodiscard]] bool is_live_to(const std::filesystem::path& written) const {
-    return (data == "-" || std::filesystem::is_other(data)) &&
-           (is_standard_output(written) || std::filesystem::is_fifo(written));
-  }
+  /// Rows from a pipe are answered as they come.
+  [[nodiscard]] bool is_piped() const { return data == "-" || std::filesystem::is_other(data); }
 };
 
 struct EvaluateJob : DataJob {
@@ -35,6 +32,9 @@ struct EvaluateJob : DataJob {
   bool explain = false;
   std::vector<std::string> keep;
   std::filesystem::path episodes;
+  std::filesystem::path state;
+
+  [[nodiscard]] bool is_live() const { return is_piped() || !state.empty(); }
 };
 
 struct ImputeJob : DataJob {

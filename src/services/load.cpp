@@ -1,5 +1,6 @@
 #include "services/load.hpp"
 
+#include "archive/legacy.hpp"
 #include "core/device.hpp"
 #include "core/limits.hpp"
 #include "graphical/crf_model.hpp"
@@ -20,6 +21,7 @@ AnyModel load_as(Archive archive, const std::string& source, at::Device device) 
     model = Stored::rebuild(archive);
     model->settings = archive.description.at("settings");
     model->summary = archive.description.at("summary");
+    model->holds_rows = holds_rows(archive.description);
   } catch (const std::exception&) {
     rethrow_as_load_failure(source);
   }
@@ -85,6 +87,16 @@ void rethrow_as_load_failure(const std::string& source) {
   } catch (const std::out_of_range& error) {  // An index in the file.
     throw refuse(error.what());
   }
+}
+
+void note_missing(const Model& model, const std::vector<double>& numbers) {
+  if (!numbers.empty()) const_cast<RowModel&>(model.stored()).settings["missing"] = numbers;
+}
+
+bool is_unfinished_model(const std::filesystem::path& path) try {
+  return stored_in(load_model(path)).summary.stop_reason == StopReason::interrupted;
+} catch (const Error&) {
+  return false;
 }
 
 const StoredModel& stored_in(const AnyModel& model) {

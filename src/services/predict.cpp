@@ -77,14 +77,13 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
   if (!job.quantiles.empty() && continuous_columns(stored.levels_at(stored.targets)).numel() == 0)
     throw bad_input(
         "a category has no `quantiles`. Leave them out, to get its levels' probabilities.");
-  const bool is_live = job.is_live_to(job.output);
+  const bool is_live = job.is_piped();
   auto reader =
-      io::open_inputs(job.data, model, job.format,
-                      is_live ? std::function([&] { return !reporter.poll(); }) : nullptr);
+      io::open_inputs(job.data, model, job.format, is_live ? reporter.keeps_waiting() : nullptr);
   const auto& heading = reader.heading();
   const auto kept = require_columns(heading.columns, job.keep, heading.file);
   const PredictionTable table(stored, job);
-  const auto writer = io::open_writer(job.output);
+  const auto writer = io::open_writer(job.output, ',', is_live);
   std::int64_t rows = 0;
   std::int64_t outside = 0;
   std::int64_t incomplete = 0;

@@ -115,24 +115,4 @@ std::shared_ptr<arrow::RecordBatch> ResultTable::rows(const report::Watch::Step&
   return columns.batch();
 }
 
-std::shared_ptr<arrow::RecordBatch> ResultTable::episodes(
-    const std::vector<report::Episode>& ended) const {
-  using report::Episode;
-  ColumnList columns;
-  const auto add = [&]<class Value>(const std::string& name, const Value& /*type*/,
-                                    const auto& value_of) {
-    std::vector<std::optional<Value>> cells(ended.size());
-    std::ranges::transform(ended, cells.begin(), value_of);
-    columns.add(name, cells);
-  };
-  add("start", std::string(), &Episode::start);
-  add("end", std::string(), &Episode::end);
-  add("peak", 0.0, &Episode::peak);
-  add("culprit", std::string(),
-      [&](const Episode& one) { return model_->columns()[one.culprit()]; });
-  add("rows", 0.0, [](const Episode& one) { return static_cast<double>(one.rows); });
-  if (watch_->series_column()) add(model_->stored().series, std::string(), &Episode::series);
-  return columns.batch();
-}
-
 }  // namespace ergon

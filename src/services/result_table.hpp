@@ -7,15 +7,13 @@
 
 namespace ergon {
 
-/// Lays out what `eval` writes for each row, and for each episode.
+/// Lays out what `eval` writes for each row.
 class ResultTable {
  public:
   /// The arguments must outlive this. Throws if a column to keep is missing.
   ResultTable(const Model& model, const EvaluateJob& job, const report::Watch& watch);
 
   [[nodiscard]] std::shared_ptr<arrow::RecordBatch> rows(const report::Watch::Step& step) const;
-  [[nodiscard]] std::shared_ptr<arrow::RecordBatch> episodes(
-      const std::vector<report::Episode>& ended) const;
 
  private:
   void add_scores(ColumnList& columns, const report::Watch::Step& step) const;

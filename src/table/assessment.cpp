@@ -4,6 +4,7 @@
 
 #include "inference/chain_run.hpp"
 #include "inference/log_z.hpp"
+#include "inference/stand_ins.hpp"
 #include "table/given_totals.hpp"
 
 namespace ergon {
@@ -12,7 +13,7 @@ namespace {
 constexpr std::int64_t kDiagnosticChains = 32;
 constexpr std::int64_t kPoolSize = 1024;
 constexpr std::int64_t kPoolTransitions = 20;
-constexpr std::int64_t kStoredRows = 1000;
+constexpr std::int64_t kComparedRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
 constexpr double kSecondsAPoint = 4e-5;  // Ample for scoring a row under the model and its bases.
 constexpr double kCommonNovelty = 0.005;
@@ -62,8 +63,8 @@ double share_with_new_values(const Schema& schema, const Tensor& rows) {
 }  // namespace
 
 void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,
-                    const Tensor& chains, const PreparedData& data, bool no_rows,
-                    const Deadline& deadline, Generator& generator) {
+                    const Tensor& chains, const PreparedData& data, const Deadline& deadline,
+                    Generator& generator) {
   const auto target = make_target(*model.potential);
   const auto& rows = data.training.z;
   model.summary.chains =
@@ -72,12 +73,13 @@ void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,
           .chains;
 
   // An overfitted potential hides mass at the training rows, and a diverged one where its chains
-  // went. Starting from both lets the pool find either.
+  // went. Starting from both lets log Z's check find either. The states that start at rows may stay
+  // there, and so are not kept.
   const auto wide = deadline.has_passed() ? kWideRow : 3 * kWideRow;
   const auto half = kPoolSize / (rows.size(1) > wide ? 8 : 2);
-  ChainState pool{.position = at::cat(
-                      {chains.slice(0, 0, half), no_rows ? model.proposal->draw(half, generator)
-                                                         : random_rows(rows, half, generator)})};
+  ChainState pool{.position =
+                      at::cat({model.proposal->draw(half, generator), chains.slice(0, 0, half),
+                               random_rows(rows, half, generator)})};
   model.drawing.step_size = std::min(sampler.tuning().step_size, 1.0);
   const auto drawing = model.make_sampler_for_draws();
   StepInfo info;
@@ -88,9 +90,9 @@ void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,
   settle(kPoolTransitions);
   model.drawing = SamplingPlan::tuned(drawing->tuning().step_size, info.jump_acceptance);
   settle(model.drawing.transitions);
-  model.pool.set_data(pool.position);
+  model.pool.set_data(pool.position.slice(0, 0, -half).clone());
   model.summary.log_z =
-      estimate_log_z(*target, *model.proposal, pool.position, generator, deadline);
+      estimate_log_z(*target, *model.proposal, pool.position.slice(0, half), generator, deadline);
   check_against_tempering(model.summary.log_z, model.summary.chains);
 }
 
@@ -103,19 +105,19 @@ void rest_on_base(TableModel& model, const Density& base, Generator& generator) 
   model.summary.log_z = {.method = "construction", .trusted = true, .doubt = {}};
 }
 
-void calibrate(TableModel& model, const Density& baseline, const PreparedData& data,
-               const Deadline& deadline, Generator& generator) {
+Tensor calibrate(TableModel& model, const Density& baseline, const PreparedData& data,
+                 const Deadline& deadline, Generator& generator) {
   model.freeze();
   const auto& marginals = model.marginals();
   const bool is_late = deadline.has_passed();
   const double affordable = deadline.seconds_left() / kSecondsAPoint /
                             static_cast<double>(model.schema->points().size(0));
   const auto held_out = data.held_out.slice(
-      0, 0, is_late ? kStoredRows : std::llround(std::clamp<double>(affordable, kStoredRows, 1e9)));
+      0, 0,
+      is_late ? kComparedRows : std::llround(std::clamp<double>(affordable, kComparedRows, 1e9)));
   const auto completed = marginals.complete(held_out, generator);
   const auto energies = model.marginal_energy(completed);
   model.held_out_energies.set_data(as_reference(energies));
-  model.held_out_rows.set_data(completed.slice(0, 0, kStoredRows).clone());
 
   // Each marginal takes hundreds of energies, so only so many incomplete rows are scored.
   const auto scored =
@@ -147,23 +149,35 @@ void calibrate(TableModel& model, const Density& baseline, const PreparedData& d
                     "default options start from that mixture.",
                     -gain));
   }
+  return completed.slice(0, 0, kComparedRows);
 }
 
-void add_neighbours(TableModel& model, const PreparedData& data, bool no_rows,
+void add_references(TableModel& model, const Tensor& z, Generator& generator) {
+  const auto& schema = *model.schema;
+  const auto widened = widened_draws(
+      z.slice(0, 0, kComparedRows), at::arange(z.size(1)) < schema.layout().continuous,
+      [&](const Tensor& some) { return model.marginal_energy(schema.decode(some)); },
+      model.held_out_energies, generator);
+  model.references.set_data(schema.decode(widened, schema.draw_lots(widened.size(0), generator)));
+}
+
+void add_neighbours(TableModel& model, const PreparedData& data, const Tensor& held_out,
                     const Deadline& deadline, Generator& generator) {
   NeighbourSettings settings{.levels = model.levels,
                              .is_measured = at::ones({std::ssize(model.columns)}, at::kBool),
                              .is_smooth = at::ones({std::ssize(model.columns)}, at::kBool),
-                             .keeps_rows = !no_rows,
+
                              .has_copies = data.duplicates.share > kManyCopies,
                              .deadline = deadline};
   for (const auto& codec : model.schema->codecs()) {
     // A later date is no fault, and a rare level or heap is none among the training rows.
-    if (codec.is_date_part()) settings.is_measured[codec.column] = false;
-    if (codec.is_date_part() || !codec.levels.empty()) settings.is_smooth[codec.column] = false;
+    const bool is_date = std::ranges::count(model.dates, model.columns[codec.column]) > 0;
+    if (is_date) settings.is_measured[codec.column] = false;
+    if (is_date || !codec.levels.empty()) settings.is_smooth[codec.column] = false;
   }
-  const auto some = data.some_rows.slice(0, 0, deadline.has_passed() ? kStoredRows / 4 : INT64_MAX);
-  const auto rows = at::cat({model.marginals().complete(some, generator), model.held_out_rows});
+  const auto some =
+      data.some_rows.slice(0, 0, deadline.has_passed() ? kComparedRows / 4 : INT64_MAX);
+  const auto rows = at::cat({model.marginals().complete(some, generator), held_out});
   if (const double share = share_with_new_values(*model.schema, rows); share > kCommonNovelty)
     settings.energy_knee = std::max(0.5, -std::log10(share));
   const auto fitted = fit_neighbours(rows, settings);

@@ -30,8 +30,8 @@ RowsInContext RowsInContext::thinned(std::int64_t most) const {
   return select(evenly_spaced(z.size(0), most).to(z.device()));
 }
 
-RowsInContext RowsInContext::on(at::Device device) const {
-  return transformed(*this, [&](const Tensor& part) { return part.to(at::kFloat).to(device); });
+RowsInContext RowsInContext::on(at::Device device, at::ScalarType type) const {
+  return transformed(*this, [&](const Tensor& part) { return part.to(type).to(device); });
 }
 
 Tensor log_densities(const ConditionalEnergy& energy, const RowsInContext& rows) {
@@ -45,8 +45,8 @@ std::vector<Tensor> ConditionalObjective::gradient(std::int64_t /*step*/, Genera
   const auto rows = plan_.draw(generator);
   auto loss = plan_.trains_base ? energy_->base_loss(rows.z, rows.contexts) : Tensor();
   if (plan_.candidates > 0) {
-    const auto contrast =
-        energy_->contrastive_loss(rows.z, rows.contexts, plan_.candidates, generator);
+    const auto contrast = energy_->contrastive_loss(rows.z, rows.contexts, plan_.candidates,
+                                                    generator, rows.log_shares);
     loss = loss.defined() ? loss + contrast : contrast;
   }
   return gradient_of(loss, parameters());

@@ -17,8 +17,7 @@ struct RowsInContext {
   [[nodiscard]] RowsInContext select(const Tensor& rows) const;
   /// At most so many, evenly spaced.
   [[nodiscard]] RowsInContext thinned(std::int64_t most) const;
-  /// In float32.
-  [[nodiscard]] RowsInContext on(at::Device device) const;
+  [[nodiscard]] RowsInContext on(at::Device device, at::ScalarType type = at::kFloat) const;
 };
 
 /// `[N]`, of the latent rows.

@@ -90,7 +90,7 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored) {
     std::ignore = model->columns.at(first) + model->columns.at(second);
   // Tensors whose shapes do not fit each other fail here, and not at the first use.
   std::ignore = model->energy(model->schema->decode(model->pool.narrow(0, 0, 1)));
-  TORCH_CHECK(model->held_out_rows.size(1) == std::ssize(model->columns));
+  TORCH_CHECK(model->references.size(1) == std::ssize(model->columns));
   if (stored.tensors.contains("neighbours.centres"))
     model->adopt(Neighbours::rebuild(
         [&](const std::string& name) { return stored.tensor("neighbours." + name); },

@@ -147,11 +147,11 @@ Finding check_neighbours(const TableModel& model, const Tensor& rows) {
 }  // namespace
 
 std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
-                                const PreparedData& data, const Tensor& draws,
-                                const Deadline& deadline) {
+                                const PreparedData& data, const Tensor& completed,
+                                const Tensor& draws, const Deadline& deadline) {
   std::vector findings{check_duplicates(data.duplicates)};
   if (rows.defined()) findings.push_back(check_neighbours(model, rows));
-  const auto held_out = without_last_digits(model.held_out_rows);
+  const auto held_out = without_last_digits(completed);
   const auto drawn = without_last_digits(draws);
   // Weights make copies of rows. Among levels alone, rows are equal by nature.
   const bool has_copies =
@@ -159,7 +159,8 @@ std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
   if (!deadline.has_passed())
     findings.push_back(check_discrimination(model, held_out, drawn, has_copies));
   if (!deadline.has_passed())
-    findings.push_back(check_strays(without_last_digits(data.some_rows), held_out, drawn));
+    findings.push_back(check_strays(
+        without_last_digits(data.some_rows.slice(0, 0, 2 * kComparedRows)), held_out, drawn));
   if (!deadline.has_passed()) findings.push_back(check_calibration(model, draws));
   std::ranges::stable_sort(findings, std::greater(), &Finding::excess);
   std::vector<FitCheck> checks;

@@ -102,7 +102,7 @@ WeightedRows meet_totals(const Schema& schema, const Target& target, const Condi
                  log_proposal(schema.parts_to_y(kept_parts, middle));
   return {.rows = rows.view_as(drawn),
           .log_weights = log_weights.view({-1, draws}) +
-                         (log_proposal(schema.x_to_y(x)) - std::log(draws)).unsqueeze(1)};
+                         (log_proposal(schema.observed(x)) - std::log(draws)).unsqueeze(1)};
 }
 
 }  // namespace ergon

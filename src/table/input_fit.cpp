@@ -3,6 +3,7 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
+#include "inference/stand_ins.hpp"
 #include "table/column_warp.hpp"
 #include "table/input_map.hpp"
 
@@ -21,7 +22,7 @@ constexpr double kClearWarp = 0.2;  // Nats a row.
 constexpr double kYear = 365.2425 * Codec::kDay;
 constexpr double kMargin = 0.05;  // Of a range, past which a row is outside.
 constexpr std::int64_t kMostLandmarks = 128;
-constexpr std::int64_t kRowsForLandmark = 10;
+
 constexpr std::int64_t kClusteredRows = 4000;
 constexpr double kReachFactor = 2;
 
@@ -180,21 +181,15 @@ void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, c
   part.scale = 1 / deviation;
 }
 
-/// By k-means. A cluster of a row or two would store them, and is dropped.
 void fit_landmarks(InputMap& map, const Tensor& x) {
   const auto values = map.parts_of(x.slice(0, 0, 2 * kClusteredRows));
   const auto some = values.slice(0, 0, (values.size(0) + 1) / 2);
   const auto scaled = some * map.scales;
   const auto filled = at::where(scaled.isnan(), scaled.nanmean(0).nan_to_num(0), scaled);
-  map.landmarks = filled.slice(
-      0, 0, std::clamp<std::int64_t>(2 * some.size(0) / kRowsForLandmark, 1, kMostLandmarks));
-  for (int round = 0; round < 4; ++round) {
-    const auto nearest = map.distances(some).argmin(1);
-    const auto counts = nearest.bincount({}, map.landmarks.size(0));
-    map.landmarks =
-        (at::zeros_like(map.landmarks).index_add_(0, nearest, filled) / counts.unsqueeze(1))
-            .index({counts > 2});
-  }
+  map.landmarks =
+      group_means(filled, filled, std::max(kFewestRowsInMean, some.size(0) / kMostLandmarks));
+  // Where inputs take few values, their ranges say all that there is to say.
+  if (map.landmarks.size(0) == 0) map.landmarks = filled.mean(0, /*keepdim=*/true);
   // Training hides most of a row too seldom to learn from what is left.
   map.most_missing = values.isnan().sum(1).max().clamp_min(values.size(1) / 2).view({1});
   // The other half of the rows shows how far new ones fall.

@@ -35,7 +35,7 @@ struct InputMap {
   Tensor means;
   Tensor blanks;  ///< Its value where the part is missing.
 
-  Tensor landmarks;     ///< `[R, parts]`, scaled: the centres of clusters of training rows.
+  Tensor landmarks;     ///< `[R, parts]`, scaled: the means of groups of training rows.
   Tensor most_missing;  ///< `[1]`: a row is outside if it lacks more parts.
   Tensor reach;         ///< `[1]`: a row is outside if its squared distance from each is more.
 

@@ -1,3 +1,4 @@
+#include "core/limits.hpp"
 #include "core/text/names.hpp"
 #include "table/column_profile.hpp"
 #include "table/column_warp.hpp"
@@ -6,7 +7,6 @@
 namespace ergon {
 namespace {
 
-constexpr std::size_t kFewestValues = 10;
 constexpr double kClearWarp = 0.3;  // Nats a row. A milder skew may be a drift or a second regime.
 constexpr double kMostFlags = 64;
 

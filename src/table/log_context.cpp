@@ -119,6 +119,11 @@ std::function<Tensor(const Tensor&, const Tensor&)> Tracker::recurrence() const 
   };
 }
 
+Tensor Envelope::margins(const Memory& memory, const Tensor& wanders) const {
+  const auto run = memory.count / training_length;
+  return spans * (kGrowth * at::where(wanders, run.sqrt(), run)).clamp_max(kWidest);
+}
+
 Tensor Regression::features(const Memory& memory, const Tensor& cells) const {
   const auto slots = memory.slots_after(cells);
   return at::cat({(memory.last - memory.level) / spreads, (memory.earlier - memory.level) / spreads,
@@ -147,8 +152,12 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
   const auto cells = columns.encode(x);
   const auto z = cells.slice(1, 0, numbers());
   const auto features = regression.features(memory, cells);
+  const auto margins = envelope.margins(memory, tracker.wanders());
+  const auto held = [&](const Tensor& values) {
+    return values.clamp(envelope.floors - margins, envelope.ceilings + margins);
+  };
   const auto prediction =
-      tracker.offsets(memory, cells) + memory.level + regression.predict(features);
+      held(tracker.offsets(memory, cells) + memory.level + regression.predict(features));
 
   const auto age = memory.last_age.maximum(memory.earlier_age);
   const auto unknown = at::where(
@@ -159,8 +168,10 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
       (1 + (regression.carries() * age.square()).minimum(unknown / regression.noises.square()))
           .sqrt();
   const auto missing = z.isnan().type_as(z);
-  const auto filled = with_missing_filled(((z - prediction) / widening).nan_to_num(0), missing,
-                                          regression.whitening);
+  // Knowing little of the past excuses nothing beyond the envelope.
+  const auto beyond = z - held(z);
+  const auto filled = with_missing_filled(
+      ((z - beyond - prediction) / widening + beyond).nan_to_num(0), missing, regression.whitening);
   const auto residuals = filled.slice(1, 0, -1);
 
   const auto slots = cells.slice(1, numbers());
@@ -174,8 +185,9 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
           .whitened = residuals.mm(regression.whitening),
           .is_missing = missing,
           .switch_costs = switch_costs,
-          .offsets = ((columns.log_stretches(x) + widening.log()) * (1 - missing)).sum(1) +
-                     switch_costs.sum(1) - regression.log_determinant - filled.select(1, -1),
+          .offsets =
+              ((columns.log_stretches(x) + widening.log() * (beyond == 0)) * (1 - missing)).sum(1) +
+              switch_costs.sum(1) - regression.log_determinant - filled.select(1, -1),
           .is_plain = (age + missing).sum(1) == 0};
 }
 

@@ -81,6 +81,22 @@ struct Tracker {
   [[nodiscard]] std::function<Tensor(const Tensor&, const Tensor&)> recurrence() const;
 };
 
+/// Where each number's z can be. A level that starts at a log's first values, or just follows them,
+/// would take any fault for normal. So it is held to the range of training, which widens as a log
+/// runs, for as much drift as there has been time for.
+struct Envelope {
+  static constexpr double kGrowth = 2;  ///< In spans, over the length of the training log.
+  static constexpr double kWidest = 3;  ///< In spans.
+
+  Tensor floors;
+  Tensor ceilings;
+  Tensor spans;            ///< Of the training values.
+  Tensor training_length;  ///< `[1]`, in rows.
+
+  /// `[N, numbers]`: how far it has widened. A number that wanders does so as a random walk.
+  [[nodiscard]] Tensor margins(const Memory& memory, const Tensor& wanders) const;
+};
+
 /// How rows differ from what their past predicts. Each is `[N, numbers]` unless it says.
 struct Innovations {
   Tensor contexts;    ///< `[N, C]`, for a network.
@@ -121,6 +137,7 @@ struct LogContext {
 
   LogColumns columns;
   Tracker tracker;
+  Envelope envelope;
   Regression regression;
 
   [[nodiscard]] std::int64_t numbers() const { return columns.numbers.numel(); }
@@ -142,6 +159,10 @@ struct LogContext {
     visit("rates", self.tracker.rates);
     visit("limits", self.tracker.limits);
     visit("recurs", self.tracker.recurs);
+    visit("floors", self.envelope.floors);
+    visit("ceilings", self.envelope.ceilings);
+    visit("spans", self.envelope.spans);
+    visit("training_length", self.envelope.training_length);
     visit("spreads", self.regression.spreads);
     visit("coefficients", self.regression.coefficients);
     visit("noises", self.regression.noises);

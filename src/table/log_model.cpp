@@ -52,7 +52,7 @@ void LogModel::freeze() {
   register_buffer("tails", tails);
   register_buffer("held_out_energies", held_out_energies);
   if (network) register_module("network", network);
-  held_out_rows = at::empty({0, std::ssize(columns)}, at::kDouble);
+  references = at::empty({0, std::ssize(columns)}, at::kDouble);
   eval();
 }
 

@@ -74,6 +74,23 @@ Scores LogScorer::score(const Tensor& x, std::span<const std::int64_t> series) {
           .anomaly = anomaly.take(places_)};
 }
 
+nlohmann::json LogScorer::memory() const {
+  auto all = nlohmann::json::array();
+  for (const auto& [state, time] : series_)
+    all.push_back({{"state", to_vector(state.defined() ? state : start_)}, {"time", time}});
+  return all;
+}
+
+void LogScorer::recall(const nlohmann::json& memory) {
+  series_.clear();
+  for (const auto& own : memory) {
+    const auto state = at::tensor(own.at("state").get<std::vector<double>>());
+    TORCH_CHECK(state.sizes() == start_.sizes());
+    series_.push_back(
+        {.state = state, .time = own["time"].is_number() ? own["time"].get<double>() : NAN});
+  }
+}
+
 Tensor LogScorer::as_columns(const Tensor& numbers, const Tensor& categories) const {
   const auto& columns = model_->past.columns;
   auto shape = numbers.sizes().vec();
@@ -122,7 +139,7 @@ Blame LogScorer::blame(const Tensor& rows) const {
 }
 
 Imputation LogScorer::expectations(const Tensor& rows) const {
-  const auto& [columns, tracker, regression] = model_->past;
+  const auto& [columns, tracker, envelope, regression] = model_->past;
   const auto some = [&](const Tensor& values) {
     return values.index_select(0, places_.take(rows));
   };

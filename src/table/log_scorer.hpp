@@ -14,6 +14,8 @@ class LogScorer final : public Scorer {
   [[nodiscard]] Blame blame(const Tensor& rows) const override;
   [[nodiscard]] Tensor departures(const Tensor& rows) const override;
   [[nodiscard]] Tensor restarts() const override { return restarts_; }
+  [[nodiscard]] nlohmann::json memory() const override;
+  void recall(const nlohmann::json& memory) override;
   [[nodiscard]] std::vector<std::string> notices() const override;
   [[nodiscard]] std::string fault() const override;
 

@@ -101,6 +101,8 @@ std::string LogModel::header_code() const {
            {"average_rate", Tracker::kAverageRate},
            {"anchored_rate", Tracker::kRates.front()},
            {"wandering_rate", Tracker::kRates.back()},
+           {"growth", Envelope::kGrowth},
+           {"widest_margin", Envelope::kWidest},
            {"settling", Tracker::kSettling},
 
            {"wild", Tracker::kWild},

@@ -13,7 +13,11 @@ constexpr double kWanderingDrift = 0.2;
 constexpr double kOneWayDrift = 0.3;
 constexpr double kCloseEnough = 1.1;  // Times the best rate's squared error.
 constexpr double kFarCloser = 0.5;
-constexpr double kLimit = 3.5;  // In deviations of the average from the level.
+// How far past the training values a log may start, in their spans.
+constexpr double kWanderingMargin = 0.5;
+constexpr double kSeriesMargin = 1;
+constexpr double kOneWaySteps = 30;  // For each step back.
+constexpr double kLimit = 3.5;       // In deviations of the average from the level.
 
 /// The share of each column's variance that lies between groups of rows.
 Tensor share_between(const Tensor& z, const Tensor& groups) {
@@ -85,6 +89,28 @@ Tracker fit_tracker(const Tensor& z, const Tensor& noise_floors, const OrderedLo
           .recurs = (drift < kOneWayDrift).to(at::kDouble)};
 }
 
+/// `differs` marks the numbers that sit elsewhere in each series.
+Envelope fit_envelope(const Tensor& z, const Tracker& tracker, const Tensor& differs,
+                      const OrderedLog& log) {
+  const auto lows = z.nan_to_num(INFINITY).amin(0);
+  const auto highs = z.nan_to_num(-INFINITY).amax(0);
+  const auto spans = highs - lows;
+  const auto margins =
+      spans * (kWanderingMargin * tracker.wanders()).maximum(kSeriesMargin * differs);
+  // A total only ever goes one way, and soon passes any bound. A steady number needs none.
+  const auto steps = z.diff(1, 0).index({at::tensor(log.stretches).diff() == 0});
+  const auto rises = (steps > 0).sum(0);
+  const auto falls = (steps < 0).sum(0);
+  const auto is_free = [&](const Tensor& forth, const Tensor& back) {
+    return tracker.is_anchored() | (forth > kOneWaySteps * (back + 1));
+  };
+  return {.floors = (lows - margins).masked_fill(is_free(falls, rises), -LogColumns::kFurthest),
+          .ceilings = (highs + margins).masked_fill(is_free(rises, falls), LogColumns::kFurthest),
+          .spans = spans,
+          .training_length = at::tensor(static_cast<double>(z.size(0)) /
+                                        static_cast<double>(std::ranges::max(log.series) + 1))};
+}
+
 void note_drift(const LogContext& past, const Tensor& differs,
                 const std::vector<std::string>& names, std::vector<std::string>& notices) {
   const auto note = [&](const Tensor& marks, std::string_view text) {
@@ -95,12 +121,12 @@ void note_drift(const LogContext& past, const Tensor& differs,
     if (!list.empty()) notices.push_back(fmt::format("{}: {}.", text, list_names(list)));
   };
   note(differs,
-       "Different in each series, so a fault that is there from a series' start is missed (a model "
-       "for each would find it)");
+       "Different in each series, so a new series may start well outside their range (a model for "
+       "each would be stricter)");
   note(~past.tracker.is_anchored() & ~past.tracker.wanders() & ~differs,
-       "Drifting, so they are judged against their level since the log began");
+       "Drifting, so they are judged against their recent level, and their range in training");
   note(past.tracker.wanders(),
-       "Wandering, so a sudden change shows in them, but not a lasting shift");
+       "Wandering, so a lasting shift shows in them only well outside their range in training");
 }
 
 }  // namespace
@@ -114,9 +140,10 @@ LogContext fit_tracking(const OrderedLog& log, const std::vector<std::string>& n
   const auto mode_offsets = remove_modes(z, cells.slice(1, past.numbers()), past.columns);
   past.tracker = fit_tracker(z, noise_floors(rounding_steps(past.columns, log.x)), log);
   past.tracker.mode_offsets = mode_offsets;
-  note_drift(
-      past, ~past.tracker.is_anchored() & (share_between(z, at::tensor(log.series)) > kSteadyDrift),
-      names, notices);
+  const auto differs =
+      ~past.tracker.is_anchored() & (share_between(z, at::tensor(log.series)) > kSteadyDrift);
+  past.envelope = fit_envelope(cells.slice(1, 0, past.numbers()), past.tracker, differs, log);
+  note_drift(past, differs, names, notices);
 
   return past;
 }

@@ -38,9 +38,9 @@ void check_columns(const std::vector<std::string>& names, const Levels& levels) 
                     in_quotes(names[0]));
   std::int64_t slots = 0;
   for (std::size_t j = 0; j < names.size(); ++j) {
-    if (std::ssize(levels[j]) > LogModel::kMostLevels)
+    if (std::ssize(levels[j]) > kMostLogLevels)
       throw bad_input("column {} has {} levels, and the limit in a log is {}. Leave it out.",
-                      in_quotes(names[j]), levels[j].size(), LogModel::kMostLevels);
+                      in_quotes(names[j]), levels[j].size(), kMostLogLevels);
     slots += std::ssize(levels[j]);
   }
   require_within<std::int64_t>("the number of levels in all", slots, 0, kMostSlots);

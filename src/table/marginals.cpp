@@ -48,7 +48,7 @@ Marginals::Marginals(const TableModel& model)
 Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const {
   const auto& schema = *model_->schema;
   const auto draws = noise.uniforms.size(1);
-  const auto [y, offsets] = schema.x_to_y(x);
+  const auto [y, offsets] = schema.observed(x);
   const auto completions = completer_.propose(y, noise);
   auto generator = seeded_generator(0);
   const auto lots = schema.draw_lots(draws, generator);
@@ -57,7 +57,7 @@ Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const 
           .y_to_x(completions.y.flatten(0, 1), lots.defined() ? lots.repeat({x.size(0), 1}) : lots)
           .unflatten(0, {-1, draws});
   auto log_weights = completions.log_weights(*target_) - offsets.unsqueeze(1);
-  auto whole = at::where(x.isnan().unsqueeze(1), rows, x.unsqueeze(1));
+  auto whole = schema.filled(x.unsqueeze(1), rows);
   if (const auto open = has_open_total(schema, x).nonzero().flatten(); open.numel() > 0) {
     const auto met = meet_totals(schema, *target_, completer_.conditional(),
                                  x.index_select(0, open), rows.index_select(0, open));
@@ -84,7 +84,7 @@ Tensor Marginals::estimate_energy(const Tensor& x, std::int64_t draws) const {
         const auto drawn = draw(block, noise);
         return {drawn.energies, drawn.weights};
       }
-      const auto [y, offsets] = schema.x_to_y(block);
+      const auto [y, offsets] = schema.observed(block);
       const auto log_weights = completer_.propose(y, noise).log_weights(*target_);
       return {offsets - log_weights.logsumexp(1), log_weights.softmax(1)};
     };
@@ -181,16 +181,15 @@ Tensor Marginals::completions(const Tensor& x, std::int64_t count, Generator& ge
 
 Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generator) const {
   const auto& schema = *model_->schema;
-  const auto y = schema.x_to_y(x).y;
+  const auto y = schema.observed(x).y;
   const auto draw_pilot = [&] {
     return draw(x, DrawNoise::independent(1, kPilotDraws, y.size(1), generator));
   };
   const auto pilot = draw_pilot();
   const auto weights = pilot.weights.flatten();
   const double effective = 1 / scalar(weights.square().sum());
-  const double excess =
-      scalar(ranking_energy(x) -
-             ranking_energy(model_->held_out_rows.masked_fill(x[0].isnan(), NAN)).max());
+  const double excess = scalar(
+      ranking_energy(x) - ranking_energy(model_->references.masked_fill(x[0].isnan(), NAN)).max());
   const bool is_reliable = effective >= kFewestEffectiveDraws && excess < kFurthestGiven;
   if (!is_reliable) {
     throw bad_input(
@@ -220,8 +219,7 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
     auto z = pilot.z.index_select(0, weights.multinomial(block.size(0), /*replacement=*/true, own));
     for (int round = 0; round < 6; ++round)
       z = completer_.refresh(*target_, y.expand_as(z), z, candidates_each, own);
-    return std::vector{
-        at::where(block.isnan(), schema.decode(z, schema.draw_lots(z.size(0), own)), block)};
+    return std::vector{schema.filled(block, schema.decode(z, schema.draw_lots(z.size(0), own)))};
   })[0];
 }
 

@@ -25,7 +25,7 @@ TableModel::TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> e
       pool(register_buffer("pool", at::empty({0}))) {
   scores_unseen_levels = true;
   held_out_energies = register_buffer("held_out_energies", at::empty({0}));
-  held_out_rows = register_buffer("held_out_rows", at::empty({0}));
+  references = register_buffer("references", at::empty({0}));
 }
 
 Tensor TableModel::energy(const Tensor& x) const {
@@ -99,8 +99,10 @@ std::vector<std::string> TableModel::imputation_doubts(const Tensor& x) const {
   std::vector<std::string> doubts;
   const auto rows = x.index_select(0, incomplete_rows(x));
   const auto parts = schema->parts_of(rows);
+  const auto is_later = schema->is_later(rows);
   for (std::int64_t i = 0; const auto& codec : schema->codecs()) {
-    const auto values = parts.select(1, i++);
+    const auto values = parts.select(1, i).masked_fill(is_later.select(1, i), NAN);
+    ++i;
     const double margin = kOutsideMargin * (codec.highest - codec.lowest);
     auto is_outside = (values < codec.lowest - margin) | (values > codec.highest + margin);
     for (const auto& level : codec.levels) is_outside &= (values - level.value).abs() > margin;
@@ -137,14 +139,11 @@ std::vector<Margin> TableModel::margins() const {
   for (std::size_t j = 0; j < columns.size(); ++j) {
     if (levels[j].empty()) continue;
     if (!draws.defined()) draws = sample(kDrawBlock, generator);
-    const auto shares = [&](const Tensor& rows) {
-      return to_vector(rows.select(1, static_cast<std::int64_t>(j))
-                           .to(at::kLong)
-                           .bincount({}, std::ssize(levels[j]))
-                           .to(at::kDouble) /
-                       rows.size(0));
-    };
-    all.push_back({.columns = {j}, .data = shares(held_out_rows), .model = shares(draws)});
+    const auto counts = draws.select(1, static_cast<std::int64_t>(j))
+                            .to(at::kLong)
+                            .bincount({}, std::ssize(levels[j]));
+    all.push_back(
+        {.columns = {j}, .data = {}, .model = to_vector(counts.to(at::kDouble) / draws.size(0))});
   }
   return all;
 }

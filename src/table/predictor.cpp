@@ -15,7 +15,7 @@ void Predictor::freeze() {
   register_buffer("targets", targets);
   register_buffer("misfit_tail", misfit_tail);
   register_buffer("held_out_energies", held_out_energies);
-  register_buffer("held_out_rows", held_out_rows);
+  register_buffer("references", references);
   register_module("target_map", target_map);
   register_module("network", network);
   eval();
@@ -154,7 +154,7 @@ std::shared_ptr<Predictor> Predictor::rebuild(const Archive& stored) {
   model->targets = stored.tensor("targets");
   model->misfit_tail = stored.tensor("misfit_tail");
   model->held_out_energies = stored.tensor("held_out_energies");
-  model->held_out_rows = stored.tensor("held_out_rows");
+  model->references = stored.tensor("references");
   model->target_map =
       std::make_shared<TargetMap>(description.at("target_map").get<TargetMap::Description>());
   model->network = restore_network(description.at("network"), stored);
@@ -163,12 +163,12 @@ std::shared_ptr<Predictor> Predictor::rebuild(const Archive& stored) {
   const auto& places = model->target_map->places();
   TORCH_CHECK(model->targets.numel() == std::ssize(places) &&
               model->target_map->shape().groups == model->network->shape().groups &&
-              model->held_out_rows.size(1) == std::ssize(model->columns));
+              model->references.size(1) == std::ssize(model->columns));
   for (std::size_t t = 0; const auto j : values_of<std::int64_t>(model->targets)) {
     TORCH_CHECK(std::ssize(model->levels.at(j)) == (places[t].is_category ? places[t].atoms : 0));
     ++t;
   }
-  const auto row = model->held_out_rows.slice(0, 0, 1);
+  const auto row = model->references.slice(0, 0, 1);
   std::ignore = model->assess(row);
   std::ignore = model->forecast(row, {});
   std::ignore = model->is_outside(row);

@@ -52,7 +52,6 @@ class NetworkTraining {
 
   void train() {
     train_base();
-    widen_to_cover();
     limit_trends();
     if (options_->potential != "mixture" && model_->network->shape().outputs > 0 &&
         rows_->distinct() >= kEnoughRows && options_->steps != 0 &&
@@ -61,6 +60,7 @@ class NetworkTraining {
     freeze_network(*model_->network);
     run_->reporter.report({.stage = "checking the fit"});
     settle_correction();
+    widen_to_cover();
   }
 
  private:
@@ -114,7 +114,7 @@ class NetworkTraining {
   void widen_to_cover() {
     const at::NoGradGuard no_grad;
     auto& network = *model_->network;
-    const auto& rows = batches_.watched().validation;
+    const auto rows = batches_.watched().validation.on(at::kCPU, at::kDouble);
     for (std::int64_t i = 0; i < network.shape().outputs; ++i) {
       const auto own = rows.select((~rows.z.select(1, i).isnan()).nonzero().flatten());
       const auto count = static_cast<double>(own.z.size(0));
@@ -162,33 +162,40 @@ class NetworkTraining {
     for (const auto part : values_of<std::int64_t>(trends)) map.limit(part, all.select(1, part));
   }
 
-  /// It is short, so a resumed run does it anew.
+  /// No validation row trains it or chooses its step. Among many inputs it can know a row by its
+  /// context, and would then seem to gain on any row that it had seen. This is short, so a resumed
+  /// run does it anew.
   void train_correction() {
     auto& network = *model_->network;
     const auto is_whole = ~batches_.points().slice(1, 0, network.shape().outputs).isnan().any(1);
-    const auto whole = is_whole.nonzero().flatten();
+    const auto places = is_whole.nonzero().flatten();
+    const auto whole = places.masked_select(places >= rows_->starts[-1].item<std::int64_t>());
     if (whole.numel() < kEnoughRows / 2) return;
     network.set_correction({32, 32}, run_->generator);
     network.to(run_->device);
     auto plan = batches_.watched();
     plan.training = plan.training.thinned(32);
-    plan.validation = plan.validation.thinned(600);
+    plan.validation = plan.validation.thinned(32);
     plan.trains_base = false;
     plan.candidates = kCandidates;
     plan.draw = [&](Generator& generator) {
-      return batches_.at(
-          random_rows(whole, run_->ranks.each(kCorrectionBatch), generator).unsqueeze(0),
-          generator);
+      const auto count = run_->ranks.each(kCorrectionBatch);
+      auto rows = batches_.at(random_rows(whole, count, generator).unsqueeze(0), generator);
+      // It will be judged on top of two members, and used on top of all. So it learns on both.
+      rows.log_shares = random_rows(batches_.watched().validation.log_shares, count, generator);
+      rows.log_shares.slice(0, 0, std::nullopt, 2).fill_(-std::log(DealtRows::kMembers));
+      return rows;
     };
     ConditionalObjective objective(network, plan);
     Summary own;
     Trainer(objective,
             {.learning_rate = kLearningRate,
              .weight_decay = 0.1,
-             .schedule = Schedule(std::clamp<std::int64_t>(summary_->steps / 3, 200, 2500),
-                                  /*patience=*/300)
-                             .cooling_for(kCoolingShare),
+             .schedule =
+                 Schedule(std::clamp<std::int64_t>(summary_->steps / 3, 200, 2500), /*patience=*/0)
+                     .cooling_for(kCoolingShare),
              .deadline = run_->deadline,
+             .keeps_last = true,
              .ranks = run_->ranks,
              .stage = "training the correction"},
             run_->local_generator())

@@ -67,7 +67,7 @@ def outside(self, x: Tensor) -> Tensor:
 std::string Predictor::script() const {
   const AutogradScope normal_tensors;
   auto module = mirror_module(*this, "Model");
-  const auto x = held_out_rows.slice(0, 0, 3).clone();
+  const auto x = references.slice(0, 0, 3).clone();
   trace_method(module, "_scores", {x}, [&](const auto& in) {
     const auto [energy, p_value, anomaly] = scores(in[0], block_energies(in[0]));
     return at::stack({energy, p_value, anomaly}, 1);
@@ -86,7 +86,7 @@ std::string Predictor::script() const {
   module.register_attribute("dates", c10::ListType::ofStrings(), dates);
   module.register_attribute("block", c10::IntType::get(), block_rows());
   module.define(kMethods);
-  const auto others = held_out_rows.slice(0, 3, 8);
+  const auto others = references.slice(0, 3, 8);
   check_trace(module, others, assess(others).energy, 1e-6);
   return save_script(module);
 }

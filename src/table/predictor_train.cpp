@@ -1,4 +1,5 @@
 #include "core/hash.hpp"
+#include "inference/stand_ins.hpp"
 #include "table/context_training.hpp"
 #include "table/predictor_fit.hpp"
 #include "table/prepared_data.hpp"
@@ -10,7 +11,7 @@ namespace {
 constexpr std::int64_t kFittedRows = 50000;  // Enough to fit the inputs to.
 constexpr std::int64_t kMostContextCells = 1 << 28;
 constexpr double kFewestInTail = 30;  // Not counting copies.
-constexpr std::int64_t kKeptRows = 2000;
+constexpr std::int64_t kReferences = 1000;
 
 void refuse_unused(const TrainOptions& options) {
   refuse_unconditional_options(options, "target");
@@ -96,7 +97,6 @@ class PredictorTraining {
     if (weights.defined())
       identity["weights"] = hash_rows(weights.unsqueeze(0), 0).item<std::int64_t>();
     run_.checkpoint.claim(identity, model_->columns, all);
-    if (options_->no_rows) settings["no_rows"] = true;
   }
 
   Tensor shuffled(std::int64_t most) {
@@ -139,11 +139,8 @@ class PredictorTraining {
     model.misfit_tail =
         fit_tail(energies.select(1, 1),
                  {.share = std::max(TailShape().share, kFewestInTail / rows_.independent())});
-    model.held_out_rows = shuffled(kKeptRows);
-    // Each column is then shuffled by itself, which keeps its usual values and no row.
-    if (options_->no_rows)
-      model.held_out_rows = model.held_out_rows.gather(
-          0, at::rand(model.held_out_rows.sizes(), run_.generator).argsort(/*stable=*/true, 0));
+    model.references = column_draws(rows_.x.index_select(0, rows_.firsts.slice(0, 0, kFittedRows)),
+                                    model.levels, kReferences, run_.generator);
     model.freeze();
   }
 

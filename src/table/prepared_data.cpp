@@ -33,13 +33,13 @@ constexpr std::array kPreprocesses{
 constexpr std::int64_t kFewestRows = 20;
 constexpr std::int64_t kFittedRows = 100000;  // Enough to fit the schema to.
 constexpr std::int64_t kMonitoredRows = 2048;
-constexpr std::int64_t kKeptRows = 4000;
+constexpr std::int64_t kKeptRows = 7000;
 constexpr std::int64_t kComparedRows = 20000;
 constexpr std::int64_t kMostWarpedColumns = 256;
 constexpr std::int64_t kBlockRows = 4096;
 constexpr std::int64_t kAugmentedRows = 30000;
 constexpr std::int64_t kMostCopies = 10;
-constexpr std::int64_t kPoints = 16;
+
 constexpr double kCoarseStep = 0.05;  // In deviations of its coordinate.
 constexpr double kClearWarp = 5;  // Nats over all rows, to pay for two parameters and their risk.
 constexpr double kLargestValue = 1e100;
@@ -210,7 +210,7 @@ class Encoder {
     if (kind.may_unwarp && !how.deadline.has_passed() &&
         unwarp(codecs, y.slice(0, 0, kComparedRows)))
       fit(codecs, kind.whitens);
-    if (has_coarse_steps()) schema->use_points(kPoints);
+    if (has_coarse_steps()) schema->use_points();
   }
 
   /// The mean offset is of the first `monitored` rows.

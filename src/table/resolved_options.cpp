@@ -6,12 +6,25 @@
 namespace ergon {
 namespace {
 
+/// With fewer, chains lag behind the modes' weights, which then swing ever wider.
+constexpr std::int64_t kJumpsWithoutBase = 8;
+
 /// PyTorch starts a network nearly linear. Over a good base, it then takes hundreds of long steps
 /// to find anything to learn.
 PotentialKind own_kind(bool is_over_base) {
-  PotentialKind kind{.name = kScriptPotential, .starts_at_base = is_over_base};
-  if (is_over_base) kind.learning_rate = 0.012;
-  return kind;
+  return is_over_base ? PotentialKind{.name = kScriptPotential,
+                                      .starts_at_base = true,
+                                      .learning_rate = 0.012}
+                      : PotentialKind{.name = kScriptPotential, .preprocess = "whiten"};
+}
+
+/// Langevin steps cannot cross between separate modes, so chains jump. Someone who names a sampler
+/// for a built-in potential with no base gets that sampler alone.
+std::int64_t usual_jumps(const PotentialKind& kind, const BaseKind& base,
+                         const TrainOptions& options) {
+  if (kind.starts_at_base) return base.jumps;
+  const bool jumps = kind.name == kScriptPotential || (!kind.has_one_mode && !options.sampler);
+  return jumps ? kJumpsWithoutBase : 0;
 }
 
 }  // namespace
@@ -31,10 +44,9 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
              .learning_rate = options.learning_rate.value_or(kind.learning_rate)},
       columns(column_names(options.columns, shape, kMostTrainedColumns)),
       preprocess(options.preprocess.value_or(std::string(kind.preprocess))),
-      jumps(options.jumps.value_or((kind.starts_at_base || own_potential) &&
-                                           method.loss.chains != Chains::at_data
-                                       ? base.jumps
-                                       : 0)) {
+      has_own_units(own_potential && !options.over_base && !options.preprocess),
+      jumps(options.jumps.value_or(
+          method.loss.chains == Chains::at_data ? 0 : usual_jumps(kind, base, options))) {
   // Without jumps or tempering, Langevin steps have all of the mixing to do.
   method.sampler_settings.steps =
       options.chain_steps.value_or(jumps > 0 || method.sampler == kTempered ? 3 : 12);
@@ -86,9 +98,9 @@ TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t 
       .schedule = options.steps ? Schedule(*options.steps, /*patience=*/0)
                                 : Schedule(most_steps, effort * (options.over_base ? 700 : 300),
                                            smallest_gain)};
-  // Tempered chains follow a change in a mode's weight late, so the weights swing until the rate
-  // has cooled. The validation rows' own shares are too noisy to pick a step by.
-  if (method.sampler == kTempered && jumps == 0) {
+  // Chains follow a change in a mode's weight late, so unless a base holds the weights, they swing
+  // until the rate has cooled. The validation rows' own shares are too noisy to pick a step by.
+  if (jumps > 0 ? !kind.starts_at_base : method.sampler == kTempered) {
     plan.schedule = plan.schedule.cooling_for(0.7);
     plan.tolerated_fall = 0.02;
   }
@@ -98,9 +110,16 @@ TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t 
 nlohmann::json ResolvedOptions::settings() const {
   auto all = method.settings();
   all.update({{"base", has_base() ? nlohmann::json(base.name) : nlohmann::json()},
-              {"preprocess", preprocess},
+              {"preprocess", has_own_units ? nlohmann::json() : nlohmann::json(preprocess)},
               {"jumps", jumps}});
   return all;
+}
+
+bool takes_levels(const TrainOptions& options, bool own_potential) {
+  if (!options.time.empty() || !options.targets.empty()) return true;
+  auto plain = options;
+  plain.columns.clear();
+  return ResolvedOptions(plain, {1, 1}, own_potential).allows_levels();
 }
 
 }  // namespace ergon

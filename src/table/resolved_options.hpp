@@ -30,8 +30,12 @@ struct ResolvedOptions {
   std::vector<std::int64_t> hidden;
   std::vector<std::string> columns;
   std::string preprocess;
+  bool has_own_units;  ///< Whether only the chains see the preprocessing, and not the potential.
   std::int64_t jumps = 0;
   std::vector<std::string> notices;
 };
+
+/// Whether a run with these options can model text and dates.
+bool takes_levels(const TrainOptions& options, bool own_potential);
 
 }  // namespace ergon

@@ -58,6 +58,9 @@ Schema::Schema(std::vector<Codec> codecs)
   exclusions_ =
       register_buffer("exclusions", at::empty({layout_.indicators() + 1, 0}, at::kDouble));
   points_ = register_buffer("points", mean_.unsqueeze(0) + 0.5);
+  last_dates_ = register_buffer("last_dates", at::empty({0}, at::kDouble));
+  later_costs_ = register_buffer("later_costs", at::empty({0}, at::kDouble));
+  stand_ins_ = register_buffer("stand_ins", at::empty({0}, at::kDouble));
 }
 
 void Schema::whiten(const Tensor& y, bool shrinks) {
@@ -75,8 +78,8 @@ void Schema::whiten(const Tensor& y, bool shrinks) {
   log_determinant_.copy_(-roots.log().sum() - deviations.log().sum());
 }
 
-void Schema::use_points(std::int64_t count) {
-  points_.set_data(at::special_ndtr(DrawNoise::shared(count, layout_.continuous).normals[0]));
+void Schema::use_points() {
+  points_.set_data(at::special_ndtr(DrawNoise::shared(kPoints, layout_.continuous).normals[0]));
 }
 
 Tensor Schema::parts_of(const Tensor& x) const {
@@ -223,8 +226,10 @@ Tensor Schema::y_to_x(const Tensor& y, const Tensor& lots, bool snaps) const {
 Schema::Encoded Schema::at_points(const Tensor& x) const {
   const auto count = points_.size(0);
   if (count == 1) return x_to_y(x, points_);
-  return x_to_y(x.unsqueeze(1).repeat({1, count, 1}).flatten(0, 1),
-                (points_ + at::zeros_like(x.slice(1, 0, 1)).unsqueeze(2)).flatten(0, 1));
+  auto parts = parts_of(x).unsqueeze(1).repeat({1, count, 1});
+  if (stand_ins_.numel() > 0) parts = at::where(is_later(x).unsqueeze(1), stand_ins_, parts);
+  return parts_to_y(parts.flatten(0, 1),
+                    (points_ + at::zeros_like(x.slice(1, 0, 1)).unsqueeze(2)).flatten(0, 1));
 }
 
 Tensor Schema::over_points(const Tensor& energies) const {

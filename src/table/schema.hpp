@@ -17,6 +17,7 @@ namespace ergon {
 class Schema final : public torch::nn::Module {
  public:
   static constexpr double kExcludedEnergy = 12;
+  static constexpr std::int64_t kPoints = 16;  ///< Where one will not do.
   using Function = std::function<Tensor(const Tensor&)>;
 
   /// With no whitening and one point. Throws if the codecs do not fit each other.
@@ -29,9 +30,15 @@ class Schema final : public torch::nn::Module {
 
   /// `shrinks` the correlations if the rows are few.
   void whiten(const Tensor& y, bool shrinks = true);
-  void use_points(std::int64_t count);
+  void use_points();
   /// Makes a row that has both levels of a pair far less likely. See `LevelPrior` for the form.
   void exclude(const Tensor& pairs) { exclusions_.set_data(pairs); }
+
+  /// From now on a date past those of `x` is judged as if it were any of them: at each point, one
+  /// of theirs stands in for it. `dates` lists those columns.
+  void allow_later_dates(const Tensor& x, const std::vector<std::size_t>& dates);
+  /// `[N, codecs]`: whether each part is of such a date.
+  [[nodiscard]] Tensor is_later(const Tensor& x) const;
 
   struct Encoded {
     Tensor y;  ///< NaN where a cell is missing.
@@ -50,6 +57,10 @@ class Schema final : public torch::nn::Module {
     return parts_to_y(parts_of(x), uniforms);
   }
 
+  /// What a row's other cells are drawn from: as `x_to_y`, with a later date's parts missing.
+  [[nodiscard]] Encoded observed(const Tensor& x) const;
+  /// `x` with its gaps filled from `drawn`, which was drawn from that.
+  [[nodiscard]] Tensor filled(const Tensor& x, const Tensor& drawn) const;
   /// Valid cells. `lots` are `[N, codecs]` uniforms that choose among pooled levels. Unless it
   /// `snaps`, values keep off their step, and so have a gradient.
   [[nodiscard]] Tensor y_to_x(const Tensor& y, const Tensor& lots = {}, bool snaps = true) const;
@@ -101,6 +112,10 @@ class Schema final : public torch::nn::Module {
   Tensor log_determinant_;
   Tensor exclusions_;
   Tensor points_;  // `[S, coordinates]` uniforms.
+  // These are empty without dates.
+  Tensor last_dates_;   // For each codec.
+  Tensor later_costs_;  // About the energy that a part has among the data's.
+  Tensor stand_ins_;    // `[S, codecs]`
 };
 
 /// The tensors of `Schema::tables`, and the layout that the codecs give.

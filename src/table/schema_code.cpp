@@ -14,9 +14,9 @@ constexpr std::string_view kCode =
 std::string schema_code(const Schema& schema) {
   std::string text;
   for (const auto& item : schema.named_buffers()) {
-    constexpr std::array kOnlyForDecoding{"colouring", "grids",    "origins",
-                                          "scales",    "lot_lows", "lot_highs"};
-    if (std::ranges::count(kOnlyForDecoding, item.key()) == 0)
+    constexpr std::array kOnlyForDrawing{"later_costs", "colouring", "grids",    "origins",
+                                         "scales",      "lot_lows",  "lot_highs"};
+    if (std::ranges::count(kOnlyForDrawing, item.key()) == 0)
       text += source::array(item.key(), item.value());
   }
   return text + source::count("segments", schema.tables().at("knots").size(1)) +

@@ -3,8 +3,6 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kPoints = 16;
-
 std::shared_ptr<Schema> schema_of(std::vector<Codec> codecs, void (*change)(Codec&)) {
   for (auto& codec : codecs) {
     codec.filler_mean = codec.filler_deviation = NAN;
@@ -28,7 +26,7 @@ TargetMap::TargetMap(Description description)
       lenient_(register_module(
           "lenient", schema_of(description_.codecs, [](Codec& codec) { codec.novelty = 0; }))) {
   const auto& codecs = description_.codecs;
-  if (std::ranges::any_of(codecs, &Codec::step)) schema_->use_points(kPoints);
+  if (std::ranges::any_of(codecs, &Codec::step)) schema_->use_points();
   description_.means.resize(schema_->layout().continuous, 0);
   description_.deviations.resize(schema_->layout().continuous, 1);
   std::vector<double> values;

@@ -22,6 +22,7 @@ constexpr double kGaussianShare = 0.1;
 constexpr double kBaseShare = 0.25;
 constexpr double kNormalisingShare = 0.5;  // Of what training left.
 constexpr std::int64_t kCheckedDraws = 1000;
+constexpr std::int64_t kHurriedReferences = 200;
 
 /// From the checkpoint, or else fitted and left with it.
 MixtureParameters obtain_mixture(TrainingRun& run, const PreparedData& data, Generator generator) {
@@ -90,6 +91,18 @@ Tensor train_potential(TrainingRun& run, const ResolvedOptions& options,
   return chains;
 }
 
+/// The schema must be linear. `z` are some of its rows.
+std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Schema& schema,
+                                        const Tensor& z) {
+  const auto rows_at = [&](const Tensor& places) {
+    return schema.y_to_x(schema.z_to_y(places.to(at::kDouble)), {}, /*snaps=*/false);
+  };
+  check_potential(*own, rows_at(z.slice(0, 0, 3)).to(device_of(*own), at::kFloat));
+  const auto origin = rows_at(at::zeros_like(z.slice(0, 0, 1)));
+  return ergon::in_own_units(std::move(own), origin, rows_at(at::eye(z.size(1))) - origin,
+                             -schema.x_to_y(origin).offsets[0]);
+}
+
 /// Claims the checkpoint, and then prepares the rows as its run did.
 PreparedData prepare(TrainingRun& run, const WarmStart& start, const ResolvedOptions& options,
                      const Potential* own) {
@@ -99,6 +112,8 @@ PreparedData prepare(TrainingRun& run, const WarmStart& start, const ResolvedOpt
                   .preprocess = options.preprocess,
                   .allows_levels = options.allows_levels(),
                   .schema = start.table ? start.table->schema : nullptr};
+  // A date's three coordinates have no one value to stand for them.
+  for (auto& column : how.columns) column.is_date &= !options.has_own_units;
   if (!given.levels.empty())
     require_cells(rows.detach().to(at::kCPU, at::kDouble), options.columns, given.levels, "train");
   if (!given.weights.empty())
@@ -119,9 +134,8 @@ PreparedData prepare(TrainingRun& run, const WarmStart& start, const ResolvedOpt
   if (!given.init.empty()) identity["init"] = start.checksum;
   run.checkpoint.claim(identity, options.columns, rows);
   if (!given.init.empty()) run.settings["init"] = given.init;
-  if (given.no_rows) run.settings["no_rows"] = true;
 
-  how.as_version1 = run.checkpoint.began_at_version1();
+  how.as_version1 = run.checkpoint.began_at() == 1;
   // The clock must not change the preparation, which a checkpoint replays; nor may one rank's
   // signal.
   if (run.ranks.size() == 1 && !run.checkpoint.is_open())
@@ -135,7 +149,7 @@ PreparedData prepare(TrainingRun& run, const WarmStart& start, const ResolvedOpt
 }
 
 /// From trained weights to a normalised, calibrated and checked model. Each rank works alone.
-void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOptions& options,
+void finish(TrainingRun& run, const Tensor& rows, const ResolvedOptions& options,
             const PreparedData& data, TableModel& model, const Density& base, Sampler& sampler,
             const Tensor& chains, bool continues) {
   const at::NoGradGuard no_grad;
@@ -148,9 +162,9 @@ void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOp
   const auto examine = [&](const Tensor& states) {
     const bool is_base =
         summary.best_step == 0 && options.kind.takes_levels && base.fused_form() && !continues;
-    is_base ? rest_on_base(model, base, run.generator)
-            : examine_chains(model, sampler, thinning, states, data, no_rows, earlier_deadline,
-                             run.generator);
+    is_base
+        ? rest_on_base(model, base, run.generator)
+        : examine_chains(model, sampler, thinning, states, data, earlier_deadline, run.generator);
   };
   run.reporter.report({.stage = "normalising"});
   // Over a flexible base, earlier weights are still a good model. A wide table's run that must stop
@@ -161,24 +175,22 @@ void finish(TrainingRun& run, const Tensor& rows, bool no_rows, const ResolvedOp
   if (!summary.log_z.trusted && options.only_corrects() && !hurries) {
     if (const auto earlier = run.fall_back(summary)) examine(*earlier);
   }
-  calibrate(model, base, data, run.deadline, run.generator);
+  if (!options.has_own_units)
+    model.schema->allow_later_dates(at::cat({data.some_rows, data.held_out}),
+                                    model.places_of_dates());
+  const auto held_out = calibrate(model, base, data, run.deadline, run.generator);
 
   run.reporter.report({.stage = "checking the fit"});
   auto own_generator = seeded_generator(0);
-  add_neighbours(model, data, no_rows, run.deadline, own_generator);
+  add_neighbours(model, data, held_out, run.deadline, own_generator);
   // The settled pool is a sample already.
-  const auto z = model.drawing.steps == 0 ? base.draw(kCheckedDraws, run.generator).to(at::kDouble)
-                                          : model.pool;
+  auto z = (model.drawing.steps == 0 ? base.draw(kCheckedDraws, run.generator) : model.pool)
+               .to(at::kDouble);
+  z = z.index_select(0, at::randperm(z.size(0), run.generator, at::kLong));
   const auto draws = model.schema->decode(z, model.schema->draw_lots(z.size(0), run.generator));
-  const auto shuffled =
-      draws.index_select(0, at::randperm(draws.size(0), run.generator, at::kLong));
-  summary.checks = check_fit(model, rows, data, shuffled, run.deadline);
-  if (no_rows) {
-    model.held_out_rows.set_data(shuffled);
-    summary.notices.emplace_back(
-        "The model holds no rows of the data. So incomplete rows are ranked among its own samples, "
-        "which makes their p-values only as good as the model, and a report needs the data.");
-  }
+  summary.checks = check_fit(model, rows, data, held_out, draws, run.deadline);
+  add_references(model, z.slice(0, 0, run.deadline.has_passed() ? kHurriedReferences : INT64_MAX),
+                 run.generator);
   run.reporter.report_notices(summary.notices, "checking the fit");
 }
 
@@ -191,7 +203,8 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
   if (!given.series.empty())
     throw bad_input("`series` needs `time`, to put each one's rows in order.");
   TrainingRun run(given);
-  const ResolvedOptions options(given, rows.sizes(), own != nullptr);
+  const ResolvedOptions options(run.checkpoint.with_its_defaults(given), rows.sizes(),
+                                own != nullptr);
 
   run.settings.update(options.settings());
   auto data = prepare(run, start, options, own.get());
@@ -216,6 +229,8 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
   if (given.over_base) {
     check_potential(*own, data.training.z.slice(0, 0, 3).to(device_of(*own)));
     own = over_base(std::move(own), base);
+  } else if (options.has_own_units) {
+    own = in_own_units(std::move(own), *data.schema, data.training.z);
   }
 
   const Architecture architecture{.potential = std::string(options.kind.name),
@@ -257,8 +272,8 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
   const auto chains =
       trains ? train_potential(run, options, plan, data, *model, *base, *sampler) : Tensor();
   // A table of counts is sorted by nature.
-  finish(run, given.weights.empty() ? rows : Tensor(), given.no_rows, options, data, *model, *base,
-         *sampler, chains, continues);
+  finish(run, given.weights.empty() ? rows : Tensor(), options, data, *model, *base, *sampler,
+         chains, continues);
   return {.model = Model(model), .summary = summary};
 }
 

@@ -14,16 +14,19 @@ constexpr std::int64_t kScoredRows = 1000;
 constexpr double kManyAlarms = 0.1;
 constexpr double kSlack = 0.02;  // Nats a row.
 
-/// The first column with values past its codec's bounds, or on none of its levels.
+/// The first column with values past its codec's bounds or its last date, or on none of its levels.
 std::optional<std::int64_t> misfit_column(const Schema& schema, const Tensor& x) {
-  const auto parts = schema.parts_of(x.slice(0, 0, std::nullopt, 1 + x.size(0) / kCheckedRows));
+  const auto some = x.slice(0, 0, std::nullopt, 1 + x.size(0) / kCheckedRows);
+  const auto parts = schema.parts_of(some);
+  const auto is_later = schema.is_later(some);
   for (std::int64_t i = 0; const auto& codec : schema.codecs()) {
-    const auto values = parts.select(1, i++);
+    const auto values = parts.select(1, i);
     auto fits = values.isnan();
     if (codec.has_coordinate())
       fits |= (values >= codec.low - codec.tolerance) & (values <= codec.high + codec.tolerance);
     for (const auto& level : codec.levels)
       fits |= (values - level.value).abs() <= codec.tolerance + Codec::rounding_of(level.value);
+    fits &= ~is_later.select(1, i++);
     if (scalar(fits.mean(at::kDouble)) < 1 - kMostStrangers) return codec.column;
   }
   return std::nullopt;
@@ -95,7 +98,7 @@ void WarmStart::adopt_architecture() {
         "out.");
   if (!hidden.empty()) options.hidden = hidden;
   if (!table) return;
-  options.no_rows = options.no_rows || table->settings.contains("no_rows");
+
   options.potential = table->architecture.potential;
   if (const auto base = table->settings.value("base", nlohmann::json()); base.is_string())
     options.base = base;

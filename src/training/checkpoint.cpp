@@ -24,6 +24,32 @@ Checkpoint::Checkpoint(const TrainOptions& options, ProgressReporter& reporter)
     stored_ = read_archive(read_file(path_, kLargestModelBytes), path_.string());
 }
 
+int Checkpoint::began_at() const {
+  if (!is_open()) return kFormatVersion;
+  return stored_.description.value("began_at", stored_.description.at("format_version"));
+}
+
+TrainOptions Checkpoint::with_its_defaults(TrainOptions options) const {
+  if (began_at() == kFormatVersion) return options;
+  const auto identity = stored_.description.value("identity", nlohmann::json::object());
+  const auto keep = [&]<class Value>(std::optional<Value>& option, const char* name) {
+    if (const auto old = identity.value(name, nlohmann::json()); !option && !old.is_null())
+      option = old.get<Value>();
+  };
+  keep(options.potential, "potential");
+  keep(options.preprocess, "preprocess");
+  keep(options.jumps, "jumps");
+  return options;
+}
+
+std::vector<std::string> Checkpoint::columns_of_earlier_format(const TrainOptions& options) {
+  ProgressReporter silent(nullptr, nullptr);
+  const Checkpoint checkpoint(options, silent);
+  if (checkpoint.began_at() == kFormatVersion) return {};
+  return checkpoint.stored_.description.value("/identity/columns"_json_pointer,
+                                              std::vector<std::string>());
+}
+
 void Checkpoint::claim(nlohmann::json settings, const std::vector<std::string>& columns,
                        const Tensor& rows) {
   if (path_.empty() && ranks_.size() == 1) return;
@@ -48,14 +74,16 @@ std::vector<std::string> Checkpoint::changes_from(const nlohmann::json& stored) 
   const auto shown = [](const nlohmann::json& value) {
     return value.is_null() ? "unset" : value.dump();
   };
-  for (const auto& [name, value] : identity_.items()) {
+  auto either = stored;
+  either.update(identity_);
+  for (const auto& [name, unused] : either.items()) {
     const auto before = stored.value(name, nlohmann::json());
+    const auto value = identity_.value(name, nlohmann::json());
     if (name != "column_hashes" && before != value) {
       changes.push_back(fmt::format("{} was {} and is now {}", name, shown(before), shown(value)));
     }
   }
-  if (stored.contains("over_base") && !identity_.contains("over_base"))
-    changes.emplace_back("over_base was true and is now unset");
+
   if (stored.at("columns") != identity_["columns"] || stored.at("rows") != identity_["rows"])
     return changes;
   for (std::size_t j = 0; j < identity_["columns"].size(); ++j) {
@@ -101,7 +129,7 @@ void Checkpoint::on_end(Trainer& trainer) {
   Archive archive{.description = {{"kind", "checkpoint"},
                                   {"identity", identity_},
                                   {"workers", workers_},
-                                  {"began_at", began_at_version1() ? 1 : kFormatVersion}},
+                                  {"began_at", began_at()}},
                   .tensors = fitted};
   Serialiser state(archive, Serialiser::Direction::save, ranks_);
   trainer.serialise(state);

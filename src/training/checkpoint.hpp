@@ -26,11 +26,12 @@ class Checkpoint final : public TrainingHook {
   bool before_update(Trainer& trainer) override;
   void on_end(Trainer& trainer) override;
 
-  /// Whether the run began under format version 1, whose data is prepared in another way.
-  [[nodiscard]] bool began_at_version1() const {
-    return is_open() &&
-           stored_.description.value("began_at", stored_.description.at("format_version")) == 1;
-  }
+  /// The format version that the run began under. Version 1 prepares its data in another way.
+  [[nodiscard]] int began_at() const;
+  /// A run goes on as it began, though defaults may have changed since its format version.
+  [[nodiscard]] TrainOptions with_its_defaults(TrainOptions options) const;
+  /// Likewise the columns that it read. None unless `options` resume such a run.
+  static std::vector<std::string> columns_of_earlier_format(const TrainOptions& options);
 
   /// For a run that could not be repeated.
   void disable() { path_.clear(); }

@@ -68,6 +68,11 @@ class ProgressReporter final : public TrainingHook {
     return stopped_;
   }
 
+  /// For a live stream, which this must outlive.
+  [[nodiscard]] std::function<bool()> keeps_waiting() {
+    return [this] { return !poll(); };
+  }
+
   /// This rank's own view, for work that it does alone.
   [[nodiscard]] bool is_stopped() const { return stopped_; }
   [[nodiscard]] const Ranks& ranks() const { return ranks_; }

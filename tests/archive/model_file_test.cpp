@@ -89,7 +89,7 @@ TEST_F(ModelFile, PValuesAreUniformOnFreshRows) {
 
 TEST_F(ModelFile, RoundingDoesNotMoveAReferenceRowsPValue) {
   const auto& model = moons_model();
-  const auto& rows = model.stored().held_out_rows;
+  const auto& rows = model.stored().references;
   EXPECT_TRUE(model.p_value(rows * (1 + 1e-14)).equal(model.p_value(rows * (1 - 1e-14))));
 }
 

@@ -89,7 +89,7 @@ TEST(Script, BothSamplersMatchQuadrature) {
   const auto grid = at::cartesian_prod({axis, axis});
   const auto expected = model.log_prob(grid).softmax(0).matmul(statistics(grid));
 
-  at::manual_seed(0);
+  at::manual_seed(shifted_seed(0));
   for (const auto& draws :
        {exported(model).run_method("sample", 8000).toTensor(), model.sample(8000)}) {
     const auto values = statistics(draws);

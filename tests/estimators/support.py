@@ -10,8 +10,9 @@ from pathlib import Path
 import ergon
 import numpy as np
 import pandas as pd
+from seeds import SHIFT
 
-QUICK = {"random_state": 0, "steps": 30}
+QUICK = {"random_state": SHIFT, "steps": 30}
 
 
 def program(*words):
@@ -20,7 +21,7 @@ def program(*words):
 
 def animals(count=400, seed=0):
     """A column of each type. All but `weighed` go with the species."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(SHIFT + seed)
     kind = random.integers(3, size=count)
     return pd.DataFrame(
         {

@@ -5,6 +5,7 @@ from unittest import mock
 import ergon
 import numpy as np
 import pyarrow as pa
+from seeds import SHIFT
 from sklearn.utils.estimator_checks import estimator_checks_generator
 from support import EstimatorTest
 
@@ -30,7 +31,7 @@ EXPECTED_FAILURES = {
 def with_more_rows(train):
     def padded(table, reading, training, weights, *others):
         more = pa.concat_tables([table] * 4)
-        noise = np.random.default_rng(0).normal(0, 0.01, len(more))
+        noise = np.random.default_rng(SHIFT).normal(0, 0.01, len(more))
         more = more.set_column(0, more.field(0).name, [more[0].to_numpy() + noise])
         return train(more, reading, training, weights * 4, *others)
 

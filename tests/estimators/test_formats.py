@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import tifffile
 from PIL import Image, ImageOps
+from seeds import SHIFT
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 ORIENTATION = 274
@@ -22,7 +23,7 @@ ORIENTATION = 274
 class FormatTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.random = np.random.default_rng(0)
+        self.random = np.random.default_rng(SHIFT)
 
     def ergon(self, line):
         command = [os.environ["ERGON"], *line.split(), "--json"]
@@ -36,7 +37,7 @@ class FormatTest(unittest.TestCase):
             pd.DataFrame(columns).to_parquet(self.folder / f"{unit}.parquet")
         fitted = self.ergon("fit normal ms.parquet -o normal.pt")
         self.assertAlmostEqual(fitted["parameters"]["mean"][0], np.mean(waits.total_seconds()))
-        self.ergon("train ms.parquet --all-columns --steps 0 -o table.pt")
+        self.ergon("train ms.parquet --steps 0 -o table.pt")
         self.ergon("train ms.parquet --time at -o log.pt")
         for model in ("normal", "table", "log"):
             scores = [self.ergon(f"eval {model}.pt {unit}.parquet") for unit in ("ms", "us", "ns")]
@@ -94,7 +95,7 @@ class FormatTest(unittest.TestCase):
         frame.attrs["source"] = "a test"
         gaps = draw.random(frame.shape) < 0.05
         frame.mask(gaps).to_parquet(self.folder / "d.parquet")
-        self.assertNotIn("error", self.ergon("train d.parquet --all-columns --steps 0 -o m.pt"))
+        self.assertNotIn("error", self.ergon("train d.parquet --steps 0 -o m.pt"))
         self.assertEqual(self.ergon("impute m.pt d.parquet -o o.parquet")["filled"], gaps.sum())
 
         before, after = (pq.read_table(self.folder / name) for name in ("d.parquet", "o.parquet"))

@@ -14,11 +14,12 @@ from pathlib import Path
 
 import ergon
 import numpy as np
+from seeds import SHIFT
 from sklearn.model_selection import cross_val_score
 from support import QUICK, EstimatorTest, animals
 
 ROOT = Path(__file__).resolve().parents[2]
-ROWS = np.random.default_rng(0).normal(size=(300, 2))
+ROWS = np.random.default_rng(SHIFT).normal(size=(300, 2))
 BESIDE_TORCH = """
 import {}, numpy as np
 torch.set_num_threads(2)

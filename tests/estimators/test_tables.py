@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from seeds import SHIFT
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from support import QUICK, EstimatorTest, animals, program
@@ -34,6 +35,22 @@ class TypesTest(EstimatorTest):
         self.assertAlmostEqual(given.sleep.median().total_seconds() / 60, 400, delta=20)
         with self.assertRaisesRegex(ValueError, "did not see"):
             density.sample(given={"species": "dog"})
+
+    def test_people_stay_out_of_the_model_unless_named_as_categories(self):
+        frame = animals()[["species", "mass"]]
+        frame.insert(0, "keeper", [f"k{i % 9}@example.org" for i in range(len(frame))])
+        frame.insert(2, "phone", 2025550100 + np.arange(len(frame)) % 9)
+        for table in (frame, pl.from_pandas(frame), pa.table(frame.reset_index(drop=True))):
+            with self.assertWarnsRegex(ergon.ErgonWarning, "e-mail"):
+                density = ergon.Density(**QUICK).fit(table)
+            self.assertNotIn(b"k3@example", pickle.dumps(density))
+            self.assertEqual(pa.table(density.sample(5)).column_names, ["species", "mass"])
+            self.assertEqual(density.score_samples(table).shape, (len(frame),))
+        holed = frame.assign(mass=frame.mass.where(np.arange(len(frame)) > 5))
+        filled = ergon.Imputer(**QUICK).fit_transform(holed)
+        pd.testing.assert_frame_equal(filled.drop(columns="mass"), frame.drop(columns="mass"))
+        self.assertFalse(filled.mass.isna().any())
+        self.assertIn("keeper", ergon.Density(categorical=["keeper"], **QUICK).fit(frame).sample())
 
     def test_gaps_are_filled_and_other_cells_stay(self):
         frame = animals()
@@ -96,7 +113,9 @@ class TypesTest(EstimatorTest):
         frame = animals()
         for labels in ([10, 9, -1], ["10.0", " 9", "NA"], [True, False, False]):
             y = np.array(labels)[frame.species.cat.codes]
-            fitted = ergon.Classifier(random_state=0, steps=100).fit(frame[["mass", "region"]], y)
+            fitted = ergon.Classifier(random_state=SHIFT, steps=100).fit(
+                frame[["mass", "region"]], y
+            )
             fitted.save(self.folder / "m.pt")
             for classifier in (fitted, ergon.load(self.folder / "m.pt")):
                 self.assertEqual(classifier.classes_.tolist(), sorted(set(labels)))
@@ -130,10 +149,10 @@ class ProgramTest(EstimatorTest):
         return pd.read_csv(path, float_precision="round_trip")
 
     def test_a_density_both_ways(self):
-        program("train", self.data, "-o", self.model, "--all-columns", "--steps", 30, "--seed", 7)
+        program("train", self.data, "-o", self.model, "--steps", 30, "--seed", 7)
         program("eval", self.model, self.data, "-o", self.out)
         expected = self.read(self.out)
-        detector = ergon.Detector(steps=30, random_state=7, rate=0.05).fit(self.frame)
+        detector = ergon.Detector(steps=30, random_state=SHIFT + 7, rate=0.05).fit(self.frame)
         np.testing.assert_allclose(detector.anomaly(self.frame), expected.anomaly, atol=1e-9)
         shuffled = self.frame[self.frame.columns[::-1]].assign(other=1)
         np.testing.assert_allclose(

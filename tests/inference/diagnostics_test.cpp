@@ -70,5 +70,21 @@ TEST(Diagnostics, TellStuckChainsFromMixedOnes) {
                   .chains.mixed);
 }
 
+TEST(Diagnostics, ChainsOfOneMeanAndUnequalSpreadHaveNotMixed) {
+  // Each chain draws afresh at its own scale, and half of them are four times as wide.
+  struct Unequal final : Sampler {
+    StepInfo step(const Target& /*target*/, ChainState& state, Generator& generator) override {
+      state.move_to(at::randn({8, 1}, generator) * (1 + 3 * (at::arange(8) % 2)).unsqueeze(1));
+      return {.acceptance = 1};
+    }
+  } sampler;
+  auto generator = seeded_generator(0);
+  const AutogradTarget slope([](const Tensor& x) { return x.sum(1); });
+  const auto samples = run_chains(sampler, slope, at::zeros({8, 1}), generator);
+  EXPECT_LT(samples.chains.r_hat, 1.05);
+  EXPECT_FALSE(samples.chains.mixed);
+  EXPECT_THAT(samples.notices, ElementsAre(HasSubstr("have not mixed")));
+}
+
 }  // namespace
 }  // namespace ergon::test

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from seeds import SHIFT
 from test_torchscript import ergon
 
 
@@ -16,7 +17,7 @@ class CrfTest(unittest.TestCase):
         warnings.filterwarnings("ignore", message=".*torch.jit.load.*")
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.data, self.path = self.folder / "data.txt", self.folder / "model.pt"
-        random.seed(0)
+        random.seed(SHIFT)
 
     def fit_and_tag(self, sequences, *options):
         self.data.write_text(
@@ -60,7 +61,7 @@ class CrfTest(unittest.TestCase):
         )
 
     def test_table(self):
-        noise = np.random.default_rng(0).normal(size=(300, 6))
+        noise = np.random.default_rng(SHIFT).normal(size=(300, 6))
         table = np.hstack([np.digitize(noise[:, :4] + noise[:, 4:5], [-1, 1]), noise[:, :2]])
         data, out = self.folder / "data.csv", self.folder / "out.npy"
         np.savetxt(data, table, delimiter=",", header="a,b,c,d,u,v", comments="")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from seeds import SHIFT
 from test_torchscript import ergon
 
 NAMES = ['a "b" \\', "*/ ??/ é {x}", "#error\\", "constant"]
@@ -20,8 +21,8 @@ MODELS = {
     "mlp": ["train", "numbers.csv", "--steps", 60, "--hidden", 8, "--potential", "mlp"],
     "mixture": ["train", "numbers.csv", "--steps", 20, "--potential", "mixture"],
     "gaussian": ["train", "numbers.csv", "--steps", 200, "--potential", "gaussian"],
-    "typed": ["train", "typed.csv", "--all-columns", "--steps", 200, "--hidden", "24,9"],
-    "levels": ["train", "mixed.csv", "--all-columns", "--columns", "u,v", "--steps", 20],
+    "typed": ["train", "typed.csv", "--steps", 200, "--hidden", "24,9"],
+    "levels": ["train", "mixed.csv", "--columns", "u,v", "--steps", 20],
     "closed": ["fit", "gaussian", "mixed.csv", "--columns", "x,y"],
     "counts": ["fit", "categorical", "mixed.csv", "--columns", "u,v"],
     "field": ["fit", "mrf", "mixed.csv", "--columns", "u,v"],
@@ -51,7 +52,7 @@ class ExportTest(unittest.TestCase):
     def setUpClass(cls):
         warnings.filterwarnings("ignore", message=".*torch.jit.*")
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(SHIFT)
         a, b, c = random.normal(size=(3, 1500))
         cls.write("numbers.csv", NAMES, [np.exp(a), 1e6 + a**2 + b, c, 0 * c + 7.5])
         u, v = np.where(a > 0, 'say "no"', "yes\\"), np.where(a + b > 0, "p", "q")
@@ -92,13 +93,14 @@ class ExportTest(unittest.TestCase):
             self.skipTest("this compiler is not installed")
         flags = ["-std=c++17", "-O2", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
         subprocess.run([compiler, *flags, "main.cpp", "again.cpp"], cwd=self.folder, check=True)
-        torch.manual_seed(0)
+        torch.manual_seed(SHIFT)
         for name in MODELS:
             script = torch.jit.load(self.folder / f"{name}.pt")
             x = script.sample(40)
             is_continuous = torch.tensor([not levels for levels in script.categories])
             x[:10] += 30 * torch.randn(10, x.shape[1]) * is_continuous
             x[10, 0] = torch.nan
+            x[15:20, -1] += 4e7 * (name == "typed")  # Later dates.
             x[30:, -3:] = x[20:30, -3:]  # Levels that the data never had together.
             run = subprocess.run(
                 [self.folder / "a.out", name], input=x.numpy().tobytes(), capture_output=True
@@ -156,3 +158,21 @@ class ExportTest(unittest.TestCase):
         for kind in ("chain", "crf", "image", "custom"):
             model = Path(__file__).resolve().parent.parent / "fixtures" / "1" / f"{kind}.pt"
             self.assertIn("torch::jit::load", complaint(model))
+
+    def test_fast_math_is_refused_and_milder_options_are_right(self):
+        ergon("export", self.folder / "typed.pt", "-o", self.folder / "m.h")
+        script = torch.jit.load(self.folder / "typed.pt")
+        x = script.sample(9)
+        x[0, 0] = torch.nan
+        for i, compiler in enumerate(filter(None, (shutil.which("gcc", path=os.defpath), "clang"))):
+            build = [compiler, "-O2", "-shared", "-fPIC", "-DERGON_API=", "-x", "c", "m.h", "-lm"]
+            for flag in ("-ffast-math", "-Ofast", "-ffinite-math-only"):
+                run = subprocess.run([*build, flag], cwd=self.folder, capture_output=True)
+                self.assertIn(b"wrong numbers", run.stderr)
+            mild = ["-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"]
+            mild += ["-fno-trapping-math", "-o", f"mild{i}.so"]
+            subprocess.run([*build, *mild], cwd=self.folder, check=True)
+            anomaly = ctypes.CDLL(self.folder / f"mild{i}.so").ergon_model_anomaly
+            anomaly.restype = ctypes.c_double
+            actual = [anomaly(row.ctypes) for row in x.numpy()]
+            np.testing.assert_allclose(actual, [np.nan, *script.anomaly(x[1:])], 1e-6, 1e-6)

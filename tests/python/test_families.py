@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from seeds import SHIFT
 from test_torchscript import ergon
 
 WIDE = [f"w{j}" for j in range(22)]
@@ -24,8 +25,8 @@ class FamiliesTest(unittest.TestCase):
     def test_each_gives_the_same_log_prob_and_samples(self):
         warnings.filterwarnings("ignore", message=".*torch.jit.load.*")
         torch.set_num_threads(1)
-        torch.manual_seed(0)
-        random = np.random.default_rng(0)
+        torch.manual_seed(SHIFT)
+        random = np.random.default_rng(SHIFT)
         a = random.integers(3, size=2000)
         b = (random.random(2000) < 0.2 + 0.3 * a).astype(int)
         u = b + random.normal(size=2000)

@@ -5,10 +5,18 @@ import select
 import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
 from test_torchscript import ergon
+
+
+def wait_for(condition):
+    end = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.001)
 
 
 class LiveTest(unittest.TestCase):
@@ -22,8 +30,8 @@ class LiveTest(unittest.TestCase):
         ergon("train", healthy, "-o", cls.folder / "table.pt", "--steps", 0)
         cls.header, *cls.lines = today.read_text().splitlines(keepends=True)
 
-    def start(self, model, *options):
-        command = [os.environ["ERGON"], "eval", model, "-", "-o", "-", *options]
+    def start(self, model, *options, job="eval", output="-"):
+        command = [os.environ["ERGON"], job, model, "-", "-o", output, *options]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self.process = self.enterContext(
             subprocess.Popen(command, cwd=self.folder, bufsize=0, **pipes)
@@ -89,3 +97,28 @@ class LiveTest(unittest.TestCase):
         self.process.send_signal(signal.SIGTERM)
         self.assertEqual(self.process.wait(60), 130)
         self.assertIn("00:07:09", (self.folder / "runs.csv").read_text())
+
+    def test_a_file_grows_with_the_pipe_and_keeps_its_rows_at_a_signal(self):
+        healthy = self.folder / "healthy.csv"
+        ergon("train", healthy, "-o", self.folder / "flow.pt", "--target", "flow", "--steps", 5)
+        for job, model in (
+            ("eval", "log.pt"),
+            ("eval", "table.pt"),
+            ("predict", "flow.pt"),
+            ("impute", "table.pt"),
+        ):
+            output = self.folder / "live.csv"
+            output.unlink(missing_ok=True)
+            self.start(model, job=job, output=output)
+            self.process.stdin.write((self.header + "".join(self.lines)).encode())
+            wait_for(lambda o=output: o.exists() and o.read_text().count("\n") > len(self.lines))
+            self.process.send_signal(signal.SIGTERM)
+            self.assertEqual(self.process.wait(60), 130, job)
+            self.assertEqual(output.read_text().count("\n"), 1 + len(self.lines))
+
+    def test_parquet_is_finished_at_a_signal(self):
+        self.start("log.pt", "--episodes", "-", "--rate", "1e-4", output="live.parquet")
+        self.ask(self.header + "".join(self.lines) + self.lines[-1].replace(":07:", ":09:"), 2)
+        self.process.send_signal(signal.SIGTERM)
+        self.assertEqual(self.process.wait(60), 130)
+        self.assertTrue((self.folder / "live.parquet").read_bytes().endswith(b"PAR1"))

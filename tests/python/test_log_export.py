@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from seeds import SHIFT
 from test_torchscript import ergon
 
 PROGRAM = """
@@ -38,7 +39,7 @@ WARNINGS = ["-O2", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 
 def generate(count, seed):
     """Time; numbers that curve, drift, wander and skew; a mode; and a constant."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(SHIFT + seed)
     x = random.normal(size=(count, 7))
     x[:, 0] = np.arange(count)
     x[:, 5] = (random.random(count) < 0.03).cumsum() % 2
@@ -62,7 +63,7 @@ class LogExportTest(unittest.TestCase):
         x[250:, 0] -= 700
         x[100:130, 2] += 8
         x[200, 1], x[210, 5], x[220, 6], x[250, 2] = 1e4, 2, 8, 1e5
-        x[300:][np.random.default_rng(2).random((100, 7)) < 0.2] = np.nan
+        x[300:][np.random.default_rng(SHIFT + 2).random((100, 7)) < 0.2] = np.nan
         x[0, 3:6] = np.nan
         for name, rows in (("a.csv", generate(1500, 0)), ("b.csv", x)):
             cells = rows.astype(str).astype(object)
@@ -71,7 +72,7 @@ class LogExportTest(unittest.TestCase):
         cls.expected = {}
         for name, steps in (("linear", 0), ("neural", 600)):
             model, scores = cls.folder / f"{name}.pt", cls.folder / "scores.npy"
-            options = ["--time", "t", "--all-columns", "--steps", steps, "--hidden", "30,13"]
+            options = ["--time", "t", "--steps", steps, "--hidden", "30,13"]
             ergon("train", cls.folder / "a.csv", "-o", model, *options)
             ergon("eval", model, cls.folder / "b.csv", "-o", scores)
             cls.expected[name] = np.load(scores)[:, 1:4]

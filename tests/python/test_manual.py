@@ -12,6 +12,7 @@ import unittest
 from pathlib import Path
 
 import numpy as np
+from seeds import SHIFT
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMANDS = [
@@ -46,7 +47,7 @@ class ManualTest(unittest.TestCase):
             **os.environ,
             "PATH": f"{Path(os.environ['ERGON']).parent}:{os.environ['PATH']}",
         }
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(SHIFT)
         x, y = random.normal(size=(2, 300))
 
         def table(name, **columns):

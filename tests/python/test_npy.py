@@ -7,12 +7,13 @@ import unittest
 from pathlib import Path
 
 import numpy as np
+from seeds import SHIFT
 
 
 class NpyTest(unittest.TestCase):
     def test_any_type_and_order_comes_through_impute_unchanged(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        table = np.random.default_rng(0).integers(0, 100, size=(60, 3))
+        table = np.random.default_rng(SHIFT).integers(0, 100, size=(60, 3))
 
         def ergon(*arguments):
             subprocess.run([os.environ["ERGON"], *arguments, "-q"], check=True, cwd=folder)

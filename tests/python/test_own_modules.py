@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from seeds import SHIFT
 from test_torchscript import ergon
 
 
@@ -29,6 +30,17 @@ class Edges(torch.nn.Module):
         return self.layer(x).square().sum((1, 2, 3))
 
 
+class Spring(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.length = torch.nn.Parameter(torch.tensor(3.0))
+        self.log_stiffness = torch.nn.Parameter(torch.tensor(0.0))
+
+    def forward(self, x):
+        stretch = (x[:, 2] - x[:, 1] - self.length) * self.log_stiffness.exp()
+        return (stretch.square() + ((x[:, 1] - 500) / 30).square()) / 2
+
+
 class Cube(torch.nn.Module):
     def forward(self, x):
         return x**3
@@ -37,7 +49,7 @@ class Cube(torch.nn.Module):
 class OwnModulesTest(unittest.TestCase):
     def setUp(self):
         warnings.filterwarnings("ignore", message=".*torch.jit.*")
-        torch.manual_seed(0)
+        torch.manual_seed(SHIFT)
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.data, self.path, self.out = (self.folder / name for name in ("d.npy", "m.pt", "o.npy"))
 
@@ -117,3 +129,14 @@ class OwnModulesTest(unittest.TestCase):
                 np.testing.assert_allclose(model(x.double()), np.load(self.out)[:, 0], rtol=1e-4)
                 self.assertEqual(model.score(x).shape, x.shape)
                 self.assertEqual(model.sample(3).isfinite().sum(), 3 * 8 * 8)
+
+    def test_a_potential_sees_the_datas_own_units_and_every_column(self):
+        # A spring of length 4, far from the origin and beside a constant.
+        start = 500 + 30 * torch.randn(3000).double()
+        x = torch.stack([0 * start + 7, start, start + 4 + 0.5 * torch.randn(3000)], 1)
+        np.save(self.data, x)
+        ergon("train", self.data, "-o", self.path, "--potential", self.saved(Spring()))
+        model = torch.jit.load(self.path)
+        self.assertAlmostEqual(model.own.length.item(), 4, delta=0.06)
+        self.assertAlmostEqual(model.own.log_stiffness.exp().item(), 2, delta=0.15)
+        np.testing.assert_allclose(model.energy(x[:9]), model.own(x[:9]), 1e-6, 1e-6)

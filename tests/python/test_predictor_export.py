@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from seeds import SHIFT
 from test_log_export import WARNINGS
 from test_torchscript import ergon
 
@@ -57,7 +58,7 @@ MODELS = {
 
 
 def generate(count, seed):
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(SHIFT + seed)
     a, size, noise = random.random(count), random.lognormal(0, 1.5, count), random.random(count)
     kind = random.integers(2, size=count)
     return {

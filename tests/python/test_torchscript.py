@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from seeds import SHIFT
 
 
 def ergon(*arguments):
@@ -27,7 +28,7 @@ class TorchScriptTest(unittest.TestCase):
         data, cls.path, rows = folder / "data.csv", folder / "model.pt", folder / "rows.csv"
 
         # Skewed and dependent columns of very different scales, exact in both float types.
-        a, b, c = np.random.default_rng(0).normal(size=(3, 10000))
+        a, b, c = np.random.default_rng(SHIFT).normal(size=(3, 10000))
         table = np.stack([1e-5 * np.exp(a), 1e6 * (a * a + 0.3 * b), 40 + c * np.exp(b / 2)], 1)
         cls.x = torch.from_numpy(table).float().double()
         np.savetxt(data, cls.x, delimiter=",", header="a,b,c", comments="")
@@ -76,7 +77,7 @@ class TorchScriptTest(unittest.TestCase):
                 self.model.score(self.x[:5])
 
     def test_samples_have_the_medians_of_the_data(self):
-        torch.manual_seed(0)
+        torch.manual_seed(SHIFT)
         below = self.model.sample(2000) < self.x.median(0).values
         self.assertLess((below.double().mean(0) - 0.5).abs().max(), 0.06)
 

@@ -50,7 +50,7 @@ TEST_F(Report, DrawsAndAnimatesInChromium) {
 TEST(ReportParts, OneColumnNeedsNoDataAndHasNoSlice) {
   const auto model = train(toy_rows("moons", 300).slice(1, 1), {.hidden = {8}, .steps = 5}).model;
   const auto page = report::render(model, {});
-  EXPECT_THAT(page, AllOf(HasSubstr("held-out rows"), Not(HasSubstr("id=\"density\""))));
+  EXPECT_THAT(page, AllOf(HasSubstr("Give the report a table"), Not(HasSubstr("id=\"density\""))));
 }
 
 TEST(ReportParts, TheSliceIsUprightAndItsChainsSettle) {

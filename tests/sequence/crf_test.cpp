@@ -6,7 +6,7 @@ namespace {
 
 /// Sticky labels, seen through a noisy hint and through two bits whose parity gives the first away.
 std::vector<Sequence> sticky_sequences(std::size_t count, std::uint64_t seed) {
-  Random random(seed);
+  Random random(shifted_seed(seed));
   std::vector<Sequence> sequences(count);
   for (auto& sequence : sequences) {
     auto label = random() % 3;

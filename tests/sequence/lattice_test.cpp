@@ -12,7 +12,7 @@ namespace {
 /// Short sequences with weights, real values and attributes on transitions, and random weights.
 struct RandomChain {
   explicit RandomChain(std::uint64_t seed)
-      : random(seed), labels(seed == 7 ? 41 : 2 + seed * 3 % 10) {
+      : random(shifted_seed(seed)), labels(seed == 7 ? 41 : 2 + seed * 3 % 10) {
     for (int i = 0; i < 5; ++i) add_sequence(1 + random() % (labels > 20 ? 2 : 3));
     features = chains::find_features(corpus, labels,
                                      {.on_transition = {false, false, false, false, true},

@@ -9,7 +9,7 @@ namespace ergon::test {
 
 /// Two to six variables of two to four levels, with random cliques of up to three.
 inline graphs::GraphicalModel random_field(std::uint64_t seed) {
-  Random random(seed);
+  Random random(shifted_seed(seed));
   std::vector<std::size_t> levels(2 + random() % 5);
   for (auto& count : levels) count = 2 + random() % 3;
   std::vector<graphs::Scope> cliques(1 + random() % 7, graphs::Scope(levels.size()));

@@ -9,6 +9,7 @@
 #include "density/gaussian_mixture.hpp"
 #include "ergon/ergon.hpp"
 #include "sampling/sampler.hpp"
+#include "tests/support/seeds.hpp"
 
 namespace ergon::test {
 

@@ -64,15 +64,15 @@ TEST(Anomaly, HoldsWithMissingCells) {
   EXPECT_EQ(scalar(related_model().anomaly(at::full({1, kColumns}, NAN))), 0);
 }
 
-TEST(Anomaly, NeedsNoRowsOfTheData) {
-  const auto rows = related_rows(600, 0);
-  const auto model = quick(rows, {.no_rows = true});
-  EXPECT_LT(share(model.anomaly(related_rows(3000, 1)) > 2), 0.03);
-  EXPECT_GT(share(model.anomaly(corrupted(related_rows(300, 2))) > 2), 0.95);
-  const auto stored = model.stored().tensors();
-  const auto centres = stored.at("neighbours.centres") * stored.at("neighbours.scales") +
-                       stored.at("neighbours.means");
-  EXPECT_GT(scalar(at::cdist(centres, rows).min()), 0.01);
+TEST(Anomaly, RanksIncompleteRowsRightlyUnderAModelThatIsTooSureOfItself) {
+  // Its own draws lack the heavy tail.
+  const auto rows = [](std::int64_t count, int seed) {
+    return normals(count * 12, seed).view({count, 12}) *
+           (0.5 * normals(count, seed + 1)).exp().unsqueeze(1);
+  };
+  const auto model = quick(rows(2000, 0), {.base = "gaussian", .preprocess = "whiten"});
+  const auto holed = rows(3000, 2).index_fill(1, at::arange(2), NAN);
+  EXPECT_NEAR(share(model.p_value(holed) < 0.05), 0.05, 0.05);
 }
 
 TEST(Anomaly, IsNotBlindedByFaultsInTheTrainingRows) {

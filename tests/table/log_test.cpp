@@ -212,6 +212,29 @@ TEST(Log, TheNetworkLearnsCurvedDynamicsAndCanBeContinued) {
   EXPECT_GT(scalar(newer.log_prob(later).mean()), truth - 0.25);
 }
 
+TEST(Log, ALevelFarOutsideTrainingIsAFaultFromTheFirstRow) {
+  // The first number drifts to and fro, and the second is a random walk.
+  const auto log = [](std::int64_t count, std::uint64_t seed) {
+    const auto time = at::arange(count, at::kDouble);
+    return table_of(
+        {time, 8 * (time / 400).sin() + normals(count, seed), normals(count, seed + 1).cumsum(0)});
+  };
+  const auto rows = log(3000, 0);
+  const auto model = linear_model(rows);
+  const auto healthy = log(200, 2);
+  EXPECT_LT(alarms(model, healthy), 0.15);
+  for (const std::int64_t j : {1, 2}) {
+    const auto [low, high] = rows.select(1, j).aminmax();
+    const auto far = shifted(healthy, j, 0, 200, scalar(high + 2 * (high - low)));
+    EXPECT_EQ(alarms(model, far), 1) << j;
+  }
+}
+
+TEST(Log, ATotalMayGrowPastItsTraining) {
+  const auto x = table_of({at::arange(6000), (1 + uniforms(6000, 0)).cumsum(0), normals(6000, 1)});
+  EXPECT_LT(alarms(linear_model(x.slice(0, 0, 1000)), x, 1000), 0.05);
+}
+
 }  // namespace
 
 }  // namespace ergon::test

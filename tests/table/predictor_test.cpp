@@ -110,9 +110,9 @@ TEST(Predictor, AnomalyFindsWrongLabelsAndNotNoisyRows) {
 }
 
 TEST(Predictor, TheCorrectionSharpensAnEdge) {
-  const auto a = uniforms(4000, 0);
-  const auto model = predictor_of(table_of({a, a + uniforms(4000, 1)}),
-                                  {.hidden = {8}, .batch = 32, .steps = 800});
+  const auto a = uniforms(8000, 0);
+  const auto model = predictor_of(table_of({a, a + uniforms(8000, 1)}),
+                                  {.hidden = {8}, .batch = 32, .steps = 2400});
   EXPECT_GT(model.summary().gain.value, 0.01);
   EXPECT_EQ(model.summary().log_z.method, "quadrature for each row");
   const auto grid = at::linspace(-1, 3, 2001, at::kDouble);
@@ -136,13 +136,15 @@ TEST(Predictor, CountsZerosAndSharesComeOutValid) {
        {counts.sample_targets(a.unsqueeze(1)), counts.quantiles(a.unsqueeze(1), {0.001, 0.7})})
     EXPECT_TRUE(values.equal(values.round().relu()));
 
-  const auto zeros = predictor_of(table_of({a, (uniforms(1400, 2) < a) * normals(1400, 3).exp()}));
+  // About 300 rows bear on one input, where their mean has a standard error of 0.036.
+  const auto zeros =
+      predictor_of(table_of({a, (uniforms(1400, 2) < a) * (normals(1400, 3) / 2).exp()}));
   const auto draws = zeros.sample_targets(at::full({4000, 1}, 0.3, at::kDouble));
   EXPECT_NEAR(share(draws == 0), 0.7, 0.06);
   EXPECT_EQ(share(draws < 0), 0);
   const auto quantiles = to_vector(zeros.quantiles(row_of({0.3}), {0.05, 0.6, 0.85}));
   EXPECT_THAT(quantiles, ElementsAre(0, 0, testing::DoubleNear(1, 0.3)));
-  EXPECT_NEAR(scalar(zeros.predict(row_of({0.3})).estimate), 0.3 * std::exp(0.5), 0.12);
+  EXPECT_NEAR(scalar(zeros.predict(row_of({0.3})).estimate), 0.3 * std::exp(0.125), 0.12);
 
   const auto shares = predictor_of(table_of({a, (6 * a - 3 + normals(1400, 4)).sigmoid()}));
   const auto ends = shares.quantiles(a.unsqueeze(1), {1e-6, 1 - 1e-6});
@@ -256,6 +258,20 @@ TEST(Predictor, ResumesToTheSameModelAndOpensAgain) {
   options.resume = true;
   predictor_of(rows, options).save(folder / "m.pt");
   EXPECT_TRUE(near(Model::load(folder / "m.pt").log_prob(rows), whole.log_prob(rows), 1e-9));
+}
+
+TEST(Predictor, ACorrectionThatOnlyKnowsItsRowsByHeartIsNotKept) {
+  // So many inputs tell every row apart.
+  const auto rows = [](std::int64_t count, std::uint64_t seed) {
+    const auto x = normals(60 * count, seed).view({count, 60});
+    return at::cat({x, (x.select(1, 0) + normals(count, seed + 1)).unsqueeze(1)}, 1);
+  };
+  const auto training = rows(1800, 0);
+  const auto model = predictor_of(training, {.steps = 1500});
+  const auto base = predictor_of(training, {.potential = "mixture", .steps = 1500});
+  const auto x = rows(3000, 2);
+  EXPECT_GT(scalar((model.log_prob(x) - base.log_prob(x)).mean()), -0.03);
+  EXPECT_LT(model.summary().gain.value, 0.05);
 }
 
 }  // namespace

@@ -99,6 +99,7 @@ TEST(Train, RollsBackFromDivergenceAndSaysSo) {
   };
   const auto [model, summary] = train(toy_rows("moons", 3000), {.potential = "mlp",
                                                                 .hidden = {32, 32},
+                                                                .jumps = 0,
                                                                 .learning_rate = 0.2,
                                                                 .steps = 800,
                                                                 .progress = listen});

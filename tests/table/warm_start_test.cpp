@@ -33,13 +33,12 @@ TEST_F(WarmStart, FollowsRowsThatHaveMoved) {
 TEST_F(WarmStart, MatchesLevelsByNameAndStartsAfreshForANewOne) {
   const auto kind = (uniforms(600, 0) < 0.5).to(at::kDouble);
   const auto size = 8 * kind + normals(600, 1);
-  train(table_of({kind, size}), {.steps = 0, .levels = {{"a", "b"}, {}}, .no_rows = true})
-      .model.save(old);
+  train(table_of({kind, size}), {.steps = 0, .levels = {{"a", "b"}, {}}}).model.save(old);
   for (const auto& levels : {std::vector<std::string>{"b", "a"}, {"b", "c"}}) {
     const auto model =
         train(table_of({1 - kind, size}), {.steps = 0, .levels = {levels, {}}, .init = old}).model;
     EXPECT_EQ(model.levels()[0][1], "b");
-    EXPECT_THAT(model.summary().notices, Contains(HasSubstr("holds no rows")));
+
     EXPECT_GT(scalar(model.p_value(row_of({1, 8}))), 0.3);
     EXPECT_EQ(testing::Value(model.summary().notices, Contains(HasSubstr("has not seen"))),
               levels[1] == "c");

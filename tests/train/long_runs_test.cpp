@@ -33,7 +33,9 @@ TEST_F(LongRuns, SurviveSignalsAndEndWithTheSameWeights) {
     EXPECT_EQ(Model::load(folder / "m.pt").summary().stop_reason, StopReason::interrupted);
   }
   EXPECT_EQ(signalled(train + "m.pt", "KILL").status, 137);
-  EXPECT_THAT(shell(train + "m.pt --seed 1").err, HasSubstr("seed was 0 and is now 1"));
+  EXPECT_THAT(
+      shell(train + "m.pt --seed 1").err,
+      HasSubstr(fmt::format("seed was {} and is now {}", shifted_seed(0), shifted_seed(1))));
   EXPECT_THAT(shell(train + "m.pt").err, HasSubstr("Resumed"));
   EXPECT_TRUE(weights("m.pt").equal(weights("whole.pt")));
   EXPECT_FALSE(std::filesystem::exists(folder / "m.pt.checkpoint"));
@@ -63,7 +65,7 @@ TEST_F(LongRuns, TakeAConfigurationAndWriteALog) {
   const auto json = run.json();
   EXPECT_EQ(json["summary"]["steps"], 45);
   EXPECT_EQ(json["settings"]["learning_rate"], 0.002);
-  EXPECT_EQ(json["settings"]["seed"], 4);
+  EXPECT_EQ(json["settings"]["seed"], shifted_seed(4));
   EXPECT_EQ(json["architecture"]["hidden"], nlohmann::json({8, 4}));
   EXPECT_EQ(json["columns"], nlohmann::json({"y", "x"}));
 
@@ -76,6 +78,27 @@ TEST_F(LongRuns, TakeAConfigurationAndWriteALog) {
   folder.write("bad.toml", "stepz = 45\n");
   EXPECT_THAT(complaint("ergon train d.csv -o m.pt --config bad.toml"),
               HasSubstr("bad.toml: unknown key stepz"));
+}
+
+TEST_F(LongRuns, AnInterruptedRunLeavesAFinishedModelAndResumes) {
+  ASSERT_EQ(shell("ergon train d.csv -o m.pt --hidden 32,32 --steps 50").status, 0);
+  const auto before = folder.read("m.pt");
+  const std::string again = "ergon train d.csv --init m.pt -o m.pt --steps 1500 --resume";
+  EXPECT_EQ(signalled(again, "TERM").status, 130);
+  EXPECT_EQ(folder.read("m.pt"), before);
+  EXPECT_EQ(Model::load(folder / "m.pt.partial").summary().stop_reason, StopReason::interrupted);
+  EXPECT_THAT(shell(again).err, HasSubstr("Resumed"));
+  EXPECT_EQ(Model::load(folder / "m.pt").summary().steps, 1500);
+  EXPECT_EQ(shell("ls").out, "d.csv\nlog\nm.pt\n");
+}
+
+TEST_F(LongRuns, AClosedPipeLeavesNoTemporaryFile) {
+  moons_model().save(folder / "m.pt");
+  const auto run = shell(
+      "ergon toy moons -n 50000 -o d.csv >/dev/null; ergon eval m.pt d.csv -o - --episodes e.csv "
+      "-q | head -1 >/dev/null; ls");
+  EXPECT_EQ(run.out, "d.csv\nm.pt\n");
+  EXPECT_EQ(run.err, "");
 }
 
 }  // namespace

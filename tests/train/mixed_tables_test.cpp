@@ -1,4 +1,3 @@
-#include "table/model.hpp"
 #include "tests/support/columns.hpp"
 #include "tests/support/program.hpp"
 
@@ -25,14 +24,50 @@ class MixedTables : public ProgramTest {
   }
 };
 
-TEST_F(MixedTables, AnOldCommandLineKeepsItsColumnsAndNamesTheFlag) {
-  const auto run = shell("ergon train a.csv -o m.pt --steps 0 --json");
-  EXPECT_THAT(run.err, HasSubstr("--all-columns"));
-  EXPECT_THAT(run.json()["columns"], ElementsAre("age", "size"));
+TEST_F(MixedTables, TextAndDatesAreModelledWhereThePotentialCan) {
+  const auto columns = [&](const std::string& options) {
+    return shell("ergon train a.csv -o m.pt --steps 1 --json " + options).json()["columns"];
+  };
+  EXPECT_THAT(columns(""), ElementsAre("kind", "age", "day", "size"));
+  EXPECT_THAT(columns("--potential gaussian"), ElementsAre("age", "size"));
+}
+
+TEST_F(MixedTables, TextThatAModelCannotTakeIsLeftOutAndNotRefused) {
+  std::string text = "t,x,remark,code,seen\n";
+  for (int i = 0; const double x : to_vector(normals(600, 0))) {
+    text += fmt::format("{},{},{},c{},2024-03-{:02}\n", i, x, i % 100 == 0 ? "checked" : "", i % 70,
+                        1 + i / 30);
+    ++i;
+  }
+  folder.write("log.csv", text);
+  const auto run = shell("ergon train log.csv --time t --steps 0 -o m.pt --json");
+  EXPECT_THAT(run.json()["columns"], ElementsAre("t", "x"));
+  EXPECT_THAT(run.err,
+              AllOf(HasSubstr("\"remark\""), HasSubstr("\"code\""), HasSubstr("\"seen\"")));
+}
+
+TEST_F(MixedTables, PeopleStayOutOfAModelUnlessTheyAreNamedAsCategories) {
+  std::string text = "name,email,income\n";
+  for (int i = 0; const double x : to_vector(normals(300, 0))) {
+    const auto letter = static_cast<char>('a' + i++ % 20);
+    text += fmt::format("Vino{0} Bep{0}u,vino{0}@example.org,{1}\n", letter, x);
+  }
+  folder.write("people.csv", text);
+  for (const auto* command :
+       {"train people.csv --steps 0", "train people.csv --steps 0 --columns name,income"}) {
+    EXPECT_THAT(shell(fmt::format("ergon {} -o m.pt", command)).err, HasSubstr("people's names"));
+    EXPECT_THAT(folder.read("m.pt"), AllOf(Not(HasSubstr("Vino")), Not(HasSubstr("@example"))));
+  }
+  EXPECT_THAT(complaint("ergon train people.csv --target name -o m.pt -q"),
+              HasSubstr("--categorical"));
+  for (const auto* command : {"train --steps 0", "fit categorical"})
+    EXPECT_THAT(shell(fmt::format("ergon {} people.csv --categorical name -o m.pt --json", command))
+                    .json()["columns"],
+                AllOf(Contains("name"), Not(Contains("email"))));
 }
 
 TEST_F(MixedTables, SeveralFilesTrainSampleAndImputeByName) {
-  const auto run = shell("ergon train a.csv b.csv --all-columns -o m.pt --steps 40 --json");
+  const auto run = shell("ergon train a.csv b.csv -o m.pt --steps 40 --json");
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_THAT(run.err, HasSubstr("\"id\""));
   const auto summary = run.json()["summary"];
@@ -56,19 +91,9 @@ TEST_F(MixedTables, AmbiguousDatesAreLeftOutWithTheCause) {
   for (int i = 0; const double x : to_vector(normals(100, 0)))
     text += fmt::format("03/{:02}/2024,{}\n", 1 + i++ % 9, x);
   folder.write("us.csv", text);
-  const auto run = shell("ergon train us.csv --all-columns -o m.pt --steps 0 --json");
+  const auto run = shell("ergon train us.csv -o m.pt --steps 0 --json");
   EXPECT_THAT(run.err, HasSubstr("write them as 2024-03-09"));
   EXPECT_THAT(run.json()["columns"], ElementsAre("x"));
-}
-
-TEST_F(MixedTables, NoRowsStoresNone) {
-  const auto run = shell("ergon train a.csv -o m.pt --steps 40 --no-rows");
-  EXPECT_THAT(run.err, HasSubstr("holds no rows"));
-  const auto model = Model::load(folder / "m.pt");
-  const auto& stored = dynamic_cast<const TableModel&>(model.stored());
-  const auto kept = at::cat({stored.held_out_rows, stored.schema->decode(stored.pool)});
-  const auto distances = (kept.unsqueeze(1) - read_table(folder / "a.csv").rows).abs().sum(2);
-  EXPECT_GT(scalar(distances.min()), 1e-7);
 }
 
 TEST_F(MixedTables, BadInputNamesItsCause) {
@@ -78,7 +103,7 @@ TEST_F(MixedTables, BadInputNamesItsCause) {
   };
   EXPECT_THAT(train("a.csv --bounds age=0:10"),
               AllOf(HasSubstr("\"age\""), HasSubstr("outside its --bounds")));
-  EXPECT_THAT(train("a.csv --all-columns --continuous kind"), HasSubstr("\"kind\""));
+  EXPECT_THAT(train("a.csv --continuous kind"), HasSubstr("\"kind\""));
   EXPECT_THAT(train("a.csv --categorical size"), HasSubstr("cannot be categorical"));
   EXPECT_THAT(train("a.csv c.csv"), AllOf(HasSubstr("c.csv"), HasSubstr("\"age\"")));
   std::string many = "code\n";
@@ -111,6 +136,14 @@ TEST_F(MixedTables, AQuoteInAFileNameLeavesFlagsAlone) {
   folder.write("5\"disk.csv", "a,b,Freq\nx,u,30\nx,v,12\ny,u,7\ny,v,41\n");
   EXPECT_THAT(shell("ergon fit mrf '5\"disk.csv' -o m.pt").err,
               AllOf(HasSubstr("--weights"), Not(HasSubstr("`"))));
+}
+
+TEST_F(MixedTables, AModelRemembersWhichNumbersAreMissing) {
+  folder.write("new.csv", "kind,age,day,size\ncat,3,2024-03-05,-999\n");
+  for (const auto* command : {"train --steps 0", "fit gaussian"}) {
+    ASSERT_EQ(shell(fmt::format("ergon {} a.csv --missing=-999 -o m.pt", command)).status, 0);
+    EXPECT_EQ(shell("ergon impute m.pt new.csv -o f.csv --json").json()["filled"], 1) << command;
+  }
 }
 
 }  // namespace

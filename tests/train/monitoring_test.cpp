@@ -49,7 +49,8 @@ TEST_F(Monitoring, RowsWithNoPastAreAnError) {
       "sparse.csv");
   EXPECT_THAT(complaint("ergon eval m.pt back.csv -q"), HasSubstr("oldest first"));
   EXPECT_THAT(complaint("ergon eval m.pt sparse.csv -q"), HasSubstr("the same pace"));
-  EXPECT_THAT(complaint("sed '9s/^2/x/' today.csv | ergon eval m.pt - -q"), HasSubstr("line 9"));
+  EXPECT_THAT(complaint("sed '9s/^2/x/' today.csv > bad.csv; ergon eval m.pt bad.csv -q"),
+              HasSubstr("line 9"));
   EXPECT_THAT(complaint("ergon eval m.pt today.csv -q -o r.csv --score"),
               HasSubstr("without --time"));
   EXPECT_THAT(complaint("ergon eval m.pt today.csv -q -o r.csv --keep speed"),

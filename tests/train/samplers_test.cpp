@@ -81,5 +81,11 @@ TEST_F(SamplerFlag, IsSuggestedAndThenReported) {
   EXPECT_GT(chains["tail_effective_sample_size"], 400);
 }
 
+TEST(Jumps, TeachAPlainNetworkTheWeightsOfModesByDefault) {
+  const auto model =
+      train(two_clusters(), {.potential = "mlp", .hidden = {32, 32}, .steps = 700}).model;
+  EXPECT_NEAR(scalar((model.sample(20000).sum(1) < 0).mean(at::kDouble)), 0.2, 0.03);
+}
+
 }  // namespace
 }  // namespace ergon::test

@@ -33,9 +33,9 @@ TEST_F(Surroundings, AnOutputThatNamesADescriptorGoesThroughIt) {
   EXPECT_EQ(Model::load(folder / "m.pt").columns().size(), 2);
 }
 
-TEST_F(Surroundings, AConfigurationIsTomlOrAsItAlwaysWas) {
-  for (const auto* config : {"ignore = [\n  \"b\\\\,\\u00e9\",  # the second\n]\n",
-                             "[fit.normal]\ncolumns = ['a']\n", "columns = a\n"})
+TEST_F(Surroundings, AConfigurationIsToml) {
+  for (const auto* config :
+       {"ignore = [\n  \"b\\\\,\\u00e9\",  # the second\n]\n", "[fit.normal]\ncolumns = ['a']\n"})
     EXPECT_EQ(fitted_with(config)["columns"], nlohmann::json::array({"a"})) << config;
   EXPECT_EQ(fitted_with("[prior]\nmean = [1_000.0]\ncount = 1e30\n")["parameters"]["mean"][0],
             1000);
@@ -43,7 +43,7 @@ TEST_F(Surroundings, AConfigurationIsTomlOrAsItAlwaysWas) {
               HasSubstr("is not valid TOML"));
   EXPECT_THAT(fitted_with("\nignore = ['b\\,é', 2020.10]")["error"],
               HasSubstr("no column \"2020.10\""));
-  EXPECT_THAT(fitted_with("columns = é\n")["error"], HasSubstr("no column \"é\""));
+  EXPECT_THAT(fitted_with("columns = é\n")["error"], HasSubstr("line 1, is not valid TOML"));
   EXPECT_THAT(fitted_with("[solve]\nseed = 1\n")["error"], HasSubstr("unknown key"));
 }
 

@@ -59,8 +59,10 @@ TEST_F(Checkpoints, NameWhatHasChanged) {
   auto changed = options;
   changed.seed = 9;
   changed.sampler = "ula";
-  EXPECT_THAT(refused(rows, changed),
-              AllOf(HasSubstr("seed was 0 and is now 9"), HasSubstr("sampler was \"mala\"")));
+  EXPECT_THAT(
+      refused(rows, changed),
+      AllOf(HasSubstr(fmt::format("seed was {} and is now {}", shifted_seed(0), shifted_seed(9))),
+            HasSubstr("sampler was \"mala\"")));
   EXPECT_THAT(refused(rows.slice(0, 1), options), HasSubstr("rows was 600 and is now 599"));
   rows[7][1] += 1e-9;
   EXPECT_THAT(refused(rows, options), HasSubstr("the data in column \"y\" has changed"));
@@ -82,6 +84,14 @@ TEST(TimeLimit, AnExpiredOneStillGivesANormalisedModel) {
   EXPECT_EQ(summary.stop_reason, StopReason::time_limit);
   EXPECT_EQ(summary.steps, 1);
   EXPECT_TRUE(summary.log_z.trusted);
+}
+
+TEST_F(Checkpoints, AnOptionThatWasDroppedIsNamed) {
+  options.bounds = {"x=-9:9"};
+  train_until(5);
+  options.bounds = {};
+  EXPECT_THAT(refusal([&] { train_until(9); }),
+              AllOf(HasSubstr("bounds was"), HasSubstr("is now unset")));
 }
 
 }  // namespace

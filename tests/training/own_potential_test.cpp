@@ -89,7 +89,7 @@ TEST_F(OwnPotential, ItsBuffersKeepTheirTypesInTheFile) {
   train(rows, potential, options).model.save(folder / "m.pt");
   const auto archive = read_archive(folder.read("m.pt"), "m.pt");
   for (const auto& [name, tensor] : buffers) {
-    const auto& stored = archive.tensors.at("potential." + name);
+    const auto& stored = archive.tensors.at("potential.own." + name);
     ASSERT_EQ(stored.scalar_type(), tensor.scalar_type()) << name;
     EXPECT_TRUE(stored.equal(tensor)) << name;
   }

@@ -1,0 +1,51 @@
+#include "tests/support/columns.hpp"
+
+namespace ergon::test {
+namespace {
+
+constexpr double kDay = 86400;
+constexpr double kStart = 19723 * kDay;
+
+/// An order's time, its delivery within the hour, its kind and its size.
+Tensor orders(double first_day, double days, std::uint64_t seed) {
+  const auto time = (kStart + kDay * (first_day + days * uniforms(1500, seed))).round();
+  const auto kind = uniforms(1500, seed + 1) < 0.4;
+  return table_of({time, time + (600 + 3000 * uniforms(1500, seed + 2)).round(), kind,
+                   4 * kind + normals(1500, seed + 3)});
+}
+
+class LaterDates : public testing::TestWithParam<double> {};
+
+// Spans whose weeks are one value, a few levels, and a coordinate.
+INSTANTIATE_TEST_SUITE_P(Days, LaterDates, testing::Values(3.0, 40.0, 1500.0));
+
+TEST_P(LaterDates, AreOrdinaryAndHideNoOtherFault) {
+  const auto model =
+      train(orders(0, GetParam(), 0), {.columns = {"ordered", "delivered", "kind", "size"},
+                                       .steps = 0,
+                                       .levels = {{}, {}, {"a", "b"}, {}},
+                                       .dates = {"ordered", "delivered"}})
+          .model;
+  const auto later = orders(GetParam() + 1, 900, 10);
+  const auto with = [&](std::int64_t column, double value) {
+    return later.index_fill(1, at::tensor({column}), value);
+  };
+  EXPECT_LT(share(model.anomaly(later) > 2), 0.04);
+  EXPECT_LT(share(model.p_value(later) < 0.05), 0.12);
+  EXPECT_LT(share(model.anomaly(with(3, NAN).slice(0, 0, 500)) > 2), 0.05);
+  EXPECT_GT(share(model.anomaly(with(2, 2)) > 2), 0.95);
+  EXPECT_GT(share(model.anomaly(orders(-900 - 2 * GetParam(), 10, 20)) > 2), 0.9);
+
+  const auto some = later.slice(0, 0, 50);
+  const auto errors = [&](std::int64_t column) {
+    return scalar((model.impute(with(column, NAN).slice(0, 0, 50)).mean - some)
+                      .select(1, column)
+                      .abs()
+                      .mean());
+  };
+  EXPECT_LT(errors(1), 3000);
+  EXPECT_LT(errors(3), 1.2);
+}
+
+}  // namespace
+}  // namespace ergon::test
