@@ -49,11 +49,7 @@ class TrainCommand final : public Command {
     options_.targets = reading_.targets;
     options_.time = reading_.time;
     options_.series = reading_.series;
-    if (!has_images_) {
-      reading_.all_columns = takes_levels(options_, own != nullptr);
-      if (reading_.columns.empty())
-        reading_.columns = Checkpoint::columns_of_earlier_format(options_);
-    }
+    if (!has_images_) choose_columns(own != nullptr);
     const auto images = has_images_ ? read_images(data) : Images();
     const auto table = has_images_ ? Table() : read_tables(files_, reading_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
@@ -87,6 +83,12 @@ class TrainCommand final : public Command {
   }
 
  private:
+  void choose_columns(bool has_own_potential) {
+    reading_.all_columns = takes_levels(options_, has_own_potential);
+    if (reading_.columns.empty())
+      reading_.columns = Checkpoint::columns_of_earlier_format(options_);
+  }
+
   void refuse_table_options(const Arguments& arguments) const {
     arguments.refuse({"--columns", "--ignore", "--categorical", "--continuous", "--weights",
                       "--target", "--time", "--series", "--init", "Reading"},
@@ -103,7 +105,6 @@ class TrainCommand final : public Command {
       throw bad_input(
           "--init keeps its model's columns. Leave out --columns, --categorical and --continuous.");
     reading_.columns = old.columns();
-
     for (std::size_t j = 0; const auto& name : old.columns()) {
       if (!old.levels()[j++].empty()) {
         reading_.categorical.push_back(name);

@@ -8,6 +8,7 @@
 #include <torch/csrc/jit/runtime/operator.h>
 #include <torch/csrc/jit/serialization/import.h>
 
+#include <set>
 #include <sstream>
 
 #include "archive/archive.hpp"
@@ -35,6 +36,8 @@ constexpr std::string_view kInterpreterOperators =
     "replace requires_grad reverse set_grad_enabled setdefault sorted startswith str strip tensor "
     "tolist type unchecked_cast unchecked_unwrap_optional update upper warn ";
 
+constexpr std::string_view kCustomClasses = "__torch__.torch.classes";
+
 Error impure(std::string_view name) {
   return bad_input("its code uses {}, and Ergon runs only pure tensor operators", in_quotes(name));
 }
@@ -61,82 +64,64 @@ void check_member(const std::string& name) {
     throw impure(name);
 }
 
-/// Such as `torch.add` or `self.layer.weight`. The modules of operators may stand only in a whole
+/// Such as `torch.add` or `self.layer.weight`. TorchScript's own modules may stand only in a whole
 /// name, so that no variable can come to mean one.
-void check_name(const std::vector<std::string>& parts, bool has_own_ops) {
+void check_name(const std::vector<std::string>& parts) {
   const auto whole = fmt::to_string(fmt::join(parts, "."));
   const auto& root = parts.front();
-  if (root == "torch" || (root == "ops" && !has_own_ops)) {
+  if (root == "torch" || root == "ops") {
     const auto module = whole.substr(0, whole.size() - parts.back().size());
     if (!std::set<std::string>{"torch.", "torch.autograd.", "ops.aten.", "ops.prim."}.contains(
             module) ||
         !is_pure(parts.back()))
       throw impure(whole);
+  } else if (root == "__torch__") {
+    if (whole == root || whole == "__torch__.torch" || whole.starts_with(kCustomClasses))
+      throw impure(whole);
   } else if (root == "print" || root == "fork" || root == "getattr" ||
-             root.starts_with("awaitable") || root.starts_with("rpc_") ||
-             whole.find(".torch.classes") != std::string::npos) {
+             root.starts_with("awaitable") || root.starts_with("rpc_")) {
     throw impure(whole);
-  } else if (root != "__torch__") {
+  } else {
     std::ranges::for_each(std::span(parts).subspan(1), check_member);
   }
 }
 
-bool is_variable(const jit::Expr& expression, std::string_view name) {
-  return expression.kind() == jit::TK_VAR && jit::Var(expression).name().name() == name;
+/// A list of modules names its members as `getattr(self, "0")`. Gives that name.
+std::optional<std::string> member_got_by(const jit::TreeRef& tree) {
+  if (tree->kind() != jit::TK_APPLY) return std::nullopt;
+  const jit::Apply call(tree);
+  if (call.callee().kind() != jit::TK_VAR || jit::Var(call.callee()).name().name() != "getattr" ||
+      call.inputs().size() < 2 || call.inputs()[1].kind() != jit::TK_STRINGLITERAL)
+    return std::nullopt;
+  return jit::StringLiteral(call.inputs()[1]).text();
 }
 
-void check_tree(jit::TreeRef tree, bool has_own_ops);
-
-/// A module's member called `ops` is saved as a variable of that name, which hides the operators.
-void check_function(const jit::Def& function) {
-  check_tree(function.decl(), /*has_own_ops=*/false);
-  for (bool has_own_ops = false; const auto& statement : function.statements()) {
-    if (statement.kind() == jit::TK_ASSIGN) {
-      if (const jit::Assign assignment(statement);
-          assignment.lhs_list().size() == 1 && is_variable(assignment.lhs(), "ops") &&
-          assignment.rhs().present() && !assignment.type().present()) {
-        check_tree(assignment.rhs().get(), std::exchange(has_own_ops, true));
-        continue;
-      }
-    }
-    check_tree(statement, has_own_ops);
-  }
-}
-
-void check_tree(jit::TreeRef tree, bool has_own_ops) {
-  if (tree->kind() == jit::TK_DEF) {
-    check_function(jit::Def(tree));
-    return;
-  }
-  has_own_ops &= tree->kind() != jit::TK_DELETE;
+void check_tree(jit::TreeRef tree) {
+  // A class declares its members, which may be called `ops` or `fork`.
+  if (tree->kind() == jit::TK_ASSIGN && !jit::Assign(tree).rhs().present())
+    tree = jit::Assign(tree).type().tree();
   std::vector<std::string> parts;
   for (; tree->kind() == '.'; tree = jit::Select(tree).value().get())
     parts.insert(parts.begin(), jit::Select(tree).selector().name());
   if (tree->kind() == jit::TK_VAR) {
     parts.insert(parts.begin(), jit::Var(tree).name().name());
-    check_name(parts, has_own_ops);
+    check_name(parts);
     return;
   }
-  std::ranges::for_each(parts, check_member);
   auto children = tree->trees();
-  // A list of modules names its members as getattr(self, "0").
-  if (tree->kind() == jit::TK_APPLY) {
-    const jit::Apply call(tree);
-    if (is_variable(call.callee(), "getattr") && call.inputs().size() >= 2 &&
-        call.inputs()[1].kind() == jit::TK_STRINGLITERAL) {
-      check_member(jit::StringLiteral(call.inputs()[1]).text());
-      children.erase(children.begin());
-    }
+  if (const auto member = member_got_by(tree)) {
+    parts.push_back(*member);
+    children.erase(children.begin());
   }
-  for (const auto& child : children) check_tree(child, has_own_ops);
+  std::ranges::for_each(parts, check_member);
+  std::ranges::for_each(children, check_tree);
 }
 
 void check_source(const std::string& source) {
   jit::Parser parser(std::make_shared<jit::Source>(source));
   for (auto& lexer = parser.lexer(); lexer.cur().kind != jit::TK_EOF;)
     check_tree(lexer.cur().kind == jit::TK_CLASS_DEF ? parser.parseClass()
-                                                     : parser.parseFunction(/*is_method=*/false),
-               /*has_own_ops=*/false);
+                                                     : parser.parseFunction(/*is_method=*/false));
 }
 
 }  // namespace
@@ -150,7 +135,7 @@ jit::Module load_pure_script(const std::string& bytes) {
     const auto name = lower_case(record);
     TORCH_CHECK(name != "model.json");
     if (name.starts_with("code/") && name.ends_with(".py")) check_source(text);
-    if (name.ends_with(".pkl") && text.find("__torch__.torch.classes") != std::string::npos)
+    if (name.ends_with(".pkl") && text.find(kCustomClasses) != std::string::npos)
       throw impure("torch.classes");
   }
   return jit::load(stream, at::kCPU);

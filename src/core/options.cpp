@@ -109,7 +109,6 @@ std::vector<Option> options_of(TrainOptions& options) {
              "Seconds for the whole run; the schedule is planned to fit")
           .within(0, 1e9),
       {"bounds", &o.bounds, "What a column cannot pass, as in share=0:1 or age=0:", "guessed"},
-
       {"init", &o.init, "A finished model to continue from, whose columns are used"},
       {"resume", &o.resume, "Continue from OUTPUT.checkpoint, if it exists"},
       seed_option(o.seed),
@@ -208,7 +207,6 @@ std::vector<Option> options_of(SampleOptions& options) {
 std::vector<Option> options_of(ReadOptions& options) {
   return {
       {"columns", &options.columns, "The columns to use", "all that suit, less identifiers"},
-
       {"ignore", &options.ignore, "Columns to leave out"},
       {"categorical", &options.categorical, "Columns to take as categorical",
        options.kinds == ColumnKinds::either ? "text, and up to 10 whole values" : ""},

@@ -11,6 +11,7 @@ namespace {
 constexpr std::int64_t kBlock = 64;  // Problems at once.
 constexpr std::int64_t kCandidates = 2048;
 constexpr std::int64_t kStarts = 12;
+constexpr std::int64_t kLowestStarts = 3;
 constexpr std::int64_t kChains = 16;
 constexpr std::int64_t kPathSteps = 6;
 constexpr std::int64_t kRungSteps = 3;
@@ -49,7 +50,18 @@ class RowSolver {
   /// Different draws from the prior for each problem, each chosen in proportion to its likelihood.
   Tensor likely_draws(const Misfit& misfit, std::int64_t count) {
     const auto misfits = misfit.for_each_problem(prior_.decode(draws_)).nan_to_num(INFINITY);
-    const auto keys = misfits + at::empty_like(misfits).exponential_(1, generator_).log();
+    return least(misfits + at::empty_like(misfits).exponential_(1, generator_).log(), count);
+  }
+
+  /// The draws of lowest posterior energy. Likely ones alone can all miss a narrow dip.
+  [[nodiscard]] Tensor lowest_draws(const Misfit& misfit, std::int64_t count) const {
+    const auto x = prior_.decode(draws_);
+    const auto energies = prior_.quick_target->energy(draws_) + prior_.energy_offset(x);
+    return least((misfit.for_each_problem(x) + weight_ * energies).nan_to_num(INFINITY), count);
+  }
+
+  /// `keys` has a row for each problem, and a column for each draw.
+  [[nodiscard]] Tensor least(const Tensor& keys, std::int64_t count) const {
     return draws_.index_select(0,
                                std::get<1>(keys.topk(count, 1, /*largest=*/false)).t().flatten());
   }
@@ -60,7 +72,8 @@ class RowSolver {
       return misfit(x) + weight_ * prior_.energy_offset(x);
     });
     // Any levels stay as they are in each start.
-    const auto starts = likely_draws(misfit, kStarts);
+    const auto starts = at::cat(
+        {lowest_draws(misfit, kLowestStarts), likely_draws(misfit, kStarts - kLowestStarts)});
     const HeldLevels held(target, prior_.layout.indicators_of(starts));
     auto found =
         prior_.layout.continuous == 0

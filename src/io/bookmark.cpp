@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 #include <c10/util/hash.h>
 
+#include "core/limits.hpp"
 #include "io/batches.hpp"
 
 namespace ergon::io {
@@ -13,20 +14,17 @@ constexpr std::int64_t kRecentRows = 1024;
 constexpr std::size_t kRecentRuns = 64;
 constexpr std::size_t kDigestDigits = 16;
 
-std::string cell_at(const RowReader::Block& block, std::size_t column, std::int64_t row) {
-  return std::string(
-      trim(to_text(block.cells->column(static_cast<int>(column))->Slice(row, 1))->GetView(0)));
-}
-
 }  // namespace
 
-Bookmark::Bookmark(RowReader& reader, const nlohmann::json& saved) : reader_(&reader) {
+Bookmark::Bookmark(RowReader& reader, std::optional<std::size_t> series,
+                   const nlohmann::json& saved)
+    : reader_(&reader), series_(series) {
   if (saved.is_null()) return;
   saved.at("rows").get_to(rows_);
   saved.at("starts").get_to(starts_);
   saved.at("recent").get_to(recent_);
   saved.at("stamp").get_to(stamp_);
-  saved.at("latest_time").get_to(latest_time_);
+  saved.at("ends").get_to(ends_);
   if (!recent_.empty()) reader.resume_clock(stamp_, recent_.back().time);
 }
 
@@ -35,73 +33,94 @@ nlohmann::json Bookmark::save() const {
           {"starts", starts_},
           {"recent", recent_},
           {"stamp", stamp_},
-          {"latest_time", latest_time_}};
+          {"ends", ends_}};
 }
 
-std::string Bookmark::digest(const RowReader::Block& block, std::int64_t row) const {
-  const auto values = values_of(block.rows).subspan(row * block.rows.size(1), block.rows.size(1));
-  return c10::sha1(fmt::format("{} {}\n", cell_at(block, reader_->positions()[0], row),
-                               fmt::join(values.subspan(1), " ")))
-      .str()
-      .substr(0, kDigestDigits);
+double Bookmark::time_at(std::int64_t row) const {
+  return values_of(rest_.rows)[row * rest_.rows.size(1)];
 }
 
-void Bookmark::find_start(const RowReader::Block& block) {
-  const double time = scalar(block.rows[0][0]);
-  const auto first = digest(block, 0);
-  Known start{.digest = first, .place = rows_, .time = time};
+std::string Bookmark::cell_at(std::optional<std::size_t> column, std::int64_t row) const {
+  if (!column) return {};
+  const auto cell = to_text(rest_.cells->column(static_cast<int>(*column))->Slice(row, 1));
+  return std::string(trim(cell->GetView(0)));
+}
+
+std::string Bookmark::digest(std::int64_t row) const {
+  const auto values = values_of(rest_.rows).subspan(row * rest_.rows.size(1), rest_.rows.size(1));
+  const auto text = fmt::format("{} {} {}\n", cell_at(reader_->positions()[0], row),
+                                cell_at(series_, row), fmt::join(values.subspan(1), " "));
+  return c10::sha1(text).str().substr(0, kDigestDigits);
+}
+
+void Bookmark::find_start() {
+  std::int64_t row = 0;
+  while (row < rest_.rows.size(0) && std::isnan(time_at(row))) ++row;
+  has_started_ = row < rest_.rows.size(0);
+  if (!has_started_) return;
+
+  const auto first = digest(row);
+  Known start{.digest = first, .place = rows_ + row, .time = time_at(row)};
   for (const auto* list : {&recent_, &starts_}) {
     if (const auto found = std::ranges::find(*list, first, &Known::digest); found != list->end())
       start = *found;
   }
-  if (std::isnan(time)) return;
-  overlap_ = rows_ - start.place;
-  shift_ = start.time - time;
-  if (overlap_ > 0) old_place_ = start.place;
+  overlap_ = rows_ + row - start.place;
+  shift_ = start.time - time_at(row);
+  for (const auto& [name, end] : ends_) {
+    if (end.last.place >= start.place) behind_.insert(name);
+  }
+  if (!behind_.empty()) untimed_ = rows_ - 1 - recent_.back().place;
   std::erase_if(starts_, [&](const Known& other) { return other.digest == first; });
   starts_.push_back(start);
   if (starts_.size() > kRecentRuns) starts_.pop_front();
 }
 
-std::int64_t Bookmark::pass_over(const RowReader::Block& block) {
-  std::int64_t row = 0;
-  for (const auto times = to_vector(block.rows.select(1, 0)); old_place_ && row < std::ssize(times);
-       ++row) {
-    // The log may have gained or lost rows since, so counting them is not enough.
-    if (times[row] > latest_time_) {
-      old_place_.reset();
-      break;
-    }
-    const auto& last = recent_.back();
-    const bool is_last = (*old_place_)++ >= last.place && digest(block, row) == last.digest;
-    if (is_last) untimed_ = rows_ - 1 - last.place;
-    if (is_last) old_place_.reset();
-  }
-  // Any rows after that one had no time.
-  for (; untimed_ > 0 && row < block.rows.size(0); ++row, --untimed_) {
-    if (!std::isnan(scalar(block.rows[row][0]))) untimed_ = 0;
-    if (untimed_ == 0) break;
-  }
-  return row;
+bool Bookmark::is_old(std::int64_t row) const {
+  if (std::isnan(time_at(row))) return !behind_.empty() || untimed_ > 0;
+  if (behind_.empty()) return false;
+  // The log may have gained or lost rows since, so counting them would not do.
+  const auto series = cell_at(series_, row);
+  return behind_.contains(series) && time_at(row) <= ends_.at(series).latest_time;
 }
 
-void Bookmark::remember(const RowReader::Block& block) {
-  const auto times = to_vector(block.rows.select(1, 0));
-  for (std::int64_t row = 0; row < std::ssize(times); ++row, ++rows_) {
-    if (std::isnan(times[row])) continue;
-    latest_time_ = std::max(latest_time_, times[row]);
-    recent_.push_back({.digest = digest(block, row), .place = rows_, .time = times[row]});
-    stamp_ = cell_at(block, reader_->positions()[0], row);
-    if (std::ssize(recent_) > kRecentRows) recent_.pop_front();
+void Bookmark::pass_over(std::int64_t row) {
+  if (std::isnan(time_at(row))) {
+    untimed_ -= behind_.empty() ? 1 : 0;
+  } else if (const auto series = cell_at(series_, row);
+             digest(row) == ends_.at(series).last.digest) {
+    behind_.erase(series);
   }
 }
 
-RowReader::Block Bookmark::advance(const RowReader::Block& block) {
-  if (!std::exchange(has_started_, true)) find_start(block);
-  block.rows.select(1, 0) += shift_;
-  auto fresh = block.slice(pass_over(block), block.rows.size(0));
-  remember(fresh);
-  return fresh;
+void Bookmark::remember(std::int64_t row) {
+  const auto place = rows_++;
+  if (std::isnan(time_at(row))) return;
+  const auto series = cell_at(series_, row);
+  recent_.push_back({.digest = digest(row), .place = place, .time = time_at(row)});
+  if (std::ssize(recent_) > kRecentRows) recent_.pop_front();
+  stamp_ = cell_at(reader_->positions()[0], row);
+  behind_.erase(series);
+  untimed_ = 0;
+  if (ends_.size() == kMostLevels && !ends_.contains(series)) return;
+  auto& end = ends_[series];
+  end = {.last = recent_.back(), .latest_time = std::max(end.latest_time, time_at(row))};
+}
+
+std::optional<RowReader::Block> Bookmark::next() {
+  if (!rest_.rows.defined() || rest_.rows.size(0) == 0) {
+    const auto block = reader_->next();
+    if (!block) return std::nullopt;
+    rest_ = *block;
+    if (!has_started_) find_start();
+    rest_.rows.select(1, 0) += shift_;
+  }
+  const auto size = rest_.rows.size(0);
+  std::int64_t first = 0;
+  while (first < size && is_old(first)) pass_over(first++);
+  auto past = first;
+  while (past < size && !is_old(past)) remember(past++);
+  return std::exchange(rest_, rest_.slice(past, size)).slice(first, past);
 }
 
 }  // namespace ergon::io

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "io/table_reader.hpp"
 
@@ -11,11 +12,11 @@ namespace ergon::io {
 /// whole log from where an earlier run began. It passes over those that were read.
 class Bookmark {
  public:
-  /// `saved` is null for a new log. `reader` must outlive this.
-  Bookmark(RowReader& reader, const nlohmann::json& saved);
+  /// `saved` is null for a new log. `series` is that column's place. `reader` must outlive this.
+  Bookmark(RowReader& reader, std::optional<std::size_t> series, const nlohmann::json& saved);
 
-  /// The rows of the reader's next block that are new, which now count as read.
-  [[nodiscard]] RowReader::Block advance(const RowReader::Block& block);
+  /// The reader's next rows that are new, which now count as read. There may be none of them.
+  [[nodiscard]] std::optional<RowReader::Block> next();
 
   /// How many rows before the mark this run began.
   [[nodiscard]] std::int64_t overlap() const { return overlap_; }
@@ -31,23 +32,37 @@ class Bookmark {
     NLOHMANN_DEFINE_TYPE_INTRUSIVE(Known, digest, place, time)
   };
 
-  [[nodiscard]] std::string digest(const RowReader::Block& block, std::int64_t row) const;
-  void find_start(const RowReader::Block& block);
-  [[nodiscard]] std::int64_t pass_over(const RowReader::Block& block);
-  void remember(const RowReader::Block& block);
+  /// Where one series has got to.
+  struct End {
+    Known last;
+    double latest_time = std::numeric_limits<double>::lowest();  ///< A clock may have gone back.
 
-  const RowReader* reader_;
+    NLOHMANN_DEFINE_TYPE_INTRUSIVE(End, last, latest_time)
+  };
+
+  // These are about a row of `rest_`.
+  [[nodiscard]] double time_at(std::int64_t row) const;
+  [[nodiscard]] std::string cell_at(std::optional<std::size_t> column, std::int64_t row) const;
+  [[nodiscard]] std::string digest(std::int64_t row) const;
+  [[nodiscard]] bool is_old(std::int64_t row) const;
+  void pass_over(std::int64_t row);
+  void remember(std::int64_t row);
+  void find_start();
+
+  RowReader* reader_;
+  std::optional<std::size_t> series_;
   std::int64_t rows_ = 0;
   std::deque<Known> starts_;  // Of the latest runs.
   std::deque<Known> recent_;
   std::string stamp_;  // The last of those rows'.
-  double latest_time_ = std::numeric_limits<double>::lowest();
+  std::map<std::string, End> ends_;
 
   // Of this run.
+  RowReader::Block rest_;
   bool has_started_ = false;
   std::int64_t overlap_ = 0;
-  std::optional<std::int64_t> old_place_;  // Of the next row, while it is one that was read.
-  std::int64_t untimed_ = 0;               // Rows that were read after the last that had a time.
+  std::set<std::string> behind_;  // The series whose rows are still old ones.
+  std::int64_t untimed_ = 0;      // Rows that were read after the last that had a time.
   double shift_ = 0;  // Between its clock and the first run's, which may read 03/09 in other ways.
 };
 

@@ -1,5 +1,7 @@
 #include "io/personal.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -12,7 +14,8 @@ namespace {
 
 // Lists of words, between spaces.
 constexpr std::string_view kTelephones =
-    " phone telephone tel telefon telefono mobile cell cellphone fax msisdn whatsapp contact ";
+    " callee caller cell cellphone contact fax mobile msisdn phone tel telefon telefono telephone "
+    "whatsapp ";
 constexpr std::string_view kNumberWords = " number numbers no nr num ";
 constexpr std::string_view kNameWords = " name names nom nombre nome naam ";
 constexpr std::string_view kNameKinds = " first last full given family middle maiden display ";
@@ -20,28 +23,33 @@ constexpr std::string_view kNameColumns =
     " surname forename firstname lastname fullname username nickname vorname nachname prenom "
     "apellido ";
 constexpr std::string_view kPeople =
-    " agent applicant assignee author borrower buyer by cashier client contact courier customer "
-    "doctor driver employee guest holder manager member nurse operator owner passenger patient "
-    "payee person physician player recipient rep salesperson seller sender staff student teacher "
-    "technician tenant user worker ";
+    " analyst applicant assignee author caller cashier clerk doctor driver employee engineer "
+    "inspector manager nurse patient person physician rep reviewer salesperson student "
+    "supervisor surgeon teacher technician ";
+// These are often kinds of people, or firms.
+constexpr std::string_view kParties =
+    " agent borrower buyer by client contact courier customer guest holder member operator owner "
+    "passenger payee player recipient seller sender staff tenant  user worker ";
+constexpr std::string_view kCodes =
+    " account barcode code ean gtin id invoice isbn order parcel part pid serial sku upc ";
 constexpr std::string_view kThings =
-    " airline airport album area brand breed category city class college colour color company "
-    "country county course department description destination district film item job line location "
-    "make market model movie neighborhood neighbourhood occupation origin place plant product "
-    "province region road role route school site species state station store street team title "
-    "town "
-    "type university variety zone ";
-constexpr std::string_view kGivenNames =
-    " aaron adam ahmed aisha alan alex alexander ali alice amanda amy ana andrea andrew angela ann "
-    "anna anne anthony antonio barbara ben bob brian carlos carol charles chen chris christopher "
-    "claire daniel dave david deborah diego donald edward elena elizabeth emily emma eric eva "
-    "fatima "
-    "francesco frank george giulia hannah hans helen henry hiroshi ivan jack james jan jane jason "
-    "jean jennifer jessica joe john jose joseph joshua juan julia karen kate kenneth kevin laura "
-    "linda lisa lucas lucy luis marco maria marie mark martin mary matthew michael michelle mike "
-    "mohammed muhammad nancy nicole olga oliver olivia omar patricia paul pedro peter pierre priya "
-    "rachel rahul rebecca richard robert ryan sam samuel sandra sara sarah sofia sophie stephen "
-    "steve steven susan thomas tim tom wei william yuki ";
+    " airline airport album area branch brand breed category city class college color colour "
+    "company country county course department depot description destination district film item "
+    "job line location make market model movie neighborhood neighbourhood occupation office "
+    "origin place plant product province region road role route school site species state "
+    "station store street team title town type university variety warehouse zone ";
+constexpr std::string_view kCommonNames =
+    " aaron adam ahmed aisha alan alex alexander ali alice amanda amy ana andrea andrew angela "
+    "ann anna anne anthony antonio barbara ben bob brian brown carlos carol charles chen chris "
+    "christopher claire daniel dave david davis deborah diego donald dr edward elena elizabeth "
+    "emily emma eric eva fatima francesco frank garcia george giulia hannah hans helen henry "
+    "hiroshi ivan jack james jan jane jason jean jennifer jessica joe john johnson jones jose "
+    "joseph joshua juan julia karen kate kenneth kevin kim kumar laura linda lisa lopez lucas "
+    "lucy luis marco maria marie mark martin martinez mary matthew michael michelle mike miller "
+    "mohammed mr mrs ms muhammad nancy nguyen nicole olga oliver olivia omar patel patricia paul "
+    "pedro peter pierre priya prof rachel rahul rebecca richard robert rodriguez ryan sam samuel "
+    "sandra sara sarah singh smith sofia sophie stephen steve steven susan taylor thomas tim tom "
+    "wang wei william williams wilson yuki zhang ";
 
 constexpr double kMostCells = 0.8;
 constexpr std::size_t kManyNames = 30;  // Fewer could be a short list of anything.
@@ -81,14 +89,6 @@ double share_of(std::span<const std::string> cells, const auto& test) {
          static_cast<double>(cells.size());
 }
 
-bool has_address(std::string_view cell) {
-  const auto sign = cell.find('@', 1);
-  if (sign == std::string_view::npos || cell[sign - 1] == ' ') return false;
-  const auto domain = cell.substr(sign + 1, cell.find(' ', sign) - sign - 1);
-  const auto dot = domain.rfind('.');
-  return dot != std::string_view::npos && dot + 2 < domain.size() && is_letter(domain[dot + 1]);
-}
-
 /// The digits of what could be dialled, or 0.
 std::size_t dialled_digits(std::string_view cell) {
   const std::size_t digits = std::ranges::count_if(cell, is_digit);
@@ -107,10 +107,25 @@ bool is_written_as_telephone(std::string_view cell) {
                      [](const auto& one) { return one.size() != 3; });
 }
 
+/// As in "call 202-555-0143". Among words, only forms that little else has will do.
+bool mentions_telephone(const std::string& cell) {
+  const auto is_dialled = [](unsigned char c) {
+    return is_digit(c) || std::string_view("+-() ").find(c) != std::string_view::npos;
+  };
+  return std::ranges::any_of(cell, is_letter) &&
+         std::ranges::any_of(runs_of(cell, is_dialled), [](const auto& run) {
+           std::string lengths;
+           for (const auto& group : runs_of(run, is_digit)) lengths += fmt::to_string(group.size());
+           return lengths == "334" || (trim(run).starts_with('+') && dialled_digits(run) >= 10);
+         });
+}
+
 bool has_telephones(std::vector<std::string> heading, std::span<const std::string> cells) {
   std::erase_if(heading, [](const auto& word) { return has(kNumberWords, word); });
+  if (!heading.empty() && has(kCodes, heading.back())) return false;
   const bool says_so = !heading.empty() && has(kTelephones, heading.back());
-  return share_of(cells, [&](std::string_view cell) {
+  return std::ranges::any_of(cells, mentions_telephone) ||
+         share_of(cells, [&](std::string_view cell) {
            return says_so ? dialled_digits(cell) > 0 : is_written_as_telephone(cell);
          }) > 1 - kMostCells;
 }
@@ -118,10 +133,10 @@ bool has_telephones(std::vector<std::string> heading, std::span<const std::strin
 /// The words of a cell that could be a name, and otherwise none.
 std::vector<std::string> words_of_name(std::string_view cell) {
   const auto is_mark = [](char c) {
-    return std::string_view(" ,.'-").find(c) != std::string_view::npos;
+    return std::string_view(" ,._'-()").find(c) != std::string_view::npos;
   };
   if (!std::ranges::all_of(cell, [&](char c) { return is_letter(c) || is_mark(c); })) return {};
-  auto words = runs_of(cell, [](char c) { return c != ' ' && c != ','; });
+  auto words = runs_of(cell, [](char c) { return is_letter(c) || c == '-' || c == '\''; });
   return words.size() <= 5 ? words : std::vector<std::string>();
 }
 
@@ -142,7 +157,7 @@ struct NameShapes {
       if (words.size() > 1) full += each;
       if (words.size() > 1 && has_capitals) full_and_capitalised += each;
       if (std::ranges::any_of(words,
-                              [](const auto& word) { return has(kGivenNames, lower_case(word)); }))
+                              [](const auto& word) { return has(kCommonNames, lower_case(word)); }))
         known += each;
       for (const auto& word : words)
         commonest_word = std::max(commonest_word, shares[word] += each);
@@ -153,7 +168,7 @@ struct NameShapes {
   double capitalised = 0;
   double full = 0;  ///< Of two words or more.
   double full_and_capitalised = 0;
-  double known = 0;           ///< With a common given name.
+  double known = 0;           ///< With a common name or title.
   double commonest_word = 0;  ///< As "County" is among counties.
 };
 
@@ -165,17 +180,22 @@ bool has_names(const std::vector<std::string>& heading, std::span<const std::str
   const bool ends_with_name = !heading.empty() && has(kNameWords, heading.back());
   const bool has_letters =
       share_of(cells, [](const auto& cell) { return std::ranges::any_of(cell, is_letter); }) > 0.5;
-  if (says(kThings)) return false;
-  if (says(kNameColumns) || (ends_with_name && (says(kNameKinds) || says(kPeople))))
+  // The heading's last noun says what it lists: a store's manager is no store.
+  const auto nouns = std::span(heading).first(heading.size() - (ends_with_name ? 1 : 0));
+  if (!nouns.empty() && has(kThings, nouns.back())) return false;
+  if (says(kNameColumns) ||
+      (ends_with_name && (says(kNameKinds) || says(kPeople) || says(kParties))))
     return has_letters;
   if (shapes.wordy < kMostCells) return false;
   if (shapes.known > 0.3) return true;
   if (shapes.commonest_word > 0.6 && cells.size() > 1) return false;
   if (ends_with_name && heading.size() == 1)
     return std::max(shapes.capitalised, shapes.full) > kMostCells || cells.size() > kManyWords;
-  if (!heading.empty() && has(kPeople, heading.back()))
+  const bool are_people = !heading.empty() && has(kPeople, heading.back());
+  if (are_people && cells.size() > 2 && shapes.capitalised > kMostCells) return true;
+  if (are_people || (!heading.empty() && has(kParties, heading.back())))
     return shapes.full > kMostCells || cells.size() > kManyWords;
-  return cells.size() >= kManyNames && shapes.full_and_capitalised > 0.95;
+  return !says(kThings) && cells.size() >= kManyNames && shapes.full_and_capitalised > 0.95;
 }
 
 }  // namespace
@@ -183,7 +203,7 @@ bool has_names(const std::vector<std::string>& heading, std::span<const std::str
 bool is_personal(std::string_view name, std::span<const std::string> cells) {
   if (cells.empty()) return false;
   const auto heading = words_of_heading(name);
-  return std::ranges::any_of(cells, has_address) || has_telephones(heading, cells) ||
+  return std::ranges::any_of(cells, has_email_address) || has_telephones(heading, cells) ||
          has_names(heading, cells);
 }
 

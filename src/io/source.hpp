@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include "ergon/error.hpp"
 #include "ergon/io.hpp"
 #include "io/cells.hpp"
 
@@ -30,6 +31,12 @@ struct Live {
   std::function<bool()> keeps_waiting;
   /// Whether a heading that was worked out from the first few lines can be the right one.
   std::function<bool(const Heading&)> fits = nullptr;
+  bool may_grow = false;  ///< Whether it is a file, whose last line may be half written.
+};
+
+/// A table has no rows, which a monitor that resumes can bear.
+struct NoRows : Error {
+  explicit NoRows(const Error& error) : Error(error) {}
 };
 
 /// What is wrong with some rows of a batch.

@@ -24,15 +24,19 @@ bool goes_by_position(const Heading& table, const std::vector<std::string>& colu
          !find_column(table.columns, columns[0], table.file);
 }
 
-std::optional<Live> live_for(const std::vector<std::string>& columns,
+std::optional<Live> live_for(const std::filesystem::path& path,
+                             const std::vector<std::string>& columns,
                              const std::function<bool()>& keeps_waiting) {
   if (!keeps_waiting) return std::nullopt;
-  return Live{.keeps_waiting = keeps_waiting, .fits = [columns](const Heading& table) {
-                return goes_by_position(table, columns) ||
-                       std::ranges::all_of(columns, [&](const auto& name) {
-                         return find_column(table.columns, name, table.file).has_value();
-                       });
-              }};
+  return Live{.keeps_waiting = keeps_waiting,
+              .fits =
+                  [columns](const Heading& table) {
+                    return goes_by_position(table, columns) ||
+                           std::ranges::all_of(columns, [&](const auto& name) {
+                             return find_column(table.columns, name, table.file).has_value();
+                           });
+                  },
+              .may_grow = std::filesystem::is_regular_file(path)};
 }
 
 }  // namespace
@@ -40,7 +44,7 @@ std::optional<Live> live_for(const std::vector<std::string>& columns,
 RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
                      const TextFormat& format, Levels levels, const std::string& weights,
                      const std::function<bool()>& keeps_waiting)
-    : RowReader(open_source(path, format, live_for(columns, keeps_waiting)), columns,
+    : RowReader(open_source(path, format, live_for(path, columns, keeps_waiting)), columns,
                 std::move(levels), weights, format.missing) {
   keeps_waiting_ = keeps_waiting;
   is_file_ = std::filesystem::is_regular_file(path);

@@ -226,7 +226,6 @@ std::unique_ptr<TableWriter> open_format(const std::filesystem::path& path, char
   const auto name = lower_case(path.filename().string());
   if (name.ends_with(".parquet")) return std::make_unique<ParquetWriter>(path);
   if (name.ends_with(".npy")) return std::make_unique<NpyWriter>(path);
-
   return std::make_unique<TextWriter>(path, delimiter_for(path, delimiter), name.ends_with(".gz"));
 }
 

@@ -20,6 +20,10 @@ void TextBuffer::read() {
       after_return_ && text_.empty() && std::string_view(*bytes).starts_with('\n');
   text_ += std::string_view(*bytes).substr(ends_line ? 1 : 0);
   ended_ = bytes->size() == 0;
+  if (!ended_ || !may_grow_) return;
+  const auto whole = text_.find_last_of("\r\n") + 1;
+  was_cut_ = whole < text_.size();
+  text_.resize(whole);
 }
 
 void TextBuffer::refill(std::size_t known) {

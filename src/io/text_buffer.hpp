@@ -7,7 +7,9 @@ namespace ergon::io {
 /// The text of a stream that has been read and not yet parsed, in bounded memory.
 class TextBuffer {
  public:
-  TextBuffer(Stream stream, bool is_live) : stream_(std::move(stream)), is_live_(is_live) {}
+  /// If it `may_grow`, a last line with no line end is left out.
+  TextBuffer(Stream stream, bool is_live, bool may_grow)
+      : stream_(std::move(stream)), is_live_(is_live), may_grow_(may_grow) {}
 
   /// Keeps at least the longest row in hand, until the stream ends. A live one gives what has
   /// arrived, once that is more than `known` bytes of whole lines.
@@ -18,6 +20,7 @@ class TextBuffer {
   /// In a live stream, the whole lines.
   [[nodiscard]] std::string_view rest() const;
   [[nodiscard]] bool has_ended() const { return ended_; }
+  [[nodiscard]] bool has_left_out_a_line() const { return was_cut_; }
   void consume(std::size_t size);
   /// Passes over a line of any length.
   void consume_line();
@@ -27,6 +30,8 @@ class TextBuffer {
 
   Stream stream_;
   bool is_live_;
+  bool may_grow_;
+  bool was_cut_ = false;
   std::string text_;
   std::size_t position_ = 0;
   bool ended_ = false;

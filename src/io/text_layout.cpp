@@ -188,7 +188,7 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
   const auto start = find_start(records, width, format, file);
   const std::vector<Record> rows(records.begin() + static_cast<std::ptrdiff_t>(start.first_row),
                                  records.end());
-  if (rows.empty()) throw bad_input("{} has a header but no rows. Add the data.", file);
+  if (rows.empty()) throw NoRows(bad_input("{} has a header but no rows. Add the data.", file));
   const auto* header = start.header ? &records[*start.header] : nullptr;
   if (header != nullptr && (header->cells.size() > width + 1 || header->cells.size() + 1 < width)) {
     throw bad_input(

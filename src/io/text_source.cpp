@@ -29,7 +29,7 @@ constexpr int kPatience = 5;  // Milliseconds.
 class TextSource final : public Source {
  public:
   TextSource(const Stream& stream, const TextFormat& format, std::optional<Live> live)
-      : buffer_(stream, live.has_value()),
+      : buffer_(stream, live.has_value(), live && live->may_grow),
         file_(stream.file),
         format_(format),
         live_(std::move(live)) {
@@ -50,6 +50,11 @@ class TextSource final : public Source {
       if (auto batch = live_ ? parse_or_pass() : parse_batch(); batch->num_rows() > 0) return batch;
     }
 
+    if (buffer_.has_left_out_a_line())
+      note(
+          fmt::format("{}: the last line has no line end, so it may be half written. It waits for "
+                      "the next run.",
+                      file_));
     // Several such labels are a category, and not a spreadsheet's last row.
     if (!ends_with_total_ || totals_ != 1) return nullptr;
     const auto message = fmt::format(
@@ -58,9 +63,7 @@ class TextSource final : public Source {
         file_, total_line_);
     if (!live_) throw bad_input("{}", message);
     // It has had its answer.
-    auto noted = heading();
-    noted.notices.push_back(message);
-    set_heading(std::move(noted));
+    note(message);
     return nullptr;
   }
 
@@ -73,6 +76,12 @@ class TextSource final : public Source {
   [[nodiscard]] Faults faults() const override { return faults_; }
 
  private:
+  void note(const std::string& notice) {
+    auto noted = heading();
+    noted.notices.push_back(notice);
+    set_heading(std::move(noted));
+  }
+
   /// From as few lines as settle it, and all that have come with them.
   TextLayout await_layout(const Live& live) {
     for (;; buffer_.refill(buffer_.rest().size())) {

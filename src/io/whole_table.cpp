@@ -92,6 +92,10 @@ class TableLoader {
     const auto has = [](const auto& list, std::size_t position) {
       return std::ranges::count(list, position) > 0;
     };
+    if (const auto both = std::ranges::find_first_of(categorical, continuous);
+        both != categorical.end())
+      throw bad_input("{} cannot be both categorical and continuous.",
+                      in_quotes(heading_->columns[*both]));
     if (weights_ && has(named, *weights_))
       throw bad_input("{} holds the weights, so it cannot be modelled too.",
                       in_quotes(options_->weights));
@@ -101,8 +105,7 @@ class TableLoader {
         !has(continuous, *counts) && !has(categorical, *counts)) {
       throw bad_input(
           "{0}: the column {1} may count the rows. Pass `weights = {1}` if it does, and `ignore = "
-          "{1}` "
-          "if not.",
+          "{1}` if not.",
           heading_->file, in_quotes(heading_->columns[*counts]));
     }
 
@@ -118,9 +121,7 @@ class TableLoader {
           .is_named = !named.empty() || has(categorical, position) ||
                       (has(continuous, position) && options_->kinds != ColumnKinds::either),
           .has_stated_kind = has(categorical, position) || has(continuous, position)});
-      if (has(categorical, position) && has(continuous, position))
-        throw bad_input("{} cannot be both categorical and continuous.",
-                        in_quotes(name_of(column)));
+
       if (has(categorical, position)) column.kind = ColumnKinds::categorical;
       if (has(continuous, position)) column.kind = ColumnKinds::continuous;
       column.numbers_may_be_levels = !options_->all_columns || !options_->targets.empty() ||
@@ -185,16 +186,16 @@ class TableLoader {
             "{0}: the column {1} seems to have {2}, which the model would give away. If that is no "
             "matter, pass `categorical = {1}`.",
             heading_->file, in_quotes(name_of(column)), kPersonal);
-      removed.push_back(name_of(column));
+      removed.push_back(in_quotes(name_of(column)));
       return true;
     });
     if (!removed.empty())
       table_.notices.push_back(
           fmt::format("Left out as {} (`categorical` can bring them back): {}.", kPersonal,
-                      list_names(removed)));
+                      fmt::join(removed, ", ")));
   }
 
-  void settle_any(Candidate& column) {
+  static void settle_any(Candidate& column) {
     const bool is_yes_or_no = column.is_target && column.words == 0 && column.is_whole() &&
                               column.spellings && column.spellings->sorted().levels.size() == 2;
     column.kind = (column.is_text() && !column.is_date()) || is_yes_or_no ? ColumnKinds::categorical

@@ -47,7 +47,7 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Episode, series, start, end, rows, peak, votes)
 
 void Watch::resume(const nlohmann::json& state) {
-  bookmark_.emplace(reader_, state.is_null() ? state : state.at("bookmark"));
+  bookmark_.emplace(reader_, series_column_, state.is_null() ? state : state.at("bookmark"));
   if (state.is_null()) return;
   scorer_->recall(state.at("memory"));
   for (const auto& name : state.at("series")) series_.add(name.get<std::string>());
@@ -147,10 +147,9 @@ void Watch::tell_once(const std::vector<std::string>& notices) {
 }
 
 std::optional<Watch::Step> Watch::next() {
-  auto block = reader_.next();
+  auto block = bookmark_ ? bookmark_->next() : reader_.next();
   if (!block) return std::nullopt;
-  Step step{
-      .block = bookmark_ ? bookmark_->advance(*block) : std::move(*block), .rows = {}, .x = {}};
+  Step step{.block = std::move(*block), .rows = {}, .x = {}};
   number_series(step);
   score(step);
   for (const auto& [row, message] : step.block.faults)

@@ -46,6 +46,11 @@ void ChainData::add(const Sequence& sequence) {
     for (const auto& [name, value, is_on_transition] : sequence.items[t]) {
       if (!(std::abs(value) <= kLargestAttributeValue))
         throw fault(fmt::format("{} has the value {}", in_quotes(name), value));
+      // The model would store it.
+      if (has_email_address(name)) {
+        ++addresses_;
+        continue;
+      }
       const auto attribute = attributes.add(name);
       on_transition.resize(attributes.size(), is_on_transition);
       if (on_transition[attribute] != is_on_transition)
@@ -69,6 +74,9 @@ void ChainData::add(const Sequence& sequence) {
 
 std::vector<std::string> ChainData::doubts() const {
   std::vector<std::string> all;
+  if (addresses_ > 0)
+    all.push_back(
+        fmt::format("Left out {} with an e-mail address.", counted(addresses_, "attribute")));
   const auto items = corpus.labels().size();
   if (labels.size() > 30 && 20 * labels.size() > items)
     all.push_back(

@@ -23,6 +23,8 @@ struct ChainData {
 
  private:
   void add(const Sequence& sequence);
+
+  std::int64_t addresses_ = 0;  // Attributes that were left out for having one.
 };
 
 }  // namespace ergon

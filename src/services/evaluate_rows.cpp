@@ -174,6 +174,12 @@ class Outputs {
   std::int64_t episode_count_ = 0;
 };
 
+Outcome no_new_rows(const ProgressReporter& reporter) {
+  return {.text = "There were no new rows.\n",
+          .json = {{"rows", 0}},
+          .interrupted = reporter.is_stopped()};
+}
+
 /// The first target's figures also stand at the top of the JSON.
 void add_predictions(Outcome& outcome, const std::vector<TargetScores>& all) {
   outcome.json["targets"] = all;
@@ -186,7 +192,7 @@ void add_predictions(Outcome& outcome, const std::vector<TargetScores>& all) {
 
 }  // namespace
 
-Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter) {
+Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter) try {
   check_job(model, job);
 
   report::Watch watch(model,
@@ -221,10 +227,7 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
   outputs.commit();
   watch.finish();
   totals.episodes = outputs.episodes();
-  if (totals.weight == 0)
-    return {.text = "There were no new rows.\n",
-            .json = {{"rows", 0}},
-            .interrupted = reporter.is_stopped()};
+  if (totals.weight == 0) return no_new_rows(reporter);
 
   tell_of_gaps(totals, model.stored().is_predictor, reporter);
   auto outcome = summarise(totals, model.summary().log_z);
@@ -236,6 +239,9 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
     outcome.json.update(report::to_json(card));
   }
   return outcome;
+} catch (const io::NoRows&) {
+  if (!std::filesystem::exists(job.state)) throw;
+  return no_new_rows(reporter);
 }
 
 }  // namespace ergon

@@ -166,7 +166,6 @@ void add_neighbours(TableModel& model, const PreparedData& data, const Tensor& h
   NeighbourSettings settings{.levels = model.levels,
                              .is_measured = at::ones({std::ssize(model.columns)}, at::kBool),
                              .is_smooth = at::ones({std::ssize(model.columns)}, at::kBool),
-
                              .has_copies = data.duplicates.share > kManyCopies,
                              .deadline = deadline};
   for (const auto& codec : model.schema->codecs()) {

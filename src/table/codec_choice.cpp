@@ -13,7 +13,6 @@ namespace {
 using Type = Codec::Type;
 
 constexpr std::int64_t kSampleRows = 100000;
-
 constexpr std::size_t kFewestLevelsToWarp = 10;
 constexpr std::size_t kMostOrderedLevels = 12;
 constexpr std::size_t kMostSlots = 64;

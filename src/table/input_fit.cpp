@@ -22,7 +22,6 @@ constexpr double kClearWarp = 0.2;  // Nats a row.
 constexpr double kYear = 365.2425 * Codec::kDay;
 constexpr double kMargin = 0.05;  // Of a range, past which a row is outside.
 constexpr std::int64_t kMostLandmarks = 128;
-
 constexpr std::int64_t kClusteredRows = 4000;
 constexpr double kReachFactor = 2;
 

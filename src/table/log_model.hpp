@@ -44,7 +44,6 @@ struct Views {
 /// A density of each row of a log, given the rows before it.
 struct LogModel final : RowModel, torch::nn::Module {
   static constexpr std::int64_t kMostNumbers = 512;
-
   /// For each view: a jolt, a lasting shift, and unrest.
   static constexpr std::int64_t kStatistics = 3;
 

@@ -39,7 +39,6 @@ constexpr std::int64_t kMostWarpedColumns = 256;
 constexpr std::int64_t kBlockRows = 4096;
 constexpr std::int64_t kAugmentedRows = 30000;
 constexpr std::int64_t kMostCopies = 10;
-
 constexpr double kCoarseStep = 0.05;  // In deviations of its coordinate.
 constexpr double kClearWarp = 5;  // Nats over all rows, to pay for two parameters and their risk.
 constexpr double kLargestValue = 1e100;

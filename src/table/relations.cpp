@@ -10,7 +10,6 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kRegressedCells = 500000;
-
 constexpr std::int64_t kMostSearchedColumns = 64;
 constexpr std::size_t kFewValues = 12;
 constexpr double kFeeShare = 0.85;  // Of the rows, whose remainder is one of those few values.

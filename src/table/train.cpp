@@ -175,6 +175,10 @@ void finish(TrainingRun& run, const Tensor& rows, const ResolvedOptions& options
   if (!summary.log_z.trusted && options.only_corrects() && !hurries) {
     if (const auto earlier = run.fall_back(summary)) examine(*earlier);
   }
+  // The checks during training are rough, and can pass weights that fail here.
+  if (!summary.log_z.trusted && options.only_corrects() && !earlier_deadline.has_passed()) {
+    if (const auto first = run.fall_back(summary, /*to_start=*/true)) examine(*first);
+  }
   if (!options.has_own_units)
     model.schema->allow_later_dates(at::cat({data.some_rows, data.held_out}),
                                     model.places_of_dates());

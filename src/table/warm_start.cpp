@@ -98,7 +98,6 @@ void WarmStart::adopt_architecture() {
         "out.");
   if (!hidden.empty()) options.hidden = hidden;
   if (!table) return;
-
   options.potential = table->architecture.potential;
   if (const auto base = table->settings.value("base", nlohmann::json()); base.is_string())
     options.base = base;
@@ -179,8 +178,8 @@ bool WarmStart::continues(PreparedData& data, MixtureParameters& mixture) const 
   if (is_better) mixture = old;
   data.notices.push_back(
       is_better ? fmt::format("Training continues from the weights of {}.", options.init)
-                : fmt::format("A new base fits the new rows better than the weights of {}, so the "
-                              "network starts afresh.",
+                : fmt::format("A new base fits the new rows better than the weights of {}, so "
+                              "those are not used.",
                               options.init));
   return is_better;
 }

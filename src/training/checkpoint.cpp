@@ -83,7 +83,6 @@ std::vector<std::string> Checkpoint::changes_from(const nlohmann::json& stored) 
       changes.push_back(fmt::format("{} was {} and is now {}", name, shown(before), shown(value)));
     }
   }
-
   if (stored.at("columns") != identity_["columns"] || stored.at("rows") != identity_["rows"])
     return changes;
   for (std::size_t j = 0; j < identity_["columns"].size(); ++j) {

@@ -45,7 +45,9 @@ class TrainingRun {
   Tensor train(Objective& objective, TrainerSettings plan, Summary& summary);
 
   /// After `train`, as `Trainer::fall_back`.
-  std::optional<Tensor> fall_back(Summary& summary) { return trainer_->fall_back(summary); }
+  std::optional<Tensor> fall_back(Summary& summary, bool to_start = false) {
+    return trainer_->fall_back(summary, to_start);
+  }
 
   Deadline deadline;
   Ranks ranks;

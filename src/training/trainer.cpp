@@ -28,6 +28,7 @@ Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generato
         "the likelihood is not finite at the starting weights. Check the potential, or let Ergon "
         "preprocess the columns.");
   }
+  first_ = best_;
   started_ = Deadline::now();
 }
 
@@ -87,14 +88,15 @@ Tensor Trainer::finish(Summary& summary) {
   return best_.chains.states.cpu();
 }
 
-std::optional<Tensor> Trainer::fall_back(Summary& summary) {
-  if (best_normalisable_.point.step == best_.point.step) return std::nullopt;
-  optimiser_.restart(best_normalisable_.weights);
-  summary.best_step = best_normalisable_.point.step;
+std::optional<Tensor> Trainer::fall_back(Summary& summary, bool to_start) {
+  const auto& earlier = to_start ? first_ : best_normalisable_;
+  if (earlier.point.step == summary.best_step) return std::nullopt;
+  optimiser_.restart(earlier.weights);
   summary.notices.push_back(fmt::format(
-      "The weights of step {} could not be normalised reliably, so those of step {} were kept.",
-      best_.point.step, best_normalisable_.point.step));
-  return best_normalisable_.chains.states.cpu();
+      "The weights of step {} could not be normalised reliably, so training went back to step {}.",
+      summary.best_step, earlier.point.step));
+  summary.best_step = earlier.point.step;
+  return earlier.chains.states.cpu();
 }
 
 bool Trainer::update() {

@@ -33,8 +33,8 @@ class Trainer {
   Tensor run(Summary& summary, const std::vector<TrainingHook*>& hooks);
 
   /// After `run`, for when those weights cannot be normalised: goes back to the best ones whose
-  /// log Z was plain during training, if they are others. Returns their chains.
-  std::optional<Tensor> fall_back(Summary& summary);
+  /// log Z was plain during training, or to the first, if they are others. Returns their chains.
+  std::optional<Tensor> fall_back(Summary& summary, bool to_start);
 
   void serialise(Serialiser& state);
 
@@ -65,6 +65,7 @@ class Trainer {
   Optimiser optimiser_;
   std::int64_t step_ = 0;
   std::int64_t next_check_ = 0;
+  Best first_;
   Best best_;
   Best best_normalisable_;
   std::vector<CurvePoint> curve_;

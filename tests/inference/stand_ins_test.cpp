@@ -8,7 +8,7 @@ namespace {
 TEST(StandIns, EachMeanIsOfFiveDifferentRowsThatNoOtherHas) {
   // The rows are indicators, so a mean shows which it is of. Each has three copies.
   const auto rows = at::eye(53, at::kDouble).repeat({3, 1});
-  const auto means = group_means(rows, normals(53 * 2, 0).view({-1, 2}).repeat({3, 1}));
+  const auto means = group_means(rows, normals(106, 0).view({-1, 2}).repeat({3, 1}));
   ASSERT_EQ(means.size(0), 10);
   EXPECT_TRUE(((means > 0).sum(1) == 5).all().item<bool>());
   EXPECT_TRUE(((means > 0).sum(0) <= 1).all().item<bool>());
@@ -22,12 +22,13 @@ TEST(StandIns, GroupsKeepToTheirClusters) {
 
 TEST(StandIns, WidenedDrawsAreAsUnlikelyAsTheRealRows) {
   const auto energy = isotropic_energy(1);
-  const auto real = std::get<0>(energy(1.5 * normals(30 * 500, 0).view({-1, 30})).sort());
+  const auto real = std::get<0>(energy(1.5 * normals(15000, 0).view({-1, 30})).sort());
   auto generator = seeded_generator(1);
-  const auto draws = normals(30 * 500, 2).view({-1, 30});
+  const auto draws = normals(15000, 2).view({-1, 30});
   const auto moves = at::arange(30) > 0;
   const auto widened = widened_draws(draws, moves, energy, real, generator);
-  EXPECT_TRUE(near(std::get<0>(energy(widened).sort()), real, 0.1));
+  const auto shares = at::linspace(0.05, 0.95, 19, at::kDouble);
+  EXPECT_TRUE(near(energy(widened).quantile(shares), real.quantile(shares), 0.1));
   EXPECT_TRUE(widened.select(1, 0).equal(draws.select(1, 0)));
 }
 

@@ -5,10 +5,7 @@
 namespace ergon::test {
 namespace {
 
-struct Column {
-  std::string name;
-  std::vector<std::string> cells;
-};
+using Column = std::pair<std::string, std::vector<std::string>>;
 
 std::vector<std::string> pairs_of_words(const std::string& second = {}) {
   std::vector<std::string> cells;
@@ -31,6 +28,14 @@ TEST(Personal, AddressesNumbersAndNamesAreFoundByHeadingOrByForm) {
                            {"LAST_NAME", {"VIBEPU", "TEFETE"}},
                            {"customerName", {"vinonu vibepu", "meramu tefete"}},
                            {"approved_by", {"Vibepu, V.", "Tefete, M."}},
+                           {"store_manager_name", {"Vinonu Vibepu", "Meramu Tefete"}},
+                           {"team_member", {"Vinonu Vibepu", "Meramu Tefete"}},
+                           {"doctor", {"Dr. Vibepu", "Dr. Tefete"}},
+                           {"patient", {"Vibepu", "Tefete", "Meramu"}},
+                           {"rep", {"Vinonu Vibepu (Ops)", "Meramu Tefete (Sales)"}},
+                           {"assigned_to", {"mary.jones", "mtefete"}},
+                           {"inspector", {"Иван Петров", "李娜", "王伟"}},
+                           {"note", {"fine", "call 202-555-0143"}},
                            {"who", {"Maria", "Omar", "Vinonu"}},
                            {"Kunde", pairs_of_words()}})
     EXPECT_TRUE(io::is_personal(name, cells)) << name << ": " << cells[0];
@@ -49,6 +54,9 @@ TEST(Personal, OtherTextAndNumbersAreNot) {
                            {"x1", {"1.234.567.890", "12 345 678 901"}},
                            {"x1", {"0.123456789012", "-1234567890", "1700000000"}},
                            {"mobile_bytes", {"20255501", "30255501"}},
+                           {"sku", {"0526301100", "0526301101"}},
+                           {"note", {"due 2024-03-09 10", "serial 1234-5678-9012"}},
+                           {"employee", {"Yes", "No"}},
                            {"price", {"3@1.50", "2 @ 4.25"}}})
     EXPECT_FALSE(io::is_personal(name, cells)) << name << ": " << cells[0];
 }

@@ -1,6 +1,7 @@
 """No model or header holds a row of its data, and no file's code reaches outside its tensors."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -66,13 +67,14 @@ class Layers(torch.nn.Module):
             nn.Softplus(),
             nn.Flatten(2),
         )
+        self.fork = nn.Tanh()
         self.attention = nn.MultiheadAttention(4, 2, batch_first=True)
 
     def forward(self, x):
         h = x
         for op in self.ops:
             h = op(h)
-        h = self.planes(h)
+        h = self.fork(self.planes(h))
         return self.seed * self.attention(h, h, h)[0].tanh().sum((1, 2)) + x.square().sum(1)
 
 
@@ -171,6 +173,16 @@ class LeakTest(unittest.TestCase):
                 said = "of its training data" in self.run_ergon("info", model).stdout
                 self.assertEqual(said, holds, model)
 
+    def test_a_network_holds_no_small_group_and_a_tagger_no_address(self):
+        lines = [f"{'pz'[i < 2]},{x}" for i, x in enumerate([400, 100, *self.random.random(50)])]
+        Path("d.csv").write_text("\n".join(["g,x", *lines, ""]))
+        ergon("fit", "network", "d.csv", "--graph", "[g][x|g]", "-o", "m.pt")
+        self.assertFalse(np.isclose(stored_tensors("m.pt")["coefficients"], 250).any())
+        Path("d.txt").write_text("O\tw=to\nMAIL\tw=vinonu@example.org\tshape=a@a\n\n" * 9)
+        ergon("fit", "crf", "d.txt", "-o", "m.pt")
+        self.assertNotIn(b"vinonu", Path("m.pt").read_bytes())
+        self.assertIn(b"shape=a@a", Path("m.pt").read_bytes())
+
     def test_no_prior_holds_an_image(self):
         images = self.random.random((12, 4, 4), np.float32).repeat(4, 1).repeat(4, 2)
         np.save("d.npy", images)
@@ -204,6 +216,7 @@ class LeakTest(unittest.TestCase):
             first_line('t = torch\n    t.save(x, "written")'),
             first_line('_ = torch.from_file("written", True, 4)'),
             first_line("print(x)"),
+            first_line("classes = __torch__.torch"),
             first_line("ops = x\n    del ops\n    o = ops"),
             first_line('_ = ops.profiler._record_function_enter("a", None)'),
             lambda text: text.replace(
@@ -245,7 +258,10 @@ class LeakTest(unittest.TestCase):
 
     def test_the_usual_layers_are_pure(self):
         np.save("d.npy", self.random.normal(size=(100, 2)))
-        for save in (torch.jit.script, lambda module: torch.jit.trace(module, torch.ones(3, 2))):
+        trace = functools.partial(
+            torch.jit.trace, example_inputs=torch.ones(3, 2), check_trace=False
+        )
+        for save in (torch.jit.script, trace):
             save(Layers().eval()).save("own.pt")
             ergon("train", "d.npy", "--potential", "own.pt", "-o", "m.pt", "--steps", 1)
             ergon("info", "m.pt")

@@ -57,18 +57,23 @@ MODELS = {
 }
 
 
+def blocks(shares):
+    """Flat blocks with gaps between, which a mixture alone fits poorly."""
+    return shares + np.floor(4 * shares) / 4
+
+
 def generate(count, seed):
     random = np.random.default_rng(SHIFT + seed)
     a, size, noise = random.random(count), random.lognormal(0, 1.5, count), random.random(count)
     kind = random.integers(2, size=count)
     return {
         "a": a,
-        "edge": a + noise - 1,
+        "edge": a / 4 + blocks(noise) - 1,
         "size": size,
         "kind": 1.0 * kind,
         "when": 1.7e9 + random.integers(10**8, size=count),
         "zeros": np.round(
-            (random.random(count) > a / 5) * (3 + a + (noise + random.random(count) / 2) % 1), 2
+            (random.random(count) > a / 5) * (3 + a / 4 + blocks(random.random(count))), 2
         ),
         "count": 1.0 * random.poisson(20 * a),
         "stars": np.round(1 + 3 * a + noise),

@@ -108,6 +108,21 @@ class RestartTest(unittest.TestCase):
         self.run_on(self.lines[200:], *options)
         self.assert_unbroken(Path("rows.csv").read_text())
 
+    def test_a_file_that_grows_is_followed_however_it_was_left(self):
+        # It is sorted by machine, starts with a bad line, and ends within a number.
+        def follow(lines, cut=0):
+            text = HEADER + "?\n" + "".join(sorted(lines, key=lambda line: line.split(",")[1]))
+            Path("log.csv").write_text(text[: len(text) - cut])
+            options = ["--rate", "0.02", "--state", "state", "-o", "rows.csv"]
+            subprocess.run([WATCH[0], "eval", "m.pt", "log.csv", *options], capture_output=True)
+
+        for count, cut in ((100, 3), (100, 0), (301, 4), (600, 0), (600, 0)):
+            follow(self.lines[:count], cut)
+        self.assertEqual(self.run_on([], "--state", "state", "-o", "rows.csv").returncode, 0)
+        rows = cells(Path("rows.csv").read_text())
+        self.assertEqual(rows.pop(1)[0], "NA")
+        self.assertCountEqual(rows, cells(Path("whole.csv").read_text()))
+
     def test_without_a_state_the_episodes_stay_and_none_is_repeated(self):
         for lines in (self.lines[:150], self.lines, self.lines[:520], self.lines):
             self.run_on(lines, "--episodes", "episodes.csv")

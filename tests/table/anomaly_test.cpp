@@ -47,8 +47,9 @@ TEST(Anomaly, KeepsOrderingRowsPastTheFloorOfThePValue) {
 
 TEST(Anomaly, IsCalibratedOnFewRows) {
   double alarms = 0;
-  for (int seed = 0; seed < 5; ++seed)
-    alarms += share(quick(related_rows(60, seed)).anomaly(related_rows(2000, 9)) > 2) / 5;
+  // One fit's share has a deviation of 0.02.
+  for (int seed = 0; seed < 40; ++seed)
+    alarms += share(quick(related_rows(60, seed)).anomaly(related_rows(1000, 50)) > 2) / 40;
   EXPECT_LT(alarms, 0.03);
 }
 

@@ -97,10 +97,10 @@ TEST(Predictor, FlagsRowsPastARangeOrOffARelation) {
 
 TEST(Predictor, AnomalyFindsWrongLabelsAndNotNoisyRows) {
   const auto rows_of = [](std::uint64_t seed) {
-    const auto a = uniforms(1400, seed);
-    return table_of({a, (4 * a - 4).exp() * normals(1400, seed + 1)});
+    const auto a = uniforms(6000, seed);
+    return table_of({a, (4 * a - 4).exp() * normals(6000, seed + 1)});
   };
-  const auto model = predictor_of(rows_of(0));
+  const auto model = predictor_of(rows_of(0), {.steps = 1200});
   const auto x = rows_of(5);
   const auto alarms = model.anomaly(x) > 1.5;
   EXPECT_NEAR(share(alarms), 0.03, 0.02);
@@ -111,9 +111,11 @@ TEST(Predictor, AnomalyFindsWrongLabelsAndNotNoisyRows) {
 
 TEST(Predictor, TheCorrectionSharpensAnEdge) {
   const auto a = uniforms(8000, 0);
-  const auto model = predictor_of(table_of({a, a + uniforms(8000, 1)}),
+  // Four flat blocks with gaps between.
+  const auto u = uniforms(8000, 1);
+  const auto model = predictor_of(table_of({a, a / 4 + u + (4 * u).floor() / 4}),
                                   {.hidden = {8}, .batch = 32, .steps = 2400});
-  EXPECT_GT(model.summary().gain.value, 0.01);
+  EXPECT_GT(model.summary().gain.value, 0.05);
   EXPECT_EQ(model.summary().log_z.method, "quadrature for each row");
   const auto grid = at::linspace(-1, 3, 2001, at::kDouble);
   const auto masses = 0.002 * densities_at(model, 0.5, grid);
@@ -122,7 +124,7 @@ TEST(Predictor, TheCorrectionSharpensAnEdge) {
   EXPECT_NEAR(scalar(masses.dot(grid)), scalar(found.estimate), 0.01);
   EXPECT_NEAR(scalar(masses.masked_select(grid < scalar(found.low)).sum()), 0.01, 0.003);
   EXPECT_TRUE(
-      near(model.quantiles(row_of({0.5}), {0.1, 0.9}).flatten(), at::tensor({0.6, 1.4}), 0.03));
+      near(model.quantiles(row_of({0.5}), {0.1, 0.9}).flatten(), at::tensor({0.225, 1.775}), 0.03));
 }
 
 TEST(Predictor, CountsZerosAndSharesComeOutValid) {

@@ -127,7 +127,7 @@ TEST(Train, ASmallWideTableStillGetsATrustworthyDensity) {
   const auto sheet = at::randn({400, 3}, generator).mm(at::randn({3, 30}, generator)).tanh();
   const auto summary =
       train(sheet + 0.02 * at::randn({400, 30}, generator), {.steps = 500}).summary;
-  EXPECT_TRUE(summary.log_z.trusted);
+  EXPECT_TRUE(summary.log_z.trusted) << summary.log_z.doubt;
   EXPECT_GT(summary.gain.value, -2 * summary.gain.error - 0.01);
 }
 

@@ -32,7 +32,7 @@ TEST(Split, KeepsCopiesOfARowOnOneSide) {
 }
 
 TEST(UntidyColumns, AConstantAddsNothingUntilItChanges) {
-  const auto x = normals(2000, 0);
+  const auto x = normals(20000, 0);
   const auto [model, summary] = train(at::stack({at::full_like(x, 0.1), x}, 1), {.steps = 20});
   EXPECT_THAT(summary.notices, Contains(AllOf(HasSubstr("Constant"), HasSubstr("\"x1\""))));
   const auto usual = row_of({0.1, 0});

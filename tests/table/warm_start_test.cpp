@@ -38,7 +38,6 @@ TEST_F(WarmStart, MatchesLevelsByNameAndStartsAfreshForANewOne) {
     const auto model =
         train(table_of({1 - kind, size}), {.steps = 0, .levels = {levels, {}}, .init = old}).model;
     EXPECT_EQ(model.levels()[0][1], "b");
-
     EXPECT_GT(scalar(model.p_value(row_of({1, 8}))), 0.3);
     EXPECT_EQ(testing::Value(model.summary().notices, Contains(HasSubstr("has not seen"))),
               levels[1] == "c");

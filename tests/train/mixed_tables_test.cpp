@@ -74,9 +74,10 @@ TEST_F(MixedTables, SeveralFilesTrainSampleAndImputeByName) {
   EXPECT_EQ(summary["training_rows"].get<int>() + summary["validation_rows"].get<int>(), 600);
 
   ASSERT_EQ(shell("ergon sample m.pt -n 50 --given kind=dog -o s.csv").status, 0);
-  EXPECT_THAT(
-      folder.read("s.csv"),
-      MatchesRegex("kind,age,day,size\n(dog,[0-9]+,2024-0[234]-[0-9]{2},[23][0-9]\\.[0-9]+\n)+"));
+  EXPECT_THAT(folder.read("s.csv"),
+              MatchesRegex("kind,age,day,size\n(dog,[0-9]+,2024-0[234]-[0-9]{2},[-0-9.]+\n)+"));
+  // No level is ruled out anywhere, so about one dog in 300 has a cat's size.
+  EXPECT_GE(std::stoi(shell("grep -c ',[23][0-9][.]' s.csv").out), 47);
 
   folder.write("new.csv", "kind,age,day,size\n,3,2024-03-05,5.2\nfish,3,2024-03-05,5.2\n");
   ASSERT_EQ(shell("ergon impute m.pt new.csv -o f.csv && ergon eval m.pt new.csv -o e.npy").status,

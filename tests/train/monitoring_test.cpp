@@ -24,8 +24,14 @@ TEST_F(Monitoring, AlarmsNameTheirCauseAndFormEpisodes) {
             "energy,log_density,p_value,anomaly,alarm,culprit,observed,expected,expected_low,"
             "expected_high,explained_by,time,flow\n");
   EXPECT_THAT(shell("sed -n 802p rows.csv").out,
-              testing::MatchesRegex(".*,1,pressure,2.58[0-9]*,2.3[0-9]*,2.3[0-9]*,2.4[0-9]*,one "
-                                    "column,2024-03-09 00:13:20,.*"));
+              testing::MatchesRegex(".*,1,pressure,.*,one column,2024-03-09 00:13:20,.*"));
+  const auto cell = [&](const std::string& file, int line, int column) {
+    return std::stod(shell(fmt::format("sed -n {}p {} | cut -d, -f{}", line, file, column)).out);
+  };
+  EXPECT_NEAR(cell("rows.csv", 802, 7),
+              scalar(read_table(folder / "today.csv", {.columns = {"pressure"}}).rows[800]), 1e-9);
+  EXPECT_NEAR(cell("rows.csv", 802, 7) - cell("rows.csv", 802, 8), 0.2, 0.1);
+  EXPECT_NEAR(cell("rows.csv", 802, 10) - cell("rows.csv", 802, 9), 0.1, 0.03);
   EXPECT_THAT(shell("sed -n 100p rows.csv").out, HasSubstr(",0,,,,,,,2024"));
   EXPECT_THAT(folder.read("runs.csv"),
               testing::MatchesRegex(

@@ -83,7 +83,7 @@ TEST_F(SamplerFlag, IsSuggestedAndThenReported) {
 
 TEST(Jumps, TeachAPlainNetworkTheWeightsOfModesByDefault) {
   const auto model =
-      train(two_clusters(), {.potential = "mlp", .hidden = {32, 32}, .steps = 700}).model;
+      train(two_clusters(), {.potential = "mlp", .hidden = {32, 32}, .steps = 2000}).model;
   EXPECT_NEAR(scalar((model.sample(20000).sum(1) < 0).mean(at::kDouble)), 0.2, 0.03);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "core/errors.hpp"
 
@@ -27,6 +28,15 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (auto& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return lower;
+}
+
+bool has_email_address(std::string_view text) {
+  const auto sign = text.find('@', 1);
+  if (sign == std::string_view::npos || text[sign - 1] == ' ') return false;
+  const auto domain = text.substr(sign + 1, text.find(' ', sign) - sign - 1);
+  const auto dot = domain.rfind('.');
+  return dot != std::string_view::npos && dot + 2 < domain.size() &&
+         std::isalpha(static_cast<unsigned char>(domain[dot + 1])) != 0;
 }
 
 std::string take_name(std::string_view& rest, std::string_view marks) {

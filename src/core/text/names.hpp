@@ -15,6 +15,9 @@ inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 
+/// Anywhere in the text.
+bool has_email_address(std::string_view text);
+
 /// Takes from `rest` a trimmed name, up to one of `marks`. A backslash makes the next character
 /// part of the name.
 std::string take_name(std::string_view& rest, std::string_view marks);

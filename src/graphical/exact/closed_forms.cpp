@@ -136,7 +136,9 @@ void estimate_regression(const Variables& variables, RegressionData data, Estima
   Scope degenerate;
   for (std::size_t i = 0; i < data.moments.size(); ++i) {
     const auto& moments = data.moments[i];
-    const auto own = moments.weight > 0 ? estimates.last_line(moments) : std::nullopt;
+    // The mean and the deviation of so few rows would give them away.
+    const bool is_small = moments.weight < kFewestRowsInMean && moments.weight < pooled.weight;
+    const auto own = is_small ? std::nullopt : estimates.last_line(moments);
     if (!own) (moments.weight > 0 ? degenerate : unseen).push_back(i);
     const auto& line = own ? *own : *overall;
     regression.coefficients.insert(regression.coefficients.end(), line.begin(), line.end());
@@ -151,7 +153,7 @@ void estimate_regression(const Variables& variables, RegressionData data, Estima
                     list_combinations(variables, regression.given, combinations)));
   };
   note(unseen, "never occur");
-  note(degenerate, "have too few different rows for an MLE");
+  note(degenerate, "have under five rows, or too few different ones for an MLE");
   fit.free_parameters += std::ssize(regression.coefficients);
   fit.model.regressions.push_back(std::move(regression));
 }
