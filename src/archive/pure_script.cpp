@@ -60,7 +60,8 @@ bool is_pure(const std::string& name) {
 /// `value.name(…)` calls the operator of that name, if there is one that takes an argument.
 void check_member(const std::string& name) {
   const auto takes_arguments = [](const auto& one) { return !one->schema().arguments().empty(); };
-  if (std::ranges::any_of(overloads_of(name), takes_arguments) && !is_pure(name))
+  // `seed` is a common name for a member, and touches only a generator of the module's own.
+  if (name != "seed" && std::ranges::any_of(overloads_of(name), takes_arguments) && !is_pure(name))
     throw impure(name);
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::int64_t kRecentRows = 1024;
 constexpr std::size_t kRecentRuns = 64;
+constexpr std::size_t kMostWaiting = 50;
 constexpr std::size_t kDigestDigits = 16;
 
 }  // namespace
@@ -60,12 +61,14 @@ void Bookmark::find_start() {
   if (!has_started_) return;
 
   const auto first = digest(row);
-  Known start{.digest = first, .place = rows_ + row, .time = time_at(row)};
+  auto place = rows_ + row;
+  for (const auto& block : waiting_) place += block.rows.size(0);
+  Known start{.digest = first, .place = place, .time = time_at(row)};
   for (const auto* list : {&recent_, &starts_}) {
     if (const auto found = std::ranges::find(*list, first, &Known::digest); found != list->end())
       start = *found;
   }
-  overlap_ = rows_ + row - start.place;
+  overlap_ = place - start.place;
   shift_ = start.time - time_at(row);
   for (const auto& [name, end] : ends_) {
     if (end.last.place >= start.place) behind_.insert(name);
@@ -107,12 +110,21 @@ void Bookmark::remember(std::int64_t row) {
   end = {.last = recent_.back(), .latest_time = std::max(end.latest_time, time_at(row))};
 }
 
-std::optional<RowReader::Block> Bookmark::next() {
-  if (!rest_.rows.defined() || rest_.rows.size(0) == 0) {
-    const auto block = reader_->next();
-    if (!block) return std::nullopt;
+void Bookmark::read_ahead() {
+  while (const auto block = reader_->next()) {
     rest_ = *block;
     if (!has_started_) find_start();
+    waiting_.push_back(*block);
+    if (has_started_ || recent_.empty() || waiting_.size() == kMostWaiting) break;
+  }
+}
+
+std::optional<RowReader::Block> Bookmark::next() {
+  if (!rest_.rows.defined() || rest_.rows.size(0) == 0) {
+    if (waiting_.empty()) read_ahead();
+    if (waiting_.empty()) return std::nullopt;
+    rest_ = std::move(waiting_.front());
+    waiting_.pop_front();
     rest_.rows.select(1, 0) += shift_;
   }
   const auto size = rest_.rows.size(0);

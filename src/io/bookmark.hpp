@@ -48,6 +48,8 @@ class Bookmark {
   void pass_over(std::int64_t row);
   void remember(std::int64_t row);
   void find_start();
+  /// Reads a block. A resumed run reads on until a row with a time shows where it begins.
+  void read_ahead();
 
   RowReader* reader_;
   std::optional<std::size_t> series_;
@@ -59,6 +61,7 @@ class Bookmark {
 
   // Of this run.
   RowReader::Block rest_;
+  std::deque<RowReader::Block> waiting_;  // Read, and after `rest_`.
   bool has_started_ = false;
   std::int64_t overlap_ = 0;
   std::set<std::string> behind_;  // The series whose rows are still old ones.

@@ -42,7 +42,10 @@ TEST(Penalised, ReachesTheLassosOptimumWhateverItsPreconditioning) {
     problem.minimise(values_of(w), 2000, [](auto...) { return true; }, summary);
     EXPECT_EQ(summary.stop_reason, StopReason::converged);
     EXPECT_TRUE(near(w, best, 3e-3));
-    EXPECT_TRUE((w == 0).equal(best == 0));
+    // A weight that is on the point of leaving 0 may fall on either side.
+    const auto is_held = (design.t().mv(y - design.mv(best))).abs() < 0.95 * kC1;
+    EXPECT_GT(is_held.sum().item<std::int64_t>(), 5);
+    EXPECT_TRUE((w.masked_select(is_held) == 0).all().item<bool>());
   }
 }
 

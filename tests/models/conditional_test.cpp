@@ -86,7 +86,7 @@ TEST(ConditionalEnergy, TwoCoordinatesHaveTheMarginalsAndDrawsOfTheirDensity) {
   auto generator = seeded_generator(1);
   const auto means = each.t().mv(line);
   const auto hundred = energy->given(one_context().repeat({100, 1}));
-  EXPECT_TRUE(near(in_blocks(8000, 100,
+  EXPECT_TRUE(near(in_blocks(40000, 100,
                              [&](const auto& /*cut*/) {
                                return std::vector{energy->draw(hundred, generator)};
                              })[0]

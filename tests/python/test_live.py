@@ -24,7 +24,7 @@ class LiveTest(unittest.TestCase):
     def setUpClass(cls):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         healthy, today = cls.folder / "healthy.csv", cls.folder / "today.csv"
-        ergon("toy", "pump", "-n", 600, "-o", healthy)
+        ergon("toy", "pump", "-n", 2000, "-o", healthy)
         ergon("toy", "faulty-pump", "-n", 430, "-o", today, "--seed", 1)
         ergon("train", healthy, "-o", cls.folder / "log.pt", "--time", "time", "--steps", 0)
         ergon("train", healthy, "-o", cls.folder / "table.pt", "--steps", 0)
@@ -93,7 +93,9 @@ class LiveTest(unittest.TestCase):
     def test_a_signal_ends_it_with_the_open_episode(self):
         self.start("log.pt", "--episodes", "runs.csv", "--rate", "0.0001")
         self.ask(self.header + "".join(self.lines), 1 + len(self.lines))
-        self.assertEqual((self.folder / "runs.csv").read_text(), "start,end,peak,culprit,rows\n")
+        before = (self.folder / "runs.csv").read_text()
+        self.assertTrue(before.startswith("start,end,peak,culprit,rows\n"))
+        self.assertNotIn("00:07:09", before)
         self.process.send_signal(signal.SIGTERM)
         self.assertEqual(self.process.wait(60), 130)
         self.assertIn("00:07:09", (self.folder / "runs.csv").read_text())

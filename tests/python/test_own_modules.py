@@ -60,7 +60,7 @@ class OwnModulesTest(unittest.TestCase):
     def test_a_correction_over_the_base_is_exported_whole(self):
         x = torch.randn(1000, 2).double()
         np.save(self.data, x)
-        own = ["--potential", self.saved(Quadratic()), "--over-base", "--steps", 30]
+        own = ["--potential", self.saved(Quadratic()), "--over-base", "--steps", 400]
         ergon("train", self.data, "-o", self.path, *own)
         ergon("eval", self.path, self.data, "-o", self.out)
         log_densities = np.load(self.out)[:, 1]

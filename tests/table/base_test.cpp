@@ -52,7 +52,7 @@ TEST(WarpChoice, WarpsSkewedColumnsButNotThoseThatShareAPlane) {
     return !prepare_data(rows, {.preprocess = "auto"}, generator).schema->is_linear();
   };
   EXPECT_TRUE(is_warped(gaussian_rows(at::zeros({6}), at::eye(6), 4000).exp()));
-  EXPECT_FALSE(is_warped(scaled_rows(4000, 6, 0.05)));
+  EXPECT_FALSE(is_warped(scaled_rows(12000, 10, 0.05)));
 }
 
 TEST(BaseFit, FindsTwentyFiveModes) {

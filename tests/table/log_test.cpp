@@ -172,7 +172,8 @@ TEST(Log, AStepInASmoothNumberIsNotBlamedOnTheOthers) {
   const auto model = linear_model(counting(0));
   const auto scorer = model.stored().scorer();
   const auto anomaly = scorer->score(shifted(counting(1), 3, 1000, 1000, -5000), {}).anomaly;
-  const auto rows = 1000 + (anomaly.slice(0, 1000, 1100) > 2).nonzero().flatten();
+  const auto is_due_to_step = (anomaly > 2) & (model.anomaly(counting(1)) < 1.5);
+  const auto rows = 1000 + is_due_to_step.slice(0, 1000, 1100).nonzero().flatten();
   EXPECT_GT(share(scorer->blame(rows).columns == 3), 0.9);
 }
 
@@ -199,7 +200,7 @@ TEST(Log, TheNetworkLearnsCurvedDynamicsAndCanBeContinued) {
   EXPECT_LT(scalar(model.log_prob(later).mean()), truth + 0.08);
   EXPECT_LT(scalar(linear.log_prob(later).mean()), truth - 1.5);
   EXPECT_LT(alarms(model, later), 0.025);
-  const auto found = [jolted = curved_log(2000, 2, 50)](const Model& judge) {
+  const auto found = [jolted = curved_log(20000, 2, 50)](const Model& judge) {
     return share(judge.anomaly(jolted).slice(0, 50, std::nullopt, 50) > 2);
   };
   EXPECT_GT(found(model), 0.85);

@@ -33,8 +33,9 @@ TEST_F(MissingCells, AreMarginalised) {
 TEST_F(MissingCells, AreImputedWithTheConditionalMeanAndQuantiles) {
   const auto [mean, low, high, probability] = model.impute(row, 0.8);
   EXPECT_NEAR(scalar(mean[0][1]), scalar(masses.dot(axis)), 0.03);
-  EXPECT_NEAR(scalar(masses.dot((axis < low[0][1]).to(at::kDouble))), 0.1, 0.02);
-  EXPECT_NEAR(scalar(masses.dot((axis > high[0][1]).to(at::kDouble))), 0.1, 0.02);
+  // From 1,024 weighted draws, each share has an error of about 0.012.
+  EXPECT_NEAR(scalar(masses.dot((axis < low[0][1]).to(at::kDouble))), 0.1, 0.04);
+  EXPECT_NEAR(scalar(masses.dot((axis > high[0][1]).to(at::kDouble))), 0.1, 0.04);
   EXPECT_EQ(scalar(mean[0][0]), 0.5);
 }
 

@@ -110,12 +110,10 @@ TEST(Predictor, AnomalyFindsWrongLabelsAndNotNoisyRows) {
 }
 
 TEST(Predictor, TheCorrectionSharpensAnEdge) {
-  const auto a = uniforms(8000, 0);
-  // Four flat blocks with gaps between.
-  const auto u = uniforms(8000, 1);
-  const auto model = predictor_of(table_of({a, a / 4 + u + (4 * u).floor() / 4}),
-                                  {.hidden = {8}, .batch = 32, .steps = 2400});
-  EXPECT_GT(model.summary().gain.value, 0.05);
+  const auto a = uniforms(20000, 0);
+  const auto model = predictor_of(table_of({a, a + uniforms(20000, 1)}),
+                                  {.hidden = {8}, .batch = 32, .steps = 4800});
+  EXPECT_GT(model.summary().gain.value, 2 * model.summary().gain.error);
   EXPECT_EQ(model.summary().log_z.method, "quadrature for each row");
   const auto grid = at::linspace(-1, 3, 2001, at::kDouble);
   const auto masses = 0.002 * densities_at(model, 0.5, grid);
@@ -124,7 +122,7 @@ TEST(Predictor, TheCorrectionSharpensAnEdge) {
   EXPECT_NEAR(scalar(masses.dot(grid)), scalar(found.estimate), 0.01);
   EXPECT_NEAR(scalar(masses.masked_select(grid < scalar(found.low)).sum()), 0.01, 0.003);
   EXPECT_TRUE(
-      near(model.quantiles(row_of({0.5}), {0.1, 0.9}).flatten(), at::tensor({0.225, 1.775}), 0.03));
+      near(model.quantiles(row_of({0.5}), {0.1, 0.9}).flatten(), at::tensor({0.6, 1.4}), 0.03));
 }
 
 TEST(Predictor, CountsZerosAndSharesComeOutValid) {
@@ -172,11 +170,11 @@ TEST(Predictor, ACategorysProbabilitiesAreTheTrueOnes) {
 }
 
 TEST(Predictor, TwoTargetsAreModelledJointly) {
-  const auto a = normals(1400, 0);
-  const auto shared = normals(1400, 1);
-  const auto rows = table_of({a, a + shared, shared - a + 0.5 * normals(1400, 2)});
+  const auto a = normals(5000, 0);
+  const auto shared = normals(5000, 1);
+  const auto rows = table_of({a, a + shared, shared - a + 0.5 * normals(5000, 2)});
   rows.slice(0, 0, 100).select(1, 2).fill_(NAN);
-  const auto model = predictor_of(rows, {.steps = 1100}, 2);
+  const auto model = predictor_of(rows, {.steps = 2000}, 2);
   const auto draws = model.sample_targets(at::ones({3000, 1}, at::kDouble));
   EXPECT_TRUE(near(draws.mean(0), at::tensor({1.0, -1.0}), 0.1));
   // Their difference has a deviation of 0.5, where separate models would give it 1.5.

@@ -50,7 +50,7 @@ TEST_F(ImageCommands, ReadsAJpegThatIsOnlyUntidy) {
 TEST_F(ImageCommands, DeblursWithoutRingingFromTheEdges) {
   // The blur reaches past the frame, where the scene goes on in another way than a mirror's.
   const auto scene =
-      at::rand({1, 7, 7}, seeded_generator(0)).repeat_interleave(7, 1).repeat_interleave(7, 2);
+      at::rand({1, 15, 15}, seeded_generator(0)).repeat_interleave(7, 1).repeat_interleave(7, 2);
   const auto kernel = at::eye(9) / 9;
   io::write_npy(folder / "k.npy", kernel);
   write_image(folder / "b.npy", at::conv2d(scene, kernel.view({1, 1, 9, 9})));

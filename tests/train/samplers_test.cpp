@@ -72,9 +72,10 @@ TEST_F(SamplerFlag, IsSuggestedAndThenReported) {
               HasSubstr("whole rows"));
 
   ASSERT_EQ(shell("ergon fit gaussian d.csv -o g.pt && head -4 d.csv > few.csv").status, 0);
-  const auto chains =
-      shell("ergon solve g.pt few.csv --noise 0.5 --posterior --sampler nuts -o x.csv --json")
-          .json()["chains"];
+  const auto chains = shell(
+                          "ergon solve g.pt few.csv --noise 0.5 --posterior --sampler nuts --draws "
+                          "400 -o x.csv --json")
+                          .json()["chains"];
   EXPECT_EQ(chains["divergences"], 0);
   EXPECT_LT(chains["rank_r_hat"], 1.03);
   EXPECT_GT(chains["bulk_effective_sample_size"], 400);

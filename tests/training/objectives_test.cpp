@@ -7,10 +7,10 @@ namespace {
 /// A Gaussian potential has to move from N(0, I) to the rows' own moments.
 void expect_gaussian(TrainOptions options, double added_variance) {
   const auto rows =
-      gaussian_rows(at::tensor({0.5, -0.3}), at::tensor({0.6, 0.3, 0.3, 1.5}).view({2, 2}), 4000);
+      gaussian_rows(at::tensor({0.5, -0.3}), at::tensor({0.6, 0.3, 0.3, 1.5}).view({2, 2}), 20000);
   options.potential = "gaussian";
   options.preprocess = "none";
-  options.steps = 500;
+  options.steps = 700;
   const auto model = train(rows, options).model;
   const auto points = at::eye(2, at::kDouble);
   const auto precision = (rows.t().cov() + added_variance * points).inverse();

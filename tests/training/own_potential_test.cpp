@@ -58,7 +58,9 @@ TEST_F(OwnPotential, CanCorrectTheBase) {
   const auto base = train(rows, still).model;
   EXPECT_TRUE(near(tilted.energy(rows), base.energy(rows) + 16 * (rows.sum(1) / 32).tanh(), 1e-6));
   EXPECT_TRUE(tilted.summary().log_z.trusted);
-  EXPECT_TRUE(near(tilted.sample(4000).mean(0), rows.mean(0) - 0.5, 0.1));
+  const auto draws = base.sample(40000);
+  EXPECT_TRUE(near(tilted.sample(8000).mean(0),
+                   draws.t().mv((-16 * (draws.sum(1) / 32).tanh()).softmax(0)), 0.05));
 
   over.steps = 400;
   const auto tilt = std::make_shared<Tilt>();
