@@ -45,10 +45,6 @@ class TrainCommand final : public Command {
     const auto own = own_potential();
     has_images_ = io::holds_images(data);
     if (has_images_) refuse_table_options(arguments);
-    if (!options_.init.empty()) take_columns_from(Model::load(options_.init));
-    options_.targets = reading_.targets;
-    options_.time = reading_.time;
-    options_.series = reading_.series;
     if (!has_images_) choose_columns(own != nullptr);
     const auto images = has_images_ ? read_images(data) : Images();
     const auto table = has_images_ ? Table() : read_tables(files_, reading_);
@@ -84,6 +80,10 @@ class TrainCommand final : public Command {
 
  private:
   void choose_columns(bool has_own_potential) {
+    if (!options_.init.empty()) take_columns_from(Model::load(options_.init));
+    options_.targets = reading_.targets;
+    options_.time = reading_.time;
+    options_.series = reading_.series;
     reading_.all_columns = takes_levels(options_, has_own_potential);
     if (reading_.columns.empty())
       reading_.columns = Checkpoint::columns_of_earlier_format(options_);
