@@ -7,6 +7,7 @@ namespace {
 
 constexpr double kCorrelationFloor = 0.01;
 constexpr std::int64_t kFewestLagged = 20;
+constexpr double kNarrowVariance = 0.25;  // Of lags, in spreads squared.
 
 Tensor fit_switch_costs(const LogColumns& columns, const Tensor& before, const Tensor& slots) {
   const std::int64_t total = std::llround(scalar((columns.level_counts + 1).sum()));
@@ -42,6 +43,19 @@ void fit_whitening(Regression& regression, const Tensor& residuals, const Tensor
   const auto roots = (values.relu() + kCorrelationFloor).sqrt();
   regression.whitening = (vectors / roots).mm(vectors.t()) / regression.noises.unsqueeze(1);
   regression.log_determinant = -roots.log().sum() - regression.noises.log().sum();
+}
+
+/// A ridge regression on centred lags. Those of a counter or a smooth number hardly vary in some
+/// directions, and a fault takes them far along those. A slope there that is only noise would then
+/// throw off a healthy number, so it must pass Schwarz's criterion.
+Tensor lag_slopes(const Tensor& lags, const Tensor& targets, double penalty) {
+  const auto rows = static_cast<double>(lags.size(0));
+  const auto [values, directions] = at::linalg_eigh(lags.t().mm(lags));
+  const auto squares = values.relu().unsqueeze(1);
+  const auto products = directions.t().mm(lags.t().mm(targets));
+  const auto is_kept = (squares > kNarrowVariance * rows) |
+                       (products.square() > std::log(rows) * squares * targets.square().mean(0));
+  return directions.mm(is_kept * products / (squares + penalty));
 }
 
 }  // namespace
@@ -85,7 +99,7 @@ Regression fit_regression(const LogContext& past, const LogRows& all, const Tens
   // The other numbers' lags are shrunk more, the more of them there are.
   const auto lags = features.slice(1, 0, 2 * count)
                         .clamp(-Regression::kLargestContext, Regression::kLargestContext);
-  const auto others = ridge(lags - lags.mean(0), remainders(), static_cast<double>(count));
+  const auto others = lag_slopes(lags - lags.mean(0), remainders(), static_cast<double>(count));
   coefficients.slice(0, 0, 2 * count) += others;
   coefficients[-1] -= lags.mean(0).matmul(others);
   fit_whitening(regression, remainders(), used, floors);
