@@ -77,7 +77,7 @@ Tensor dependent_pairs(const Tensor& draws, const Tensor& continuous) {
                              .corrcoef()
                              .square()
                              .view({2, count, 2, count})
-                             .sum({0, 2});
+                             .sum(at::IntArrayRef{0, 2});
   const auto pairs = at::triu_indices(count, count, 1);
   const auto order =
       strengths.index({pairs[0], pairs[1]}).argsort(/*stable=*/true, 0, /*descending=*/true);

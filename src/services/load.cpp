@@ -31,20 +31,20 @@ AnyModel load_as(Archive archive, const std::string& source, at::Device device) 
   model->bytes = std::move(archive.bytes);
   if (!device.is_cpu() && !model->move_to(device))
     throw bad_input(
-        "{} runs on the CPU alone, since it is not one of train's own potentials. Leave `device` "
-        "out.",
+        "{} runs on the CPU alone. Only a table's density or an image prior, with a built-in "
+        "potential, can move to a GPU. Leave `device` out.",
         source);
   return Handle(model);
 }
 
 constexpr std::array kLoaders{
-    std::pair("table", load_as<Model, TableModel>),
-    std::pair("log", load_as<Model, LogModel>),
-    std::pair("predictor", load_as<Model, Predictor>),
-    std::pair("graph", load_as<Model, GraphModel>),
-    std::pair("crf", load_as<Model, CrfModel>),
-    std::pair("chain", load_as<Tagger, ChainModel>),
-    std::pair("image", load_as<ImagePrior, ImageModel>),
+    std::pair("table", &load_as<Model, TableModel>),
+    std::pair("log", &load_as<Model, LogModel>),
+    std::pair("predictor", &load_as<Model, Predictor>),
+    std::pair("graph", &load_as<Model, GraphModel>),
+    std::pair("crf", &load_as<Model, CrfModel>),
+    std::pair("chain", &load_as<Tagger, ChainModel>),
+    std::pair("image", &load_as<ImagePrior, ImageModel>),
 };
 
 }  // namespace
