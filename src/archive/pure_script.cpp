@@ -47,7 +47,7 @@ auto overloads_of(const std::string& name) {
 }
 
 bool is_pure(const std::string& name) {
-  if (kInterpreterOperators.find(" " + name + " ") != std::string_view::npos) return true;
+  if (is_listed(kInterpreterOperators, name)) return true;
   bool has_tensors = false;
   for (const auto& overload : overloads_of(name)) {
     if (overload->schema().argumentIndexWithName("filename")) return false;

@@ -28,16 +28,19 @@ class RowSolver {
         draws_(model.stored().sample(kCandidates, generator_)),
         prior_(model.stored().latent_space(draws_)) {
     draws_ = prior_.encode(draws_);
+    rows_ = prior_.decode(draws_);
+    energies_ = prior_.quick_target->energy(draws_) + prior_.energy_offset(rows_);
   }
 
-  [[nodiscard]] Tensor example() const { return prior_.decode(draws_.slice(0, 0, 1))[0]; }
+  [[nodiscard]] Tensor example() const { return rows_[0]; }
 
   Solution solve(const Misfit& misfit, std::int64_t most_draw_values, const Progress& progress) {
     progress_ = progress;
     tell();
-    auto solution = find_map(misfit);
+    const auto misfits = misfit.for_each_problem(rows_).nan_to_num(INFINITY);
+    auto solution = find_map(misfit, misfits);
     if (options_->posterior && std::isfinite(solution.objective))
-      sample(misfit, most_draw_values, solution);
+      sample(misfit, likely_draws(misfits, kChains), most_draw_values, solution);
     return solution;
   }
 
@@ -48,16 +51,8 @@ class RowSolver {
   }
 
   /// Different draws from the prior for each problem, each chosen in proportion to its likelihood.
-  Tensor likely_draws(const Misfit& misfit, std::int64_t count) {
-    const auto misfits = misfit.for_each_problem(prior_.decode(draws_)).nan_to_num(INFINITY);
+  Tensor likely_draws(const Tensor& misfits, std::int64_t count) {
     return least(misfits + at::empty_like(misfits).exponential_(1, generator_).log(), count);
-  }
-
-  /// The draws of lowest posterior energy. Likely ones alone can all miss a narrow dip.
-  [[nodiscard]] Tensor lowest_draws(const Misfit& misfit, std::int64_t count) const {
-    const auto x = prior_.decode(draws_);
-    const auto energies = prior_.quick_target->energy(draws_) + prior_.energy_offset(x);
-    return least((misfit.for_each_problem(x) + weight_ * energies).nan_to_num(INFINITY), count);
   }
 
   /// `keys` has a row for each problem, and a column for each draw.
@@ -66,14 +61,16 @@ class RowSolver {
                                std::get<1>(keys.topk(count, 1, /*largest=*/false)).t().flatten());
   }
 
-  Solution find_map(const Misfit& misfit) {
+  /// `misfits` are those of the prior's draws.
+  Solution find_map(const Misfit& misfit, const Tensor& misfits) {
     const PosteriorTarget target(*prior_.target, weight_, [&](const Tensor& z) {
       const auto x = prior_.decode(z);
       return misfit(x) + weight_ * prior_.energy_offset(x);
     });
-    // Any levels stay as they are in each start.
-    const auto starts = at::cat(
-        {lowest_draws(misfit, kLowestStarts), likely_draws(misfit, kStarts - kLowestStarts)});
+    // Likely draws alone can all miss a narrow dip. Any levels stay as they are in each start.
+    const auto starts =
+        at::cat({least((misfits + weight_ * energies_).nan_to_num(INFINITY), kLowestStarts),
+                 likely_draws(misfits, kStarts - kLowestStarts)});
     const HeldLevels held(target, prior_.layout.indicators_of(starts));
     auto found =
         prior_.layout.continuous == 0
@@ -123,13 +120,14 @@ class RowSolver {
     }
   }
 
-  void sample(const Misfit& misfit, std::int64_t most_draw_values, Solution& solution) {
+  void sample(const Misfit& misfit, const Tensor& starts, std::int64_t most_draw_values,
+              Solution& solution) {
     // Latent rows carry the Jacobian once, whatever the weight.
     const PosteriorTarget target(*prior_.quick_target, weight_, [&](const Tensor& z) {
       const auto x = prior_.decode(z);
       return weight_ == 1 ? misfit(x) : misfit(x) + (weight_ - 1) * prior_.energy_offset(x);
     });
-    ChainState state{.position = likely_draws(misfit, kChains)};
+    ChainState state{.position = starts};
     const auto name = options_->sampler.value_or(defaults::kPosteriorSampler);
     // These two learn about the coordinates, so the default sampler settles those first.
     const bool learns = name == kNuts || name == kTempered;
@@ -162,6 +160,8 @@ class RowSolver {
   Generator generator_;
   Tensor draws_;  // From the prior, as latent rows.
   LatentSpace prior_;
+  Tensor rows_;  // The same, decoded.
+  Tensor energies_;
   Progress progress_;
 };
 

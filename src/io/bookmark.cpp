@@ -15,6 +15,17 @@ constexpr std::size_t kRecentRuns = 64;
 constexpr std::size_t kMostWaiting = 50;
 constexpr std::size_t kDigestDigits = 16;
 
+double time_at(const RowReader::Block& block, std::int64_t row) {
+  return values_of(block.rows)[row * block.rows.size(1)];
+}
+
+std::string cell_at(const RowReader::Block& block, std::optional<std::size_t> column,
+                    std::int64_t row) {
+  if (!column) return {};
+  const auto cell = to_text(block.cells->column(static_cast<int>(*column))->Slice(row, 1));
+  return std::string(trim(cell->GetView(0)));
+}
+
 }  // namespace
 
 Bookmark::Bookmark(RowReader& reader, std::optional<std::size_t> series,
@@ -37,39 +48,29 @@ nlohmann::json Bookmark::save() const {
           {"ends", ends_}};
 }
 
-double Bookmark::time_at(std::int64_t row) const {
-  return values_of(rest_.rows)[row * rest_.rows.size(1)];
-}
-
-std::string Bookmark::cell_at(std::optional<std::size_t> column, std::int64_t row) const {
-  if (!column) return {};
-  const auto cell = to_text(rest_.cells->column(static_cast<int>(*column))->Slice(row, 1));
-  return std::string(trim(cell->GetView(0)));
-}
-
-std::string Bookmark::digest(std::int64_t row) const {
-  const auto values = values_of(rest_.rows).subspan(row * rest_.rows.size(1), rest_.rows.size(1));
-  const auto text = fmt::format("{} {} {}\n", cell_at(reader_->positions()[0], row),
-                                cell_at(series_, row), fmt::join(values.subspan(1), " "));
+std::string Bookmark::digest(const RowReader::Block& block, std::int64_t row) const {
+  const auto values = values_of(block.rows).subspan(row * block.rows.size(1), block.rows.size(1));
+  const auto text = fmt::format("{} {} {}\n", cell_at(block, reader_->positions()[0], row),
+                                cell_at(block, series_, row), fmt::join(values.subspan(1), " "));
   return c10::sha1(text).str().substr(0, kDigestDigits);
 }
 
-void Bookmark::find_start() {
+void Bookmark::find_start(const RowReader::Block& block) {
   std::int64_t row = 0;
-  while (row < rest_.rows.size(0) && std::isnan(time_at(row))) ++row;
-  has_started_ = row < rest_.rows.size(0);
+  while (row < block.rows.size(0) && std::isnan(time_at(block, row))) ++row;
+  has_started_ = row < block.rows.size(0);
   if (!has_started_) return;
 
-  const auto first = digest(row);
+  const auto first = digest(block, row);
   auto place = rows_ + row;
-  for (const auto& block : waiting_) place += block.rows.size(0);
-  Known start{.digest = first, .place = place, .time = time_at(row)};
+  for (const auto& earlier : waiting_) place += earlier.rows.size(0);
+  Known start{.digest = first, .place = place, .time = time_at(block, row)};
   for (const auto* list : {&recent_, &starts_}) {
     if (const auto found = std::ranges::find(*list, first, &Known::digest); found != list->end())
       start = *found;
   }
   overlap_ = place - start.place;
-  shift_ = start.time - time_at(row);
+  shift_ = start.time - time_at(block, row);
   for (const auto& [name, end] : ends_) {
     if (end.last.place >= start.place) behind_.insert(name);
   }
@@ -80,40 +81,39 @@ void Bookmark::find_start() {
 }
 
 bool Bookmark::is_old(std::int64_t row) const {
-  if (std::isnan(time_at(row))) return !behind_.empty() || untimed_ > 0;
+  if (std::isnan(time_at(rest_, row))) return !behind_.empty() || untimed_ > 0;
   if (behind_.empty()) return false;
   // The log may have gained or lost rows since, so counting them would not do.
-  const auto series = cell_at(series_, row);
-  return behind_.contains(series) && time_at(row) <= ends_.at(series).latest_time;
+  const auto series = cell_at(rest_, series_, row);
+  return behind_.contains(series) && time_at(rest_, row) <= ends_.at(series).latest_time;
 }
 
 void Bookmark::pass_over(std::int64_t row) {
-  if (std::isnan(time_at(row))) {
+  if (std::isnan(time_at(rest_, row))) {
     untimed_ -= behind_.empty() ? 1 : 0;
-  } else if (const auto series = cell_at(series_, row);
-             digest(row) == ends_.at(series).last.digest) {
+  } else if (const auto series = cell_at(rest_, series_, row);
+             digest(rest_, row) == ends_.at(series).last.digest) {
     behind_.erase(series);
   }
 }
 
 void Bookmark::remember(std::int64_t row) {
   const auto place = rows_++;
-  if (std::isnan(time_at(row))) return;
-  const auto series = cell_at(series_, row);
-  recent_.push_back({.digest = digest(row), .place = place, .time = time_at(row)});
+  if (std::isnan(time_at(rest_, row))) return;
+  const auto series = cell_at(rest_, series_, row);
+  recent_.push_back({.digest = digest(rest_, row), .place = place, .time = time_at(rest_, row)});
   if (std::ssize(recent_) > kRecentRows) recent_.pop_front();
-  stamp_ = cell_at(reader_->positions()[0], row);
+  stamp_ = cell_at(rest_, reader_->positions()[0], row);
   behind_.erase(series);
   untimed_ = 0;
   if (ends_.size() == kMostLevels && !ends_.contains(series)) return;
   auto& end = ends_[series];
-  end = {.last = recent_.back(), .latest_time = std::max(end.latest_time, time_at(row))};
+  end = {.last = recent_.back(), .latest_time = std::max(end.latest_time, time_at(rest_, row))};
 }
 
 void Bookmark::read_ahead() {
   while (const auto block = reader_->next()) {
-    rest_ = *block;
-    if (!has_started_) find_start();
+    if (!has_started_) find_start(*block);
     waiting_.push_back(*block);
     if (has_started_ || recent_.empty() || waiting_.size() == kMostWaiting) break;
   }

@@ -40,14 +40,12 @@ class Bookmark {
     NLOHMANN_DEFINE_TYPE_INTRUSIVE(End, last, latest_time)
   };
 
+  [[nodiscard]] std::string digest(const RowReader::Block& block, std::int64_t row) const;
   // These are about a row of `rest_`.
-  [[nodiscard]] double time_at(std::int64_t row) const;
-  [[nodiscard]] std::string cell_at(std::optional<std::size_t> column, std::int64_t row) const;
-  [[nodiscard]] std::string digest(std::int64_t row) const;
   [[nodiscard]] bool is_old(std::int64_t row) const;
   void pass_over(std::int64_t row);
   void remember(std::int64_t row);
-  void find_start();
+  void find_start(const RowReader::Block& block);
   /// Reads a block. A resumed run reads on until a row with a time shows where it begins.
   void read_ahead();
 

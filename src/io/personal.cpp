@@ -55,10 +55,6 @@ constexpr double kMostCells = 0.8;
 constexpr std::size_t kManyNames = 30;  // Fewer could be a short list of anything.
 constexpr std::size_t kManyWords = 12;
 
-bool has(std::string_view list, const std::string& word) {
-  return list.find(" " + word + " ") != std::string_view::npos;
-}
-
 bool is_digit(unsigned char c) { return std::isdigit(c) != 0; }
 bool is_letter(unsigned char c) { return std::isalpha(c) != 0 || c >= 0x80; }
 bool is_lower(unsigned char c) { return std::islower(c) != 0; }
@@ -121,9 +117,9 @@ bool mentions_telephone(const std::string& cell) {
 }
 
 bool has_telephones(std::vector<std::string> heading, std::span<const std::string> cells) {
-  std::erase_if(heading, [](const auto& word) { return has(kNumberWords, word); });
-  if (!heading.empty() && has(kCodes, heading.back())) return false;
-  const bool says_so = !heading.empty() && has(kTelephones, heading.back());
+  std::erase_if(heading, [](const auto& word) { return is_listed(kNumberWords, word); });
+  if (!heading.empty() && is_listed(kCodes, heading.back())) return false;
+  const bool says_so = !heading.empty() && is_listed(kTelephones, heading.back());
   return std::ranges::any_of(cells, mentions_telephone) ||
          share_of(cells, [&](std::string_view cell) {
            return says_so ? dialled_digits(cell) > 0 : is_written_as_telephone(cell);
@@ -156,8 +152,8 @@ struct NameShapes {
       if (has_capitals) capitalised += each;
       if (words.size() > 1) full += each;
       if (words.size() > 1 && has_capitals) full_and_capitalised += each;
-      if (std::ranges::any_of(words,
-                              [](const auto& word) { return has(kCommonNames, lower_case(word)); }))
+      if (std::ranges::any_of(
+              words, [](const auto& word) { return is_listed(kCommonNames, lower_case(word)); }))
         known += each;
       for (const auto& word : words)
         commonest_word = std::max(commonest_word, shares[word] += each);
@@ -174,15 +170,15 @@ struct NameShapes {
 
 bool has_names(const std::vector<std::string>& heading, std::span<const std::string> cells) {
   const auto says = [&](std::string_view list) {
-    return std::ranges::any_of(heading, [&](const auto& word) { return has(list, word); });
+    return std::ranges::any_of(heading, [&](const auto& word) { return is_listed(list, word); });
   };
   const NameShapes shapes(cells);
-  const bool ends_with_name = !heading.empty() && has(kNameWords, heading.back());
+  const bool ends_with_name = !heading.empty() && is_listed(kNameWords, heading.back());
   const bool has_letters =
       share_of(cells, [](const auto& cell) { return std::ranges::any_of(cell, is_letter); }) > 0.5;
   // The heading's last noun says what it lists: a store's manager is no store.
   const auto nouns = std::span(heading).first(heading.size() - (ends_with_name ? 1 : 0));
-  if (!nouns.empty() && has(kThings, nouns.back())) return false;
+  if (!nouns.empty() && is_listed(kThings, nouns.back())) return false;
   if (says(kNameColumns) ||
       (ends_with_name && (says(kNameKinds) || says(kPeople) || says(kParties))))
     return has_letters;
@@ -191,9 +187,9 @@ bool has_names(const std::vector<std::string>& heading, std::span<const std::str
   if (shapes.commonest_word > 0.6 && cells.size() > 1) return false;
   if (ends_with_name && heading.size() == 1)
     return std::max(shapes.capitalised, shapes.full) > kMostCells || cells.size() > kManyWords;
-  const bool are_people = !heading.empty() && has(kPeople, heading.back());
+  const bool are_people = !heading.empty() && is_listed(kPeople, heading.back());
   if (are_people && cells.size() > 2 && shapes.capitalised > kMostCells) return true;
-  if (are_people || (!heading.empty() && has(kParties, heading.back())))
+  if (are_people || (!heading.empty() && is_listed(kParties, heading.back())))
     return shapes.full > kMostCells || cells.size() > kManyWords;
   return !says(kThings) && cells.size() >= kManyNames && shapes.full_and_capitalised > 0.95;
 }

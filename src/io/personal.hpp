@@ -8,7 +8,7 @@
 namespace ergon::io {
 
 /// Whether a column of this name, with these different cells, has e-mail addresses, telephone
-/// numbers or people's names. Where it could be either, it says yes.
+/// numbers or people's names.
 bool is_personal(std::string_view name, std::span<const std::string> cells);
 
 }  // namespace ergon::io

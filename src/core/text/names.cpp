@@ -30,6 +30,10 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+bool is_listed(std::string_view list, std::string_view word) {
+  return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
+}
+
 bool has_email_address(std::string_view text) {
   const auto sign = text.find('@', 1);
   if (sign == std::string_view::npos || text[sign - 1] == ' ') return false;

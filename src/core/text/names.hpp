@@ -15,6 +15,9 @@ inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 
+/// `list` has a space before and after each of its words.
+bool is_listed(std::string_view list, std::string_view word);
+
 /// Anywhere in the text.
 bool has_email_address(std::string_view text);
 
