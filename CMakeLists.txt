@@ -54,13 +54,19 @@ if(ERGON_BUILD_CLI)
   find_package(libjpeg-turbo 3 REQUIRED)
   find_package(TIFF 4.6 REQUIRED)
   find_package(EXIF REQUIRED)
+  find_package(date REQUIRED)
+  find_package(utf8proc REQUIRED)
+  find_package(Iconv REQUIRED)
+  find_package(EXPAT REQUIRED)
+  find_package(ZIP REQUIRED)
   file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp src/report/*.cpp src/services/*.cpp)
   list(FILTER io_sources EXCLUDE REGEX services/load.cpp)  # It alone needs no Arrow.
   add_library(ergon_io STATIC ${io_sources})
   add_library(ergon::io ALIAS ergon_io)
   target_link_libraries(ergon_io PUBLIC ergon::ergon
     PRIVATE Arrow::arrow_shared Parquet::parquet_shared PNG::PNG libjpeg-turbo::jpeg TIFF::TIFF EXIF::EXIF
-    $<BUILD_LOCAL_INTERFACE:pantor::inja>)
+    utf8proc::utf8proc Iconv::Iconv EXPAT::EXPAT ZIP::ZIP
+    $<BUILD_LOCAL_INTERFACE:date::date> $<BUILD_LOCAL_INTERFACE:pantor::inja>)
   set_target_properties(ergon_io PROPERTIES EXPORT_NAME io)
   file(GLOB page_parts CONFIGURE_DEPENDS src/report/*.html src/report/*.css src/report/*.js)
   ergon_embed(ergon_io ${page_parts})

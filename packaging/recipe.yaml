@@ -34,6 +34,11 @@ requirements:
     - libjpeg-turbo 3.*
     - libtiff 4.7.*
     - libexif 0.6.*
+    - howardhinnant_date 3.0.*
+    - libutf8proc 2.11.*
+    - libiconv 1.18.*
+    - libzip 1.*
+    - expat 2.*
     - tomlplusplus 3.3.*
     - llvm-openmp 23.1.*
     - openmpi 5.0.*

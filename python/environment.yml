@@ -12,3 +12,4 @@ dependencies:
   - polars=1
   - pillow=12
   - tifffile
+  - openpyxl

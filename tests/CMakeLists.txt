@@ -7,7 +7,7 @@ set(folders core kernels density sampling inference archive training models tabl
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
 add_executable(ergon_tests ${sources})
-target_link_libraries(ergon_tests PRIVATE ergon::io hwy::hwy GTest::gmock Arrow::arrow_shared)
+target_link_libraries(ergon_tests PRIVATE ergon::io hwy::hwy GTest::gmock Arrow::arrow_shared ZIP::ZIP)
 set(program ${CMAKE_CURRENT_BINARY_DIR}/seeded/ergon)
 file(GENERATE OUTPUT ${program} INPUT support/ergon.in USE_SOURCE_PERMISSIONS)
 target_compile_definitions(ergon_tests PRIVATE ERGON_PROGRAM="${program}")

@@ -96,10 +96,10 @@ class FitCommand final : public Command {
     clock_.end_reading();
     options_.columns = table.columns;
     options_.levels = table.levels;
+    options_.forms = table.forms;
     options_.progress = console.callback();
     Console::catch_interrupts();
     const auto model = fit(table.rows, table.weights, options_).model;
-    note_missing(model, reading_.format.missing);
     auto outcome = write(model);
     if (!fitted_.empty()) io::write_fitted(fitted_, model, table);
 

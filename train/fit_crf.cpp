@@ -40,7 +40,8 @@ class FitCrfCommand final : public Command {
     if (is_table) {
       arguments.refuse({"Sequences"}, "is for sequences, but --labels makes the data a table");
     } else {
-      arguments.refuse({"Tables", "Reading"},
+      arguments.refuse({"Tables", "--delimiter", "--decimal", "--header", "--missing",
+                        "--skip-lines", "--sheet", "--date-format"},
                        "is for a table. Name its label columns with --labels");
     }
     tagger_.progress = console.callback();
@@ -62,10 +63,10 @@ class FitCrfCommand final : public Command {
     table_.levels = table.levels;
     table_.penalty = tagger_.penalty;
     table_.steps = tagger_.steps;
+    table_.forms = table.forms;
     table_.seed = tagger_.seed;
     table_.progress = tagger_.progress;
     const auto model = fit(table.rows, table.weights, table_).model;
-    note_missing(model, reading_.format.missing);
     return save_fit(model, output_, clock);
   }
 
@@ -75,7 +76,7 @@ class FitCrfCommand final : public Command {
     if (!template_.empty())
       format.feature_template.emplace(tagger_.feature_template = io::read_text(template_),
                                       template_.string());
-    auto reader = io::open_sequences(data_, format);
+    auto reader = io::open_sequences(data_, format, reading_.format.encoding);
     Sequence first;
     reader.next(first);
     tagger_.template_columns = static_cast<std::int64_t>(format.columns = reader.columns());
@@ -88,7 +89,7 @@ class FitCrfCommand final : public Command {
       return scores;
     };
     if (!held_out_path_.empty() && is_first_rank()) {
-      auto other = io::open_sequences(held_out_path_, format);
+      auto other = io::open_sequences(held_out_path_, format, reading_.format.encoding);
       for (Sequence sequence; other.next(sequence);) held_out.push_back(sequence);
       tagger_.watch = [&](std::int64_t step, const Tagger& tagger) {
         console.notice(

@@ -25,7 +25,10 @@ std::optional<std::int64_t> launched_tasks() {
 
 bool was_launched() {
   const auto tasks = launched_tasks();
-  return tasks ? *tasks > 1 : std::getenv("PMIX_RANK") != nullptr;
+  if (tasks) return *tasks > 1;
+  // Slurm and Open MPI always give the number. If it is gone, the user wants separate jobs.
+  return std::getenv("PMIX_RANK") != nullptr && std::getenv("SLURM_STEP_ID") == nullptr &&
+         std::getenv("OMPI_COMM_WORLD_RANK") == nullptr;
 }
 
 #ifdef ERGON_MPI
@@ -79,7 +82,7 @@ Team* join_team(const std::filesystem::path& data) {
         "the launcher started {} tasks, but MPI joined {}, so each would work alone and write the "
         "same model. "
         "Use srun --mpi=pmix, or the mpirun of Ergon's own MPI. For separate jobs, unset the "
-        "launcher's SLURM_STEP_NUM_TASKS and PMI_SIZE.",
+        "launcher's SLURM_STEP_NUM_TASKS, PMI_SIZE and OMPI_COMM_WORLD_SIZE.",
         tasks, ranks);
   if (!team->allows_threads() && at::get_num_threads() > 1)
     throw bad_input(

@@ -8,6 +8,8 @@
 #include "core/device.hpp"
 #include "ergon/potential.hpp"
 #include "io/arrays.hpp"
+#include "io/form.hpp"
+#include "io/source.hpp"
 #include "services/load.hpp"
 #include "table/resolved_options.hpp"
 #include "train/command.hpp"
@@ -47,11 +49,14 @@ class TrainCommand final : public Command {
     if (has_images_) refuse_table_options(arguments);
     if (!has_images_) choose_columns(own != nullptr);
     const auto images = has_images_ ? read_images(data) : Images();
-    const auto table = has_images_ ? Table() : read_tables(files_, reading_);
+    const auto table = has_images_ ? Table()
+                                   : io::read_whole(io::open_sources(files_, reading_.format),
+                                                    reading_, is_earlier_run_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
     options_.columns = table.columns;
     options_.levels = table.levels;
     options_.dates = table.dates;
+    options_.forms = table.forms;
     if (options_.init.empty()) options_.continuous = reading_.continuous;
     if (table.weights.defined()) options_.weights = to_vector(table.weights);
     if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
@@ -66,10 +71,8 @@ class TrainCommand final : public Command {
         return save(own ? train_on_images(images.images, own, options_)
                         : train_on_images(images.images, options_),
                     console);
-      const auto model =
-          (own ? train(table.rows, own, options_) : train(table.rows, options_)).model;
-      note_missing(model, reading_.format.missing);
-      return save(model, console);
+      return save((own ? train(table.rows, own, options_) : train(table.rows, options_)).model,
+                  console);
     } catch (const Error& error) {
       // The library does not know which file its rows came from.
       throw Error(error.kind(),
@@ -85,8 +88,9 @@ class TrainCommand final : public Command {
     options_.time = reading_.time;
     options_.series = reading_.series;
     reading_.all_columns = takes_levels(options_, has_own_potential);
-    if (reading_.columns.empty())
-      reading_.columns = Checkpoint::columns_of_earlier_format(options_);
+    const auto earlier = Checkpoint::columns_of_earlier_format(options_);
+    is_earlier_run_ = !earlier.empty();
+    if (reading_.columns.empty()) reading_.columns = earlier;
   }
 
   void refuse_table_options(const Arguments& arguments) const {
@@ -105,16 +109,16 @@ class TrainCommand final : public Command {
       throw bad_input(
           "--init keeps its model's columns. Leave out --columns, --categorical and --continuous.");
     reading_.columns = old.columns();
+    const auto forms = io::Forms::from(old.stored().forms);
     for (std::size_t j = 0; const auto& name : old.columns()) {
       if (!old.levels()[j++].empty()) {
         reading_.categorical.push_back(name);
-      } else if (std::ranges::count(old.dates(), name) == 0) {
+      } else if (std::ranges::count(old.dates(), name) == 0 && forms.of(name).pattern.empty()) {
         reading_.continuous.push_back(name);
       }
     }
     const auto description = nlohmann::json::parse(old.describe());
-    if (reading_.format.missing.empty())
-      reading_.format.missing = description.at("settings").value("missing", std::vector<double>());
+    if (reading_.format.missing.empty()) reading_.format.missing = forms.missing;
     if (!old.is_log()) return;
     if (reading_.time.empty()) reading_.time = old.columns()[0];
     if (reading_.series.empty()) reading_.series = description.at("series");
@@ -198,6 +202,7 @@ class TrainCommand final : public Command {
   std::ofstream log_stream_;
   std::optional<AtomicFile> log_descriptor_;
   bool has_images_ = false;
+  bool is_earlier_run_ = false;  // Whether it resumes a checkpoint of format 1 or 2.
   ReadOptions reading_;
   TrainOptions options_;
 };

@@ -21,6 +21,9 @@ struct TextFormat {
   std::optional<bool> header = std::nullopt;
   std::int64_t skip_lines = 0;
   std::vector<double> missing = {};  ///< Numbers that stand for a missing cell, in any format.
+  std::string encoding = {};         ///< As iconv names it, such as "cp1252". UTF-8 if empty.
+  std::string sheet = {};            ///< Of a workbook that has several.
+  std::string date_format = {};      ///< Such as "%d/%m/%Y", where the dates leave doubt.
 };
 
 enum class ColumnKinds : std::uint8_t {
@@ -56,9 +59,12 @@ struct Table {
   Levels levels = {};                   ///< A categorical cell is its level's index.
   at::Tensor weights = {};              ///< `[N]`, if a column was named.
   std::vector<std::string> dates = {};  ///< The names of the columns that are dates.
+  /// How the cells were written, as JSON. A model that is given this writes its values likewise,
+  /// and checks the units and time zones of later tables.
+  std::string forms = {};
 };
 
-/// Reads CSV or TSV (gzipped or not; "-" is standard input), Parquet or `.npy`.
+/// Reads CSV or TSV (gzipped or not; "-" is standard input), `.xlsx`, Parquet or `.npy`.
 [[nodiscard]] Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// The rows of several files, whose columns must be the same but for their order.

@@ -97,6 +97,8 @@ struct TrainOptions {
   /// Whether a potential f of your own corrects the base q, as the default network does:
   /// E = −log q + 16 tanh(f / 16).
   bool over_base = false;
+
+  std::string forms = {};  ///< `Table::forms`, for the model to remember.
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled
@@ -137,7 +139,8 @@ struct FitOptions {
   std::optional<std::int64_t> steps = std::nullopt;  ///< The most iterations.
   std::uint64_t seed = 0;
   ProgressCallback progress = nullptr;
-  Team* team = nullptr;  ///< Shares a CRF's rows. Other families ignore it.
+  Team* team = nullptr;    ///< Shares a CRF's rows. Other families ignore it.
+  std::string forms = {};  ///< `Table::forms`, for the model to remember.
 };
 
 }  // namespace ergon

@@ -76,6 +76,14 @@ inline bool try_set(std::optional<std::chrono::duration<double>>& field, nb::han
   return nb::try_cast(value, seconds) && (field.emplace(seconds), true);
 }
 
+/// scikit-learn's and CRFsuite's users write flags as 0 and 1 too.
+inline bool try_set(bool& field, nb::handle value) {
+  int number = -1;
+  return nb::try_cast(value, field) ||
+         (nb::try_cast(value, number) && (number == 0 || number == 1) &&
+          (field = number == 1, true));
+}
+
 template <class Options>
 Options options_from(const nb::dict& values) {
   Options options;

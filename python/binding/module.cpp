@@ -38,9 +38,11 @@ nb::list describe_options(const std::vector<Option>& options) {
 nb::list options_for(std::string_view job) {
   TrainOptions training;
   ReadOptions reading;
+  TextFormat format;
   TaggerOptions tagging;
   std::optional<double> rate;
   if (job == "train") return describe_options(options_of(training));
+  if (job == "format") return describe_options(options_of(format));
   if (job == "read") return describe_options(options_of(reading));
   return describe_options(job == "tag" ? options_of(tagging) : std::vector{rate_option(rate)});
 }

@@ -5,6 +5,7 @@
 
 #include "ergon/potential.hpp"
 #include "ergon/train.hpp"
+#include "io/batches.hpp"
 #include "io/personal.hpp"
 #include "io/stream.hpp"
 #include "io/table_reader.hpp"
@@ -24,10 +25,11 @@ inline std::unique_ptr<io::Source> open_table(nb::handle table) {
 
 /// `reading` has the options of the program's reader. Every column is modelled, unless it is
 /// personal.
-inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::dict& training,
-                          std::vector<double> weights, std::optional<int> threads,
-                          nb::handle listener) {
+inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::dict& format,
+                          const nb::dict& training, std::vector<double> weights,
+                          std::optional<int> threads, nb::handle listener) {
   auto how = options_from<ReadOptions>(reading);
+  how.format = options_from<TextFormat>(format);
   auto options = options_from<TrainOptions>(training);
   auto source = open_table(table);
   options.progress = telling(listener);
@@ -45,6 +47,7 @@ inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::d
             options.columns = read.columns;
             options.levels = read.levels;
             options.dates = read.dates;
+            options.forms = read.forms;
             if (!std::filesystem::path(options.potential.value_or("")).has_extension())
               return train(read.rows, options).model;
             return train(read.rows,
@@ -54,15 +57,32 @@ inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::d
 }
 
 /// The cells of the model's columns, or only of its inputs, and any notices.
-inline nb::tuple encode(const Handle& handle, nb::handle table, bool inputs_only) {
+inline nb::tuple encode(const Handle& handle, nb::handle table, bool inputs_only,
+                        const nb::dict& format) {
+  const auto how = options_from<TextFormat>(format);
   const auto& model = handle.rows();
   auto source = open_table(table);
   const auto read = released(handle.threads, [&] {
     return io::read_rows(
         std::move(source), model,
-        inputs_only ? model.stored().inputs() : at::arange(std::ssize(model.columns())));
+        inputs_only ? model.stored().inputs() : at::arange(std::ssize(model.columns())), how);
   });
   return nb::make_tuple(as_array(read.rows), read.notices);
+}
+
+/// As the column was written in training. NaN becomes None.
+inline std::vector<std::optional<std::string>> spell(const Handle& handle,
+                                                     const std::string& column,
+                                                     const std::vector<double>& values) {
+  const auto& model = handle.rows();
+  const auto spelling =
+      io::spelling_of(io::Forms::from(model.stored().forms).of(column),
+                      std::ranges::count(model.dates(), column) > 0, at::tensor(values));
+  std::vector<std::optional<std::string>> cells(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!std::isnan(values[i])) cells[i] = spelling(values[i]);
+  }
+  return cells;
 }
 
 /// Makes a method of `work(model, x, arguments...)`, which gives a tensor.
@@ -76,12 +96,13 @@ auto on_rows(Work work) {
 }
 
 inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
-  module.def("train", train_table, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg());
+  module.def("train", train_table, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg());
   module.def("is_personal", [](const std::string& name, const std::vector<std::string>& cells) {
     return io::is_personal(name, cells);
   });
   handle.def("encode", encode)
+      .def("spell", spell)
       .def("log_prob", on_rows(&Model::log_prob))
       .def("p_value", on_rows(&Model::p_value))
       .def("anomaly", on_rows(&Model::anomaly))
@@ -117,8 +138,9 @@ inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
                  {model.stored().is_outside(x), forecast.estimates, forecast.probabilities});
            }))
       .def("explain", [](const Handle& self, const std::string& data, const std::string& output,
-                         double rate, bool blames, nb::handle listener) {
+                         double rate, bool blames, const nb::dict& format, nb::handle listener) {
         EvaluateJob job;
+        job.format = options_from<TextFormat>(format);
         job.data = data;
         job.output = output;
         job.rate = rate;

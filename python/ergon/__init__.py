@@ -12,7 +12,7 @@ from importlib.metadata import version
 from os import PathLike, fspath
 from typing import Any
 
-from ergon import _core, metrics, scorers
+from ergon import _core, metrics, scorers, utils
 from ergon._crf import CRF
 from ergon._densities import Density, Detector, Imputer
 from ergon._notices import ErgonWarning, VerdictWarning
@@ -32,6 +32,7 @@ __all__ = [
     "load",
     "metrics",
     "scorers",
+    "utils",
 ]
 __version__ = version("ergon")
 

@@ -31,6 +31,7 @@ _IGNORED = "num_memories epsilon period delta linesearch max_linesearch keep_tem
     [Parameter("algorithm", "lbfgs or l2sgd, which have the same optimum. Both run L-BFGS")],
     options("tag", names=_NAMES),
     [Parameter(name, "CRFsuite's, and ignored") for name in _IGNORED.split()],
+    positional=1,
 )
 class CRF(Estimator):
     """Tags sequences. It takes sklearn-crfsuite's features and parameters, and has its optimum.

@@ -1,6 +1,7 @@
 """The three uses of a density over a table's rows."""
 
 import importlib.util
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -10,16 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
-from sklearn.base import DensityMixin, OneToOneFeatureMixin, OutlierMixin, TransformerMixin
+from sklearn.base import DensityMixin, OneToOneFeatureMixin, OutlierMixin, TransformerMixin, clone
 
 from ergon import _core, _frames
 from ergon._frames import Array, Table
-from ergon._notices import listening, warn
+from ergon._notices import ErgonWarning, listening, warn
 from ergon._parameters import options, takes
 from ergon._report import Report
-from ergon._tables import TRAINING, TableEstimator, in_blocks
+from ergon._tables import TRAINING, TableEstimator, checked_weights, in_blocks, named
 
 _FILLED_CELLS = 1 << 13  # In a block. Each gap takes a thousand draws.
+_FOLDS = 4
+_FEWEST_TO_CROSS_FIT = 40
 
 
 class _OfRows(TableEstimator):
@@ -71,9 +74,11 @@ class Density(DensityMixin, _OfRows):
         if unknown := set(given or ()) - set(names):
             raise ValueError(f"The model has no column {unknown.pop()!r}. It has {names}.")
         cells = {name: _frames.to_column([(given or {}).get(name)], name) for name in names}
-        row, unseen = model.encode(_frames.for_library(pa.table(cells)), False)
-        if unseen:
-            raise ValueError(f"given has a level that training did not see: {given}.")
+        row, notices = self._read(pa.table(cells), inputs_only=False)
+        for name, levels in self._levels.items():
+            if row[0, names.index(name)] >= len(levels):
+                raise ValueError(f"given has a level that training did not see: {given}.")
+        warn(notices)
         seed = self._seed(random_state)
         draws = model.sample(row, n_samples, seed)
         table = pa.table({name: self._decode(name, draws[:, j]) for j, name in enumerate(names)})
@@ -103,6 +108,41 @@ class Detector(OutlierMixin, _OfRows):
         """Model every column of ``X``, whose rows should be normal. ``y`` is ignored."""
         self._rate()
         return super().fit(X, y, sample_weight)
+
+    def fit_predict(
+        self, X: Table, y: object = None, sample_weight: Any = None
+    ) -> NDArray[np.int_]:
+        """Fit, and give -1 for the strange rows of ``X`` itself, and 1 for the others.
+
+        A model has learnt its own rows, so each is judged by one that was fitted to the rest. That
+        takes four more fits. ``training_anomaly_`` then has their anomaly scores.
+        """
+        self.fit(X, y, sample_weight)
+        self.training_anomaly_ = self._cross_fitted(self._checked(X), sample_weight)
+        return np.where(-self.training_anomaly_ < self.offset_, -1, 1)
+
+    def _cross_fitted(self, X: Table, sample_weight: Any) -> Array:
+        anomaly = self.anomaly(X)
+        # A log's rows need their order, and its model is too plain to learn one of them.
+        if self.description_["kind"] == "log" or len(anomaly) < _FEWEST_TO_CROSS_FIT:
+            return anomaly
+        table = _frames.to_arrow(X, self._names).select(self._modelled())
+        categories = [name for name in table.column_names if name in self._levels]
+        continuous = named("continuous", self._options("read").get("continuous", []), self._names)
+        weights = np.array(
+            checked_weights(1 if sample_weight is None else sample_weight, len(table))
+        )
+        folds = np.random.default_rng(self._seed()).permutation(len(table)) % _FOLDS
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ErgonWarning)  # The whole fit has said them.
+            for fold in range(_FOLDS):
+                held = folds == fold
+                other = clone(self).set_params(categorical=categories, continuous=continuous)
+                other.fit(
+                    table.filter(~held), None, None if sample_weight is None else weights[~held]
+                )
+                anomaly[held] = other.anomaly(table.filter(held))
+        return anomaly
 
     @property
     def offset_(self) -> float:
@@ -156,7 +196,9 @@ class Detector(OutlierMixin, _OfRows):
                 # The program prints a mean likelihood too, and has notices about that.
                 listener(stage, done, total, "" if "he mean " in notice else notice)
 
-            self._model().explain(path, str(output), self._rate(), blames, listen)
+            self._model().explain(
+                path, str(output), self._rate(), blames, self._options("format"), listen
+            )
             return pq.read_table(output)
 
     @classmethod
@@ -188,6 +230,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, _OfRows):
         """Fill each gap with a valid value near its conditional mean, or the likeliest level."""
         rows = self._encode(self._checked(X))
         return self._filled(X, rows, self._impute(rows, 0.9)[:, 0])
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Give the columns' names. An array's are x1, x2 and so on, as everywhere in Ergon."""
+        names = super().get_feature_names_out(input_features)
+        return np.array(self._names if input_features is None else names, dtype=object)
 
     def intervals(self, X: Table, level: float = 0.9) -> tuple[Table, Table]:
         """Give two tables, with the low and the high ends of central intervals in the gaps.

@@ -29,7 +29,7 @@ class Estimator(BaseEstimator):
 
     if TYPE_CHECKING:
 
-        def __init__(self, **parameters: Any) -> None: ...
+        def __init__(self, *first: Any, **parameters: Any) -> None: ...
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -98,7 +98,7 @@ class Estimator(BaseEstimator):
             for own in self._parameters
             if own.job == job and getattr(self, own.name) is not None
         }
-        return values if job == "read" else values | {"seed": self._seed()}
+        return values if job in ("read", "format") else values | {"seed": self._seed()}
 
     def _report(self, data: str = "") -> Report:
         with tempfile.TemporaryDirectory() as folder, listening(self.verbose) as listener:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from ergon import _core
+from ergon import _core, _stand_ins
 
 type Array = NDArray[np.float64]
 type Table = Any
@@ -18,7 +18,6 @@ type Table = Any
 
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_FEW_CODES = 10
 
 
 def is_from(library: str, table: Table) -> bool:
@@ -58,10 +57,15 @@ def checked(table: Table, estimator: Any) -> Table:
     return rows.astype(np.float64, copy=False)
 
 
+def as_sklearn_reads(table: Table) -> Table:
+    """It does not see a record batch's names, and so would not check them."""
+    return pa.table(table) if isinstance(table, pa.RecordBatch) else table
+
+
 def to_column(cells: Any, name: str) -> pa.ChunkedArray:
-    """With nulls for gaps."""
+    """With nulls for gaps, and of a type that Arrow computes with."""
     try:
-        column = cells if isinstance(cells, pa.ChunkedArray) else pa.array(cells, from_pandas=True)
+        column = _stand_ins.plain(cells)
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         raise ValueError(
             f"The column {name!r} has cells of several types, such as numbers and text. "
@@ -69,7 +73,7 @@ def to_column(cells: Any, name: str) -> pa.ChunkedArray:
         ) from None
     if pa.types.is_nested(column.type):
         raise ValueError(f"The column {name!r} holds lists or records. Flatten it, or drop it.")
-    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    return column
 
 
 def to_arrow(table: Table, names: Sequence[str]) -> pa.Table:
@@ -95,7 +99,7 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind in (pa.string(), pa.large_string())
 
 
 def is_personal(column: pa.ChunkedArray, name: str) -> bool:
@@ -106,24 +110,9 @@ def is_personal(column: pa.ChunkedArray, name: str) -> bool:
     )
 
 
-def is_category(column: pa.ChunkedArray, name: str) -> bool:
-    """Text is one, unless all of it is ISO dates."""
-    if not is_text(column.type):
-        return bool(pa.types.is_dictionary(column.type) or pa.types.is_boolean(column.type))
-    cells = pc.utf8_trim_whitespace(column.cast(pa.large_string())).unique().drop_null()
-    cells = cells.filter(pc.not_equal(cells, ""))
-    is_mark = pc.match_substring_regex(cells, r"^(#?n/?a|<na>|nan|null|\?)$", ignore_case=True)
-    others = cells.filter(pc.invert(is_mark))
-    is_measured = pc.match_substring_regex(
-        others, r"^([-+]?[\d.]+(e[-+]?\d+)?$|\d{4}-\d\d-\d\d)", ignore_case=True
-    )
-    if len(others) < len(cells) and len(others) > _FEW_CODES and pc.all(is_measured).as_py():
-        mark = cells.filter(is_mark)[0].as_py()
-        raise ValueError(
-            f"The column {name!r} is text, but has only numbers or dates and {mark!r}. Read that "
-            f"as a gap, as by Polars' null_values={mark!r}, or list the column in `categorical`."
-        )
-    return not pc.all(pc.match_substring_regex(cells, r"^\d{4}-\d\d-\d\d($|[ T]\d)")).as_py()
+def is_category(column: pa.ChunkedArray) -> bool:
+    """By its type. The library judges text, as it does for the program."""
+    return bool(pa.types.is_dictionary(column.type) or pa.types.is_boolean(column.type))
 
 
 def for_library(table: pa.Table) -> pa.Table:
@@ -138,14 +127,14 @@ def for_library(table: pa.Table) -> pa.Table:
             numbers = column.cast(pa.float32()) if column.type == pa.float16() else column
             is_nan = pc.is_nan(numbers)
             columns.append(pc.if_else(is_nan, None, numbers) if pc.any(is_nan).as_py() else numbers)
-        elif pa.types.is_timestamp(column.type):
-            columns.append(column.cast(pa.timestamp(column.type.unit)))  # In UTC.
+        elif is_text(column.type):
+            columns.append(column.combine_chunks())  # So that all of it decides its form.
         else:
             columns.append(column.cast(pa.float64()) if pa.types.is_null(column.type) else column)
     return pa.Table.from_arrays(columns, table.column_names)
 
 
-def from_numbers(values: Array, kind: pa.DataType, is_date: bool) -> pa.Array:
+def from_numbers(values: Array, kind: pa.DataType) -> pa.Array:
     """The reverse, as this type where that can hold them. NaN becomes null."""
 
     def whole(per_unit: float) -> pa.Array:
@@ -156,16 +145,23 @@ def from_numbers(values: Array, kind: pa.DataType, is_date: bool) -> pa.Array:
     if pa.types.is_time(kind):
         clock = whole(_PER_SECOND[kind.unit])
         return clock.cast(pa.int32() if kind.bit_width == 32 else pa.int64()).cast(kind)
-    if is_date:
-        times = whole(1).cast(pa.timestamp("s"))
-        if is_text(kind) and not np.nansum(values % 86400):
-            times = times.cast(pa.date32())
-        return times.cast(kind, safe=False) if is_text(kind) or pa.types.is_date(kind) else times
+    if pa.types.is_date(kind):
+        return whole(1).cast(pa.timestamp("s")).cast(kind, safe=False)
     if pa.types.is_integer(kind):
         limits = np.iinfo(kind.to_pandas_dtype())
         values = np.clip(np.round(values), limits.min, np.nextafter(limits.max + 1.0, 0))
     numbers = pa.array(values, from_pandas=True)
     return numbers.cast(kind, safe=False) if is_number(kind) else numbers
+
+
+def in_zone(values: Array, kind: pa.TimestampType, offset: int | None) -> pa.Array:
+    """Times, from a model whose dates were so many seconds ahead of UTC, or had no zone."""
+    if offset is not None:
+        return from_numbers(values + (0 if kind.tz else offset), kind)
+    clock = from_numbers(values, pa.timestamp(kind.unit))
+    if kind.tz is None:
+        return clock
+    return pc.assume_timezone(clock, kind.tz, ambiguous="earliest", nonexistent="latest")
 
 
 def emptied(table: Table) -> Table:
@@ -195,8 +191,9 @@ def like(table: pa.Table, original: Table, *, keeps_columns: bool = True) -> Tab
         frame = table.to_pandas()
         if keeps_columns:
             frame.columns = original.columns
-            for j, dtype in enumerate(original.dtypes):
-                frame.isetitem(j, _as_pandas(table.column(j), frame.iloc[:, j], dtype))
+            for j in range(frame.shape[1]):
+                cells = _as_pandas(table.column(j), frame.iloc[:, j], original.iloc[:, j])
+                frame.isetitem(j, cells)
         return frame.set_axis(original.index) if len(original) == len(frame) else frame
     if is_from("polars", original):
         polars = sys.modules["polars"]
@@ -211,8 +208,8 @@ def like(table: pa.Table, original: Table, *, keeps_columns: bool = True) -> Tab
         return frame
     if is_frame(original):
         for j, field in enumerate(original.schema if keeps_columns else ()):
-            if pa.types.is_dictionary(field.type):
-                table = table.set_column(j, field.name, table.column(j).dictionary_encode())
+            column = _stand_ins.as_arrow(table.column(j), original.column(j))
+            table = table.set_column(j, field.name, column)
         return table.replace_schema_metadata(original.schema.metadata if keeps_columns else None)
     if not keeps_columns:
         return table
@@ -223,14 +220,16 @@ def like(table: pa.Table, original: Table, *, keeps_columns: bool = True) -> Tab
     return np.column_stack(columns)
 
 
-def _as_pandas(column: pa.ChunkedArray, series: Any, dtype: Any) -> Any:
-    pandas = sys.modules["pandas"]
+def _as_pandas(column: pa.ChunkedArray, series: Any, original: Any) -> Any:
+    pandas, dtype = sys.modules["pandas"], original.dtype
+    if (restored := _stand_ins.as_pandas(series, original)) is not None:
+        return restored
     if isinstance(dtype, pandas.CategoricalDtype):
         new = [value for value in series.dropna().unique() if value not in dtype.categories]
         categories = dtype.categories.append(pandas.Index(new)) if new else dtype.categories
         return series.astype(pandas.CategoricalDtype(categories, dtype.ordered))
     if isinstance(dtype, pandas.ArrowDtype):
-        return pandas.arrays.ArrowExtensionArray(column)
+        return pandas.arrays.ArrowExtensionArray(_stand_ins.as_arrow(column, pa.array(original)))
     if dtype.kind in "iuf" and not is_number(column.type):
         return series  # A column of nothing but gaps had no type of its own.
     if hasattr(dtype, "__from_arrow__") and dtype.kind in "iub":

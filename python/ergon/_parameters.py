@@ -31,7 +31,7 @@ COMMON = [
 
 
 def options(
-    job: Literal["train", "read", "tag", "watch"],
+    job: Literal["train", "read", "format", "tag", "watch"],
     *,
     only: Iterable[str] = (),
     but: Iterable[str] = (),
@@ -45,24 +45,33 @@ def options(
     ]
 
 
-def takes[Class: type](*groups: list[Parameter]) -> Callable[[Class], Class]:
-    """Give a class these keyword parameters, in the signature that scikit-learn reads."""
+def takes[Class: type](*groups: list[Parameter], positional: int = 0) -> Callable[[Class], Class]:
+    """Give a class these parameters, in the signature that scikit-learn reads.
+
+    All but the first few, which are `positional`, need their keywords.
+    """
     parameters = [parameter for group in (*groups, COMMON) for parameter in group]
     signature = inspect.Signature(
         [
             inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD),
             *(
-                inspect.Parameter(own.name, inspect.Parameter.KEYWORD_ONLY, default=own.default)
-                for own in parameters
+                inspect.Parameter(
+                    own.name,
+                    inspect.Parameter.POSITIONAL_OR_KEYWORD
+                    if place < positional
+                    else inspect.Parameter.KEYWORD_ONLY,
+                    default=own.default,
+                )
+                for place, own in enumerate(parameters)
             ),
         ]
     )
 
     def decorate(cls: Any) -> Any:
-        def __init__(self: object, **given: Any) -> None:
-            bound = signature.bind(self, **given)
+        def __init__(self: object, *first: Any, **given: Any) -> None:
+            bound = signature.bind(self, *first, **given)
             bound.apply_defaults()
-            vars(self).update(bound.kwargs)
+            vars(self).update({own.name: bound.arguments[own.name] for own in parameters})
 
         __init__.__signature__ = signature  # type: ignore[attr-defined]
         __init__.__qualname__ = f"{cls.__name__}.__init__"

@@ -207,7 +207,9 @@ class Classifier(ClassifierMixin, _Predictor):
         """The library's reader says which level each class is."""
         (target,) = self._targets()
         cells = {name: pa.nulls(len(classes), pa.float64()) for name in self._names}
-        rows, _ = self._handle.encode(pa.table(cells | {target: pa.array(classes)}), False)
+        rows, _ = self._handle.encode(
+            pa.table(cells | {target: _frames.to_column(classes, target)}), False, {}
+        )
         levels = rows[:, self.description_["columns"].index(target)]
         if sorted(levels) != list(range(len(self._target_levels(self.description_)[0]))):
             del self._handle

@@ -19,10 +19,13 @@ from ergon._notices import listening, warn
 from ergon._parameters import options, threads_of
 from ergon._report import Report
 
-TRAINING = options("train", but=("crop", "resume")) + options(
-    "read", only=("categorical", "continuous")
-)
+TRAINING = [
+    *options("train", but=("crop", "resume")),
+    *options("read", only=("categorical", "continuous")),
+    *options("format", only=("date_format",)),
+]
 _BLOCK_CELLS = 1 << 19
+_COMPACT_DATES = ("Ymd", "YmdH", "YmdHM", "YmdHMS")
 
 
 def in_blocks(work: Callable[[Array], Array], rows: Array, cells: int = _BLOCK_CELLS) -> Array:
@@ -60,7 +63,7 @@ class TableEstimator(Estimator):
             table = table.append_column(name, column)
             reading.setdefault("target", []).append(name)
         for option in reading.keys() & {"categorical", "continuous"}:
-            reading[option] = _named(option, reading[option], names)
+            reading[option] = named(option, reading[option], names)
         others = [
             *reading.get("continuous", []),
             *reading.get("categorical", []),
@@ -71,7 +74,7 @@ class TableEstimator(Estimator):
         reading["categorical"] = reading.get("categorical", []) + [
             name
             for name, column in zip(table.column_names, table.columns, strict=True)
-            if name not in others and _frames.is_category(column, name)
+            if name not in others and _frames.is_category(column)
         ]
         weights = [] if sample_weight is None else checked_weights(sample_weight, len(table))
         if len(table) == 1:
@@ -82,12 +85,13 @@ class TableEstimator(Estimator):
             handle = _core.train(
                 _frames.for_library(table),
                 reading,
+                self._options("format"),
                 self._options("train"),
                 weights,
                 threads,
                 listener,
             )
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, _frames.as_sklearn_reads(X), skip_check_array=True)
         self._names = names
         self._template = _frames.emptied(X)
         self._is_loaded = False
@@ -101,7 +105,7 @@ class TableEstimator(Estimator):
             name: _frames.without_dictionary(table[name]).type for name in table.column_names
         }
         self._levels = {}
-        codes = self._handle.encode(_frames.for_library(table), False)[0] if any(levels) else None
+        codes = self._read(table, inputs_only=False)[0] if any(levels) else None
         for j, name in enumerate(columns):
             if codes is not None and levels[j]:
                 found, firsts = np.unique(codes[:, j], return_index=True)
@@ -123,12 +127,16 @@ class TableEstimator(Estimator):
             if levels
         }
         self._types = {name: pa.float64() for name in description["columns"]}
-        self._types |= {name: pa.timestamp("s") for name in description.get("dates", [])}
+        for name in description.get("dates", []):
+            self._types[name] = pa.timestamp("s", "UTC" if "offset" in self._form(name) else None)
         self._types |= {name: pa.string() for name in self._levels}
         self._template = np.empty((0, len(self._names)))
         if saved.get("is_named", inputs != [f"x{j + 1}" for j in range(len(inputs))]):
             self.feature_names_in_ = np.array(self._names, dtype=object)
             self._template = None
+
+    def _form(self, name: str) -> dict[str, Any]:
+        return dict(self.description_.get("forms", {}).get("columns", {}).get(name, {}))
 
     def _targets(self) -> list[str]:
         return list(self.description_.get("targets", []))
@@ -144,7 +152,7 @@ class TableEstimator(Estimator):
         X = _frames.checked(X, self)
         if self._is_loaded and set(self._names) <= set(_frames.names_of(X) or ()):
             return X[self._names] if _frames.is_from("pandas", X) else X.select(self._names)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        validate_data(self, _frames.as_sklearn_reads(X), reset=False, skip_check_array=True)
         return X
 
     def _encode(self, X: Table, targets: pa.Table | None = None) -> Array:
@@ -156,9 +164,14 @@ class TableEstimator(Estimator):
         ):
             return rows
         table = self._with_targets(X, targets)
-        rows, notices = self._model().encode(_frames.for_library(table), targets is None)
+        rows, notices = self._read(table, inputs_only=targets is None)
         warn(notices)
         return rows
+
+    def _read(self, table: pa.Table, *, inputs_only: bool) -> tuple[Array, list[str]]:
+        return self._model().encode(
+            _frames.for_library(table), inputs_only, self._options("format")
+        )
 
     def _as_numbers(self, X: Table) -> Array | None:
         if self.description_.get("dates") or self._modelled() != self._names:
@@ -175,11 +188,20 @@ class TableEstimator(Estimator):
         return table
 
     def _decode(self, name: str, values: Array, kind: pa.DataType | None = None) -> pa.Array:
-        if name not in self._levels:
-            is_date = name in self.description_.get("dates", [])
-            return _frames.from_numbers(values, kind or self._types[name], is_date)
-        known = np.where(values < len(self._levels[name]), values, np.nan)
-        return self._levels[name].take(pa.array(known, from_pandas=True).cast(pa.int64()))
+        if name in self._levels:
+            known = np.where(values < len(self._levels[name]), values, np.nan)
+            return self._levels[name].take(pa.array(known, from_pandas=True).cast(pa.int64()))
+        kind = kind or self._types[name]
+        form = self._form(name)
+        is_date = name in self.description_.get("dates", [])
+        is_compact = is_date and form.get("pattern", "").replace("%", "") in _COMPACT_DATES
+        if _frames.is_text(kind) or (is_compact and _frames.is_number(kind)):
+            return pa.array(self._model().spell(name, values.tolist()), pa.string()).cast(kind)
+        if pa.types.is_timestamp(kind) and "pattern" in form:
+            return _frames.in_zone(values, kind, form.get("offset"))
+        if is_date and not pa.types.is_temporal(kind) and not _frames.is_number(kind):
+            kind = pa.timestamp("s")
+        return _frames.from_numbers(values, kind)
 
     @contextmanager
     def _as_file(self, X: Table, targets: pa.Table | None = None) -> Iterator[str]:
@@ -199,7 +221,7 @@ class TableEstimator(Estimator):
             return self._report(path)
 
 
-def _named(option: str, columns: list[Any], names: list[str]) -> list[str]:
+def named(option: str, columns: list[Any], names: list[str]) -> list[str]:
     """From names, places or a mask."""
     if columns and all(isinstance(one, bool) for one in columns) and len(columns) == len(names):
         return [name for name, is_chosen in zip(names, columns, strict=True) if is_chosen]

@@ -7,10 +7,11 @@ Each ``flat_`` function is scikit-learn's own, on all of the sequences' items to
 """
 
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import Any
 
 from sklearn import metrics as _metrics
+
+from ergon.utils import flatten
 
 type _Tags = Iterable[Iterable[str]]
 
@@ -19,7 +20,7 @@ def _flat(metric: Callable[..., Any]) -> Callable[..., Any]:
     def on_items(y_true: _Tags, y_pred: _Tags, labels: Any = None, **options: Any) -> Any:
         if labels is not None:
             options["labels"] = labels
-        return metric(list(chain(*y_true)), list(chain(*y_pred)), **options)
+        return metric(flatten(y_true), flatten(y_pred), **options)
 
     on_items.__name__ = on_items.__qualname__ = f"flat_{metric.__name__}"
     return on_items

@@ -30,6 +30,24 @@ struct UserPotential final : Potential {
     return energy.dim() == 2 ? energy.squeeze(1) : energy;
   }
 
+  // The module's other tensors, such as indices, follow to the device but keep their types.
+  using Potential::to;
+  void to(at::Device device, bool non_blocking) override {
+    Potential::to(device, non_blocking);
+    move_others(device);
+  }
+  void to(at::Device device, at::ScalarType type, bool non_blocking) override {
+    Potential::to(device, type, non_blocking);
+    move_others(device);
+  }
+
+  void move_others(at::Device device) const {
+    for (const auto& value : module.attributes()) {
+      if (value.isTensor() && value.toTensor().defined() && value.toTensor().device() != device)
+        value.toTensor().set_data(value.toTensor().to(device));
+    }
+  }
+
   torch::jit::Module module;
 };
 

@@ -25,7 +25,15 @@ struct StoredModel {
     auto description = own_description();
     description.update(
         {{"format_version", format_version}, {"settings", settings}, {"summary", summary}});
+    if (!forms.is_null()) description["forms"] = forms;
     return description;
+  }
+
+  /// `text` is a `Table`'s, and may be empty.
+  void remember_forms(const std::string& text) {
+    if (!text.empty()) forms = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+    if (!forms.is_null() && !forms.is_object())
+      throw bad_input("`forms` must be those of a Table.");
   }
 
   /// A model that came from a file goes back as it was.
@@ -37,6 +45,7 @@ struct StoredModel {
   void save(const std::filesystem::path& path) const { write_file(path, file_bytes()); }
 
   nlohmann::json settings = nlohmann::json::object();
+  nlohmann::json forms;  ///< How its table's cells were written. Only the readers know its parts.
   Summary summary;
   int format_version = kFormatVersion;  ///< An older file's, if it came from one.
   bool holds_rows = false;              ///< Of its training data, as such a file may.

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
+#include <set>
 
 namespace ergon {
 namespace {
@@ -25,12 +26,29 @@ double quota_in(const std::filesystem::path& folder) {
   return quota > 0 && period > 0 ? quota / period : HUGE_VAL;
 }
 
-double ranks_here() {
-  for (const auto* name :
-       {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"}) {
-    if (const auto* value = std::getenv(name)) return std::max(1.0, std::strtod(value, nullptr));
+/// The number in the first of these that is set.
+std::optional<std::int64_t> first_variable(std::initializer_list<const char*> names) {
+  for (const auto* name : names) {
+    if (const auto* value = std::getenv(name))
+      return std::max(0LL, std::strtoll(value, nullptr, 10));
   }
-  return 1;
+  return std::nullopt;
+}
+
+/// Of those that this process may use. Hardware threads of one core count once.
+int physical_cores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return allowed_cores();
+  std::set<int> cores;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    int first = cpu;
+    std::ifstream("/sys/devices/system/cpu/cpu" + std::to_string(cpu) +
+                  "/topology/thread_siblings_list") >>
+        first;
+    cores.insert(first);
+  }
+  return static_cast<int>(cores.size());
 }
 
 }  // namespace
@@ -58,10 +76,21 @@ int allowed_cores() {
 }
 
 int default_threads() {
+  const auto ranks = first_variable(
+      {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE"});
   const double share =
-      std::min(static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN)), cgroup_cores()) / ranks_here();
+      std::min(static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN)), cgroup_cores()) /
+      static_cast<double>(std::max<std::int64_t>(1, ranks.value_or(1)));
   const double cores = std::min<double>(share, allowed_cores());
-  return std::clamp(static_cast<int>(cores), 1, std::min(at::get_num_threads(), kMostThreads));
+  // LibTorch asks MKL, which takes a rank for one thread.
+  const auto wanted = ranks ? first_variable({"OMP_NUM_THREADS"}).value_or(physical_cores())
+                            : at::get_num_threads();
+  return std::clamp(static_cast<int>(cores), 1,
+                    static_cast<int>(std::clamp<std::int64_t>(wanted, 1, kMostThreads)));
+}
+
+std::optional<std::int64_t> local_rank() {
+  return first_variable({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"});
 }
 
 }  // namespace ergon

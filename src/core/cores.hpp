@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 namespace ergon {
 
@@ -8,6 +9,9 @@ namespace ergon {
 /// quota allow, shared among a launcher's ranks on this machine. It is at most LibTorch's own
 /// number, which counts physical cores and obeys OMP_NUM_THREADS.
 int default_threads();
+
+/// This process's number among the ranks on its machine, if a launcher says it.
+std::optional<std::int64_t> local_rank();
 
 /// How many cores this process's affinity lets it run on.
 int allowed_cores();

@@ -46,6 +46,7 @@ inline constexpr std::int64_t kLongestRow = 1 << 23;
 inline constexpr std::int64_t kLongestText = 1 << 28;  ///< A graph or a template.
 inline constexpr std::int64_t kMostCellsInMemory = 1 << 29;
 inline constexpr std::int64_t kLargestRowGroupBytes = 1LL << 32;
+inline constexpr std::int64_t kLargestWorkbookBytes = 1LL << 30;  ///< Stored or expanded.
 
 /// Past `kSmallExpansionBytes`, a compressed file may hold this many times its own size.
 inline constexpr std::int64_t kLargestExpansion = 200;

@@ -227,6 +227,10 @@ std::vector<Option> options_of(TextFormat& format) {
       {"header", &format.header, "Whether the first row names the columns"},
       {"missing", &format.missing, "Numbers that stand for a missing cell, such as -9999"},
       Option("skip_lines", &format.skip_lines, "Lines to skip at the top").within(0, 1e6),
+      {"encoding", &format.encoding, "The text's encoding, such as cp1252 or utf-16", "UTF-8"},
+      {"sheet", &format.sheet, "The sheet to read, of a workbook that has several"},
+      {"date_format", &format.date_format,
+       "How dates are written, such as %d/%m/%Y, if they leave doubt"},
   };
 }
 

@@ -62,10 +62,21 @@ std::span<Value> values_of(const Tensor& tensor) {
   return {tensor.data_ptr<Value>(), static_cast<std::size_t>(tensor.numel())};
 }
 
-/// Turns autograd on for a scope, whatever mode the caller is in.
+/// Makes float32 the process's default type, until the last of these on any thread has gone.
+class FloatsByDefault {
+ public:
+  FloatsByDefault();
+  FloatsByDefault(const FloatsByDefault&) = delete;
+  FloatsByDefault& operator=(const FloatsByDefault&) = delete;
+  ~FloatsByDefault();
+};
+
+/// Turns autograd on and autocast off for a scope, whatever modes the caller is in.
 class AutogradScope {
   c10::InferenceMode inference_{false};
   c10::AutoGradMode gradients_{true};
+  c10::impl::ExcludeDispatchKeyGuard no_autocast_{c10::autocast_dispatch_keyset};
+  FloatsByDefault floats_;
 };
 
 inline std::vector<Tensor> trainable_parameters(const torch::nn::Module& module) {

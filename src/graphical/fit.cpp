@@ -231,6 +231,7 @@ TrainResult fit(const Tensor& rows, const Tensor& weights, const FitOptions& opt
   summary.fit = problem.fit;
   summary.training_rows = problem.x.size(0);
   model->settings = settings_of(options);
+  model->remember_forms(options.forms);
   problem.reporter.report_notices(summary.notices);
   return {.model = Model(model), .summary = summary};
 }

@@ -69,6 +69,8 @@ class ParquetSource final : public BatchSource {
     parquet::ArrowReaderProperties batches(/*use_threads=*/false);
     batches.set_pre_buffer(false);
     batches.set_batch_size(16384);
+    batches.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
+    batches.set_arrow_extensions_enabled(true);                       // For UUIDs.
 
     parquet::arrow::FileReaderBuilder builder;
     check(builder.Open(std::move(input), pages), file);

@@ -3,6 +3,7 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
 #include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 #include <arrow/stl_iterator.h>
@@ -11,6 +12,7 @@
 #include <cmath>
 #include <limits>
 
+#include "io/dates.hpp"
 #include "io/stream.hpp"
 
 namespace ergon::io {
@@ -23,11 +25,12 @@ CellCounts parse_cells(const arrow::StringArray& cells, NumberStyle style,
                        std::span<double> values) {
   CellCounts counts;
   for (std::int64_t i = 0; i < cells.length(); ++i) {
-    const auto cell = cells.IsNull(i) ? std::string_view() : trim(cells.GetView(i));
+    const auto cell = cell_at(cells, i);
     const auto number = parse_number(cell, style);
     values[i] = number && std::isfinite(*number) ? *number : kMissing;
     if (!number && is_missing(cell)) continue;
-    ++(number || (!style.is_date && is_number_in_any_style(cell)) ? counts.numbers : counts.words);
+    counts.has_padded |= number && is_padded(cell);
+    ++(number || is_number_in_any_style(cell) ? counts.numbers : counts.words);
     if (std::isnan(values[i]) && !counts.first_bad) counts.first_bad = i;
   }
   return counts;
@@ -59,11 +62,21 @@ CellCounts cast_cells(const arrow::Array& column, std::span<double> values) {
   return counts;
 }
 
+/// Sixteen bytes are a UUID.
+std::string spell_bytes(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
+  if (bytes.size() != kUuidBytes) return text;
+  for (const std::size_t dash : {8, 13, 18, 23}) text.insert(dash, "-");
+  return text;
+}
+
 }  // namespace
 
 std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
                                              const Tensor& rows, const Levels& levels,
-                                             const std::vector<std::string>& dates) {
+                                             const std::vector<std::string>& dates,
+                                             const Forms& forms) {
   const auto by_column = rows.detach().to(at::kCPU, at::kDouble).t().contiguous();
   arrow::FieldVector fields;
   arrow::ArrayVector arrays;
@@ -73,8 +86,9 @@ std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& col
       fields.push_back(arrow::field(columns[j], arrow::utf8()));
       continue;
     }
-    if (std::ranges::count(dates, columns[j]) > 0) {
-      arrays.push_back(text_cells(by_column[j], date_spelling(by_column[j])));
+    const bool is_date = std::ranges::count(dates, columns[j]) > 0;
+    if (const auto form = forms.of(columns[j]); is_date || form.is_marked()) {
+      arrays.push_back(text_cells(by_column[j], spelling_of(form, is_date, by_column[j])));
       fields.push_back(arrow::field(columns[j], arrow::utf8()));
       continue;
     }
@@ -86,8 +100,7 @@ std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& col
   return arrow::RecordBatch::Make(arrow::schema(fields), rows.size(0), arrays);
 }
 
-std::shared_ptr<arrow::Array> text_cells(const Tensor& values,
-                                         const std::function<std::string(double)>& spell,
+std::shared_ptr<arrow::Array> text_cells(const Tensor& values, const Spelling& spell,
                                          const arrow::StringArray* original) {
   arrow::StringBuilder builder;
   for (const double value : to_vector(values)) {
@@ -102,9 +115,11 @@ std::shared_ptr<arrow::Array> text_cells(const Tensor& values,
   return check(builder.Finish(), kColumn);
 }
 
-std::function<std::string(double)> date_spelling(const Tensor& seconds) {
-  const bool with_time = (seconds.nan_to_num(0).remainder(86400) != 0).any().item<bool>();
-  return [with_time](double value) { return spell_date(value, with_time); };
+Spelling spelling_of(const Form& form, bool is_date, const Tensor& values, char decimal) {
+  if (!is_date || !form.pattern.empty())
+    return [=](double value) { return form.spell(value, decimal); };
+  const bool with_time = (values.nan_to_num(0).remainder(86400) != 0).any().item<bool>();
+  return [with_time](double value) { return spell_iso(value, with_time); };
 }
 
 std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
@@ -127,7 +142,7 @@ CellCounts to_numbers(const std::shared_ptr<arrow::Array>& cells, NumberStyle st
                       std::span<double> values, std::span<const double> missing) {
   const auto column = without_unit(cells);
   const auto type = column->type_id();
-  const auto counts = (arrow::is_numeric(type) || arrow::is_decimal(type)) && !style.is_date
+  const auto counts = arrow::is_numeric(type) || arrow::is_decimal(type)
                           ? cast_cells(*column, values)
                           : parse_cells(*to_text(column), style, values);
   for (const double marker : missing) {
@@ -138,16 +153,32 @@ CellCounts to_numbers(const std::shared_ptr<arrow::Array>& cells, NumberStyle st
   return counts;
 }
 
+std::string_view cell_at(const arrow::StringArray& cells, std::int64_t row) {
+  return cells.IsNull(row) ? std::string_view() : trim(cells.GetView(row));
+}
+
 std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>& column) {
-  if (const auto cast = arrow::compute::Cast(*without_unit(column), arrow::utf8()); cast.ok()) {
+  if (column->type_id() == arrow::Type::EXTENSION)
+    return to_text(static_cast<const arrow::ExtensionArray&>(*column).storage());
+  const bool is_uuid = column->type_id() == arrow::Type::FIXED_SIZE_BINARY &&
+                       column->type()->byte_width() == kUuidBytes;
+  if (const auto cast = arrow::compute::Cast(*without_unit(column), arrow::utf8());
+      cast.ok() && !is_uuid)
     return std::static_pointer_cast<arrow::StringArray>(*cast);
-  }
   // Lists, structures and raw bytes have no cast.
   arrow::StringBuilder builder;
   for (std::int64_t i = 0; i < column->length(); ++i) {
-    check(column->IsNull(i) ? builder.AppendNull()
-                            : builder.Append(check(column->GetScalar(i), kColumn)->ToString()),
-          kColumn);
+    const auto cell = check(column->GetScalar(i), kColumn);
+    const auto* bytes = dynamic_cast<const arrow::BaseBinaryScalar*>(cell.get());
+    if (!cell->is_valid) {
+      check(builder.AppendNull(), kColumn);
+    } else if (bytes != nullptr) {
+      const auto own = bytes->view();
+      check(builder.Append(is_uuid || !normalised(own) ? spell_bytes(own) : std::string(own)),
+            kColumn);
+    } else {
+      check(builder.Append(cell->ToString()), kColumn);
+    }
   }
   return std::static_pointer_cast<arrow::StringArray>(check(builder.Finish(), kColumn));
 }

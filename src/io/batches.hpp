@@ -8,22 +8,29 @@
 #include "core/tensor.hpp"
 #include "ergon/options.hpp"
 #include "io/cells.hpp"
+#include "io/form.hpp"
 
 // Between Arrow's columns and tensors.
 namespace ergon::io {
 
-/// `[N, D]` rows as float64 columns, and as text where they have levels or are `dates`.
+inline constexpr std::size_t kUuidBytes = 16;
+
+using Spelling = std::function<std::string(double)>;
+
+/// `[N, D]` rows as float64 columns, and as text where they have levels, a marked form or are
+/// `dates`.
 std::shared_ptr<arrow::RecordBatch> to_batch(const std::vector<std::string>& columns,
                                              const Tensor& rows, const Levels& levels = {},
-                                             const std::vector<std::string>& dates = {});
+                                             const std::vector<std::string>& dates = {},
+                                             const Forms& forms = {});
 
 /// NaN becomes the cell of `original` if there is one, and null otherwise.
-std::shared_ptr<arrow::Array> text_cells(const Tensor& values,
-                                         const std::function<std::string(double)>& spell,
+std::shared_ptr<arrow::Array> text_cells(const Tensor& values, const Spelling& spell,
                                          const arrow::StringArray* original = nullptr);
 
-/// With the time of day, unless every one of these is at midnight.
-std::function<std::string(double)> date_spelling(const Tensor& seconds);
+/// In the form. A date that has none is ISO 8601, with the time unless all `values` are at
+/// midnight.
+Spelling spelling_of(const Form& form, bool is_date, const Tensor& values, char decimal = '.');
 
 /// `text_cells` for the names of `[N]` levels.
 std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
@@ -34,6 +41,7 @@ std::shared_ptr<arrow::Array> level_cells(const Tensor& indices,
 struct CellCounts {
   std::int64_t numbers = 0;  ///< In any style, and infinities too.
   std::int64_t words = 0;
+  bool has_padded = false;  ///< Whether a number starts as 007 does.
   std::optional<std::int64_t>
       first_bad;  ///< The first that is neither missing nor a finite number.
 };
@@ -45,7 +53,10 @@ double ticks_a_second(const arrow::DataType& type);
 CellCounts to_numbers(const std::shared_ptr<arrow::Array>& cells, NumberStyle style,
                       std::span<double> values, std::span<const double> missing = {});
 
-/// Any column as text, with nulls left null and durations in seconds.
+/// Trimmed, and empty for a null.
+std::string_view cell_at(const arrow::StringArray& cells, std::int64_t row);
+
+/// Any column as text, with nulls left null, durations in seconds and raw bytes in hexadecimal.
 std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>& column);
 
 }  // namespace ergon::io

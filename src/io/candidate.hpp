@@ -1,8 +1,8 @@
 #pragma once
 
-#include "io/clock.hpp"
+#include "io/amounts.hpp"
+#include "io/date_column.hpp"
 #include "io/levels.hpp"
-#include "io/source.hpp"
 
 namespace ergon::io {
 
@@ -14,6 +14,7 @@ struct Candidate {
   bool is_named = false;         ///< By the user, so that it is not left out as useless.
   bool has_stated_kind = false;  ///< Likewise, so that it is not left out as personal.
   bool numbers_may_be_levels = true;
+  bool takes_forms = true;  ///< Whether it may be amounts or codes.
   std::vector<double> values = {};
   std::int64_t numbers = 0;
   std::int64_t words = 0;
@@ -21,21 +22,25 @@ struct Candidate {
   std::optional<Spellings> spellings = std::nullopt;  ///< While it may be categorical.
   std::vector<std::int32_t> codes = {};
   std::vector<std::string> examples = {};  ///< Some of its spellings, once those are dropped.
-  std::vector<double> seconds = {};        ///< While it may be dates.
-  std::int64_t dates = 0;
-  std::int64_t not_dates = 0;
-  std::string date_fault = {};
-  std::optional<Clock> clock = std::nullopt;  ///< If it is a log's time.
+  std::optional<DateColumn> dates = std::nullopt;  ///< If it may be dates.
 
-  void read(const Source& source, const arrow::RecordBatch& batch, std::span<const double> missing);
-  void read_dates(const Source& source, const arrow::RecordBatch& batch);
+  AmountSurvey amounts = {};
+  std::int64_t amounts_among_words = 0;
+  std::string fault_as_amounts = {};
+  std::vector<std::pair<std::size_t, std::size_t>> padded =
+      {};  ///< Rows such as 007, and their widths.
 
-  /// As with numbers, a bad cell does not make dates text.
-  [[nodiscard]] bool is_date() const { return dates > 10 * not_dates; }
-  /// Such as 09/03/2024 or 9.3.24 17:30.
-  [[nodiscard]] bool has_local_dates() const;
+  // Set by `settle_form`.
+  Form form = {};
+  bool is_date = false;
+  bool is_code = false;
+
+  void read(const Cells& cells, std::span<const double> missing);
+  /// Once all is read: whether it is dates, amounts or codes. `unused` has no cells yet.
+  void settle_form(const Spellings& unused);
+
   /// The odd number, such as a code, does not make text numeric; nor does a bad cell make it text.
-  [[nodiscard]] bool is_text() const { return words > 1 && 10 * numbers < words; }
+  [[nodiscard]] bool is_text() const { return is_code || (words > 1 && 10 * numbers < words); }
   [[nodiscard]] bool is_whole() const;
   [[nodiscard]] bool is_personal(std::string_view name) const;
   [[nodiscard]] std::size_t level_count() const {

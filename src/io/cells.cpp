@@ -2,27 +2,21 @@
 
 #include <fmt/format.h>
 
-#include <arrow/util/value_parsing.h>
-#include <fmt/chrono.h>
+#include <utf8proc.h>
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
+#include <memory>
 
 namespace ergon::io {
 namespace {
 
-constexpr std::string_view kMinusSign = "\u2212";
-constexpr std::string_view kNarrowNoBreakSpace = "\u202F";
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at))
-    text.replace(at, from.size(), to);
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char c) { return c < 128; });
 }
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 std::optional<double> parse_plain(std::string_view cell) {
   double value = 0;
@@ -31,22 +25,6 @@ std::optional<double> parse_plain(std::string_view cell) {
   if (error != std::errc::result_out_of_range) return value;
   const bool underflows = lower_case(cell).find("e-") != std::string::npos;
   return underflows ? 0 : std::numeric_limits<double>::infinity();
-}
-
-/// Removes the marks from 1,234,567. Returns false if they are not where grouping puts them.
-bool ungroup(std::string& number, char mark) {
-  const auto first = number.find(mark);
-  if (first == std::string::npos) return true;
-  const std::size_t start = number.starts_with('-') ? 1 : 0;
-  if (first == start || first > start + 3 || number[start] == '0') return false;
-  if (!std::all_of(&number[start], &number[first], is_digit)) return false;
-  for (auto at = first; at < number.size() && number[at] == mark; at += 3) {
-    number.erase(at, 1);
-    const auto* digits =
-        std::ranges::find_if_not(&number[at], number.data() + number.size(), is_digit);
-    if (digits - &number[at] != 3) return false;
-  }
-  return number.find(mark) == std::string::npos;
 }
 
 bool starts_a_formula(std::string_view text) {
@@ -63,39 +41,63 @@ bool is_missing(std::string_view cell) {
   return cell.size() <= 4 && std::ranges::count(kMarkers, lower_case(cell)) > 0;
 }
 
-std::string spell_date(double seconds, bool with_time) {
-  const auto micros =
-      std::chrono::microseconds(std::llround(std::clamp(seconds, -6e10, 2.5e11) * 1e6));
-  const std::chrono::sys_seconds whole(std::chrono::floor<std::chrono::seconds>(micros));
-  if (!with_time) return fmt::format("{:%F}", whole);
-  const auto rest = (micros - whole.time_since_epoch()).count();
-  return fmt::format("{:%F %T}{}", whole, rest == 0 ? "" : fmt::format(".{:06}", rest));
+bool is_marker(std::string_view cell, NumberStyle style, std::span<const double> missing) {
+  const auto number = missing.empty() ? std::nullopt : parse_number(cell, style);
+  return number && std::ranges::count(missing, *number) > 0;
+}
+
+bool ungroup(std::string& number, char mark) {
+  const auto first = number.find(mark);
+  if (first == std::string::npos) return true;
+  const std::size_t start = number.starts_with('-') ? 1 : 0;
+  if (first == start || first > start + 3 || number[start] == '0') return false;
+  if (!std::all_of(&number[start], &number[first], is_digit)) return false;
+  std::string sizes;
+  for (auto at = first; at < number.size() && number[at] == mark;) {
+    number.erase(at, 1);
+    const auto size = std::min(number.find_first_not_of(kDigits, at), number.size()) - at;
+    sizes += static_cast<char>(std::min<std::size_t>(size, 4));
+    at += size;
+  }
+  // India groups in twos, but for the last three digits.
+  const bool is_indian = first <= start + 2 && sizes.find_first_not_of('\2') == sizes.size() - 1;
+  return sizes.back() == 3 && (is_indian || sizes.find_first_not_of('\3') == std::string::npos) &&
+         number.find(mark) == std::string::npos;
+}
+
+std::string with_plain_marks(std::string_view cell) {
+  std::string text(cell);
+  if (is_ascii(cell)) return text;
+  replace_all(text, "\u2212", "-");
+  replace_all(text, "\u2019", "'");
+  for (const auto* space : {"\u00A0", "\u2009", "\u202F"}) replace_all(text, space, " ");
+  return text;
+}
+
+std::optional<std::string> normalised(std::string_view text, bool folds_case) {
+  if (is_ascii(text)) return folds_case ? lower_case(text) : std::string(text);
+  utf8proc_uint8_t* bytes = nullptr;
+  const auto size = utf8proc_map(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,
+      static_cast<utf8proc_option_t>(  // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
+          UTF8PROC_STABLE | UTF8PROC_COMPOSE | (folds_case ? UTF8PROC_CASEFOLD : 0)));
+  const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(bytes, std::free);
+  if (size < 0) return std::nullopt;
+  return std::string(reinterpret_cast<const char*>(bytes), size);
 }
 
 std::optional<double> parse_number(std::string_view cell, NumberStyle style) {
-  if (style.is_date) {
-    static const auto parser = arrow::TimestampParser::MakeISO8601();
-    std::int64_t count = 0;
-    if ((*parser)(cell.data(), cell.size(), arrow::TimeUnit::MICRO, &count))
-      return static_cast<double>(count) / 1e6;
-    if ((*parser)(cell.data(), cell.size(), arrow::TimeUnit::NANO, &count))
-      return std::round(static_cast<double>(count) / 1e3) / 1e6;
-    return std::nullopt;
-  }
   constexpr std::size_t kLongestNumber = 1000;
   if (cell.size() > kLongestNumber) return std::nullopt;
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
-  const bool is_ascii = std::ranges::all_of(cell, [](unsigned char c) { return c < 128; });
-  if (style.decimal == '.' && !style.grouped && is_ascii) return parse_plain(cell);
-
-  std::string number(cell);
-  if (!is_ascii) {
-    // Typeset numbers have a true minus sign, and no-break spaces between thousands.
-    replace_all(number, kMinusSign, "-");
-    replace_all(number, kNoBreakSpace, "_");
-    replace_all(number, kNarrowNoBreakSpace, "_");
-    if (!ungroup(number, '_')) return std::nullopt;
+  if (style.decimal == '.') {
+    // Most cells are plain, and need no copy.
+    if (const auto plain = parse_plain(cell); plain || (!style.grouped && is_ascii(cell)))
+      return plain;
   }
+  auto number = with_plain_marks(cell);
+  // Typeset numbers have no-break spaces between thousands.
+  if (!is_ascii(cell) && !ungroup(number, ' ')) return std::nullopt;
   const char mark = style.decimal == '.' ? ',' : '.';
   if (style.grouped ? !ungroup(number, mark) : number.find(mark) != std::string::npos) {
     return std::nullopt;

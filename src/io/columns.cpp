@@ -10,6 +10,7 @@
 #include <regex>
 
 #include "core/errors.hpp"
+#include "io/amounts.hpp"
 #include "io/batches.hpp"
 
 namespace ergon::io {
@@ -46,53 +47,29 @@ std::string unused_name(std::string name, const std::vector<std::string>& names)
   return name;
 }
 
-namespace {
-
-std::string text_at(const arrow::RecordBatch& batch, std::size_t column, std::int64_t row) {
-  return std::string(trim(to_text(batch.column(static_cast<int>(column)))->GetView(row)));
+std::shared_ptr<arrow::Array> Cells::array() const {
+  return batch->column(static_cast<int>(column));
 }
 
-}  // namespace
-
-std::string point_at(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                     std::int64_t row) {
-  const auto& heading = source.heading();
-  return fmt::format("{}, {}, column {}: {}", heading.file, source.places()(row),
-                     in_quotes(heading.columns[column]), in_quotes(text_at(batch, column, row)));
+std::string Cells::text(std::int64_t row) const {
+  return std::string(cell_at(*to_text(array()->Slice(row, 1)), 0));
 }
 
-std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                     std::int64_t row, std::string_view or_else) {
-  const auto cell = text_at(batch, column, row);
+std::string Cells::point_at(std::int64_t row) const {
+  const auto& heading = source->heading();
+  return fmt::format("{}, {}, column {}: {}", heading.file, source->places()(row),
+                     in_quotes(heading.columns[column]), in_quotes(text(row)));
+}
+
+std::string Cells::bad_number(std::int64_t row, std::string_view or_else) const {
+  const auto cell = text(row);
   std::string_view fault = "is not a number. Fix the cell";
-  if (parse_number(cell, source.heading().style)) {
+  if (parse_number(cell, style())) {
     fault = "is infinite. Fix the cell";
-  } else if (is_number_in_any_style(cell)) {
+  } else if (!parse_amount(cell, style()) && is_sure_amount(cell)) {
     fault = "is not written like the file's other numbers. Fix the cell, or set `decimal`";
   }
-  return fmt::format("{} {}{}.", point_at(source, batch, column, row), fault, or_else);
-}
-
-std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                     std::int64_t row) {
-  return point_at(source, batch, column, row) +
-         " is not a date. Write it as 2024-03-09 or 2024-03-09 17:30:00.";
-}
-
-void read_times(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                Clock& clock, std::span<double> times, const RowFailure& fail) {
-  const auto& array = batch.column(static_cast<int>(column));
-  const auto style =
-      array->type_id() == arrow::Type::STRING ? source.heading().style : NumberStyle();
-  const auto cells = to_text(array);
-  for (std::int64_t row = 0; row < cells->length(); ++row) {
-    const auto cell = cells->IsNull(row) ? std::string_view() : trim(cells->GetView(row));
-    const auto time = is_missing(cell) ? std::optional<double>(NAN) : clock.read(cell, style);
-    times[row] = time.value_or(NAN);
-    if (!time)
-      fail(row, point_at(source, batch, column, row) +
-                    " is no time. Write a number, or a date such as 2024-03-09 17:30:00.");
-  }
+  return fmt::format("{} {}{}.", point_at(row), fault, or_else);
 }
 
 void refuse_row(std::int64_t /*row*/, const std::string& message) {
@@ -103,18 +80,14 @@ Error no_rows(const Heading& heading) {
   return bad_input("{} has no rows. Add the data.", heading.file);
 }
 
-void read_weights(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                  std::span<double> weights, const RowFailure& fail) {
-  const auto& cells = batch.column(static_cast<int>(column));
-  to_numbers(cells, source.heading().style, weights);
+void read_weights(const Cells& cells, std::span<double> weights, const RowFailure& fail) {
+  to_numbers(cells.array(), cells.style(), weights);
   for (std::int64_t row = 0; row < std::ssize(weights); ++row) {
     if (weights[row] >= 0 && std::isfinite(weights[row])) continue;
-    fail(row,
-         to_numbers(cells->Slice(row, 1), source.heading().style, weights.subspan(row, 1)).first_bad
-             ? bad_cell(source, batch, column, row, "")
-             : fmt::format("{} is a {} weight. Give each row a count from 0 up.",
-                           point_at(source, batch, column, row),
-                           weights[row] < 0 ? "negative" : "missing"));
+    fail(row, weights[row] < 0 || is_missing(cells.text(row))
+                  ? fmt::format("{} is a {} weight. Give each row a count from 0 up.",
+                                cells.point_at(row), weights[row] < 0 ? "negative" : "missing")
+                  : cells.bad_number(row, ""));
   }
 }
 

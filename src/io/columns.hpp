@@ -3,30 +3,29 @@
 #include <span>
 
 #include "ergon/error.hpp"
-#include "io/clock.hpp"
 #include "io/source.hpp"
 
-// What a table's columns are for, and what can be wrong with their cells. A place is in the
-// source's latest batch.
+// What a table's columns are for, and what can be wrong with their cells.
 namespace ergon::io {
 
 /// Is told each row that has a bad cell, and what is wrong.
 using RowFailure = std::function<void(std::int64_t row, const std::string& message)>;
 
-/// The file, line and column, and then the cell in quotes.
-std::string point_at(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                     std::int64_t row);
+/// One column of a source's latest batch.
+struct Cells {
+  const Source* source = nullptr;
+  const arrow::RecordBatch* batch = nullptr;
+  std::size_t column = 0;
 
-/// Why a cell is no usable number. `or_else` is another remedy.
-std::string bad_cell(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                     std::int64_t row, std::string_view or_else);
+  [[nodiscard]] std::shared_ptr<arrow::Array> array() const;
+  [[nodiscard]] NumberStyle style() const { return source->heading().style; }
+  [[nodiscard]] std::string text(std::int64_t row) const;
 
-/// Reads a column of time stamps.
-void read_times(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                Clock& clock, std::span<double> times, const RowFailure& fail);
-
-std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                     std::int64_t row);
+  /// The file, line and column, and then the cell in quotes.
+  [[nodiscard]] std::string point_at(std::int64_t row) const;
+  /// Why a cell is no usable number. `or_else` is another remedy.
+  [[nodiscard]] std::string bad_number(std::int64_t row, std::string_view or_else) const;
+};
 
 /// A `RowFailure` that throws.
 [[noreturn]] void refuse_row(std::int64_t row, const std::string& message);
@@ -34,8 +33,7 @@ std::string bad_date(const Source& source, const arrow::RecordBatch& batch, std:
 Error no_rows(const Heading& heading);
 
 /// Throws for a weight that is missing or negative.
-void read_weights(const Source& source, const arrow::RecordBatch& batch, std::size_t column,
-                  std::span<double> weights, const RowFailure& fail);
+void read_weights(const Cells& cells, std::span<double> weights, const RowFailure& fail);
 
 /// A column whose name says that it counts the rows, as in a contingency table.
 std::optional<std::size_t> find_counts(const Heading& heading);

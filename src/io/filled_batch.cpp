@@ -2,7 +2,6 @@
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
-#include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -43,15 +42,16 @@ class ColumnFiller {
         keeps_type_(reader.heading().has_schema && !is_text_format(output) &&
                     !is_npy_name(output)) {
     const auto type = cells_->type_id();
+    const auto& form = block.forms->at(column);
+    shift_ = form.shift;
+    is_spelt_ = arrow::is_string(type) || (is_date_ && !arrow::is_temporal(type));
+    own_spell_ = spelling_of(form, is_date_, imputation.mean.select(1, column),
+                             reader.heading().style.decimal);
     // A double cannot hold every 64-bit integer or decimal.
-    if (is_text_format(output) &&
-        (type == arrow::Type::STRING || (reader.heading().has_schema && !arrow::is_floating(type))))
-      spell_ = [decimal = reader.heading().style.decimal](double value) {
-        auto text = fmt::format("{}", value);
-        std::ranges::replace(text, '.', decimal);
-        return text;
-      };
-    if (is_date_) spell_ = date_spelling(imputation.mean.select(1, column));
+    if (is_date_ ||
+        (is_text_format(output) && (type == arrow::Type::STRING ||
+                                    (reader.heading().has_schema && !arrow::is_floating(type)))))
+      spell_ = own_spell_;
   }
 
   [[nodiscard]] std::shared_ptr<arrow::Array> filled() const {
@@ -63,7 +63,7 @@ class ColumnFiller {
   }
 
   [[nodiscard]] bool passes_its_type() const {
-    if (!keeps_type_ || !levels_->empty()) return false;
+    if (!keeps_type_ || !levels_->empty() || is_spelt_) return false;
     const auto [low, high] = range_of(*cells_->type());
     const auto fills = only_new(imputation_->mean);
     return ((fills < low) | (fills > high)).any().item<bool>();
@@ -85,11 +85,7 @@ class ColumnFiller {
 
   [[nodiscard]] std::shared_ptr<arrow::Array> in_own_type(const Tensor& fills) const {
     if (!levels_->empty()) return with_level_names(cells_, fills, *levels_);
-    if (!arrow::is_string(cells_->type_id())) return with_numbers(cells_, fills);
-    const auto text = text_cells(
-        fills, is_date_ ? spell_ : [](double value) { return fmt::to_string(value); },
-        to_text(cells_).get());
-    return check(arrow::compute::Cast(*text, cells_->type()), kColumn);
+    return is_spelt_ ? with_spelt(cells_, fills, own_spell_) : with_numbers(cells_, fills + shift_);
   }
 
   const Imputation* imputation_;
@@ -99,7 +95,10 @@ class ColumnFiller {
   const std::vector<std::string>* levels_;
   bool is_date_;
   bool keeps_type_;
-  std::function<std::string(double)> spell_;  // If numbers are written as text.
+  bool is_spelt_ = false;  // Whether the type holds values as they are written.
+  double shift_ = 0;
+  Spelling own_spell_;
+  Spelling spell_;  // If numbers are written as text.
 };
 
 }  // namespace

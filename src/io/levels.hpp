@@ -12,7 +12,8 @@
 // Categorical cells, and the levels that they stand for.
 namespace ergon::io {
 
-/// The level that `cell` spells: exactly, or else in another letter case or as an equal number.
+/// The level that `cell` spells: exactly, or else in another Unicode form or letter case, or
+/// as an equal number.
 std::optional<std::size_t> find_level(const std::vector<std::string>& levels, std::string_view cell,
                                       NumberStyle style = {});
 
@@ -25,6 +26,8 @@ class Spellings {
   Spellings(const Heading& table, std::vector<double> missing,
             const std::vector<std::string>& levels = {});
 
+  /// The cell's place in `all()`, which it joins if it is new.
+  std::int32_t code_of(std::string_view cell);
   /// Appends each cell's place in `all()`.
   void encode(const arrow::StringArray& cells, std::vector<std::int32_t>& codes);
   [[nodiscard]] const std::deque<std::string>& all() const { return all_.names(); }
@@ -38,8 +41,7 @@ class Spellings {
   [[nodiscard]] Sorted sorted() const;
 
  private:
-  std::int32_t code_of(std::string_view cell);
-
+  std::string file_;
   NumberStyle style_;
   bool has_nulls_;
   std::vector<double> missing_;

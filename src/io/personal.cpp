@@ -55,10 +55,6 @@ constexpr double kMostCells = 0.8;
 constexpr std::size_t kManyNames = 30;  // Fewer could be a short list of anything.
 constexpr std::size_t kManyWords = 12;
 
-bool is_digit(unsigned char c) { return std::isdigit(c) != 0; }
-bool is_letter(unsigned char c) { return std::isalpha(c) != 0 || c >= 0x80; }
-bool is_lower(unsigned char c) { return std::islower(c) != 0; }
-
 /// The runs of characters that pass the test.
 std::vector<std::string> runs_of(std::string_view text, const auto& belongs) {
   std::vector<std::string> runs;

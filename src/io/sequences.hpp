@@ -10,11 +10,12 @@ namespace ergon::io {
 
 /// Gzipped or not; "-" is standard input.
 notation::SequenceReader open_sequences(const std::filesystem::path& path,
-                                        notation::SequenceReader::Format format);
+                                        notation::SequenceReader::Format format,
+                                        const std::string& encoding);
 
 /// In the format that a model was fitted on.
 notation::SequenceReader open_sequences(const std::filesystem::path& path, const Tagger& tagger,
-                                        bool needs_labels);
+                                        bool needs_labels, const std::string& encoding);
 
 /// Looks for signs that a file is not laid out like the one that a tagger was fitted on. Any text
 /// is a valid file, so nothing else would show it.

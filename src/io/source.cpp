@@ -7,6 +7,7 @@
 
 #include "core/limits.hpp"
 #include "io/stream.hpp"
+#include "io/workbook.hpp"
 
 namespace ergon::io {
 namespace {
@@ -60,6 +61,16 @@ class Concatenation final : public Source {
   std::vector<int> places_;
 };
 
+/// As the CSV that a spreadsheet would save, so that titles and empty rows are met in one place.
+std::unique_ptr<Source> open_workbook(const Stream& stream, TextFormat format) {
+  const char decimal = format.decimal.value_or('.');
+  format.decimal = decimal;
+  format.delimiter = ',';
+  auto text =
+      sheet_as_text(stream.read_all(kLargestWorkbookBytes), stream.file, format.sheet, decimal);
+  return open_text({stream.file, arrow::Buffer::FromString(std::move(text))}, format, std::nullopt);
+}
+
 }  // namespace
 
 Places rows_after(std::int64_t count) {
@@ -84,8 +95,8 @@ void Source::set_heading(Heading heading) {
   for (std::size_t j = 0; j < heading.columns.size(); ++j) {
     auto& name = heading.columns[j];
     if (!arrow::util::ValidateUTF8(name)) {
-      throw bad_input("{}: the column name {} is not UTF-8. Save the file as UTF-8.", heading.file,
-                      in_quotes(name));
+      throw bad_input("{}: the column name {} is not UTF-8. {}", heading.file, in_quotes(name),
+                      kNameTheEncoding);
     }
     if (name.empty()) name = fmt::format("x{}", j + 1);
   }
@@ -94,15 +105,13 @@ void Source::set_heading(Heading heading) {
 
 std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format,
                                     const std::optional<Live>& live) {
-  const Stream stream(path, live ? live->keeps_waiting : nullptr);
+  const Stream stream(path, live ? live->keeps_waiting : nullptr, format.encoding);
   const auto& file = stream.file;
   const auto& start = stream.start;
-  if (start.starts_with("PK\x03\x04")) {
-    throw bad_input(
-        "{} is a zip archive, such as a workbook, a .npz or a model. Give a table: CSV, "
-        "Parquet or .npy.",
-        file);
-  }
+  if (start.starts_with("PK\x03\x04")) return open_workbook(stream, format);
+  if (start.starts_with("\xD0\xCF\x11\xE0"))
+    throw bad_input("{} is an old .xls workbook, or has a password. Save it as plain .xlsx or CSV.",
+                    file);
   const bool is_parquet = start.starts_with("PAR1\x15");
   if (!is_parquet && !start.starts_with("\x93NUMPY")) return open_text(stream, format, live);
 

@@ -96,8 +96,9 @@ std::unique_ptr<Source> open_sources(const std::vector<std::filesystem::path>& p
 std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> batches,
                                      const std::string& name);
 
-/// As `read_table`.
-Table read_whole(std::unique_ptr<Source> source, ReadOptions options);
+/// As `read_table`. With `as_format_2`, amounts, codes and dates are read as they were for a
+/// checkpoint of that format, which must find the same rows again.
+Table read_whole(std::unique_ptr<Source> source, ReadOptions options, bool as_format_2 = false);
 
 std::unique_ptr<Source> open_text(const Stream& stream, const TextFormat& format,
                                   std::optional<Live> live);

@@ -2,6 +2,7 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/compressed.h>
+#include <arrow/io/memory.h>
 #include <arrow/io/transform.h>
 #include <arrow/util/compression.h>
 #include <fcntl.h>
@@ -13,6 +14,7 @@
 #include "core/limits.hpp"
 
 #include "core/text/names.hpp"
+#include "io/decoder.hpp"
 
 namespace ergon::io {
 namespace {
@@ -109,7 +111,8 @@ Input gunzip(const Input& compressed, const std::string& file) {
 
 }  // namespace
 
-Stream::Stream(const std::filesystem::path& path, std::function<bool()> keeps_waiting)
+Stream::Stream(const std::filesystem::path& path, std::function<bool()> keeps_waiting,
+               const std::string& encoding)
     : file(path == "-" ? "standard input" : path.string()) {
   if (path != "-") require_readable(path);
   const auto source = std::make_shared<SequentialFile>(path, std::move(keeps_waiting));
@@ -117,17 +120,35 @@ Stream::Stream(const std::filesystem::path& path, std::function<bool()> keeps_wa
   const bool is_gzipped = start.starts_with("\x1F\x8B");
   bytes = is_gzipped ? gunzip(source, file) : source;
   has_more = [=](int milliseconds) { return is_gzipped || source->has_more(milliseconds); };
+  if (!encoding.empty()) decoder_ = std::make_shared<Decoder>(encoding, file);
+}
+
+Stream::Stream(std::string name, std::shared_ptr<arrow::Buffer> text)
+    : file(std::move(name)),
+      bytes(std::make_shared<arrow::io::BufferReader>(std::move(text))),
+      has_more([](int /*milliseconds*/) { return true; }) {}
+
+std::string Stream::read(std::int64_t size) const {
+  for (;;) {
+    const auto raw = check(bytes->Read(size), file);
+    auto text = decoder_ ? decoder_->decode(std::string_view(*raw)) : raw->ToString();
+    if (!text.empty() || raw->size() == 0) return text;
+  }
+}
+
+std::string Stream::read_all(std::int64_t limit) const {
+  std::string all;
+  for (auto size = SIZE_MAX; size != all.size();) {
+    size = all.size();
+    all += std::string_view(*check(bytes->Read(1 << 20), file));
+    if (std::ssize(all) > limit)
+      throw bad_input("{} is longer than the limit of {} bytes.", file, limit);
+  }
+  return all;
 }
 
 std::string read_text(const std::filesystem::path& path) {
-  const Stream stream(path);
-  std::string text;
-  for (auto size = SIZE_MAX; size != text.size();) {
-    size = text.size();
-    text += std::string_view(*check(stream.bytes->Read(1 << 20), stream.file));
-    if (std::ssize(text) > kLongestText)
-      throw bad_input("{} is longer than the limit of {} bytes.", stream.file, kLongestText);
-  }
+  const auto text = Stream(path).read_all(kLongestText);
   return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }
 

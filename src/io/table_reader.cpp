@@ -45,14 +45,14 @@ RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::s
                      const TextFormat& format, Levels levels, const std::string& weights,
                      const std::function<bool()>& keeps_waiting)
     : RowReader(open_source(path, format, live_for(path, columns, keeps_waiting)), columns,
-                std::move(levels), weights, format.missing) {
+                std::move(levels), weights, format) {
   keeps_waiting_ = keeps_waiting;
-  is_file_ = std::filesystem::is_regular_file(path);
+  if (!keeps_waiting && std::filesystem::is_regular_file(path)) path_ = path;
 }
 
 RowReader::RowReader(std::unique_ptr<Source> source, const std::vector<std::string>& columns,
-                     Levels levels, const std::string& weights, std::vector<double> missing)
-    : source_(std::move(source)), missing_(std::move(missing)), levels_(std::move(levels)) {
+                     Levels levels, const std::string& weights, TextFormat format)
+    : source_(std::move(source)), format_(std::move(format)), levels_(std::move(levels)) {
   const auto& table = heading();
   if (goes_by_position(table, columns)) {
     positions_.resize(columns.size());
@@ -62,12 +62,12 @@ RowReader::RowReader(std::unique_ptr<Source> source, const std::vector<std::stri
   }
   if (!weights.empty()) weights_ = require_columns(table.columns, {weights}, table.file)[0];
   levels_.resize(columns.size());
-  is_date_.resize(columns.size());
+  values_.resize(columns.size());
   is_input_.resize(columns.size());
   source_->known_levels.resize(table.columns.size());
   for (std::size_t j = 0; j < columns.size(); ++j)
     source_->known_levels[positions_[j]] = levels_[j];
-  for (const auto& own : levels_) seen_.push_back({.spellings = {table, missing_, own}});
+  for (const auto& own : levels_) seen_.push_back({.spellings = {table, format_.missing, own}});
 }
 
 std::optional<std::string> RowReader::uncounted_notice() const {
@@ -90,6 +90,10 @@ std::vector<std::string> RowReader::notices() const {
     notices.push_back(
         fmt::format("Skipped {} row{} with only separators. Write NA in a cell to keep such a row.",
                     count, count == 1 ? "" : "s"));
+  }
+  for (const auto& column : values_) {
+    const auto notice = std::visit([](const auto& reader) { return reader.notice(); }, column);
+    if (!notice.empty()) notices.push_back(notice);
   }
   if (!counted_.empty())
     notices.push_back(fmt::format(
@@ -119,7 +123,7 @@ void RowReader::require_finite(const Tensor& results, std::string_view cause) co
 void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
                             std::span<double> values, std::span<bool> unseen) {
   if (seen_[column].level_of.size() > levels_[column].size() + kMostSpellings)
-    seen_[column] = {.spellings = {heading(), missing_, levels_[column]}};
+    seen_[column] = {.spellings = {heading(), format_.missing, levels_[column]}};
   auto& [spellings, level_of] = seen_[column];
   std::vector<std::int32_t> codes;
   spellings.encode(*to_text(batch.column(static_cast<int>(positions_[column]))), codes);
@@ -132,10 +136,12 @@ void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
     unseen[row] = codes[row] != Spellings::kMissing && std::isnan(values[row]);
     if (!unseen[row]) continue;
     if (unseen_ == Unseen::error)
-      fail(row, fmt::format("{} is a level that training did not see. The model knows {}. Fix the "
-                            "cell, or leave it empty.",
-                            point_at(*source_, batch, positions_[column], row),
-                            list_names(levels_[column])));
+      fail(row,
+           fmt::format("{} is a level that training did not see. The model knows {}. Fix the "
+                       "cell, or leave it empty.",
+                       Cells{.source = source_.get(), .batch = &batch, .column = positions_[column]}
+                           .point_at(row),
+                       list_names(levels_[column])));
     if (auto& count = is_input_[column] ? unseen_inputs_ : unseen_cells_; count.cells++ == 0)
       count.first = fmt::format("{} in {}", in_quotes(spellings.all()[codes[row]]),
                                 in_quotes(heading().columns[positions_[column]]));
@@ -148,24 +154,33 @@ void RowReader::fail(std::int64_t row, const std::string& message) {
   faults_.emplace(row, message);
 }
 
-void RowReader::read_numbers(const arrow::RecordBatch& batch, std::size_t column,
-                             std::span<double> values) {
-  const auto position = positions_[column];
-  if (clock_ && column == 0) {
-    read_times(*source_, batch, position, *clock_, values, std::bind_front(&RowReader::fail, this));
-    return;
+void RowReader::read_as_dates(std::size_t column, DateReader::Settings settings) {
+  settings.format = format_.date_format;
+  values_.at(column) = DateReader(std::move(settings));
+}
+
+void RowReader::reread(std::size_t position,
+                       const std::function<bool(const arrow::StringArray&)>& wants_more) const {
+  if (path_.empty()) return;
+  const auto source = open_source(path_, format_);
+  source->known_levels = source_->known_levels;
+  while (const auto batch = source->next()) {
+    if (!wants_more(*to_text(batch->column(static_cast<int>(position))))) return;
   }
-  auto style = heading().style;
-  style.is_date = is_date_[column];
-  const auto& cells = batch.column(static_cast<int>(position));
-  if (!to_numbers(cells, style, values, missing_).first_bad) return;
-  for (std::int64_t row = 0; row < std::ssize(values); ++row) {
-    if (std::isfinite(values[row]) ||
-        !to_numbers(cells->Slice(row, 1), style, values.subspan(row, 1), missing_).first_bad)
-      continue;
-    fail(row, style.is_date ? bad_date(*source_, batch, position, row)
-                            : bad_cell(*source_, batch, position, row, ""));
+}
+
+Form RowReader::read_values(const arrow::RecordBatch& batch, std::size_t column,
+                            std::span<double> values) {
+  const Cells cells{.source = source_.get(), .batch = &batch, .column = positions_[column]};
+  const RowFailure failure = std::bind_front(&RowReader::fail, this);
+  if (auto* dates = std::get_if<DateReader>(&values_[column])) {
+    dates->read(cells, values, format_.missing, failure,
+                std::bind_front(&RowReader::reread, this, cells.column));
+    return dates->form();
   }
+  auto& numbers = std::get<NumberReader>(values_[column]);
+  numbers.read(cells, values, format_.missing, failure);
+  return numbers.form();
 }
 
 RowReader::Block RowReader::Block::slice(std::int64_t first, std::int64_t end) const {
@@ -173,7 +188,8 @@ RowReader::Block RowReader::Block::slice(std::int64_t first, std::int64_t end) c
              .weights = weights.slice(0, first, end),
              .unseen = unseen.slice(0, first, end),
              .cells = cells->Slice(first, end - first),
-             .places = [first, all = places](std::int64_t row) { return all(first + row); }};
+             .places = [first, all = places](std::int64_t row) { return all(first + row); },
+             .forms = forms};
   for (const auto& [row, message] : faults) {
     if (row >= first && row < end) part.faults[row - first] = message;
   }
@@ -205,7 +221,8 @@ std::optional<RowReader::Block> RowReader::next() {
   }();
   if (!block) return block;
   places_ = block->places;
-  if (is_file_ && !keeps_waiting_ && is_worth_overlapping(block->rows.numel()))
+  // A pipe might keep a read waiting for ever.
+  if (!path_.empty() && is_worth_overlapping(block->rows.numel()))
     ahead_ = in_background([this] { return read(); });
   return block;
 }
@@ -234,40 +251,54 @@ std::optional<RowReader::Block> RowReader::read() {
 
   const auto by_column = at::empty({std::ssize(positions_), batch->num_rows()}, at::kDouble);
   const auto unseen = at::zeros(by_column.sizes(), at::kBool);
+  std::vector<Form> forms(positions_.size());
   for (std::size_t j = 0; j < positions_.size(); ++j) {
     const auto values = values_of(by_column[static_cast<std::int64_t>(j)]);
-    levels_[j].empty()
-        ? read_numbers(*batch, j, values)
-        : read_levels(*batch, j, values, values_of<bool>(unseen[static_cast<std::int64_t>(j)]));
+    if (levels_[j].empty()) {
+      forms[j] = read_values(*batch, j, values);
+    } else {
+      read_levels(*batch, j, values, values_of<bool>(unseen[static_cast<std::int64_t>(j)]));
+    }
   }
 
   const auto weights = at::ones({batch->num_rows()}, at::kDouble);
   if (weights_)
-    read_weights(*source_, *batch, *weights_, values_of(weights),
-                 std::bind_front(&RowReader::fail, this));
+    read_weights({.source = source_.get(), .batch = batch.get(), .column = *weights_},
+                 values_of(weights), std::bind_front(&RowReader::fail, this));
   return Block{.rows = by_column.t().contiguous(),
                .weights = weights,
                .unseen = unseen.t(),
                .cells = batch,
                .faults = faults_,
-               .places = source_->places()};
+               .places = source_->places(),
+               .forms = std::make_shared<std::vector<Form>>(std::move(forms))};
 }
 
 namespace {
 
-std::vector<double> missing_of(const RowModel& model) {
-  return model.settings.value("missing", std::vector<double>());
+TextFormat with_missing_of(const RowModel& model, TextFormat format) {
+  std::ranges::copy(Forms::from(model.forms).missing, std::back_inserter(format.missing));
+  return format;
 }
 
 void read_as_model_does(RowReader& reader, const RowModel& model,
                         const std::vector<std::string>& names) {
-  if (model.has_clock) reader.read_clock();
   if (model.format_version == 1) reader.read_durations_as_counts();
   if (model.is_crf()) reader.read_unseen_levels_as(RowReader::Unseen::missing);
   if (model.scores_unseen_levels) reader.read_unseen_levels_as(RowReader::Unseen::next_index);
+  const auto forms = Forms::from(model.forms);
   const auto targets = model.names_at(model.targets);
   for (std::size_t j = 0; j < names.size(); ++j) {
-    if (std::ranges::count(model.dates, names[j]) > 0) reader.read_as_date(j);
+    const bool is_date = std::ranges::count(model.dates, names[j]) > 0;
+    if (model.has_clock && names[j] == model.columns[0]) {
+      reader.read_as_dates(j, {.trained = forms.of(names[j]),
+                               .usual_step = model.own_description().at("usual_step").get<double>(),
+                               .takes_any_number = !is_date});
+    } else if (is_date) {
+      reader.read_as_dates(j, {.trained = forms.of(names[j])});
+    } else {
+      reader.read_as_numbers(j, forms.of(names[j]));
+    }
     if (model.is_predictor && std::ranges::count(targets, names[j]) == 0) reader.read_as_input(j);
   }
 }
@@ -276,9 +307,8 @@ RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
                        const Tensor& places, const TextFormat& format, const std::string& weights,
                        const std::function<bool()>& keeps_waiting) {
   const auto names = model.names_at(places);
-  auto both = format;
-  std::ranges::copy(missing_of(model), std::back_inserter(both.missing));
-  RowReader reader(path, names, both, model.levels_at(places), weights, keeps_waiting);
+  RowReader reader(path, names, with_missing_of(model, format), model.levels_at(places), weights,
+                   keeps_waiting);
   read_as_model_does(reader, model, names);
   return reader;
 }
@@ -291,10 +321,12 @@ RowReader open_rows(const std::filesystem::path& path, const Model& model, const
                       weights, keeps_waiting);
 }
 
-Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places) {
+Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places,
+                const TextFormat& format) {
   const auto& stored = model.stored();
   const auto names = stored.names_at(places);
-  RowReader reader(std::move(source), names, stored.levels_at(places), {}, missing_of(stored));
+  RowReader reader(std::move(source), names, stored.levels_at(places), {},
+                   with_missing_of(stored, format));
   read_as_model_does(reader, stored, names);
   std::vector<Tensor> blocks;
   while (const auto block = reader.next()) blocks.push_back(block->rows);

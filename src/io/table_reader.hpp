@@ -2,12 +2,14 @@
 
 #include <future>
 #include <optional>
+#include <variant>
 
 #include "core/deadline.hpp"
 #include "core/tensor.hpp"
 #include "ergon/model.hpp"
-#include "io/clock.hpp"
+#include "io/date_reader.hpp"
 #include "io/levels.hpp"
+#include "io/number_reader.hpp"
 #include "io/source.hpp"
 
 namespace ergon::io {
@@ -23,7 +25,7 @@ class RowReader {
             const std::function<bool()>& keeps_waiting = nullptr);
 
   RowReader(std::unique_ptr<Source> source, const std::vector<std::string>& columns, Levels levels,
-            const std::string& weights = {}, std::vector<double> missing = {});
+            const std::string& weights = {}, TextFormat format = {});
 
   struct Block {
     Tensor rows;     ///< `[n, D]` float64, with NaN for a missing cell.
@@ -32,6 +34,8 @@ class RowReader {
     std::shared_ptr<arrow::RecordBatch> cells;  ///< All of the table's columns, as they were.
     Faults faults = {};  ///< The rows of a live stream that could not be read.
     Places places;
+    /// How the table has written each of the model's columns so far.
+    std::shared_ptr<const std::vector<Form>> forms = nullptr;
 
     [[nodiscard]] Block slice(std::int64_t first, std::int64_t end) const;
   };
@@ -44,15 +48,20 @@ class RowReader {
   /// A predictor takes such a level in this column as missing, which the notice then says.
   void read_as_input(std::size_t column) { is_input_.at(column) = true; }
 
-  /// Reads the model's column at this place as dates.
-  void read_as_date(std::size_t column) { is_date_.at(column) = true; }
+  /// These read the model's column at this place. A log's time counts as dates.
+  void read_as_dates(std::size_t column, DateReader::Settings settings);
+  void read_as_numbers(std::size_t column, Form trained) {
+    values_.at(column) = NumberReader(std::move(trained));
+  }
   /// Reads a duration as a count of its file's unit, as format 1's models were fitted.
   void read_durations_as_counts() { counts_durations_ = true; }
-  /// Reads its first column as a log's time.
-  void read_clock() { clock_.emplace(); }
-  /// Goes on from a stamp that an earlier reader took for this time.
-  void resume_clock(std::string_view stamp, double time) { clock_.emplace().resume(stamp, time); }
-  [[nodiscard]] bool is_date(std::size_t column) const { return is_date_[column]; }
+  /// Goes on from a log's stamp that an earlier reader took for this time.
+  void resume_clock(std::string_view stamp, double time) {
+    std::get<DateReader>(values_.at(0)).resume(stamp, time);
+  }
+  [[nodiscard]] bool is_date(std::size_t column) const {
+    return std::holds_alternative<DateReader>(values_[column]);
+  }
 
   /// Empty at the end. A table without rows is an error. With several threads it reads a long file
   /// ahead, so after this call the reader must not move.
@@ -96,7 +105,9 @@ class RowReader {
   void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values,
                    std::span<bool> unseen);
 
-  void read_numbers(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values);
+  Form read_values(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values);
+  void reread(std::size_t position,
+              const std::function<bool(const arrow::StringArray&)>& wants_more) const;
   /// Throws, unless the stream is live.
   void fail(std::int64_t row, const std::string& message);
 
@@ -110,20 +121,19 @@ class RowReader {
   std::int64_t live_rows_ = 1;  // In the next block.
   Deadline due_;                // For the latest block's answer.
   Faults faults_;
-  std::optional<Clock> clock_;
   std::unique_ptr<Source> source_;
-  std::vector<double> missing_;
+  TextFormat format_;
+  std::filesystem::path path_;  // If it can be read again.
   Levels levels_;
   std::vector<Seen> seen_;
   std::vector<std::size_t> positions_;
   std::optional<std::size_t> weights_;
   bool any_rows_ = false;
   Unseen unseen_ = Unseen::error;
-  std::vector<bool> is_date_;
+  std::vector<std::variant<NumberReader, DateReader>> values_;
   std::vector<bool> is_input_;
   UnseenCount unseen_cells_;
   UnseenCount unseen_inputs_;
-  bool is_file_ = false;  // A pipe might keep a read waiting for ever.
   Places places_;
   std::future<std::optional<Block>> ahead_;  // Last, so that it ends first.
 };
@@ -139,7 +149,8 @@ RowReader open_inputs(const std::filesystem::path& path, const Model& model,
                       const std::function<bool()>& keeps_waiting = nullptr);
 
 /// All of a table's cells in the model's columns at `places`, taken in the same way.
-Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places);
+Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places,
+                const TextFormat& format = {});
 
 /// The block's own columns with their missing cells filled, then `<column>_low` and `<column>_high`
 /// (or `<column>_probability`) for each of the model's columns, empty where the cell was there.

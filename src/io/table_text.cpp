@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 #include <fmt/compile.h>
 
+#include "io/amounts.hpp"
 #include "io/batches.hpp"
 
 namespace ergon::io {
@@ -34,8 +35,9 @@ void append_value(std::string& text, const arrow::Array& column, std::int64_t ro
     text += delimiter;
   } else {
     const auto cell = static_cast<const arrow::StringArray&>(column).GetView(row);
-    const bool is_safe = cell.starts_with('\'') || is_number_in_any_style(trim(cell));
-    append_cell(text, is_safe ? std::string(cell) : guard_formula(cell), delimiter);
+    const auto guarded = guard_formula(cell);
+    const bool is_safe = guarded == cell || cell.starts_with('\'') || is_sure_amount(trim(cell));
+    append_cell(text, is_safe ? cell : guarded, delimiter);
   }
 }
 

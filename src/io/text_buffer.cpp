@@ -1,7 +1,5 @@
 #include "io/text_buffer.hpp"
 
-#include <arrow/buffer.h>
-
 #include "core/limits.hpp"
 #include "io/text_records.hpp"
 
@@ -14,12 +12,11 @@ constexpr std::size_t kLiveBytes = 1 << 16;  // A pipe's worth.
 
 void TextBuffer::read() {
   text_.erase(0, std::exchange(position_, 0));
-  const auto bytes = check(stream_.bytes->Read(is_live_ ? kLiveBytes : 1 << 20), stream_.file);
+  const auto bytes = stream_.read(is_live_ ? kLiveBytes : 1 << 20);
   // A CRLF may come in two parts.
-  const bool ends_line =
-      after_return_ && text_.empty() && std::string_view(*bytes).starts_with('\n');
-  text_ += std::string_view(*bytes).substr(ends_line ? 1 : 0);
-  ended_ = bytes->size() == 0;
+  const bool ends_line = after_return_ && text_.empty() && bytes.starts_with('\n');
+  text_ += std::string_view(bytes).substr(ends_line ? 1 : 0);
+  ended_ = bytes.empty();
   if (!ended_ || !may_grow_) return;
   const auto whole = text_.find_last_of("\r\n") + 1;
   was_cut_ = whole < text_.size();

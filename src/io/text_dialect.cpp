@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/errors.hpp"
+#include "io/amounts.hpp"
 
 namespace ergon::io {
 namespace {
@@ -15,7 +16,7 @@ double number_share(const std::vector<Record>& records, std::size_t width) {
   double numbers = 0;
   for (const auto& record : records) {
     if (record.cells.size() != width) continue;
-    numbers += static_cast<double>(std::ranges::count_if(record.cells, is_number_in_any_style));
+    numbers += static_cast<double>(std::ranges::count_if(record.cells, is_sure_amount));
   }
   return numbers / static_cast<double>(width * records.size());
 }
@@ -37,6 +38,15 @@ std::optional<char> most_regular(std::string_view delimiters, std::string_view h
     best_share = share;
   }
   return best;
+}
+
+std::int64_t cells_with_commas(const std::vector<Record>& rows) {
+  std::int64_t count = 0;
+  for (const auto& row : rows)
+    count += std::ranges::count_if(row.cells, [](const std::string& cell) {
+      return cell.find(',') != std::string::npos && parse_sure_amount(cell, '.');
+    });
+  return count;
 }
 
 }  // namespace
@@ -69,7 +79,7 @@ char detect_delimiter(std::string_view head, bool is_all) {
         delimiter == ',' && best_share > 0 && !records.empty() &&
         std::ranges::any_of(records.back().cells, [&](const auto& cell) {
           const auto at = cell.find(best);
-          return at != std::string::npos && is_number_in_any_style(cell.substr(0, at));
+          return at != std::string::npos && is_sure_amount(cell.substr(0, at));
         });
     const double share = records.empty() || splits_inside ? 0 : number_share(records, width);
     if (share > best_share) {
@@ -88,13 +98,15 @@ std::optional<NumberStyle> number_style_of(const std::vector<Record>& rows) {
   std::map<char, Evidence> evidence;
   for (const auto& row : rows) {
     for (const auto& cell : row.cells) {
-      const auto with_point = parse_number(cell, {.decimal = '.', .grouped = true});
-      if (with_point.has_value() ==
-          parse_number(cell, {.decimal = ',', .grouped = true}).has_value())
+      const auto with_point = parse_sure_amount(cell, '.');
+      // Dollars and pounds have no decimal comma.
+      const bool is_english = with_point && is_listed(" $ £ ", with_point->form.prefix) &&
+                              !with_point->form.group.empty();
+      if (with_point.has_value() == parse_sure_amount(cell, ',').has_value() && !is_english)
         continue;
       const char decimal = with_point ? '.' : ',';
       ++evidence[decimal].cells;
-      evidence[decimal].grouped |= !parse_number(cell, {.decimal = decimal});
+      evidence[decimal].grouped |= cell.find(with_point ? ',' : '.') != std::string::npos;
     }
   }
   if (evidence.empty()) return std::nullopt;
@@ -105,11 +117,17 @@ std::optional<NumberStyle> number_style_of(const std::vector<Record>& rows) {
 NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
                                 const TextFormat& format, const std::string& file) {
   if (format.decimal) return {.decimal = *format.decimal, .grouped = true};
-  if (const auto style = number_style_of(rows)) return *style;
+  if (auto style = number_style_of(rows)) {
+    // Whatever writes commas between cells and points in numbers writes no decimal comma. But a
+    // person may have typed one or two.
+    style->grouped |= delimiter == ',' && style->decimal == '.' && cells_with_commas(rows) > 2;
+    return *style;
+  }
   for (const auto& row : rows) {
     for (const auto& cell : row.cells) {
-      if (parse_number(cell, {.decimal = '.', .grouped = true}) !=
-              parse_number(cell, {.decimal = ',', .grouped = true}) &&
+      const auto with_point = parse_sure_amount(cell, '.');
+      const auto with_comma = parse_sure_amount(cell, ',');
+      if (with_point && with_comma && with_point->value != with_comma->value &&
           (delimiter == ';' || cell.find(',') != std::string::npos))
         throw bad_input(
             "{}, line {}: {} may have a decimal mark or a thousands separator. Pass `decimal = "

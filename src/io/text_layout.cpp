@@ -7,13 +7,14 @@
 
 #include "core/errors.hpp"
 #include "core/limits.hpp"
+#include "io/amounts.hpp"
 
 namespace ergon::io {
 namespace {
 
 constexpr std::size_t kSampledRecords = 500;
 
-bool is_word(std::string_view cell) { return !is_missing(cell) && !is_number_in_any_style(cell); }
+bool is_word(std::string_view cell) { return !is_missing(cell) && !is_sure_amount(cell); }
 
 /// Tells headers and titles from rows, by what they hold in the columns that are mostly numbers.
 class RecordJudge {
@@ -24,7 +25,7 @@ class RecordJudge {
       int words = 0;
       for (const auto& record : records) {
         if (record.cells.size() != width) continue;
-        numbers += is_number_in_any_style(record.cells[j]) ? 1 : 0;
+        numbers += is_sure_amount(record.cells[j]) ? 1 : 0;
         words += is_word(record.cells[j]) ? 1 : 0;
       }
       if (numbers > 0 && numbers + 2 >= words) numeric_.push_back(j);
@@ -35,7 +36,7 @@ class RecordJudge {
 
   [[nodiscard]] std::size_t words(const Record& record) const { return count(record, is_word); }
   [[nodiscard]] std::size_t numbers(const Record& record) const {
-    return count(record, is_number_in_any_style);
+    return count(record, is_sure_amount);
   }
 
   [[nodiscard]] bool is_row(const Record& record) const {
@@ -110,7 +111,7 @@ Start find_start(const std::vector<Record>& records, std::size_t width, const Te
   }
 
   const auto first = std::ranges::find_if(records, [](const Record& record) {
-    return std::ranges::any_of(record.cells, is_number_in_any_style);
+    return std::ranges::any_of(record.cells, is_sure_amount);
   });
   const auto index = static_cast<std::size_t>(first - records.begin());
   if (width == 2 && index > 0 && !format.delimiter && records[index - 1].cells.size() == 1 &&
@@ -162,8 +163,9 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
                          const std::string& file) {
   if (head.find('\0') != std::string_view::npos) {
     throw bad_input(
-        "{} is not UTF-8 text: it may be UTF-16, or binary. Save a table as UTF-8 CSV, and a "
-        "picture as PNG or JPEG.",
+        "{} is not UTF-8 text. If it is UTF-16, pass `encoding = utf-16`. Otherwise save a table "
+        "as "
+        "CSV or .xlsx, and a picture as PNG or JPEG.",
         file);
   }
   const auto skipped = skip_lines(
@@ -205,8 +207,7 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
   if (const auto top = start.header.value_or(start.first_row); top > 0) {
     heading.notices.push_back(fmt::format("Skipped the text above line {}.", records[top].line));
   }
-  if (header != nullptr && !format.header &&
-      std::ranges::any_of(header->cells, is_number_in_any_style)) {
+  if (header != nullptr && !format.header && std::ranges::any_of(header->cells, is_sure_amount)) {
     heading.notices.push_back(
         fmt::format("Line {0} is taken for the header, though it has numbers. If it is a title, "
                     "pass `skip_lines = {0}`.",

@@ -2,10 +2,10 @@
 #include <arrow/csv/parser.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/utf8.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <span>
 
 #include "core/deadline.hpp"
@@ -180,11 +180,20 @@ class TextSource final : public Source {
             "that is never closed.",
             file_, line_, kLongestRow);
       }
+      require_utf8(rest.substr(0, size));
       auto batch = collect(parser, rest);
       streak_ = std::min(2 * streak_, kCellsInBatch);
       buffer_.consume(size);
       return batch;
     }
+  }
+
+  void require_utf8(std::string_view text) const {
+    if (arrow::util::ValidateUTF8(text)) return;
+    auto line = line_;
+    for (; arrow::util::ValidateUTF8(text.substr(0, skip_lines(text, 0, 1))); ++line)
+      text.remove_prefix(skip_lines(text, 0, 1));
+    throw bad_input("{}, line {}: the row is not UTF-8. {}", file_, line, kNameTheEncoding);
   }
 
   std::shared_ptr<arrow::RecordBatch> collect(const arrow::csv::BlockParser& parser,
@@ -253,8 +262,7 @@ class TextSource final : public Source {
                                                       "sum",   "mean",   "average"};
     const auto label = std::ranges::find_if(cells, [](auto cell) { return !cell.empty(); });
     ends_with_total_ =
-        label != cells.end() && label->size() < 16 &&
-        std::isalpha(static_cast<unsigned char>(label->front())) != 0 &&
+        label != cells.end() && label->size() < 16 && is_letter(label->front()) &&
         std::ranges::count(kLabels,
                            lower_case(label->substr(0, label->find_last_not_of(": ") + 1))) > 0;
     if (const std::size_t j = label - cells.begin(); ends_with_total_ && j < known_levels.size())

@@ -1,5 +1,7 @@
 #include <tiffio.h>
 
+#include <charconv>
+
 #include "core/errors.hpp"
 #include "io/pictures.hpp"
 
@@ -22,8 +24,8 @@ class Tiff {
         options.get(), [](TIFF*, void*, const char*, const char*, va_list) { return 1; }, nullptr);
     codec_.reset(TIFFClientOpenExt(
         "", mode, this, read, write, seek, [](thandle_t) { return 0; },
-        [](thandle_t self) -> toff_t { return static_cast<Tiff*>(self)->bytes.size(); }, nullptr,
-        nullptr, options.get()));
+        [](thandle_t self) -> toff_t { return static_cast<Tiff*>(self)->bytes.size(); }, map,
+        [](thandle_t, void*, toff_t) {}, options.get()));
     require(codec_ != nullptr);
   }
 
@@ -66,6 +68,14 @@ class Tiff {
     return size;
   }
 
+  /// Unless it may map the file, libtiff takes a small uncompressed tile for a damaged one.
+  static int map(thandle_t handle, void** start, toff_t* size) {
+    auto& self = *static_cast<Tiff*>(handle);
+    *start = self.bytes.data();
+    *size = self.bytes.size();
+    return 1;
+  }
+
   static toff_t seek(thandle_t handle, toff_t offset, int whence) {
     auto& self = *static_cast<Tiff*>(handle);
     if (whence != SEEK_CUR) self.place_ = whence == SEEK_END ? self.bytes.size() : 0;
@@ -89,6 +99,7 @@ constexpr std::array kSampleTypes{
     SampleType{.format = SAMPLEFORMAT_UINT, .bits = 8, .type = at::kByte},
     SampleType{.format = SAMPLEFORMAT_UINT, .bits = 16, .type = at::kUInt16},
     SampleType{.format = SAMPLEFORMAT_UINT, .bits = 32, .type = at::kUInt32},
+    SampleType{.format = SAMPLEFORMAT_INT, .bits = 8, .type = at::kChar},
     SampleType{.format = SAMPLEFORMAT_INT, .bits = 16, .type = at::kShort},
     SampleType{.format = SAMPLEFORMAT_INT, .bits = 32, .type = at::kInt},
     SampleType{.format = SAMPLEFORMAT_IEEEFP, .bits = 16, .type = at::kHalf},
@@ -134,6 +145,49 @@ bool has_alpha(const Tiff& tiff) {
   return count > 0 && kinds[0] != EXTRASAMPLE_UNSPECIFIED;
 }
 
+std::string_view description_of(const Tiff& tiff) {
+  return tiff.tag<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+}
+
+bool is_grey(const Tiff& tiff, std::uint16_t colours, std::uint16_t bits) {
+  std::array<const std::uint16_t*, 3> ramps{};
+  auto& [red, green, blue] = ramps;
+  if (colours != PHOTOMETRIC_PALETTE ||
+      TIFFGetField(tiff.get(), TIFFTAG_COLORMAP, &red, &green, &blue) == 0)
+    return colours == PHOTOMETRIC_MINISBLACK || colours == PHOTOMETRIC_MINISWHITE;
+  return std::ranges::all_of(
+      ramps, [&](const auto* ramp) { return std::equal(ramp, ramp + (1U << bits), ramps[0]); });
+}
+
+/// ImageJ may list only a stack's first page. The others follow its pixels, uncompressed.
+void read_unlisted_pages(const Tiff& tiff, std::vector<Tensor>& pages) {
+  const auto description = description_of(tiff);
+  tiff.require(description.find(R"("truncated": true)") == std::string_view::npos,
+               "it lists only the first page of its stack");
+  constexpr std::string_view kCount = "\nimages=";
+  const auto place = description.find(kCount);
+  if (!description.starts_with("ImageJ=") || place == std::string_view::npos) return;
+  std::size_t count = 0;
+  std::from_chars(description.data() + place + kCount.size(), description.end(), count);
+  if (count <= pages.size()) return;
+  const auto first = pages[0];
+  const auto start = TIFFGetStrileOffset(tiff.get(), 0);
+  tiff.require(
+      pages.size() == 1 && tiff.tag<std::uint16_t>(TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
+          tiff.tag<std::uint16_t>(TIFFTAG_ORIENTATION) == ORIENTATION_TOPLEFT &&
+          tiff.tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE) == 8 * first.element_size() &&
+          start <= tiff.bytes.size() && count <= (tiff.bytes.size() - start) / first.nbytes(),
+      "it has fewer pages than ImageJ says");
+  auto values = at::empty({static_cast<std::int64_t>(count) * first.numel(), first.element_size()},
+                          at::kByte);
+  tiff.bytes.copy(static_cast<char*>(values.data_ptr()), values.nbytes(), start);
+  if (TIFFIsByteSwapped(tiff.get()) != 0) values = values.flip(1);
+  if (tiff.tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_MINISWHITE) values.bitwise_not_();
+  pages = values.view(first.scalar_type())
+              .view({-1, first.size(0), first.size(1), first.size(2)})
+              .unbind();
+}
+
 /// A grey page of several samples is as many images, which is how a microscope's channels are
 /// saved.
 std::vector<Tensor> read_page(const Tiff& tiff, const std::string& file, std::int64_t& bytes_left) {
@@ -155,9 +209,12 @@ std::vector<Tensor> read_page(const Tiff& tiff, const std::string& file, std::in
     throw bad_input("{} expands to more than the limit of {} bytes. Split the stack.", file,
                     kMostTiffBytes);
 
-  const bool is_plain = known != kSampleTypes.end() &&
-                        (colours == PHOTOMETRIC_MINISBLACK || colours == PHOTOMETRIC_RGB ||
-                         (colours == PHOTOMETRIC_MINISWHITE && known->type == at::kUInt16));
+  const bool is_plain =
+      known != kSampleTypes.end() &&
+      (colours == PHOTOMETRIC_MINISBLACK || colours == PHOTOMETRIC_RGB ||
+       (colours == PHOTOMETRIC_MINISWHITE && known->format == SAMPLEFORMAT_UINT) ||
+       // ImageJ's palette only tints its grey values on the screen.
+       (colours == PHOTOMETRIC_PALETTE && description_of(tiff).starts_with("ImageJ=")));
   if (!is_plain) {
     // libtiff turns palettes, JPEG's colours and the like into eight bits of RGB. Asked for the
     // file's own orientation, it flips nothing.
@@ -166,20 +223,30 @@ std::vector<Tensor> read_page(const Tiff& tiff, const std::string& file, std::in
     tiff.require(TIFFReadRGBAImageOriented(tiff.get(), width, height,
                                            static_cast<std::uint32_t*>(rgba.data_ptr()),
                                            orientation, /*stop_on_error=*/1) != 0);
-    return {upright(rgba.slice(2, 0, 3), orientation)};
+    return {upright(rgba.slice(2, 0, is_grey(tiff, colours, bits) ? 1 : 3), orientation)};
   }
   auto page = at::empty({height, width, samples}, known->type);
   read_samples(tiff, page);
-  if (colours == PHOTOMETRIC_MINISWHITE) page.view(at::kShort).bitwise_not_();
+  if (colours == PHOTOMETRIC_MINISWHITE) page.view(at::kByte).bitwise_not_();
   page = upright(page, orientation);
-  if (colours == PHOTOMETRIC_RGB) return {page.slice(2, 0, 3)};
-  return page.slice(2, 0, has_alpha(tiff) ? 1 : samples).split(1, 2);
+  auto channels = page.split(1, 2);
+  const std::size_t own = colours == PHOTOMETRIC_RGB ? 3 : 1;
+  if (has_alpha(tiff) && channels.size() > own)
+    channels.erase(channels.begin() + static_cast<std::ptrdiff_t>(own));
+  if (colours != PHOTOMETRIC_RGB) return channels;
+  if (channels.size() > own)
+    throw bad_input(
+        "{} has {} channels: red, green, blue and more that are not transparency. Save it as RGB, "
+        "or "
+        "as a stack of grey pages.",
+        file, channels.size());
+  return {page.slice(2, 0, 3)};
 }
 
 }  // namespace
 
 Tensor decode_tiff(std::string_view bytes, const std::string& file) {
-  const Tiff tiff(std::string(bytes), file, "rm");
+  const Tiff tiff(std::string(bytes), file, "r");
   std::vector<Tensor> pages;
   for (auto bytes_left = kMostTiffBytes;; tiff.require(TIFFReadDirectory(tiff.get()) != 0)) {
     // Thumbnails and masks are no part of a stack.
@@ -189,6 +256,7 @@ Tensor decode_tiff(std::string_view bytes, const std::string& file) {
     if (TIFFLastDirectory(tiff.get()) != 0) break;
   }
   tiff.require(!pages.empty(), "it has no picture");
+  if (TIFFCurrentDirectory(tiff.get()) == 0) read_unlisted_pages(tiff, pages);
   for (const auto& page : pages) {
     if (page.sizes() != pages[0].sizes() || page.dtype() != pages[0].dtype())
       throw bad_input("the pages of {} differ in size or type. Save each as a file of its own.",

@@ -1,11 +1,14 @@
 #include "io/typed_cells.hpp"
 
 #include <arrow/array.h>
+#include <arrow/array/builder_binary.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
 
-#include "io/batches.hpp"
+#include <charconv>
+
 #include "io/levels.hpp"
 #include "io/stream.hpp"
 
@@ -20,6 +23,33 @@ constexpr std::string_view kFilled = "a filled column";
 Cells cast_or_null(const Cells& cells, const Type& type, bool is_exact) {
   if (!cells) return nullptr;
   return arrow::compute::Cast(*cells, type, arrow::compute::CastOptions(is_exact)).ValueOr(nullptr);
+}
+
+/// Null unless each is spelt as a UUID.
+Cells uuids_in(const arrow::StringArray& text, const Type& type) {
+  arrow::FixedSizeBinaryBuilder builder(arrow::fixed_size_binary(kUuidBytes));
+  for (const auto cell : text) {
+    std::string digits(cell.value_or(""));
+    std::erase(digits, '-');
+    std::array<std::uint8_t, kUuidBytes> bytes{};
+    if (cell && digits.size() != 2 * kUuidBytes) return nullptr;
+    for (std::size_t i = 0; i < digits.size(); i += 2) {
+      if (std::from_chars(&digits[i], &digits[i + 2], bytes[i / 2], 16).ptr != &digits[i + 2])
+        return nullptr;
+    }
+    check(cell ? builder.Append(bytes.data()) : builder.AppendNull(), kFilled);
+  }
+  return cast_or_null(check(builder.Finish(), kFilled), type, /*is_exact=*/true);
+}
+
+Cells from_text(const Cells& text, const Type& type) {
+  const auto is_uuid = [](const arrow::DataType& stored) {
+    return stored.id() == arrow::Type::FIXED_SIZE_BINARY && stored.byte_width() == kUuidBytes;
+  };
+  const auto* extension = dynamic_cast<const arrow::ExtensionType*>(type.get());
+  return is_uuid(extension != nullptr ? *extension->storage_type() : *type)
+             ? uuids_in(*to_text(text), type)
+             : cast_or_null(text, type, /*is_exact=*/true);
 }
 
 Cells spliced(const Cells& column, const Cells& others, const Tensor& fills) {
@@ -102,17 +132,19 @@ Cells with_numbers(const Cells& column, const Tensor& fills) {
   return spliced(column, numbers_as(fills.clamp(low, high), column->type()), fills);
 }
 
+Cells with_spelt(const Cells& column, const Tensor& fills, const Spelling& spell) {
+  return spliced(column, from_text(text_cells(fills, spell), column->type()), fills);
+}
+
 Cells with_level_names(const Cells& column, const Tensor& fills,
                        const std::vector<std::string>& levels) {
   if (column->type_id() == arrow::Type::DICTIONARY)
     return with_categories(static_cast<const arrow::DictionaryArray&>(*column), fills, levels);
   // Every batch must come to the same type, so all of the levels decide.
   if (column->type_id() == arrow::Type::DURATION ||
-      !cast_or_null(level_cells(at::arange(std::ssize(levels)), levels), column->type(),
-                    /*is_exact=*/true))
+      !from_text(level_cells(at::arange(std::ssize(levels)), levels), column->type()))
     return nullptr;
-  return spliced(
-      column, cast_or_null(level_cells(fills, levels), column->type(), /*is_exact=*/true), fills);
+  return spliced(column, from_text(level_cells(fills, levels), column->type()), fills);
 }
 
 }  // namespace ergon::io

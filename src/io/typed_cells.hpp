@@ -2,7 +2,7 @@
 
 #include <arrow/type_fwd.h>
 
-#include "core/tensor.hpp"
+#include "io/batches.hpp"
 
 // Filling a column's gaps in its own Arrow type. `[N]` fills are NaN where a cell stays, and such a
 // cell is copied, never converted. Each gives null if the type cannot hold such values.
@@ -14,6 +14,10 @@ std::pair<double, double> range_of(const arrow::DataType& type);
 /// Durations and dates are in seconds. A value is rounded to the nearest that the type has.
 std::shared_ptr<arrow::Array> with_numbers(const std::shared_ptr<arrow::Array>& column,
                                            const Tensor& fills);
+
+/// For a column that holds its values as they are written: as text, or as 20240309.
+std::shared_ptr<arrow::Array> with_spelt(const std::shared_ptr<arrow::Array>& column,
+                                         const Tensor& fills, const Spelling& spell);
 
 /// The fills are places in `levels`.
 std::shared_ptr<arrow::Array> with_level_names(const std::shared_ptr<arrow::Array>& column,

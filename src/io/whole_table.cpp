@@ -14,17 +14,20 @@ namespace io {
 namespace {
 
 constexpr std::string_view kPersonal = "people's names, e-mail addresses or telephone numbers";
-constexpr std::size_t kMostWholeLevels = 10;  // Of a column that may be either kind.
-constexpr std::size_t kManyLevels = 50;       // More, where few repeat, are names or measurements.
 
 class TableLoader {
  public:
-  TableLoader(std::unique_ptr<Source> source, const ReadOptions& options)
-      : options_(&options), source_(std::move(source)), heading_(&source_->heading()) {
+  TableLoader(std::unique_ptr<Source> source, const ReadOptions& options, bool as_format_2)
+      : options_(&options),
+        as_format_2_(as_format_2),
+        source_(std::move(source)),
+        heading_(&source_->heading()) {
     if (!options.weights.empty()) weights_ = find({options.weights})[0];
     choose_candidates();
     for (const auto position : find(options.targets)) keep_target(position);
-    if (!options.time.empty()) insist_on(options.time, ColumnKinds::continuous).clock.emplace();
+    if (!options.time.empty())
+      insist_on(options.time, ColumnKinds::continuous)
+          .dates.emplace(options.format.date_format, DateColumn::Role::clock, as_format_2);
     if (!options.series.empty())
       insist_on(options.series, ColumnKinds::categorical)
           .spellings.emplace(*heading_, options.format.missing);
@@ -37,6 +40,7 @@ class TableLoader {
       table_.notices.push_back(
           fmt::format("Left out as pandas' index or periods (`columns` can bring them back): {}.",
                       list_names(index_)));
+    for (auto& column : candidates_) column.settle_form({*heading_, options_->format.missing});
     remove_personal();
     settle_kinds();
     remove_unmeasured(rows);
@@ -46,9 +50,12 @@ class TableLoader {
           "{} has no {}column to model. {} Check the file, or set `delimiter` or `columns`.",
           heading_->file, options_->all_columns ? "" : kind, fmt::join(table_.notices, " "));
     }
+    note_forms();
     table_.rows = at::empty({rows, std::ssize(candidates_)}, at::kDouble);
     for (auto& column : candidates_) add(column);
     if (!weights_ && !options_->all_columns) note_contingency_table(rows);
+    forms_.missing = options_->format.missing;
+    table_.forms = forms_.text();
     return std::move(table_);
   }
 
@@ -126,6 +133,9 @@ class TableLoader {
       if (has(continuous, position)) column.kind = ColumnKinds::continuous;
       column.numbers_may_be_levels = !options_->all_columns || !options_->targets.empty() ||
                                      column.kind == ColumnKinds::categorical;
+      column.takes_forms = !as_format_2_ && column.kind != ColumnKinds::categorical;
+      if (options_->all_columns && column.kind == ColumnKinds::either)
+        column.dates.emplace(options_->format.date_format, DateColumn::Role::column, as_format_2_);
       if (column.kind != ColumnKinds::continuous)
         column.spellings.emplace(*heading_, options_->format.missing);
     }
@@ -144,7 +154,11 @@ class TableLoader {
     const auto position = find({name})[0];
     auto found = std::ranges::find(candidates_, position, &Candidate::position);
     if (found == candidates_.end()) found = candidates_.emplace(candidates_.end());
-    return *found = {.position = position, .kind = kind, .is_named = true, .has_stated_kind = true};
+    return *found = {.position = position,
+                     .kind = kind,
+                     .is_named = true,
+                     .has_stated_kind = true,
+                     .takes_forms = false};
   }
 
   std::int64_t read_candidates() {
@@ -160,14 +174,14 @@ class TableLoader {
     std::int64_t rows = 0;
     while (const auto batch = source_->next()) {
       check_size(rows + batch->num_rows());
-      for (auto& column : candidates_) {
-        if (options_->all_columns && column.kind == ColumnKinds::either)
-          column.read_dates(*source_, *batch);
-        column.read(*source_, *batch, options_->format.missing);
-      }
+      const auto cells_at = [&](std::size_t position) {
+        return Cells{.source = source_.get(), .batch = batch.get(), .column = position};
+      };
+      for (auto& column : candidates_)
+        column.read(cells_at(column.position), options_->format.missing);
       if (weights_) {
         weights.resize(rows + batch->num_rows());
-        read_weights(*source_, *batch, *weights_, std::span(weights).subspan(rows), refuse_row);
+        read_weights(cells_at(*weights_), std::span(weights).subspan(rows), refuse_row);
       }
       rows += batch->num_rows();
     }
@@ -195,14 +209,16 @@ class TableLoader {
                       fmt::join(removed, ", ")));
   }
 
-  static void settle_any(Candidate& column) {
-    const bool is_yes_or_no = column.is_target && column.words == 0 && column.is_whole() &&
-                              column.spellings && column.spellings->sorted().levels.size() == 2;
-    column.kind = (column.is_text() && !column.is_date()) || is_yes_or_no ? ColumnKinds::categorical
-                                                                          : ColumnKinds::continuous;
-    if (!column.is_date()) return;
-    column.values = std::move(column.seconds);
-    column.fault = column.date_fault;
+  void settle_any(Candidate& column) const {
+    const bool is_yes_or_no = column.is_target && column.words == 0 && !column.is_date &&
+                              column.is_whole() && column.spellings &&
+                              column.spellings->sorted().levels.size() == 2;
+    // A program that typed a column as text meant more than the odd word in it.
+    const bool is_typed_text =
+        heading_->has_nulls && column.words > 0 &&
+        (column.level_count() <= kManyLevels || 10 * column.words > column.numbers);
+    column.kind = column.is_text() || is_typed_text || is_yes_or_no ? ColumnKinds::categorical
+                                                                    : ColumnKinds::continuous;
   }
 
   void settle_kinds() {
@@ -211,7 +227,7 @@ class TableLoader {
     for (auto& column : candidates_) {
       if (options_->all_columns && column.kind == ColumnKinds::either) settle_any(column);
       if (column.kind != ColumnKinds::either) continue;
-      const bool has_few = column.level_count() <= kMostWholeLevels && column.is_whole();
+      const bool has_few = column.level_count() <= kFewLevels && column.is_whole();
       column.kind =
           column.is_text() || has_few ? ColumnKinds::categorical : ColumnKinds::continuous;
       if (has_few && !column.is_text() && column.numbers > 0) guessed.push_back(name_of(column));
@@ -235,8 +251,8 @@ class TableLoader {
     if (!options_->all_columns || !options_->targets.empty()) return {};
     const bool is_log = !options_->time.empty();
     if (column.numbers + column.words < std::min(kFewestValues, rows / 2)) return "nearly empty";
-    if (is_log && column.is_date()) return "dates besides the time";
-    if (column.kind == ColumnKinds::categorical && !column.has_local_dates() &&
+    if (is_log && column.is_date) return "dates besides the time";
+    if (column.kind == ColumnKinds::categorical &&
         std::cmp_greater(column.level_count(), is_log ? kMostLogLevels : kMostTrainedLevels))
       return "text with more levels than this kind of model can take";
     return {};
@@ -245,22 +261,19 @@ class TableLoader {
   [[nodiscard]] std::string_view reason_to_leave(const Candidate& column, std::int64_t rows) const {
     if (column.numbers + column.words == 0) return "empty";
     if (const auto reason = reason_not_to_train(column, rows); !reason.empty()) return reason;
-    if (column.is_date()) return {};
+    if (column.is_date || !column.form.pattern.empty()) return {};
     if (column.kind == ColumnKinds::continuous && column.is_text())
-      return "text or dates, which this kind of model cannot take";
-    if (options_->all_columns && column.kind == ColumnKinds::categorical &&
-        column.has_local_dates())
-      return "dates in a local form (write them as 2024-03-09)";
+      return "text, codes or dates, which this kind of model cannot take";
+
     if (options_->all_columns && column.kind == ColumnKinds::categorical &&
         column.level_count() > kManyLevels &&
         column.level_count() >
             static_cast<std::size_t>(std::ranges::count_if(
                 column.codes, [](auto code) { return code != Spellings::kMissing; })) /
                 2)
-      return "values that seldom repeat: free text, identifiers, or dates not written as "
-             "2024-03-09";
+      return "values that seldom repeat, such as free text or identifiers";
     const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
-                                column.level_count() > kMostWholeLevels;
+                                column.level_count() > kFewLevels;
     // A category may be called store_id, and a table of counts may list its levels in order.
     const bool repeats =
         column.level_count() <= kManyLevels && std::cmp_less_equal(2 * column.level_count(), rows);
@@ -298,6 +311,24 @@ class TableLoader {
       table_.notices.push_back(fmt::format("Left out as {}: {}.", reason, list_names(names)));
   }
 
+  /// What a user might not expect of a column of digits.
+  void note_forms() {
+    std::vector<std::string> codes;
+    std::vector<std::string> dates;
+    for (const auto& column : candidates_) {
+      if (column.is_code && column.kind == ColumnKinds::categorical)
+        codes.push_back(name_of(column));
+      if (column.is_date && !column.has_stated_kind && column.form.pattern.starts_with("%Y%m"))
+        dates.push_back(name_of(column));
+    }
+    for (const auto& [names, what] : {std::pair(codes, "codes, for their leading zeros"),
+                                      std::pair(dates, "dates, written as 20240309")}) {
+      if (!names.empty())
+        table_.notices.push_back(
+            fmt::format("Taken as {} (`continuous` changes that): {}.", what, list_names(names)));
+    }
+  }
+
   void note_contingency_table(std::int64_t rows) {
     double cells = 1;
     for (const auto& levels : table_.levels) cells *= static_cast<double>(levels.size());
@@ -321,20 +352,8 @@ class TableLoader {
       return code == Spellings::kMissing ? NAN : level_of[code];
     });
 
-    if (options_->all_columns && column.has_local_dates()) doubt_dates(column);
     note_doubtful_levels(name, levels, column.spellings->all().size());
     return std::move(levels);
-  }
-
-  /// So many dates would all be rare categories, which tell nothing.
-  void doubt_dates(const Candidate& column) {
-    const auto text = fmt::format(
-        "{} has dates in a local form, such as {}. Write them as 2024-03-09 17:30:00",
-        in_quotes(name_of(column)), in_quotes(column.spellings ? column.spellings->all()[0] : ""));
-    if (column.level_count() > kManyLevels && name_of(column) != options_->series)
-      throw bad_input("{}: the column {}, or leave it out.", heading_->file, text);
-    table_.notices.push_back(
-        fmt::format("The column {}, unless they are meant as categories.", text));
   }
 
   void note_doubtful_levels(const std::string& name, const std::vector<std::string>& levels,
@@ -362,8 +381,8 @@ class TableLoader {
 
   void add(Candidate& column) {
     const bool is_categorical = column.kind == ColumnKinds::categorical;
-    if (column.clock ? column.clock->has_dates() : column.is_date())
-      table_.dates.push_back(name_of(column));
+    if (column.is_date) table_.dates.push_back(name_of(column));
+    if (!is_categorical) forms_.columns[name_of(column)] = column.form;
     if (!is_categorical && !column.fault.empty()) throw bad_input("{}", column.fault);
     table_.levels.push_back(is_categorical ? categorise(column) : std::vector<std::string>());
     table_.rows.select(1, std::ssize(table_.columns))
@@ -373,19 +392,21 @@ class TableLoader {
   }
 
   const ReadOptions* options_;
+  bool as_format_2_;
   std::unique_ptr<Source> source_;
   const Heading* heading_;
   std::optional<std::size_t> weights_;
   std::vector<std::string> index_;  // Left out.
   std::vector<Candidate> candidates_;
+  Forms forms_;
   Table table_;
 };
 
 }  // namespace
 
-Table read_whole(std::unique_ptr<Source> source, ReadOptions options) {
+Table read_whole(std::unique_ptr<Source> source, ReadOptions options, bool as_format_2) {
   options.all_columns = options.all_columns || !options.targets.empty();
-  return TableLoader(std::move(source), options).load();
+  return TableLoader(std::move(source), options, as_format_2).load();
 }
 
 }  // namespace io

@@ -69,7 +69,8 @@ std::string render(const Tagger& tagger, const Options& options) {
     text["groups"].push_back({{"name", model.labels.names()[label]}, {"features", rows}});
   }
   if (!options.data.empty()) {
-    auto reader = io::open_sequences(options.data, tagger, /*needs_labels=*/true);
+    auto reader =
+        io::open_sequences(options.data, tagger, /*needs_labels=*/true, options.format.encoding);
     TaggingScores scores(tagger);
     io::SequenceCheck check(tagger);
     for (Sequence sequence; reader.next(sequence);) {

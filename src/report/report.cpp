@@ -5,6 +5,7 @@
 #include "core/text/names.hpp"
 #include "inference/diagnostics.hpp"
 #include "io/cells.hpp"
+#include "io/dates.hpp"
 #include "report/graph_view.hpp"
 #include "report/parameters.hpp"
 #include "report/slice.hpp"
@@ -142,7 +143,7 @@ json explain_rows(const Model& model, const Survey& survey, const Tensor& draws)
       }
       const bool is_date = std::ranges::count(model.dates(), model.columns()[j]) > 0;
       const auto spell = [&](double value, int digits) {
-        return is_date ? io::spell_date(value) : fmt::format("{:.{}g}", value, digits);
+        return is_date ? io::spell_iso(value) : fmt::format("{:.{}g}", value, digits);
       };
       cells.push_back(
           {{"value", std::isnan(values[j]) ? "" : spell(values[j], 6)},

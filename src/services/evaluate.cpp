@@ -12,7 +12,7 @@ namespace {
 
 Outcome evaluate_on(const Tagger& tagger, const EvaluateJob& job, ProgressReporter& reporter) {
   io::SequenceCheck check(tagger);
-  auto reader = io::open_sequences(job.data, tagger, /*needs_labels=*/true);
+  auto reader = io::open_sequences(job.data, tagger, /*needs_labels=*/true, job.format.encoding);
   report::TaggingScores scores(tagger);
   std::vector<double> log_probs;
   for (Sequence sequence; reader.next(sequence);) {

@@ -20,6 +20,7 @@ AnyModel load_as(Archive archive, const std::string& source, at::Device device) 
   try {
     model = Stored::rebuild(archive);
     model->settings = archive.description.at("settings");
+    model->forms = archive.description.value("forms", nlohmann::json());
     model->summary = archive.description.at("summary");
     model->holds_rows = holds_rows(archive.description);
   } catch (const std::exception&) {
@@ -87,10 +88,6 @@ void rethrow_as_load_failure(const std::string& source) {
   } catch (const std::out_of_range& error) {  // An index in the file.
     throw refuse(error.what());
   }
-}
-
-void note_missing(const Model& model, const std::vector<double>& numbers) {
-  if (!numbers.empty()) const_cast<RowModel&>(model.stored()).settings["missing"] = numbers;
 }
 
 bool is_unfinished_model(const std::filesystem::path& path) try {

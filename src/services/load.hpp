@@ -22,10 +22,6 @@ AnyModel parse_model(const std::string& bytes, const std::string& source,
 /// and any other fault go on as they are.
 [[noreturn]] void rethrow_as_load_failure(const std::string& source);
 
-/// Makes every later reader of tables take these numbers for missing cells too. Only for a model
-/// that has just been fitted, which nothing else has yet.
-void note_missing(const Model& model, const std::vector<double>& numbers);
-
 /// Whether the file is a model whose training was interrupted.
 bool is_unfinished_model(const std::filesystem::path& path);
 

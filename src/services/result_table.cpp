@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 
 #include "io/batches.hpp"
+#include "io/dates.hpp"
 #include "io/images.hpp"
 
 namespace ergon {
@@ -93,7 +94,7 @@ std::string ResultTable::spell(const report::Watch::Step& step, std::int64_t row
                                std::size_t column, double value) const {
   const auto& levels = model_->levels()[column];
   if (levels.empty())
-    return watch_->reader().is_date(column) ? io::spell_date(value) : fmt::to_string(value);
+    return watch_->reader().is_date(column) ? io::spell_iso(value) : fmt::to_string(value);
   if (const auto level = static_cast<std::size_t>(value); level < levels.size())
     return levels[level];
   const auto& cells =

@@ -9,6 +9,7 @@
 #include "io/batches.hpp"
 #include "io/images.hpp"
 #include "io/levels.hpp"
+#include "io/stream.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
 #include "report/verdict.hpp"
@@ -20,26 +21,26 @@ namespace {
 
 constexpr std::int64_t kBlockRows = 1 << 14;
 
-double given_value(std::string_view column, std::string_view cell,
-                   const std::vector<std::string>& levels, bool is_date) {
-  if (is_date) {
-    if (const auto seconds = io::parse_number(cell, {.is_date = true})) return *seconds;
-    throw bad_input(
-        "`given`: {} is a date, written as 2024-03-09 or 2024-03-09 17:30:00, but got {}.",
-        in_quotes(column), in_quotes(cell));
+/// A number or a date is read as a table's cell would be.
+double given_value(const Model& model, std::size_t column, std::string_view cell,
+                   const TextFormat& format, ProgressReporter& reporter) {
+  const auto& name = model.columns()[column];
+  if (const auto& levels = model.levels()[column]; !levels.empty()) {
+    if (const auto level = io::find_level(levels, cell)) return static_cast<double>(*level);
+    throw bad_input("`given`: {} has no level {}. The model knows {}.", in_quotes(name),
+                    in_quotes(cell), list_names(levels));
   }
-  if (levels.empty()) {
-    if (const auto value = io::parse_number(cell, {}); value && std::isfinite(*value))
-      return *value;
-    throw bad_input("`given` takes column=number, with a decimal point, but {} got {}.",
-                    in_quotes(column), in_quotes(cell));
-  }
-  if (const auto level = io::find_level(levels, cell)) return static_cast<double>(*level);
-  throw bad_input("`given`: {} has no level {}. The model knows {}.", in_quotes(column),
-                  in_quotes(cell), list_names(levels));
+  const auto batch = io::to_batch({name}, at::zeros({1, 1}), {{std::string(cell)}});
+  const auto read = io::read_rows(
+      io::open_batches(io::check(arrow::RecordBatchReader::Make({batch}), name), "`given`"), model,
+      at::tensor({static_cast<std::int64_t>(column)}), format);
+  reporter.report_notices(read.notices);
+  if (std::isnan(scalar(read.rows)))
+    throw bad_input("`given` takes column=value, but {} got {}.", in_quotes(name), in_quotes(cell));
+  return scalar(read.rows);
 }
 
-Tensor given_row(const Model& model, const SampleJob& job) {
+Tensor given_row(const Model& model, const SampleJob& job, ProgressReporter& reporter) {
   std::vector<std::string> names;
   std::vector<std::string_view> cells;
   for (const std::string_view pair : job.given) {
@@ -53,13 +54,11 @@ Tensor given_row(const Model& model, const SampleJob& job) {
     names.emplace_back(pair.substr(0, sign));
     cells.push_back(trim(pair.substr(sign + 1)));
   }
-  std::vector<double> row(model.columns().size(), NAN);
-  const auto positions = require_columns(model.columns(), names, "the model");
-  for (std::size_t i = 0; i < positions.size(); ++i)
-    row[positions[i]] =
-        given_value(names[i], cells[i], model.levels()[positions[i]],
-                    std::ranges::count(model.dates(), model.columns()[positions[i]]) > 0);
-  return at::tensor(row);
+  auto row = at::full({std::ssize(model.columns())}, NAN, at::kDouble);
+  for (std::size_t i = 0;
+       const auto position : require_columns(model.columns(), names, "the model"))
+    values_of(row)[position] = given_value(model, position, cells[i++], job.format, reporter);
+  return row;
 }
 
 Outcome draw(const Tagger& tagger, const SampleJob& /*job*/, ProgressReporter& /*reporter*/) {
@@ -71,13 +70,16 @@ Outcome draw(const Tagger& tagger, const SampleJob& /*job*/, ProgressReporter& /
 class DrawWriter {
  public:
   DrawWriter(const Model& model, const SampleJob& job)
-      : model_(&model), writer_(io::open_writer(job.output)) {}
+      : model_(&model), writer_(io::open_writer(job.output)) {
+    // Parquet and .npy are for programs, which want plain numbers.
+    if (io::is_text_format(job.output)) forms_ = io::Forms::from(model.stored().forms);
+  }
 
   /// `kept` has more columns for the same rows.
   void write(const Tensor& draws,
              const std::vector<std::pair<std::string, std::shared_ptr<arrow::Array>>>& kept = {}) {
     ColumnList columns;
-    columns.add(*io::to_batch(model_->columns(), draws, model_->levels(), model_->dates()));
+    columns.add(*io::to_batch(model_->columns(), draws, model_->levels(), model_->dates(), forms_));
     for (const auto& [name, cells] : kept) columns.add(name, cells);
     writer_->write(*columns.batch());
     rows += draws.size(0);
@@ -99,12 +101,13 @@ class DrawWriter {
  private:
   const Model* model_;
   std::unique_ptr<io::TableWriter> writer_;
+  io::Forms forms_;
   std::int64_t outside_ = 0;
 };
 
 void draw_afresh(const Model& model, const SampleJob& job, ProgressReporter& reporter,
                  DrawWriter& writer) {
-  const auto given = given_row(model, job);
+  const auto given = given_row(model, job, reporter);
   const auto rows = job.rows.value_or(SampleJob::kRows);
   auto generator = seeded_generator(job.seed);
   while (writer.rows < rows) {

@@ -50,7 +50,7 @@ void write_rows(const TagJob& job, io::TableWriter& writer, const Tagging& taggi
 
 nlohmann::json tag_with(const Tagger& tagger, const TagJob& job, ProgressReporter& reporter) {
   io::SequenceCheck check(tagger);
-  auto reader = io::open_sequences(job.data, tagger, /*needs_labels=*/false);
+  auto reader = io::open_sequences(job.data, tagger, /*needs_labels=*/false, job.format.encoding);
   const auto name = lower_case(job.output.string());
   const bool is_table = name.ends_with(".csv") || name.ends_with(".tsv") ||
                         name.ends_with("sv.gz") || !io::is_text_format(job.output);

@@ -90,6 +90,7 @@ class LogTraining {
     }
     check_columns(model_->columns, model_->levels);
     model_->dates = options_->dates;
+    model_->remember_forms(options_->forms);
     if (series >= 0) model_->series = names[series];
 
     run_.settings.update(log_network_settings(*options_));

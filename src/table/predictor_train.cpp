@@ -54,6 +54,7 @@ class PredictorTraining {
     model.columns = column_names(options_->columns, rows.sizes(), kMostTrainedColumns);
     model.levels = checked_levels(options_->levels, model.columns);
     model.dates = options_->dates;
+    model.remember_forms(options_->forms);
     const auto places = require_columns(model.columns, options_->targets, "the table");
     if (std::set(places.begin(), places.end()).size() < places.size())
       throw bad_input("`target` names a column twice.");

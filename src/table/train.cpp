@@ -250,6 +250,7 @@ TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) 
   model->columns = options.columns;
   model->levels = checked_levels(given.levels, options.columns);
   model->dates = given.dates;
+  model->remember_forms(given.forms);
   model->never_together = data.never_together;
   model->architecture = architecture;
   model->settings = run.settings;

@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 
 #include "archive/summary_json.hpp"
+#include "core/cores.hpp"
 
 namespace ergon {
 
@@ -19,7 +20,7 @@ nlohmann::json TrainingMethod::settings() const {
 TrainingRun::TrainingRun(const TrainOptions& options)
     : deadline(options.time_limit ? Deadline(options.time_limit->count()) : Deadline()),
       ranks(options.team),
-      device(find_device(options.device, ranks.rank())),
+      device(find_device(options.device, local_rank().value_or(ranks.rank()))),
       generator(seeded_generator(options.seed)),
       reporter(options.progress, options.team),
       checkpoint(options, reporter),

@@ -2,6 +2,8 @@
 
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "core/cores.hpp"
+#include "ergon/potential.hpp"
 #include "sampling/sampler.hpp"
 #include "services/load.hpp"
 #include "tests/support/logs.hpp"
@@ -65,6 +67,19 @@ TEST_P(OnDevice, EveryWayToTrainKeepsToTheDevice) {
   }
 }
 
+TEST_P(OnDevice, AnOwnPotentialsIndicesGoWithIt) {
+  torch::jit::Module module("Swapped");
+  module.register_parameter("w", at::ones({2}).requires_grad_(), /*is_buffer=*/false);
+  module.register_buffer("order", at::tensor({1L, 0L}));
+  module.define(
+      "def forward(self, x):\n  return (x.index_select(1, self.order) * self.w).square().sum(1)\n");
+  module.save(folder / "own.pt");
+  const auto rows = toy_rows("moons", 300);
+  const auto model =
+      train(rows, load_potential(folder / "own.pt"), {.steps = 3, .device = name}).model;
+  EXPECT_TRUE(model.energy(rows).isfinite().all().item<bool>());
+}
+
 TEST_P(OnDevice, ALogsNetworkTrains) {
   const auto trained =
       train(curved_log(1000, 0), {.hidden = {32, 32}, .steps = 300, .device = name, .time = "x1"});
@@ -111,6 +126,14 @@ TEST(Devices, NoStepOfAChainWaitsForTheHost) {
     // The one is for the acceptance rate, at the end.
     EXPECT_EQ(simulated_transfers() - before, 1) << name;
   }
+}
+
+TEST(Devices, ARankCountsFromTheFirstOnItsOwnMachine) {
+  setenv("SLURM_LOCALID", "1", /*replace=*/1);
+  const auto rank = local_rank();
+  unsetenv("SLURM_LOCALID");
+  EXPECT_EQ(rank, 1);
+  EXPECT_EQ(local_rank(), std::nullopt);
 }
 
 using DeviceFlag = ProgramTest;

@@ -24,16 +24,19 @@ HAVE_FEW_ROWS = {
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
         "Training draws at random, so weights and repeated rows give alike but unequal models."
-    )
+    ),
+    "check_outliers_fit_predict": (
+        "fit_predict judges each row by a model that has not seen it, so it differs from predict."
+    ),
 }
 
 
 def with_more_rows(train):
-    def padded(table, reading, training, weights, *others):
+    def padded(table, reading, form, training, weights, *others):
         more = pa.concat_tables([table] * 4)
         noise = np.random.default_rng(SHIFT).normal(0, 0.01, len(more))
         more = more.set_column(0, more.field(0).name, [more[0].to_numpy() + noise])
-        return train(more, reading, training, weights * 4, *others)
+        return train(more, reading, form, training, weights * 4, *others)
 
     return padded
 

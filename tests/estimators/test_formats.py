@@ -1,11 +1,13 @@
 """The program agrees with the files that pandas, Arrow, Pillow and tifffile write and read."""
 
+import datetime
 import decimal
 import json
 import os
 import subprocess
 import tempfile
 import unittest
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -159,3 +161,66 @@ class FormatTest(unittest.TestCase):
         self.assertIn("stack", self.ergon("solve tv a.tif --noise 0.1 -o o.png")["error"])
         (self.folder / "cut.tif").write_bytes((self.folder / "a.tif").read_bytes()[:2000])
         self.assertIn("damaged", self.ergon("solve tv cut.tif --noise 0.1 -o o.tif")["error"])
+
+    def test_tiff_gives_its_own_pixels_or_a_cause(self):
+        grey = self.random.integers(256, size=(5, 16, 32), dtype=np.uint8)
+        green = np.zeros((3, 256), np.uint16)
+        green[1] = np.arange(256) * 257
+        deep = grey.astype(">u2") * np.array(256, ">u2")
+        signed = (grey[0] % 7).astype(np.int8) - 3
+        for values, options, expected in [
+            (deep, {"imagej": True, "truncate": True, "byteorder": ">"}, deep / 65535),
+            (grey[0], {"imagej": True, "colormap": green}, grey[0] / 255),
+            (grey[0], {"photometric": "palette", "colormap": green[[1, 1, 1]]}, grey[0] / 255),
+            (grey[0], {"photometric": "miniswhite", "tile": (16, 16)}, 1 - grey[0] / 255),
+            (grey[0] > 99, {"photometric": "miniswhite", "tile": (16, 16)}, grey[0] <= 99),
+            (signed, {}, signed),
+        ]:
+            with self.subTest(list(options)):
+                tifffile.imwrite(self.folder / "in.tif", values, **options)
+                np.testing.assert_allclose(self.restored("in.tif").squeeze(), expected, atol=1e-3)
+        four = np.moveaxis(grey[:4], 0, 2)
+        tifffile.imwrite(self.folder / "in.tif", four, photometric="rgb", extrasamples=[0])
+        self.assertIn("4 channels", str(self.ergon("solve tikhonov in.tif --noise 0.1 -o o.npy")))
+
+    def test_uuids_and_far_times_survive_parquet(self):
+        ids = [uuid.uuid5(uuid.NAMESPACE_DNS, name) for name in "ab"]
+        x = self.random.normal(size=100)
+        kinds = [None if i == 0 else ids[int(value > 0)].bytes for i, value in enumerate(x)]
+        ends = [datetime.datetime(9999, 12, 31)] * 100
+        table = pa.table({"x": x, "kind": pa.array(kinds, pa.uuid()), "end": ends})
+        for keeps_schema in (True, False):
+            path = self.folder / "t.parquet"
+            pq.write_table(
+                table, path, use_deprecated_int96_timestamps=True, store_schema=keeps_schema
+            )
+            self.ergon("train t.parquet --ignore end --steps 0 -o m.pt")
+            self.ergon("impute m.pt t.parquet -o out.csv")
+            self.ergon("impute m.pt t.parquet -o out.parquet")
+            text = pd.read_csv(self.folder / "out.csv")
+            typed = pq.read_table(self.folder / "out.parquet")
+            self.assertEqual(set(text.kind), set(map(str, ids)))
+            self.assertEqual(list(map(str, typed["kind"].to_pylist())), list(text.kind))
+            self.assertEqual(typed["kind"].type, pa.uuid())
+            self.assertEqual((text.end[0][:10], typed["end"].to_pylist()), ("9999-12-31", ends))
+
+    def test_a_workbook_is_its_table(self):
+        seconds = pd.to_timedelta(self.random.integers(10**7, size=100), "s")
+        frame = pd.DataFrame(
+            {
+                "at": pd.Timestamp("2024-03-09") + seconds,
+                "x": self.random.normal(size=100).round(6),
+                "zip": self.random.choice(["02134", "94110"], 100),
+                "paid": self.random.random(100) > 0.5,
+            }
+        )
+        frame.loc[3, "x"] = None
+        frame.to_csv(self.folder / "t.csv", index=False)
+        with pd.ExcelWriter(self.folder / "t.xlsx") as book:
+            pd.DataFrame({"note": ["see Sales"]}).to_excel(book, sheet_name="Notes")
+            frame.to_excel(book, sheet_name="Sales", index=False, startrow=2, startcol=1)
+            book.sheets["Sales"]["B1"] = "Sales of 2024"
+        self.ergon("train t.xlsx --sheet sales --steps 0 -o m.pt")
+        scores = [self.ergon(f"eval m.pt {name}") for name in ("t.csv", "t.xlsx --sheet Sales")]
+        self.assertEqual(scores[0]["log_likelihood"], scores[1]["log_likelihood"])
+        self.assertEqual(self.ergon("info m.pt")["columns"], list(frame.columns))

@@ -30,6 +30,17 @@ with torch.inference_mode():
 assert torch.get_num_threads() == 2
 scripted = torch.jit.load("m.pt").log_prob(torch.tensor(x))
 np.testing.assert_allclose(scripted, density.score_samples(x))
+
+def results():
+    density = ergon.Density(steps=5, random_state=0).fit(x)
+    regressor = ergon.Regressor(steps=5, random_state=0).fit(x[:, :1], x[:, 1])
+    return np.c_[density.score_samples(x), density.sample(100), regressor.predict(x[:, :1])]
+
+usual = results()
+torch.set_default_dtype(torch.float64)
+with torch.autocast("cpu"):
+    np.testing.assert_array_equal(results(), usual)
+    assert torch.is_autocast_enabled("cpu") and torch.get_default_dtype() == torch.float64
 """
 
 

@@ -127,7 +127,7 @@ class TypesTest(EstimatorTest):
             ({"batch": 0}, numbers, "`batch` is 0"),
             ({"steps": "many"}, numbers, "`steps` cannot be 'many'"),
             ({"continuous": "mas"}, numbers, "mas"),
-            ({}, numbers.assign(read=[*map(str, range(399)), "NA"]), "null_values='NA'"),
+            ({}, numbers.assign(read=[*map(str, range(399)), "none"]), "row 400.*read"),
             ({}, numbers.head(5), "at least 20"),
             ({}, numbers.assign(far=[1.0] * 399 + [np.inf]), "row 400.*far"),
             ({}, numbers.assign(odd=[1, "a"] * 200), "'odd' has cells of several types"),

@@ -49,8 +49,8 @@ TEST(Diagnostics, RanksSeeWhatMomentsMiss) {
     return chains;
   };
   // Any increasing map leaves the ranks, and so the bulk's size, as they are.
-  const auto heavy = measured((8 * autoregressive(0.5, 2000, 16)).exp());
-  EXPECT_NEAR(heavy.bulk_effective_sample_size, 32000 / 3.0, 1000);
+  const auto heavy = measured((8 * autoregressive(0.5, 8000, 16)).exp());
+  EXPECT_NEAR(heavy.bulk_effective_sample_size, 128000 / 3.0, 4000);
   const auto draws = autoregressive(0, 4000, 8);
   EXPECT_NEAR(measured(draws).tail_effective_sample_size, 32000, 3000);
   EXPECT_NEAR(measured(draws).rank_r_hat, 1, 0.002);

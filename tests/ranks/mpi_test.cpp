@@ -50,6 +50,25 @@ TEST_F(Mpi, TwoAndFourRanksLearnWhatOneDoes) {
   EXPECT_NEAR(base(on(3, fit_base)), base(fit_base), 0.01);
 }
 
+TEST_F(Mpi, ALoneRankTakesTheThreadsThatItWouldWithoutALauncher) {
+  const auto threads = [&](const std::string& line) {
+    return json_of("env -u OMP_NUM_THREADS " + line)["settings"]["threads"];
+  };
+  const std::string command = "ergon train d.csv -o b.pt --steps 0";
+  EXPECT_EQ(threads(on(1, command)), threads(command));
+}
+
+TEST_F(Mpi, TasksCanBeSeparateJobs) {
+  const auto run = shell(
+      on(2, "env -u OMPI_COMM_WORLD_SIZE sh -c 'ergon train d.csv --steps 0 -o m$PMIX_RANK.pt'"));
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_EQ(json_of("ergon info m1.pt")["settings"]["ranks"], 1);
+  EXPECT_EQ(
+      json_of(
+          "SLURM_STEP_ID=0 PMIX_RANK=1 ergon train d.csv --steps 0 -o m.pt")["settings"]["ranks"],
+      1);
+}
+
 TEST_F(Mpi, RanksShareALog) {
   write_table(folder / "log.csv", {"t", "a", "b"}, curved_log(1000, 0));
   const std::string command = "ergon train log.csv --time t --hidden 32,32 --steps 400 -o m.pt";

@@ -54,7 +54,8 @@ TEST_F(Gaps, SampleTakesGivenValues) {
   EXPECT_THAT(complaint(R"(ergon sample m.pt -o s.csv --given 'x=1,a\,b=1')"),
               HasSubstr("no column \"a,b\""));
   EXPECT_THAT(complaint("ergon sample m.pt -o s.csv --given z=1"), HasSubstr("no column \"z\""));
-  EXPECT_THAT(complaint("ergon sample m.pt -o s.csv --given x=one"), HasSubstr("column=number"));
+  EXPECT_THAT(complaint("ergon sample m.pt -o s.csv --given x=one"),
+              HasSubstr("\"one\" is not a number"));
 }
 
 }  // namespace

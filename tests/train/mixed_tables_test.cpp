@@ -87,14 +87,15 @@ TEST_F(MixedTables, SeveralFilesTrainSampleAndImputeByName) {
   EXPECT_EQ(shell("ergon report m.pt -o r.html").status, 0);
 }
 
-TEST_F(MixedTables, AmbiguousDatesAreLeftOutWithTheCause) {
+TEST_F(MixedTables, AmbiguousDatesGetAQuestion) {
   std::string text = "day,x\n";
   for (int i = 0; const double x : to_vector(normals(100, 0)))
     text += fmt::format("03/{:02}/2024,{}\n", 1 + i++ % 9, x);
   folder.write("us.csv", text);
-  const auto run = shell("ergon train us.csv -o m.pt --steps 0 --json");
-  EXPECT_THAT(run.err, HasSubstr("write them as 2024-03-09"));
-  EXPECT_THAT(run.json()["columns"], ElementsAre("x"));
+  const std::string command = "ergon train us.csv -o m.pt --steps 0";
+  EXPECT_THAT(complaint(command), HasSubstr("--date-format %m/%d/%Y"));
+  EXPECT_THAT(shell(command + " --date-format %m/%d/%Y --json").json()["dates"],
+              ElementsAre("day"));
 }
 
 TEST_F(MixedTables, BadInputNamesItsCause) {

@@ -79,8 +79,9 @@ TEST_F(Surroundings, NamedDatesInALocalFormAreNotTakenForCategories) {
   for (int minute = 0; minute < 60; ++minute)
     text += fmt::format("23.03.2019 20:{:02},{}\n", minute, minute % 7);
   folder.write("t.csv", text);
-  EXPECT_THAT(complaint("ergon train t.csv --target y --columns start -o m.pt"),
-              HasSubstr("dates in a local form"));
+  EXPECT_THAT(shell("ergon train t.csv --target y --columns start --steps 1 -o m.pt --json")
+                  .json()["dates"],
+              ElementsAre("start"));
 }
 
 TEST_F(Surroundings, ALevelCalledNaStaysALevel) {

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "core/errors.hpp"
 
@@ -26,8 +25,18 @@ std::string_view trim(std::string_view text) {
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);
-  for (auto& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (auto& c : lower) c = is_upper(c) ? static_cast<char>(c - 'A' + 'a') : c;
   return lower;
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  std::string result;
+  std::size_t done = 0;
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
+    result.append(text, done, at - done) += to;
+    done = at + from.size();
+  }
+  if (done > 0) text = result.append(text, done);
 }
 
 bool is_listed(std::string_view list, std::string_view word) {
@@ -39,8 +48,7 @@ bool has_email_address(std::string_view text) {
   if (sign == std::string_view::npos || text[sign - 1] == ' ') return false;
   const auto domain = text.substr(sign + 1, text.find(' ', sign) - sign - 1);
   const auto dot = domain.rfind('.');
-  return dot != std::string_view::npos && dot + 2 < domain.size() &&
-         std::isalpha(static_cast<unsigned char>(domain[dot + 1])) != 0;
+  return dot != std::string_view::npos && dot + 2 < domain.size() && is_letter(domain[dot + 1]);
 }
 
 std::string take_name(std::string_view& rest, std::string_view marks) {

@@ -13,7 +13,16 @@ inline constexpr std::string_view kNoBreakSpace = "\u00A0";
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::string_view trim(std::string_view text);
+// These know only ASCII, so that no locale changes them. Any other byte counts as a letter.
 std::string lower_case(std::string_view text);
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
+inline bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
+inline bool is_letter(char c) {
+  return is_lower(c) || is_upper(c) || static_cast<unsigned char>(c) >= 0x80;
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to);
 
 /// `list` has a space before and after each of its words.
 bool is_listed(std::string_view list, std::string_view word);
