@@ -57,6 +57,8 @@ class TrainCommand final : public Command {
     options_.levels = table.levels;
     options_.dates = table.dates;
     options_.forms = table.forms;
+    if (!table.forms.empty())
+      io::Forms::from(nlohmann::json::parse(table.forms)).require_like(old_forms_, options_.init);
     if (options_.init.empty()) options_.continuous = reading_.continuous;
     if (table.weights.defined()) options_.weights = to_vector(table.weights);
     if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
@@ -109,16 +111,17 @@ class TrainCommand final : public Command {
       throw bad_input(
           "--init keeps its model's columns. Leave out --columns, --categorical and --continuous.");
     reading_.columns = old.columns();
-    const auto forms = io::Forms::from(old.stored().forms);
+    old_forms_ = io::Forms::from(old.stored().forms);
     for (std::size_t j = 0; const auto& name : old.columns()) {
       if (!old.levels()[j++].empty()) {
         reading_.categorical.push_back(name);
-      } else if (std::ranges::count(old.dates(), name) == 0 && forms.of(name).pattern.empty()) {
+      } else if (std::ranges::count(old.dates(), name) == 0 &&
+                 old_forms_.of(name).pattern.empty()) {
         reading_.continuous.push_back(name);
       }
     }
     const auto description = nlohmann::json::parse(old.describe());
-    if (reading_.format.missing.empty()) reading_.format.missing = forms.missing;
+    if (reading_.format.missing.empty()) reading_.format.missing = old_forms_.missing;
     if (!old.is_log()) return;
     if (reading_.time.empty()) reading_.time = old.columns()[0];
     if (reading_.series.empty()) reading_.series = description.at("series");
@@ -203,6 +206,7 @@ class TrainCommand final : public Command {
   std::optional<AtomicFile> log_descriptor_;
   bool has_images_ = false;
   bool is_earlier_run_ = false;  // Whether it resumes a checkpoint of format 1 or 2.
+  io::Forms old_forms_;          // Of the model that it starts from.
   ReadOptions reading_;
   TrainOptions options_;
 };

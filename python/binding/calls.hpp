@@ -15,6 +15,7 @@
 #include "core/errors.hpp"
 #include "core/options.hpp"
 #include "core/tensor.hpp"
+#include "core/text/names.hpp"
 
 // How arrays, options, progress and threads pass between Python and the library.
 namespace ergon::python {
@@ -74,6 +75,14 @@ bool try_set(Field& field, nb::handle value) {
 inline bool try_set(std::optional<std::chrono::duration<double>>& field, nb::handle value) {
   double seconds = 0;
   return nb::try_cast(value, seconds) && (field.emplace(seconds), true);
+}
+
+/// A decimal mark, as itself or by its name.
+inline bool try_set(std::optional<char>& field, nb::handle value) {
+  std::string text;
+  if (!nb::try_cast(value, text) || !is_listed(" . , point comma ", text)) return false;
+  field = text == "," || text == "comma" ? ',' : '.';
+  return true;
 }
 
 /// scikit-learn's and CRFsuite's users write flags as 0 and 1 too.

@@ -15,12 +15,12 @@
 namespace ergon::python {
 
 /// Through Arrow's C interface.
-inline std::unique_ptr<io::Source> open_table(nb::handle table) {
+inline std::unique_ptr<io::Source> open_table(nb::handle table, const TextFormat& format) {
   const auto capsule = table.attr("__arrow_c_stream__")();
   auto* const stream =
       static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
   if (stream == nullptr) throw nb::python_error();
-  return io::open_batches(io::check(arrow::ImportRecordBatchReader(stream), "X"), "X");
+  return io::open_batches(io::check(arrow::ImportRecordBatchReader(stream), "X"), "X", format);
 }
 
 /// `reading` has the options of the program's reader. Every column is modelled, unless it is
@@ -31,7 +31,7 @@ inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::d
   auto how = options_from<ReadOptions>(reading);
   how.format = options_from<TextFormat>(format);
   auto options = options_from<TrainOptions>(training);
-  auto source = open_table(table);
+  auto source = open_table(table, how.format);
   options.progress = telling(listener);
   options.weights = std::move(weights);
   // The caller says which targets are categories, which the reader would guess.
@@ -61,7 +61,7 @@ inline nb::tuple encode(const Handle& handle, nb::handle table, bool inputs_only
                         const nb::dict& format) {
   const auto how = options_from<TextFormat>(format);
   const auto& model = handle.rows();
-  auto source = open_table(table);
+  auto source = open_table(table, how);
   const auto read = released(handle.threads, [&] {
     return io::read_rows(
         std::move(source), model,
@@ -75,9 +75,9 @@ inline std::vector<std::optional<std::string>> spell(const Handle& handle,
                                                      const std::string& column,
                                                      const std::vector<double>& values) {
   const auto& model = handle.rows();
-  const auto spelling =
-      io::spelling_of(io::Forms::from(model.stored().forms).of(column),
-                      std::ranges::count(model.dates(), column) > 0, at::tensor(values));
+  const auto form = io::Forms::from(model.stored().forms).of(column);
+  const auto spelling = io::spelling_of(form, std::ranges::count(model.dates(), column) > 0,
+                                        at::tensor(values), form.has_decimal_comma ? ',' : '.');
   std::vector<std::optional<std::string>> cells(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!std::isnan(values[i])) cells[i] = spelling(values[i]);

@@ -106,6 +106,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, _Predictor):
         """Model ``y`` given every column of ``X``."""
         targets = self._target_table(X, y)
         self._train(X, sample_weight, targets, is_flat=np.asarray(y).ndim == 1)
+        if not self._suits(self.description_):
+            del self._handle
+            raise ValueError("y has text that is not numbers. Use a Classifier.")
         return self
 
     def predict(self, X: Table) -> Array:
@@ -136,7 +139,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, _Predictor):
         return values[:, 0] if saved.get("is_flat", values.shape[1] == 1) else values
 
     def _target_columns(self, y: Any) -> list[pa.Array]:
-        values = check_array(np.asarray(y), ensure_2d=False, dtype=np.float64, input_name="y")
+        values = np.asarray(y)
+        # The library reads text, such as $1,200.
+        if not (values.size and all(isinstance(cell, str) for cell in values.flat)):
+            values = check_array(values, ensure_2d=False, dtype=np.float64, input_name="y")
         return [pa.array(column) for column in values.reshape(len(values), -1).T]
 
     @classmethod

@@ -22,7 +22,7 @@ from ergon._report import Report
 TRAINING = [
     *options("train", but=("crop", "resume")),
     *options("read", only=("categorical", "continuous")),
-    *options("format", only=("date_format",)),
+    *options("format", only=("decimal", "date_format")),
 ]
 _BLOCK_CELLS = 1 << 19
 _COMPACT_DATES = ("Ymd", "YmdH", "YmdHM", "YmdHMS")
@@ -175,6 +175,12 @@ class TableEstimator(Estimator):
 
     def _as_numbers(self, X: Table) -> Array | None:
         if self.description_.get("dates") or self._modelled() != self._names:
+            return None
+        # The library checks numbers against the units and the gaps of training.
+        forms = self.description_.get("forms", {})
+        if forms.get("missing") or any(
+            form.keys() & {"suffix", "pattern"} for form in forms.get("columns", {}).values()
+        ):
             return None
         if _frames.is_from("pandas", X) and all(dtype == np.float64 for dtype in X.dtypes):
             X = X.to_numpy()

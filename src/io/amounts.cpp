@@ -31,18 +31,6 @@ constexpr std::string_view kMeasures =
     "ma mb mbar mg mhz mi mile min minute ml mm mn month mpa mpg mph ms mv mw mwh nm oz pa ppb ppm "
     "psi rpm s sec second sqft sqm t tb ton v w week wh yd year yr µg µm µs μg μm μs ";
 
-/// A sign such as €, perhaps after a country's letters, or a code.
-bool is_currency(std::string_view text) {
-  if (is_listed(kCurrencies, lower_case(text))) return true;
-  const auto letters = text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-  if (letters > 3) return false;
-  text.remove_prefix(letters);
-  utf8proc_int32_t sign = 0;
-  return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
-                          &sign) == std::ssize(text) &&
-         utf8proc_category(sign) == UTF8PROC_CATEGORY_SC;
-}
-
 bool may_be_unit(std::string_view suffix) {
   if (is_listed(" st nd rd th ", lower_case(suffix))) return false;  // An ordinal.
   auto unit = trim(suffix);
@@ -99,9 +87,24 @@ std::size_t end_of_number(std::string_view text, std::size_t first) {
 
 }  // namespace
 
-std::optional<Amount> parse_amount(std::string_view cell, NumberStyle style) {
+bool is_currency(std::string_view text) {
+  if (is_listed(kCurrencies, lower_case(text))) return true;
+  const auto letters = text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+  if (letters > 3) return false;
+  text.remove_prefix(letters);
+  utf8proc_int32_t sign = 0;
+  return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                          &sign) == std::ssize(text) &&
+         utf8proc_category(sign) == UTF8PROC_CATEGORY_SC;
+}
+
+std::optional<Amount> parse_amount(std::string_view cell, char decimal) {
   if (cell.size() > kLongestAmount) return std::nullopt;
   auto text = with_plain_marks(cell);
+  // As 732,- is written for no cents.
+  if (const auto dash = text.find(std::string{decimal, '-'});
+      dash != std::string::npos && dash > 0 && is_digit(text[dash - 1]))
+    text.erase(dash, 2);
   auto first = text.find_first_of(kDigits);
   if (first == std::string::npos) {
     // Accountants write "$ -" for nothing.
@@ -111,7 +114,7 @@ std::optional<Amount> parse_amount(std::string_view cell, NumberStyle style) {
     text[first] = '0';
   }
   const auto end = end_of_number(text, first);
-  if (first > 0 && text[first - 1] == style.decimal && (first == 1 || !is_letter(text[first - 2])))
+  if (first > 0 && text[first - 1] == decimal && (first == 1 || !is_letter(text[first - 2])))
     --first;
 
   Form form{.prefix = text.substr(0, first), .suffix = text.substr(end)};
@@ -127,19 +130,28 @@ std::optional<Amount> parse_amount(std::string_view cell, NumberStyle style) {
     return std::nullopt;
 
   auto number = text.substr(first, end - first);
-  if (const auto mark = number.find_first_of(style.decimal == '.' ? ",' " : ".' ");
+  if (const auto mark = number.find_first_of(decimal == '.' ? ",' " : ".' ");
       mark != std::string::npos) {
-    const bool is_doubtful = number[mark] == ',' || number[mark] == '.';
-    if (is_doubtful && !style.grouped && !Unit(form).is_money()) return std::nullopt;
-    form.group = is_doubtful ? "," : number.substr(mark, 1);
+    form.group = number[mark] == '.' ? "," : number.substr(mark, 1);
     if (!ungroup(number, number[mark])) return std::nullopt;
   }
-  const auto value = parse_number(number, {.decimal = style.decimal});
+  const auto value = parse_number(number, {.decimal = decimal});
   if (!value || !std::isfinite(*value)) return std::nullopt;
-  if (const auto mark = number.find(style.decimal); mark != std::string::npos)
+  if (const auto mark = number.find(decimal); mark != std::string::npos)
     form.decimals =
         static_cast<int>(std::min(number.find_first_of("eE"), number.size()) - mark - 1);
   return Amount{.value = is_negative ? 0 - *value : *value, .form = form};
+}
+
+bool is_in_doubt(std::string_view cell, NumberStyle style) {
+  if (style.grouped) return false;
+  const auto own = parse_amount(cell, style.decimal);
+  const auto other = own ? parse_amount(cell, style.decimal == '.' ? ',' : '.') : std::nullopt;
+  if (!own || !other || own->value == other->value) return false;
+  // Money seldom has three decimals, and dollars and pounds have no decimal comma.
+  if (Unit(own->form).has_currency())
+    return !style.is_settled && !is_listed(" $ £ ", trim(own->form.prefix));
+  return !own->form.group.empty();
 }
 
 std::string spell_amount(double value, const Form& form, char decimal) {
@@ -165,9 +177,9 @@ std::string spell_amount(double value, const Form& form, char decimal) {
 }
 
 std::optional<Amount> parse_sure_amount(std::string_view cell, char decimal) {
-  const NumberStyle style{.decimal = decimal, .grouped = true};
-  if (const auto number = parse_number(cell, style)) return Amount{.value = *number, .form = {}};
-  const auto amount = parse_amount(cell, style);
+  if (const auto number = parse_number(cell, {.decimal = decimal, .grouped = true}))
+    return Amount{.value = *number, .form = {}};
+  const auto amount = parse_amount(cell, decimal);
   return amount && Unit(amount->form).is_well_known() ? amount : std::nullopt;
 }
 
@@ -184,18 +196,21 @@ bool Unit::is_scale() const {
 }
 
 bool Unit::is_well_known() const {
-  return measure_.empty() || is_listed(kMeasures, singular(measure_)) ||
-         (is_scale() && !currency_.empty());
+  auto joined = singular(measure_);
+  std::erase(joined, ' ');
+  return measure_.empty() || is_listed(kMeasures, joined) || (is_scale() && !currency_.empty());
 }
 
 bool Unit::operator==(const Unit& other) const {
   if (currency_ == other.currency_ && measure_ == other.measure_) return true;
-  const bool is_milli_and_mega = !measure_.empty() && !other.measure_.empty() &&
-                                 measure_[0] + other.measure_[0] == 'm' + 'M' &&
-                                 measure_.substr(1) == other.measure_.substr(1) &&
-                                 singular(measure_).size() <= 3 && singular(measure_) != "min";
+  const auto [own, others] = std::ranges::mismatch(measure_, other.measure_);
+  // Milli is not mega, and a bit is no byte.
+  const bool case_matters =
+      measure_.size() == other.measure_.size() && own != measure_.end() && measure_.size() <= 3 &&
+      std::equal(own + 1, measure_.end(), others + 1) && singular(measure_) != "min" &&
+      (*own + *others == 'm' + 'M' || *own + *others == 'b' + 'B');
   return currency_code(currency_) == currency_code(other.currency_) &&
-         singular(measure_) == singular(other.measure_) && !is_milli_and_mega;
+         singular(measure_) == singular(other.measure_) && !case_matters;
 }
 
 void AmountSurvey::add(const Amount& amount, const std::function<std::string()>& place) {

@@ -13,8 +13,19 @@ struct Amount {
   Form form;
 };
 
+/// A sign such as €, perhaps after a country's letters, or a code.
+bool is_currency(std::string_view text);
+
 /// Any short word after the number may be its unit. The rest of the column must decide.
-std::optional<Amount> parse_amount(std::string_view cell, NumberStyle style);
+std::optional<Amount> parse_amount(std::string_view cell, char decimal);
+
+/// Whether the mark in 1,234 or 1.234 € might be meant the other way, for all that the file shows.
+bool is_in_doubt(std::string_view cell, NumberStyle style);
+
+/// What follows the words that point at such a cell.
+inline constexpr std::string_view kWhichMark =
+    " may have a decimal mark or a thousands separator. Pass `decimal = point` or `decimal = "
+    "comma`.";
 
 std::string spell_amount(double value, const Form& form, char decimal);
 
@@ -30,6 +41,7 @@ class Unit {
   explicit Unit(const Form& form = {});
 
   [[nodiscard]] bool is_none() const { return currency_.empty() && measure_.empty(); }
+  [[nodiscard]] bool has_currency() const { return !currency_.empty(); }
   [[nodiscard]] bool is_money() const { return !currency_.empty() && measure_.empty(); }
   [[nodiscard]] bool is_per_cent() const { return measure_ == "%"; }
   /// Whether it multiplies the number, as k and % do, so that a bare number is on another scale.

@@ -1,3 +1,4 @@
+#include <arrow/array.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
@@ -8,8 +9,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/limits.hpp"
-#include "io/source.hpp"
+#include "io/batches.hpp"
 #include "io/stream.hpp"
+#include "io/text_layout.hpp"
 
 namespace ergon::io {
 namespace {
@@ -34,16 +36,32 @@ std::vector<std::string> pandas_labels(const arrow::Schema& schema) {
   return names;
 }
 
+/// The first cells of each column of text, which may be numbers as people write them.
+std::vector<Record> text_in(const arrow::RecordBatch* batch) {
+  constexpr std::int64_t kSampledRows = 500;
+  std::vector<Record> columns;
+  for (int j = 0; batch != nullptr && j < batch->num_columns(); ++j) {
+    if (!arrow::is_string(batch->column(j)->type_id())) continue;
+    const auto text = to_text(batch->column(j)->Slice(0, kSampledRows));
+    auto& cells = columns.emplace_back().cells;
+    for (std::int64_t row = 0; row < text->length(); ++row) cells.emplace_back(cell_at(*text, row));
+  }
+  return columns;
+}
+
 class BatchSource : public Source {
  public:
-  void open(std::shared_ptr<arrow::RecordBatchReader> batches, Heading heading) {
+  void open(std::shared_ptr<arrow::RecordBatchReader> batches, Heading heading,
+            const TextFormat& format) {
     batches_ = std::move(batches);
+    ahead_ = check(batches_->Next(), heading.file);
+    heading.style = detect_number_style(text_in(ahead_.get()), '\0', format, heading.file);
     heading.columns = batches_->schema()->field_names();
     set_heading(std::move(heading));
   }
 
   std::shared_ptr<arrow::RecordBatch> next() override {
-    auto batch = check(batches_->Next(), heading().file);
+    auto batch = ahead_ ? std::exchange(ahead_, nullptr) : check(batches_->Next(), heading().file);
     first_ += std::exchange(latest_, batch ? batch->num_rows() : 0);
     return batch;
   }
@@ -55,13 +73,15 @@ class BatchSource : public Source {
 
  private:
   std::shared_ptr<arrow::RecordBatchReader> batches_;
+  std::shared_ptr<arrow::RecordBatch> ahead_;  // The first.
   std::int64_t first_ = 0;
   std::int64_t latest_ = 0;
 };
 
 class ParquetSource final : public BatchSource {
  public:
-  ParquetSource(std::shared_ptr<arrow::io::RandomAccessFile> input, const std::string& file) {
+  ParquetSource(std::shared_ptr<arrow::io::RandomAccessFile> input, const std::string& file,
+                const TextFormat& format) {
     // Buffered pages, and no read-ahead, keep memory bounded whatever the size of a row group.
     parquet::ReaderProperties pages;
     pages.enable_buffered_stream();
@@ -89,7 +109,8 @@ class ParquetSource final : public BatchSource {
     check(reader_->GetSchema(&schema), file);
     notes_ = schema->metadata();
     open(check(reader_->GetRecordBatchReader(), file),
-         {.file = file, .columns = {}, .has_schema = true, .index = pandas_labels(*schema)});
+         {.file = file, .columns = {}, .has_schema = true, .index = pandas_labels(*schema)},
+         format);
   }
 
   ~ParquetSource() override { close(); }  // The batches come through `reader_`.
@@ -110,15 +131,15 @@ class ParquetSource final : public BatchSource {
 }  // namespace
 
 std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> batches,
-                                     const std::string& name) {
+                                     const std::string& name, const TextFormat& format) {
   auto source = std::make_unique<BatchSource>();
-  source->open(std::move(batches), {.file = name, .columns = {}, .has_nulls = true});
+  source->open(std::move(batches), {.file = name, .columns = {}, .has_nulls = true}, format);
   return source;
 }
 
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,
-                                     const std::string& file) {
-  return std::make_unique<ParquetSource>(std::move(input), file);
+                                     const std::string& file, const TextFormat& format) {
+  return std::make_unique<ParquetSource>(std::move(input), file, format);
 }
 
 }  // namespace ergon::io

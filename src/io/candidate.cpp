@@ -32,12 +32,13 @@ void read_marked(Candidate& column, const Cells& cells, std::span<const double> 
       continue;
     const auto grouped = parse_number(cell, cells.style());
     const bool is_number = grouped && std::isfinite(*grouped);
-    const auto amount = column.takes_forms ? parse_amount(cell, cells.style()) : std::nullopt;
+    const auto amount =
+        column.takes_forms ? parse_amount(cell, cells.style().decimal) : std::nullopt;
     if (!is_number && column.fault.empty())
       column.fault = cells.bad_number(row, remedy(column, cells));
+    if (column.fault_as_amounts.empty() && (amount ? is_in_doubt(cell, cells.style()) : !is_number))
+      column.fault_as_amounts = cells.bad_number(row, remedy(column, cells));
     if (!is_number && !amount) {
-      if (column.fault_as_amounts.empty())
-        column.fault_as_amounts = cells.bad_number(row, remedy(column, cells));
       if (++words > kWordsOfText && column.numbers + column.amounts.cells() == 0) return;
       continue;
     }
@@ -80,7 +81,9 @@ void settle_amounts(Candidate& column) {
   if (!conflict.empty() && column.numbers >= column.words) return;
   column.numbers += column.amounts_among_words;
   column.words = others;
+  const bool has_decimal_comma = column.form.has_decimal_comma;
   column.form = column.amounts.form();
+  column.form.has_decimal_comma = has_decimal_comma;
   column.fault = column.fault_as_amounts;
   if (column.fault.empty() && !conflict.empty())
     column.fault = conflict + ", or name the column in `categorical` or `ignore`.";
@@ -123,6 +126,7 @@ void Candidate::read(const Cells& cells, std::span<const double> missing) {
                                  std::span(values).last(array->length()), missing);
   numbers += counts.numbers;
   words += counts.words;
+  form.has_decimal_comma = cells.style().decimal == ',';
   if (counts.first_bad) read_marked(*this, cells, missing);
   if (counts.has_padded && takes_forms && !has_stated_kind) note_padded(*this, *to_text(array));
 }

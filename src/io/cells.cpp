@@ -80,7 +80,8 @@ std::optional<std::string> normalised(std::string_view text, bool folds_case) {
   const auto size = utf8proc_map(
       reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,
       static_cast<utf8proc_option_t>(  // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
-          UTF8PROC_STABLE | UTF8PROC_COMPOSE | (folds_case ? UTF8PROC_CASEFOLD : 0)));
+          UTF8PROC_STABLE | UTF8PROC_COMPOSE |
+          (folds_case ? UTF8PROC_CASEFOLD | UTF8PROC_COMPAT : 0)));
   const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(bytes, std::free);
   if (size < 0) return std::nullopt;
   return std::string(reinterpret_cast<const char*>(bytes), size);

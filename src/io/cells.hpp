@@ -17,7 +17,8 @@ inline constexpr std::size_t kManyLevels =
 
 struct NumberStyle {
   char decimal = '.';
-  bool grouped = false;  ///< Whether the other mark may separate thousands.
+  bool grouped = false;     ///< Whether the other mark may separate thousands.
+  bool is_settled = false;  ///< Whether the user or some number has shown the decimal mark.
 };
 
 /// Empty, NA, NaN, ? and the like. `cell` is trimmed, here and below.
@@ -40,7 +41,8 @@ bool ungroup(std::string& number, char mark);
 /// With ASCII for a typeset minus sign, space or apostrophe.
 std::string with_plain_marks(std::string_view cell);
 
-/// In Unicode's composed form, and with `folds_case` in lower case. Nothing if it is not UTF-8.
+/// In Unicode's composed form, and with `folds_case` in lower case and plain letters. Nothing if it
+/// is not UTF-8.
 std::optional<std::string> normalised(std::string_view text, bool folds_case = false);
 
 bool is_number_in_any_style(std::string_view cell);

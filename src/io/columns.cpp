@@ -51,6 +51,12 @@ std::shared_ptr<arrow::Array> Cells::array() const {
   return batch->column(static_cast<int>(column));
 }
 
+NumberStyle Cells::style() const {
+  return arrow::is_primitive(array()->type_id()) || arrow::is_decimal(array()->type_id())
+             ? NumberStyle()
+             : source->heading().style;
+}
+
 std::string Cells::text(std::int64_t row) const {
   return std::string(cell_at(*to_text(array()->Slice(row, 1)), 0));
 }
@@ -63,10 +69,13 @@ std::string Cells::point_at(std::int64_t row) const {
 
 std::string Cells::bad_number(std::int64_t row, std::string_view or_else) const {
   const auto cell = text(row);
+  if (is_in_doubt(cell, style())) return point_at(row) + std::string(kWhichMark);
   std::string_view fault = "is not a number. Fix the cell";
   if (parse_number(cell, style())) {
     fault = "is infinite. Fix the cell";
-  } else if (!parse_amount(cell, style()) && is_sure_amount(cell)) {
+  } else if (cell == "-") {
+    fault = "is not a number. Write 0, or leave the cell empty";
+  } else if (!parse_amount(cell, style().decimal) && is_sure_amount(cell)) {
     fault = "is not written like the file's other numbers. Fix the cell, or set `decimal`";
   }
   return fmt::format("{} {}{}.", point_at(row), fault, or_else);
@@ -78,17 +87,6 @@ void refuse_row(std::int64_t /*row*/, const std::string& message) {
 
 Error no_rows(const Heading& heading) {
   return bad_input("{} has no rows. Add the data.", heading.file);
-}
-
-void read_weights(const Cells& cells, std::span<double> weights, const RowFailure& fail) {
-  to_numbers(cells.array(), cells.style(), weights);
-  for (std::int64_t row = 0; row < std::ssize(weights); ++row) {
-    if (weights[row] >= 0 && std::isfinite(weights[row])) continue;
-    fail(row, weights[row] < 0 || is_missing(cells.text(row))
-                  ? fmt::format("{} is a {} weight. Give each row a count from 0 up.",
-                                cells.point_at(row), weights[row] < 0 ? "negative" : "missing")
-                  : cells.bad_number(row, ""));
-  }
 }
 
 std::optional<std::size_t> find_counts(const Heading& heading) {

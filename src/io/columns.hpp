@@ -18,7 +18,8 @@ struct Cells {
   std::size_t column = 0;
 
   [[nodiscard]] std::shared_ptr<arrow::Array> array() const;
-  [[nodiscard]] NumberStyle style() const { return source->heading().style; }
+  /// The file's, if the cells are text.
+  [[nodiscard]] NumberStyle style() const;
   [[nodiscard]] std::string text(std::int64_t row) const;
 
   /// The file, line and column, and then the cell in quotes.
@@ -31,9 +32,6 @@ struct Cells {
 [[noreturn]] void refuse_row(std::int64_t row, const std::string& message);
 
 Error no_rows(const Heading& heading);
-
-/// Throws for a weight that is missing or negative.
-void read_weights(const Cells& cells, std::span<double> weights, const RowFailure& fail);
 
 /// A column whose name says that it counts the rows, as in a contingency table.
 std::optional<std::size_t> find_counts(const Heading& heading);

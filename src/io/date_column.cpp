@@ -5,12 +5,38 @@
 #include <cmath>
 
 #include "io/batches.hpp"
-#include "io/date_reader.hpp"
+#include "io/clock.hpp"
 
 namespace ergon::io {
 namespace {
 
 constexpr std::int64_t kPatience = 128;  // Cells that are no dates.
+
+bool is_season(std::string_view cell) {
+  if (cell.size() != 7) return false;
+  const auto year = parse_number(cell.substr(0, 4), {});
+  return year && parse_number(cell.substr(5), {}) == std::fmod(*year + 1, 100);
+}
+
+/// Of years that have two digits, or 0 for 2068. Births from 40 to 05 began in 1940, and so the
+/// century ends in the widest gap between the years.
+int last_year_of(const std::vector<double>& seconds) {
+  constexpr int kFarFuture = 2035;
+  std::set<int> years;
+  for (const double one : seconds) {
+    if (!std::isnan(one)) years.insert(year_of(one));
+  }
+  if (years.empty()) return 0;
+  if (*years.begin() > kFarFuture) return kFarFuture;
+  int last = 0;
+  int widest = *years.begin() + 100 - *years.rbegin();
+  for (auto year = years.begin(), next = std::next(year); next != years.end(); year = next++) {
+    if (*next - *year <= widest || *next <= 2000) continue;
+    widest = *next - *year;
+    last = std::max(2000, (*year + *next) / 2);
+  }
+  return last;
+}
 
 }  // namespace
 
@@ -21,12 +47,23 @@ DateColumn::DateColumn(const std::string& format, Role role, bool as_format_2)
 
 bool DateColumn::has_given_up() const { return others_ >= kPatience + dates_; }
 
+/// Versions such as 3.9.18, and years such as 2011-12.
+bool DateColumn::seem_names() const {
+  return survey_.format().empty() &&
+         (are_seasons_ ||
+          (has_short_years_ && survey_.is_dotted() && colons_ == std::set<std::int64_t>{0} &&
+           (spellings_.size() <= kFewLevels || is_called_version_)));
+}
+
 bool DateColumn::is_date() const {
-  return !has_given_up() && (is_clock_ ? dates_ > others_ : period_ == 0 && dates_ > 10 * others_);
+  return !has_given_up() &&
+         (is_clock_ ? dates_ > others_ : period_ == 0 && dates_ > 10 * others_ && !seem_names());
 }
 
 bool DateColumn::is_time_of_day() const {
-  return !is_clock_ && period_ == kDay && others_ == 0 && !has_zone_;
+  // Beside 1:02:03, 59:10 would be minutes and seconds.
+  return !is_clock_ && period_ == kDay && others_ == 0 && !has_zone_ &&
+         (colons_.size() == 1 || !survey_.form(DateOrder::day_first).is_duration);
 }
 
 std::optional<Stamp> DateColumn::stamp_of(std::string_view cell) const {
@@ -39,8 +76,12 @@ std::optional<Stamp> DateColumn::stamp_of(std::string_view cell) const {
 void DateColumn::add(const Cells& cells, std::int64_t row, std::string_view cell) {
   const auto stamp = stamp_of(cell);
   ++(stamp ? dates_ : others_);
-  auto fault = std::string(is_clock_ ? kNoTime : kNoDate);
+  auto fault = stamp ? "" : survey_.no_date(cell);
   if (stamp) {
+    has_short_years_ &= stamp->has_short_year;
+    are_seasons_ = are_seasons_ && is_season(cell);
+    if (has_short_years_ && spellings_.size() <= kFewLevels) spellings_.emplace(cell);
+    if (stamp->period == kDay || has_short_years_) colons_.insert(std::ranges::count(cell, ':'));
     fault = as_format_2_ ? "" : survey_.zone_conflict(*stamp);
     if (fault.empty()) fault = survey_.add(cell, *stamp);
     period_ = stamp->period;
@@ -54,6 +95,9 @@ void DateColumn::add(const Cells& cells, std::int64_t row, std::string_view cell
 
 void DateColumn::read(const Cells& cells, std::span<const double> missing) {
   const auto array = cells.array();
+  const auto name = lower_case(cells.source->heading().columns[cells.column]);
+  is_called_version_ =
+      name.find("version") != std::string::npos || is_listed(" ver firmware build ", name);
   // In pieces, since most columns are soon seen to be something else.
   for (std::int64_t first = 0; first < array->length() && !has_given_up(); first += kPatience) {
     const auto text = to_text(array->Slice(first, kPatience));
@@ -81,6 +125,11 @@ DateColumn::Settled DateColumn::settle() const {
     if (ticks && std::exchange(is_first, false) && as_format_2_ && !std::isnan(seconds[0]))
       clock.resume(stamp, seconds[0]);
     settled.seconds.push_back(ticks ? clock.read(stamp, *order) : stamp.in(*order));
+  }
+  if (is_clock_ || !has_short_years_) return settled;
+  settled.form.last_year = last_year_of(settled.seconds);
+  for (auto& seconds : settled.seconds) {
+    if (!std::isnan(seconds)) seconds = in_century(seconds, settled.form.last_year);
   }
   return settled;
 }

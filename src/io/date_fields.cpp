@@ -183,7 +183,21 @@ class Splitter {
       shape += field.letter == 'B' ? 'b' : field.letter;
     }
     if (!is_sound_ || date_.fields.empty() || !date_.fields[0].before.empty()) return false;
-    if (shape.empty()) return date_.has("Mp") && !date_.has("aA");
+    if (shape.empty()) {
+      // With no date, it may be a duration.
+      auto& hour = date_.fields[hour_].text;
+      if (const int hours = number_in(hour); hours >= 24) {
+        date_.microseconds += 3600e6 * (hours - hours % 24);
+        hour = std::to_string(100 + hours % 24).substr(1);
+      }
+      return date_.has("Mp") && !date_.has("aA");
+    }
+    // A spreadsheet shows a month as Mar-24, and a day as 24-Mar.
+    if (shape == "b?" && parts[1]->before == "-" && parts[1]->text.size() == 2 &&
+        !date_.has("HI")) {
+      parts[1]->letter = 'y';
+      return true;
+    }
     if (shape.find_first_of("bm") == std::string::npos && !are_joined_alike(parts)) return false;
     constexpr std::array<std::pair<std::string_view, std::string_view>, 15> kShapes{{{"Ymd", "Ymd"},
                                                                                      {"Y??", "Ymd"},

@@ -15,20 +15,6 @@ constexpr double kSmallestEpoch = 1e8;
 
 }  // namespace
 
-double Clock::read(const Stamp& stamp, DateOrder order) {
-  const double now = stamp.in(order)-stamp.offset.value_or(0);
-  const double before = last_ ? last_->in(order)-last_->offset.value_or(0) : NAN;
-  const double step = stamp.period > 0 ? std::remainder(now - before, stamp.period) : now - before;
-  last_ = stamp;
-  return time_ =
-             std::isnan(before) || (before == time_ && step == now - before) ? now : time_ + step;
-}
-
-void Clock::resume(const Stamp& stamp, double time) {
-  last_ = stamp;
-  time_ = time;
-}
-
 DateReader::DateReader(Settings settings)
     : settings_(std::move(settings)),
       survey_(settings_.format.empty() && settings_.trained.is_stated ? settings_.trained.pattern
@@ -65,8 +51,11 @@ void DateReader::settle_numbers(const arrow::StringArray& cells, NumberStyle sty
 
 std::optional<Stamp> DateReader::stamp_of(std::string_view cell, NumberStyle style) const {
   if (numbers_ == Numbers::epoch || numbers_ == Numbers::plain) {
-    if (const auto number = parse_number(cell, style); number && std::isfinite(*number)) {
-      const double seconds = *number / std::pow(10, epoch_decimals_);
+    const double seconds = parse_number(cell, style).value_or(NAN) / std::pow(10, epoch_decimals_);
+    // Within a year of 1970 it is on another scale. A spreadsheet rounds to 1.70257E+12.
+    if (std::isfinite(seconds) &&
+        (numbers_ == Numbers::plain ||
+         (std::abs(seconds) > 366 * kDay && cell.find("E+") == std::string_view::npos))) {
       return Stamp{.seconds = {seconds, seconds, seconds},
                    .offset = numbers_ == Numbers::epoch ? std::optional(0) : std::nullopt};
     }
@@ -86,10 +75,15 @@ std::string DateReader::admit(std::string_view cell, const Stamp& stamp) {
 }
 
 std::optional<DateOrder> DateReader::settle_order(const Rereader& reread) {
-  const auto known = settings_.trained.order;
+  // Slashes in training say nothing about dots here.
+  const bool has_new_dots =
+      survey_.is_dotted() &&
+      settings_.trained.pattern.find('.') > settings_.trained.pattern.find_first_of("Yy");
+  const auto known = has_new_dots ? std::nullopt : settings_.trained.order;
   if (is_clock()) return survey_.steadiest(known);
   auto whole = survey_;
-  if (!whole.order()) {
+  const bool rereads = !whole.order() && !std::exchange(has_reread_, true);
+  if (rereads) {
     reread([&](const arrow::StringArray& cells) {
       for (std::int64_t row = 0; row < cells.length(); ++row) {
         const auto cell = cell_at(cells, row);
@@ -99,7 +93,8 @@ std::optional<DateOrder> DateReader::settle_order(const Rereader& reread) {
     });
   }
   const auto order = whole.order(known);
-  if (order && survey_.has_open_days()) survey_.hold_to(*order);
+  is_order_assumed_ |= order && !whole.order();
+  if (order && (rereads || survey_.has_open_days())) survey_.hold_to(*order);
   return order;
 }
 
@@ -123,7 +118,7 @@ void DateReader::read(const Cells& cells, std::span<double> values, std::span<co
     const auto stamp = stamp_of(cell, style);
     if (stamp && std::ranges::count(missing, stamp->seconds[0] - stamp->offset.value_or(0)) > 0)
       continue;
-    const auto fault = stamp ? admit(cell, *stamp) : std::string(is_clock() ? kNoTime : kNoDate);
+    const auto fault = stamp ? admit(cell, *stamp) : survey_.no_date(cell);
     if (stamp && fault.empty()) {
       stamps.emplace_back(row, *stamp);
     } else {
@@ -138,16 +133,38 @@ void DateReader::read(const Cells& cells, std::span<double> values, std::span<co
       fail(row, cells.point_at(row) + std::string(DateSurvey::kDoubt));
       continue;
     }
-    values[row] = is_clock() ? clock_.read(stamp, order_)
-                             : stamp.in(order_)-stamp.offset.value_or(0) - shift_of(stamp.offset);
-    if (!notice_.empty() || is_clock() || settings_.trained.pattern.empty() ||
-        stamp.offset.has_value() == settings_.trained.offset.has_value())
+    if (is_clock()) {
+      values[row] = clock_.read(stamp, order_);
       continue;
-    notice_ =
-        cells.point_at(row) +
-        (stamp.offset ? " has a time zone, and the dates of training had none. Such a time is "
-                        "taken as its own clock shows it."
-                      : " has no time zone. Such a time is taken to be in that of training.");
+    }
+    values[row] =
+        in_century(stamp.in(order_), stamp.has_short_year ? settings_.trained.last_year : 0) -
+        stamp.offset.value_or(0) - shift_of(stamp.offset);
+    note_assumptions(cells, row, stamp);
+  }
+}
+
+void DateReader::note_assumptions(const Cells& cells, std::int64_t row, const Stamp& stamp) {
+  const auto& trained = settings_.trained;
+  const bool has_changed = trained.order.value_or(order_) != order_ && settings_.format.empty();
+  if (order_notice_.empty() && stamp.is_open() && (is_order_assumed_ || has_changed))
+    order_notice_ =
+        fmt::format("{} is read as {}, in {} order of training. `date_format` changes that.",
+                    cells.point_at(row), spell_iso(stamp.in(order_), /*with_time=*/false),
+                    has_changed ? "the order that its column shows and not the" : "the");
+  if (!zone_notice_.empty() || trained.pattern.empty() ||
+      stamp.offset.has_value() == trained.offset.has_value())
+    return;
+  zone_notice_ = cells.point_at(row);
+  if (!stamp.offset) {
+    zone_notice_ += " has no time zone. Such a time is taken to be in that of training.";
+  } else if (numbers_ == Numbers::epoch) {
+    zone_notice_ +=
+        " counts from 1970. The dates of training had no time zone, so they are taken for UTC.";
+  } else {
+    zone_notice_ +=
+        " has a time zone, and the dates of training had none. Such a time is taken as its own "
+        "clock shows it.";
   }
 }
 

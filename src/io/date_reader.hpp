@@ -2,28 +2,11 @@
 
 #include <span>
 
+#include "io/clock.hpp"
 #include "io/columns.hpp"
 #include "io/date_survey.hpp"
 
 namespace ergon::io {
-
-// What follows the words that point at a bad cell.
-inline constexpr std::string_view kNoDate =
-    " is not a date. Write it as 2024-03-09 or 2024-03-09 17:30:00, or pass `date_format`.";
-inline constexpr std::string_view kNoTime =
-    " is no time. Write a number, or a date such as 2024-03-09 17:30:00, or pass `date_format`.";
-
-/// Turns a log's stamps into times in turn. One with no date goes round at midnight.
-class Clock {
- public:
-  /// Only the steps matter, so it goes on from the last time if the order has changed.
-  double read(const Stamp& stamp, DateOrder order);
-  void resume(const Stamp& stamp, double time);
-
- private:
-  std::optional<Stamp> last_;
-  double time_ = 0;
-};
 
 /// Reads a column that a model has as dates, or as a log's time, in whatever form this file has.
 class DateReader {
@@ -50,7 +33,9 @@ class DateReader {
   /// Of this file, or of training if it has had no date.
   [[nodiscard]] Form form() const;
   /// Empty if nothing was assumed.
-  [[nodiscard]] const std::string& notice() const { return notice_; }
+  [[nodiscard]] std::string notice() const {
+    return std::string(trim(order_notice_ + " " + zone_notice_));
+  }
 
  private:
   enum class Numbers : std::uint8_t { unknown, dates, epoch, plain };
@@ -60,6 +45,7 @@ class DateReader {
   [[nodiscard]] std::optional<Stamp> stamp_of(std::string_view cell, NumberStyle style) const;
   [[nodiscard]] std::string admit(std::string_view cell, const Stamp& stamp);
   [[nodiscard]] std::optional<DateOrder> settle_order(const Rereader& reread);
+  void note_assumptions(const Cells& cells, std::int64_t row, const Stamp& stamp);
   /// What its time has more than the model's value.
   [[nodiscard]] double shift_of(const std::optional<int>& offset) const;
   [[nodiscard]] bool is_clock() const { return settings_.usual_step.has_value(); }
@@ -70,7 +56,10 @@ class DateReader {
   DateOrder order_ = DateOrder::day_first;
   Numbers numbers_ = Numbers::unknown;
   int epoch_decimals_ = 0;
-  std::string notice_;
+  bool has_reread_ = false;
+  bool is_order_assumed_ = false;  // From training.
+  std::string order_notice_;
+  std::string zone_notice_;
 };
 
 }  // namespace ergon::io

@@ -65,6 +65,16 @@ std::string DateSurvey::add(std::string_view cell, const Stamp& stamp) {
   return {};
 }
 
+std::string DateSurvey::no_date(std::string_view cell) const {
+  if (is_clock_)
+    return " is no time. Write a number, or a date such as 2024-03-09 17:30:00, or pass "
+           "`date_format`.";
+  if (parse_number(cell, {}))
+    return " is not a date. If a spreadsheet counted its days or rounded it, format it as a date "
+           "and save again.";
+  return " is not a date. Write it as 2024-03-09 or 2024-03-09 17:30:00, or pass `date_format`.";
+}
+
 std::string DateSurvey::zone_conflict(const Stamp& stamp) const {
   if (is_empty() || stamp.offset.has_value() == offset_.has_value()) return {};
   return fmt::format(" has {} time zone, but {} has {}. Write a zone in every cell, or in none.",
@@ -81,9 +91,7 @@ std::vector<DateOrder> DateSurvey::steady(std::vector<DateOrder> orders) const {
 
 std::optional<DateOrder> DateSurvey::order(std::optional<DateOrder> known) const {
   auto orders = is_clock_ ? steady(possible()) : possible();
-  if (known && std::ranges::count(orders, *known) > 0 &&
-      !(is_dotted_ && in(kOrders[0]).is_possible))
-    return known;
+  if (known && std::ranges::count(orders, *known) > 0) return known;
   const auto span = [&](DateOrder order) { return in(order).latest - in(order).earliest; };
   // Few put a short year first. If they do, to take it for the day spreads the dates over decades.
   if (orders.size() > 1 && orders.back() == DateOrder::year_first &&
@@ -123,6 +131,7 @@ Form DateSurvey::form(DateOrder order) const {
   if (in(kOrders[0]).is_possible && in(kOrders[1]).is_possible && steady(possible()).size() > 1)
     form.order.reset();
   form.has_several_zones = has_several_zones_;
+  form.is_duration = stamp.period == kDay && in(order).latest >= kDay;
   return form;
 }
 

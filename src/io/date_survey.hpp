@@ -25,11 +25,14 @@ class DateSurvey {
   [[nodiscard]] std::optional<DateOrder> order(std::optional<DateOrder> known = std::nullopt) const;
   /// For a log, whose steps matter and not its dates: the order that makes them most even.
   [[nodiscard]] DateOrder steadiest(std::optional<DateOrder> known) const;
+  /// What to say, after the words that point at a cell that is no date.
+  [[nodiscard]] std::string no_date(std::string_view cell) const;
   /// What to do, after the words that point at a cell in doubt.
   static constexpr std::string_view kDoubt =
       " could have its day, month and year in more than one order, and no other cell settles it. "
       "Pass `date_format = %d/%m/%Y` or `date_format = %m/%d/%Y`, or the pattern that they have.";
 
+  [[nodiscard]] bool is_dotted() const { return is_dotted_; }
   [[nodiscard]] bool is_empty() const { return longest_.empty(); }
   /// Whether some cell's day and month could be swapped.
   [[nodiscard]] bool has_open_days() const { return has_open_days_; }

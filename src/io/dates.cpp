@@ -19,7 +19,10 @@ namespace ergon::io {
 namespace {
 
 constexpr double kEarliest = -62135596800;  // The year 1.
-constexpr double kLatest = 253402300799;    // The end of 9999.
+constexpr double kYear1000 = -30610224000;
+constexpr double kYear1900 = -2208988800;
+constexpr double kYear2100 = 4102444800;
+constexpr double kLatest = 253402300799;  // The end of 9999.
 
 double in_seconds(std::chrono::microseconds time) {
   return static_cast<double>(time.count()) / 1e6;
@@ -52,8 +55,9 @@ bool has_any(std::string_view pattern, std::string_view letters) {
 
 Stamp in_any_order(double seconds) { return {.seconds = {seconds, seconds, seconds}}; }
 
-std::optional<Stamp> parse_stated(std::string_view cell, std::string pattern) {
+std::optional<Stamp> parse_stated(std::string_view cell, const std::string& format) {
   std::string text(cell);
+  auto pattern = format;
   // The library takes a second's decimals with the second, and any field with or without zeros.
   for (const auto* decimals : {".%f", ",%f"}) replace_all(pattern, decimals, "");
   replace_all(pattern, "%-", "%");
@@ -65,7 +69,14 @@ std::optional<Stamp> parse_stated(std::string_view cell, std::string pattern) {
   std::optional<int> offset;
   auto stamp = in_any_order(read_as(text, pattern, &offset));
   stamp.offset = offset;
-  return std::isnan(stamp.seconds[0]) ? std::nullopt : std::optional(stamp);
+  stamp.has_short_year = has_any(pattern, "yD");
+  // %Y takes 24 for the year 24, and 43.27 fits %Y.%j.
+  const bool is_number = parse_number(cell, {}).has_value();
+  if (!(stamp.seconds[0] >= (is_number ? kYear1900 : kYear1000))) return std::nullopt;
+  if (is_number &&
+      (stamp.seconds[0] >= kYear2100 || spell_date(stamp.seconds[0], {.pattern = format}) != cell))
+    return std::nullopt;
+  return stamp;
 }
 
 /// Most dates are ISO 8601 with no zone, which Arrow reads twenty times as fast.
@@ -121,8 +132,20 @@ std::optional<Stamp> parse_date(std::string_view cell, const std::string& format
   if (std::ranges::all_of(stamp.seconds, [](double seconds) { return std::isnan(seconds); }))
     return std::nullopt;
   stamp.offset = fields->offset;
+  stamp.has_short_year = fields->has_year() && !fields->has("Y");
   if (!fields->has_year()) stamp.period = fields->has_date() ? 366 * kDay : kDay;
   return stamp;
+}
+
+int year_of(double seconds) {
+  return static_cast<int>(
+      date::year_month_day(date::sys_days(date::days(static_cast<int>(std::floor(seconds / kDay)))))
+          .year());
+}
+
+double in_century(double seconds, int last_year) {
+  constexpr double kCentury = 36525 * kDay;
+  return last_year != 0 && year_of(seconds) > last_year ? seconds - kCentury : seconds;
 }
 
 std::optional<double> time_of_day(std::string_view cell) {
@@ -140,7 +163,9 @@ Form form_of_date(std::string_view cell, DateOrder order) {
     form.pattern += fmt::format("{}%{}{}", field.before, is_short ? "-" : "", field.letter);
   }
   form.pattern += fields->end;
-  if (fields->has_open_order() && fields->separator() != '.') form.order = order;
+  // Dots put the day first anyway, and say nothing about a later file's slashes.
+  if (fields->has_open_order() && (fields->separator() != '.' || order != DateOrder::day_first))
+    form.order = order;
   return form;
 }
 
@@ -152,7 +177,7 @@ std::optional<DateOrder> order_in(const std::string& format) {
   const auto day = is_pattern ? format.find_first_of("de") : lower.find('d');
   const auto month = is_pattern ? format.find_first_of("mbB") : lower.find('m');
   const auto year = lower.find('y');
-  if (std::max({day, month, year}) == std::string::npos) {
+  if (std::max({day, month, year}) == std::string::npos || (year < day && day < month)) {
     if (is_pattern) return std::nullopt;
     throw bad_input("`date_format` is {}. Give a pattern, such as %d/%m/%Y or %m/%d/%y.",
                     in_quotes(format));
@@ -175,7 +200,7 @@ std::string spell_date(double seconds, const Form& form) {
   const bool has_date = has_any(form.pattern, "YyFDbBmdcx");
   const auto micro_step = std::llround(step * 1e6);
   const double held = has_date ? std::clamp(seconds, kEarliest, kLatest + 1 - std::max(step, 1.0))
-                               : std::clamp(seconds, 0.0, kDay - step);
+                               : std::clamp(seconds, 0.0, form.is_duration ? kLatest : kDay - step);
   const std::chrono::microseconds time(micro_step * std::llround(held / step));
   date::sys_seconds whole(date::floor<std::chrono::seconds>(time));
   const auto rest = (time - whole.time_since_epoch()).count();
@@ -193,6 +218,11 @@ std::string spell_date(double seconds, const Form& form) {
   };
   auto pattern = form.pattern;
   replace_all(pattern, "%f", fmt::format("{:06}000", rest).substr(0, form.decimals));
+  if (form.is_duration) {
+    const auto hours = whole.time_since_epoch().count() / 3600;
+    replace_all(pattern, "%H", fmt::format("{:02}", hours));
+    replace_all(pattern, "%-H", fmt::to_string(hours));
+  }
   for (const std::string letter : {"d", "m", "H", "I"}) {
     if (pattern.find("%-" + letter) == std::string::npos) continue;
     const auto digits = spell("%" + letter);

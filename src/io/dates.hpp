@@ -17,7 +17,8 @@ struct Stamp {
   std::optional<int> offset = std::nullopt;  ///< Of its zone, in seconds ahead of UTC.
   /// It comes round again after this: a day if it has no date, or a year if it has no year.
   double period = 0;
-  bool is_dotted = false;  ///< As 9.3.2024, which has the day first wherever it is used.
+  bool has_short_year = false;  ///< Of two digits, which are taken for 1969 to 2068.
+  bool is_dotted = false;       ///< As 9.3.2024, which has the day first wherever it is used.
 
   [[nodiscard]] double in(DateOrder order) const {
     return seconds[static_cast<std::size_t>(order)];
@@ -28,6 +29,11 @@ struct Stamp {
 
 /// In a usual spelling, or in `format` if that is a pattern. `cell` is trimmed.
 std::optional<Stamp> parse_date(std::string_view cell, const std::string& format = {});
+
+int year_of(double seconds);
+
+/// A century earlier if it is past `last_year`, and that is not 0.
+double in_century(double seconds, int last_year);
 
 /// In seconds since midnight, of a cell that has nothing else.
 std::optional<double> time_of_day(std::string_view cell);

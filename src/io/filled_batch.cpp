@@ -46,7 +46,7 @@ class ColumnFiller {
     shift_ = form.shift;
     is_spelt_ = arrow::is_string(type) || (is_date_ && !arrow::is_temporal(type));
     own_spell_ = spelling_of(form, is_date_, imputation.mean.select(1, column),
-                             reader.heading().style.decimal);
+                             arrow::is_string(type) ? reader.heading().style.decimal : '.');
     // A double cannot hold every 64-bit integer or decimal.
     if (is_date_ ||
         (is_text_format(output) && (type == arrow::Type::STRING ||

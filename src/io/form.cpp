@@ -21,6 +21,7 @@ void each_field(auto& form, const auto& visit) {
   visit("prefix", form.prefix);
   visit("suffix", form.suffix);
   visit("group", form.group);
+  visit("decimal_comma", form.has_decimal_comma);
   visit("brackets", form.has_brackets);
   visit("decimals", form.decimals);
   visit("within_one", form.is_within_one);
@@ -29,6 +30,8 @@ void each_field(auto& form, const auto& visit) {
   visit("order", form.order);
   visit("offset", form.offset);
   visit("several_zones", form.has_several_zones);
+  visit("last_year", form.last_year);
+  visit("duration", form.is_duration);
 }
 
 template <class Value>
@@ -44,6 +47,7 @@ Value& value_in(std::optional<Value>& field) {
 }  // namespace
 
 std::string Form::spell(double value, char decimal) const {
+  if (scale != 1) value = parse_number(fmt::format("{:.15g}", scale * value), {}).value_or(value);
   return pattern.empty() ? spell_amount(value, *this, decimal) : spell_date(value, *this);
 }
 
@@ -75,6 +79,20 @@ std::string Forms::text() const {
   }
   if (all.empty() && missing.empty()) return {};
   return nlohmann::json{{"missing", missing}, {"columns", all}}.dump();
+}
+
+void Forms::require_like(const Forms& earlier, const std::string& file) const {
+  for (const auto& [name, form] : columns) {
+    const auto old = earlier.of(name);
+    if (const Unit own(form), other(old); !own.is_none() && !other.is_none() && own != other)
+      throw bad_input("the column {} is in {}, but {} has it in {}. Convert it.", in_quotes(name),
+                      in_quotes(own.name()), file, in_quotes(other.name()));
+    if (!form.pattern.empty() && !old.pattern.empty() &&
+        form.offset.has_value() != old.offset.has_value())
+      throw bad_input(
+          "the column {} has a time zone in only one of the table and {}. Write them alike.",
+          in_quotes(name), file);
+  }
 }
 
 Form Forms::of(const std::string& column) const {

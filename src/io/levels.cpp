@@ -46,7 +46,7 @@ std::optional<std::size_t> find_level(const std::vector<std::string>& levels, st
 Spellings::Spellings(const Heading& table, std::vector<double> missing,
                      const std::vector<std::string>& levels)
     : file_(table.file),
-      style_(table.style),
+      style_(table.style_of_levels()),
       has_nulls_(table.has_nulls),
       missing_(std::move(missing)) {
   std::ranges::copy_if(levels, std::back_inserter(kept_words_), is_missing);

@@ -22,6 +22,15 @@ void NumberReader::check_bare(const Cells& cells, std::span<const double> values
   const auto first = std::ranges::find_if(values, is_nonzero);
   if (first == values.end()) return;
   has_bare_ = true;
+  // 1343 might be 13:43, and 0.57 a share of a day. A program gives seconds.
+  if (const auto& table = cells.source->heading(); !trained_.pattern.empty() && !table.is_typed()) {
+    for (auto row = first - values.begin(); row < std::ssize(values); ++row) {
+      if (is_nonzero(values[row]))
+        fail(row, cells.point_at(row) + " is no time of day. Write it as 13:43.");
+    }
+  } else if (!trained_.pattern.empty() && notice_.empty()) {
+    notice_ = cells.point_at(first - values.begin()) + " is read as seconds since midnight.";
+  }
   if (!unit_.is_scale() || !notice_.empty()) return;
   const auto row = first - values.begin();
   if (unit_.is_per_cent() && !trained_.is_within_one &&
@@ -36,13 +45,21 @@ void NumberReader::check_bare(const Cells& cells, std::span<const double> values
                   cells.point_at(row), in_quotes(unit_.name()));
 }
 
+/// A mark that is in doubt groups thousands if it did so in training.
+std::optional<Amount> NumberReader::amount_in(std::string_view cell, NumberStyle style) const {
+  if (!is_in_doubt(cell, style)) return parse_amount(cell, style.decimal);
+  const char trained = trained_.has_decimal_comma ? ',' : '.';
+  const auto amount = parse_amount(cell, style.is_settled ? style.decimal : trained);
+  return trained_.group == "," && amount && !amount->form.group.empty() ? amount : std::nullopt;
+}
+
 std::string NumberReader::read_marked(const Cells& cells, std::int64_t row, std::string_view cell,
                                       double& value) {
   if (const auto time = trained_.pattern.empty() ? std::nullopt : time_of_day(cell)) {
     value = *time;
     return {};
   }
-  const auto amount = parse_amount(cell, cells.style());
+  const auto amount = amount_in(cell, cells.style());
   if (!amount) return cells.bad_number(row, "");
   const Unit unit(amount->form);
   if (!unit.is_none() && !unit_.is_none() && unit != unit_)
@@ -82,8 +99,19 @@ void NumberReader::read(const Cells& cells, std::span<double> values,
 }
 
 Form NumberReader::form() const {
-  if (survey_.cells() > 0 && !reads_shares()) return survey_.form();
-  return has_bare_ || reads_shares() ? Form() : trained_;
+  if (survey_.cells() == 0) return has_bare_ ? Form() : trained_;
+  auto form = survey_.form();
+  form.scale = reads_shares() ? 100 : 1;
+  return form;
+}
+
+void read_weights(const Cells& cells, std::span<double> weights, const RowFailure& fail) {
+  NumberReader().read(cells, weights, {}, fail);
+  for (std::int64_t row = 0; row < std::ssize(weights); ++row) {
+    if (weights[row] < 0 || (std::isnan(weights[row]) && is_missing(cells.text(row))))
+      fail(row, fmt::format("{} is a {} weight. Give each row a count from 0 up.",
+                            cells.point_at(row), weights[row] < 0 ? "negative" : "missing"));
+  }
 }
 
 }  // namespace ergon::io

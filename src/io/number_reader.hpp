@@ -22,6 +22,7 @@ class NumberReader {
   /// Of a cell that is no plain number. Gives what is wrong, if anything.
   std::string read_marked(const Cells& cells, std::int64_t row, std::string_view cell,
                           double& value);
+  [[nodiscard]] std::optional<Amount> amount_in(std::string_view cell, NumberStyle style) const;
   void check_bare(const Cells& cells, std::span<const double> values, const RowFailure& fail);
   [[nodiscard]] bool reads_shares() const {
     return trained_.is_within_one && unit_.is_per_cent() && Unit(trained_).is_none();
@@ -33,5 +34,8 @@ class NumberReader {
   bool has_bare_ = false;  // Whether a number other than 0 has had no unit.
   std::string notice_;
 };
+
+/// A weight that is missing or negative fails.
+void read_weights(const Cells& cells, std::span<double> weights, const RowFailure& fail);
 
 }  // namespace ergon::io

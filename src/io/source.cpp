@@ -6,7 +6,9 @@
 #include <arrow/util/utf8.h>
 
 #include "core/limits.hpp"
+#include "io/amounts.hpp"
 #include "io/stream.hpp"
+#include "io/text_layout.hpp"
 #include "io/workbook.hpp"
 
 namespace ergon::io {
@@ -63,12 +65,20 @@ class Concatenation final : public Source {
 
 /// As the CSV that a spreadsheet would save, so that titles and empty rows are met in one place.
 std::unique_ptr<Source> open_workbook(const Stream& stream, TextFormat format) {
-  const char decimal = format.decimal.value_or('.');
-  format.decimal = decimal;
+  const auto bytes = stream.read_all(kLargestWorkbookBytes);
+  auto sheet = read_sheet(bytes, stream.file, format.sheet, format.decimal.value_or('.'));
+  // Only the numbers that were typed as text can have another mark, or leave it in doubt.
+  const auto style = detect_number_style({{.cells = sheet.texts}}, '\0', format, stream.file);
+  const auto doubtful =
+      std::ranges::find_if(sheet.texts, [&](const auto& cell) { return is_in_doubt(cell, style); });
+  if (doubtful != sheet.texts.end())
+    throw bad_input("{}: the text {}{}", stream.file, in_quotes(*doubtful), kWhichMark);
+  if (style.decimal != format.decimal.value_or('.'))
+    sheet = read_sheet(bytes, stream.file, format.sheet, style.decimal);
+  format.decimal = style.decimal;
   format.delimiter = ',';
-  auto text =
-      sheet_as_text(stream.read_all(kLargestWorkbookBytes), stream.file, format.sheet, decimal);
-  return open_text({stream.file, arrow::Buffer::FromString(std::move(text))}, format, std::nullopt);
+  return open_text({stream.file, arrow::Buffer::FromString(std::move(sheet.csv))}, format,
+                   std::nullopt);
 }
 
 }  // namespace
@@ -120,7 +130,8 @@ std::unique_ptr<Source> open_source(const std::filesystem::path& path, const Tex
                     is_parquet ? "Parquet" : ".npy");
   }
   auto input = check(arrow::io::ReadableFile::Open(file), file);
-  return is_parquet ? open_parquet(std::move(input), file) : open_npy(std::move(input), file);
+  return is_parquet ? open_parquet(std::move(input), file, format)
+                    : open_npy(std::move(input), file);
 }
 
 }  // namespace ergon::io

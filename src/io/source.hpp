@@ -24,6 +24,10 @@ struct Heading {
   std::vector<std::string> notices = {};
   bool has_schema = false;  ///< Whether the file chose its columns' types, as Parquet does.
   std::vector<std::string> index = {};  ///< The columns in which pandas stored its row labels.
+
+  [[nodiscard]] bool is_typed() const { return has_nulls || has_schema; }
+  /// A typed table's levels may be numbers that were never text.
+  [[nodiscard]] NumberStyle style_of_levels() const { return is_typed() ? NumberStyle() : style; }
 };
 
 /// How to read a stream whose rows must be answered as they arrive, and that must outlast bad ones.
@@ -94,7 +98,7 @@ std::unique_ptr<Source> open_sources(const std::vector<std::filesystem::path>& p
 
 /// A table that is in memory. `name` stands for it in messages.
 std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> batches,
-                                     const std::string& name);
+                                     const std::string& name, const TextFormat& format = {});
 
 /// As `read_table`. With `as_format_2`, amounts, codes and dates are read as they were for a
 /// checkpoint of that format, which must find the same rows again.
@@ -103,7 +107,7 @@ Table read_whole(std::unique_ptr<Source> source, ReadOptions options, bool as_fo
 std::unique_ptr<Source> open_text(const Stream& stream, const TextFormat& format,
                                   std::optional<Live> live);
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,
-                                     const std::string& file);
+                                     const std::string& file, const TextFormat& format);
 std::unique_ptr<Source> open_npy(std::shared_ptr<arrow::io::RandomAccessFile> input,
                                  const std::string& file);
 

@@ -120,7 +120,7 @@ Stream::Stream(const std::filesystem::path& path, std::function<bool()> keeps_wa
   const bool is_gzipped = start.starts_with("\x1F\x8B");
   bytes = is_gzipped ? gunzip(source, file) : source;
   has_more = [=](int milliseconds) { return is_gzipped || source->has_more(milliseconds); };
-  if (!encoding.empty()) decoder_ = std::make_shared<Decoder>(encoding, file);
+  if (!encoding.empty()) decoder_ = std::make_shared<Decoder>(encoding);
 }
 
 Stream::Stream(std::string name, std::shared_ptr<arrow::Buffer> text)

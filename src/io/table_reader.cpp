@@ -129,7 +129,8 @@ void RowReader::read_levels(const arrow::RecordBatch& batch, std::size_t column,
   spellings.encode(*to_text(batch.column(static_cast<int>(positions_[column]))), codes);
   for (std::int64_t row = 0; row < std::ssize(codes); ++row) {
     if (codes[row] == std::ssize(level_of)) {
-      const auto level = find_level(levels_[column], spellings.all()[codes[row]], heading().style);
+      const auto level =
+          find_level(levels_[column], spellings.all()[codes[row]], heading().style_of_levels());
       level_of.push_back(level ? static_cast<double>(*level) : NAN);
     }
     values[row] = codes[row] == Spellings::kMissing ? NAN : level_of[codes[row]];

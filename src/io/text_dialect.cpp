@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/errors.hpp"
 #include "io/amounts.hpp"
@@ -111,29 +112,23 @@ std::optional<NumberStyle> number_style_of(const std::vector<Record>& rows) {
   }
   if (evidence.empty()) return std::nullopt;
   const char decimal = evidence[','].cells > evidence['.'].cells ? ',' : '.';
-  return NumberStyle{.decimal = decimal, .grouped = evidence[decimal].grouped};
+  return NumberStyle{.decimal = decimal, .grouped = evidence[decimal].grouped, .is_settled = true};
 }
 
 NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
                                 const TextFormat& format, const std::string& file) {
-  if (format.decimal) return {.decimal = *format.decimal, .grouped = true};
+  if (format.decimal) return {.decimal = *format.decimal, .grouped = true, .is_settled = true};
   if (auto style = number_style_of(rows)) {
     // Whatever writes commas between cells and points in numbers writes no decimal comma. But a
     // person may have typed one or two.
     style->grouped |= delimiter == ',' && style->decimal == '.' && cells_with_commas(rows) > 2;
     return *style;
   }
-  for (const auto& row : rows) {
+  // Between semicolons even 1.234 is in doubt. Other such cells are met as their columns are read.
+  for (const auto& row : rows | std::views::take(delimiter == ';' ? rows.size() : 0)) {
     for (const auto& cell : row.cells) {
-      const auto with_point = parse_sure_amount(cell, '.');
-      const auto with_comma = parse_sure_amount(cell, ',');
-      if (with_point && with_comma && with_point->value != with_comma->value &&
-          (delimiter == ';' || cell.find(',') != std::string::npos))
-        throw bad_input(
-            "{}, line {}: {} may have a decimal mark or a thousands separator. Pass `decimal = "
-            "point` "
-            "or `decimal = comma`.",
-            file, row.line, in_quotes(cell));
+      if (is_in_doubt(cell, {}) || is_in_doubt(cell, {.decimal = ','}))
+        throw bad_input("{}, line {}: {}{}", file, row.line, in_quotes(cell), kWhichMark);
     }
   }
   return {};

@@ -36,7 +36,7 @@ std::size_t usual_width(const std::vector<Record>& records);
 /// Nothing if no cell tells.
 std::optional<NumberStyle> number_style_of(const std::vector<Record>& rows);
 
-/// Throws if no cell tells and it matters.
+/// `delimiter` is 0 for the text in a table that has none. Throws if plain numbers are in doubt.
 NumberStyle detect_number_style(const std::vector<Record>& rows, char delimiter,
                                 const TextFormat& format, const std::string& file);
 

@@ -193,7 +193,8 @@ class TextSource final : public Source {
     auto line = line_;
     for (; arrow::util::ValidateUTF8(text.substr(0, skip_lines(text, 0, 1))); ++line)
       text.remove_prefix(skip_lines(text, 0, 1));
-    throw bad_input("{}, line {}: the row is not UTF-8. {}", file_, line, kNameTheEncoding);
+    throw bad_input("{}, line {}: the row is not {}. {}", file_, line,
+                    format_.encoding.empty() ? "UTF-8" : format_.encoding, kNameTheEncoding);
   }
 
   std::shared_ptr<arrow::RecordBatch> collect(const arrow::csv::BlockParser& parser,

@@ -1,4 +1,5 @@
 #include <numeric>
+#include <ranges>
 
 #include <arrow/record_batch.h>
 #include "core/errors.hpp"
@@ -7,6 +8,7 @@
 #include "io/candidate.hpp"
 #include "io/columns.hpp"
 #include "io/levels.hpp"
+#include "io/number_reader.hpp"
 
 // Reading a table to fit a model to: which columns to keep, and which are categorical.
 namespace ergon {
@@ -271,7 +273,9 @@ class TableLoader {
             static_cast<std::size_t>(std::ranges::count_if(
                 column.codes, [](auto code) { return code != Spellings::kMissing; })) /
                 2)
-      return "values that seldom repeat, such as free text or identifiers";
+      return column.is_code ? "codes that seldom repeat (`continuous` makes them numbers)"
+                            : "values that seldom repeat: free text, identifiers, or dates that "
+                              "need a `date_format`";
     const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
                                 column.level_count() > kFewLevels;
     // A category may be called store_id, and a table of counts may list its levels in order.
@@ -318,8 +322,18 @@ class TableLoader {
     for (const auto& column : candidates_) {
       if (column.is_code && column.kind == ColumnKinds::categorical)
         codes.push_back(name_of(column));
-      if (column.is_date && !column.has_stated_kind && column.form.pattern.starts_with("%Y%m"))
+      if (column.is_date && !column.has_stated_kind && column.form.pattern.starts_with("%Y%m%d"))
         dates.push_back(name_of(column));
+      if (column.is_date && !column.has_stated_kind &&
+          column.form.pattern.find("%y") != std::string::npos) {
+        auto years = column.values | std::views::filter([](double v) { return !std::isnan(v); }) |
+                     std::views::transform(year_of);
+        if (years.empty()) continue;
+        const auto [first, last] = std::ranges::minmax(years);
+        table_.notices.push_back(
+            fmt::format("Taken as dates from {} to {} (`categorical` changes that): {}.", first,
+                        last, in_quotes(name_of(column))));
+      }
     }
     for (const auto& [names, what] : {std::pair(codes, "codes, for their leading zeros"),
                                       std::pair(dates, "dates, written as 20240309")}) {

@@ -10,7 +10,7 @@
 
 #include "core/errors.hpp"
 #include "core/limits.hpp"
-#include "io/cells.hpp"
+#include "io/amounts.hpp"
 #include "io/dates.hpp"
 #include "io/zipped_xml.hpp"
 
@@ -20,6 +20,8 @@ namespace {
 using Element = ZippedXml::Element;
 
 constexpr std::size_t kMostRows = 1 << 20;  // Excel's own limit.
+constexpr std::size_t kSampledTexts = 5000;
+constexpr double kLongestDuration = 1000;  // In days. A longer time of day is a date and a time.
 
 std::size_t index_in(std::string_view text) {
   return static_cast<std::size_t>(std::clamp(parse_number(text, {}).value_or(0), 0.0, 1e15));
@@ -31,18 +33,28 @@ struct Style {
 
   Kind kind = Kind::number;
   std::size_t digits = 0;  ///< Of a code with leading zeros.
+  std::string currency = {};
 
   static Style of_code(std::string_view code) {
     if (code.size() > 1 && code.find_first_not_of('0') == std::string_view::npos)
       return {.digits = std::min<std::size_t>(code.size(), 32)};
     std::string letters;
+    std::string literal;
     for (std::size_t at = 0; at < code.size() && code[at] != ';'; ++at) {
       const auto rest = lower_case(code.substr(at, 3));
       if (is_listed(" [h] [hh [m] [mm [s] [ss ", rest)) return {.kind = Kind::duration};
       if (rest[0] == '"' || rest[0] == '[') {
-        at = std::min(code.find(rest[0] == '[' ? ']' : '"', at + 1), code.size());
-      } else if (rest.find_first_of("\\_*") == 0) {
+        const auto end = std::min(code.find(rest[0] == '[' ? ']' : '"', at + 1), code.size());
+        const auto inside = code.substr(at + 1, end - at - 1);
+        // [$€-407] is a sign, and a language's number.
+        if (rest[0] == '"') literal += inside;
+        if (rest.starts_with("[$")) literal += inside.substr(1, inside.find('-') - 1);
+        at = end;
+      } else if (rest.find_first_of("\\_*") == 0 && rest.size() > 1) {
+        if (rest[0] == '\\' && rest[1] != ' ') literal += rest[1];
         ++at;
+      } else if (rest[0] == '$' || static_cast<unsigned char>(rest[0]) >= 0x80) {
+        literal += rest[0];
       } else {
         letters += rest[0];
       }
@@ -52,7 +64,10 @@ struct Style {
     };
     if (has("hs") && !has("dy")) return {.kind = Kind::time};
     if (has("dmy")) return {.kind = Kind::date};
-    return {.kind = has("%") ? Kind::per_cent : Kind::number};
+    if (has("%")) return {.kind = Kind::per_cent};
+    return {.currency = is_currency(trim(literal)) && normalised(literal)
+                            ? std::string(trim(literal))
+                            : ""};
   }
 
   /// ECMA-376 numbers these, and a file does not spell them out.
@@ -91,7 +106,7 @@ class Workbook {
           file);
   }
 
-  std::string read(const std::string& sheet) {
+  Sheet read(const std::string& sheet) {
     const auto id = choose(sheet);
     std::string entry;
     std::map<std::string, std::string> by_type;
@@ -105,7 +120,7 @@ class Workbook {
     if (by_type.contains("styles")) read_styles(by_type["styles"]);
     parts_.read(entry, std::bind_front(&Workbook::start, this),
                 std::bind_front(&Workbook::end, this));
-    return padded();
+    return {.csv = padded(), .texts = std::move(texts_)};
   }
 
  private:
@@ -182,9 +197,14 @@ class Workbook {
           "{}, line {}: a formula has never been worked out. Open the workbook in a spreadsheet, "
           "and save it.",
           file_, rows_.size());
-    const auto cell = runs_.text.empty() ? "" : quoted(spelt(runs_.text));
-    if (cell.empty()) return;
+    const auto value = runs_.text.empty() ? "" : spelt(runs_.text);
+    if (value.empty()) return;
+    if (is_listed(" s str inlineStr ", type_) && texts_.size() < kSampledTexts &&
+        value.size() < 64 && value.find_first_of(kDigits) != std::string::npos)
+      texts_.emplace_back(trim(value));
+    const auto cell = quoted(value);
     auto& row = rows_.back();
+    require(column_ > row.cells, "a cell inside another");
     row.text.append(column_ - std::max<std::size_t>(row.cells, 1), ',') += cell;
     row.cells = column_;
     width_ = std::max(width_, column_);
@@ -208,7 +228,8 @@ class Workbook {
     const bool is_within_day = seconds >= 0 && seconds < kDay;
     if (style_.kind == Style::Kind::time && is_within_day)
       return spell_iso(seconds).substr(std::string_view("1970-01-01 ").size());
-    if (style_.kind == Style::Kind::date) {
+    if (style_.kind == Style::Kind::date ||
+        (style_.kind == Style::Kind::time && *number > kLongestDuration)) {
       // Excel counts a 29 February in 1900.
       const double day = first_day_ + (first_day_ == kFirstDay && *number < 60 ? 1 : 0);
       return spell_iso(seconds + day * kDay, std::fmod(seconds, kDay) != 0);
@@ -218,7 +239,7 @@ class Workbook {
     if (style_.kind == Style::Kind::time || style_.kind == Style::Kind::duration)
       text = fmt::to_string(seconds);
     std::ranges::replace(text, '.', decimal_);
-    return text;
+    return text.insert(text.starts_with('-') ? 1 : 0, style_.currency);
   }
 
   /// On one line, so that a message's line is the sheet's row.
@@ -260,6 +281,7 @@ class Workbook {
   std::vector<std::string> strings_;
   std::vector<Style> styles_;
   std::vector<Row> rows_;
+  std::vector<std::string> texts_;
   std::size_t width_ = 0;
   std::size_t size_ = 0;
 
@@ -273,9 +295,9 @@ class Workbook {
 
 }  // namespace
 
-std::string sheet_as_text(std::string_view bytes, const std::string& file, const std::string& sheet,
-                          char decimal) {
-  return Workbook(bytes, file, decimal).read(sheet);
+Sheet read_sheet(std::string_view bytes, const std::string& file, const std::string& name,
+                 char decimal) {
+  return Workbook(bytes, file, decimal).read(name);
 }
 
 }  // namespace ergon::io

@@ -32,8 +32,8 @@ double given_value(const Model& model, std::size_t column, std::string_view cell
   }
   const auto batch = io::to_batch({name}, at::zeros({1, 1}), {{std::string(cell)}});
   const auto read = io::read_rows(
-      io::open_batches(io::check(arrow::RecordBatchReader::Make({batch}), name), "`given`"), model,
-      at::tensor({static_cast<std::int64_t>(column)}), format);
+      io::open_batches(io::check(arrow::RecordBatchReader::Make({batch}), name), "`given`", format),
+      model, at::tensor({static_cast<std::int64_t>(column)}), format);
   reporter.report_notices(read.notices);
   if (std::isnan(scalar(read.rows)))
     throw bad_input("`given` takes column=value, but {} got {}.", in_quotes(name), in_quotes(cell));

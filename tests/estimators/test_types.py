@@ -79,6 +79,24 @@ class TypesTest(EstimatorTest):
             self.assertRegex(drawn["y"][0], r"^-?\d\.\d\d mm$")
             self.assertRegex(str(drawn["day"][0]), r"^202[34][01]\d[0-3]\d$")
 
+    def test_text_may_have_a_decimal_comma(self):
+        rents = np.round(1500 + 300 * self.x)
+        frame = pd.DataFrame({"rent": [f"{rent:,.0f} €".replace(",", ".") for rent in rents]})
+        with self.assertRaisesRegex(ValueError, "decimal"):
+            ergon.Density(**QUICK).fit(frame)
+        density = ergon.Density(decimal="comma", **QUICK).fit(frame)
+        self.assertEqual(density.score(frame), density.score(pd.DataFrame({"rent": rents})))
+        self.assertRegex(density.sample(1).rent[0], r"^(\d\.)?\d{3} €$")
+        prices = [f"{rent / 100:.2f}".replace(".", ",") for rent in rents]
+        regressor = ergon.Regressor(**QUICK).fit(self.x[:, None], prices)
+        self.assertAlmostEqual(regressor.predict([[0.0]])[0], 15, delta=1)
+
+    def test_plain_numbers_are_checked_against_per_cents(self):
+        shares = self.random.uniform(0, 1, 200).round(2)
+        density = ergon.Density(**QUICK).fit(pd.DataFrame({"a": [f"{s:.0%}" for s in shares]}))
+        with self.assertRaisesRegex(ValueError, "per cent"):
+            density.score(pd.DataFrame({"a": shares}))
+
     def test_dates_in_doubt_take_a_format(self):
         frame = pd.DataFrame(
             {"x": self.x, "day": [f"{1 + i % 12}/{1 + i % 11}/2024" for i in range(200)]}

@@ -11,7 +11,7 @@ void ergon::test::parse(const std::string& text) {
   std::array<std::string, 4> parts;
   std::istringstream lines(text);
   for (auto& part : parts) std::getline(lines, part);
-  io::sheet_as_text(
+  io::read_sheet(
       text.starts_with("PK") ? text : workbook_of(parts[0], parts[1], parts[2], parts[3]),
       "the file", "", '.');
 }

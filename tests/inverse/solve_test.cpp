@@ -67,7 +67,10 @@ TEST(Solve, MatchesQuadratureForANonlinearOperator) {
 
   const auto map = solve(prior, problem);
   EXPECT_LE(map.objective, scalar(energies.min()));
-  EXPECT_TRUE(near(map.estimate[0], grid[energies.argmin()], 0.02));
+  // Two modes may tie to within the grid's error, so look in the one that it chose.
+  const auto is_far = (grid - map.estimate).norm(2, 1) > 0.3;
+  EXPECT_TRUE(near(map.estimate[0], grid[energies.masked_fill(is_far, INFINITY).argmin()], 0.02));
+  EXPECT_NEAR(map.objective, scalar(energies.min()), 0.02);
   const auto posterior = solve(prior, problem, {.posterior = true, .draws = 400});
   EXPECT_TRUE(near(posterior.estimate[0], mean, 0.05));
   EXPECT_TRUE(near(posterior.draws.squeeze(1).t().cov(),

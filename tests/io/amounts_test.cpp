@@ -50,7 +50,9 @@ TEST(Amounts, SignsAndGroupsStandWhereLedgersPutThem) {
       ElementsAre(-5, -1200.5, 0, -7, 3, 4, 123456, -2));
   EXPECT_THAT(values_in({"$2,250", "$900"}), ElementsAre(2250, 900));
   EXPECT_THAT(values_in({"1 year", "2 Years", "0"}), ElementsAre(1, 2, 0));
-  EXPECT_THAT(refusal([] { values_in({"2,250 €", "900 €"}); }), HasSubstr("decimal"));
+  EXPECT_THAT(values_in({"732,- €", "1,50 €"}), ElementsAre(732, 1.5));
+  for (const auto* cell : {"2,250 €", "2.250 €", "2,250 kg"})
+    EXPECT_THAT(refusal([&] { values_in({cell}); }), HasSubstr("decimal")) << cell;
 }
 
 TEST(Amounts, AColumnHasOneUnit) {

@@ -24,7 +24,7 @@ TEST(Dates, TheUsualSpellingsAreOneMoment) {
                            "2024-3-19 17:30",
                            "2024/03/19 17:30:00,000",
                            "19.03.2024 17:30",
-                           "19.03.24 17:30",
+
                            "19.3.2024 17.30.00",
                            "3/19/2024 5:30 PM",
                            "3/19/2024, 5:30:00\u202FPM",
@@ -87,7 +87,9 @@ TEST(Dates, ZonesDecimalsMonthsAndTimesOfDayKeepTheirForm) {
            {"2024-03-19T18:30:00.250+01:00", "2024-03-20T00:10:00.001+01:00"},
            {"2024-01", "2024-02", "2024-12"},
            {"Jan 2024", "Feb 2025"},
-           {"09:05", "23:59"}})
+           {"09:05", "23:59"},
+           {"Mar-24", "Jul-15"},
+           {"27:40:00", "3:05:10"}})
     EXPECT_EQ(spelt_again(column_of(cells)), cells);
   EXPECT_THAT(values_in({"9:05", "11:00:30 PM"}), ElementsAre(32700, 82830));
   EXPECT_THAT(column_of({"9:05", "10:00"}).dates, IsEmpty());
@@ -99,9 +101,14 @@ TEST(Dates, TheColumnSettlesTheOrderOrTheUserDoes) {
   };
   EXPECT_EQ(first({"01/02/2024", "13/02/2024"}), "2024-02-01");
   EXPECT_EQ(first({"01/02/2024", "02/13/2024"}), "2024-01-02");
+  EXPECT_THAT(values_in({"19.03.24 17:30"}), ElementsAre(kMoment));
   EXPECT_EQ(first({"1.2.2024", "3.4.2024"}), "2024-02-01");
   EXPECT_EQ(first({"01/02/2024"}, "%m/%d/%Y"), "2024-01-02");
   EXPECT_EQ(first({"01/02/2024 10:00"}, "DD/MM/YYYY"), "2024-02-01");
+  EXPECT_EQ(first({"01/02/24"}, "%d/%m/%Y"), "2024-02-01");
+  EXPECT_THAT(values_in({"43.27", "1950.5"}, {.format = {.date_format = "%Y.%j"}}),
+              ElementsAre(43.27, 1950.5));
+  EXPECT_THAT(refusal([&] { first({"2024-01-02"}, "YYYY-DD-MM"); }), HasSubstr("Give a pattern"));
   EXPECT_EQ(first({"2024.032"}, "%Y.%j"), "2024-02-01");
   EXPECT_EQ(first({"202402"}, "%Y%m"), "2024-02-01");
   EXPECT_THAT(refusal([&] { first({"01/01/2024", "01/02/2024"}); }),
@@ -114,6 +121,24 @@ TEST(Dates, TheColumnSettlesTheOrderOrTheUserDoes) {
   EXPECT_THAT(refusal([&] { first({"2024-01-13"}, "iso"); }), HasSubstr("Give a pattern"));
   EXPECT_THAT(refusal([&] { first({"2024-01-13 10:00", "2024-01-13 11:00Z"}); }),
               HasSubstr("zone"));
+}
+
+TEST(Dates, TheColumnSettlesTheCentury) {
+  const auto years = [](const std::vector<std::string>& cells) {
+    std::vector<int> all;
+    std::ranges::transform(values_in(cells), std::back_inserter(all), io::year_of);
+    return all;
+  };
+  EXPECT_THAT(years({"12/25/51", "12/25/75", "12/25/03"}), ElementsAre(1951, 1975, 2003));
+  EXPECT_THAT(years({"12/25/51", "12/25/60"}), ElementsAre(1951, 1960));
+  EXPECT_THAT(years({"12/25/24", "12/25/39", "12/25/54"}), ElementsAre(2024, 2039, 2054));
+  EXPECT_THAT(years({"12/25/99", "12/25/24"}), ElementsAre(1999, 2024));
+}
+
+TEST(Dates, VersionsAndSeasonsStayLevels) {
+  for (const auto& cells : std::vector<std::vector<std::string>>{
+           {"3.9.18", "3.10.13"}, {"2009-10", "2010-11"}, {"59:10", "1:02:03"}})
+    EXPECT_EQ(column_of(cells).levels[0].size(), 2) << cells[0];
 }
 
 TEST(Dates, ALogTakesTheOrderThatMakesItsStepsEven) {

@@ -24,8 +24,10 @@ class LaterTable : public testing::Test {
     table.dates.empty() ? reader.read_as_numbers(0, form)
                         : reader.read_as_dates(0, {.trained = form});
     std::vector<double> values;
-    while (const auto block = reader.next())
+    while (const auto block = reader.next()) {
       std::ranges::copy(values_of(block->rows), std::back_inserter(values));
+      own_form = block->forms->at(0);
+    }
     notices = reader.notices();
     return values;
   }
@@ -36,24 +38,31 @@ class LaterTable : public testing::Test {
 
   Scratch folder;
   Cells notices;
+  io::Form own_form;
 };
 
 TEST_F(LaterTable, ADateMayBeInAnyForm) {
   for (const auto* cell :
        {"19.3.2024 17:30", "202403191730", "1710869400", "1710869400000", "1.7108694e18"})
     EXPECT_THAT(read({"2020-01-01 10:00"}, {cell}), ElementsAre(kMoment)) << cell;
-  EXPECT_THAT(refused({"2020-01-01"}, {"45370"}), HasSubstr("is not a date"));
+  for (const auto& cells :
+       {Cells{"45370"}, Cells{"1710869400000", "1710869400"}, Cells{"1.71087E+12"}})
+    EXPECT_THAT(refused({"2020-01-01"}, cells), HasSubstr("is not a date"));
 }
 
 TEST_F(LaterTable, ItsOwnOrderComesBeforeThatOfTraining) {
   const double january = 1704153600;  // The second.
   const double february = 1706745600;
   EXPECT_EQ(read({"01/13/2020"}, {"01/02/2024"})[0], january);
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("read as 2024-01-02, in the order of training")));
+  EXPECT_EQ(read({"01.13.2020"}, {"1.2.2024"})[0], january);
+  EXPECT_EQ(read({"12/25/51", "12/25/90"}, {"12/25/55"}), values_in({"1955-12-25"}));
   EXPECT_EQ(read({"01/13/2020"}, {"1.2.2024"})[0], february);
   EXPECT_EQ(read({"01/13/2020"}, {"01/02/2024"}, "%d/%m/%Y")[0], february);
   Cells many(300000, "01/02/2024");
   many.back() = "13/02/2024";
   EXPECT_EQ(read({"01/13/2020"}, many)[0], february);
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("not the order of training")));
   for (const auto* trained : {"2020-01-13", "13.1.2020", "01/01/2020"})
     EXPECT_THAT(refused({trained}, {"01/02/2024"}), HasSubstr("date_format")) << trained;
 }
@@ -72,7 +81,12 @@ TEST_F(LaterTable, ATimeWithAZoneIsNeverSilentlyComparedWithOneWithout) {
 TEST_F(LaterTable, ANumberMayGainOrLoseItsUnitButNotChangeIt) {
   EXPECT_THAT(read({"1.5 mm"}, {"2.5", "3 MM"}), ElementsAre(2.5, 3));
   EXPECT_THAT(read({"1.5"}, {"$1,200.50", "($3)"}), ElementsAre(1200.5, -3));
-  EXPECT_THAT(read({"09:00"}, {"1:00 AM", "60"}), ElementsAre(3600, 60));
+  EXPECT_THAT(read({"09:00"}, {"1:00 AM", "25:10"}), ElementsAre(3600, 90600));
+  EXPECT_THAT(refused({"09:00"}, {"1343"}), HasSubstr("no time of day"));
+  EXPECT_THAT(read({"1,234,567"}, {"78,916"}), ElementsAre(78916));
+  EXPECT_THAT(read({"1.314,44 €"}, {"1.500 €"}), ElementsAre(1500));
+  EXPECT_THAT(refused({"1.314,44"}, {"1,500"}), HasSubstr("decimal"));
+  EXPECT_THAT(refused({"1.5 MB"}, {"2 Mb"}), HasSubstr("Convert"));
   EXPECT_THAT(refused({"1.5 mm"}, {"2 cm"}), AllOf(HasSubstr("\"cm\""), HasSubstr("\"mm\"")));
   EXPECT_THAT(refused({"1.5"}, {"2 cm", "3 mm"}), AllOf(HasSubstr("\"cm\""), HasSubstr("\"mm\"")));
   for (const auto& cells : {Cells{"1O"}, Cells{"1.5k"}, Cells{"12", "1l"}})
@@ -81,6 +95,7 @@ TEST_F(LaterTable, ANumberMayGainOrLoseItsUnitButNotChangeIt) {
 
 TEST_F(LaterTable, SharesAndPerCentsAreNotMixedUp) {
   EXPECT_THAT(read({"0.25"}, {"12%"}), ElementsAre(0.12));
+  EXPECT_EQ(own_form.spell(0.07), "7%");
   EXPECT_THAT(read({"25.5"}, {"12%"}), ElementsAre(12));
   EXPECT_THAT(read({"25%"}, {"12"}), ElementsAre(12));
   EXPECT_THAT(notices, ElementsAre(HasSubstr("lacks the \"%\"")));

@@ -8,7 +8,7 @@ namespace ergon::test {
 namespace {
 
 std::string as_text(const std::string& bytes, const std::string& sheet = {}) {
-  return io::sheet_as_text(bytes, "book.xlsx", sheet, '.');
+  return io::read_sheet(bytes, "book.xlsx", sheet, '.').csv;
 }
 
 TEST(Workbook, EachKindOfCellKeepsItsMeaningAndItsPlace) {
@@ -38,6 +38,9 @@ TEST(Workbook, AFormatSaysWhatANumberIs) {
   EXPECT_EQ(shown("45370.729166666664", "[$-409]d/m/yy\\ h:mm;@"), "2024-03-19 17:30:00\n");
   EXPECT_EQ(shown("0.5", "h:mm"), "12:00:00\n");
   EXPECT_EQ(shown("1.5", "[h]:mm"), "129600\n");
+  EXPECT_EQ(shown("45370.5", "hh:mm"), "2024-03-19 12:00:00\n");
+  EXPECT_EQ(shown("-5.25", "#,##0.00\\ [$€-407]"), "-€5.25\n");
+  EXPECT_EQ(shown("5", "_(&quot;$&quot;* #,##0_)"), "$5\n");
   EXPECT_EQ(shown("0.07", "0.0%"), "7%\n");
   EXPECT_EQ(shown("2134", "00000"), "02134\n");
   EXPECT_EQ(shown("-5.25", "[Red]0\\ &quot;days&quot;"), "-5.25\n");
@@ -54,8 +57,24 @@ TEST(Workbook, DoubtAndDamageAreRefused) {
   EXPECT_THAT(refusal([&] { as_text(two.substr(0, two.size() / 2)); }), HasSubstr("whole"));
   EXPECT_THAT(refusal([] { as_text(workbook_of("<row><c><f>A1</f></c></row>")); }),
               HasSubstr("formula"));
+  EXPECT_THAT(refusal([] { as_text(workbook_of("<row><c><row/><v>1</v></c></row>")); }),
+              HasSubstr("inside"));
   EXPECT_THAT(refusal([] { as_text(workbook_of(R"(<row><c t="s"><v>3</v></c></row>)")); }),
               HasSubstr("does not list"));
+}
+
+TEST(Workbook, NumbersThatAreTextHaveTheirOwnMark) {
+  const Scratch folder;
+  const auto read = [&](const std::string& text) {
+    const auto rows = fmt::format(
+        R"(<row><c><v>1.234</v></c><c t="inlineStr"><is><t>{}</t></is></c></row>)", text);
+    return to_vector(
+        read_table(folder.write("t.xlsx", workbook_of(rows)), {.format = {.header = false}})
+            .rows[0]);
+  };
+  EXPECT_THAT(read("5.808,50 €"), ElementsAre(1.234, 5808.5));
+  for (const auto* text : {"2,770", "5.808 €"})
+    EXPECT_THAT(refusal([&] { read(text); }), HasSubstr("decimal"));
 }
 
 TEST(Workbook, OneThatExpandsTooFarIsRefused) {
@@ -78,7 +97,8 @@ TEST(Encodings, OnlyANamedOneIsUsed) {
   EXPECT_THAT(refusal([&] { levels(western, ""); }),
               AllOf(HasSubstr("line 3"), HasSubstr("encoding")));
   EXPECT_THAT(levels(western, "cp1252"), ElementsAre("Bern", "Zürich"));
-  EXPECT_THAT(refusal([&] { levels(western, "utf-8"); }), HasSubstr("byte 9"));
+  EXPECT_THAT(refusal([&] { levels(western, "ascii"); }),
+              HasSubstr("line 3: the row is not ascii"));
   EXPECT_THAT(refusal([&] { levels(western, "klingon"); }), HasSubstr("no `encoding` called"));
 
   // A character of four bytes lies across every place where a read can end.
