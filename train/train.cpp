@@ -53,14 +53,7 @@ class TrainCommand final : public Command {
                                    : io::read_whole(io::open_sources(files_, reading_.format),
                                                     reading_, is_earlier_run_);
     for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
-    options_.columns = table.columns;
-    options_.levels = table.levels;
-    options_.dates = table.dates;
-    options_.forms = table.forms;
-    if (!table.forms.empty())
-      io::Forms::from(nlohmann::json::parse(table.forms)).require_like(old_forms_, options_.init);
-    if (options_.init.empty()) options_.continuous = reading_.continuous;
-    if (table.weights.defined()) options_.weights = to_vector(table.weights);
+    describe_columns(table);
     if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
     options_.progress = [&](const Progress& progress) {
       if (progress.check && !log_.empty()) write_log(*progress.check);
@@ -95,6 +88,17 @@ class TrainCommand final : public Command {
     if (reading_.columns.empty()) reading_.columns = earlier;
   }
 
+  void describe_columns(const Table& table) {
+    options_.columns = table.columns;
+    options_.levels = table.levels;
+    options_.dates = table.dates;
+    options_.forms = table.forms;
+    if (!table.forms.empty())
+      io::Forms::from(nlohmann::json::parse(table.forms)).require_like(old_forms_, options_.init);
+    if (options_.init.empty()) options_.continuous = reading_.continuous;
+    if (table.weights.defined()) options_.weights = to_vector(table.weights);
+  }
+
   void refuse_table_options(const Arguments& arguments) const {
     arguments.refuse({"--columns", "--ignore", "--categorical", "--continuous", "--weights",
                       "--target", "--time", "--series", "--init", "Reading"},
@@ -111,7 +115,8 @@ class TrainCommand final : public Command {
       throw bad_input(
           "--init keeps its model's columns. Leave out --columns, --categorical and --continuous.");
     reading_.columns = old.columns();
-    old_forms_ = io::Forms::from(old.stored().forms);
+    const auto description = nlohmann::json::parse(old.describe());
+    old_forms_ = io::Forms::from(description.value("forms", nlohmann::json()));
     for (std::size_t j = 0; const auto& name : old.columns()) {
       if (!old.levels()[j++].empty()) {
         reading_.categorical.push_back(name);
@@ -120,7 +125,6 @@ class TrainCommand final : public Command {
         reading_.continuous.push_back(name);
       }
     }
-    const auto description = nlohmann::json::parse(old.describe());
     if (reading_.format.missing.empty()) reading_.format.missing = old_forms_.missing;
     if (!old.is_log()) return;
     if (reading_.time.empty()) reading_.time = old.columns()[0];

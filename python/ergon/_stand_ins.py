@@ -33,8 +33,8 @@ def as_pandas(series: Any, original: Any) -> Any:
         by_name = {str(label): label for label in known}
         # A table with no rows has no intervals to give back.
         return series.map(by_name).astype(dtype) if by_name else series
-    present = original.dropna() if dtype.kind == "O" and not hasattr(dtype, "pyarrow_dtype") else []
-    if len(present) and isinstance(present.iloc[0], UUID):
+    has_objects = dtype.kind == "O" and not hasattr(dtype, "pyarrow_dtype")
+    if has_objects and isinstance(next(iter(original.dropna()), None), UUID):
         return series.astype(object).map(UUID, na_action="ignore").astype(dtype)
     return None
 

@@ -70,6 +70,15 @@ bool has_trailing_minus(std::string_view suffix) {
   return suffix == "-" || (suffix.starts_with('-') && is_currency(trim(suffix.substr(1))));
 }
 
+/// Accountants write 732,- for no cents, and "$ -" for nothing.
+std::string without_dashes(std::string text, char decimal) {
+  const auto dash = text.find(std::string{decimal, '-'});
+  if (dash != std::string::npos && dash > 0 && is_digit(text[dash - 1])) return text.erase(dash, 2);
+  if (auto rest = text; take(rest, '-') && is_currency(trim(rest)))
+    std::ranges::replace(text, '-', '0');
+  return text;
+}
+
 /// Where the number that starts at `first` ends.
 std::size_t end_of_number(std::string_view text, std::size_t first) {
   const auto has_digit = [&](std::size_t at) { return at < text.size() && is_digit(text[at]); };
@@ -100,19 +109,9 @@ bool is_currency(std::string_view text) {
 
 std::optional<Amount> parse_amount(std::string_view cell, char decimal) {
   if (cell.size() > kLongestAmount) return std::nullopt;
-  auto text = with_plain_marks(cell);
-  // As 732,- is written for no cents.
-  if (const auto dash = text.find(std::string{decimal, '-'});
-      dash != std::string::npos && dash > 0 && is_digit(text[dash - 1]))
-    text.erase(dash, 2);
+  const auto text = without_dashes(with_plain_marks(cell), decimal);
   auto first = text.find_first_of(kDigits);
-  if (first == std::string::npos) {
-    // Accountants write "$ -" for nothing.
-    first = text.find('-');
-    if (first == std::string::npos || text.size() == 1) return std::nullopt;
-    if (auto rest = text; take(rest, '-') && !is_currency(trim(rest))) return std::nullopt;
-    text[first] = '0';
-  }
+  if (first == std::string::npos) return std::nullopt;
   const auto end = end_of_number(text, first);
   if (first > 0 && text[first - 1] == decimal && (first == 1 || !is_letter(text[first - 2])))
     --first;

@@ -66,7 +66,7 @@ CellCounts cast_cells(const arrow::Array& column, std::span<double> values) {
 std::string spell_bytes(std::string_view bytes) {
   std::string text;
   for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
-  if (bytes.size() != kUuidBytes) return text;
+  if (std::ssize(bytes) != kUuidBytes) return text;
   for (const std::size_t dash : {8, 13, 18, 23}) text.insert(dash, "-");
   return text;
 }
@@ -153,6 +153,12 @@ CellCounts to_numbers(const std::shared_ptr<arrow::Array>& cells, NumberStyle st
   return counts;
 }
 
+bool is_uuid(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::EXTENSION)
+    return is_uuid(*static_cast<const arrow::ExtensionType&>(type).storage_type());
+  return type.id() == arrow::Type::FIXED_SIZE_BINARY && type.byte_width() == kUuidBytes;
+}
+
 std::string_view cell_at(const arrow::StringArray& cells, std::int64_t row) {
   return cells.IsNull(row) ? std::string_view() : trim(cells.GetView(row));
 }
@@ -160,10 +166,9 @@ std::string_view cell_at(const arrow::StringArray& cells, std::int64_t row) {
 std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>& column) {
   if (column->type_id() == arrow::Type::EXTENSION)
     return to_text(static_cast<const arrow::ExtensionArray&>(*column).storage());
-  const bool is_uuid = column->type_id() == arrow::Type::FIXED_SIZE_BINARY &&
-                       column->type()->byte_width() == kUuidBytes;
+  const bool has_uuids = is_uuid(*column->type());
   if (const auto cast = arrow::compute::Cast(*without_unit(column), arrow::utf8());
-      cast.ok() && !is_uuid)
+      cast.ok() && !has_uuids)
     return std::static_pointer_cast<arrow::StringArray>(*cast);
   // Lists, structures and raw bytes have no cast.
   arrow::StringBuilder builder;
@@ -174,7 +179,7 @@ std::shared_ptr<arrow::StringArray> to_text(const std::shared_ptr<arrow::Array>&
       check(builder.AppendNull(), kColumn);
     } else if (bytes != nullptr) {
       const auto own = bytes->view();
-      check(builder.Append(is_uuid || !normalised(own) ? spell_bytes(own) : std::string(own)),
+      check(builder.Append(has_uuids || !normalised(own) ? spell_bytes(own) : std::string(own)),
             kColumn);
     } else {
       check(builder.Append(cell->ToString()), kColumn);

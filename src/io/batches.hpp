@@ -13,7 +13,7 @@
 // Between Arrow's columns and tensors.
 namespace ergon::io {
 
-inline constexpr std::size_t kUuidBytes = 16;
+inline constexpr int kUuidBytes = 16;
 
 using Spelling = std::function<std::string(double)>;
 
@@ -52,6 +52,8 @@ double ticks_a_second(const arrow::DataType& type);
 /// A duration is in seconds. Writes NaN for a cell that is missing, bad or one of `missing`.
 CellCounts to_numbers(const std::shared_ptr<arrow::Array>& cells, NumberStyle style,
                       std::span<double> values, std::span<const double> missing = {});
+
+bool is_uuid(const arrow::DataType& type);
 
 /// Trimmed, and empty for a null.
 std::string_view cell_at(const arrow::StringArray& cells, std::int64_t row);

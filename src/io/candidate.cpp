@@ -22,30 +22,34 @@ std::string remedy(const Candidate& column, const Cells& cells) {
                      in_quotes(cells.source->heading().columns[column.position]));
 }
 
-/// Goes over the cells that are no plain numbers, which come last in `values`.
+/// The value of a cell that is no plain number, if it has one.
+std::optional<double> read_marked(Candidate& column, const Cells& cells, std::int64_t row,
+                                  std::string_view cell) {
+  const auto style = cells.style();
+  auto number = parse_number(cell, style);
+  if (!std::isfinite(number.value_or(0))) number.reset();
+  const auto amount =
+      column.takes_forms ? parse_amount(unguard_formula(cell), style.decimal) : std::nullopt;
+  if (!number && column.fault.empty()) column.fault = cells.bad_number(row, remedy(column, cells));
+  if (column.fault_as_amounts.empty() && (amount ? is_in_doubt(cell, style) : !number))
+    column.fault_as_amounts = cells.bad_number(row, remedy(column, cells));
+  if (!amount) return number;
+  column.amounts.add(*amount, [&] { return cells.point_at(row); });
+  column.amounts_among_words += is_number_in_any_style(cell) ? 0 : 1;
+  return amount->value;
+}
+
+/// The batch's cells come last in `values`.
 void read_marked(Candidate& column, const Cells& cells, std::span<const double> missing) {
   const auto text = to_text(cells.array());
   const auto values = std::span(column.values).last(text->length());
   for (std::int64_t row = 0, words = 0; row < text->length(); ++row) {
-    const auto cell = unguard_formula(cell_at(*text, row));
+    const auto cell = cell_at(*text, row);
     if (std::isfinite(values[row]) || is_missing(cell) || is_marker(cell, cells.style(), missing))
       continue;
-    const auto grouped = parse_number(cell, cells.style());
-    const bool is_number = grouped && std::isfinite(*grouped);
-    const auto amount =
-        column.takes_forms ? parse_amount(cell, cells.style().decimal) : std::nullopt;
-    if (!is_number && column.fault.empty())
-      column.fault = cells.bad_number(row, remedy(column, cells));
-    if (column.fault_as_amounts.empty() && (amount ? is_in_doubt(cell, cells.style()) : !is_number))
-      column.fault_as_amounts = cells.bad_number(row, remedy(column, cells));
-    if (!is_number && !amount) {
-      if (++words > kWordsOfText && column.numbers + column.amounts.cells() == 0) return;
-      continue;
-    }
-    const double value = amount ? amount->value : grouped.value_or(0);
-    values[row] = std::ranges::count(missing, value) > 0 ? NAN : value;
-    if (amount) column.amounts.add(*amount, [&] { return cells.point_at(row); });
-    column.amounts_among_words += is_number_in_any_style(cell_at(*text, row)) ? 0 : 1;
+    const auto value = read_marked(column, cells, row, cell);
+    if (value && std::ranges::count(missing, *value) == 0) values[row] = *value;
+    if (!value && ++words > kWordsOfText && column.numbers + column.amounts.cells() == 0) return;
   }
 }
 

@@ -36,16 +36,15 @@ void DateReader::settle_numbers(const arrow::StringArray& cells, NumberStyle sty
     largest = std::max(largest, std::abs(*number));
   }
   if (numbers == 0) return;
-  if (settings_.takes_any_number) {
+  const bool are_dates = 2 * dates > numbers;
+  if (settings_.takes_any_number || (is_clock() && !are_dates && largest < kSmallestEpoch)) {
     numbers_ = Numbers::plain;
-  } else if (2 * dates > numbers) {
+  } else if (are_dates) {
     numbers_ = Numbers::dates;
   } else if (largest >= kSmallestEpoch) {
     numbers_ = Numbers::epoch;
     while (epoch_decimals_ < 9 && largest >= 1e3 * kSmallestEpoch * std::pow(10, epoch_decimals_))
       epoch_decimals_ += 3;
-  } else if (is_clock()) {
-    numbers_ = Numbers::plain;
   }
 }
 

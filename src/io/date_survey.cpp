@@ -26,6 +26,9 @@ void DateSurvey::Reading::add(double seconds) {
   is_possible &= !std::isnan(seconds);
   earliest = std::min(earliest, seconds);
   latest = std::max(latest, seconds);
+}
+
+void DateSurvey::Reading::step_to(double seconds) {
   const double next = std::abs(seconds - std::exchange(last, seconds));
   if (!(next > 0)) return;
   if (step > 0 && next != step) unevenness += std::abs(std::log(next / step));
@@ -57,7 +60,10 @@ std::string DateSurvey::add(std::string_view cell, const Stamp& stamp) {
   has_open_cells_ |= stamp.is_open();
   has_open_days_ |= std::abs(stamp.seconds[0] - stamp.seconds[1]) > 0;
   is_dotted_ |= stamp.is_dotted;
-  for (std::size_t i = 0; i < readings_.size(); ++i) readings_[i].add(stamp.seconds[i]);
+  for (std::size_t i = 0; i < readings_.size(); ++i) {
+    readings_[i].add(stamp.seconds[i]);
+    if (is_clock_) readings_[i].step_to(stamp.seconds[i]);
+  }
   if (is_empty()) offset_ = stamp.offset;
   has_several_zones_ |= stamp.offset != offset_;
   if (is_empty() || cell.size() < shortest_.size()) shortest_ = cell;

@@ -48,6 +48,7 @@ class DateSurvey {
     double unevenness = 0;  ///< The sum of the logs of the ratios of steps that follow each other.
 
     void add(double seconds);
+    void step_to(double seconds);
   };
 
   [[nodiscard]] const Reading& in(DateOrder order) const {

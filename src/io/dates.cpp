@@ -112,8 +112,8 @@ double read_fields(const DateFields& fields, DateOrder order) {
 }  // namespace
 
 bool Stamp::is_open() const {
-  return std::fmin(std::fmin(seconds[0], seconds[1]), seconds[2]) <
-         std::fmax(std::fmax(seconds[0], seconds[1]), seconds[2]);
+  const auto [a, b, c] = seconds;
+  return std::abs(a - b) > 0 || std::abs(a - c) > 0 || std::abs(b - c) > 0;
 }
 
 std::optional<Stamp> parse_date(std::string_view cell, const std::string& format) {
@@ -177,6 +177,9 @@ std::optional<DateOrder> order_in(const std::string& format) {
   const auto day = is_pattern ? format.find_first_of("de") : lower.find('d');
   const auto month = is_pattern ? format.find_first_of("mbB") : lower.find('m');
   const auto year = lower.find('y');
+  // The library overflows on a large one.
+  if (has_any(format, kDigits))
+    throw bad_input("`date_format` is {}, but a field takes no width.", in_quotes(format));
   if (std::max({day, month, year}) == std::string::npos || (year < day && day < month)) {
     if (is_pattern) return std::nullopt;
     throw bad_input("`date_format` is {}. Give a pattern, such as %d/%m/%Y or %m/%d/%y.",

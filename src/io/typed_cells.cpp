@@ -4,7 +4,6 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/compute/cast.h>
-#include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
 
 #include <charconv>
@@ -32,7 +31,7 @@ Cells uuids_in(const arrow::StringArray& text, const Type& type) {
     std::string digits(cell.value_or(""));
     std::erase(digits, '-');
     std::array<std::uint8_t, kUuidBytes> bytes{};
-    if (cell && digits.size() != 2 * kUuidBytes) return nullptr;
+    if (cell && digits.size() != 2 * bytes.size()) return nullptr;
     for (std::size_t i = 0; i < digits.size(); i += 2) {
       if (std::from_chars(&digits[i], &digits[i + 2], bytes[i / 2], 16).ptr != &digits[i + 2])
         return nullptr;
@@ -43,13 +42,8 @@ Cells uuids_in(const arrow::StringArray& text, const Type& type) {
 }
 
 Cells from_text(const Cells& text, const Type& type) {
-  const auto is_uuid = [](const arrow::DataType& stored) {
-    return stored.id() == arrow::Type::FIXED_SIZE_BINARY && stored.byte_width() == kUuidBytes;
-  };
-  const auto* extension = dynamic_cast<const arrow::ExtensionType*>(type.get());
-  return is_uuid(extension != nullptr ? *extension->storage_type() : *type)
-             ? uuids_in(*to_text(text), type)
-             : cast_or_null(text, type, /*is_exact=*/true);
+  return is_uuid(*type) ? uuids_in(*to_text(text), type)
+                        : cast_or_null(text, type, /*is_exact=*/true);
 }
 
 Cells spliced(const Cells& column, const Cells& others, const Tensor& fills) {

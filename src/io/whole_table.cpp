@@ -133,14 +133,19 @@ class TableLoader {
 
       if (has(categorical, position)) column.kind = ColumnKinds::categorical;
       if (has(continuous, position)) column.kind = ColumnKinds::continuous;
-      column.numbers_may_be_levels = !options_->all_columns || !options_->targets.empty() ||
-                                     column.kind == ColumnKinds::categorical;
-      column.takes_forms = !as_format_2_ && column.kind != ColumnKinds::categorical;
-      if (options_->all_columns && column.kind == ColumnKinds::either)
-        column.dates.emplace(options_->format.date_format, DateColumn::Role::column, as_format_2_);
-      if (column.kind != ColumnKinds::continuous)
-        column.spellings.emplace(*heading_, options_->format.missing);
+      equip(column);
     }
+  }
+
+  /// With what it needs to find out each thing that its kind allows.
+  void equip(Candidate& column) const {
+    column.numbers_may_be_levels = !options_->all_columns || !options_->targets.empty() ||
+                                   column.kind == ColumnKinds::categorical;
+    column.takes_forms = !as_format_2_ && column.kind != ColumnKinds::categorical;
+    if (options_->all_columns && column.kind == ColumnKinds::either)
+      column.dates.emplace(options_->format.date_format, DateColumn::Role::column, as_format_2_);
+    if (column.kind != ColumnKinds::continuous)
+      column.spellings.emplace(*heading_, options_->format.missing);
   }
 
   void keep_target(std::size_t position) {

@@ -27,6 +27,45 @@ std::size_t index_in(std::string_view text) {
   return static_cast<std::size_t>(std::clamp(parse_number(text, {}).value_or(0), 0.0, 1e15));
 }
 
+/// The first section of a number's format, taken apart.
+struct FormatCode {
+  std::string letters;  ///< That stand for parts of the value, in lower case.
+  std::string literal;  ///< What is shown as it is.
+  bool counts_time = false;
+
+  explicit FormatCode(std::string_view code) {
+    for (std::size_t at = 0; at < code.size() && code[at] != ';'; ++at) {
+      const auto rest = lower_case(code.substr(at, 3));
+      counts_time |= is_listed(" [h] [hh [m] [mm [s] [ss ", rest);
+      if (rest.find_first_of("\"[") == 0) {
+        at = take_enclosed(code, at);
+      } else if (rest.find_first_of("\\_*") == 0 && rest.size() > 1) {
+        if (rest[0] == '\\') literal += rest[1];
+        ++at;
+      } else {
+        (rest[0] == '$' || static_cast<unsigned char>(rest[0]) >= 0x80 ? literal : letters) +=
+            rest[0];
+      }
+    }
+    std::erase_if(literal, [](char c) { return c == '(' || c == ')'; });
+  }
+
+  /// Gives where it ends.
+  std::size_t take_enclosed(std::string_view code, std::size_t first) {
+    const bool is_quoted = code[first] == '"';
+    const auto end = std::min(code.find(is_quoted ? '"' : ']', first + 1), code.size());
+    const auto inside = code.substr(first + 1, end - first - 1);
+    if (is_quoted) literal += inside;
+    // [$€-407] is a sign, and a language's number.
+    if (!is_quoted && inside.starts_with('$')) literal += inside.substr(1, inside.find('-') - 1);
+    return end;
+  }
+
+  [[nodiscard]] bool has(const char* any) const {
+    return letters.find_first_of(any) != std::string::npos;
+  }
+};
+
 /// What a number's format says about its meaning.
 struct Style {
   enum class Kind : std::uint8_t { number, per_cent, date, time, duration };
@@ -35,39 +74,16 @@ struct Style {
   std::size_t digits = 0;  ///< Of a code with leading zeros.
   std::string currency = {};
 
-  static Style of_code(std::string_view code) {
-    if (code.size() > 1 && code.find_first_not_of('0') == std::string_view::npos)
-      return {.digits = std::min<std::size_t>(code.size(), 32)};
-    std::string letters;
-    std::string literal;
-    for (std::size_t at = 0; at < code.size() && code[at] != ';'; ++at) {
-      const auto rest = lower_case(code.substr(at, 3));
-      if (is_listed(" [h] [hh [m] [mm [s] [ss ", rest)) return {.kind = Kind::duration};
-      if (rest[0] == '"' || rest[0] == '[') {
-        const auto end = std::min(code.find(rest[0] == '[' ? ']' : '"', at + 1), code.size());
-        const auto inside = code.substr(at + 1, end - at - 1);
-        // [$€-407] is a sign, and a language's number.
-        if (rest[0] == '"') literal += inside;
-        if (rest.starts_with("[$")) literal += inside.substr(1, inside.find('-') - 1);
-        at = end;
-      } else if (rest.find_first_of("\\_*") == 0 && rest.size() > 1) {
-        if (rest[0] == '\\' && rest[1] != ' ') literal += rest[1];
-        ++at;
-      } else if (rest[0] == '$' || static_cast<unsigned char>(rest[0]) >= 0x80) {
-        literal += rest[0];
-      } else {
-        letters += rest[0];
-      }
-    }
-    const auto has = [&](const char* any) {
-      return letters.find_first_of(any) != std::string::npos;
-    };
-    if (has("hs") && !has("dy")) return {.kind = Kind::time};
-    if (has("dmy")) return {.kind = Kind::date};
-    if (has("%")) return {.kind = Kind::per_cent};
-    return {.currency = is_currency(trim(literal)) && normalised(literal)
-                            ? std::string(trim(literal))
-                            : ""};
+  static Style of_code(std::string_view text) {
+    if (text.size() > 1 && text.find_first_not_of('0') == std::string_view::npos)
+      return {.digits = std::min<std::size_t>(text.size(), 32)};
+    const FormatCode code(text);
+    if (code.counts_time) return {.kind = Kind::duration};
+    if (code.has("hs") && !code.has("dy")) return {.kind = Kind::time};
+    if (code.has("dmy")) return {.kind = Kind::date};
+    if (code.has("%")) return {.kind = Kind::per_cent};
+    const auto sign = trim(code.literal);
+    return {.currency = is_currency(sign) ? std::string(sign) : ""};
   }
 
   /// ECMA-376 numbers these, and a file does not spell them out.

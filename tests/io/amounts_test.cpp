@@ -13,34 +13,31 @@ std::vector<std::string> sixty(const std::function<std::string(int)>& cell) {
 }
 
 TEST(Amounts, SeededOnesComeBackInEachForm) {
-  struct Way {
-    std::string positive;
-    std::string negative;
-    std::string group = {};
-    char decimal = '.';
-  };
+  // A positive number, a negative one, the mark between thousands and the decimal mark.
+  using Way = std::tuple<std::string, std::string, std::string, char>;
   std::mt19937_64 random(shifted_seed(0));
-  for (const auto& way : std::vector<Way>{{"${}", "-${}", ","},
-                                          {"{}", "({})", ","},
-                                          {"£{}", "(£{})"},
-                                          {"{}%", "-{}%"},
-                                          {"{} mm", "-{} mm"},
-                                          {"{}°C", "-{}°C"},
+  for (const auto& way : std::vector<Way>{{"${}", "-${}", ",", '.'},
+                                          {"{}", "({})", ",", '.'},
+                                          {"£{}", "(£{})", "", '.'},
+                                          {"{}%", "-{}%", "", '.'},
+                                          {"{} mm", "-{} mm", "", '.'},
+                                          {"{}°C", "-{}°C", "", '.'},
                                           {"{} €", "-{} €", ".", ','},
-                                          {"CHF {}", "-CHF {}", "'"},
+                                          {"CHF {}", "-CHF {}", "'", '.'},
                                           {"{} kr", "-{} kr", " ", ','},
-                                          {"{} furlongs", "-{} furlongs"}}) {
+                                          {"{} furlongs", "-{} furlongs", "", '.'}}) {
+    const auto& [positive, negative, group, decimal] = way;
     std::vector<double> truth;
     const auto cells = sixty([&](int i) {
       const auto cents = 1 + random() % (i % 3 == 0 ? 999 : 999999999);
-      auto digits = fmt::format("{}{}{:02}", cents / 100, way.decimal, cents % 100);
-      for (auto at = std::ssize(digits) - 6; at > 0; at -= 3) digits.insert(at, way.group);
+      auto digits = fmt::format("{}{}{:02}", cents / 100, decimal, cents % 100);
+      for (auto at = std::ssize(digits) - 6; at > 0; at -= 3) digits.insert(at, group);
       truth.push_back(static_cast<double>(cents) / (i % 2 == 0 ? 100 : -100));
-      return fmt::format(fmt::runtime(i % 2 == 0 ? way.positive : way.negative), digits);
+      return fmt::format(fmt::runtime(i % 2 == 0 ? positive : negative), digits);
     });
     const auto table = column_of(cells);
-    EXPECT_EQ(to_vector(table.rows.flatten()), truth) << way.positive;
-    EXPECT_EQ(spelt_again(table, way.decimal), cells) << way.positive;
+    EXPECT_EQ(to_vector(table.rows.flatten()), truth) << positive;
+    EXPECT_EQ(spelt_again(table, decimal), cells) << positive;
   }
 }
 

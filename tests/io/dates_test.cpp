@@ -109,6 +109,7 @@ TEST(Dates, TheColumnSettlesTheOrderOrTheUserDoes) {
   EXPECT_THAT(values_in({"43.27", "1950.5"}, {.format = {.date_format = "%Y.%j"}}),
               ElementsAre(43.27, 1950.5));
   EXPECT_THAT(refusal([&] { first({"2024-01-02"}, "YYYY-DD-MM"); }), HasSubstr("Give a pattern"));
+  EXPECT_THAT(refusal([&] { first({"2024"}, "%4Y"); }), HasSubstr("no width"));
   EXPECT_EQ(first({"2024.032"}, "%Y.%j"), "2024-02-01");
   EXPECT_EQ(first({"202402"}, "%Y%m"), "2024-02-01");
   EXPECT_THAT(refusal([&] { first({"01/01/2024", "01/02/2024"}); }),
@@ -172,6 +173,7 @@ TEST(Dates, TheLocaleChangesNothing) {
   // Where there is no German locale, one that writes numbers its way still shows that none is
   // asked.
   struct Commas : std::numpunct<char> {
+   protected:
     [[nodiscard]] char do_decimal_point() const override { return ','; }
     [[nodiscard]] std::string do_grouping() const override { return "\3"; }
   };

@@ -12,11 +12,11 @@ std::string as_text(const std::string& bytes, const std::string& sheet = {}) {
 }
 
 TEST(Workbook, EachKindOfCellKeepsItsMeaningAndItsPlace) {
-  const auto rows =
+  const auto* rows =
       R"(<row r="2"><c r="B2" t="s"><v>1</v></c><c t="inlineStr"><is><t>a, "b"</t></is></c>)"
       R"(<c r="E2" t="str"><f>X</f><v>text</v></c></row>)"
       R"(<row><c r="B3"><v>0.30000000000000004</v></c><c t="b"><v>1</v></c><c t="e"><v>#N/A</v></c></row>)";
-  const auto strings =
+  const auto* strings =
       "<si><t>unused</t></si><si><r><t>ri</t></r><r><t>ch</t></r><rPh><t>x</t></rPh></si>";
   EXPECT_EQ(as_text(workbook_of(rows, strings)),
             "\nrich,\"a, \"\"b\"\"\",,text\n0.30000000000000004,TRUE,#N/A,\n");
