@@ -8,7 +8,7 @@ void upgrade(Archive& archive) {
   if (auto rows = tensors.extract("held_out_rows")) tensors["references"] = rows.mapped();
   const auto kind = archive.description.at("kind");
   if (kind == "table") {
-    for (const auto* name : {"last_dates", "later_costs", "stand_ins"})
+    for (const auto* name : {"last_dates", "dated_by", "later_costs", "stand_ins"})
       tensors[std::string("preprocess.") + name] = at::empty({0}, at::kDouble);
   }
   if (kind == "log") {

@@ -168,9 +168,10 @@ void add_neighbours(TableModel& model, const PreparedData& data, const Tensor& h
                              .is_smooth = at::ones({std::ssize(model.columns)}, at::kBool),
                              .has_copies = data.duplicates.share > kManyCopies,
                              .deadline = deadline};
-  for (const auto& codec : model.schema->codecs()) {
+  for (std::int64_t i = 0; const auto& codec : model.schema->codecs()) {
     // A later date is no fault, and a rare level or heap is none among the training rows.
-    const bool is_date = std::ranges::count(model.dates, model.columns[codec.column]) > 0;
+    const bool is_date = model.schema->restates_a_date(i++) ||
+                         std::ranges::count(model.dates, model.columns[codec.column]) > 0;
     if (is_date) settings.is_measured[codec.column] = false;
     if (is_date || !codec.levels.empty()) settings.is_smooth[codec.column] = false;
   }

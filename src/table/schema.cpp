@@ -59,6 +59,7 @@ Schema::Schema(std::vector<Codec> codecs)
       register_buffer("exclusions", at::empty({layout_.indicators() + 1, 0}, at::kDouble));
   points_ = register_buffer("points", mean_.unsqueeze(0) + 0.5);
   last_dates_ = register_buffer("last_dates", at::empty({0}, at::kDouble));
+  dated_by_ = register_buffer("dated_by", at::empty({0}, at::kDouble));
   later_costs_ = register_buffer("later_costs", at::empty({0}, at::kDouble));
   stand_ins_ = register_buffer("stand_ins", at::empty({0}, at::kDouble));
 }

@@ -35,10 +35,13 @@ class Schema final : public torch::nn::Module {
   void exclude(const Tensor& pairs) { exclusions_.set_data(pairs); }
 
   /// From now on a date past those of `x` is judged as if it were any of them: at each point, one
-  /// of theirs stands in for it. `dates` lists those columns.
+  /// of theirs stands in for it. `dates` lists those columns. A column that restates
+  /// the year or month of one goes with it.
   void allow_later_dates(const Tensor& x, const std::vector<std::size_t>& dates);
   /// `[N, codecs]`: whether each part is of such a date.
   [[nodiscard]] Tensor is_later(const Tensor& x) const;
+  /// Whether a codec's column is such a year or month.
+  [[nodiscard]] bool restates_a_date(std::int64_t codec) const;
 
   struct Encoded {
     Tensor y;  ///< NaN where a cell is missing.
@@ -114,6 +117,7 @@ class Schema final : public torch::nn::Module {
   Tensor points_;  // `[S, coordinates]` uniforms.
   // These are empty without dates.
   Tensor last_dates_;   // For each codec.
+  Tensor dated_by_;     // The column to compare with that.
   Tensor later_costs_;  // About the energy that a part has among the data's.
   Tensor stand_ins_;    // `[S, codecs]`
 };

@@ -2,37 +2,84 @@
 
 #include "table/schema.hpp"
 
+#include <chrono>
+#include <set>
+
 namespace ergon {
+namespace {
+
+/// Whether `cells` are the years of `seconds`, counted from any year, or one for each of their
+/// months or quarters.
+bool restates(const Tensor& cells, const Tensor& seconds) {
+  constexpr double kDay = 86400;
+  std::set<double> years;
+  std::set<double> origins;
+  std::set<std::pair<unsigned, double>> months;
+  std::set<double> values;
+  const auto all = to_vector(cells);
+  for (std::size_t row = 0; const double time : to_vector(seconds)) {
+    const double cell = all[row++];
+    if (std::isnan(cell) || !(std::abs(time) < 1e12)) continue;
+    const std::chrono::year_month_day day(
+        std::chrono::sys_days(std::chrono::days(std::llround(std::floor(time / kDay)))));
+    years.insert(static_cast<int>(day.year()));
+    origins.insert(static_cast<int>(day.year()) - cell);
+    months.emplace(static_cast<unsigned>(day.month()), cell);
+    values.insert(cell);
+    if (origins.size() > 1 && months.size() > 12) return false;
+  }
+  // Any constant fits one year, and any flag that changed on the first fits two months.
+  if (origins.size() == 1 && (years.size() > 1 || origins.contains(0))) return true;
+  const auto is_its_number = [](const auto& month) { return month.first == month.second; };
+  const auto twice = std::ranges::adjacent_find(months, {}, &std::pair<unsigned, double>::first);
+  return twice == months.end() && !months.empty() && cells.numel() >= 5 * std::ssize(months) &&
+         (values.size() > 2 || std::ranges::all_of(months, is_its_number));
+}
+
+}  // namespace
 
 void Schema::allow_later_dates(const Tensor& x, const std::vector<std::size_t>& dates) {
   if (dates.empty()) return;
   if (points_.size(0) != kPoints) use_points();
   const auto parts = parts_of(x);
   last_dates_.set_data(at::full({parts.size(1)}, Codec::kUnbounded, at::kDouble));
+  dated_by_.set_data(table("part_columns").to(at::kDouble));
   later_costs_.set_data(at::zeros_like(last_dates_));
   stand_ins_.set_data(parts.new_zeros({kPoints, parts.size(1)}));
   for (std::int64_t i = 0; i < parts.size(1); ++i) {
     const auto& codec = codecs_[i];
+    const bool is_date = std::ranges::count(dates, codec.column) > 0;
+    const auto date = std::ranges::find_if(dates, [&](std::int64_t column) {
+      return is_date ? column == codec.column
+                     : restates(x.select(1, codec.column), x.select(1, column));
+    });
     // The time since another date means the same later on.
-    if (std::ranges::count(dates, codec.column) == 0 || codec.is_residual()) continue;
-    const auto cells = x.select(1, codec.column);
+    if (date == dates.end() || codec.is_residual()) continue;
+    const auto cells = x.select(1, static_cast<std::int64_t>(*date));
     const auto known = cells.argsort().slice(0, 0, (~cells.isnan()).sum().item<std::int64_t>());
     if (known.numel() == 0) continue;
     // So does a weekday or a time of day, once the data has gone round it twice.
     const auto sorted = cells.take(known);
     const double cycle = codec.period * std::max(codec.divisor, 1.0);
     if (cycle > 0 && scalar(sorted[-1] - sorted[0]) >= 2 * cycle) continue;
-    const auto own = parts.select(1, i).take(known);
+    auto own = parts.select(1, i).take(known);
+    own = at::where(own.isnan(), own.nanmedian(), own);
     last_dates_[i] = sorted[-1];
-    later_costs_[i] = std::log(std::get<0>(at::_unique(own)).numel());
+    dated_by_[i] = static_cast<double>(*date);
+    if (is_date) later_costs_[i] = std::log(std::get<0>(at::_unique(own)).numel());
     stand_ins_.select(1, i).copy_(
         own.take(((at::arange(kPoints, at::kDouble) + 0.5) * own.numel() / kPoints).to(at::kLong)));
   }
 }
 
 Tensor Schema::is_later(const Tensor& x) const {
-  const auto cells = x.index_select(1, table("part_columns"));
-  return last_dates_.numel() > 0 ? cells > last_dates_ : at::zeros_like(cells, at::kBool);
+  if (last_dates_.numel() == 0)
+    return at::zeros_like(x.index_select(1, table("part_columns")), at::kBool);
+  return x.index_select(1, dated_by_.to(at::kLong)) > last_dates_;
+}
+
+bool Schema::restates_a_date(std::int64_t codec) const {
+  return dated_by_.numel() > 0 && dated_by_[codec].item<std::int64_t>() != codecs_[codec].column;
 }
 
 Schema::Encoded Schema::observed(const Tensor& x) const {

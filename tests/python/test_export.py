@@ -60,11 +60,12 @@ class ExportTest(unittest.TestCase):
         fare = np.round(8 * np.exp(a / 2)) / 2
         tip = np.where((b > 0) & (c > -1), np.round(fare * (0.2 + c**2 / 50), 2), 0)
         day = np.datetime64("2024-03-01T12:00:00") + (2e6 * b + 1e5 * c**2).astype("timedelta64[s]")
+        month = day.astype("datetime64[M]").astype(int) % 12 + 1
         total = np.round(fare + tip + 0.5 * (a > c), 2)
         cls.write(
             "typed.csv",
-            ["fare", "tip", "total", "paid", "seats", "when"],
-            [fare, tip, total, np.where(b > 0, "card", "cash"), np.round(abs(c)), day],
+            ["fare", "tip", "total", "month", "paid", "seats", "when"],
+            [fare, tip, total, month, np.where(b > 0, "card", "cash"), np.round(abs(c)), day],
         )
         for name, (*command,) in MODELS.items():
             words = [cls.folder / word if str(word).endswith(".csv") else word for word in command]

@@ -1,3 +1,5 @@
+#include <chrono>
+
 #include "tests/support/columns.hpp"
 
 namespace ergon::test {
@@ -45,6 +47,24 @@ TEST_P(LaterDates, AreOrdinaryAndHideNoOtherFault) {
   };
   EXPECT_LT(errors(1), 3000);
   EXPECT_LT(errors(3), 1.2);
+}
+
+TEST_P(LaterDates, TakeTheirYearAndMonthWithThem) {
+  const auto with_calendar = [](const Tensor& rows) {
+    std::vector<double> cells;
+    for (const double time : to_vector(rows.select(1, 0))) {
+      const std::chrono::year_month_day day(
+          std::chrono::sys_days(std::chrono::days(static_cast<int>(time / kDay))));
+      cells.push_back(static_cast<int>(day.year()));
+      cells.push_back(static_cast<unsigned>(day.month()));
+    }
+    return at::cat({rows, at::tensor(cells).view({-1, 2})}, 1);
+  };
+  const auto rows = with_calendar(orders(0, GetParam(), 0));
+  const auto model = train(rows, {.steps = 0, .dates = {"x1", "x2"}}).model;
+  EXPECT_LT(share(model.anomaly(with_calendar(orders(GetParam() + 1, 900, 10))) > 2), 0.04);
+  // Within the dates of training they are judged as any column is.
+  EXPECT_GT(share(model.anomaly(rows.index_fill(1, at::tensor({4L}), 2031)) > 2), 0.95);
 }
 
 }  // namespace
