@@ -46,7 +46,7 @@ double read_as(const std::string& text, const std::string& pattern,
 
 bool has_any(std::string_view pattern, std::string_view letters) {
   for (auto at = pattern.find('%'); at < pattern.size(); at = pattern.find('%', at + 2)) {
-    const auto letter = pattern.find_first_not_of('-', at + 1);
+    const auto letter = pattern.find_first_not_of("-EO", at + 1);
     if (letter < pattern.size() && letters.find(pattern[letter]) != std::string_view::npos)
       return true;
   }
@@ -61,6 +61,9 @@ std::optional<Stamp> parse_stated(std::string_view cell, const std::string& form
   // The library takes a second's decimals with the second, and any field with or without zeros.
   for (const auto* decimals : {".%f", ",%f"}) replace_all(pattern, decimals, "");
   replace_all(pattern, "%-", "%");
+  // It would overflow on a large width.
+  if (has_any(pattern, kDigits))
+    throw bad_input("`date_format` is {}, but a field takes no width.", in_quotes(format));
   if (!has_any(pattern, "deDFjuwaAcx")) {
     const bool has_month = has_any(pattern, "mbBh");
     text += has_month ? " 1" : " 1 1";
@@ -177,9 +180,6 @@ std::optional<DateOrder> order_in(const std::string& format) {
   const auto day = is_pattern ? format.find_first_of("de") : lower.find('d');
   const auto month = is_pattern ? format.find_first_of("mbB") : lower.find('m');
   const auto year = lower.find('y');
-  // The library overflows on a large one.
-  if (has_any(format, kDigits))
-    throw bad_input("`date_format` is {}, but a field takes no width.", in_quotes(format));
   if (std::max({day, month, year}) == std::string::npos || (year < day && day < month)) {
     if (is_pattern) return std::nullopt;
     throw bad_input("`date_format` is {}. Give a pattern, such as %d/%m/%Y or %m/%d/%y.",

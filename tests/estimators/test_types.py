@@ -63,7 +63,7 @@ class TypesTest(EstimatorTest):
         plain = pd.DataFrame(
             {"x": np.where(self.gaps, np.nan, prices), "y": self.x.round(2), "day": days}
         )
-        plain["y"] = self.random.permutation(plain.y)
+        plain["y"] = self.random.permutation(plain.y) + 0.0  # Text has no negative zero.
         written = pd.DataFrame(
             {
                 "x": np.where(self.gaps, np.repeat([" ", "NA"], 100), prices.astype(str)),

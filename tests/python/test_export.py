@@ -117,10 +117,10 @@ class ExportTest(unittest.TestCase):
         model, rows, scores = (self.folder / name for name in ("typed.pt", "s.csv", "e.npy"))
         script = torch.jit.load(model)
         x = script.sample(200)
-        x[:50, 3] = 1 - x[:50, 3]
+        x[:50, 4] = 1 - x[:50, 4]
         cells = [list(column) for column in x.numpy().T]
-        cells[3] = [script.categories[3][int(level)] for level in cells[3]]
-        cells[5] = np.array(cells[5]).astype("datetime64[s]")
+        cells[4] = [script.categories[4][int(level)] for level in cells[4]]
+        cells[6] = np.array(cells[6]).astype("datetime64[s]")
         self.write("s.csv", script.columns, cells)
         ergon("eval", model, rows, "-o", scores)
         np.testing.assert_allclose(self.expected(script, x)[:, :4], np.load(scores), 1e-6, 1e-6)

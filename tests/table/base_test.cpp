@@ -27,16 +27,16 @@ TEST(BaseFit, DoesNotOverfitGaussianData) {
   EXPECT_LT(scalar((base.forward(x) - truth.forward(x)).mean()), 0.01);
 }
 
-/// Rows near a plane, at scales that differ a hundredfold: what patches of photographs are like.
-Tensor scaled_rows(std::int64_t count, std::int64_t columns, double thickness) {
+/// Rows near a plane, at three scales that are `ratio` apart: what patches of photographs are like.
+Tensor scaled_rows(std::int64_t count, std::int64_t columns, double thickness, double ratio) {
   auto generator = seeded_generator(0);
   const auto plane = at::randn({count, 2}, generator).mm(at::randn({2, columns}, generator));
-  const auto scales = at::pow(10.0, at::randint(3, {count, 1}, generator, at::kFloat));
+  const auto scales = at::pow(ratio, at::randint(3, {count, 1}, generator, at::kFloat));
   return (scales * (plane + thickness * at::randn({count, columns}, generator))).to(at::kDouble);
 }
 
 TEST(BaseFit, FindsTheScalesOfAWideTable) {
-  const auto rows = scaled_rows(60000, 24, 0.5);
+  const auto rows = scaled_rows(60000, 24, 0.5, 10);
   const auto base = base_for(rows);
   const auto x = rows.slice(0, 0, 6000);
   // One Gaussian pays for the largest scale on every row: 24 · (ln 58 − ln 10) nats, less ln 3.
@@ -52,7 +52,8 @@ TEST(WarpChoice, WarpsSkewedColumnsButNotThoseThatShareAPlane) {
     return !prepare_data(rows, {.preprocess = "auto"}, generator).schema->is_linear();
   };
   EXPECT_TRUE(is_warped(gaussian_rows(at::zeros({6}), at::eye(6), 4000).exp()));
-  EXPECT_FALSE(is_warped(scaled_rows(12000, 10, 0.05)));
+  // Warps would cost these about two nats a row.
+  EXPECT_FALSE(is_warped(scaled_rows(12000, 10, 0.05, 4)));
 }
 
 TEST(BaseFit, FindsTwentyFiveModes) {
