@@ -56,7 +56,7 @@ class FitCommand final : public Command {
     arguments.input("data", data_,
                     family == "network"
                         ? "The table; or a .bif file, to take its tables as they are"
-                        : "The table: CSV, TSV, Parquet or .npy; - is standard input");
+                        : "The table: CSV, TSV, .xlsx, Parquet or .npy; - is standard input");
     arguments.output("-o,--output", output_, "The model file to write");
     if (family == "network") {
       declare_network(arguments);

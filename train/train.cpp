@@ -23,7 +23,7 @@ class TrainCommand final : public Command {
   void declare(Arguments& arguments) override {
     arguments.inputs(
         "data", files_,
-        "Tables (CSV, TSV, Parquet, .npy; - is standard input), or images (a folder, .npy, IDX)");
+        "Tables (CSV, .xlsx, Parquet, .npy; - is standard input), or images (a folder, .npy, IDX)");
     arguments.output("-o,--output", output_, "The model file to write");
     arguments.add_from(reading_);
     arguments.add_from(options_);

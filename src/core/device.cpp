@@ -1,7 +1,6 @@
 #include "core/device.hpp"
 
-#include <mutex>
-
+#include "core/borrowed_setting.hpp"
 #include "core/errors.hpp"
 
 namespace ergon {
@@ -16,41 +15,26 @@ at::Device parse_device(const std::string& name) try {
   throw bad_input("there is no device called {:?}. Choose cpu, cuda or cuda:N.", name);
 }
 
-struct PrecisionUsers {
-  std::mutex mutex;
-  std::int64_t count = 0;
-  std::vector<at::Float32Op> coarse;  // What the embedding program had in TF32.
-};
-
-PrecisionUsers& precision_users() {
-  static PrecisionUsers users;
-  return users;
-}
+constinit BorrowedSetting precision;
 
 }  // namespace
 
 FullPrecision::FullPrecision() {
-  auto& users = precision_users();
-  const std::scoped_lock lock(users.mutex);
-  if (users.count++ > 0) return;
-  for (const auto operation : {at::Float32Op::CONV, at::Float32Op::MATMUL}) {
-    if (at::globalContext().float32Precision(at::Float32Backend::CUDA, operation) !=
-        at::Float32Precision::TF32)
-      continue;
-    users.coarse.push_back(operation);
-    at::globalContext().setFloat32Precision(at::Float32Backend::CUDA, operation,
-                                            at::Float32Precision::IEEE);
-  }
+  precision.borrow([](auto& undo) {
+    for (const auto operation : {at::Float32Op::CONV, at::Float32Op::MATMUL}) {
+      const auto set = [operation](at::Float32Precision wanted) {
+        at::globalContext().setFloat32Precision(at::Float32Backend::CUDA, operation, wanted);
+      };
+      if (at::globalContext().float32Precision(at::Float32Backend::CUDA, operation) !=
+          at::Float32Precision::TF32)
+        continue;
+      undo.emplace_back([set] { set(at::Float32Precision::TF32); });
+      set(at::Float32Precision::IEEE);
+    }
+  });
 }
 
-FullPrecision::~FullPrecision() {
-  auto& users = precision_users();
-  const std::scoped_lock lock(users.mutex);
-  if (--users.count > 0) return;
-  for (const auto operation : std::exchange(users.coarse, {}))
-    at::globalContext().setFloat32Precision(at::Float32Backend::CUDA, operation,
-                                            at::Float32Precision::TF32);
-}
+FullPrecision::~FullPrecision() { precision.give_back(); }
 
 at::Device find_device(const std::string& name, std::int64_t rank) {
   const auto device = parse_device(name);

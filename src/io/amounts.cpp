@@ -24,12 +24,11 @@ constexpr std::string_view kScales = " % ‰ k K M B bn mn ";
 /// In lower case and the singular. Lone letters that also name seats, flats and grades are left
 /// out.
 constexpr std::string_view kMeasures =
-    " % ‰ ° °c °f ℃ ℉ bar bn bpm cal cc cl cm cm2 cm² day db deg ft ft2 ft² g gal gb ghz h ha hour "
-    "hp "
-    "hpa hr hz in inch k kb kcal kg khz kj km km/h km2 km² kmh kpa kv kw kwh l lb m m/s m2 m3 m² "
-    "m³ "
-    "ma mb mbar mg mhz mi mile min minute ml mm mn month mpa mpg mph ms mv mw mwh nm oz pa ppb ppm "
-    "psi rpm s sec second sqft sqm t tb ton v w week wh yd year yr µg µm µs μg μm μs ";
+    " % ‰ ° °c °f ℃ ℉ bar bn bpm cal cc cl cm cm2 cm² day db deg ft ft2 ft² g gal gb ghz h "
+    "ha hour hp hpa hr hz in inch k kb kcal kg khz kj km km/h km2 km² kmh kpa kv kw kwh l "
+    "lb m m/s m2 m3 m² m³ ma mb mbar mg mhz mi mile min minute ml mm mn month mpa mpg mph "
+    "ms mv mw mwh nm oz pa ppb ppm psi rpm s sec second sqft sqm t tb ton v w week wh yd "
+    "year yr µg µm µs μg μm μs ";
 
 bool may_be_unit(std::string_view suffix) {
   if (is_listed(" st nd rd th ", lower_case(suffix))) return false;  // An ordinal.
