@@ -37,7 +37,8 @@ TEST(HardShapes, FarLevelsKeepTheirOwnWidth) {
 TEST(HardShapes, ARepeatedRowKeepsItsShare) {
   const auto repeated = row_of({0.3, -0.2, 0.1});
   const auto rows = at::cat({repeated.expand({800, 3}), standard_rows(1200, 3, 0)});
-  EXPECT_NEAR(share((train(rows, {.steps = 20}).model.sample(5000) == repeated).all(1)), 0.4, 0.04);
+  // The mixture alone sometimes settles with too little on it, and the network must mend that.
+  EXPECT_NEAR(share((train(rows).model.sample(5000) == repeated).all(1)), 0.4, 0.04);
 }
 
 TEST(HardShapes, FewRowsShrinkTheCovariance) {
