@@ -26,7 +26,10 @@ TEST(Amounts, SeededOnesComeBackInEachForm) {
                                           {"CHF {}", "-CHF {}", "'", '.'},
                                           {"{} kr", "-{} kr", " ", ','},
                                           {"{} furlongs", "-{} furlongs", "", '.'}}) {
-    const auto& [positive, negative, group, decimal] = way;
+    const auto& positive = std::get<0>(way);
+    const auto& negative = std::get<1>(way);
+    const auto& group = std::get<2>(way);
+    const char decimal = std::get<3>(way);
     std::vector<double> truth;
     const auto cells = sixty([&](int i) {
       const auto cents = 1 + random() % (i % 3 == 0 ? 999 : 999999999);
