@@ -16,7 +16,7 @@ TEST_F(Gaps, EvalKeepsARowForEachAndReadsStandardInput) {
   EXPECT_TRUE(
       near(read_table(folder / "rows.parquet").rows,
            at::stack({model.energy(x), model.log_prob(x), model.p_value(x), model.anomaly(x)}, 1),
-           1e-9));
+           1e-6));  // A pipe's rows come in other blocks, and gaps are integrated in float32.
 }
 
 TEST_F(Gaps, RowsWithNoValuesDoNotChangeAMeanLikelihood) {
