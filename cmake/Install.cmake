@@ -6,7 +6,7 @@ install(TARGETS ergon EXPORT ergon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDED
 install(EXPORT ergon NAMESPACE ergon:: FILE ergon-targets.cmake DESTINATION ${package_folder})
 install(DIRECTORY include/ergon TYPE INCLUDE)
 write_basic_package_version_file(ergon-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/ergon-config.cmake cmake/FindEXIF.cmake cmake/FindLBFGS.cmake cmake/FindZIP.cmake
+install(FILES cmake/ergon-config.cmake cmake/PlainLibrary.cmake
   ${PROJECT_BINARY_DIR}/ergon-config-version.cmake DESTINATION ${package_folder})
 
 if(NOT ERGON_BUILD_CLI)

@@ -93,8 +93,7 @@ class TrainCommand final : public Command {
     options_.levels = table.levels;
     options_.dates = table.dates;
     options_.forms = table.forms;
-    if (!table.forms.empty())
-      io::Forms::from(nlohmann::json::parse(table.forms)).require_like(old_forms_, options_.init);
+    io::Forms::parse(table.forms).require_like(old_forms_, options_.init);
     if (options_.init.empty()) options_.continuous = reading_.continuous;
     if (table.weights.defined()) options_.weights = to_vector(table.weights);
   }

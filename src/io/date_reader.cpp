@@ -1,6 +1,7 @@
 #include "io/date_reader.hpp"
 
 #include <arrow/array.h>
+#include <arrow/scalar.h>
 
 #include <cmath>
 
@@ -168,9 +169,8 @@ void DateReader::note_assumptions(const Cells& cells, std::int64_t row, const St
 }
 
 void DateReader::resume(std::string_view cell, double time) {
-  const auto text = std::static_pointer_cast<arrow::StringArray>(
-      text_cells(at::zeros({1}), [&](double) { return std::string(cell); }));
-  settle_numbers(*text, {}, {});
+  const auto text = arrow::MakeArrayFromScalar(arrow::StringScalar(std::string(cell)), 1);
+  settle_numbers(*to_text(text.ValueOrDie()), {}, {});
   const auto stamp = stamp_of(cell, {});
   if (!stamp) return;
   survey_.add(cell, *stamp);

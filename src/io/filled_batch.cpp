@@ -45,21 +45,20 @@ class ColumnFiller {
     const auto& form = block.forms->at(column);
     shift_ = form.shift;
     is_spelt_ = arrow::is_string(type) || (is_date_ && !arrow::is_temporal(type));
-    own_spell_ = spelling_of(form, is_date_, imputation.mean.select(1, column),
-                             arrow::is_string(type) ? reader.heading().style.decimal : '.');
+    spell_ = spelling_of(form, is_date_, imputation.mean.select(1, column),
+                         arrow::is_string(type) ? reader.heading().style.decimal : '.');
     // A double cannot hold every 64-bit integer or decimal.
-    if (is_date_ ||
-        (is_text_format(output) && (type == arrow::Type::STRING ||
-                                    (reader.heading().has_schema && !arrow::is_floating(type)))))
-      spell_ = own_spell_;
+    writes_text_ = is_date_ || (is_text_format(output) &&
+                                (type == arrow::Type::STRING ||
+                                 (reader.heading().has_schema && !arrow::is_floating(type))));
   }
 
   [[nodiscard]] std::shared_ptr<arrow::Array> filled() const {
     const auto fills = only_new(imputation_->mean);
     if (auto typed = keeps_type_ ? in_own_type(fills) : nullptr) return typed;
     if (!levels_->empty()) return level_cells(fills, *levels_, to_text(cells_).get());
-    return spell_ ? text_cells(fills, spell_, to_text(cells_).get())
-                  : number_cells(imputation_->mean.select(1, column_));
+    return writes_text_ ? text_cells(fills, spell_, to_text(cells_).get())
+                        : number_cells(imputation_->mean.select(1, column_));
   }
 
   [[nodiscard]] bool passes_its_type() const {
@@ -72,7 +71,7 @@ class ColumnFiller {
   /// The columns to add, by suffix.
   [[nodiscard]] std::vector<std::pair<std::string, std::shared_ptr<arrow::Array>>> spreads() const {
     const auto cells_of = [&](const Tensor& all) {
-      return spell_ ? text_cells(only_new(all), spell_) : number_cells(only_new(all));
+      return writes_text_ ? text_cells(only_new(all), spell_) : number_cells(only_new(all));
     };
     if (!levels_->empty()) return {{"_probability", cells_of(imputation_->probability)}};
     return {{"_low", cells_of(imputation_->low)}, {"_high", cells_of(imputation_->high)}};
@@ -85,7 +84,7 @@ class ColumnFiller {
 
   [[nodiscard]] std::shared_ptr<arrow::Array> in_own_type(const Tensor& fills) const {
     if (!levels_->empty()) return with_level_names(cells_, fills, *levels_);
-    return is_spelt_ ? with_spelt(cells_, fills, own_spell_) : with_numbers(cells_, fills + shift_);
+    return is_spelt_ ? with_spelt(cells_, fills, spell_) : with_numbers(cells_, fills + shift_);
   }
 
   const Imputation* imputation_;
@@ -97,8 +96,8 @@ class ColumnFiller {
   bool keeps_type_;
   bool is_spelt_ = false;  // Whether the type holds values as they are written.
   double shift_ = 0;
-  Spelling own_spell_;
-  Spelling spell_;  // If numbers are written as text.
+  bool writes_text_ = false;
+  Spelling spell_;
 };
 
 }  // namespace

@@ -70,6 +70,10 @@ Forms Forms::from(const nlohmann::json& stored) try {
   throw bad_input("the model's `forms` are damaged. Use a file that ergon wrote.");
 }
 
+Forms Forms::parse(const std::string& text) {
+  return text.empty() ? Forms() : from(nlohmann::json::parse(text));
+}
+
 std::string Forms::text() const {
   auto all = nlohmann::json::object();
   for (auto entry : columns) {

@@ -47,6 +47,8 @@ struct Forms {
 
   /// From a model's description, or null.
   static Forms from(const nlohmann::json& stored);
+  /// The reverse of `text`.
+  static Forms parse(const std::string& text);
   /// As JSON, or empty if there is nothing to remember.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] Form of(const std::string& column) const;

@@ -164,8 +164,7 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
   if (head.find('\0') != std::string_view::npos) {
     throw bad_input(
         "{} is not UTF-8 text. If it is UTF-16, pass `encoding = utf-16`. Otherwise save a table "
-        "as "
-        "CSV or .xlsx, and a picture as PNG or JPEG.",
+        "as CSV or .xlsx, and a picture as PNG or JPEG.",
         file);
   }
   const auto skipped = skip_lines(

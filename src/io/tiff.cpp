@@ -237,8 +237,7 @@ std::vector<Tensor> read_page(const Tiff& tiff, const std::string& file, std::in
   if (channels.size() > own)
     throw bad_input(
         "{} has {} channels: red, green, blue and more that are not transparency. Save it as RGB, "
-        "or "
-        "as a stack of grey pages.",
+        "or as a stack of grey pages.",
         file, channels.size());
   return {page.slice(2, 0, 3)};
 }

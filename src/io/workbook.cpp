@@ -117,8 +117,7 @@ class Workbook {
     if (!parts_.has("xl/workbook.xml"))
       throw bad_input(
           "{} is a zip archive but no .xlsx workbook: it may be .ods, .npz or a model. Give a "
-          "table: "
-          "CSV, .xlsx, Parquet or .npy.",
+          "table: CSV, .xlsx, Parquet or .npy.",
           file);
   }
 

@@ -2,38 +2,47 @@
 
 #include "table/schema.hpp"
 
+#include <array>
 #include <chrono>
 #include <set>
 
 namespace ergon {
 namespace {
 
-/// Whether `cells` are the years of `seconds`, counted from any year, or one for each of their
-/// months or quarters.
-bool restates(const Tensor& cells, const Tensor& seconds) {
-  constexpr double kDay = 86400;
-  std::set<double> years;
-  std::set<double> origins;
-  std::set<std::pair<unsigned, double>> months;
+/// Whether a column's `cells` say the year, quarter or month of `seconds`: as numbers counted from
+/// any origin, or as names. A price that changes each month does not.
+bool restates(const Tensor& cells, bool are_names, const Tensor& seconds) {
+  // A year, a quarter, a month, months in a row, and 202403.
+  std::array<std::set<double>, 5> fields;
+  std::array<std::set<double>, 5> origins;
+  std::set<std::pair<int, double>> names;
   std::set<double> values;
   const auto all = to_vector(cells);
   for (std::size_t row = 0; const double time : to_vector(seconds)) {
     const double cell = all[row++];
     if (std::isnan(cell) || !(std::abs(time) < 1e12)) continue;
     const std::chrono::year_month_day day(
-        std::chrono::sys_days(std::chrono::days(std::llround(std::floor(time / kDay)))));
-    years.insert(static_cast<int>(day.year()));
-    origins.insert(static_cast<int>(day.year()) - cell);
-    months.emplace(static_cast<unsigned>(day.month()), cell);
+        std::chrono::sys_days(std::chrono::days(std::llround(std::floor(time / Codec::kDay)))));
+    const auto year = static_cast<int>(day.year());
+    const auto month = static_cast<int>(static_cast<unsigned>(day.month()));
+    for (std::size_t i = 0;
+         const int field : {year, (month + 2) / 3, month, 12 * year + month, 100 * year + month}) {
+      fields.at(i).insert(field);
+      origins.at(i++).insert(field - cell);
+    }
+    names.emplace(month, cell);
     values.insert(cell);
-    if (origins.size() > 1 && months.size() > 12) return false;
+    if (names.size() > 12 && std::ranges::min(origins, {}, &std::set<double>::size).size() > 1)
+      return false;
   }
   // Any constant fits one year, and any flag that changed on the first fits two months.
-  if (origins.size() == 1 && (years.size() > 1 || origins.contains(0))) return true;
-  const auto is_its_number = [](const auto& month) { return month.first == month.second; };
-  const auto twice = std::ranges::adjacent_find(months, {}, &std::pair<unsigned, double>::first);
-  return twice == months.end() && !months.empty() && cells.numel() >= 5 * std::ssize(months) &&
-         (values.size() > 2 || std::ranges::all_of(months, is_its_number));
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (origins.at(i).size() == 1 &&
+        (origins.at(i).contains(0) || fields.at(i).size() > (i == 0 ? 1 : 2)))
+      return true;
+  }
+  return are_names && names.size() == fields[2].size() && values.size() > 2 &&
+         cells.numel() >= 5 * std::ssize(names);
 }
 
 }  // namespace
@@ -51,7 +60,8 @@ void Schema::allow_later_dates(const Tensor& x, const std::vector<std::size_t>& 
     const bool is_date = std::ranges::count(dates, codec.column) > 0;
     const auto date = std::ranges::find_if(dates, [&](std::int64_t column) {
       return is_date ? column == codec.column
-                     : restates(x.select(1, codec.column), x.select(1, column));
+                     : restates(x.select(1, codec.column), codec.type == Codec::Type::categorical,
+                                x.select(1, column));
     });
     // The time since another date means the same later on.
     if (date == dates.end() || codec.is_residual()) continue;

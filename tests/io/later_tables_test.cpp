@@ -16,9 +16,7 @@ class LaterTable : public testing::Test {
   std::vector<double> read(const Cells& trained, const Cells& later,
                            const std::string& format = {}) {
     const auto table = column_of(trained);
-    const auto form =
-        io::Forms::from(table.forms.empty() ? nlohmann::json() : nlohmann::json::parse(table.forms))
-            .of("v");
+    const auto form = io::Forms::parse(table.forms).of("v");
     io::RowReader reader(folder.write("t.csv", column_text(later)), {"v"},
                          {.delimiter = ',', .header = true, .date_format = format});
     table.dates.empty() ? reader.read_as_numbers(0, form)

@@ -30,9 +30,7 @@ inline std::vector<double> values_in(const std::vector<std::string>& cells,
 
 /// Its values in the form that a model would store.
 inline std::vector<std::string> spelt_again(const Table& table, char decimal = '.') {
-  const auto form =
-      io::Forms::from(table.forms.empty() ? nlohmann::json() : nlohmann::json::parse(table.forms))
-          .of("v");
+  const auto form = io::Forms::parse(table.forms).of("v");
   std::vector<std::string> cells;
   for (const double value : to_vector(table.rows.flatten()))
     cells.push_back(form.spell(value, decimal));

@@ -67,5 +67,18 @@ TEST_P(LaterDates, TakeTheirYearAndMonthWithThem) {
   EXPECT_GT(share(model.anomaly(rows.index_fill(1, at::tensor({4L}), 2031)) > 2), 0.95);
 }
 
+TEST(LaterDate, HidesNoFaultInAPriceThatChangesEachMonth) {
+  const auto priced = [](const Tensor& rows, const Tensor& price) {
+    return at::cat({rows, price.unsqueeze(1)}, 1);
+  };
+  const auto rows = orders(0, 120, 0);
+  const auto months = at::bucketize(rows.select(1, 0).contiguous(),
+                                    kStart + kDay * at::tensor({31.0, 60.0, 91.0}), false, true);
+  const auto prices = at::tensor({9.5, 9.75, 10.5, 10.25}).take(months);
+  const auto model = train(priced(rows, prices), {.steps = 0, .dates = {"x1", "x2"}}).model;
+  const auto later = orders(121, 900, 10);
+  EXPECT_GT(share(model.anomaly(priced(later, 100 * prices)) > 2), 0.95);
+}
+
 }  // namespace
 }  // namespace ergon::test
