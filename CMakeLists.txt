@@ -29,11 +29,14 @@ ergon_target(ergon_kernel NO_TENSORS)
 
 # Exact inference, convex fits and parsers work on plain arrays, in subfolders.
 file(GLOB plain_sources CONFIGURE_DEPENDS src/*/*/*.cpp)
+list(FILTER plain_sources EXCLUDE REGEX /export/onnx/)
 add_library(ergon_plain OBJECT ${plain_sources})
+file(GLOB runtime CONFIGURE_DEPENDS src/export/runtime/*.h)
+ergon_embed(ergon_plain ${runtime})
 target_link_libraries(ergon_plain PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX LBFGS::LBFGS)
 ergon_target(ergon_plain NO_TENSORS)
 
-set(folders core density sampling inference archive training table image graphical sequence inverse)
+set(folders core export density sampling inference archive training table image graphical sequence inverse)
 list(TRANSFORM folders REPLACE .+ "src/\\0/*.cpp")
 file(GLOB library_sources CONFIGURE_DEPENDS models/*.cpp ${folders} src/services/load.cpp)
 add_library(ergon STATIC ${library_sources}
@@ -42,8 +45,6 @@ add_library(ergon::ergon ALIAS ergon)
 target_include_directories(ergon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(ergon PUBLIC cxx_std_20)
 target_link_libraries(ergon PUBLIC torch PRIVATE fmt::fmt hwy::hwy_contrib hwy::hwy LBFGS::LBFGS OpenMP::OpenMP_CXX)
-file(GLOB header_parts CONFIGURE_DEPENDS src/*/*.txt)
-ergon_embed(ergon ${header_parts})
 ergon_target(ergon)
 
 if(ERGON_BUILD_CLI)
@@ -59,13 +60,19 @@ if(ERGON_BUILD_CLI)
   find_package(Iconv REQUIRED)
   find_package(EXPAT REQUIRED)
   ergon_find_library(ZIP zip zip.h)
+  find_package(ONNX REQUIRED)
+  # It stands apart, since LibTorch's headers have an ONNX of their own.
+  file(GLOB onnx_sources CONFIGURE_DEPENDS src/export/onnx/*.cpp)
+  add_library(ergon_onnx OBJECT ${onnx_sources})
+  target_link_libraries(ergon_onnx PRIVATE fmt::fmt ONNX::onnx)
+  ergon_target(ergon_onnx NO_TENSORS)
   file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp src/report/*.cpp src/services/*.cpp)
   list(FILTER io_sources EXCLUDE REGEX services/load.cpp)  # It alone needs no Arrow.
-  add_library(ergon_io STATIC ${io_sources})
+  add_library(ergon_io STATIC ${io_sources} $<TARGET_OBJECTS:ergon_onnx>)
   add_library(ergon::io ALIAS ergon_io)
   target_link_libraries(ergon_io PUBLIC ergon::ergon
     PRIVATE Arrow::arrow_shared Parquet::parquet_shared PNG::PNG libjpeg-turbo::jpeg TIFF::TIFF EXIF::EXIF
-    utf8proc::utf8proc Iconv::Iconv EXPAT::EXPAT ZIP::ZIP
+    utf8proc::utf8proc Iconv::Iconv EXPAT::EXPAT ZIP::ZIP $<LINK_ONLY:ONNX::onnx> $<LINK_ONLY:protobuf::libprotobuf>
     $<BUILD_LOCAL_INTERFACE:date::date> $<BUILD_LOCAL_INTERFACE:pantor::inja>)
   set_target_properties(ergon_io PROPERTIES EXPORT_NAME io)
   file(GLOB page_parts CONFIGURE_DEPENDS src/report/*.html src/report/*.css src/report/*.js)

@@ -19,7 +19,7 @@ python: all .env/python.done
 	  -Ccmake.define.ergon_ROOT=$(CURDIR)/build/python/libraries \
 	  -Ccmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON -Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON
 
-test: python
+test: python .env/onnxruntime.done
 	cmake --build build
 	ctest --preset pinned
 
@@ -35,7 +35,7 @@ lint: python
 format: .env/build.done
 	scripts/lint --fix
 
-sanitize: .env/build.done
+sanitize: .env/build.done .env/onnxruntime.done
 	for preset in address undefined thread; do \
 	  cmake --preset $$preset && cmake --build --preset $$preset && ctest --preset $$preset || exit; \
 	done
@@ -99,7 +99,7 @@ build/build.ninja: .env/build.done CMakePresets.json
 	scripts/create-environment $< "$(CURDIR)/.env/python" python/environment.yml
 	touch $@
 
-vpath %.yml bench/peers packaging
+vpath %.yml bench/peers packaging tests
 .env/%.done: %.yml
 	scripts/create-environment $< "$(CURDIR)/.env/$*"
 	touch $@

@@ -23,6 +23,7 @@ dependencies:
   - libiconv=1.18
   - libzip=1
   - expat=2
+  - libonnx=1.22
   - tomlplusplus=3.3
   - llvm-openmp=23.1
   - openmpi=5.0

@@ -6,10 +6,11 @@ endforeach()
 add_executable(example_torchscript torchscript.cpp)
 target_link_libraries(example_torchscript PRIVATE torch)
 
-add_custom_command(OUTPUT sensors.hpp DEPENDS ergon_cli
+add_custom_command(OUTPUT sensors.hpp sensors.onnx DEPENDS ergon_cli
   COMMAND ergon_cli toy moons -n 4000 -o sensors.csv --quiet
   COMMAND ergon_cli train sensors.csv -o sensors.pt --quiet
-  COMMAND ergon_cli export sensors.pt -o sensors.hpp --namespace sensors)
+  COMMAND ergon_cli export sensors.pt -o sensors.hpp --namespace sensors
+  COMMAND ergon_cli export sensors.pt -o sensors.onnx)
 add_executable(example_monitor monitor.cpp sensors.hpp)
 target_include_directories(example_monitor SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_target_properties(example_monitor PROPERTIES CXX_STANDARD 17)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <numbers>
 
+#include "export/tracer.hpp"
 #include "kernels/mixture_head.hpp"
 
 namespace ergon {
@@ -206,8 +207,19 @@ Tensor ConditionalEnergy::log_density(const Given& rows, const Tensor& points) c
                          .masked_fill(coordinates.isnan().any(2), 0);
 }
 
-Tensor ConditionalEnergy::draw(const Given& rows, Generator& generator) const {
-  const auto points = rows.base.draw(correction_ ? kResampled : 1, generator, shape_.groups);
+std::int64_t ConditionalEnergy::uniforms_for_draw() const {
+  const auto count = correction_ ? kResampled : 1;
+  return 1 + count * (1 + std::ssize(shape_.groups)) + traced::uniforms_for(count * shape_.outputs);
+}
+
+Tensor ConditionalEnergy::draw(const Given& rows, const Tensor& uniforms) const {
+  const auto count = correction_ ? kResampled : 1;
+  const auto end = 1 + count * (1 + std::ssize(shape_.groups));
+  const auto points =
+      rows.base.place(uniforms.slice(1, 1, end).unflatten(1, {count, -1}),
+                      traced::normals_from(uniforms.slice(1, end), count * shape_.outputs)
+                          .unflatten(1, {count, shape_.outputs}),
+                      shape_.groups);
   if (!correction_) return points.squeeze(1);
   const auto is_whole = at::constant_pad_nd(points.slice(2, shape_.outputs), {0, 1}, 1)
                             .index_select(2, gate_slots_)
@@ -215,7 +227,7 @@ Tensor ConditionalEnergy::draw(const Given& rows, Generator& generator) const {
   const auto energies =
       (correction_at(rows, points.slice(2, 0, shape_.outputs)) + rows.log_z.unsqueeze(1)) *
       is_whole;
-  const auto chosen = draw_choices((-energies).softmax(1).unsqueeze(1), 1, generator);
+  const auto chosen = chosen_by(uniforms.slice(1, 0, 1), (-energies).softmax(1).unsqueeze(1));
   return points.gather(1, chosen.unsqueeze(2).expand({-1, 1, points.size(2)})).squeeze(1);
 }
 

@@ -74,8 +74,10 @@ class ConditionalEnergy final : public torch::nn::Module {
   [[nodiscard]] Given given(const Tensor& contexts, const Tensor& log_shares = {}) const;
   /// `[N, S]`, normalised, of `[N, S, D + L]` points.
   [[nodiscard]] Tensor log_density(const Given& rows, const Tensor& points) const;
-  /// `[N, D + L]`. With f, each is resampled from some draws of the base.
-  [[nodiscard]] Tensor draw(const Given& rows, Generator& generator) const;
+  /// `[N, D + L]`, from `[N, uniforms_for_draw()]`. With f, each is resampled from some draws of
+  /// the base.
+  [[nodiscard]] Tensor draw(const Given& rows, const Tensor& uniforms) const;
+  [[nodiscard]] std::int64_t uniforms_for_draw() const;
 
   /// `[N]`: how far log Z(c) is from a finer sum, or from what many fresh draws give.
   [[nodiscard]] Tensor log_z_errors(const Tensor& contexts, Generator& generator) const;
@@ -99,8 +101,6 @@ class ConditionalEnergy final : public torch::nn::Module {
   [[nodiscard]] std::vector<Tensor> base_parameters() const {
     return parameters(/*recurse=*/false);
   }
-  /// Each weight is `[members, inputs, outputs]`. Any linear part comes last.
-  [[nodiscard]] const std::vector<FusedForm::Layer>& base_layers() const { return layers_; }
   [[nodiscard]] const Network& correction() const { return *correction_; }
 
   /// `[strata]`: the mean of a standard normal in each of its equally likely parts.

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "density/exact_energy.hpp"
+#include "export/tracer.hpp"
 
 namespace ergon {
 namespace {
@@ -67,9 +68,14 @@ Tensor Network::forward(const Tensor& points, const Tensor& contexts) const {
                               2);
     return ExactEnergy(added_to({}))(rows.flatten(0, 1)).view({-1, points.size(1)});
   }
-  const auto sums = at::linear(points, weight.slice(1, 0, count)) +
-                    at::linear(contexts, weight.slice(1, count), bias).unsqueeze(1);
-  return from_first_sums(sums.flatten(0, 1)).view({-1, points.size(1)});
+  const auto shared = at::linear(contexts, weight.slice(1, count), bias).unsqueeze(1);
+  const auto own = weight.slice(1, 0, count);
+  return traced::in_parts(points.transpose(0, 1),
+                          [&](const Tensor& some) {
+                            const auto sums = at::linear(some.transpose(0, 1), own) + shared;
+                            return from_first_sums(sums.flatten(0, 1)).view({-1, some.size(0)}).t();
+                          })
+      .t();
 }
 
 Tensor Network::from_first_sums(const Tensor& sums) const {

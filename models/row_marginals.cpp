@@ -1,6 +1,7 @@
 #include "models/row_marginals.hpp"
 
 #include "density/exact_energy.hpp"
+#include "export/tracer.hpp"
 
 namespace ergon {
 
@@ -102,13 +103,12 @@ Tensor RowMarginals::quantiles(const Tensor& shares) const {
   }
   const auto reach = kReach * rows_.base.log_scales.exp();
   const auto lowest = (rows_.base.means - reach).amin(1, /*keepdim=*/true);
-  auto step = ((rows_.base.means + reach).amax(1, /*keepdim=*/true) - lowest) / 2;
-  auto middle = lowest + step + at::zeros_like(shares);
-  for (std::int64_t i = 0; i < kHalvings; ++i) {
-    step = step / 2;
-    middle = middle + at::where(shares_below(middle) < shares, step, -step);
-  }
-  return middle;
+  const auto width = (rows_.base.means + reach).amax(1, /*keepdim=*/true) - lowest;
+  return traced::repeat(kHalvings, lowest + width / 2 + 0 * shares,
+                        [&](const Tensor& middle, const Tensor& i) {
+                          const auto step = width * at::pow(0.5, i.to(at::kDouble) + 2);
+                          return middle + at::where(shares_below(middle) < shares, step, -step);
+                        });
 }
 
 }  // namespace ergon

@@ -6,9 +6,8 @@
 
 namespace ergon {
 
-Tensor draw_choices(const Tensor& chances, std::int64_t count, Generator& generator) {
-  const auto lots = at::rand({chances.size(0), count, 1}, generator, chances.options());
-  return (lots > chances.cumsum(2).slice(2, 0, -1)).sum(2);
+Tensor chosen_by(const Tensor& uniforms, const Tensor& chances) {
+  return (uniforms.unsqueeze(2) > chances.cumsum(2).slice(2, 0, -1)).sum(2);
 }
 
 Tensor RowMixtures::log_density(const Tensor& points) const {
@@ -54,23 +53,27 @@ Tensor RowMixtures::ranks(const Tensor& coordinates) const {
   return (1 + error_functions(coordinates).squeeze(3).bmm(log_weights.exp().unsqueeze(2))) / 2;
 }
 
-Tensor RowMixtures::draw(std::int64_t count, Generator& generator,
-                         std::span<const std::int64_t> groups) const {
-  const auto chosen = draw_choices(log_weights.exp().unsqueeze(1), count, generator).unsqueeze(2);
+Tensor RowMixtures::place(const Tensor& uniforms, const Tensor& normals,
+                          std::span<const std::int64_t> groups) const {
+  const auto chosen = chosen_by(uniforms.select(2, 0), log_weights.exp().unsqueeze(1)).unsqueeze(2);
   const auto of_chosen = [&](const Tensor& values) {
     return values.gather(1, chosen.expand({-1, -1, values.size(2)}));
   };
-  const auto centres = of_chosen(means);
-  std::vector parts{centres + of_chosen(log_scales).exp() *
-                                  at::randn(centres.sizes(), generator, means.options())};
+  std::vector parts{of_chosen(means) + of_chosen(log_scales).exp() * normals};
   parts.reserve(1 + groups.size());
   for (std::int64_t first = 0; const auto slots : groups) {
-    const auto chances = of_chosen(log_chances.narrow(2, first, slots)).exp();
-    parts.push_back(at::zeros_like(chances).scatter_(
-        2, draw_choices(chances, count, generator).unsqueeze(2), 1));
+    const auto slot = chosen_by(uniforms.select(2, std::ssize(parts)),
+                                of_chosen(log_chances.narrow(2, first, slots)).exp());
+    parts.push_back((slot.unsqueeze(2) == at::arange(slots, slot.options())).type_as(means));
     first += slots;
   }
   return at::cat(parts, 2);
+}
+
+Tensor RowMixtures::draw(std::int64_t count, Generator& generator) const {
+  const auto uniforms = at::rand({means.size(0), count, 1}, generator, means.options());
+  return place(uniforms,
+               at::randn({means.size(0), count, means.size(2)}, generator, means.options()));
 }
 
 std::pair<Tensor, Tensor> RowMixtures::mean_and_deviation() const {

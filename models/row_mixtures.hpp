@@ -27,9 +27,12 @@ struct RowMixtures {
   /// Maps `[N, Q, D]` values by a kernel, on each coordinate's mixture with `[N, K, D]` weights.
   [[nodiscard]] Tensor on_lines(const Tensor& weights, const Tensor& values,
                                 const LineWork& work) const;
-  /// `[N, count, D + L]`, where `groups` has each group's number of slots.
-  [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator,
-                            std::span<const std::int64_t> groups = {}) const;
+  /// `[N, S, D + L]` draws from `[N, S, 1 + groups]` uniforms and `[N, S, D]` standard normals.
+  /// `groups` has each group's number of slots.
+  [[nodiscard]] Tensor place(const Tensor& uniforms, const Tensor& normals,
+                             std::span<const std::int64_t> groups = {}) const;
+  /// `[N, count, D]`, of the coordinates alone.
+  [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator) const;
   /// Each `[N, D]`.
   [[nodiscard]] std::pair<Tensor, Tensor> mean_and_deviation() const;
 
@@ -37,7 +40,7 @@ struct RowMixtures {
   [[nodiscard]] Tensor error_functions(const Tensor& coordinates) const;
 };
 
-/// `[N, count]` indices, drawn by `[N, count or 1, choices]` chances.
-Tensor draw_choices(const Tensor& chances, std::int64_t count, Generator& generator);
+/// The indices that `[N, S]` uniforms draw, by `[N, S or 1, choices]` chances.
+Tensor chosen_by(const Tensor& uniforms, const Tensor& chances);
 
 }  // namespace ergon

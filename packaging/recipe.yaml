@@ -39,6 +39,7 @@ requirements:
     - libiconv 1.18.*
     - libzip 1.*
     - expat 2.*
+    - libonnx 1.22.*
     - tomlplusplus 3.3.*
     - llvm-openmp 23.1.*
     - openmpi 5.0.*
@@ -61,7 +62,8 @@ tests:
       - ergon toy moons -n 2000 -o moons.csv
       - ergon train moons.csv -o moons.pt
       - ergon export moons.pt -o moons.hpp
+      - ergon export moons.pt -o moons.onnx
       - python -c "import ergon; print(ergon.load('moons.pt').sample(2))"
 
 about:
-  summary: Trains energy-based models, and exports them to C++ and TorchScript
+  summary: Trains energy-based models, and exports them to C, C++, ONNX and TorchScript

@@ -18,7 +18,7 @@ LAYERS = [
     ["src/inference"],
     ["src/sampling"],
     ["src/density"],
-    ["src/kernels"],
+    ["src/kernels", "src/export"],
     ["src/core"],
     ["include/ergon"],
 ]

@@ -55,13 +55,26 @@ add_test(NAME operator_example COMMAND example_operator)
 set_tests_properties(operator_example PROPERTIES
   PASS_REGULAR_EXPRESSION "sensor: 0\\.0[4-9].*prior: 0\\.0[0-2]")
 
+add_executable(export_functions export/export_functions.cpp)
+target_link_libraries(export_functions PRIVATE ergon::io)
+ergon_target(export_functions)
+
+set(ERGON_PYTHON_WITH_ONNXRUNTIME "" CACHE FILEPATH "A Python that has ONNX Runtime, to test exports in")
+if(ERGON_PYTHON_WITH_ONNXRUNTIME)
+  add_test(NAME onnx_example COMMAND ${ERGON_PYTHON_WITH_ONNXRUNTIME} -P
+    ${PROJECT_SOURCE_DIR}/examples/onnx_runtime.py ${PROJECT_BINARY_DIR}/examples/sensors.onnx 1 1.5)
+  set_tests_properties(onnx_example PROPERTIES
+    PASS_REGULAR_EXPRESSION "anomaly ([3-9]|[1-9][0-9]+)\\.[0-9].*slope in y: -")
+endif()
+
 if(Python_FOUND)
   file(GLOB scripts CONFIGURE_DEPENDS python/test_*.py)
   foreach(script IN LISTS scripts)
     cmake_path(GET script STEM name)
     add_test(NAME python_${name} COMMAND Python::Interpreter -B -m unittest -v ${name}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/python)
-    set_tests_properties(python_${name} PROPERTIES ENVIRONMENT ERGON=${program})
+    set_tests_properties(python_${name} PROPERTIES ENVIRONMENT
+      "ERGON=${program};EXPORT_FUNCTIONS=$<TARGET_FILE:export_functions>;ONNXRUNTIME_PYTHON=${ERGON_PYTHON_WITH_ONNXRUNTIME}")
   endforeach()
 endif()
 

@@ -66,7 +66,7 @@ constexpr std::array kCommands{
                 .example = "sensors.pt today.csv -o report.html",
                 .make = make_report_command},
     CommandKind{.name = "export",
-                .summary = "Write a model as a C++ header with no dependency",
+                .summary = "Write a model as a C or C++ header with no dependency, or as ONNX",
                 .example = "sensors.pt -o sensors.hpp --namespace sensors",
                 .make = make_export_command},
     CommandKind{.name = "info",
@@ -248,7 +248,8 @@ class Program {
     return status;
   }
 
-  CLI::App app_{"Trains energy-based models, and exports them to C++ and TorchScript.", "ergon"};
+  CLI::App app_{"Trains energy-based models, and exports them to C, C++, ONNX and TorchScript.",
+                "ergon"};
   CommonOptions common_;
   std::list<Entry> entries_;
 };

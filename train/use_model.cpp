@@ -188,20 +188,21 @@ class ReportCommand final : public ModelCommand {
 
 class ExportCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.output(
-        "-o,--output", output_,
-        "The header to write: C99 if it ends in .h, and else C++17; - is standard output");
+    arguments.output("-o,--output", job_.output,
+                     "ONNX if it ends in .onnx, a C99 header if in .h, and else a C++17 one; - is "
+                     "standard output");
     arguments.add(
-        {"namespace", &namespace_,
-         "For its functions, or in C their prefix; each model in a program needs its own"});
+        {"namespace", &job_.name_space,
+         "For a header's functions, or in C their prefix; each model in a program needs its own"});
+    arguments.add({"size", &job_.size, "For an image prior: the images' height and width",
+                   "those of its training crops"});
   }
 
   Outcome run_job(const AnyModel& model, Console& console) override {
-    return export_header(model, output_, namespace_, console.reporter());
+    return export_model(model, job_, console.reporter());
   }
 
-  std::filesystem::path output_;
-  std::string namespace_ = "ergon_model";
+  ExportJob job_;
 };
 
 class InfoCommand final : public ModelCommand {

@@ -80,7 +80,8 @@ void bind_models(nb::module_& module, nb::class_<Handle>& handle) {
            [](const Handle& self, const std::string& path, const std::string& name_space,
               nb::handle listener) {
              released(self.threads, [&] {
-               return export_header(self.model, path, name_space, {telling(listener), nullptr});
+               return export_model(self.model, {.output = path, .name_space = name_space},
+                                   {telling(listener), nullptr});
              });
            })
       .def("report",

@@ -39,7 +39,7 @@ class TableEstimator(Estimator):
     feature_names_in_: Any
 
     def export(self, path: str | PathLike[str], namespace: str = "ergon_model") -> None:
-        """Write the model as a header with no dependency: C99 for ``.h``, and otherwise C++17."""
+        """Write the model as ONNX for ``.onnx``, a C99 header for ``.h``, or else a C++17 one."""
         with listening() as listener:
             self._model().export(fspath(path), namespace, listener)
 

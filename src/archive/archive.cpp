@@ -67,6 +67,8 @@ Records read_records(const std::string& bytes) {
 
 std::string write_archive(const Archive& archive, const std::string& script) {
   auto records = script.empty() ? Records() : read_records(script);
+  // These map the code back to its source. They are most of a small file, and can hold paths.
+  std::erase_if(records, [](const auto& record) { return record.first.ends_with(".debug_pkl"); });
   auto description = archive.description;
   description["format_version"] = kFormatVersion;
   description["tensors"] = nlohmann::json::object();

@@ -113,9 +113,7 @@ struct RowModel : StoredModel {
   [[nodiscard]] virtual Dependencies dependencies() const { return {}; }
   [[nodiscard]] virtual std::vector<Margin> margins() const { return {}; }
 
-  /// The constants of an exported header, and its `$evaluate`, or for a log its `$start` and
-  /// `$step`. Throws if it cannot have one.
-  [[nodiscard]] virtual std::string header_code() const = 0;
+  [[nodiscard]] std::string script() const override;
 
   [[nodiscard]] nlohmann::json describe() const final;
   [[nodiscard]] bool has_targets() const { return targets.numel() > 0; }

@@ -6,6 +6,9 @@
 #include <cctype>
 #include <sstream>
 
+#include "archive/exports.hpp"
+#include "export/torchscript.hpp"
+
 namespace ergon {
 namespace {
 
@@ -55,62 +58,17 @@ void trace_method(jit::Module& module, const std::string& name, const std::vecto
       module._ivalue()->compilation_unit()->create_function(method, traced.first->graph));
 }
 
-namespace {
-
-constexpr const char* kMethods = R"(
-def _rows(self, x: Tensor) -> Tensor:
-    assert x.dim() == 2 and x.size(1) == len(self.columns), "x must be [N, {}], but it is {}".format(len(self.columns), x.size())
-    assert x.is_floating_point(), "x must be float32 or float64"
-    return x.to(self.m_held_out_energies.dtype)
-
-def _energies(self, x: Tensor) -> Tensor:
-    return torch.cat([self._energy(block) for block in self._rows(x).split(self.block)])
-
-def energy(self, x: Tensor) -> Tensor:
-    return self._energies(x).to(x.dtype)
-
-def forward(self, x: Tensor) -> Tensor:
-    return self.energy(x)
-
-def log_prob(self, x: Tensor) -> Tensor:
-    assert self.log_z_trusted, "this model's log Z cannot be trusted, so it has no log_prob. Use energy or p_value."
-    return (-self._energies(x) - self.log_z).to(x.dtype)
-
-def p_value(self, x: Tensor) -> Tensor:
-    return self._p_value(self._energies(x)).to(x.dtype)
-
-def anomaly(self, x: Tensor) -> Tensor:
-    blocks = self._rows(x).split(self.block)
-    return torch.cat([self._anomaly(block, self._energy(block)) for block in blocks]).to(x.dtype)
-)";
-
-}  // namespace
-
-void define_methods(torch::jit::Module& module, const RowModel& model,
-                    const std::string& own_methods, std::int64_t block) {
-  trace_method(module, "_p_value", {at::zeros({3}, at::kDouble)},
-               [&](const auto& in) { return share_as_high(model.held_out_energies, in[0]); });
-  const auto tail = fit_tail(model.held_out_energies);
-  module.register_buffer("energy_tail", tail);
-  trace_method(
-      module, "_anomaly",
-      {at::zeros({3, std::ssize(model.columns)}, at::kDouble), at::zeros({3}, at::kDouble)},
-      [&](const auto& in) {
-        const auto& near = model.neighbours;
-        return near ? near->anomaly(near->surprise(in[0]), surprises(tail, in[1]))
-                    : surprises(tail, in[1]);
-      });
-  describe_columns(module, model);
-  module.register_attribute("block", c10::IntType::get(), block);
-  module.define(kMethods + own_methods);
-}
-
-void describe_columns(torch::jit::Module& module, const RowModel& model) {
-  module.register_attribute("columns", c10::ListType::ofStrings(), model.columns);
-  module.register_attribute("categories", c10::ListType::create(c10::ListType::ofStrings()),
-                            model.levels);
+void define_methods(torch::jit::Module& module, const RowModel& model) {
   module.register_attribute("log_z", c10::FloatType::get(), model.summary.log_z.value);
   module.register_attribute("log_z_trusted", c10::BoolType::get(), model.summary.log_z.trusted);
+  traced::define_methods(module, program_of(model, traced::Route::torchscript));
+}
+
+std::string RowModel::script() const {
+  const AutogradScope normal_tensors;
+  auto module = mirror_module(torch::nn::Module(), "Model");
+  define_methods(module, *this);
+  return save_script(module);
 }
 
 void check_trace(torch::jit::Module& module, const Tensor& x, const Tensor& expected,

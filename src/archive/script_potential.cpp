@@ -13,6 +13,25 @@
 namespace ergon {
 namespace {
 
+// Checks come before gradients are switched on, since an exception would leave them on.
+constexpr const char* kEvaluation = R"(
+def _with_gradient(self, x: Tensor) -> Tuple[Tensor, Tensor]:
+    point = x.detach().clone()
+    assert not torch.is_inference(point), "score and sample need autograd, which inference mode turns off. Use torch.no_grad(), or in C++ nest c10::InferenceMode guard(false)."
+    was_enabled = torch.is_grad_enabled()
+    torch.set_grad_enabled(True)
+    point.requires_grad_(True)
+    energy = self._latent_energy(point)
+    gradient = torch.autograd.grad([energy.sum()], [point])[0]
+    torch.set_grad_enabled(was_enabled)
+    assert gradient is not None
+    return energy.detach(), gradient
+
+def _latent_evaluation(self, x: Tensor) -> Tensor:
+    energy, gradient = self._with_gradient(x.type_as(self.latent))
+    return torch.cat([energy.unsqueeze(1), gradient.flatten(1)], 1)
+)";
+
 /// Shares its tensors with the module, so training one trains the other.
 struct UserPotential final : Potential {
   explicit UserPotential(const torch::jit::Module& script) : module(script) {
@@ -145,12 +164,14 @@ Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view 
 }
 
 void add_latent_energy(torch::jit::Module& exported, Potential& potential, const Tensor& example) {
+  exported.register_buffer("latent", example.new_zeros({}));  // For its type.
   const auto* wrapper = dynamic_cast<const Wrapper*>(&potential);
   const auto* own =
       dynamic_cast<const UserPotential*>(wrapper != nullptr ? wrapper->own.get() : &potential);
   if (own == nullptr) {
     trace_method(exported, "_latent_energy", {example},
                  [&](const auto& in) { return potential.forward(in[0]); });
+    exported.define(kEvaluation);
     return;
   }
   exported.register_module("own", own->module);
@@ -162,8 +183,8 @@ void add_latent_energy(torch::jit::Module& exported, Potential& potential, const
                  [&](const auto& in) { return wrapper->after(in[0], in[1]); });
     energy = "self._after(x, self.own.forward(self._before(x)).flatten())";
   }
-  exported.define(
-      fmt::format("def _latent_energy(self, x: Tensor) -> Tensor:\n    return {}\n", energy));
+  exported.define(fmt::format("def _latent_energy(self, x: Tensor) -> Tensor:\n    return {}\n{}",
+                              energy, kEvaluation));
 }
 
 std::shared_ptr<Potential> over_base(std::shared_ptr<Potential> own,

@@ -30,8 +30,8 @@ torch::jit::Module load_module(const std::filesystem::path& path, std::string_vi
 /// Calls `forward`, and makes any failure an `Error` that names the `role` and the input's shape.
 Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view role);
 
-/// Gives an exported module the method `_latent_energy`. A user's module goes in whole, and any
-/// other potential is traced at `example`.
+/// Gives an exported module the method `_latent_energy`, and `_latent_evaluation`, which has the
+/// gradient after that. A user's module goes in whole, and any other is traced at `example`.
 void add_latent_energy(torch::jit::Module& exported, Potential& potential, const Tensor& example);
 
 }  // namespace ergon

@@ -6,6 +6,9 @@
 #include "core/files.hpp"
 
 namespace ergon {
+namespace traced {
+class Tracer;
+}  // namespace traced
 
 /// What a model file holds, whatever its kind. Each kind also has a static `rebuild(archive)`,
 /// which throws if the archive's parts do not fit each other.
@@ -15,6 +18,8 @@ struct StoredModel {
   /// The kind, and the keys of the description that only this kind has.
   [[nodiscard]] virtual nlohmann::json own_description() const = 0;
   [[nodiscard]] virtual NamedTensors tensors() const = 0;
+  /// Adds the methods that every export has.
+  virtual void trace(traced::Tracer& tracer) const = 0;
   /// A saved TorchScript module with the model's methods.
   [[nodiscard]] virtual std::string script() const = 0;
 

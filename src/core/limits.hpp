@@ -33,6 +33,7 @@ inline constexpr double kLargestAttributeValue = 1e15;
 inline constexpr std::int64_t kMostPixels = 1 << 26;
 inline constexpr std::int64_t kSmallestSide = 8;
 inline constexpr std::int64_t kLargestCrop = 256;
+inline constexpr std::int64_t kLargestExportedSide = 512;
 inline constexpr double kBrightestPixel =
     8;  ///< Past this, an image is on another scale than 0 to 1.
 inline constexpr std::int64_t kMostDrawValues = 1 << 27;  ///< That are kept of a posterior.

@@ -1,9 +1,8 @@
 #include "density/exact_energy.hpp"
 
-#include <torch/csrc/jit/frontend/tracer.h>
-
 #include "density/gaussian_mixture.hpp"
 #include "density/packing.hpp"
+#include "export/tracer.hpp"
 #include "kernels/scoring.hpp"
 
 namespace ergon {
@@ -16,7 +15,7 @@ constexpr std::int64_t kWideGaussian = 32;
 
 bool suits_exact_kernel(const Tensor& values) {
   return values.is_cpu() && values.scalar_type() == at::kDouble && values.numel() > 0 &&
-         !at::GradMode::is_enabled() && !torch::jit::tracer::isTracing();
+         !at::GradMode::is_enabled() && !traced::is_tracing();
 }
 
 ExactEnergy::ExactEnergy(const FusedForm& form)

@@ -1,6 +1,5 @@
 #include "graphical/crf_model.hpp"
 
-#include "archive/source_text.hpp"
 #include "core/limits.hpp"
 #include "graphical/exact/log_linear.hpp"
 #include "graphical/graph_model.hpp"
@@ -149,8 +148,6 @@ nlohmann::json CrfModel::own_description() const {
 }
 
 Dependencies CrfModel::dependencies() const { return dependencies_of(variables().names, field); }
-
-std::string CrfModel::header_code() const { throw source::not_covered("a CRF"); }
 
 NamedTensors CrfModel::tensors() const {
   return {{"tables", at::tensor(field.tables)},

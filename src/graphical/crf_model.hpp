@@ -20,10 +20,9 @@ struct CrfModel final : RowModel {
   [[nodiscard]] Tensor level_probabilities(const Tensor& x) const override;
   [[nodiscard]] Tensor context(const Tensor& x) const override { return design(x).mm(weights); }
   [[nodiscard]] Dependencies dependencies() const override;
-  [[nodiscard]] std::string header_code() const override;
+  void trace(traced::Tracer& tracer) const override;
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override;
-  [[nodiscard]] std::string script() const override;
 
   /// `[N, F]` features: standardised values, and an indicator for each level. A missing cell is 0.
   [[nodiscard]] Tensor design(const Tensor& x) const;

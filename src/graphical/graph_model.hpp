@@ -25,8 +25,7 @@ struct GraphModel final : RowModel {
   [[nodiscard]] Imputation impute(const Tensor& x, double level) const override;
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override;
-  [[nodiscard]] std::string script() const override;
-  [[nodiscard]] std::string header_code() const override;
+  void trace(traced::Tracer& tracer) const override;
   [[nodiscard]] Dependencies dependencies() const override;
   [[nodiscard]] std::vector<Margin> margins() const override;
 

@@ -39,6 +39,7 @@ struct ImageModel final : StoredModel {
 
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override;
+  void trace(traced::Tracer& tracer) const override;
   [[nodiscard]] std::string script() const override;
   bool move_to(at::Device device) override;
 

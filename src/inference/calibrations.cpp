@@ -1,7 +1,6 @@
 #include "inference/calibrations.hpp"
 
-#include <torch/csrc/jit/frontend/tracer.h>
-
+#include "export/tracer.hpp"
 #include "kernels/search.hpp"
 
 namespace ergon {
@@ -9,7 +8,7 @@ namespace ergon {
 Tensor count_below(const Tensor& knots, const Tensor& values, bool or_equal) {
   const auto rising = knots.contiguous();
   const auto own = values.detach().contiguous();
-  if (torch::jit::tracer::isTracing() || !own.is_cpu() || own.scalar_type() != at::kDouble ||
+  if (traced::is_tracing() || !own.is_cpu() || own.scalar_type() != at::kDouble ||
       rising.scalar_type() != at::kDouble || own.numel() == 0)
     return at::searchsorted(rising, own, /*out_int32=*/false, or_equal);
   const auto rows = rising.dim() == 1 ? 1 : rising.size(0);

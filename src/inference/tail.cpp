@@ -26,10 +26,13 @@ std::vector<double> in_order(std::vector<double> values) {
   return values;
 }
 
-Tensor highest_surprises(const Tensor& tails, const Tensor& statistics) {
-  auto each = statistics.unbind(1);
-  for (std::int64_t i = 0; auto& values : each) values = surprises(tails[i++], values);
-  return at::stack(each).amax(0);
+/// Of `[S, N]` values, under S tails.
+Tensor along_tails(const Tensor& knots, const Tensor& heights, const Tensor& values) {
+  const auto segments = count_below(knots.slice(1, 1, -1), values);
+  const auto slopes = heights.diff() / knots.diff();
+  return (heights.gather(1, segments) +
+          slopes.gather(1, segments) * (values - knots.gather(1, segments)))
+      .relu();
 }
 
 }  // namespace
@@ -73,10 +76,8 @@ Tensor fit_tail(const Tensor& values, const TailShape& shape) {
 }
 
 Tensor surprises(const Tensor& tail, const Tensor& values) {
-  const auto knots = tail[0];
-  const auto segments = count_below(knots.slice(0, 1, -1), values);
-  const auto slopes = tail[1].diff() / knots.diff();
-  return (tail[1].take(segments) + slopes.take(segments) * (values - knots.take(segments))).relu();
+  return along_tails(tail.slice(0, 0, 1), tail.slice(0, 1), values.reshape({1, values.numel()}))
+      .view(values.sizes());
 }
 
 Tensor ranking_of(const Tensor& values) {
@@ -98,14 +99,19 @@ std::array<double, 2> rank_among(const Tensor& ranking, double value) {
                                          (value - knots[k]))};
 }
 
+Tensor each_surprise(const Tensor& tails, const Tensor& statistics) {
+  const auto own = tails.slice(0, 0, statistics.size(1));
+  return along_tails(own.select(1, 0), own.select(1, 1), statistics.t()).t();
+}
+
 Tensor joint_surprises(const Tensor& tails, const Tensor& statistics) {
-  return surprises(tails[-1], highest_surprises(tails, statistics));
+  return surprises(tails[-1], each_surprise(tails, statistics).amax(1));
 }
 
 Tensor fit_joint_tails(const Tensor& statistics, const TailShape& each, const TailShape& joint) {
   std::vector<Tensor> tails;
   for (const auto& values : statistics.unbind(1)) tails.push_back(fit_tail(values, each));
-  tails.push_back(fit_tail(highest_surprises(at::stack(tails), statistics), joint));
+  tails.push_back(fit_tail(each_surprise(at::stack(tails), statistics).amax(1), joint));
   return at::stack(tails);
 }
 

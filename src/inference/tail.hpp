@@ -26,8 +26,9 @@ Tensor ranking_of(const Tensor& values);
 /// The share of the values that are at least as high, counting this as one, and its surprise.
 std::array<double, 2> rank_among(const Tensor& ranking, double value);
 
-/// The same for the highest surprise of `[N, S]` statistics, under the first S of `[S + 1, 2, K]`
-/// tails. The last tail allows for having looked S times.
+/// Of `[N, S]` statistics, under the first S of `[S + 1, 2, K]` tails.
+Tensor each_surprise(const Tensor& tails, const Tensor& statistics);
+/// That of the highest of those. The last tail allows for having looked S times.
 Tensor joint_surprises(const Tensor& tails, const Tensor& statistics);
 Tensor fit_joint_tails(const Tensor& statistics, const TailShape& each, const TailShape& joint);
 

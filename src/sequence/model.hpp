@@ -18,6 +18,7 @@ struct ChainModel final : StoredModel {
 
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override;
+  void trace(traced::Tracer& tracer) const override;
   [[nodiscard]] std::string script() const override;
 
   Vocabulary labels;

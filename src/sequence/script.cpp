@@ -1,9 +1,12 @@
 #include "archive/script.hpp"
+#include "archive/exports.hpp"
+#include "export/torchscript.hpp"
 #include "sequence/model.hpp"
 
 namespace ergon {
 namespace {
 
+// These look text up, and follow the best path back. The graph has what is done to the numbers.
 // Without a template, an attribute is spelt as in CRFsuite's format.
 constexpr const char* kMethods = R"py(
 def _find(self, text: str) -> Tuple[int, float]:
@@ -40,14 +43,10 @@ def _scores(self, items: List[List[str]]) -> Tensor:
     cells = (places[owners] * self.width + slots)[kept]
     scores.view(-1).index_add_(0, cells, (values[owners] * self.m_weights[features])[kept])
 
-    if len(self.layers) > 0:
-        seen = attributes < self.m_scales.size(0)
-        inputs = self.layers[0][attributes[seen]] * (values[seen] * self.m_scales[attributes[seen]]).unsqueeze(1)
-        units = self.layers[1].repeat(len(items), 1).index_add(0, places[seen], inputs)
-        for i in range(2, len(self.layers), 2):
-            units = units.relu().mm(self.layers[i]) + self.layers[i + 1]
-        scores[:, :len(self.labels)].add_(units)
-    return scores
+    seen = attributes < self.m_scales.size(0)
+    inputs = self.m_embeddings[attributes[seen]] * (values[seen] * self.m_scales[attributes[seen]]).unsqueeze(1)
+    sums = scores.new_zeros([len(items), inputs.size(1)]).index_add(0, places[seen], inputs)
+    return self._with_network(scores, sums)
 
 def tag(self, items: List[List[str]]) -> List[str]:
     labels: List[str] = []
@@ -55,13 +54,11 @@ def tag(self, items: List[List[str]]) -> List[str]:
         return labels
     count = len(self.labels)
     scores = self._scores(items)
-    best = scores[0, :count]
+    best = scores[:1, :count]
     choices: List[List[int]] = []
     for t in range(1, len(items)):
-        moves = scores[t, count:].view(count, count) if self.width > count else self.m_transitions
-        top, before = (best.unsqueeze(1) + moves).max(0)
-        best = top + scores[t, :count]
-        row: List[int] = before.tolist()
+        best, before = self._advance(best, scores[t:t + 1]).unbind(1)
+        row: List[int] = before[0].long().tolist()
         choices.append(row)
     label = int(best.argmax())
     labels.append(self.labels[label])
@@ -95,6 +92,12 @@ def expand(self, rows: List[List[str]]) -> List[List[str]]:
     return items
 )py";
 
+/// An item's scores have room for its transitions only if its attributes can change them.
+std::int64_t width_of(const ChainModel& model) {
+  const auto count = std::ssize(model.labels.names());
+  return model.laid_out.transitions.empty() ? count : count * (count + 1);
+}
+
 void add_template(torch::jit::Module& module,
                   const std::optional<notation::FeatureTemplate>& feature_template) {
   std::vector<std::vector<std::string>> texts;
@@ -114,40 +117,60 @@ void add_template(torch::jit::Module& module,
 
 }  // namespace
 
+void ChainModel::trace(traced::Tracer& tracer) const {
+  if (tracer.route() != traced::Route::torchscript)
+    throw bad_input(
+        "{} is a chain CRF, which reads text, and only TorchScript can do that. Load the file with "
+        "torch::jit::load, or with the Ergon library.",
+        source);
+  const auto count = std::ssize(labels.names());
+  const auto input = [](const char* name, std::int64_t width) {
+    return traced::Input{.name = name, .example = at::zeros({1, width}, at::kDouble)};
+  };
+  const auto scores = input("scores", width_of(*this));
+  tracer.add({.name = "_with_network"},
+             {scores, input("sums", network ? network->layers()[0].bias.numel() : 0)},
+             [&](const auto& in) {
+               if (!network) return in[0];
+               const auto own = network->from_sums(in[1].to(at::kFloat)).to(at::kDouble);
+               return in[0] + at::constant_pad_nd(own, {0, in[0].size(1) - count});
+             });
+  const auto shared =
+      at::tensor(at::ArrayRef(laid_out.moves.logs.data(), laid_out.moves.logs.size()))
+          .view({count, -1})
+          .slice(1, 0, count);
+  // One step of Viterbi's method: each label's best score, and the label before it.
+  tracer.add({.name = "_advance"}, {input("best", count), scores}, [&](const auto& in) {
+    const auto moves = in[1].size(1) > count ? in[1].slice(1, count).view({count, count}) : shared;
+    const auto [top, before] = (in[0].t() + moves).max(0);
+    return at::stack({top + in[1][0].slice(0, 0, count), before.type_as(top)}).unsqueeze(0);
+  });
+}
+
 std::string ChainModel::script() const {
   const AutogradScope normal_tensors;
-  const auto count = std::ssize(labels.names());
   torch::nn::Module parts;
   parts.register_buffer("starts", at::tensor(features.starts));
   parts.register_buffer("slots", at::tensor(features.slots).to(at::kLong));
   parts.register_buffer("weights", at::tensor(weights));
-  parts.register_buffer("transitions", at::tensor(at::ArrayRef(laid_out.moves.logs.data(),
-                                                               laid_out.moves.logs.size()))
-                                           .view({count, -1})
-                                           .slice(1, 0, count)
-                                           .clone());
-  parts.register_buffer("scales", network ? network->scales.to(at::kDouble) : at::empty({0}));
+  parts.register_buffer("scales", (network ? network->scales : at::empty({0})).to(at::kDouble));
+  parts.register_buffer(
+      "embeddings",
+      (network ? network->layers()[0].weight.detach() : at::empty({0, 0})).to(at::kDouble));
   auto module = mirror_module(parts, "Tagger");
 
-  std::vector<Tensor> layers;
-  for (const auto& [weight, bias] :
-       network ? network->layers() : std::vector<StateNetwork::Layer>())
-    layers.insert(layers.end(), {weight.detach().to(at::kDouble), bias.detach().to(at::kDouble)});
   const c10::Dict<std::string, std::int64_t> numbers;
   numbers.reserve(attributes.size());
   for (const auto& name : attributes.names())
     numbers.insert(name, static_cast<std::int64_t>(numbers.size()));
 
-  module.register_attribute("layers", c10::ListType::ofTensors(), layers);
   module.register_attribute(
       "attributes", c10::DictType::create(c10::StringType::get(), c10::IntType::get()), numbers);
   module.register_attribute("labels", c10::ListType::ofStrings(),
                             std::vector(labels.names().begin(), labels.names().end()));
-
-  // An item's scores have room for its transitions only if its attributes can change them.
-  module.register_attribute("width", c10::IntType::get(),
-                            laid_out.transitions.empty() ? count : count * (count + 1));
+  module.register_attribute("width", c10::IntType::get(), width_of(*this));
   add_template(module, patterns);
+  traced::define_methods(module, program_of(*this, traced::Route::torchscript));
   module.define(kMethods);
   return save_script(module);
 }

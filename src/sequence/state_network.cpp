@@ -61,11 +61,15 @@ Tensor StateNetwork::forward(const chains::Corpus& corpus, std::size_t first, st
       });
     }
   }
-  auto units =
+  return from_sums(
       std::get<0>(at::embedding_bag(layers_[0].weight, at::tensor(inputs), at::tensor(starts),
                                     /*scale_grad_by_freq=*/false, /*mode=*/0, /*sparse=*/false,
-                                    drop(at::tensor(values), kInputsDropped, dropout))) +
-      layers_[0].bias;
+                                    drop(at::tensor(values), kInputsDropped, dropout))),
+      dropout);
+}
+
+Tensor StateNetwork::from_sums(const Tensor& sums, Generator* dropout) const {
+  auto units = sums + layers_[0].bias;
   for (const auto& [weight, bias] : std::span(layers_).subspan(1))
     units = at::addmm(bias, drop(units.relu(), kUnitsDropped, dropout), weight);
   return units;

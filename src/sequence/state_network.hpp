@@ -22,6 +22,9 @@ class StateNetwork final : public torch::nn::Module {
   [[nodiscard]] Tensor forward(const chains::Corpus& corpus, std::size_t first, std::size_t end,
                                Generator* dropout = nullptr) const;
 
+  /// The same from each item's sum of its attributes' rows of the first weight.
+  [[nodiscard]] Tensor from_sums(const Tensor& sums, Generator* dropout = nullptr) const;
+
   /// One that cannot be trained, with a copy of each of `values` that starts with `prefix`.
   static std::shared_ptr<StateNetwork> frozen(const std::vector<std::int64_t>& widths,
                                               const NamedTensors& values,

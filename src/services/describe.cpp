@@ -1,5 +1,4 @@
 #include "core/text/names.hpp"
-#include "ergon/export.hpp"
 #include "report/parameters.hpp"
 #include "services/jobs.hpp"
 
@@ -16,6 +15,8 @@ std::string list_settings(const nlohmann::json& settings) {
   return fmt::format("{}", fmt::join(pairs, ", "));
 }
 
+}  // namespace
+
 std::string rows_notice(const AnyModel& model, std::string_view aside) {
   return fmt::format(
       "This model is of format {}, and holds {} of its training data{}. Train it again before you "
@@ -23,8 +24,6 @@ std::string rows_notice(const AnyModel& model, std::string_view aside) {
       stored_in(model).format_version,
       std::holds_alternative<ImagePrior>(model) ? "traces of crops" : "rows", aside);
 }
-
-}  // namespace
 
 nlohmann::json with_verdict(nlohmann::json description, const Summary& summary) {
   description["verdict"] = {{"text", report::conclusion(summary)},
@@ -63,28 +62,6 @@ Outcome write_report(const AnyModel& model, const std::filesystem::path& output,
                                 model));
   return {.text = fmt::format("Wrote {}\n", output.string()),
           .json = {{"output", output.string()}}};
-}
-
-Outcome export_header(const AnyModel& model, const std::filesystem::path& output,
-                      const std::string& name_space, ProgressReporter reporter) {
-  const auto* rows = std::get_if<Model>(&model);
-  if (rows == nullptr)
-    throw bad_input(
-        "{}, and only a model of a table's rows can be a header. The file is TorchScript: load it "
-        "with torch::jit::load.",
-        what_it_is(model));
-  const bool is_c = lower_case(output.extension().string()) == ".h";
-  write_file(output, is_c ? to_c_header(*rows, name_space) : to_header(*rows, name_space));
-  if (rows->stored().holds_rows)
-    reporter.notice(rows_notice(model, rows->stored().neighbours ? ", and so does the header"
-                                                                 : ", though the header does not"));
-  if (const auto& log_z = rows->summary().log_z; !log_z.trusted)
-    reporter.notice(fmt::format("The header has no log_prob: log Z cannot be trusted, because {}.",
-                                log_z.doubt));
-  return {
-      .text = fmt::format("Wrote {}, in the namespace {}\n", output.string(), name_space),
-      .json = {
-          {"output", output.string()}, {"namespace", name_space}, {"columns", rows->columns()}}};
 }
 
 }  // namespace ergon

@@ -63,19 +63,27 @@ struct SampleJob : DataJob {
   std::optional<std::string> sampler;  ///< By default a model draws in its own way.
 };
 
+struct ExportJob {
+  std::filesystem::path output;            ///< Its ending says which route.
+  std::string name_space = "ergon_model";  ///< Of a header.
+  std::vector<std::int64_t> size = {};     ///< Of an image prior's images.
+};
+
 Outcome evaluate(const AnyModel& model, const EvaluateJob& job, ProgressReporter reporter);
 Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter);
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter);
 Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter reporter);
 Outcome tag(const AnyModel& model, const TagJob& job, ProgressReporter reporter);
 Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter reporter);
-Outcome export_header(const AnyModel& model, const std::filesystem::path& output,
-                      const std::string& name_space, ProgressReporter reporter);
+Outcome export_model(const AnyModel& model, const ExportJob& job, ProgressReporter reporter);
 Outcome write_report(const AnyModel& model, const std::filesystem::path& output,
                      const report::Options& options);
 /// A model's description with the key `verdict`: its conclusion, and whether that has no
 /// reservation.
 nlohmann::json with_verdict(nlohmann::json description, const Summary& summary);
+
+/// For a model that `holds_rows`.
+std::string rows_notice(const AnyModel& model, std::string_view aside);
 
 Outcome describe(const AnyModel& model, const report::Options& options);
 

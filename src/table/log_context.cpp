@@ -1,7 +1,8 @@
 #include "table/log_context.hpp"
 
-#include <torch/csrc/jit/frontend/tracer.h>
 #include <numbers>
+
+#include "export/tracer.hpp"
 
 namespace ergon {
 namespace {
@@ -23,11 +24,34 @@ Tensor conditioned(const Tensor& residuals, const Tensor& missing, const Tensor&
   return at::cat({residuals + filled.squeeze(2), volume.sum(1, /*keepdim=*/true)}, 1);
 }
 
+/// The same for one row, by Gauss and Jordan's method. It makes a step for each missing cell, so an
+/// export pays nothing for a whole row.
+Tensor conditioned_in_turn(const Tensor& residuals, const Tensor& missing,
+                           const Tensor& precision) {
+  const auto count = precision.size(0);
+  const auto turns = missing[0].cumsum(0) * missing[0];
+  // The system, with its right side. A last row has the volume.
+  const auto solved = traced::repeat(
+      count,
+      at::cat({at::cat({precision, residuals.mm(precision).t()}, 1),
+               precision.new_zeros({1, count + 1})}),
+      [&](const Tensor& system, const Tensor& i) {
+        const auto k = (turns == i + 1).to(at::kDouble).argmax(0, /*keepdim=*/true);
+        const auto rows = system.slice(0, 0, count);
+        const auto pivot = rows.index_select(0, k).index_select(1, k);
+        const auto column = rows.index_select(1, k) - (turns == i + 1).unsqueeze(1).type_as(rows);
+        return at::cat({rows - column * (rows.index_select(0, k) / pivot),
+                        system.slice(0, count) + (2 * std::numbers::pi / pivot).log() / 2});
+      },
+      missing.sum());
+  const auto last = solved.select(1, count).unsqueeze(0);
+  return at::cat({residuals - missing * last.slice(1, 0, count), last.slice(1, count)}, 1);
+}
+
 Tensor with_missing_filled(const Tensor& residuals, const Tensor& missing,
                            const Tensor& whitening) {
   const auto precision = whitening.mm(whitening.t());
-  // A trace must not depend on which cells its one row has.
-  if (torch::jit::tracer::isTracing()) return conditioned(residuals, missing, precision);
+  if (traced::is_tracing()) return conditioned_in_turn(residuals, missing, precision);
   auto filled = at::constant_pad_nd(residuals, {0, 1});
   const auto incomplete = missing.any(1).nonzero().flatten();
   if (incomplete.numel() == 0) return filled;

@@ -105,6 +105,47 @@ Scores LogModel::scores(const Views& seen, const Tensor& averages) const {
           .anomaly = joint_surprises(tails, statistics(seen.jolts, averages))};
 }
 
+Tensor LogModel::as_columns(const Tensor& numbers, const Tensor& categories) const {
+  const auto places = at::cat({past.columns.numbers, past.columns.categories});
+  const auto sources = at::full({std::ssize(columns)}, places.numel(), at::kLong)
+                           .index_copy_(0, places, at::arange(places.numel()));
+  return at::constant_pad_nd(at::cat({numbers, categories}, -1), {0, 1}, NAN)
+      .index_select(-1, sources);
+}
+
+std::pair<Tensor, Tensor> LogModel::given_the_others(const Tensor& residuals,
+                                                     const Tensor& deviations) const {
+  const auto& whitening = past.regression.whitening;
+  const auto precisions = deviations.square().reciprocal().matmul(whitening.square().t());
+  return {(residuals / deviations).matmul(whitening.t()) / precisions, precisions};
+}
+
+LogModel::Culprits LogModel::culprits(const Views& seen, const Tensor& averages,
+                                      const Tensor& rows) const {
+  const auto own = [&](const Tensor& values) { return values.index_select(0, rows); };
+  const auto squares = [&](const Tensor& residuals, const Tensor& deviations) {
+    const auto [distances, precisions] = given_the_others(residuals, deviations);
+    return distances.square() * precisions - 1;
+  };
+  const auto parts = own(averages).unflatten(1, {-1, 2, past.numbers()});
+  const auto of_numbers =
+      at::stack({squares(own(seen.residuals), own(seen.deviations)) / 2,
+                 squares(parts.select(2, 0) / shift_scales, shift_scales), parts.select(2, 1)},
+                2);
+  // A level counts towards jolts alone.
+  const auto costs = own(seen.linear.switch_costs).unsqueeze(1);
+  const auto of_levels =
+      at::stack({costs, 0 * costs, 0 * costs}, 2).repeat({1, shift_scales.size(0), 1, 1});
+  // `[rows, statistics, columns]`: how much hiding each cell would take off each statistic.
+  const auto shares = as_columns(of_numbers, of_levels).flatten(1, 2);
+
+  const auto values = statistics(own(seen.jolts), own(averages));
+  const auto all = at::arange(rows.size(0));
+  const auto leading = shares.index({all, each_surprise(tails, values).argmax(1)});
+  const auto places = leading.nan_to_num(-INFINITY).argmax(1);
+  return {.columns = places, .rest = values - shares.transpose(1, 2).index({all, places}).relu()};
+}
+
 Tensor LogModel::start() const {
   return at::cat({past.start(), at::zeros_like(shift_scales).flatten().repeat({1, 2})}, 1);
 }

@@ -8,7 +8,7 @@ namespace ergon {
 
 /// How a log's rows follow each other, in the units of its time column.
 struct Pace {
-  static constexpr double kMostSkipped = 10;
+  static constexpr std::int64_t kMostSkipped = 10;
   double usual_step = 1;
   double late_step = 1.5;    ///< A longer one has skipped rows.
   double longest_step = 10;  ///< A longer one is a gap.
@@ -17,12 +17,19 @@ struct Pace {
   /// With its unit, if that is known.
   [[nodiscard]] std::string spell(double step) const;
 
-  /// Whether a row must do without the past. A time that is NaN follows on.
+  /// Whether each row must do without the past. A time that is NaN follows on.
   [[nodiscard]] bool restarts(double step) const { return step < 0 || step > longest_step; }
+  [[nodiscard]] Tensor restarts(const Tensor& steps) const {
+    return (steps < 0) | (steps > longest_step);
+  }
   /// How many rows to pass as if all their cells were missing, before one that comes late.
   [[nodiscard]] std::int64_t skipped(double step) const {
     if (!(step > late_step) || restarts(step)) return 0;
-    return static_cast<std::int64_t>(std::min(step / usual_step - 0.5, kMostSkipped));
+    return static_cast<std::int64_t>(std::min<double>(step / usual_step - 0.5, kMostSkipped));
+  }
+  [[nodiscard]] Tensor skipped(const Tensor& steps) const {
+    return at::where((steps > late_step) & ~restarts(steps),
+                     (steps / usual_step - 0.5).clamp_max(kMostSkipped).floor(), 0.0);
   }
 };
 
@@ -59,6 +66,21 @@ struct LogModel final : RowModel, torch::nn::Module {
   /// `[N, views · kStatistics]`, from the averages that include each row.
   [[nodiscard]] Tensor statistics(const Tensor& jolts, const Tensor& averages) const;
   [[nodiscard]] Scores scores(const Views& seen, const Tensor& averages) const;
+
+  struct Culprits {
+    Tensor columns;
+    Tensor rest;  ///< The statistics that are left without those cells.
+  };
+  /// The cell that adds most to the most surprising statistic, in each of some `rows`.
+  [[nodiscard]] Culprits culprits(const Views& seen, const Tensor& averages,
+                                  const Tensor& rows) const;
+  /// NaN in the other columns.
+  [[nodiscard]] Tensor as_columns(const Tensor& numbers, const Tensor& categories) const;
+  /// For `[..., numbers]` standardised residuals, whose whitened ones have these `deviations`: each
+  /// number's distance from its mean given the others, and the precision there.
+  [[nodiscard]] std::pair<Tensor, Tensor> given_the_others(const Tensor& residuals,
+                                                           const Tensor& deviations) const;
+
   /// `[1, W]`: a memory, and then averages.
   [[nodiscard]] Tensor start() const;
 
@@ -78,8 +100,7 @@ struct LogModel final : RowModel, torch::nn::Module {
 
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override { return tensors_of(*this); }
-  [[nodiscard]] std::string script() const override;
-  [[nodiscard]] std::string header_code() const override;
+  void trace(traced::Tracer& tracer) const override;
 
   LogContext past;
   std::shared_ptr<ConditionalEnergy> network;  ///< Null if the linear context does as well.

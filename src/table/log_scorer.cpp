@@ -9,14 +9,6 @@ namespace {
 constexpr std::int64_t kStepsToJudgeBy = 30;
 constexpr double kRangeWidth = 2.5758;  // In deviations, for `Blame::kLevel`.
 
-/// For `[..., numbers]` standardised residuals, whose whitened ones have these `deviations`: each
-/// number's distance from its mean given the others, and the precision there.
-std::pair<Tensor, Tensor> given_the_others(const Tensor& residuals, const Tensor& deviations,
-                                           const Tensor& whitening) {
-  const auto precisions = deviations.square().reciprocal().matmul(whitening.square().t());
-  return {(residuals / deviations).matmul(whitening.t()) / precisions, precisions};
-}
-
 }  // namespace
 
 LogScorer::LogScorer(const LogModel& model)
@@ -91,50 +83,16 @@ void LogScorer::recall(const nlohmann::json& memory) {
   }
 }
 
-Tensor LogScorer::as_columns(const Tensor& numbers, const Tensor& categories) const {
-  const auto& columns = model_->past.columns;
-  auto shape = numbers.sizes().vec();
-  shape.back() = x_.size(1);
-  return at::full(shape, NAN, at::kDouble)
-      .index_copy_(-1, columns.numbers, numbers)
-      .index_copy_(-1, columns.categories, categories);
-}
-
-Tensor LogScorer::contributions(const Tensor& rows) const {
-  const auto& whitening = model_->past.regression.whitening;
-  const auto squares = [&](const Tensor& residuals, const Tensor& deviations) {
-    const auto [distances, precisions] = given_the_others(residuals, deviations, whitening);
-    return distances.square() * precisions - 1;
-  };
-  const auto averages = averages_.index_select(0, rows).unflatten(1, {-1, 2, whitening.size(0)});
-  const auto& scales = model_->shift_scales;
-  const auto of_numbers = at::stack(
-      {squares(views_.residuals.index_select(0, rows), views_.deviations.index_select(0, rows)) / 2,
-       squares(averages.select(2, 0) / scales, scales), averages.select(2, 1)},
-      2);
-  // A level counts towards jolts alone.
-  const auto costs = views_.linear.switch_costs.index_select(0, rows).unsqueeze(1);
-  const auto of_levels =
-      at::stack({costs, 0 * costs, 0 * costs}, 2).repeat({1, scales.size(0), 1, 1});
-  return as_columns(of_numbers, of_levels).flatten(1, 2);
-}
-
 Blame LogScorer::blame(const Tensor& rows) const {
-  const auto places = places_.take(rows);
-  const auto statistics =
-      model_->statistics(views_.jolts.index_select(0, places), averages_.index_select(0, places));
-  auto each = statistics.unbind(1);
-  for (std::int64_t i = 0; auto& values : each) values = surprises(model_->tails[i++], values);
-  const auto all = at::arange(rows.size(0));
-  const auto shares = contributions(places);
-  const auto leading = shares.index({all, at::stack(each).argmax(0)});
-  const auto columns = leading.nan_to_num(-INFINITY).argmax(1, /*keepdim=*/true);
-  const auto rest = statistics - shares.transpose(1, 2).index({all, columns.squeeze(1)}).relu();
+  const auto [columns, rest] = model_->culprits(views_, averages_, places_.take(rows));
   const auto expected = expectations(rows);
-  return {.columns = columns.squeeze(1),
-          .expected = expected.mean.gather(1, columns).squeeze(1),
-          .low = expected.low.gather(1, columns).squeeze(1),
-          .high = expected.high.gather(1, columns).squeeze(1),
+  const auto own = [places = columns.unsqueeze(1)](const Tensor& values) {
+    return values.gather(1, places).squeeze(1);
+  };
+  return {.columns = columns,
+          .expected = own(expected.mean),
+          .low = own(expected.low),
+          .high = own(expected.high),
           .is_alone = joint_surprises(model_->tails, rest) < Blame::kOrdinary};
 }
 
@@ -145,9 +103,8 @@ Imputation LogScorer::expectations(const Tensor& rows) const {
   };
   const auto& linear = views_.linear;
   const Memory memory(some(memories_), model_->past.numbers());
-  const auto [distances, precisions] =
-      given_the_others(some(views_.residuals.select(1, -1)), some(views_.deviations.select(1, -1)),
-                       regression.whitening);
+  const auto [distances, precisions] = model_->given_the_others(
+      some(views_.residuals.select(1, -1)), some(views_.deviations.select(1, -1)));
   // A prediction follows a shift, and would then seem to approve of it.
   const auto has_shifted =
       ((memory.average - memory.level).abs() > tracker.limits) & ~tracker.wanders();
@@ -165,9 +122,9 @@ Imputation LogScorer::expectations(const Tensor& rows) const {
             .argmin(1)
             .take((memory.slots.select(1, g) + 1).to(at::kLong)));
   }
-  return {.mean = as_columns(columns.decode(centres), levels),
-          .low = as_columns(columns.decode(centres - reach), NAN * levels),
-          .high = as_columns(columns.decode(centres + reach), NAN * levels)};
+  return {.mean = model_->as_columns(columns.decode(centres), levels),
+          .low = model_->as_columns(columns.decode(centres - reach), NAN * levels),
+          .high = model_->as_columns(columns.decode(centres + reach), NAN * levels)};
 }
 
 Tensor LogScorer::departures(const Tensor& rows) const {
@@ -176,8 +133,8 @@ Tensor LogScorer::departures(const Tensor& rows) const {
   const Memory memory(memories_.index_select(0, places), past.numbers());
   const auto cells = past.columns.encode(x_.index_select(0, places));
   const auto z = cells.slice(1, 0, past.numbers()) - past.tracker.offsets(memory, cells);
-  return as_columns((z - memory.level) / past.regression.spreads,
-                    views_.linear.switch_costs.index_select(0, places).clamp_max(20));
+  return model_->as_columns((z - memory.level) / past.regression.spreads,
+                            views_.linear.switch_costs.index_select(0, places).clamp_max(20));
 }
 
 std::vector<std::string> LogScorer::notices() const {

@@ -41,10 +41,6 @@ class LogScorer final : public Scorer {
 
   /// Notes a row's time, and gives the step from the one before.
   double step_to(Series& series, double time);
-  /// For some `places_`, `[rows, statistics, columns]`: how much hiding each cell would take off
-  /// each statistic.
-  [[nodiscard]] Tensor contributions(const Tensor& rows) const;
-  [[nodiscard]] Tensor as_columns(const Tensor& numbers, const Tensor& categories) const;
 
   const LogModel* model_;
   Tensor start_;

@@ -57,7 +57,7 @@ struct TableModel final : RowModel, torch::nn::Module {
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override;
   [[nodiscard]] std::string script() const override;
-  [[nodiscard]] std::string header_code() const override;
+  void trace(traced::Tracer& tracer) const override;
   [[nodiscard]] LatentSpace latent_space(const Tensor& draws) const override;
   [[nodiscard]] std::vector<std::string> imputation_doubts(const Tensor& x) const override;
   [[nodiscard]] Tensor smooth_columns() const override;

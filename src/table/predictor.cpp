@@ -22,8 +22,11 @@ void Predictor::freeze() {
 }
 
 Tensor Predictor::block_energies(const Tensor& x, const Tensor& log_shares) const {
-  const auto cells = x.index_select(1, targets);
-  const auto given = network->given(input_map.contexts(x), log_shares);
+  return energies_given(network->given(input_map.contexts(x), log_shares),
+                        x.index_select(1, targets));
+}
+
+Tensor Predictor::energies_given(const ConditionalEnergy::Given& given, const Tensor& cells) const {
   const auto [points, offsets] = target_map->at_points(cells);
   const auto latent = -network->log_density(given, points);
   const auto spreads = (given.whole.log_weights.exp().unsqueeze(2) * given.whole.log_scales).sum(1);
@@ -77,8 +80,10 @@ Tensor Predictor::draw_targets(const Tensor& x, Generator& generator) const {
   const BlockGenerators generators(x.size(0), generator);
   const auto draws = in_blocks(x.size(0), block_rows(), [&](const auto& cut) {
     auto own = generators.of(cut);
+    const auto uniforms =
+        at::rand({cut(x).size(0), network->uniforms_for_draw()}, own, at::kDouble);
     return std::vector{
-        target_map->decode(network->draw(network->given(input_map.contexts(cut(x))), own))};
+        target_map->decode(network->draw(network->given(input_map.contexts(cut(x))), uniforms))};
   });
   return x.index_copy(1, targets, draws[0]);
 }

@@ -18,6 +18,8 @@ struct Predictor final : RowModel, torch::nn::Module {
   /// `[N, 2]`: each row's energy in the data's units, and its misfit. That is the energy in units
   /// of the row's own spread, so that a row is not strange merely for being hard to predict.
   [[nodiscard]] Tensor block_energies(const Tensor& x, const Tensor& log_shares = {}) const;
+  [[nodiscard]] Tensor energies_given(const ConditionalEnergy::Given& given,
+                                      const Tensor& cells) const;
   [[nodiscard]] Forecast block_forecast(const Tensor& x, const Tensor& shares,
                                         const Tensor& log_shares = {}) const;
   [[nodiscard]] Scores scores(const Tensor& x, const Tensor& energies) const;
@@ -52,8 +54,7 @@ struct Predictor final : RowModel, torch::nn::Module {
 
   [[nodiscard]] nlohmann::json own_description() const override;
   [[nodiscard]] NamedTensors tensors() const override;
-  [[nodiscard]] std::string script() const override;
-  [[nodiscard]] std::string header_code() const override;
+  void trace(traced::Tracer& tracer) const override;
 
   InputMap input_map;
   std::shared_ptr<TargetMap> target_map;

@@ -20,8 +20,7 @@ Tensor columns_at(const Tensor& values, const Tensor& places) {
 
 /// `[N, size]`: the columns of `values` added up at their `places`.
 Tensor added_at(const Tensor& values, const Tensor& places, std::int64_t size) {
-  // A trace would fix the number of rows in a plain `zeros`.
-  return at::zeros_like(values.sum(1)).repeat({size, 1}).index_add(0, places, values.t()).t();
+  return values.new_zeros({size, values.size(0)}).index_add(0, places, values.t()).t();
 }
 
 /// It keeps rising with the distance, so that the score points back.

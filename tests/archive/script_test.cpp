@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "ergon/export.hpp"
 #include "models/registry.hpp"
 #include "tests/support/support.hpp"
 
@@ -45,6 +46,8 @@ TEST(Script, AgreesForEveryPotential) {
     const auto model = train(rows, {.potential = name, .hidden = {16}, .steps = 40}).model;
     auto script = exported(model);
     expect_agreement(script, model, rows + 0.01);
+    EXPECT_THAT(to_header(model), HasSubstr("void sample("));
+    EXPECT_THAT(to_onnx(model), HasSubstr("anomaly"));
   }
 }
 
@@ -61,17 +64,23 @@ TEST(Script, AgreesFromSeveralThreadsAtOnce) {
   for (auto& caller : callers) caller.get();
 }
 
-TEST(Script, ScoreSaysWhatToDoUnderInferenceMode) {
+TEST(Script, OnlyAUsersPotentialNeedsAutograd) {
+  struct Bowl final : Potential {
+    Tensor scale = register_parameter("scale", at::ones({2}));
+    Tensor forward(const Tensor& x) override { return (x * scale).square().sum(1); }
+  };
+  const auto model = train(toy_rows("moons", 400), std::make_shared<Bowl>(), {.steps = 5}).model;
+  auto own = exported(model);
   auto script = exported(moons_model());
-  const auto expected = moons_model().score(toy_rows("moons", 4));
   const c10::InferenceMode inference;
   const auto x = toy_rows("moons", 4);
-  EXPECT_TRUE(near(moons_model().score(x), expected, 0));
-  EXPECT_TRUE(near(script.run_method("log_prob", x).toTensor(), moons_model().log_prob(x), 1e-9));
-  EXPECT_THAT([&] { script.run_method("score", x); },
+  EXPECT_TRUE(near(script.run_method("score", x).toTensor(), moons_model().score(x), 1e-9));
+  EXPECT_TRUE(near(own.run_method("energy", x).toTensor(), model.energy(x), 1e-9));
+  EXPECT_THAT([&] { own.run_method("score", x); },
               testing::ThrowsMessage<std::exception>(HasSubstr("c10::InferenceMode guard(false)")));
+  EXPECT_THAT(to_header(model), HasSubstr("void score("));
   const c10::InferenceMode guard(false);
-  EXPECT_TRUE(near(script.run_method("score", x).toTensor(), expected, 1e-9));
+  EXPECT_TRUE(near(own.run_method("score", x).toTensor(), model.score(x), 1e-9));
 }
 
 TEST(Script, RefusesTheWrongShape) {

@@ -88,7 +88,9 @@ TEST(ConditionalEnergy, TwoCoordinatesHaveTheMarginalsAndDrawsOfTheirDensity) {
   const auto hundred = energy->given(one_context().repeat({100, 1}));
   EXPECT_TRUE(near(in_blocks(40000, 100,
                              [&](const auto& /*cut*/) {
-                               return std::vector{energy->draw(hundred, generator)};
+                               const auto uniforms = at::rand({100, energy->uniforms_for_draw()},
+                                                              generator, at::kDouble);
+                               return std::vector{energy->draw(hundred, uniforms)};
                              })[0]
                        .mean(0),
                    means, 0.03));

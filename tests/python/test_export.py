@@ -2,6 +2,7 @@
 
 import csv
 import ctypes
+import json
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from routes import onnx_outputs
 from seeds import SHIFT
 from test_torchscript import ergon
 
@@ -45,6 +47,20 @@ PROGRAM = """
   } }
 int main(int argc, char** argv) { %s }
 """
+
+
+class Gamma(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.ones(2))
+
+    def forward(self, x):
+        return (3 + (self.scale * x).square()).lgamma().sum(1)
+
+
+class Branch(Gamma):
+    def forward(self, x):
+        return (self.scale * x).square().sum(1) if bool(x.isfinite().any()) else x.sum(1)
 
 
 class ExportTest(unittest.TestCase):
@@ -89,6 +105,15 @@ class ExportTest(unittest.TestCase):
         methods = (script.energy, script.log_prob, script.p_value, script.anomaly)
         return torch.column_stack([*(method(x) for method in methods), score])
 
+    def odd_rows(self, script, name):
+        x = script.sample(40)
+        is_continuous = torch.tensor([not levels for levels in script.categories])
+        x[:10] += 30 * torch.randn(10, x.shape[1]) * is_continuous
+        x[10, 0] = torch.nan
+        x[15:20, -1] += 4e7 * (name == "typed")  # Later dates.
+        x[30:, -3:] = x[20:30, -3:]  # Levels that the data never had together.
+        return x
+
     def check(self, compiler):
         if compiler is None:
             self.skipTest("this compiler is not installed")
@@ -97,12 +122,7 @@ class ExportTest(unittest.TestCase):
         torch.manual_seed(SHIFT)
         for name in MODELS:
             script = torch.jit.load(self.folder / f"{name}.pt")
-            x = script.sample(40)
-            is_continuous = torch.tensor([not levels for levels in script.categories])
-            x[:10] += 30 * torch.randn(10, x.shape[1]) * is_continuous
-            x[10, 0] = torch.nan
-            x[15:20, -1] += 4e7 * (name == "typed")  # Later dates.
-            x[30:, -3:] = x[20:30, -3:]  # Levels that the data never had together.
+            x = self.odd_rows(script, name)
             run = subprocess.run(
                 [self.folder / "a.out", name], input=x.numpy().tobytes(), capture_output=True
             )
@@ -140,6 +160,19 @@ class ExportTest(unittest.TestCase):
             found = [anomaly(row.ctypes) for row in x.numpy()]
             np.testing.assert_allclose(found, script.anomaly(x), 1e-6, 1e-6, err_msg=name)
 
+    def test_onnx_agrees_and_keeps_the_names(self):
+        torch.manual_seed(SHIFT)
+        for name in ("neural", "typed", "levels", "network"):
+            ergon("export", self.folder / f"{name}.pt", "-o", self.folder / "m.onnx")
+            script = torch.jit.load(self.folder / f"{name}.pt")
+            x = self.odd_rows(script, name)
+            found = onnx_outputs(self.folder / "m.onnx", x=x)
+            self.assertEqual(json.loads(str(found["about columns"])), script.columns)
+            self.assertEqual(json.loads(str(found["about categories"])), script.categories)
+            methods = ("energy", "log_prob", "p_value", "anomaly", "score")
+            actual = np.column_stack([found[method] for method in methods])
+            np.testing.assert_allclose(actual, self.expected(script, x), 1e-7, 1e-7, err_msg=name)
+
     def test_the_systems_gcc(self):
         self.check(shutil.which("g++", path=os.defpath))
 
@@ -156,9 +189,17 @@ class ExportTest(unittest.TestCase):
 
         for name in ("2x", "a b", "class", "a::std", "", "a{}"):
             self.assertIn("cannot be a namespace", complaint("mlp.pt", "--namespace", name))
-        for kind in ("chain", "crf", "image", "custom"):
-            model = Path(__file__).resolve().parent.parent / "fixtures" / "1" / f"{kind}.pt"
-            self.assertIn("torch::jit::load", complaint(model))
+        fixtures = Path(__file__).resolve().parent.parent / "fixtures" / "1"
+        self.assertIn("torch::jit::load", complaint(fixtures / "chain.pt"))
+        self.assertIn("--size is for an image prior", complaint("mlp.pt", "--size", "9,9"))
+        self.assertIn("each from 8 to 512", complaint(fixtures / "image.pt", "--size", "9,9000"))
+        own = self.folder / "own.pt"
+        for potential, cause in ((Gamma(), "operator lgamma"), (Branch(), "plain number")):
+            torch.jit.script(potential).save(own)
+            options = ["--columns", "x,y", "--potential", own, "--steps", 5]
+            ergon("train", self.folder / "mixed.csv", "-o", self.folder / "rare.pt", *options)
+            self.assertRegex(complaint("rare.pt"), f"{cause}.*torch::jit::load")
+            self.assertTrue(torch.jit.load(self.folder / "rare.pt").sample(3).isfinite().all())
 
     def test_fast_math_is_refused_and_milder_options_are_right(self):
         ergon("export", self.folder / "typed.pt", "-o", self.folder / "m.h")

@@ -1,6 +1,8 @@
-"""On a log, both headers and TorchScript give what eval gives, row for row."""
+"""On a log, both headers, ONNX and TorchScript give what eval gives, row for row."""
 
+import csv
 import ctypes
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from routes import COMPILERS, Header, onnx_outputs
 from seeds import SHIFT
 from test_torchscript import ergon
 
@@ -114,11 +117,42 @@ class LogExportTest(unittest.TestCase):
         found = [library.plant_pump_step(state, row.ctypes) for row in self.x]
         np.testing.assert_allclose(found, self.expected["neural"][:, 2], 1e-7, 1e-7)
 
+    def test_onnx_goes_on_from_its_state(self):
+        for name in self.expected:
+            path = self.folder / f"{name}.onnx"
+            ergon("export", self.folder / f"{name}.pt", "-o", path)
+            first = onnx_outputs(path, x=self.x[:120])
+            rest = onnx_outputs(path, x=self.x[120:], state=first["next_state"])
+            methods = ("log_prob", "p_value", "anomaly")
+            self.compare(name, np.column_stack([np.r_[first[own], rest[own]] for own in methods]))
+
+    def test_every_route_names_the_culprit_that_eval_does(self):
+        model, rows = self.folder / "neural.pt", self.folder / "rows.csv"
+        ergon("eval", model, self.folder / "b.csv", "-o", rows, "--explain")
+        with open(rows) as file:
+            blamed = np.array([line["culprit"] for line in csv.DictReader(file)])
+        self.assertGreater(len(set(blamed)), 3)
+        for ending in (".h", ".onnx"):
+            ergon("export", model, "-o", self.folder / f"culprit{ending}")
+        header, script = Header(self.folder / "culprit.h", COMPILERS[0]), torch.jit.load(model)
+        state = np.zeros(header.call("state_size", result=ctypes.c_int))
+        header.call("start", state)
+        place = script.readings.index("culprit")
+        for found in (
+            [(header.call("step", state, row), state[place])[1] for row in self.x],
+            script.culprit(torch.tensor(self.x)),
+            onnx_outputs(self.folder / "culprit.onnx", x=self.x)["culprit"],
+        ):
+            names = np.array(script.columns)[np.array(found, int)]
+            np.testing.assert_equal(names[blamed != ""], blamed[blamed != ""])
+
     def test_torchscript(self):
         x = torch.tensor(self.x)
         for name in self.expected:
             script = torch.jit.load(self.folder / f"{name}.pt")
-            self.assertEqual(hasattr(script, "m_network"), name == "neural")
+            info = [os.environ["ERGON"], "info", self.folder / f"{name}.pt", "--json"]
+            network = json.loads(subprocess.check_output(info))["network"]
+            self.assertEqual(network is not None, name == "neural")
             state, found = script.start(), []
             for row in x:
                 state, anomaly = script.step(state, row)

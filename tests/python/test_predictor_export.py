@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from routes import Header, onnx_outputs
 from seeds import SHIFT
 from test_log_export import WARNINGS
 from test_torchscript import ergon
@@ -98,6 +99,7 @@ class PredictorExportTest(unittest.TestCase):
     def setUpClass(cls):
         warnings.filterwarnings("ignore", message=".*torch.jit.*")
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        torch.manual_seed(SHIFT)
         table = cls.table = generate(70, 1)
         for name, row, value in [
             ("a", 0, 50),
@@ -147,6 +149,46 @@ class PredictorExportTest(unittest.TestCase):
             [*scores, script.predict(inputs), quantiles.flatten(1), script.probabilities(x)]
         )
 
+    def from_onnx(self, model, x):
+        ergon("export", model, "-o", self.folder / "m.onnx")
+        found = onnx_outputs(self.folder / "m.onnx", x=x, shares=SHARES)
+        names = [
+            "log_prob",
+            "p_value",
+            "anomaly",
+            "outside",
+            "predict",
+            "quantiles",
+            "probabilities",
+        ]
+        return np.column_stack([found[name].reshape(len(x), -1) for name in names if name in found])
+
+    def check_candidates_and_draws(self, model, script, x):
+        """Each route's own, for one row's inputs."""
+        ergon("export", model, "-o", self.folder / "plain.h")
+        header = Header(self.folder / "plain.h", "clang")
+        places = [script.columns.index(name) for name in script.targets]
+        rows = np.repeat(x[10:11], len(x), 0)
+        rows[:, places] = candidates = x[:, places].copy()
+        found = np.zeros(len(x))
+        header.call("log_prob_of", rows[0], candidates, len(x), found)
+        expected = script.log_prob(torch.tensor(rows))
+        np.testing.assert_allclose(found, expected, 1e-6, 1e-6)
+        both = script.log_prob_of(torch.tensor(x[9:11]), torch.tensor(candidates))
+        np.testing.assert_allclose(both[1], expected, 1e-6, 1e-6)
+
+        count, many = 1500, torch.tensor(rows[:1]).expand(1500, -1)
+        draws = np.zeros((count, len(places)))
+        uniforms = np.random.default_rng(SHIFT).random((count, header.size("uniform_count")))
+        for own, draw in zip(uniforms, draws, strict=True):
+            header.call("sample_targets", rows[0], own, draw)
+        means = script.predict(many[:1])[0].numpy().copy()
+        for found in (draws, script.sample_targets(many).numpy()):
+            if "label" in script.targets:  # The last, whose first level's share is checked.
+                found[:, -1], means[-1] = found[:, -1] == 0, script.probabilities(many[:1])[0, 0]
+            errors = found.std(0) / np.sqrt(count) + 1 / count
+            np.testing.assert_array_less(np.abs(found.mean(0) - means), 5 * errors)
+
     def test_every_route_agrees(self):
         model = self.folder / "model.pt"
         gcc = shutil.which("gcc", path=os.defpath) or "clang"
@@ -162,7 +204,9 @@ class PredictorExportTest(unittest.TestCase):
                 expected = self.expected(model, targets.split(","))
                 for found in (
                     self.from_script(script, torch.tensor(x)),
+                    self.from_onnx(model, x),
                     self.from_header(model, x, gcc, ".h", "-std=c99"),
                     self.from_header(model, x, "clang++", ".hpp", "-std=c++17", "-x", "c++"),
                 ):
                     np.testing.assert_allclose(found, expected, 1e-6, 1e-6)
+                self.check_candidates_and_draws(model, script, x)

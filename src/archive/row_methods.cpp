@@ -1,0 +1,74 @@
+#include "archive/row_methods.hpp"
+
+namespace ergon {
+
+void describe_columns(traced::Program& program, const RowModel& model, std::string_view note) {
+  program.columns = model.columns;
+  program.levels = model.levels;
+  program.dates = model.dates;
+  const auto targets = values_of<std::int64_t>(model.targets);
+  program.targets.assign(targets.begin(), targets.end());
+  program.note = fmt::format(
+      "A row is one double for each of the columns, in order and in the data's own units. A "
+      "category is\n// its index among its column's, and a date is seconds since 1970 began.\n// "
+      "{}",
+      note);
+}
+
+void trace_scores(traced::Tracer& tracer, const RowModel& model, const Tensor& examples,
+                  const std::function<Scores(const Tensor&)>& scores) {
+  const traced::Input row{.example = examples.slice(0, 0, 1)};
+  const auto& log_z = model.summary.log_z;
+  tracer.add({.name = "energy", .comment = "-log p, up to a constant."}, {.example = examples},
+             [&](const Tensor& x) { return scores(x).energy; });
+  tracer.add({.name = "log_prob",
+              .comment = "The normalised log-density, in nats.",
+              .refusal = log_z.trusted ? ""
+                                       : "this model's log Z cannot be trusted, so it has no "
+                                         "log_prob. Use energy or p_value."},
+             row, [&](const Tensor& x) { return -scores(x).energy - log_z.value; });
+  tracer.add({.name = "p_value",
+              .comment = "The share of reference rows that were at least as unlikely, counting "
+                         "this row as one."},
+             row, [&](const Tensor& x) { return scores(x).p_value; });
+  tracer.add({.name = "anomaly",
+              .comment = "-log10 of the share of normal rows that look at least as strange: 2 is "
+                         "one in a hundred."},
+             row, [&](const Tensor& x) { return scores(x).anomaly; });
+}
+
+void trace_density(traced::Tracer& tracer, const RowModel& model, const Tensor& examples,
+                   const traced::Function& energy) {
+  const auto tail = fit_tail(model.held_out_energies);
+  trace_scores(tracer, model, examples, [&](const Tensor& x) {
+    const auto own = energy(x);
+    const auto& near = model.neighbours;
+    return Scores{.energy = own,
+                  .p_value = share_as_high(model.held_out_energies, own),
+                  .anomaly = near ? near->anomaly(near->surprise(x), surprises(tail, own))
+                                  : surprises(tail, own)};
+  });
+}
+
+void trace_slopes(traced::Tracer& tracer, const RowModel& model, const Tensor& examples,
+                  const traced::Function& energy) {
+  const auto is_category = at::ones({std::ssize(model.columns)}, at::kBool)
+                               .index_fill_(0, continuous_columns(model.levels), false);
+  tracer.add({.name = "score",
+              .comment = "Writes the log-density's slope in each column, or NaN for a category.",
+              .result = "gradient"},
+             {.example = examples}, [&](const Tensor& x) {
+               const auto [energies, gradient] = traced::with_gradient(energy, x);
+               return (-gradient).masked_fill(is_category | energies.isnan().unsqueeze(1), NAN);
+             });
+}
+
+void trace_draws(traced::Tracer& tracer, std::int64_t uniforms, const traced::Function& draw) {
+  if (tracer.route() == traced::Route::onnx) return;
+  tracer.add({.name = "sample",
+              .comment = "Draws a row from `uniform_count` independent uniforms, from 0 up to 1.",
+              .result = "row"},
+             traced::uniforms(uniforms), draw);
+}
+
+}  // namespace ergon

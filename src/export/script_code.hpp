@@ -1,0 +1,13 @@
+#pragma once
+
+#include <torch/csrc/jit/api/module.h>
+
+#include "export/graph/program.hpp"
+
+namespace ergon::traced {
+
+/// The source of the method `_<name>`, which takes a block of rows, and any items as
+/// `[rows, items, ...]`. The constants that it reads become buffers of `module`.
+std::string script_code(const Graph& graph, const Method& method, torch::jit::Module& module);
+
+}  // namespace ergon::traced
