@@ -2,6 +2,12 @@
 
 namespace ergon {
 
+Tensor level_counts(const Levels& levels) {
+  std::vector<std::int64_t> counts;
+  for (const auto& some : levels) counts.push_back(std::ssize(some));
+  return at::tensor(counts);
+}
+
 void describe_columns(traced::Program& program, const RowModel& model, std::string_view note) {
   program.columns = model.columns;
   program.levels = model.levels;
@@ -52,8 +58,7 @@ void trace_density(traced::Tracer& tracer, const RowModel& model, const Tensor& 
 
 void trace_slopes(traced::Tracer& tracer, const RowModel& model, const Tensor& examples,
                   const traced::Function& energy) {
-  const auto is_category = at::ones({std::ssize(model.columns)}, at::kBool)
-                               .index_fill_(0, continuous_columns(model.levels), false);
+  const auto is_category = level_counts(model.levels) > 0;
   tracer.add({.name = "score",
               .comment = "Writes the log-density's slope in each column, or NaN for a category.",
               .result = "gradient"},

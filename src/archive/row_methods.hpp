@@ -6,6 +6,9 @@
 // What the exports of all models of rows share.
 namespace ergon {
 
+/// 0 for a continuous column.
+Tensor level_counts(const Levels& levels);
+
 /// `note` says what the model makes of a missing cell.
 void describe_columns(traced::Program& program, const RowModel& model, std::string_view note);
 

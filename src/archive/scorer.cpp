@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "archive/row_model.hpp"
+#include "archive/row_methods.hpp"
 
 namespace ergon {
 namespace {
@@ -76,16 +76,9 @@ class RowScorer final : public Scorer {
       return at::arange(x.size(1)).expand_as(x);
     const auto shares = model_->neighbours->shares_of_cells(x);
     // The neighbours leave out dates and constants, and know few of a category's levels.
-    const auto plain =
-        at::where(is_number_, ((x - centres_) / spreads_).square(), (x >= level_counts()) * 1e9);
+    const auto plain = at::where(is_number_, ((x - centres_) / spreads_).square(),
+                                 (x >= level_counts(model_->levels).to(at::kDouble)) * 1e9);
     return std::get<1>((shares + plain).nan_to_num(-1).topk(kMostSuspects, 1));
-  }
-
-  [[nodiscard]] Tensor level_counts() const {
-    std::vector<double> counts;
-    std::ranges::transform(model_->levels, std::back_inserter(counts),
-                           [](const auto& levels) { return static_cast<double>(levels.size()); });
-    return at::tensor(counts);
   }
 
   /// The likeliest story, if one cell was replaced by any value of about its column's size: the
@@ -95,10 +88,11 @@ class RowScorer final : public Scorer {
     const auto holed = x.unsqueeze(1).repeat({1, tried.size(1), 1});
     holed.scatter_(2, tried.unsqueeze(2), NAN);
     const auto widths = kFaultWidth * spreads_;
-    const auto costs = at::where(is_number_,
-                                 (std::numbers::pi * widths).log() +
-                                     2 * ((x - centres_) / widths).hypot(at::ones_like(x)).log(),
-                                 0 * x + level_counts().clamp_min(1).log());
+    const auto costs =
+        at::where(is_number_,
+                  (std::numbers::pi * widths).log() +
+                      2 * ((x - centres_) / widths).hypot(at::ones_like(x)).log(),
+                  0 * x + level_counts(model_->levels).to(at::kDouble).clamp_min(1).log());
     const auto rest = model_->marginal_energy(holed.flatten(0, 1)).view_as(tried);
     const auto stories = rest.nan_to_num(1e12, 1e12) + costs.gather(1, tried);
     return tried.gather(1, stories.nan_to_num(INFINITY, INFINITY).argmin(1, /*keepdim=*/true))

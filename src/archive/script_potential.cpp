@@ -1,5 +1,6 @@
 #include "archive/script_potential.hpp"
 
+#include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/python/update_graph_executor_opt.h>
 
 #include "archive/pure_script.hpp"
@@ -9,6 +10,7 @@
 #include "core/limits.hpp"
 #include "core/user_code.hpp"
 #include "density/corrected.hpp"
+#include "export/tracer.hpp"
 
 namespace ergon {
 namespace {
@@ -32,6 +34,15 @@ def _latent_evaluation(self, x: Tensor) -> Tensor:
     return torch.cat([energy.unsqueeze(1), gradient.flatten(1)], 1)
 )";
 
+/// This alone reads a tensor's values without an operator, which a trace would not see.
+void require_no_lists(const torch::jit::Module& module, const std::string& method) {
+  if (!traced::is_tracing()) return;
+  const auto graph = module.get_method(method).graph()->copy();
+  torch::jit::Inline(*graph);
+  if (graph->toString(/*print_source_locations=*/false).find("prim::tolist") != std::string::npos)
+    throw traced::Unsupported("a tensor's values as plain numbers, with .tolist()");
+}
+
 /// Shares its tensors with the module, so training one trains the other.
 struct UserPotential final : Potential {
   explicit UserPotential(const torch::jit::Module& script) : module(script) {
@@ -45,6 +56,7 @@ struct UserPotential final : Potential {
   }
 
   Tensor forward(const Tensor& x) override {
+    require_no_lists(module, "forward");
     auto energy = call_module(module, x, "the potential");
     return energy.dim() == 2 ? energy.squeeze(1) : energy;
   }
@@ -123,6 +135,7 @@ struct StoredPotential final : Potential {
   explicit StoredPotential(torch::jit::Module script) : model(std::move(script)) {}
 
   Tensor forward(const Tensor& x) override {
+    require_no_lists(model, "_latent_energy");
     // The graph optimiser would change low bits from one call to the next.
     const torch::jit::GraphOptimizerEnabledGuard as_traced(false);
     const auto energy = [&](const Tensor& rows) {

@@ -25,6 +25,28 @@ Tensor angle(const Tensor& y, const Tensor& x) {
   return at::where(x < 0, signed_as(at::full_like(y, pi), y) - slope, slope);
 }
 
+// The next three keep a small result's digits, since its logarithm may be taken.
+
+Tensor exp_less_one(const Call& a) {
+  return at::where(a[0].abs() < 1e-5, a[0] * (1 + a[0] / 2), a[0].exp() - 1);
+}
+
+Tensor log_of_one_more(const Call& a) {
+  const auto small = a[0].clamp(-0.5, 0.5);
+  const auto lost = small - ((small + 1) - 1);
+  return (a[0] + 1).log() + lost / (small + 1);
+}
+
+/// Far out, by Laplace's continued fraction.
+Tensor error_complement(const Call& a) {
+  constexpr double kFar = 3.5;
+  const auto x = a[0].clamp_min(kFar);
+  auto fraction = x;
+  for (int k = 16; k > 0; --k) fraction = x + 0.5 * k / fraction;
+  return at::where(a[0] > kFar, (-x * x).exp() * std::numbers::inv_sqrtpi / fraction,
+                   1 - a[0].erf());
+}
+
 Tensor other_side(const Tensor& x) { return ((1 - x) * (1 + x)).sqrt(); }
 
 Tensor finite(const Call& a) {
@@ -135,9 +157,13 @@ Rules function_rules() {
       {"ceil", [](const Call& a) { return -(-a[0]).floor(); }},
       {"trunc", [](const Call& a) { return signed_as(a[0].abs().floor(), a[0]); }},
       {"frac", [](const Call& a) { return a[0] - a[0].trunc(); }},
-      {"floor_divide", [](const Call& a) { return (a[0] / a[1]).floor(); }},
-      {"remainder", [](const Call& a) { return a[0] - a[1] * (a[0] / a[1]).floor(); }},
-      {"fmod", [](const Call& a) { return a[0] - a[1] * (a[0] / a[1]).trunc(); }},
+      {"floor_divide",
+       [](const Call& a) { return ((a[0] - a[0].remainder(a[1])) / a[1]).round(); }},
+      {"remainder",
+       [](const Call& a) {
+         const auto rest = a[0].fmod(a[1]);
+         return at::where(rest * a[1].sign() < 0, rest + a[1], rest);
+       }},
       {"clamp_min", [](const Call& a) { return a[0].maximum(a[1]); }},
       {"clamp_max", [](const Call& a) { return a[0].minimum(a[1]); }},
       {"clamp",
@@ -149,14 +175,14 @@ Rules function_rules() {
       {"addcmul", [](const Call& a) { return a[0] + a[3] * a[1] * a[2]; }},
       {"addcdiv", [](const Call& a) { return a[0] + a[3] * a[1] / a[2]; }},
       {"hypot", [](const Call& a) { return hypotenuse(a[0], a[1]); }},
-      {"expm1", [](const Call& a) { return a[0].exp() - 1; }},
+      {"expm1", exp_less_one},
       {"exp2", [](const Call& a) { return (a[0] * std::numbers::ln2).exp(); }},
-      {"log1p", [](const Call& a) { return (a[0] + 1).log(); }},
+      {"log1p", log_of_one_more},
       {"log2", [](const Call& a) { return a[0].log() / std::numbers::ln2; }},
       {"log10", [](const Call& a) { return a[0].log() / std::numbers::ln10; }},
       {"logaddexp",
        [](const Call& a) { return at::stack(at::broadcast_tensors({a[0], a[1]})).logsumexp(0); }},
-      {"erfc", [](const Call& a) { return 1 - a[0].erf(); }},
+      {"erfc", error_complement},
       {"cos", [](const Call& a) { return (a[0] + pi / 2).sin(); }},
       {"tan", [](const Call& a) { return a[0].sin() / a[0].cos(); }},
       {"atan2", [](const Call& a) { return angle(a[0], a[1]); }},
@@ -201,6 +227,7 @@ Rules arithmetic_rules() {
       {"addmm", [](const Call& a) { return plus_product(a, a[1].mm(a[2])); }},
       {"baddbmm", [](const Call& a) { return plus_product(a, a[1].bmm(a[2])); }},
   };
+  rules["_safe_softmax"] = rules.at("_softmax");
   for (auto more : {logic_rules(), function_rules()}) rules.merge(more);
   return rules;
 }

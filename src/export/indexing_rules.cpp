@@ -159,6 +159,11 @@ Tensor triangle(const Call& a, bool is_lower) {
 
 Rules indexing_rules() {
   const Rule index_put = [](const Call& a) {
+    // As in x[x < 0] = 0.
+    if (const auto indices = a.value(1).toListRef();
+        indices.size() == 1 && a.raw(2).numel() == 1 && !a.flag(3) &&
+        indices[0].toTensor().dtype() == at::kBool && indices[0].toTensor().dim() == a.raw(0).dim())
+      return at::where(indices[0].toTensor(), a[2].reshape({}), a[0]);
     return put_at(a[0], places_at(a.raw(0), a.value(1)), a[2], a.flag(3));
   };
   const Rule index_copy = [](const Call& a) {

@@ -1,4 +1,4 @@
-// A network's activations, normalisations, convolutions and pools.
+// A network's activations, normalisations, convolutions, pools, attention and distances.
 
 #include <numbers>
 
@@ -174,10 +174,104 @@ Tensor largest_pool(const Call& a) {
   return std::get<0>(windows(a[0], 2, window, -HUGE_VAL).flatten(-2).max(-1));
 }
 
+/// What resizes an image by rows and then by columns is a matrix for each, which LibTorch gives
+/// for an identity.
+using Resize = Tensor (*)(const Tensor& x, at::IntArrayRef size, std::optional<double> scale,
+                          const Call& a);
+
+Tensor resized(const Call& a, Resize resize, at::IntArrayRef from, at::IntArrayRef to,
+               bool is_backward) {
+  const auto matrix = [&](std::int64_t axis, const char* scale) {
+    const auto size = from[from.size() - 2 + axis];
+    const auto rows = resize(at::eye(size, at::kDouble).view({1, size, size, 1}),
+                             {to[to.size() - 2 + axis], 1}, a.named(scale).toOptional<double>(), a)
+                          .view({size, -1});
+    return is_backward ? rows.t() : rows;
+  };
+  return a[0].matmul(matrix(1, "scales_w")).mT().matmul(matrix(0, "scales_h")).mT();
+}
+
+Rules resizing_rules() {
+  const std::map<std::string, Resize> resizes{
+      {"upsample_nearest2d",
+       [](const Tensor& x, at::IntArrayRef size, std::optional<double> scale, const Call&) {
+         return at::upsample_nearest2d(x, size, scale, std::nullopt);
+       }},
+      {"upsample_bilinear2d",
+       [](const Tensor& x, at::IntArrayRef size, std::optional<double> scale, const Call& a) {
+         return at::upsample_bilinear2d(x, size, a.named("align_corners").toBool(), scale,
+                                        std::nullopt);
+       }},
+      {"_adaptive_avg_pool2d", [](const Tensor& x, at::IntArrayRef size, std::optional<double>,
+                                  const Call&) { return at::_adaptive_avg_pool2d(x, size); }}};
+  Rules rules;
+  for (const auto& entry : resizes) {
+    const auto resize = entry.second;
+    rules[entry.first] = [resize](const Call& a) {
+      return resized(a, resize, a.raw(0).sizes(), a.list(1), /*is_backward=*/false);
+    };
+    rules[entry.first + "_backward"] = [resize](const Call& a) {
+      return resized(a, resize, a.value(1).isTensor() ? a.raw(1).sizes().vec() : a.list(2),
+                     a.raw(0).sizes(), /*is_backward=*/true);
+    };
+  }
+  return rules;
+}
+
+Tensor shuffled(const Call& a) {
+  const auto side = a.integer(1);
+  return a[0].unflatten(-3, {-1, side, side}).movedim({-4, -3}, {-3, -1});
+}
+
+Tensor unshuffled(const Call& a) {
+  const auto side = a.integer(1);
+  return a[0].unflatten(-1, {-1, side}).unflatten(-3, {-1, side}).movedim({-3, -1}, {-4, -3});
+}
+
+Tensor attended(const std::array<Tensor, 3>& parts, const Call& a) {
+  const auto& [query, key, value] = parts;
+  TORCH_CHECK(a.named("dropout_p").toDouble() == 0);
+  auto scores = query.matmul(key.mT()) *
+                a.named("scale").toOptional<double>().value_or(1 / std::sqrt(query.size(-1)));
+  if (const auto mask = a.named("attn_mask").toOptional<Tensor>(); mask && mask->defined())
+    scores = scores + *mask;
+  if (a.named("is_causal").toBool())
+    scores = scores + at::full({query.size(-2), key.size(-2)}, -HUGE_VAL, at::kDouble).triu(1);
+  return scores.softmax(-1).matmul(value);
+}
+
+Results attended_backward(const Call& a) {
+  const auto gradient = [&](std::size_t i) {
+    return pulled_back(
+        [&](const Tensor& x) {
+          std::array parts{a[1].detach(), a[2].detach(), a[3].detach()};
+          parts.at(i) = x;
+          return attended(parts, a);
+        },
+        a[1 + i], a[0]);
+  };
+  return {gradient(0), gradient(1), gradient(2)};
+}
+
+Tensor distances(const Tensor& from, const Tensor& to, double order) {
+  return (from.unsqueeze(-2) - to.unsqueeze(-3)).norm(order, -1);
+}
+
+/// A loss of each value, as its third argument says to reduce them.
+Tensor loss(const Tensor& each, const Call& a) {
+  if (a.integer(2) == at::Reduction::None) return each;
+  return a.integer(2) == at::Reduction::Mean ? each.mean() : each.sum();
+}
+
+Tensor huber(const Call& a) {
+  const auto gap = (a[0] - a[1]).abs();
+  return at::where(gap < a[3], gap.square() / 2, a[3] * (gap - a[3] / 2));
+}
+
 }  // namespace
 
 Rules layer_rules() {
-  return {
+  Rules rules{
       {"relu", [](const Call& a) { return a[0].clamp_min(0); }},
       {"threshold", [](const Call& a) { return at::where(a[0] <= a[1], a[2], a[0]); }},
       {"threshold_backward", [](const Call& a) { return at::where(a[1] <= a[2], 0.0, a[0]); }},
@@ -221,7 +315,23 @@ Rules layer_rules() {
       {"convolution_backward", convolved_backward},
       {"avg_pool2d", average_pool},
       {"max_pool2d_with_indices", largest_pool},
+      {"pixel_shuffle", shuffled},
+      {"pixel_unshuffle", unshuffled},
+      {"_scaled_dot_product_flash_attention_for_cpu",
+       [](const Call& a) { return attended({a[0], a[1], a[2]}, a); }},
+      {"_scaled_dot_product_flash_attention_for_cpu_backward", attended_backward},
+      {"_cdist_forward", [](const Call& a) { return distances(a[0], a[1], a.number(2)); }},
+      {"_cdist_backward",
+       [](const Call& a) {
+         return pulled_back(
+             [&](const Tensor& x) { return distances(x, a[2].detach(), a.number(3)); }, a[1], a[0]);
+       }},
+      {"mse_loss", [](const Call& a) { return loss((a[0] - a[1]).square(), a); }},
+      {"huber_loss", [](const Call& a) { return loss(huber(a), a); }},
+      {"smooth_l1_loss", [](const Call& a) { return loss(huber(a) / a[3], a); }},
   };
+  rules.merge(resizing_rules());
+  return rules;
 }
 
 }  // namespace ergon::traced

@@ -36,11 +36,16 @@ Tensor scaled_other(const Call& a) {
   return alpha.isNone() ? a[1] : a[1] * alpha.toScalar();
 }
 
+Tensor added(const Call& a) {
+  const bool are_truths = a.raw(0).dtype() == at::kBool && a.raw(1).dtype() == at::kBool;
+  return each(are_truths ? Op::maximum : Op::add, {a.raw(0), scaled_other(a)});
+}
+
 Tensor divided(const Call& a) {
   auto ratio = each(Op::divide, {a.raw(0), a.raw(1)});
   const auto mode = a.named("rounding_mode");
   if (mode.isNone()) return ratio;
-  return mode.toStringRef() == "floor" ? ratio.floor() : ratio.trunc();
+  return mode.toStringRef() == "floor" ? a[0].floor_divide(a[1]) : ratio.trunc();
 }
 
 Tensor power(const Call& a) {
@@ -71,9 +76,14 @@ Tensor along(Op op, const Tensor& x, std::int64_t axis, std::int64_t count) {
   return node(op, {moved}, shape).movedim(-1, axis);
 }
 
-Tensor ordered(const Tensor& x, std::int64_t axis, std::int64_t count, bool is_falling) {
+/// The first `count` values in order, and their places. Equal ones keep the order that they had.
+Results ordered(const Tensor& x, std::int64_t axis, std::int64_t count, bool is_falling) {
   const double sign = is_falling ? -1 : 1;
-  return sign * along(Op::smallest, sign * x, axis, count);
+  const auto all = at::atleast_1d(sign * x).movedim(axis, -1);
+  const auto first = along(Op::smallest, all, -1, count);
+  const auto turns = (first.unsqueeze(-1) == first.unsqueeze(-2)).tril().sum(-1, /*keepdim=*/true);
+  const auto places = ((all.unsqueeze(-2) == first.unsqueeze(-1)).cumsum(-1) < turns).sum(-1);
+  return {(sign * first).movedim(-1, axis), places.movedim(-1, axis)};
 }
 
 Tensor searched(const Tensor& sorted, const Tensor& values, const Call& a) {
@@ -96,10 +106,11 @@ Tensor joined(const Call& a) {
   return node(Op::concat, parts, shape, axis);
 }
 
-/// No index, not even NaN, may lead outside the values.
+/// A negative one counts from the end. None, not even NaN, may lead outside the values.
 Tensor valid_indices(const Tensor& indices, std::int64_t count) {
   const auto flat = indices.flatten().to(at::kDouble);
-  return at::where(flat > 0, flat.clamp_max(count - 1), 0.0);
+  return at::where(flat >= 0, flat.clamp_max(count - 1),
+                   at::where(flat > -count, flat + count, 0.0));
 }
 
 /// Evenly spaced constants pick no more than a view does.
@@ -129,16 +140,16 @@ Tensor put(const Call& a) {
   const auto old = a[0].flatten();
   if (a.raw(1).numel() == 0) return old;
   const auto places = valid_indices(a.raw(1), old.numel());
-  const auto added = [&](const Tensor& values) {
+  const auto summed = [&](const Tensor& values) {
     if (!recording().follows(places) && places.equal(at::arange(old.numel(), at::kDouble)))
       return values;
     if (!recording().follows(places) && !recording().follows(values))
       return at::zeros_like(old).index_add(0, places.to(at::kLong), values);
     return node(Op::scatter, {values, places}, {old.numel()});
   };
-  if (a.flag(3)) return old + added(a[2].flatten());
-  const auto writes = added(at::ones_like(places));
-  return at::where(writes > 0, added(a[2].flatten()) / writes.clamp_min(1), old);
+  if (a.flag(3)) return old + summed(a[2].flatten());
+  const auto writes = summed(at::ones_like(places));
+  return at::where(writes > 0, summed(a[2].flatten()) / writes.clamp_min(1), old);
 }
 
 Tensor product(const Tensor& left, const Tensor& right) {
@@ -184,11 +195,12 @@ Rules primitive_rules() {
          const double scale = a.named("decimals").isInt() ? std::pow(10, a.number(1)) : 1;
          return each(Op::round, {a[0] * scale}) / scale;
        }},
-      {"add", [](const Call& a) { return each(Op::add, {a.raw(0), scaled_other(a)}); }},
+      {"add", added},
       {"sub", [](const Call& a) { return each(Op::subtract, {a.raw(0), scaled_other(a)}); }},
       {"mul", binary(Op::multiply)},
       {"div", divided},
       {"pow", power},
+      {"fmod", binary(Op::fmod)},
       {"maximum", binary(Op::maximum)},
       {"minimum", binary(Op::minimum)},
       {"lt", binary(Op::less)},
@@ -204,6 +216,11 @@ Rules primitive_rules() {
       {"cumsum",
        [](const Call& a) { return along(Op::running_sum, a[0], a.axis(1), a[0].size(a.axis(1))); }},
       {"topk", [](const Call& a) { return ordered(a[0], a.axis(2), a.integer(1), a.flag(3)); }},
+      {"sort",
+       [](const Call& a) {
+         const auto axis = a.named("dim").toInt();
+         return ordered(a[0], axis, a[0].size(axis), a.named("descending").toBool());
+       }},
       {"searchsorted", [](const Call& a) { return searched(a[0], a[1], a); }},
       {"bucketize", [](const Call& a) { return searched(a[1], a[0], a); }},
       {"cat", joined},

@@ -17,8 +17,8 @@ constexpr std::string_view kShapeReaders =
 
 /// LibTorch writes these with other operators alone, though it does not mark them so.
 constexpr std::string_view kComposites =
-    " _to_copy diag_embed diagonal_backward embedding repeat roll slice_scatter stack "
-    "unsafe_split unsafe_split_with_sizes ";
+    " _euclidean_dist _to_copy _trilinear diag_embed diagonal_backward embedding repeat roll "
+    "slice_scatter stack unsafe_split unsafe_split_with_sizes ";
 
 View layout_of(const Tensor& tensor) {
   return {.sizes = tensor.sizes().vec(),
@@ -56,6 +56,7 @@ struct Recorder::Pending final : at::ObserverContext {
   std::size_t result_count = 0;
   bool is_nested = false;
   bool is_followed = false;
+  bool is_in_place = false;
   /// By a rule, before the operator could change its inputs. The results past these are unknown.
   std::vector<View> results;
 };
@@ -88,7 +89,13 @@ bool Recorder::follows_any(const c10::IValue& value) const {
 
 /// It is kept in the order of memory, so that a weight and its transpose are one constant.
 View Recorder::constant(const Tensor& tensor) {
-  const auto layout = layout_of(tensor);
+  auto layout = layout_of(tensor);
+  // Arithmetic on a broadcast constant has written out its repeats.
+  for (std::int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    if (tensor.size(axis) > 1 && tensor.stride(axis) > 0 &&
+        tensor.narrow(axis, 0, 1).expand_as(tensor).equal(tensor))
+      layout.strides[axis] = 0;
+  }
   const auto order = layout.memory_order();
   const auto own = layout.without_repeats().permuted(order);
   const auto values = graph_->constant(
@@ -129,8 +136,9 @@ void Recorder::assign(const Tensor& tensor, View values) {
     values = graph_->add(
         {.op = Op::gather, .inputs = {both, graph_->constant(sources, {size})}, .shape = {size}});
   }
-  followed_[tensor.storage().unsafeGetStorageImpl()] = {.storage = tensor.storage(),
-                                                        .values = values};
+  followed_.insert_or_assign(
+      tensor.storage().unsafeGetStorageImpl(),
+      Followed{.storage = tensor.storage().getWeakStorageImpl(), .values = values});
 }
 
 Tensor Recorder::stand_in(const View& view, const Tensor& example) {
@@ -166,13 +174,20 @@ std::unique_ptr<Recorder::Pending> Recorder::start(const c10::OperatorHandle& op
   pending->name = plain_name(op.schema().name());
   pending->result_count = op.schema().returns().size();
   pending->is_nested = is_inside_operator_;
+  pending->is_in_place = op.schema().is_mutable();
   pending->is_followed =
       !is_listed(kShapeReaders, pending->name) &&
       std::ranges::any_of(arguments, [&](const auto& one) { return follows_any(one); });
-  const auto* const rule = find_rule(pending->name);
+  // That overload works a size out from scales, and calls the usual one.
+  const auto* const rule =
+      op.schema().overload_name() == "vec" ? nullptr : find_rule(pending->name);
   if (pending->is_followed && rule == nullptr) {
     if (is_composite(op) || is_listed(kComposites, pending->name)) return nullptr;
     pending->is_followed = !is_view(op);
+    // These change what is in memory, or what it means, and give no new tensor.
+    if (op.schema().overload_name() == "dtype" ? is_view(op)
+                                               : pending->result_count == 0 && pending->is_in_place)
+      impurity_ = "the operator " + pending->name + " in this form";
   } else if (pending->is_followed) {
     // LibTorch would swallow an exception from here.
     try {
@@ -209,9 +224,9 @@ void Recorder::end(at::ArrayRef<c10::IValue> results, const Pending& pending) {
     return;
   }
   if (!std::ranges::all_of(results, &c10::IValue::isTensor))
-    impurity_ = results[0].isList()
-                    ? "the operator " + pending.name
-                    : "a tensor's value as a plain number, as .item() or an if does";
+    impurity_ = results[0].isList() ? "the operator " + pending.name
+                                    : "a tensor's value as a plain number, as an if, .item() or "
+                                      "the gradient of max() with no axis does";
   for (std::size_t i = 0; i < results.size() && results[i].isTensor(); ++i) {
     const auto& result = results[i].toTensor();
     if (!result.defined()) continue;
@@ -220,6 +235,9 @@ void Recorder::end(at::ArrayRef<c10::IValue> results, const Pending& pending) {
     if (result.numel() == 0 && pending.results.empty()) impurity_ = "the operator " + pending.name;
     if (result.numel() == 0) continue;
     TORCH_CHECK(!is_known || pending.results[i].count() == result.numel());
+    // A mean loss leaves each value's own loss in the memory after it.
+    if (!pending.is_in_place && !follows(result) && result.dim() == 0 && memory_size(result) > 1)
+      result.variable_data().as_strided({memory_size(result) - 1}, {1}, 1).zero_();
     assign(result, is_known ? pending.results[i]
                             : graph_->add({.op = Op::unsupported,
                                            .shape = {result.numel()},

@@ -32,8 +32,8 @@ class Recorder {
 
  private:
   struct Followed {
-    c10::Storage storage;  // So that no other takes its address.
-    View values;           // In the order of memory.
+    c10::weak_intrusive_ptr<c10::StorageImpl> storage;  // So that no other takes its address.
+    View values;                                        // In the order of memory.
   };
   struct Pending;
 

@@ -20,6 +20,9 @@ constexpr std::array kPlainBackwards{"avg_pool2d",
                                      "replication_pad1d",
                                      "replication_pad2d",
                                      "silu",
+                                     "mse_loss",
+                                     "smooth_l1_loss",
+                                     "huber_loss",
                                      "softplus"};
 
 Rules all_rules() {

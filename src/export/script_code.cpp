@@ -30,6 +30,7 @@ const std::map<Op, std::string_view>& operators() {
       {Op::multiply, "{0}.mul({1})"},
       {Op::divide, "{0}.div({1})"},
       {Op::power, "{0}.pow({1})"},
+      {Op::fmod, "{0}.fmod({1})"},
       {Op::maximum, "{0}.maximum({1})"},
       {Op::minimum, "{0}.minimum({1})"},
       {Op::less, "{0}.lt({1}).type_as(one)"},

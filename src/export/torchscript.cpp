@@ -119,8 +119,9 @@ std::string stateful_methods(const Program& program, const Method& step) {
       fmt::format(kOfState, fmt::arg("name", step.name),
                   fmt::arg("alarm", std::ranges::find(readings, Program::kAlarm, &Reading::field) -
                                         readings.begin()));
-  for (std::size_t i = 0; i < readings.size(); ++i)
-    code += fmt::format(kReading, readings[i].method, i);
+  for (std::size_t i = 0; i < readings.size(); ++i) {
+    if (!readings[i].method.empty()) code += fmt::format(kReading, readings[i].method, i);
+  }
   return code;
 }
 
@@ -150,16 +151,14 @@ std::string public_method(const Program& program, const Method& method) {
                      fmt::arg("type", method.is_truth ? "self.yes" : "x"));
 }
 
-void describe_columns(torch::jit::Module& module, const Program& program) {
+void add_attributes(torch::jit::Module& module, const Program& program) {
   const auto names = c10::ListType::ofStrings();
-  std::vector<std::string> targets;
   std::vector<std::string> readings;
-  for (const auto place : program.targets) targets.push_back(program.columns[place]);
-  for (const auto& reading : program.readings) readings.push_back(reading.method);
+  for (const auto& reading : program.readings) readings.push_back(reading.field);
   module.register_attribute("columns", names, program.columns);
   module.register_attribute("categories", c10::ListType::create(names), program.levels);
   module.register_attribute("dates", names, program.dates);
-  module.register_attribute("targets", names, targets);
+  module.register_attribute("targets", names, program.target_names());
   module.register_buffer("inputs", at::ones({std::ssize(program.columns)}, at::kBool)
                                        .index_fill_(0, at::tensor(program.targets), false)
                                        .nonzero()
@@ -180,7 +179,7 @@ void define_methods(torch::jit::Module& module, const Program& program) {
                 : fmt::format(kRefusal, method.name, method.refusal);
   }
   if (!program.columns.empty()) {
-    describe_columns(module, program);
+    add_attributes(module, program);
     code.append(kRows).append(kForward);
   }
   module.define(code);

@@ -91,8 +91,9 @@ Tensor repeat(std::int64_t most, Tensor state,
   const auto i = recorder.stand_in(iteration, at::zeros({}, at::kLong));
   const auto before = recorder.stand_in(carried, state);
   // Rows that go through the loop together may differ in their counts.
-  const auto after =
-      count.defined() ? at::where(i < own, step(before, i), before) : step(before, i);
+  const auto after = count.defined() && !is_for(Route::c)
+                         ? at::where(i < own, step(before, i), before)
+                         : step(before, i);
   auto next = graph.flat(recorder.view_of(after));
   if (next.node == carried.node)
     next = graph.add({.op = Op::copy, .inputs = {next}, .shape = next.sizes});
@@ -134,6 +135,11 @@ std::pair<Tensor, Tensor> with_gradient(const Function& energy, const Tensor& x)
 
 Tensor potential_energy(const Function& potential, const Tensor& z, bool is_users) {
   const bool is_whole = is_users && is_for(Route::torchscript);
+  if (is_users && !is_whole && !z.requires_grad()) {
+    // Without gradients, PyTorch's attention layers would each be one fused operator.
+    const c10::AutoGradMode gradients(true);
+    return in_parts(z.detach().requires_grad_(), potential).detach();
+  }
   if (!is_whole && (!is_for(Route::c) || z.size(0) == 1)) return potential(z);
   const auto point = z.detach();
   const auto flat = point.flatten(1);

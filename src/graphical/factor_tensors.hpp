@@ -3,7 +3,6 @@
 #include <span>
 
 #include "core/tensor.hpp"
-#include "ergon/options.hpp"
 #include "graphical/exact/factor_graph.hpp"
 
 // Factors as tensors, for the exports.
@@ -22,13 +21,6 @@ inline Tensor pack_factors(std::span<const graphs::Factor> factors) {
     out += 3 * widest;
   }
   return packed;
-}
-
-/// 0 for a continuous column.
-inline Tensor level_counts(const Levels& levels) {
-  std::vector<std::int64_t> counts;
-  for (const auto& some : levels) counts.push_back(std::ssize(some));
-  return at::tensor(counts);
 }
 
 /// `[N, F]`: each packed factor's cell in its tables, for rows of valid levels.

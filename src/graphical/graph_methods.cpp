@@ -81,21 +81,20 @@ class Sweeps {
         model.directed ? graphs::Sweep::ancestral(model.graph) : graphs::Sweep::gibbs(model.graph);
     auto steps = sweep.steps();
     std::erase_if(steps, [&](const auto& step) { return model.graph.levels()[step.variable] < 2; });
-    std::size_t widest = 1;
-    for (const auto& step : steps) widest = std::max(widest, step.factors.size());
-    // A last cell of 0 pads each step to as many factors.
-    graphs::Factor nothing;
-    nothing.offset = model.tables.size();
     std::vector<graphs::Factor> factors;
     std::vector<std::int64_t> variables;
+    std::vector<std::int64_t> starts{0};
     for (const auto& step : steps) {
       variables.push_back(static_cast<std::int64_t>(step.variable));
       for (const auto f : step.factors) factors.push_back(model.graph.factors()[f]);
-      factors.resize(variables.size() * widest, nothing);
+      starts.push_back(std::ssize(factors));
+      widest_ = std::max(widest_, std::ssize(step.factors));
     }
+    // A last factor, whose one cell is 0, pads each step to as many.
+    factors.emplace_back().offset = model.tables.size();
     variables_ = at::tensor(variables);
-    factors_ =
-        pack_factors(factors).unflatten(0, {std::ssize(steps), static_cast<std::int64_t>(widest)});
+    starts_ = at::tensor(starts);
+    factors_ = pack_factors(factors);
     tables_ = at::constant_pad_nd(at::tensor(model.tables).clamp_min(kImpossible), {0, 1});
     const auto pool =
         model.directed ? std::vector<std::int32_t>(model.graph.variables()) : model.pool;
@@ -110,7 +109,9 @@ class Sweeps {
     return traced::repeat(steps_, start, [&](const Tensor& states, const Tensor& i) {
       const auto step = i.remainder(variables_.numel()).view({1});
       const auto variable = variables_.take(step);
-      const auto factors = factors_.index_select(0, step)[0];
+      const auto places = starts_.take(step) + at::arange(widest_);
+      const auto factors = factors_.index_select(
+          0, places.masked_fill(places >= starts_.take(step + 1), factors_.size(0) - 1));
       const auto is_own = at::arange(counts_.numel()) == variable;
       const auto strides = (factors.select(1, 1) * (factors.select(1, 0) == variable)).sum(1);
       const auto levels = at::arange(counts_.max().item<std::int64_t>()).unsqueeze(1);
@@ -127,9 +128,11 @@ class Sweeps {
  private:
   Tensor counts_;
   Tensor variables_;  // Of each step in a sweep,
-  Tensor factors_;    // and its packed factors.
+  Tensor starts_;     // and where its packed factors start.
+  Tensor factors_;
   Tensor tables_;
   Tensor pool_;
+  std::int64_t widest_ = 0;
   std::int64_t steps_ = 0;
 };
 

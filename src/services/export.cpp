@@ -12,14 +12,12 @@ namespace ergon {
 namespace {
 
 std::string onnx_file(const StoredModel& model, const traced::Program& program) {
-  std::vector<std::string> targets;
-  for (const auto place : program.targets) targets.push_back(program.columns[place]);
   auto facts = with_verdict({{"kind", model.own_description().at("kind")}}, model.summary);
   if (!program.columns.empty())
     facts.update({{"columns", program.columns},
                   {"categories", program.levels},
                   {"dates", program.dates},
-                  {"targets", targets}});
+                  {"targets", program.target_names()}});
   std::map<std::string, std::string> metadata;
   for (const auto& [key, value] : facts.items()) metadata[key] = value.dump();
   return onnx_of(program, metadata);
@@ -32,7 +30,9 @@ void warn(const AnyModel& model, const traced::Program& program, std::string_vie
     reporter.notice(rows_notice(model, rows != nullptr && rows->stored().neighbours
                                            ? fmt::format(", and so does the {}", file)
                                            : fmt::format(", though the {} does not", file)));
-  if (std::ranges::any_of(program.methods, [](const auto& one) { return !one.refusal.empty(); }))
+  if (std::ranges::any_of(program.methods, [](const auto& one) {
+        return one.name == "log_prob" && !one.refusal.empty();
+      }))
     reporter.notice(fmt::format("The {} has no log_prob: log Z cannot be trusted, because {}.",
                                 file, stored_in(model).summary.log_z.doubt));
 }
@@ -52,7 +52,7 @@ Outcome export_model(const AnyModel& model, const ExportJob& job, ProgressReport
   const auto ending = lower_case(job.output.extension().string());
   const bool is_onnx = ending == ".onnx";
   if (ending == ".pt")
-    throw bad_input("{} is TorchScript already. Give `output` the ending .hpp, .h or .onnx.",
+    throw bad_input("{} is TorchScript already. Give the output the ending .hpp, .h or .onnx.",
                     stored_in(model).source);
   if (is_onnx && job.name_space != ExportJob().name_space)
     throw bad_input("`namespace` is for a header, and not for ONNX.");
@@ -63,7 +63,8 @@ Outcome export_model(const AnyModel& model, const ExportJob& job, ProgressReport
   const auto program =
       program_of(stored, is_onnx ? traced::Route::onnx : traced::Route::c, job.size);
   const auto& name_space = job.name_space;
-  const auto language = ending == ".h" ? traced::Language::c : traced::Language::cpp;
+  const auto language =
+      ending == ".h" || ending == ".c" ? traced::Language::c : traced::Language::cpp;
   write_file(job.output,
              is_onnx ? onnx_file(stored, program) : header_of(program, name_space, language));
   warn(model, program, is_onnx ? "ONNX file" : "header", reporter);

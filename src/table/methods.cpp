@@ -95,12 +95,20 @@ class Draw {
 }  // namespace
 
 void TableModel::trace(traced::Tracer& tracer) const {
-  describe_columns(tracer.program, *this, "A row with NaN in a column that varies gives NaN.");
+  describe_columns(tracer.program, *this,
+                   "A row with NaN in a column that varies gives NaN. So does any other category, "
+                   "but for\n// the index after the last, which stands for a new level.");
   const traced::Function latent_energy = [&](const Tensor& z) {
     return traced::potential_energy([&](const Tensor& rows) { return potential->forward(rows); }, z,
                                     architecture.potential == kScriptPotential);
   };
-  const auto in_own_units = [&](const Tensor& x) { return schema->energy(x, latent_energy); };
+  const auto categories = (level_counts(levels) > 0).nonzero().flatten();
+  const auto counts = level_counts(levels).take(categories);
+  const auto in_own_units = [&](const Tensor& x) {
+    const auto cells = x.index_select(1, categories);
+    const auto is_invalid = (cells < 0) | (cells > counts) | (cells > cells.floor());
+    return schema->energy(x, latent_energy).masked_fill(is_invalid.any(1), NAN);
+  };
   const auto examples = schema->decode(pool.slice(0, 0, 2));
   trace_density(tracer, *this, examples, in_own_units);
   trace_slopes(tracer, *this, examples, in_own_units);

@@ -23,14 +23,26 @@ inline std::shared_ptr<Potential> adopt(std::shared_ptr<Potential> potential) {
   return potential;
 }
 
+/// `probe` has three rows or more.
 inline void check_potential(Potential& potential, const Tensor& probe) {
-  const auto energy =
-      call_users("the potential", std::bind_front(&Potential::forward, &potential), probe);
+  const auto energy_of = [&](const Tensor& rows) {
+    return call_users("the potential", std::bind_front(&Potential::forward, &potential), rows);
+  };
+  const auto energy = energy_of(probe);
   if (energy.sizes() != at::IntArrayRef{probe.size(0)})
     throw bad_input("the potential must give one energy a row, but {} rows gave {}.",
                     c10::str(probe.sizes()), c10::str(energy.sizes()));
   if (!energy.requires_grad())
     throw bad_input("the potential's energy does not depend on its parameters.");
+  // Far above float32's rounding, which differs with the size of a batch.
+  constexpr double kRounding = 1e-3;
+  const auto again = energy_of(probe.slice(0, 1)).detach();
+  const auto before = energy.slice(0, 1).detach();
+  const auto allowed = kRounding * (1 + energy.detach().abs().max());
+  if (again.sizes() != before.sizes() || ((again - before).abs() > allowed).any().item<bool>())
+    throw bad_input(
+        "the potential gives a row another energy in another batch. It must not draw random "
+        "numbers, or mix the rows of a batch, as x.mean(0) does.");
 }
 
 /// What a checkpoint knows it by.

@@ -63,6 +63,12 @@ class Branch(Gamma):
         return (self.scale * x).square().sum(1) if bool(x.isfinite().any()) else x.sum(1)
 
 
+class Lists(Gamma):
+    def forward(self, x):
+        cells: list[float] = x.double().flatten().tolist()
+        return (self.scale * x).square().sum(1) + (1 if len(cells) > 0 and max(cells) > 1e9 else 0)
+
+
 class ExportTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -109,7 +115,7 @@ class ExportTest(unittest.TestCase):
         x = script.sample(40)
         is_continuous = torch.tensor([not levels for levels in script.categories])
         x[:10] += 30 * torch.randn(10, x.shape[1]) * is_continuous
-        x[10, 0] = torch.nan
+        x[10, 0] = -1 if name == "levels" else torch.nan
         x[15:20, -1] += 4e7 * (name == "typed")  # Later dates.
         x[30:, -3:] = x[20:30, -3:]  # Levels that the data never had together.
         return x
@@ -194,7 +200,11 @@ class ExportTest(unittest.TestCase):
         self.assertIn("--size is for an image prior", complaint("mlp.pt", "--size", "9,9"))
         self.assertIn("each from 8 to 512", complaint(fixtures / "image.pt", "--size", "9,9000"))
         own = self.folder / "own.pt"
-        for potential, cause in ((Gamma(), "operator lgamma"), (Branch(), "plain number")):
+        for potential, cause in (
+            (Gamma(), "operator lgamma"),
+            (Branch(), "plain number"),
+            (Lists(), "tolist"),
+        ):
             torch.jit.script(potential).save(own)
             options = ["--columns", "x,y", "--potential", own, "--steps", 5]
             ergon("train", self.folder / "mixed.csv", "-o", self.folder / "rare.pt", *options)

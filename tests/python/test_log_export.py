@@ -116,6 +116,8 @@ class LogExportTest(unittest.TestCase):
         library.plant_pump_start(state)
         found = [library.plant_pump_step(state, row.ctypes) for row in self.x]
         np.testing.assert_allclose(found, self.expected["neural"][:, 2], 1e-7, 1e-7)
+        readings = [*self.expected["neural"][-1], self.x[~np.isnan(self.x[:, 0]), 0][-1]]
+        np.testing.assert_allclose(state[:4], readings, 1e-7, 1e-7)
 
     def test_onnx_goes_on_from_its_state(self):
         for name in self.expected:

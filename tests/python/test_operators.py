@@ -64,6 +64,10 @@ OPERATORS = {
         for name in ALONG_AXIS.split()
     },
     "far": lambda x: torch.cat([(900 * x).sigmoid(), (-400 * x.abs()).exp(), (2e3 * x).sin()]),
+    "tails": lambda x: (
+        f.softplus(x - 40).log() + (-(-(x - 40).exp()).expm1()).log() + (x + 6).erfc().log()
+    ),
+    "edges": lambda x: x * ((0 * x + 1) % 0.1 + (0 * x + 1).detach() // 0.1 + ((x > 0) + (x > 1))),
     "gelu_tanh": lambda x: f.gelu(x, approximate="tanh"),
     "powers": lambda x: x**2 + x**3 + x**4 + x.abs() ** 1.5 + 2**x + (1 - x) + 1 / (3 + x * x),
     "norms": lambda x: x.norm(dim=1) + x.norm(1, 1) + x.norm(torch.inf, 1) + x.norm(3, 1),
@@ -74,7 +78,7 @@ OPERATORS = {
     "nan": lambda x: (y := x.masked_fill(x > 1, torch.nan)).nan_to_num(2) + y.nansum(1),
     "product": lambda x: x @ WEIGHT + (WEIGHT.T @ x.mT).mT + x @ WEIGHT[:, :1],
     "triangle": lambda x: x.flatten(1) @ TRIANGLE + x.tril().flatten(1),
-    "topk": lambda x: x[..., :2] * x.detach().topk(2).values + x.detach().topk(2, 3, False)[0],
+    "topk": lambda x: x.topk(2).values + x.relu().topk(2, 3, False)[0] * x.sort(2)[0][..., :2],
     "search": lambda x: (
         x * torch.bucketize(x, KNOTS) / 99 + torch.bucketize(x, KNOTS[:7], right=True)
     ),
@@ -85,6 +89,11 @@ OPERATORS = {
     "pads": lambda x: sum(
         f.pad(x, (1, 2, 2, 0), mode) for mode in ("constant", "reflect", "replicate", "circular")
     ),
+    "assigned": lambda x: x.index_put([x < 0], torch.tensor(0.5)),
+    "nearest": nn.Upsample(scale_factor=1.5),
+    "bilinear": nn.Upsample((7, 5), mode="bilinear"),
+    "adaptive_pool": nn.AdaptiveAvgPool2d((3, 4)),
+    "shuffle": nn.Sequential(nn.PixelUnshuffle(2), nn.Softmax(2), nn.PixelShuffle(2)),
     "linear": layer(nn.Linear(6, 5)),
     "prelu": layer(nn.PReLU(2)),
     "conv": layer(nn.Conv2d(2, 3, 3, padding=1)),
@@ -108,9 +117,16 @@ OF_TWO = {
     "fused": lambda x, y: x.addcmul(x, y, value=2).lerp(y, 0.3).addcdiv(x, 2 + y.abs()),
     "power": lambda x, y: x.abs() ** y.tanh(),
     "attention": lambda x, y: (x @ y.mT).softmax(-1) @ y,
+    "fused_attention": lambda x, y: f.scaled_dot_product_attention(x, y, x * y, is_causal=True),
+    "cdist": lambda x, y: torch.cdist(x, y) + torch.cdist(y, x, 1),
+    "losses": lambda x, y: (
+        f.mse_loss(x, y) + f.smooth_l1_loss(x, y, reduction="none") * f.huber_loss(x, y)
+    ),
+    "two_sided": lambda x, y: f.bilinear(x, y, WEIGHT[:, :36].reshape(6, 6, 6)),
     "einsum": lambda x, y: torch.einsum("ncij,ncik->njk", x, y),
     "distances": lambda x, y: (x[0, 0, :, None] - y[0, 0]).square().sum(2).sqrt(),
     "gather": lambda x, y: x.gather(2, places(y)),
+    "take": lambda x, y: x.take(places(y) - 2),
     "scatter": lambda x, y: y.scatter_add(2, places(y), x),
     "index_add": lambda x, y: x.index_add(2, PICKS, y).index_fill(3, PICKS, 1),
     "lookup": lambda x, y: (

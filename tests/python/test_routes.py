@@ -37,10 +37,11 @@ class Layers(nn.Module):
     def __init__(self):
         super().__init__()
         self.first = nn.Sequential(nn.Linear(2, 12), nn.LayerNorm(12), nn.GELU())
+        self.mixer = nn.TransformerEncoderLayer(6, 2, 8, batch_first=True)
         self.second = nn.Sequential(nn.Conv1d(2, 3, 3), nn.BatchNorm1d(3), nn.Softplus())
 
     def forward(self, x):
-        units = self.second(self.first(x).view(x.size(0), 2, 6))
+        units = self.second(self.mixer(self.first(x).view(x.size(0), 2, 6)))
         return units[:, [0, 2]].mean((1, 2)) + x[:, 0].tanh() / 9
 
 
@@ -107,11 +108,9 @@ class RoutesTest(unittest.TestCase):
             return np.array([[float(c or "nan") for c in found[name]] for name in names]).T
 
         if kind == "image":
-            script = torch.jit.load(model)
-            return {
-                "energy": numbers("energy")[:, 0],
-                "score": script.score(torch.tensor(x)).numpy(),
-            }
+            images = torch.tensor(x, requires_grad=True)
+            (slopes,) = torch.autograd.grad(torch.jit.load(model).energy(images).sum(), images)
+            return {"energy": numbers("energy")[:, 0], "score": -slopes.numpy()}
         found["log_prob"] = found["log_density"]
         expected = {name: numbers(name)[:, 0] for name in SCORES}
         if not about["summary"]["log_z"]["trusted"]:
@@ -134,13 +133,11 @@ class RoutesTest(unittest.TestCase):
             return {k: header.each_row(k, x, v.shape[1:], *work) for k, v in expected.items()}
         state = np.zeros(header.call("state_size", result=ctypes.c_int))
         header.call("start", state)
-        states = []
+        states, fields = [], ["log_prob", "p_value", "anomaly", "time", "culprit", "energy"]
         for row in x:
             header.call("step", state, row)
             states.append(state.copy())
-        return dict(
-            zip(["energy", "p_value", "anomaly", "log_prob"], np.array(states).T, strict=False)
-        )
+        return dict(zip(fields, np.array(states).T, strict=False))
 
     def test_every_model_by_every_route(self):
         for name, (model, data) in sorted(self.models.items()):
@@ -195,12 +192,24 @@ class RoutesTest(unittest.TestCase):
                     return np.column_stack([draws, script.p_value(torch.as_tensor(draws)).detach()])
 
                 expected = statistics(rows_of(Path("draws.csv"), describe(model)))
+                marks = np.quantile(expected, np.linspace(0.05, 0.95, 7), 0, keepdims=True)
+                marks += 1e-9 * (1 + np.abs(marks))
                 shape = (header.size("column_count"),)
                 for draws in (header.each_row("sample", uniforms, shape), script.sample(count)):
-                    gaps = np.abs(statistics(draws).mean(0) - expected.mean(0))
-                    self.assertTrue(
-                        (gaps <= 4.5 * expected.std(0) * np.sqrt(2 / count)).all(), gaps
-                    )
+                    # A mean would go by one far draw, so compare the shares under some quantiles.
+                    gaps = (statistics(draws) <= marks).mean(1) - (expected <= marks).mean(1)
+                    self.assertLess(np.abs(gaps).max(), 4.5 * np.sqrt(0.5 / count))
+
+    def test_a_header_borrows_what_is_too_large_for_a_stack(self):
+        random, labels = np.random.default_rng(SHIFT), list("abcdefghij")
+        table = np.c_[random.integers(4, size=(60, 10)), random.normal(size=60)]
+        np.savetxt("wide.csv", table, "%g", ",", header=",".join([*labels, "x"]), comments="")
+        ergon("fit", "crf", "wide.csv", "--labels", ",".join(labels), "--steps", 1, "-o", "wide.pt")
+        ergon("export", "wide.pt", "-o", "wide.h")
+        header = Header(self.folder / "wide.h", COMPILERS[0])
+        x = rows_of(Path("wide.csv"), describe("wide.pt"))[:3]
+        found = header.each_row("energy", x, (), np.zeros(header.size("work_size")))
+        np.testing.assert_allclose(found, script_outputs("wide.pt", ["energy"], x)["energy"])
 
     def test_a_table_crf_gives_its_best_labels(self):
         model, data = self.models[f"crf{LATEST.name}"]

@@ -23,6 +23,19 @@ struct Tilt final : Potential {
   Tensor forward(const Tensor& x) override { return x.mv(slopes); }
 };
 
+struct Centred final : Potential {
+  Tensor scale = register_parameter("scale", at::full({1}, 5.0));
+  Tensor forward(const Tensor& x) override { return scale * (x - x.mean(0)).square().sum(1); }
+};
+
+struct Noisy final : Potential {
+  Tensor scale = register_parameter("scale", at::ones({1}));
+  Tensor forward(const Tensor& x) override {
+    return scale * x.square().sum(1) + at::randn({x.size(0)}, generator);
+  }
+  Generator generator = seeded_generator(1);
+};
+
 class OwnPotential : public testing::Test {
  protected:
   [[nodiscard]] std::string refused(const std::shared_ptr<Potential>& potential) const {
@@ -73,6 +86,11 @@ TEST_F(OwnPotential, CanCorrectTheBase) {
 TEST_F(OwnPotential, ItsFailureNamesTheShape) {
   EXPECT_THAT(refused(std::make_shared<Reversed>(3, 3)),
               HasSubstr("the potential fails on [3, 2]"));
+}
+
+TEST_F(OwnPotential, MustBeAFunctionOfOneRow) {
+  EXPECT_THAT(refused(std::make_shared<Centred>()), HasSubstr("in another batch"));
+  EXPECT_THAT(refused(std::make_shared<Noisy>()), HasSubstr("in another batch"));
 }
 
 TEST_F(OwnPotential, AnotherCannotResumeItsRun) {

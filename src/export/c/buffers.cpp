@@ -28,7 +28,8 @@ Buffers::Buffers(const Graph& graph, const View& result) : graph_(&graph) {
     needed.insert(nodes.begin(), nodes.end());
   uses_[result.node].emplace(kEnd, result);
   for (const int id : needed) {
-    for (const auto& input : graph[id].inputs) uses_[input.node].emplace(id, input);
+    for (std::size_t i = 0; const auto& input : graph[id].inputs)
+      uses_[input.node].emplace(is_read_whole(graph[id], i++) ? kEnd : id, input);
     if (graph[id].op == Op::loop) loop_of_[graph[id].inputs[kIteration].node] = id;
   }
   last_readers_[result.node] = kEnd;

@@ -33,6 +33,7 @@ const std::map<Op, std::string_view>& expressions() {
       {Op::multiply, "{0} * {1}"},
       {Op::divide, "{0} / {1}"},
       {Op::power, "pow({0}, {1})"},
+      {Op::fmod, "fmod({0}, {1})"},
       {Op::maximum, "ergon_larger({0}, {1})"},
       {Op::minimum, "ergon_smaller({0}, {1})"},
       {Op::less, "{0} < {1}"},
@@ -52,6 +53,8 @@ std::string expression(Op op, std::vector<std::string> inputs) {
   return fmt::format(fmt::runtime(expressions().at(op)), inputs[0], inputs[1], inputs[2]);
 }
 
+constexpr std::int64_t kLargestStack =
+    250000;  // In doubles: a quarter of what Linux gives a thread.
 constexpr std::int64_t kVector = 8;
 constexpr std::int64_t kMostUnrolled = 16;  // As ERGON_UNROLLED says.
 
@@ -122,8 +125,10 @@ class Writer {
     }
     const auto* const item = method.item();
     if (item != nullptr) parameters += "int count, ";
-    program.borrows_work ? void(parameters += "double* w, ")
-                         : line("double w[{}] ERGON_ALIGNED;", buffers_.size());
+    work_ = {.size = buffers_.size(),
+             .is_borrowed = program.borrows_work || buffers_.size() > kLargestStack};
+    work_.is_borrowed ? void(parameters += "double* w, ")
+                      : line("double w[{}] ERGON_ALIGNED;", buffers_.size());
     line("(void)w;");
     write(Node::kOutsideLoops);
     if (item != nullptr) {
@@ -143,7 +148,7 @@ class Writer {
   }
 
   [[nodiscard]] const std::string& code() const { return code_; }
-  [[nodiscard]] std::int64_t work_size() const { return buffers_.size(); }
+  [[nodiscard]] Functions::Work work() const { return work_; }
 
  private:
   using Body = std::function<void()>;
@@ -386,6 +391,7 @@ class Writer {
   const Graph* graph_;
   Tables* tables_;
   Buffers buffers_;
+  Functions::Work work_;
   std::string code_;
   int depth_ = 1;
 };
@@ -398,7 +404,7 @@ Functions::Functions(const Program& program) {
     if (!method.refusal.empty()) continue;
     const Writer writer(program, method, tables);
     code_ += writer.code();
-    work_size_ = std::max(work_size_, writer.work_size());
+    work_[method.name] = writer.work();
   }
   if (!program.start.empty())
     tables.code += source::array("double", "ergon_first_state", program.start);

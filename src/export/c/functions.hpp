@@ -13,12 +13,17 @@ class Functions {
   /// The constants, and then `ergon_method_<name>` for each method. That takes a pointer for each
   /// argument, then any count of items, any work array, and the result.
   [[nodiscard]] const std::string& code() const { return code_; }
-  /// In doubles, of the method that needs most.
-  [[nodiscard]] std::int64_t work_size() const { return work_size_; }
+
+  struct Work {
+    std::int64_t size = 0;     ///< In doubles.
+    bool is_borrowed = false;  ///< From the caller. Otherwise it is on the stack.
+  };
+  /// By the method's name.
+  [[nodiscard]] const std::map<std::string, Work>& work() const { return work_; }
 
  private:
   std::string code_;
-  std::int64_t work_size_ = 1;
+  std::map<std::string, Work> work_;
 };
 
 }  // namespace ergon::traced

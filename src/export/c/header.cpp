@@ -20,7 +20,7 @@ constexpr std::string_view kOperators =
 
 constexpr std::string_view kHeader = R"(// A model, written by `ergon export`. It needs {needs}.
 // Its functions allocate nothing and keep no state of their own, so any thread may call them.
-// They are listed at the end of this file.{stack}
+// They are listed at the end of this file, each with the memory that it works in.
 //
 // {note}
 
@@ -86,14 +86,20 @@ typedef struct {{
 class Names {
  public:
   /// `own` stands for `ergon_` in the names of the computation.
-  Names(const Program& program, std::string prefix, std::string own, std::int64_t work_size)
-      : program_(&program), prefix_(std::move(prefix)), own_(std::move(own)) {
+  Names(const Program& program, std::string prefix, std::string own, const Functions& functions)
+      : program_(&program),
+        work_(functions.work()),
+        prefix_(std::move(prefix)),
+        own_(std::move(own)) {
     if (!program.columns.empty()) {
       size("column_count", std::ssize(program.columns));
       columns();
     }
     for (const auto& [name, value] : program.sizes) size(name, value);
-    if (program.borrows_work) size("work_size", work_size);
+    std::int64_t borrowed = 0;
+    for (const auto& [name, work] : work_)
+      borrowed = std::max(borrowed, work.is_borrowed ? work.size : 0);
+    if (borrowed > 0) size("work_size", borrowed);
     if (!program.targets.empty()) targets();
     for (const auto& method : program.methods) {
       if (const auto* const uniforms = method.find(Role::uniforms))
@@ -152,18 +158,27 @@ class Names {
                          fmt::join(program_->targets, ", ")));
   }
 
+  [[nodiscard]] std::string comment_on(const Method& method) {
+    const auto [size, is_borrowed] = work_[method.name];
+    return method.comment + (is_borrowed ? "\n/// It works in `work_size` doubles of yours."
+                                         : fmt::format("\n/// It takes {} kB of stack.",
+                                                       1 + size * sizeof(double) / 1000));
+  }
+
   void stateful(const Method& method) {
     const auto count = program_->start.size();
     code += fmt::format("\ntypedef {}state {}state;\n", own_, prefix_);
     const auto state = prefix_ + "state* memory";
     function("Begins a machine's log. Keep a state for each machine.", "void", "start", state,
-             fmt::format("memcpy(memory, {}first_state, sizeof *memory);", own_));
-    function(
-        method.comment, "double", method.name, state + ", const double* row",
-        fmt::format("double before[{0}], after[{0}];\n  memcpy(before, memory, sizeof before);\n"
-                    "  {1}method_{2}(before, row, after);\n"
-                    "  memcpy(memory, after, sizeof after);\n  return memory->{3};",
-                    count, own_, method.name, Program::kAlarm));
+             fmt::format("ERGON_COPY(memory, {}first_state, sizeof *memory);", own_));
+    const bool borrows = work_[method.name].is_borrowed;
+    function(comment_on(method), "double", method.name,
+             state + ", const double* row" + (borrows ? ", double* work" : ""),
+             fmt::format(
+                 "double before[{0}], after[{0}];\n  ERGON_COPY(before, memory, sizeof before);\n"
+                 "  {1}method_{2}(before, row, {4}after);\n"
+                 "  ERGON_COPY(memory, after, sizeof after);\n  return memory->{3};",
+                 count, own_, method.name, Program::kAlarm, borrows ? "work, " : ""));
     function("A state's size in doubles, for a caller in another language.", "int", "state_size",
              "void", fmt::format("return {};", count));
   }
@@ -177,7 +192,7 @@ class Names {
     };
     for (const auto& argument : method.arguments) add("const double*", argument.name);
     if (method.item() != nullptr) add("int", "count");
-    if (program_->borrows_work) add("double*", "work");
+    if (work_[method.name].is_borrowed) add("double*", "work");
     const bool is_number = method.value.sizes.empty() && method.item() == nullptr;
     if (!is_number) parameters.push_back("double* " + method.result);
     const auto list = fmt::to_string(fmt::join(parameters, ", "));
@@ -186,15 +201,16 @@ class Names {
       code += fmt::format("\n/// There is no {}: {}\n", method.name, method.refusal);
       if (!is_c()) code += fmt::format("double {}({}) = delete;\n", method.name, list);
     } else if (is_number) {
-      function(method.comment, method.is_truth ? "int" : "double", method.name, list,
+      function(comment_on(method), method.is_truth ? "int" : "double", method.name, list,
                fmt::format("double result;\n  {}&result);\n  return result{};", call,
                            method.is_truth ? " != 0" : ""));
     } else {
-      function(method.comment, "void", method.name, list, call + method.result + ");");
+      function(comment_on(method), "void", method.name, list, call + method.result + ");");
     }
   }
 
   const Program* program_;
+  std::map<std::string, Functions::Work> work_;
   std::string prefix_;  // None in C++, which has a namespace.
   std::string own_;
 };
@@ -219,24 +235,19 @@ std::string header_of(const Program& program, std::string_view name_space, Langu
   const auto own = fmt::format("ergon_{}_", guard.substr(0, 8));
   replace_all(computation, "ergon_", own);
 
-  const auto kilobytes = 1 + functions.work_size() * sizeof(double) / 1000;
   auto text = fmt::format(
       kHeader,
       fmt::arg("needs", language == Language::c ? "C99 or C++, and libm"
                                                 : "C++17 and the standard library alone"),
-      fmt::arg("stack", program.borrows_work
-                            ? " Each takes `work_size` doubles to work in."
-                            : fmt::format(" A call takes up to {} kB of stack.", kilobytes)),
       fmt::arg("note", program.note), fmt::arg("guard", guard),
       fmt::arg("portability", kPortability), fmt::arg("computation", computation),
       fmt::arg("namespace", name_space),
-      fmt::arg("names", Names(program, "", own, functions.work_size()).code));
+      fmt::arg("names", Names(program, "", own, functions).code));
   if (language == Language::cpp) return text;
   auto prefix = std::string(name_space) + "_";
   replace_all(prefix, "::", "_");
-  return text +
-         fmt::format(kCPart, fmt::arg("guard", guard),
-                     fmt::arg("names", Names(program, prefix, own, functions.work_size()).code));
+  return text + fmt::format(kCPart, fmt::arg("guard", guard),
+                            fmt::arg("names", Names(program, prefix, own, functions).code));
 }
 
 }  // namespace ergon::traced

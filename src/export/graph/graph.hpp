@@ -33,6 +33,7 @@ enum class Op : std::uint8_t {
   multiply,
   divide,
   power,
+  fmod,
   maximum,
   minimum,
   less,

@@ -52,7 +52,7 @@ struct Method : Signature {
 /// One of the first values of a state, which tell of the latest row.
 struct Reading {
   std::string field;   ///< Its name in C.
-  std::string method;  ///< The one that gives it for each row of a log.
+  std::string method;  ///< The one that gives it for each row of a log, if any does.
 };
 
 /// All that an emitter knows of a model.
@@ -71,7 +71,13 @@ struct Program {
   Sizes closed_levels = {};
   /// Whole numbers that a caller needs, such as an image's height.
   std::vector<std::pair<std::string, std::int64_t>> sizes = {};
-  bool borrows_work = false;  ///< From C's caller, since the buffers are too large for a stack.
+  bool borrows_work = false;  ///< From C's caller, even where the stack would do.
+
+  [[nodiscard]] std::vector<std::string> target_names() const {
+    std::vector<std::string> names;
+    for (const auto place : targets) names.push_back(columns[place]);
+    return names;
+  }
 
   // For a log, whose one method takes a state.
   std::vector<double> start = {};

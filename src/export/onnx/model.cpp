@@ -45,9 +45,10 @@ void add_log(OnnxBuilder& onnx, const Program& program, const Name& rows) {
         return std::vector{next, onnx("Slice", {next, onnx.list({0}), onnx.list({readings}), one})};
       });
   const auto table = onnx("Reshape", {results[1], onnx.list({-1, readings})});
-  for (std::int64_t i = 0; i < readings; ++i)
-    onnx.output(program.readings[i].method,
-                onnx("Gather", {table, onnx.integers({i}, {})}, {{"axis", 1}}), {"N"});
+  for (std::int64_t i = 0; i < readings; ++i) {
+    if (const auto& name = program.readings[i].method; !name.empty())
+      onnx.output(name, onnx("Gather", {table, onnx.integers({i}, {})}, {{"axis", 1}}), {"N"});
+  }
   onnx.output("next_state", onnx("Reshape", {results[0], onnx.list({size})}),
               {std::to_string(size)});
 }

@@ -136,6 +136,8 @@ const std::map<Op, Operator>& operators() {
       {Op::multiply, plain("Mul")},
       {Op::divide, plain("Div")},
       {Op::power, plain("Pow")},
+      {Op::fmod, [](OnnxBuilder& onnx, const Names& in,
+                    const Node&) { return onnx("Mod", in, {{"fmod", 1}}); }},
       {Op::maximum, extreme("Greater")},
       {Op::minimum, extreme("Less")},
       {Op::less, comparison("Less")},

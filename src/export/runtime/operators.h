@@ -84,7 +84,7 @@ ERGON_ALWAYS_INLINE ERGON_FUNCTION int ergon_are_within(const double* values, in
   }
   uint64_t bits[ergon_lanes];
   uint64_t any = 0;
-  memcpy(bits, misses, sizeof bits);
+  ERGON_COPY(bits, misses, sizeof bits);
   for (int k = 0; k < ergon_lanes; ++k) any |= bits[k];
   return any == 0;
 }
@@ -98,7 +98,7 @@ ERGON_ALWAYS_INLINE ERGON_FUNCTION double ergon_near_exp(double x) {
   const double v = u * u;
   const double rest = 1 / 40320.0 + t * (1 / 362880.0) + u * (1 / 3628800.0 + t * (1 / 39916800.0));
   double scale = 0;
-  memcpy(&scale, &bits, sizeof scale);
+  ERGON_COPY(&scale, &bits, sizeof scale);
   return scale * (1 + t + u * (1 / 2.0 + t * (1 / 6.0)) +
                   v * (1 / 24.0 + t * (1 / 120.0) + u * (1 / 720.0 + t * (1 / 5040.0)) + v * rest));
 }

@@ -4,7 +4,14 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
+
+// A model's namespace may have a name that <string.h> would take, such as index.
+#ifdef __GNUC__
+#define ERGON_COPY __builtin_memcpy
+#else
 #include <string.h>
+#define ERGON_COPY memcpy
+#endif
 
 #ifndef ERGON_ALIGNED
 #ifdef __GNUC__
