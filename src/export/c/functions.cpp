@@ -119,16 +119,22 @@ class Writer {
   Writer(const Program& program, const Method& method, Tables& tables)
       : graph_(&program.graph), tables_(&tables), buffers_(program.graph, method.value) {
     std::string parameters;
+    std::string names;
     for (const auto& argument : method.arguments) {
       parameters += fmt::format("const double* {}, ", argument.name);
+      names += argument.name + ", ";
       line("(void){};", argument.name);
     }
     const auto* const item = method.item();
-    if (item != nullptr) parameters += "int count, ";
+    if (item != nullptr) {
+      parameters += "int count, ";
+      names += "count, ";
+    }
     work_ = {.size = buffers_.size(),
              .is_borrowed = program.borrows_work || buffers_.size() > kLargestStack};
     work_.is_borrowed ? void(parameters += "double* w, ")
                       : line("double w[{}] ERGON_ALIGNED;", buffers_.size());
+    if (work_.is_borrowed) names += "w, ";
     line("(void)w;");
     write(Node::kOutsideLoops);
     if (item != nullptr) {
@@ -142,9 +148,11 @@ class Writer {
             {.view = method.value});
     }
     if (item != nullptr) close();
-    code_ = fmt::format("\nERGON_FUNCTION void ergon_method_{}({}double* result) {{\n{}{}}}\n",
-                        method.name, parameters, code_,
-                        method.value.count() > 0 ? "" : "  (void)result;\n");
+    if (method.value.count() == 0) line("(void)result;");
+    code_ = fmt::format(
+        "\nERGON_ALWAYS_INLINE ERGON_FUNCTION void ergon_method_{0}_loops({1}double* result) {{\n"
+        "{2}}}\nERGON_WIDE(ergon_method_{0}, ({1}double* result), ({3}result))\n",
+        method.name, parameters, code_, names);
   }
 
   [[nodiscard]] const std::string& code() const { return code_; }

@@ -21,7 +21,8 @@ ERGON_FUNCTION double ergon_search(const double* knots, int count, int step, dou
   int first = 0;
   for (int half = count / 2; half > 0; count -= half, half = count / 2) {
     const double knot = knots[(ptrdiff_t)(first + half) * step];
-    first += (or_equal ? value < knot : value <= knot) ? 0 : half;
+    const int is_before = or_equal ? value < knot : value <= knot;
+    first += is_before ? 0 : half;
   }
   const double last = knots[(ptrdiff_t)first * step];
   return first + !(or_equal ? value < last : value <= last);
@@ -42,14 +43,15 @@ ERGON_FUNCTION void ergon_smallest(const double* values, int count, int step, do
 // The functions below take so many values together.
 enum { ergon_lanes = 16 };
 
-// Named values, unlike an array's, stay in registers, and a compiler makes vectors of them.
+// Named values, unlike an array's, stay in registers.
 // clang-format off
-#define ergon_across(step) \
-  step(0) step(1) step(2) step(3) step(4) step(5) step(6) step(7) \
-  step(8) step(9) step(10) step(11) step(12) step(13) step(14) step(15)
-#define ergon_begin(k) double left##k = 0, right##k = 0;
-#define ergon_add(k) left##k += lefts[k] * input, right##k += rights[k] * input;
-#define ergon_end(k) sums[k] = left##k, sums[ergon_lanes + (k)] = right##k;
+#define ergon_begin(k) ErgonVector left##k = {0}; ErgonVector right##k = {0};
+#define ergon_add(k) { \
+    const ErgonVector left = ERGON_VECTOR_AT(lefts + (k)); \
+    const ErgonVector right = ERGON_VECTOR_AT(rights + (k)); \
+    left##k += left * input, right##k += right * input; \
+  }
+#define ergon_end(k) *(ErgonVector*)(sums + (k)) = left##k, *(ErgonVector*)(sums + ergon_lanes + (k)) = right##k;
 
 // A row times a matrix, which is kept as panels of 32 columns. `spans` has the first row of each
 // panel that is not all zeros, and how many are kept from there, so a triangle costs half. `y` has
@@ -61,12 +63,12 @@ enum { ergon_lanes = 16 };
   ERGON_ALWAYS_INLINE ERGON_FUNCTION void name##_loops( \
       const double* x, int step, const double* lefts, pointer rights, const int* spans, double* y, int count) { \
     for (double* sums = y; sums < y + count; sums += ergon_lanes + ergon_lanes, spans += 2) { \
-      ergon_across(ergon_begin) \
+      ERGON_EACH_VECTOR(ergon_begin) \
       for (int i = spans[0]; i < spans[0] + spans[1]; ++i, lefts += ergon_lanes, rights += ergon_lanes) { \
         const double input = x[(ptrdiff_t)i * step]; \
-        ergon_across(ergon_add) \
+        ERGON_EACH_VECTOR(ergon_add) \
       } \
-      ergon_across(ergon_end) \
+      ERGON_EACH_VECTOR(ergon_end) \
     } \
   } \
   ERGON_WIDE(name, \
@@ -133,7 +135,7 @@ ERGON_ALWAYS_INLINE ERGON_FUNCTION double ergon_near_sin(double x) {
       } \
     } \
   } \
-  ERGON_WIDE(name, (double* values, int count), (values, count))
+  ERGON_WIDEST(name, (double* values, int count), (values, count))
 ergon_define_function(ergon_exp, 700, ergon_near_exp(x), exp(x))
 ergon_define_function(ergon_sigmoid, 700, 1 / (1 + ergon_near_exp(-x)), 1 / (1 + exp(-x)))
 ergon_define_function(ergon_sin, 1000, ergon_near_sin(x), sin(x))
