@@ -27,16 +27,17 @@ target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
 target_compile_options(ergon_kernel PRIVATE -fno-math-errno)  # Or a square root stays scalar.
 ergon_target(ergon_kernel NO_TENSORS)
 
-# Exact inference, convex fits and parsers work on plain arrays, in subfolders.
+# Exact inference, convex fits and parsers work on plain arrays, in subfolders. Those of io and rows do not.
 file(GLOB plain_sources CONFIGURE_DEPENDS src/*/*/*.cpp)
-list(FILTER plain_sources EXCLUDE REGEX /export/onnx/)
+list(FILTER plain_sources EXCLUDE REGEX "/src/(export/onnx|io|rows)/[^/]*/?[^/]*$")
 add_library(ergon_plain OBJECT ${plain_sources})
 file(GLOB runtime CONFIGURE_DEPENDS src/export/runtime/*.h)
 ergon_embed(ergon_plain ${runtime})
 target_link_libraries(ergon_plain PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX LBFGS::LBFGS)
 ergon_target(ergon_plain NO_TENSORS)
 
-set(folders core export density sampling inference archive training table image graphical sequence inverse)
+set(folders core export density sampling optimise inference scoring archive training columns legacy rows rows/*
+  image graphical sequence inverse)
 list(TRANSFORM folders REPLACE .+ "src/\\0/*.cpp")
 file(GLOB library_sources CONFIGURE_DEPENDS models/*.cpp ${folders} src/services/load.cpp)
 add_library(ergon STATIC ${library_sources}
@@ -66,7 +67,8 @@ if(ERGON_BUILD_CLI)
   add_library(ergon_onnx OBJECT ${onnx_sources})
   target_link_libraries(ergon_onnx PRIVATE fmt::fmt ONNX::onnx)
   ergon_target(ergon_onnx NO_TENSORS)
-  file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp src/report/*.cpp src/services/*.cpp)
+  file(GLOB io_sources CONFIGURE_DEPENDS src/io/*.cpp src/io/*/*.cpp src/evaluation/*.cpp
+    src/report/*.cpp src/services/*.cpp)
   list(FILTER io_sources EXCLUDE REGEX services/load.cpp)  # It alone needs no Arrow.
   add_library(ergon_io STATIC ${io_sources} $<TARGET_OBJECTS:ergon_onnx>)
   add_library(ergon::io ALIAS ergon_io)

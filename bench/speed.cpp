@@ -10,7 +10,7 @@
 #include "ergon/model.hpp"
 #include "models/registry.hpp"
 #include "sampling/sampler.hpp"
-#include "table/examples.hpp"
+#include "rows/table/examples.hpp"
 #include "training/optimiser.hpp"
 #include "training/run.hpp"
 

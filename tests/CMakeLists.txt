@@ -2,8 +2,8 @@ find_package(GTest REQUIRED)
 find_package(Python COMPONENTS Interpreter)
 
 # One program, since each pays for loading LibTorch; and one CTest test for each folder.
-set(folders core kernels density sampling inference archive training models table image graphical
-  sequence inverse io report services train ranks devices)
+set(folders core kernels density sampling optimise inference scoring archive training columns models rows
+  image graphical sequence inverse io report services train ranks devices)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp ${patterns})
 add_executable(ergon_tests ${sources})

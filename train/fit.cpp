@@ -3,7 +3,7 @@
 #include "graphical/notation/bif.hpp"
 #include "graphical/notation/cliques.hpp"
 #include "io/graph_tables.hpp"
-#include "io/levels.hpp"
+#include "io/cells/levels.hpp"
 #include "io/stream.hpp"
 #include "io/table_writer.hpp"
 #include "services/load.hpp"

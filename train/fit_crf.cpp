@@ -1,7 +1,7 @@
 #include "ergon/fit.hpp"
 #include "io/sequences.hpp"
 #include "io/stream.hpp"
-#include "report/tagging_scores.hpp"
+#include "evaluation/tagging_scores.hpp"
 #include "services/load.hpp"
 #include "train/fit_outcome.hpp"
 

@@ -3,8 +3,8 @@
 #include <ATen/ExpandUtils.h>
 
 #include "inverse/operators.hpp"
-#include "io/cells.hpp"
-#include "io/images.hpp"
+#include "io/cells/cells.hpp"
+#include "io/images/images.hpp"
 
 namespace ergon::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "inverse/operators.hpp"
-#include "io/cells.hpp"
-#include "io/images.hpp"
+#include "io/cells/cells.hpp"
+#include "io/images/images.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {

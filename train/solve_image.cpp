@@ -1,7 +1,7 @@
 #include "core/text/names.hpp"
 #include "inference/diagnostics.hpp"
-#include "inference/minimiser.hpp"
-#include "io/images.hpp"
+#include "optimise/minimiser.hpp"
+#include "io/images/images.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {

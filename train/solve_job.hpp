@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "io/arrays.hpp"
+#include "io/images/arrays.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {

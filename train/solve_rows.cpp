@@ -1,5 +1,5 @@
 #include "io/columns.hpp"
-#include "io/images.hpp"
+#include "io/images/images.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
 #include "train/solve_job.hpp"

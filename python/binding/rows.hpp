@@ -6,7 +6,7 @@
 #include "ergon/potential.hpp"
 #include "ergon/train.hpp"
 #include "io/batches.hpp"
-#include "io/personal.hpp"
+#include "io/cells/personal.hpp"
 #include "io/stream.hpp"
 #include "io/table_reader.hpp"
 #include "python/binding/handle.hpp"

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "archive/legacy.hpp"
+#include "legacy/models.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 

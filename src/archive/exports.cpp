@@ -1,9 +1,5 @@
 #include "archive/exports.hpp"
 
-#include "archive/row_model.hpp"
-#include "ergon/export.hpp"
-#include "export/c/header.hpp"
-
 namespace ergon {
 
 traced::Program program_of(const StoredModel& model, traced::Route route,
@@ -22,14 +18,6 @@ traced::Program program_of(const StoredModel& model, traced::Route route,
         model.source, route == traced::Route::c ? "a header" : "an ONNX file", cause.what());
   }
   return std::move(tracer.program);
-}
-
-std::string to_header(const Model& model, std::string_view name_space) {
-  return header_of(program_of(model.stored(), traced::Route::c), name_space, traced::Language::cpp);
-}
-
-std::string to_c_header(const Model& model, std::string_view name_space) {
-  return header_of(program_of(model.stored(), traced::Route::c), name_space, traced::Language::c);
 }
 
 }  // namespace ergon

@@ -6,8 +6,7 @@
 #include <cctype>
 #include <sstream>
 
-#include "archive/exports.hpp"
-#include "export/torchscript.hpp"
+#include "core/errors.hpp"
 
 namespace ergon {
 namespace {
@@ -56,19 +55,6 @@ void trace_method(jit::Module& module, const std::string& name, const std::vecto
   const c10::QualifiedName method(module.type()->name().value_or(c10::QualifiedName()), name);
   module.type()->addMethod(
       module._ivalue()->compilation_unit()->create_function(method, traced.first->graph));
-}
-
-void define_methods(torch::jit::Module& module, const RowModel& model) {
-  module.register_attribute("log_z", c10::FloatType::get(), model.summary.log_z.value);
-  module.register_attribute("log_z_trusted", c10::BoolType::get(), model.summary.log_z.trusted);
-  traced::define_methods(module, program_of(model, traced::Route::torchscript));
-}
-
-std::string RowModel::script() const {
-  const AutogradScope normal_tensors;
-  auto module = mirror_module(torch::nn::Module(), "Model");
-  define_methods(module, *this);
-  return save_script(module);
 }
 
 void check_trace(torch::jit::Module& module, const Tensor& x, const Tensor& expected,

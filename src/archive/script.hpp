@@ -3,7 +3,7 @@
 #include <torch/csrc/jit/api/module.h>
 #include <functional>
 
-#include "archive/row_model.hpp"
+#include "core/tensor.hpp"
 
 // LibTorch cannot script a C++ module, but it can trace one into a module of the same shape.
 namespace ergon {
@@ -16,9 +16,6 @@ torch::jit::Module mirror_module(const torch::nn::Module& module, const std::str
 void trace_method(torch::jit::Module& module, const std::string& name,
                   const std::vector<Tensor>& examples,
                   const std::function<Tensor(const std::vector<Tensor>&)>& function);
-
-/// Adds the model's methods and attributes.
-void define_methods(torch::jit::Module& module, const RowModel& model);
 
 /// Tracing silently bakes in sizes and branches. Throws unless the method `energy` gives `expected`
 /// at `x`, which should be of another size than the trace saw.

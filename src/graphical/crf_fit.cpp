@@ -6,9 +6,9 @@
 #include "graphical/crf_objective.hpp"
 #include "graphical/exact/log_linear.hpp"
 #include "graphical/notation/cliques.hpp"
-#include "inference/convex/penalised.hpp"
+#include "optimise/convex/penalised.hpp"
 #include "inference/log_z.hpp"
-#include "inference/stand_ins.hpp"
+#include "scoring/stand_ins.hpp"
 #include "training/checks.hpp"
 #include "training/trainer.hpp"
 

@@ -1,6 +1,6 @@
 // What a table's CRF exports.
 
-#include "archive/row_methods.hpp"
+#include "rows/methods.hpp"
 #include "core/limits.hpp"
 #include "graphical/crf_model.hpp"
 #include "graphical/factor_tensors.hpp"

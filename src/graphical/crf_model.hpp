@@ -1,6 +1,6 @@
 #pragma once
 
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "graphical/exact/posterior.hpp"
 
 namespace ergon {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "graphical/exact/closed_forms.hpp"
 #include "graphical/exact/elimination.hpp"
 #include "training/progress_reporter.hpp"

@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "archive/row_methods.hpp"
+#include "rows/methods.hpp"
 #include "graphical/factor_tensors.hpp"
 #include "graphical/graph_model.hpp"
 

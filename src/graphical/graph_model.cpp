@@ -1,6 +1,6 @@
 #include "graphical/graph_model.hpp"
 
-#include "inference/stand_ins.hpp"
+#include "scoring/stand_ins.hpp"
 
 namespace ergon {
 namespace {

@@ -1,7 +1,7 @@
 #include "image/image_set.hpp"
 
-#include "inference/calibrations.hpp"
-#include "inference/minimiser.hpp"
+#include "scoring/calibrations.hpp"
+#include "optimise/minimiser.hpp"
 #include "sampling/posterior_target.hpp"
 
 namespace ergon {

@@ -1,7 +1,7 @@
 #include "core/device.hpp"
 #include "ergon/image.hpp"
 #include "image/model.hpp"
-#include "inference/calibrations.hpp"
+#include "scoring/calibrations.hpp"
 
 namespace ergon {
 namespace {

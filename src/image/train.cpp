@@ -3,7 +3,7 @@
 #include "core/hash.hpp"
 #include "ergon/image.hpp"
 #include "image/image_set.hpp"
-#include "inference/minimiser.hpp"
+#include "optimise/minimiser.hpp"
 #include "sampling/tempering.hpp"
 #include "training/checks.hpp"
 #include "training/own_potential.hpp"

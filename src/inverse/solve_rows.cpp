@@ -1,4 +1,4 @@
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "core/limits.hpp"
 #include "inference/diagnostics.hpp"
 #include "inverse/preconditioned.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/options.hpp"
-#include "inference/minimiser.hpp"
+#include "optimise/minimiser.hpp"
 #include "inverse/misfit.hpp"
 
 // What the solvers for rows and for images share.

@@ -11,7 +11,7 @@
 #include "core/limits.hpp"
 #include "io/batches.hpp"
 #include "io/stream.hpp"
-#include "io/text_layout.hpp"
+#include "io/text/layout.hpp"
 
 namespace ergon::io {
 namespace {

@@ -12,7 +12,7 @@
 #include <cmath>
 #include <limits>
 
-#include "io/dates.hpp"
+#include "io/cells/dates.hpp"
 #include "io/stream.hpp"
 
 namespace ergon::io {

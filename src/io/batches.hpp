@@ -7,8 +7,8 @@
 
 #include "core/tensor.hpp"
 #include "ergon/options.hpp"
-#include "io/cells.hpp"
-#include "io/form.hpp"
+#include "io/cells/cells.hpp"
+#include "io/cells/form.hpp"
 
 // Between Arrow's columns and tensors.
 namespace ergon::io {

@@ -10,7 +10,7 @@
 #include <regex>
 
 #include "core/errors.hpp"
-#include "io/amounts.hpp"
+#include "io/cells/amounts.hpp"
 #include "io/batches.hpp"
 
 namespace ergon::io {

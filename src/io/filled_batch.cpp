@@ -9,10 +9,10 @@
 
 #include "io/batches.hpp"
 #include "io/columns.hpp"
-#include "io/images.hpp"
+#include "io/images/images.hpp"
 #include "io/stream.hpp"
 #include "io/table_writer.hpp"
-#include "io/typed_cells.hpp"
+#include "io/cells/typed_cells.hpp"
 
 namespace ergon::io {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <arrow/record_batch.h>
 #include <numeric>
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "graphical/exact/graphical_model.hpp"

@@ -6,9 +6,9 @@
 #include <arrow/util/utf8.h>
 
 #include "core/limits.hpp"
-#include "io/amounts.hpp"
+#include "io/cells/amounts.hpp"
 #include "io/stream.hpp"
-#include "io/text_layout.hpp"
+#include "io/text/layout.hpp"
 #include "io/workbook.hpp"
 
 namespace ergon::io {

@@ -8,7 +8,7 @@
 
 #include "ergon/error.hpp"
 #include "ergon/io.hpp"
-#include "io/cells.hpp"
+#include "io/cells/cells.hpp"
 
 namespace ergon::io {
 

@@ -14,7 +14,7 @@
 #include "core/limits.hpp"
 
 #include "core/text/names.hpp"
-#include "io/decoder.hpp"
+#include "io/images/decoder.hpp"
 
 namespace ergon::io {
 namespace {

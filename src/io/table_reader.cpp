@@ -4,7 +4,7 @@
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "core/errors.hpp"
 #include "io/background.hpp"
 #include "io/batches.hpp"

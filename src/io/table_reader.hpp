@@ -7,9 +7,9 @@
 #include "core/deadline.hpp"
 #include "core/tensor.hpp"
 #include "ergon/model.hpp"
-#include "io/date_reader.hpp"
-#include "io/levels.hpp"
-#include "io/number_reader.hpp"
+#include "io/cells/date_reader.hpp"
+#include "io/cells/levels.hpp"
+#include "io/cells/number_reader.hpp"
 #include "io/source.hpp"
 
 namespace ergon::io {

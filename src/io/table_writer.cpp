@@ -15,9 +15,9 @@
 #include "ergon/io.hpp"
 #include "io/background.hpp"
 #include "io/batches.hpp"
-#include "io/images.hpp"
+#include "io/images/images.hpp"
 #include "io/npy.hpp"
-#include "io/table_text.hpp"
+#include "io/text/writing.hpp"
 
 namespace ergon {
 namespace io {

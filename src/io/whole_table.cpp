@@ -5,10 +5,10 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "io/batches.hpp"
-#include "io/candidate.hpp"
+#include "io/cells/candidate.hpp"
 #include "io/columns.hpp"
-#include "io/levels.hpp"
-#include "io/number_reader.hpp"
+#include "io/cells/levels.hpp"
+#include "io/cells/number_reader.hpp"
 
 // Reading a table to fit a model to: which columns to keep, and which are categorical.
 namespace ergon {

@@ -10,8 +10,8 @@
 
 #include "core/errors.hpp"
 #include "core/limits.hpp"
-#include "io/amounts.hpp"
-#include "io/dates.hpp"
+#include "io/cells/amounts.hpp"
+#include "io/cells/dates.hpp"
 #include "io/zipped_xml.hpp"
 
 namespace ergon::io {

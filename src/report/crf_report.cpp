@@ -2,7 +2,7 @@
 #include "io/sequences.hpp"
 #include "report/graph_view.hpp"
 #include "report/report.hpp"
-#include "report/tagging_scores.hpp"
+#include "evaluation/tagging_scores.hpp"
 
 namespace ergon::report {
 namespace {

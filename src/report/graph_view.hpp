@@ -1,6 +1,6 @@
 #pragma once
 
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 
 // What the page shows of a graphical model. Positions are in the units of its SVG pictures.
 namespace ergon::report {

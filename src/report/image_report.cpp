@@ -3,8 +3,8 @@
 #include <arrow/util/base64.h>
 
 #include "image/model.hpp"
-#include "io/images.hpp"
-#include "io/pictures.hpp"
+#include "io/images/images.hpp"
+#include "io/images/pictures.hpp"
 #include "models/filter_bank.hpp"
 
 namespace ergon::report {

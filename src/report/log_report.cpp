@@ -3,8 +3,8 @@
 #include "core/options.hpp"
 #include "io/batches.hpp"
 #include "report/report.hpp"
-#include "report/watch.hpp"
-#include "table/log_scorer.hpp"
+#include "evaluation/watch.hpp"
+#include "rows/history/scorer.hpp"
 
 namespace ergon::report {
 namespace {

@@ -1,6 +1,6 @@
 #include "io/table_reader.hpp"
 #include "report/report.hpp"
-#include "table/prediction_scores.hpp"
+#include "rows/prediction_scores.hpp"
 
 namespace ergon::report {
 namespace {

@@ -4,12 +4,12 @@
 #include "core/errors.hpp"
 #include "core/text/names.hpp"
 #include "inference/diagnostics.hpp"
-#include "io/cells.hpp"
-#include "io/dates.hpp"
+#include "io/cells/cells.hpp"
+#include "io/cells/dates.hpp"
 #include "report/graph_view.hpp"
 #include "report/parameters.hpp"
-#include "report/slice.hpp"
-#include "report/survey.hpp"
+#include "evaluation/slice.hpp"
+#include "evaluation/survey.hpp"
 
 namespace ergon::report {
 namespace {

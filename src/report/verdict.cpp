@@ -5,7 +5,7 @@
 
 #include "core/text/names.hpp"
 #include "inference/diagnostics.hpp"
-#include "table/prediction_scores.hpp"
+#include "rows/prediction_scores.hpp"
 
 namespace ergon::report {
 namespace {

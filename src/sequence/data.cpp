@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"

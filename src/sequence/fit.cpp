@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include <ATen/Parallel.h>
-#include "inference/convex/penalised.hpp"
+#include "optimise/convex/penalised.hpp"
 #include "sequence/data.hpp"
 #include "sequence/lattice/likelihood.hpp"
 #include "sequence/model.hpp"

@@ -3,7 +3,7 @@
 #include "graphical/fit_problem.hpp"
 #include "models/image_registry.hpp"
 #include "models/registry.hpp"
-#include "table/prepared_data.hpp"
+#include "rows/table/prepared_data.hpp"
 #include "training/losses.hpp"
 
 namespace ergon {

@@ -8,8 +8,8 @@
 #include "core/errors.hpp"
 #include "io/batches.hpp"
 #include "io/stream.hpp"
-#include "io/table_text.hpp"
-#include "io/text_records.hpp"
+#include "io/text/writing.hpp"
+#include "io/text/records.hpp"
 #include "services/column_list.hpp"
 
 namespace ergon {

@@ -2,7 +2,7 @@
 
 #include "core/files.hpp"
 #include "io/table_writer.hpp"
-#include "report/watch.hpp"
+#include "evaluation/watch.hpp"
 
 namespace ergon {
 

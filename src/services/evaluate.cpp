@@ -1,10 +1,10 @@
 #include <cmath>
 
 #include "image/model.hpp"
-#include "io/images.hpp"
+#include "io/images/images.hpp"
 #include "io/sequences.hpp"
 #include "io/table_writer.hpp"
-#include "report/tagging_scores.hpp"
+#include "evaluation/tagging_scores.hpp"
 #include "services/jobs.hpp"
 
 namespace ergon {

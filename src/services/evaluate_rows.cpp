@@ -1,11 +1,11 @@
 #include "core/descriptors.hpp"
 #include "core/options.hpp"
-#include "io/images.hpp"
-#include "report/tagging_scores.hpp"
+#include "io/images/images.hpp"
+#include "evaluation/tagging_scores.hpp"
 #include "services/episode_file.hpp"
 #include "services/result_table.hpp"
 #include "services/state_file.hpp"
-#include "table/prediction_scores.hpp"
+#include "rows/prediction_scores.hpp"
 
 namespace ergon {
 namespace {

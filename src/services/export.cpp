@@ -1,7 +1,7 @@
 #include "ergon/export.hpp"
 
 #include "archive/exports.hpp"
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "core/text/names.hpp"
 #include "export/c/header.hpp"
 #include "export/onnx/model.hpp"

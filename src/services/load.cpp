@@ -1,15 +1,15 @@
 #include "services/load.hpp"
 
-#include "archive/legacy.hpp"
+#include "legacy/models.hpp"
 #include "core/device.hpp"
 #include "core/limits.hpp"
 #include "graphical/crf_model.hpp"
 #include "graphical/graph_model.hpp"
 #include "image/model.hpp"
 #include "sequence/model.hpp"
-#include "table/log_model.hpp"
-#include "table/model.hpp"
-#include "table/predictor.hpp"
+#include "rows/history/model.hpp"
+#include "rows/table/model.hpp"
+#include "rows/inputs/model.hpp"
 
 namespace ergon {
 namespace {

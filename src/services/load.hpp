@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "ergon/image.hpp"
 #include "ergon/tagger.hpp"
 

@@ -1,7 +1,7 @@
 #include <arrow/record_batch.h>
 
 #include "io/batches.hpp"
-#include "io/images.hpp"
+#include "io/images/images.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
 #include "services/column_list.hpp"

@@ -4,8 +4,8 @@
 #include <arrow/record_batch.h>
 
 #include "io/batches.hpp"
-#include "io/dates.hpp"
-#include "io/images.hpp"
+#include "io/cells/dates.hpp"
+#include "io/images/images.hpp"
 
 namespace ergon {
 namespace {

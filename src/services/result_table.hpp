@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/table_writer.hpp"
-#include "report/watch.hpp"
+#include "evaluation/watch.hpp"
 #include "services/column_list.hpp"
 #include "services/jobs.hpp"
 

@@ -5,11 +5,11 @@
 
 #include <fstream>
 
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
-#include "io/table_text.hpp"
-#include "io/text_records.hpp"
+#include "io/text/writing.hpp"
+#include "io/text/records.hpp"
 
 namespace ergon {
 namespace {

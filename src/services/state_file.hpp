@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/files.hpp"
-#include "report/watch.hpp"
+#include "evaluation/watch.hpp"
 
 namespace ergon {
 

@@ -1,4 +1,4 @@
-#include "inference/minimiser.hpp"
+#include "optimise/minimiser.hpp"
 #include "sampling/posterior_target.hpp"
 #include "training/losses.hpp"
 

@@ -1,7 +1,7 @@
 #include <caffe2/serialize/inline_container.h>
 
 #include "archive/archive.hpp"
-#include "archive/row_model.hpp"
+#include "rows/model.hpp"
 #include "models/registry.hpp"
 #include "tests/support/support.hpp"
 

@@ -25,6 +25,6 @@ target_include_directories(ergon_fuzzed SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 
 # These need Arrow and LibTorch. The instrumented copies take the place of the library's own.
 ergon_fuzz(ergon_fuzzed_io
-  "src/io/text_*.cpp;src/io/amounts.cpp;src/io/date*.cpp;src/io/number_reader.cpp;src/io/workbook.cpp;src/io/zipped_xml.cpp;src/io/cells.cpp;src/io/arrow_source.cpp;src/io/jpeg.cpp;src/io/tiff.cpp"
+  "src/io/text/*.cpp;src/io/cells/amounts.cpp;src/io/cells/date*.cpp;src/io/cells/number_reader.cpp;src/io/workbook.cpp;src/io/zipped_xml.cpp;src/io/cells/cells.cpp;src/io/arrow_source.cpp;src/io/images/jpeg.cpp;src/io/images/tiff.cpp"
   amount date picture table workbook)
 target_link_libraries(ergon_fuzzed_io PUBLIC ergon::io Arrow::arrow_shared ergon_tensors date::date ZIP::ZIP)

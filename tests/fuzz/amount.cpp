@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "io/amounts.hpp"
+#include "io/cells/amounts.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 /// Whatever is an amount keeps its value when it is written in its own form.

@@ -1,4 +1,4 @@
-#include "table/notation/bounds.hpp"
+#include "columns/notation/bounds.hpp"
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "io/date_survey.hpp"
+#include "io/cells/date_survey.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 /// A column of dates. Its first line is the user's format, if that has a % in it.

@@ -1,4 +1,4 @@
-#include "io/pictures.hpp"
+#include "io/images/pictures.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 void ergon::test::parse(const std::string& text) {

@@ -1,6 +1,6 @@
 #include "ergon/image.hpp"
 #include "ergon/solve.hpp"
-#include "inference/minimiser.hpp"
+#include "optimise/minimiser.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {

@@ -1,5 +1,5 @@
 #include "inference/completion.hpp"
-#include "table/schema.hpp"
+#include "columns/schema.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {

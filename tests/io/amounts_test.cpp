@@ -1,6 +1,6 @@
 #include <random>
 
-#include "io/levels.hpp"
+#include "io/cells/levels.hpp"
 #include "tests/support/cells.hpp"
 
 namespace ergon::test {

@@ -1,4 +1,4 @@
-#include "io/dates.hpp"
+#include "io/cells/dates.hpp"
 
 #include <clocale>
 #include <ctime>

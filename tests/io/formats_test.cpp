@@ -4,7 +4,7 @@
 
 #include "core/limits.hpp"
 #include "ergon/io.hpp"
-#include "io/arrays.hpp"
+#include "io/images/arrays.hpp"
 #include "io/table_reader.hpp"
 #include "tests/support/support.hpp"
 

@@ -1,4 +1,4 @@
-#include "io/personal.hpp"
+#include "io/cells/personal.hpp"
 
 #include "tests/support/support.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "report/slice.hpp"
+#include "evaluation/slice.hpp"
 #include "report/verdict.hpp"
 #include "tests/support/program.hpp"
 

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ergon/io.hpp"
-#include "io/form.hpp"
+#include "io/cells/form.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {

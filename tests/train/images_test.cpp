@@ -1,8 +1,8 @@
-#include "io/images.hpp"
+#include "io/images/images.hpp"
 
 #include <arrow/util/crc32.h>
 
-#include "io/pictures.hpp"
+#include "io/images/pictures.hpp"
 #include "tests/support/program.hpp"
 
 namespace ergon::test {

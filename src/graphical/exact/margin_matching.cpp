@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "inference/convex/lbfgs.hpp"
+#include "optimise/convex/lbfgs.hpp"
 
 namespace ergon::graphs {
 namespace {

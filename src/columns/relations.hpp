@@ -1,0 +1,31 @@
+#pragma once
+
+#include "columns/codec_choice.hpp"
+
+namespace ergon {
+
+// Columns that follow from others.
+
+/// A column less Σ coefficients · sources takes few values, or is small.
+struct Relation {
+  std::int64_t column = 0;
+  std::vector<std::int64_t> sources;
+  std::vector<double> coefficients;
+  std::int64_t decimals = 0;  ///< Of all of those columns.
+};
+
+/// Totals, which are a sum or difference of others but for a few fees; and dates that closely
+/// follow an earlier date. No source follows from others itself.
+std::vector<Relation> find_totals(const Tensor& sample, const std::vector<ColumnSpec>& columns);
+
+/// Runs of neighbouring 0/1 columns that have exactly one 1 in each row, the commonest first.
+std::vector<std::vector<std::int64_t>> find_one_hot_groups(const Tensor& x,
+                                                           const std::vector<ColumnSpec>& columns);
+
+/// Gives sources and jitter to each plain coordinate that is a linear function of earlier ones.
+void find_collinear(const Tensor& sample, std::vector<Codec>& codecs);
+
+/// `[columns]`: whether each lies close to a straight line with some other.
+Tensor follows_another(const Tensor& rows);
+
+}  // namespace ergon

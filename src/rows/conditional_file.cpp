@@ -1,0 +1,41 @@
+#include "rows/conditional_file.hpp"
+
+#include "rows/conditional_training.hpp"
+#include "training/checks.hpp"
+
+namespace ergon {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConditionalEnergy::Shape, outputs, contexts, hidden,
+                                   correction_hidden, groups, gates, members, components, strata,
+                                   scale_bound, sharpness, has_linear_part)
+
+nlohmann::json describe_network(const ConditionalEnergy& energy) { return energy.shape(); }
+
+std::shared_ptr<ConditionalEnergy> restore_network(const nlohmann::json& description,
+                                                   const Archive& stored) {
+  const ConditionalEnergy::Shape shape = description;
+  for (const auto& widths : {shape.hidden, shape.correction_hidden}) {
+    check_depth(widths);
+    check_options(TrainOptions{.hidden = widths});
+  }
+  // What is built must be no larger than what the file holds.
+  const auto has = [&](const std::string& name, at::IntArrayRef sizes) {
+    return stored.tensor("network." + name).sizes() == sizes;
+  };
+  TORCH_CHECK(!shape.hidden.empty() && shape.components > 0 && shape.strata > 0 &&
+              std::ranges::all_of(shape.groups, [](auto slots) { return slots > 0; }) &&
+              has("weight0", {shape.members, shape.contexts, shape.hidden[0]}) &&
+              has(fmt::format("bias{}", shape.hidden.size()), {shape.members, 1, shape.head()}) &&
+              has("stratum_means", {shape.strata}) &&
+              has("draw_strata", {shape.members * shape.components, shape.strata, shape.outputs}));
+  auto generator = seeded_generator(0);
+  auto energy = std::make_shared<ConditionalEnergy>(shape, generator);
+  freeze_network(*energy);
+  for (const auto& [name, tensor] : tensors_of(*energy)) {
+    TORCH_CHECK(has(name, tensor.sizes()));
+    tensor.set_data(stored.tensor("network." + name));
+  }
+  return energy;
+}
+
+}  // namespace ergon

@@ -1,0 +1,86 @@
+#include "rows/inputs/fit.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kMostRows = 5000;
+constexpr double kMostWork = 2e9;  // Multiplications, for a logistic regression.
+
+/// Numbers with no warp, standardised; and the indicators of levels and of missing cells.
+Tensor plain_features(const InputMap& map, const Tensor& x) {
+  const auto parts = map.parts_of(x);
+  auto numbers = at::where(map.warped > 0, parts.sinh(), parts)
+                     .index_select(1, (map.level_counts == 0).nonzero().flatten());
+  numbers = numbers - numbers.nanmean(0);
+  return at::cat({(numbers / numbers.square().nanmean(0).sqrt()).nan_to_num(0, 0, 0),
+                  map.features_of(parts).index_select(1, (map.slopes == 0).nonzero().flatten())},
+                 1);
+}
+
+/// With a unit penalty on each weight but the last, which is the intercept.
+Tensor penalties(const Tensor& features) {
+  return at::ones({features.size(1), 1}, at::kDouble)
+      .index_fill_(0, at::tensor({features.size(1) - 1}), 1e-6);
+}
+
+Tensor ridge(const Tensor& features, const Tensor& y) {
+  return at::linalg_solve(features.t().mm(features) + penalties(features).flatten().diag(),
+                          features.t().mm(y.unsqueeze(1)));
+}
+
+/// Accelerated steps under Böhning's bound on the curvature.
+Tensor logistic(const Tensor& features, const Tensor& y, std::int64_t levels) {
+  const auto truth = (y.unsqueeze(1) == at::arange(levels)).to(at::kDouble);
+  const auto penalty = penalties(features);
+  const auto inverse = (features.t().mm(features) / 2 + penalty.flatten().diag()).inverse();
+  const auto steps = std::llround(
+      std::clamp(kMostWork / static_cast<double>(features.numel() * levels), 10.0, 100.0));
+  auto weights = at::zeros({features.size(1), levels}, at::kDouble);
+  weights[-1] = (truth.sum(0) + 0.5).log();
+  if (features.size(1) == 1) return weights;
+  auto ahead = weights;
+  for (std::int64_t step = 0; step < steps; ++step) {
+    const auto next = ahead - inverse.mm(features.t().mm(features.mm(ahead).softmax(1) - truth) +
+                                         penalty * ahead);
+    ahead = next + (next - weights) * step / (step + 3);
+    weights = next;
+  }
+  return weights;
+}
+
+}  // namespace
+
+Forecast linear_forecast(const Predictor& model, const DealtRows& rows, bool uses_inputs) {
+  const auto count = rows.judged.numel();
+  const auto end = rows.starts[-1].item<std::int64_t>();
+  const auto stride = std::max(end / count, 1 + (rows.x.size(0) - end) / kMostRows);
+  const auto x =
+      rows.x.index_select(0, at::cat({rows.judged, at::arange(end, rows.x.size(0), stride)}));
+  const auto half = (rows.judged < rows.starts[DealtRows::kMembers / 2]).sum().item<std::int64_t>();
+  const auto features = at::constant_pad_nd(
+      uses_inputs ? plain_features(model.input_map, x) : x.slice(1, 0, 0), {0, 1}, 1);
+  const auto places = at::arange(x.size(0));
+  std::vector<Tensor> estimates;
+  std::vector probabilities{at::empty({count, 0}, at::kDouble)};
+  for (const auto j : values_of<std::int64_t>(model.targets)) {
+    const auto y = x.select(1, j);
+    const auto levels = std::ssize(model.levels[j]);
+    std::vector<Tensor> halves;
+    for (const auto& [first, last] : {std::pair(0L, half), std::pair(half, count)}) {
+      const auto learnt = ((places < first) | (places >= last)) & ~y.isnan();
+      const auto own = features.index({learnt});
+      halves.push_back(features.slice(0, first, last)
+                           .mm(levels > 0 ? logistic(own, y.index({learnt}), levels)
+                                          : ridge(own, y.index({learnt}))));
+    }
+    const auto sums = at::cat(halves);
+    if (levels > 0) probabilities.push_back(sums.softmax(1));
+    estimates.push_back(levels > 0 ? sums.argmax(1).to(at::kDouble) : sums.flatten());
+  }
+  const auto stacked = at::stack(estimates, 1);
+  return {.estimates = stacked,
+          .quantiles = stacked.unsqueeze(2).slice(2, 0, 0),
+          .probabilities = at::cat(probabilities, 1)};
+}
+
+}  // namespace ergon

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "rows/conditional_training.hpp"
+#include "rows/folds.hpp"
+#include "rows/inputs/model.hpp"
+
+namespace ergon {
+
+/// Dealt rows as the network sees them, in float32 on a device.
+class PredictorBatches {
+ public:
+  static constexpr std::int64_t kWatchedValidation = 1200;
+
+  /// The model needs only its maps.
+  PredictorBatches(const Predictor& model, const DealtRows& rows, at::Device device,
+                   Generator& generator);
+
+  /// The rows at `[runs, count]` indices. The first few of each run have some inputs hidden, so
+  /// that the network learns what to expect when those are missing.
+  [[nodiscard]] RowsInContext at(const Tensor& chosen, Generator& generator) const;
+
+  [[nodiscard]] Tensor points() const { return z_.slice(0, 0, contexts_.size(0)); }
+  /// With the rows to watch, and no way to draw.
+  [[nodiscard]] const ConditionalObjective::Plan& watched() const { return watched_; }
+
+ private:
+  Tensor contexts_;
+  Tensor z_;        // The rows, and then again at other places within their steps.
+  Tensor readers_;  // `[columns, features]`: what hiding each column blanks.
+  Tensor blanks_;
+  ConditionalObjective::Plan watched_;
+};
+
+}  // namespace ergon

@@ -1,0 +1,279 @@
+#include <set>
+
+#include "core/errors.hpp"
+#include "core/limits.hpp"
+#include "core/text/names.hpp"
+#include "scoring/stand_ins.hpp"
+#include "columns/warp.hpp"
+#include "rows/inputs/input_map.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kMostRamps = 8;  // For one number.
+constexpr std::int64_t kRampsInAll = 512;
+// Tall ramps let few rows show a bend. Many rows show it anyway, and gain more from less noise.
+constexpr double kRampRows = 700;
+constexpr double kTallestRamp = 0.7;
+constexpr double kLowestRamp = 0.2;
+constexpr std::size_t kMostLevelFeatures = 512;
+constexpr std::size_t kFewValues = 12;
+constexpr double kClearWarp = 0.2;  // Nats a row.
+constexpr double kYear = 365.2425 * Codec::kDay;
+constexpr double kMargin = 0.05;  // Of a range, past which a row is outside.
+constexpr std::int64_t kMostLandmarks = 128;
+constexpr std::int64_t kClusteredRows = 4000;
+constexpr double kReachFactor = 2;
+
+struct Part {
+  std::int64_t column = 0;
+  std::int64_t other = 0;
+  double shift = 0;
+  double period = 0;
+  double divisor = 0;
+  double centre = 0;
+  double width = 1;
+  double warped = 0;
+  double level_count = 0;
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+  double scale = 0;
+  bool is_calendar = false;  ///< New rows have later dates by nature, and are not outside for that.
+};
+
+struct Feature {
+  std::int64_t part = 0;
+  double start = 0;
+  double slope = 0;
+  double height = 0;
+  double mean = 0;
+  double blank = 0;
+};
+
+template <class Item, class Value>
+Tensor gathered(const std::vector<Item>& items, Value Item::* field) {
+  std::vector<Value> values(items.size());
+  std::ranges::transform(items, values.begin(), field);
+  return at::tensor(values);
+}
+
+InputMap map_of(const std::vector<Part>& parts, const std::vector<Feature>& features) {
+  InputMap map;
+  map.columns = gathered(parts, &Part::column);
+  map.others = gathered(parts, &Part::other);
+  map.shifts = gathered(parts, &Part::shift);
+  map.periods = gathered(parts, &Part::period);
+  map.divisors = gathered(parts, &Part::divisor);
+  map.centres = gathered(parts, &Part::centre);
+  map.widths = gathered(parts, &Part::width);
+  map.warped = gathered(parts, &Part::warped);
+  map.level_counts = gathered(parts, &Part::level_count);
+  const auto counts = map.level_counts.to(at::kLong);
+  map.first_levels = (1 + counts.cumsum(0) - counts) * (counts > 0);
+  map.is_learnt = at::ones({1 + counts.sum().item<std::int64_t>()}, at::kLong);
+  map.lows = gathered(parts, &Part::low);
+  map.highs = gathered(parts, &Part::high);
+  map.scales = gathered(parts, &Part::scale);
+  map.parts = gathered(features, &Feature::part);
+  map.starts = gathered(features, &Feature::start);
+  map.slopes = gathered(features, &Feature::slope);
+  map.heights = gathered(features, &Feature::height);
+  map.means = gathered(features, &Feature::mean);
+  map.blanks = gathered(features, &Feature::blank);
+  return map;
+}
+
+/// Sorted, less the missing ones.
+Tensor observed(const Part& part, const Tensor& x) {
+  const auto values = map_of({part}, {}).parts_of(x).flatten();
+  return std::get<0>(values.masked_select(~values.isnan()).sort());
+}
+
+std::vector<Part> candidate_parts(const Tensor& x, const std::vector<ColumnSpec>& columns,
+                                  const std::vector<std::int64_t>& inputs) {
+  std::vector<Part> parts;
+  std::int64_t last_date = -1;
+  for (const auto j : inputs) {
+    const Part plain{.column = j,
+                     .other = j,
+                     .level_count = static_cast<double>(columns[j].levels),
+                     .is_calendar = columns[j].is_date};
+    parts.push_back(plain);
+    if (!columns[j].is_date) continue;
+    const auto add_cycle = [&](double period, double divisor) {
+      auto& part = parts.emplace_back(plain);
+      std::tie(part.shift, part.period, part.divisor) =
+          std::tie(Codec::kWeekStart, period, divisor);
+    };
+    add_cycle(Codec::kDay, 0);
+    add_cycle(7 * Codec::kDay, Codec::kDay);
+    if (const auto times = observed(plain, x);
+        times.numel() > 0 && scalar(times[-1] - times[0]) > kYear)
+      add_cycle(kYear, 0);
+    if (last_date >= 0) parts.push_back({.column = j, .other = last_date});
+    last_date = j;
+  }
+  return parts;
+}
+
+/// Gives the levels that it learns.
+std::vector<std::int64_t> add_levels(std::vector<Feature>& features, std::int64_t part,
+                                     const Tensor& values) {
+  auto tallies = tally(to_vector(values));
+  std::ranges::stable_sort(tallies, std::greater(), &Tally::count);
+  tallies.resize(std::min(tallies.size(), kMostLevelFeatures));
+  std::vector<std::int64_t> learnt;
+  for (const auto& [level, count] : tallies) {
+    if (count < 2) break;
+    learnt.push_back(std::llround(level));
+    if (tallies.size() > 1) features.push_back({.part = part, .start = level, .height = 1});
+  }
+  return learnt;
+}
+
+void fit_scale(Part& part, const Tensor& values) {
+  part.centre = scalar(values.mean());
+  part.width = scalar(values.std());
+  if (part.is_calendar || tally(to_vector(values)).size() <= kFewValues) return;
+  if (const auto warp = fit_column_warp(to_vector(values)); warp.gain > kClearWarp) {
+    part.centre = warp.centre;
+    part.width = std::max(warp.width, part.width / 10);
+    part.warped = 1;
+  }
+}
+
+/// The fewer the rows, the further past them a new one may fall.
+std::pair<double, double> limits_of(std::span<const double> sorted) {
+  const double margin = kMargin * (sorted.back() - sorted.front());
+  const auto tail = std::min<std::size_t>(3, sorted.size() - 1);
+  return {sorted.front() - std::max(margin, sorted[tail] - sorted.front()),
+          sorted.back() + std::max(margin, sorted.back() - sorted[sorted.size() - 1 - tail])};
+}
+
+void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, const Tensor& values,
+               std::int64_t ramps) {
+  const auto add = [&](double start, double end, double height) {
+    features.push_back(
+        {.part = place,
+         .start = start,
+         .slope = 1 / (end - start),
+         .height = height,
+         .mean = height * scalar(((values - start) / (end - start)).clamp(0, 1).mean())});
+  };
+  const auto sorted = values_of(values);
+  const double range = sorted.back() - sorted.front();
+  // A rare flag must not be many deviations high.
+  const double deviation = std::max(scalar(values.std()), range / 12);
+  // A trend goes on for a while past the data, but not into the future.
+  const double spare = part.is_calendar ? 0 : range / 2;
+  add(sorted.front() - spare, sorted.back() + spare, (range + 2 * spare) / deviation);
+  std::vector knots{sorted.front()};
+  for (std::int64_t i = 1; i <= ramps; ++i) {
+    const double knot = sorted[i * (sorted.size() - 1) / ramps];
+    if (knot > knots.back() + 1e-9 * range) knots.push_back(knot);
+  }
+  for (std::size_t i = 1; knots.size() > 2 && i < knots.size(); ++i)
+    add(knots[i - 1], knots[i],
+        std::clamp(kRampRows / static_cast<double>(sorted.size()), kLowestRamp, kTallestRamp));
+  if (part.is_calendar) return;
+  std::tie(part.low, part.high) = limits_of(sorted);
+  part.scale = 1 / deviation;
+}
+
+void fit_landmarks(InputMap& map, const Tensor& x) {
+  const auto values = map.parts_of(x.slice(0, 0, 2 * kClusteredRows));
+  const auto some = values.slice(0, 0, (values.size(0) + 1) / 2);
+  const auto scaled = some * map.scales;
+  const auto filled = at::where(scaled.isnan(), scaled.nanmean(0).nan_to_num(0), scaled);
+  map.landmarks =
+      group_means(filled, filled, std::max(kFewestRowsInMean, some.size(0) / kMostLandmarks));
+  // Where inputs take few values, their ranges say all that there is to say.
+  if (map.landmarks.size(0) == 0) map.landmarks = filled.mean(0, /*keepdim=*/true);
+  // Training hides most of a row too seldom to learn from what is left.
+  map.most_missing = values.isnan().sum(1).max().clamp_min(values.size(1) / 2).view({1});
+  // The other half of the rows shows how far new ones fall.
+  map.reach = (kReachFactor * map.distances(values).amin(1).quantile(0.998) + 1e-6).view({1});
+}
+
+/// Gathers parts and their features.
+struct MapBuilder {
+  void add(const Part& part, const Tensor& x) {
+    const auto own = x.index_select(1, at::tensor({part.column, part.other}));
+    auto local = part;
+    std::tie(local.column, local.other) = std::pair(0, part.other == part.column ? 0 : 1);
+    const auto values = observed(local, own);
+    const bool varies =
+        values.numel() > 1 && scalar(values[-1] - values[0]) > 1e-13 * scalar(values[0].abs());
+    // A cell that is either one value or empty is a flag.
+    const bool is_useful =
+        varies || (values.numel() > 0 && values.numel() < x.size(0) && part.period == 0);
+    if (!is_useful && part.level_count == 0) return;
+    const auto place = std::ssize(parts);
+    if (part.level_count > 0) {
+      learnt[place] = add_levels(features, place, values);
+    } else if (varies) {
+      fit_scale(local, values);
+      add_ramps(features, place, local, observed(local, own), ramps);
+    }
+    if (is_useful) {
+      features.push_back({.part = place, .blank = 1});
+      used.insert(part.column);
+    }
+    std::tie(local.column, local.other) = std::tie(part.column, part.other);
+    parts.push_back(local);
+  }
+
+  [[nodiscard]] InputMap map() const {
+    auto map = map_of(parts, features);
+    map.is_learnt.slice(0, 1).zero_();
+    for (const auto& [place, levels] : learnt)
+      map.is_learnt.index_fill_(0, map.first_levels[place] + at::tensor(levels), 1);
+    return map;
+  }
+
+  std::int64_t ramps = 0;
+  std::vector<Part> parts = {};
+  std::vector<Feature> features = {};
+  std::map<std::int64_t, std::vector<std::int64_t>> learnt = {};
+  std::set<std::int64_t> used = {};  // Columns.
+};
+
+}  // namespace
+
+Tensor InputMap::trends() const {
+  const auto has_ramp =
+      at::zeros_like(columns).index_add_(0, parts, (slopes > 0).to(at::kLong)) > 0;
+  return (has_ramp & (periods == 0) & highs.isinf()).nonzero().flatten();
+}
+
+void InputMap::limit(std::int64_t part, const Tensor& values) const {
+  const auto sorted = std::get<0>(values.masked_select(~values.isnan()).sort());
+  if (sorted.numel() > 0)
+    std::tie(values_of(lows)[part], values_of(highs)[part]) = limits_of(values_of(sorted));
+}
+
+InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
+                    const std::vector<std::int64_t>& inputs, std::vector<std::string>& notices) {
+  const auto candidates = candidate_parts(x, columns, inputs);
+  const auto numbers = std::ranges::count(candidates, 0.0, &Part::level_count);
+  MapBuilder builder{.ramps =
+                         std::min(kMostRamps, kRampsInAll / std::max<std::int64_t>(numbers, 1))};
+  for (const auto& part : candidates) builder.add(part, x);
+  if (builder.used.empty())
+    throw bad_input("no input column varies, so there is nothing to predict from. Add some.");
+  if (std::ssize(builder.features) > kWidestLatentRow)
+    throw bad_input(
+        "the inputs have {} numbers and levels in all, and the limit is {}. Leave some out.",
+        builder.features.size(), kWidestLatentRow);
+  std::vector<std::string> idle;
+  for (const auto j : inputs) {
+    if (!builder.used.contains(j)) idle.push_back(columns[j].name);
+  }
+  if (!idle.empty())
+    notices.push_back(fmt::format("Constant, and so of no use as inputs: {}.", list_names(idle)));
+  auto map = builder.map();
+  fit_landmarks(map, x);
+  return map;
+}
+
+}  // namespace ergon

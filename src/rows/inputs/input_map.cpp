@@ -1,0 +1,63 @@
+#include "rows/inputs/input_map.hpp"
+
+namespace ergon {
+
+const std::array<std::pair<const char*, Tensor InputMap::*>, 23> InputMap::kTensors{{
+    {"columns", &InputMap::columns},
+    {"others", &InputMap::others},
+    {"shifts", &InputMap::shifts},
+    {"periods", &InputMap::periods},
+    {"divisors", &InputMap::divisors},
+    {"centres", &InputMap::centres},
+    {"widths", &InputMap::widths},
+    {"warped", &InputMap::warped},
+    {"level_counts", &InputMap::level_counts},
+    {"first_levels", &InputMap::first_levels},
+    {"is_learnt", &InputMap::is_learnt},
+    {"lows", &InputMap::lows},
+    {"highs", &InputMap::highs},
+    {"scales", &InputMap::scales},
+    {"parts", &InputMap::parts},
+    {"starts", &InputMap::starts},
+    {"slopes", &InputMap::slopes},
+    {"heights", &InputMap::heights},
+    {"means", &InputMap::means},
+    {"blanks", &InputMap::blanks},
+    {"landmarks", &InputMap::landmarks},
+    {"most_missing", &InputMap::most_missing},
+    {"reach", &InputMap::reach},
+}};
+
+Tensor InputMap::parts_of(const Tensor& x) const {
+  auto values =
+      x.index_select(1, columns) - at::where(others == columns, shifts, x.index_select(1, others));
+  values = at::where(periods > 0, values.remainder(periods.clamp_min(1)), values);
+  values = at::where(divisors > 0, (values / divisors.clamp_min(1)).floor(), values);
+  const auto levels = values.nan_to_num(0).minimum(level_counts - 1).relu().floor();
+  const auto is_new =
+      (level_counts > 0) &
+      ((values != levels) | (is_learnt.take(first_levels + levels.to(at::kLong)) == 0));
+  const auto scaled = (values - centres) / widths;
+  return at::where(warped > 0, scaled.asinh(), scaled).masked_fill(is_new, NAN);
+}
+
+Tensor InputMap::features_of(const Tensor& values) const {
+  const auto past = values.index_select(1, parts) - starts;
+  const auto risen = at::where(slopes > 0, (past * slopes).clamp(0, 1), (past == 0).type_as(past));
+  return at::where(past.isnan(), blanks, risen * heights - means);
+}
+
+Tensor InputMap::distances(const Tensor& values) const {
+  const auto scaled = (values * scales).nan_to_num(0).clamp(-1e6, 1e6);
+  return scaled.square().sum(1, /*keepdim=*/true) - 2 * scaled.mm(landmarks.t()) +
+         values.isnan().logical_not().type_as(values).mm(landmarks.square().t());
+}
+
+Tensor InputMap::is_outside(const Tensor& x) const {
+  const auto values = parts_of(x);
+  const auto is_new = values.isnan() & (level_counts > 0) & ~x.index_select(1, columns).isnan();
+  return ((values < lows) | (values > highs) | is_new).any(1) |
+         (distances(values).amin(1) > reach) | (values.isnan().sum(1) > most_missing);
+}
+
+}  // namespace ergon

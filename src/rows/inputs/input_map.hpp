@@ -1,0 +1,72 @@
+#pragma once
+
+#include "columns/codec_choice.hpp"
+
+namespace ergon {
+
+/// Turns a predictor's input cells into its context. All of it is float64, and can be traced.
+///
+/// A part is a number, a category's level, a piece of a date, or the time between two dates. A
+/// feature is a ramp over a range of one part, or says that it is one level, or that it is missing.
+/// Ramps between a number's quantiles let a small network bend where the rows are.
+struct InputMap {
+  // For each part: the cell less another or less a shift, within any period, and then scaled.
+  Tensor columns;
+  Tensor others;  ///< The same column, unless the part is a difference.
+  Tensor shifts;
+  Tensor periods;
+  Tensor divisors;  ///< If not 0, it is divided and rounded down.
+  Tensor centres;
+  Tensor widths;
+  Tensor warped;
+  Tensor level_counts;  ///< 0 for a number.
+  Tensor first_levels;  ///< In `is_learnt`.
+  Tensor lows;          ///< Past these, a row is outside the data.
+  Tensor highs;
+  Tensor scales;  ///< Its weight in distances; 0 if it has no say.
+
+  Tensor is_learnt;  ///< For all numbers, and then for each level. Any other counts as new.
+
+  // For each feature.
+  Tensor parts;
+  Tensor starts;
+  Tensor slopes;  ///< 0 for a level, which is `starts`.
+  Tensor heights;
+  Tensor means;
+  Tensor blanks;  ///< Its value where the part is missing.
+
+  Tensor landmarks;     ///< `[R, parts]`, scaled: the means of groups of training rows.
+  Tensor most_missing;  ///< `[1]`: a row is outside if it lacks more parts.
+  Tensor reach;         ///< `[1]`: a row is outside if its squared distance from each is more.
+
+  /// `[N, parts]`. A level that training did not see is missing.
+  [[nodiscard]] Tensor parts_of(const Tensor& x) const;
+  [[nodiscard]] Tensor features_of(const Tensor& values) const;
+  [[nodiscard]] Tensor contexts(const Tensor& x) const { return features_of(parts_of(x)); }
+
+  /// `[N, R]` squared distances of parts from the landmarks, over the parts that are there.
+  [[nodiscard]] Tensor distances(const Tensor& values) const;
+  /// `[N]`: whether each row is past the range of an input, has a new level, lacks most inputs, or
+  /// is far from all rows.
+  [[nodiscard]] Tensor is_outside(const Tensor& x) const;
+
+  /// The parts that are a date itself, and have no limits yet.
+  [[nodiscard]] Tensor trends() const;
+  /// Makes a row outside if this part is well past these values.
+  void limit(std::int64_t part, const Tensor& values) const;
+
+  /// Calls `visit` with each tensor's stored name.
+  static void each_tensor(auto& map, const auto& visit) {
+    for (const auto& [name, member] : kTensors) visit(std::string("input_") + name, map.*member);
+  }
+
+ private:
+  static const std::array<std::pair<const char*, Tensor InputMap::*>, 23> kTensors;
+};
+
+/// `inputs` lists columns of the training rows `x`, which are in random order. Throws if none of
+/// them varies.
+InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
+                    const std::vector<std::int64_t>& inputs, std::vector<std::string>& notices);
+
+}  // namespace ergon

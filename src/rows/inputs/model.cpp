@@ -1,0 +1,183 @@
+#include "rows/inputs/model.hpp"
+
+#include "core/blocks.hpp"
+#include "rows/conditional_file.hpp"
+#include "training/checks.hpp"
+
+namespace ergon {
+
+Predictor::Predictor() { is_predictor = scores_unseen_levels = true; }
+
+void Predictor::freeze() {
+  InputMap::each_tensor(input_map, [&](const std::string& name, Tensor& tensor) {
+    tensor = register_buffer(name, tensor.contiguous());
+  });
+  register_buffer("targets", targets);
+  register_buffer("misfit_tail", misfit_tail);
+  register_buffer("held_out_energies", held_out_energies);
+  register_buffer("references", references);
+  register_module("target_map", target_map);
+  register_module("network", network);
+  eval();
+}
+
+Tensor Predictor::block_energies(const Tensor& x, const Tensor& log_shares) const {
+  return energies_given(network->given(input_map.contexts(x), log_shares),
+                        x.index_select(1, targets));
+}
+
+Tensor Predictor::energies_given(const ConditionalEnergy::Given& given, const Tensor& cells) const {
+  const auto [points, offsets] = target_map->at_points(cells);
+  const auto latent = -network->log_density(given, points);
+  const auto spreads = (given.whole.log_weights.exp().unsqueeze(2) * given.whole.log_scales).sum(1);
+  const auto is_absent = points.select(1, 0).slice(1, 0, network->shape().outputs).isnan();
+  const auto& schema = target_map->schema();
+  return at::stack({schema.over_points((latent + offsets).flatten()),
+                    schema.over_points(latent.flatten()) -
+                        spreads.masked_fill(is_absent, 0).sum(1) + target_map->novelties(cells)},
+                   1);
+}
+
+Forecast Predictor::block_forecast(const Tensor& x, const Tensor& shares,
+                                   const Tensor& log_shares) const {
+  return target_map->forecast({*network, network->given(input_map.contexts(x), log_shares)},
+                              shares);
+}
+
+Scores Predictor::scores(const Tensor& x, const Tensor& energies) const {
+  const auto is_empty = x.index_select(1, targets).isnan().all(1);
+  const auto energy = energies.select(1, 0).masked_fill(is_empty, 0);
+  return {.energy = energy,
+          .p_value = share_as_high(held_out_energies, energy).masked_fill(is_empty, 1),
+          .anomaly = surprises(misfit_tail, energies.select(1, 1)).masked_fill(is_empty, 0)};
+}
+
+Tensor Predictor::energies(const Tensor& x, const Tensor& log_shares) const {
+  if (x.size(0) == 0) return x.new_empty({0, 2});
+  return in_blocks(x.size(0), block_rows(), [&](const auto& cut) {
+    return std::vector{block_energies(cut(x), cut(log_shares))};
+  })[0];
+}
+
+Forecast Predictor::forecast_by(const Tensor& x, const Tensor& shares,
+                                const Tensor& log_shares) const {
+  // No rows must still give the right shapes.
+  const auto rows = x.size(0) > 0 ? x : x.new_zeros({1, x.size(1)});
+  auto parts = in_blocks(rows.size(0), block_rows(), [&](const auto& cut) {
+    const auto block = block_forecast(cut(rows), shares, cut(log_shares));
+    return std::vector{block.estimates, block.quantiles, block.probabilities};
+  });
+  for (auto& part : parts) part = part.slice(0, 0, x.size(0));
+  return {.estimates = parts[0], .quantiles = parts[1], .probabilities = parts[2]};
+}
+
+Tensor Predictor::is_outside(const Tensor& x) const {
+  return in_blocks(x, 1024, [&](const Tensor& block) { return input_map.is_outside(block); });
+}
+
+Tensor Predictor::draw_targets(const Tensor& x, Generator& generator) const {
+  if (x.size(0) == 0) return x.clone();
+  const BlockGenerators generators(x.size(0), generator);
+  const auto draws = in_blocks(x.size(0), block_rows(), [&](const auto& cut) {
+    auto own = generators.of(cut);
+    const auto uniforms =
+        at::rand({cut(x).size(0), network->uniforms_for_draw()}, own, at::kDouble);
+    return std::vector{
+        target_map->decode(network->draw(network->given(input_map.contexts(cut(x))), uniforms))};
+  });
+  return x.index_copy(1, targets, draws[0]);
+}
+
+Tensor Predictor::sample_given(const Tensor& given, std::int64_t count,
+                               Generator& generator) const {
+  if (!given.index_select(1, targets).isnan().all().item<bool>())
+    throw bad_input("{} draws its targets given its inputs, so a target cannot be given.", source);
+  return draw_targets(given.expand({count, -1}), generator);
+}
+
+Imputation Predictor::impute(const Tensor& x, double level) const {
+  const auto [estimates, ends, probabilities] = forecast(x, interval_shares(level));
+  const auto cells = x.index_select(1, targets);
+  const auto chances = at::full_like(cells, NAN);
+  for (std::int64_t t = 0, first = 0; const auto j : values_of<std::int64_t>(targets)) {
+    const auto count = std::ssize(levels[j]);
+    if (count > 0) chances.select(1, t).copy_(probabilities.narrow(1, first, count).amax(1));
+    first += count;
+    ++t;
+  }
+  const auto filled = [&](const Tensor& rows, const Tensor& values) {
+    return rows.index_copy(1, targets,
+                           at::where(cells.isnan(), values, rows.index_select(1, targets)));
+  };
+  return {.mean = filled(x, estimates),
+          .low = filled(x, ends.select(2, 0)),
+          .high = filled(x, ends.select(2, 1)),
+          .probability = filled(0 * x + 1, chances)};
+}
+
+Tensor Predictor::marginal_score(const Tensor& /*x*/) const {
+  throw bad_input(
+      "{} is a predictor, which gives no slope of the density. For that, train a model "
+      "without `target`.",
+      source);
+}
+
+Tensor Predictor::sample(std::int64_t /*count*/, Generator& /*generator*/) const {
+  throw bad_input("{} draws its targets given its inputs. Give it a table of them, or `given`.",
+                  source);
+}
+
+nlohmann::json Predictor::own_description() const {
+  const auto& shape = network->shape();
+  return {{"kind", "predictor"},
+          {"architecture",
+           {{"potential", network->has_correction() ? "neural" : "mixture"},
+            {"inputs", shape.contexts},
+            {"hidden", shape.hidden}}},
+          {"network", describe_network(*network)},
+          {"targets", names_at(targets)},
+          {"target_map", target_map->description()},
+          {"dates", dates}};
+}
+
+NamedTensors Predictor::tensors() const {
+  auto all = tensors_of(*this);
+  // The description makes these anew.
+  std::erase_if(all, [](const auto& entry) { return entry.first.starts_with("target_map."); });
+  return all;
+}
+
+std::shared_ptr<Predictor> Predictor::rebuild(const Archive& stored) {
+  const auto& description = stored.description;
+  auto model = std::make_shared<Predictor>();
+  model->columns = description.at("columns");
+  model->levels = checked_levels(description.at("categories"), model->columns);
+  model->dates = description.at("dates");
+  InputMap::each_tensor(model->input_map, [&](const std::string& name, Tensor& tensor) {
+    tensor = stored.tensor(name);
+  });
+  model->targets = stored.tensor("targets");
+  model->misfit_tail = stored.tensor("misfit_tail");
+  model->held_out_energies = stored.tensor("held_out_energies");
+  model->references = stored.tensor("references");
+  model->target_map =
+      std::make_shared<TargetMap>(description.at("target_map").get<TargetMap::Description>());
+  model->network = restore_network(description.at("network"), stored);
+  model->freeze();
+  // Tensors whose shapes do not fit each other fail here, and not at the first use.
+  const auto& places = model->target_map->places();
+  TORCH_CHECK(model->targets.numel() == std::ssize(places) &&
+              model->target_map->shape().groups == model->network->shape().groups &&
+              model->references.size(1) == std::ssize(model->columns));
+  for (std::size_t t = 0; const auto j : values_of<std::int64_t>(model->targets)) {
+    TORCH_CHECK(std::ssize(model->levels.at(j)) == (places[t].is_category ? places[t].atoms : 0));
+    ++t;
+  }
+  const auto row = model->references.slice(0, 0, 1);
+  std::ignore = model->assess(row);
+  std::ignore = model->forecast(row, {});
+  std::ignore = model->is_outside(row);
+  return model;
+}
+
+}  // namespace ergon

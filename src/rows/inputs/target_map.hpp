@@ -1,0 +1,84 @@
+#pragma once
+
+#include "rows/forecast.hpp"
+#include "models/row_marginals.hpp"
+#include "columns/codec_choice.hpp"
+#include "columns/schema.hpp"
+
+namespace ergon {
+
+/// The float64 map between a predictor's `[N, T]` targets and the points of its conditional energy.
+/// Each target has one codec. Unlike a table's, a coordinate is not mixed with the others, and on a
+/// heap it does not exist. All but the constructor can be traced.
+class TargetMap final : public torch::nn::Module {
+ public:
+  static constexpr std::int64_t kMostTargets = 16;
+  static constexpr std::int64_t kMostSlots = 1024;
+
+  /// What a model file keeps.
+  struct Description {
+    std::vector<Codec> codecs;
+    std::vector<double> means = {};  ///< Of each coordinate; 0 if empty.
+    std::vector<double> deviations = {};
+  };
+
+  explicit TargetMap(Description description);
+
+  [[nodiscard]] const Description& description() const { return description_; }
+  [[nodiscard]] const Schema& schema() const { return *schema_; }
+  /// The `outputs`, `groups` and `gates` that its points have.
+  [[nodiscard]] const ConditionalEnergy::Shape& shape() const { return shape_; }
+
+  /// `uniforms` say where in its step each value goes, as for `Schema::x_to_y`.
+  [[nodiscard]] Schema::Encoded encode(const Tensor& targets, const Tensor& uniforms) const {
+    return to_points(schema_->x_to_y(targets, uniforms));
+  }
+  /// `[N, S, ...]`, at each of the schema's points.
+  [[nodiscard]] Schema::Encoded at_points(const Tensor& targets) const;
+  /// `[N]`: the part of those offsets that is for values which training ruled out.
+  [[nodiscard]] Tensor novelties(const Tensor& targets) const;
+  /// Valid cells.
+  [[nodiscard]] Tensor decode(const Tensor& points) const;
+
+  /// With the quantiles at `[Q]` shares, if those are defined.
+  [[nodiscard]] Forecast forecast(const RowMarginals& marginals, const Tensor& shares) const;
+
+  /// Where a target's numbers are.
+  struct Places {
+    std::int64_t coordinate = -1;
+    std::int64_t first_slot = 0;
+    std::int64_t slots = 0;
+    std::int64_t first_atom = 0;  ///< An atom is a level or a heap.
+    std::int64_t atoms = 0;
+    bool is_category = false;
+  };
+  [[nodiscard]] const std::vector<Places>& places() const { return places_; }
+
+ private:
+  [[nodiscard]] Schema::Encoded to_points(const Schema::Encoded& encoded) const;
+  /// Valid values of `[N, S, D]` coordinates, within `[2, D]` limits.
+  [[nodiscard]] Tensor values_at(const Tensor& coordinates, const Tensor& limits) const;
+  [[nodiscard]] Tensor quantiles(const RowMarginals& marginals, const Tensor& chances,
+                                 const Tensor& shares) const;
+
+  Description description_;
+  std::shared_ptr<Schema> schema_;
+  std::shared_ptr<Schema> lenient_;  // With no cost for novelty.
+  ConditionalEnergy::Shape shape_;
+  std::vector<Places> places_;
+  Tensor means_;
+  Tensor deviations_;
+  Tensor bounds_;
+  Tensor mean_limits_;
+  Tensor atom_values_;  // Rising, within each target.
+  Tensor atom_slots_;
+  Tensor atom_coordinates_;
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TargetMap::Description, codecs, means, deviations)
+
+/// To `[N, T]` training rows. Throws for a target that cannot be predicted.
+TargetMap::Description fit_targets(const Tensor& targets, std::vector<ColumnSpec> columns,
+                                   Generator& generator, std::vector<std::string>& notices);
+
+}  // namespace ergon

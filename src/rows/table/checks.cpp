@@ -1,0 +1,171 @@
+#include "core/hash.hpp"
+#include "core/text/names.hpp"
+#include "inference/trees/boosting.hpp"
+#include "rows/table/assessment.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kComparedRows = 2000;
+constexpr std::int64_t kComparedCells = 100000;
+constexpr double kTellingAuroc = 0.75;
+constexpr double kManyStrays = 0.1;
+constexpr double kManySurprises = 0.2;  // Where 0.05 is right.
+constexpr double kManyDuplicates = 0.5;
+constexpr double kStrongDependence = 0.5;
+
+/// `excess` is above 0 for a warning, and 1 for the worst case. It orders the checks.
+struct Finding {
+  FitCheck check;
+  double excess = 0;
+};
+
+Finding judge(FitCheck check, double error, double limit, double worst, std::string warning) {
+  // A small table is not blamed for what chance can do.
+  const double excess = (check.value - 2 * error - limit) / (worst - limit);
+  if (excess > 0) check.warning = std::move(warning);
+  return {.check = std::move(check), .excess = excess};
+}
+
+double error_of_share(double share, std::int64_t count) {
+  return std::sqrt(share * (1 - share) / static_cast<double>(count));
+}
+
+/// To float32's digits, so that no check tells 0.3 from 0.1 + 0.2.
+Tensor without_last_digits(const Tensor& rows) {
+  const auto [mantissas, exponents] = at::frexp(rows);
+  return at::ldexp(mantissas.to(at::kFloat).to(at::kDouble), exponents.to(at::kDouble));
+}
+
+/// Up to three names, of the highest `values` that reach `least`.
+std::vector<std::string> leading_columns(const TableModel& model, const Tensor& values,
+                                         double least) {
+  std::vector<std::string> names;
+  for (const auto order = values.argsort(0, /*descending=*/true).slice(0, 0, 3);
+       const auto j : values_of<std::int64_t>(order)) {
+    if (scalar(values[j]) >= least) names.push_back(model.columns[j]);
+  }
+  return names;
+}
+
+/// So that the trees cannot know a row by a copy of it in another fold.
+Tensor with_copies_in_one_fold(const Tensor& rows) {
+  const auto folds = static_cast<std::int64_t>(kDiscriminationFolds);
+  const auto order = hash_rows(rows, 0).argsort().slice(0, 0, rows.size(0) / folds * folds);
+  return rows.index_select(0, order.view({folds, -1}).t().flatten());
+}
+
+Finding check_discrimination(const TableModel& model, const Tensor& held_out, const Tensor& draws,
+                             bool has_copies) {
+  const auto count = std::max<std::int64_t>(60, kComparedCells / draws.size(1));
+  const auto some = held_out.slice(0, 0, count).contiguous();
+  const auto real = has_copies ? with_copies_in_one_fold(some) : some;
+  const auto drawn = draws.slice(0, 0, std::min(count, 2 * real.size(0))).contiguous();
+  const auto [auroc, error, importance] =
+      discriminate(values_of(real), values_of(drawn), draws.size(1));
+  const auto columns =
+      leading_columns(model, at::tensor(importance), 0.5 * std::ranges::max(importance));
+  return judge(
+      {.name = "discrimination", .value = auroc, .columns = columns}, error, kTellingAuroc, 1,
+      fmt::format(
+          "Its samples are easy to tell from real rows (AUROC {:.2f}, where 0.5 is perfect), "
+          "mostly by {}. Check how those columns are typed, use the default options, or add rows.",
+          auroc, list_names(columns)));
+}
+
+/// Samples that are further from every training row than nearly all held-out rows are.
+Finding check_strays(const Tensor& training, const Tensor& held_out, const Tensor& draws) {
+  const auto centres = training.nanmean(0).nan_to_num(0);
+  const auto spreads = (training - centres)
+                           .square()
+                           .nanmean(0)
+                           .sqrt()
+                           .nan_to_num(1)
+                           .maximum(1e-9 * centres.abs() + 1e-300);
+  const auto standard = [&](const Tensor& rows) {
+    return ((rows - centres) / spreads).nan_to_num(0).clamp(-1e6, 1e6);
+  };
+  const auto nearest = [&, known = standard(training)](const Tensor& rows) {
+    return at::cdist(standard(rows), known).amin(1);
+  };
+  const auto distances = nearest(held_out);
+  const double share =
+      scalar((nearest(draws) > 1.05 * distances.quantile(0.98) + 1e-6).mean(at::kDouble));
+  return judge({.name = "stray_samples", .value = share}, 2 / static_cast<double>(held_out.size(0)),
+               kManyStrays, 0.5,
+               fmt::format("{:.0f}% of its samples fall where there is no data. Use the default "
+                           "options, or add rows.",
+                           100 * share));
+}
+
+/// If the density is right, real rows are as surprising as its own samples.
+Finding check_calibration(const TableModel& model, const Tensor& draws) {
+  const auto& real = model.held_out_energies;
+  const auto bar = model.target().energy(draws).quantile(0.95);
+  const double share = scalar((real > bar + 1e-6 * (1 + bar.abs())).mean(at::kDouble));
+  return judge({.name = "calibration", .value = share},
+               error_of_share(kManySurprises, real.size(0)), kManySurprises, 1,
+               fmt::format("It is too sure of itself: {:.0f}% of held-out rows are stranger than "
+                           "all but 5% of its samples. Its p-values hold, but its intervals are "
+                           "too narrow. Add rows, or leave columns out.",
+                           100 * share));
+}
+
+Finding check_duplicates(const Duplicates& duplicates) {
+  return judge({.name = "duplicates", .value = duplicates.share}, 0, kManyDuplicates, 2,
+               fmt::format("{:.0f}% of the rows are duplicates, so it learnt from far fewer than "
+                           "the file has. If they are copies by mistake, delete them.",
+                           100 * duplicates.share));
+}
+
+/// The largest rank correlation of a column between one row and the next. Copies do not count.
+Finding check_neighbours(const TableModel& model, const Tensor& rows) {
+  auto x = rows.slice(0, 0, std::max(kComparedRows, 10 * kComparedCells / rows.size(1)))
+               .detach()
+               .to(at::kCPU, at::kDouble);
+  x = at::where(x.isnan(), std::get<0>(x.nanmedian(0)), x).nan_to_num(0);
+  x = std::get<0>(at::unique_consecutive(x, false, false, 0)).t().contiguous();
+  const auto sorted = std::get<0>(x.sort(1));
+  auto ranks = (at::searchsorted(sorted, x) +
+                at::searchsorted(sorted, x, /*out_int32=*/false, /*right=*/true))
+                   .to(at::kDouble);
+  ranks -= ranks.mean(1, /*keepdim=*/true);
+  const auto correlations =
+      ((ranks.slice(1, 1) * ranks.slice(1, 0, -1)).sum(1) / ranks.square().sum(1)).nan_to_num(0);
+  const auto columns = leading_columns(model, correlations, kStrongDependence);
+  return judge(
+      {.name = "neighbours", .value = scalar(correlations.max()), .columns = columns},
+      1 / std::sqrt(x.size(1)), kStrongDependence, 1.5,
+      fmt::format(
+          "Each row resembles the one before it (correlation {:.2f}, in {}). That is "
+          "harmless if the file is only sorted. If it is a log, expect false alarms on later "
+          "rows, and train it with `time`.",
+
+          scalar(correlations.max()), list_names(columns)));
+}
+
+}  // namespace
+
+std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
+                                const PreparedData& data, const Tensor& completed,
+                                const Tensor& draws, const Deadline& deadline) {
+  std::vector findings{check_duplicates(data.duplicates)};
+  if (rows.defined()) findings.push_back(check_neighbours(model, rows));
+  const auto held_out = without_last_digits(completed);
+  const auto drawn = without_last_digits(draws);
+  // Weights make copies of rows. Among levels alone, rows are equal by nature.
+  const bool has_copies =
+      !rows.defined() && model.schema->layout().continuous > 0 && held_out.size(0) >= 10;
+  if (!deadline.has_passed())
+    findings.push_back(check_discrimination(model, held_out, drawn, has_copies));
+  if (!deadline.has_passed())
+    findings.push_back(check_strays(
+        without_last_digits(data.some_rows.slice(0, 0, 2 * kComparedRows)), held_out, drawn));
+  if (!deadline.has_passed()) findings.push_back(check_calibration(model, draws));
+  std::ranges::stable_sort(findings, std::greater(), &Finding::excess);
+  std::vector<FitCheck> checks;
+  std::ranges::transform(findings, std::back_inserter(checks), &Finding::check);
+  return checks;
+}
+
+}  // namespace ergon

@@ -1,0 +1,80 @@
+#include "rows/table/imputation.hpp"
+
+#include <set>
+
+namespace ergon {
+namespace {
+
+/// `values` and `weights` are `[N, S]`. Gives `[N, levels]`.
+Tensor weighted_quantiles(const Tensor& values, const Tensor& weights, const Tensor& levels) {
+  const auto [sorted, order] = values.sort(1);
+  const auto cumulative = weights.gather(1, order).cumsum(1);
+  const auto ranks = at::searchsorted(cumulative, levels.repeat({values.size(0), 1}));
+  return sorted.gather(1, ranks.clamp_max(values.size(1) - 1));
+}
+
+/// Summing deviations from one draw leaves a constant exactly as it is.
+Tensor weighted_means(const Tensor& values, const Tensor& weights) {
+  const auto first = values.slice(1, 0, 1);
+  return first + (weights * (values - first)).sum(1, /*keepdim=*/true);
+}
+
+/// `[N, 4]`
+Tensor summarise_column(const Tensor& values, const Tensor& weights, const Codec& codec,
+                        double level) {
+  const auto none = at::full({values.size(0), 1}, NAN, at::kDouble);
+  if (codec.type == Codec::Type::categorical || codec.type == Codec::Type::boolean) {
+    const auto [chance, likeliest] =
+        at::zeros({values.size(0), std::ssize(codec.levels)}, at::kDouble)
+            .scatter_add_(1, values.to(at::kLong), weights)
+            .max(1, /*keepdim=*/true);
+    return at::cat({likeliest.to(at::kDouble), none, none, chance}, 1);
+  }
+  const auto quantiles =
+      weighted_quantiles(values, weights, at::tensor({0.5, (1 - level) / 2, (1 + level) / 2}));
+  auto estimate = weighted_means(values, weights);
+  if (!codec.levels.empty() || codec.is_date_part()) {
+    estimate = quantiles.slice(1, 0, 1);
+  } else if (codec.snaps) {
+    estimate = values.gather(1, (values - estimate).abs().argmin(1, /*keepdim=*/true));
+  } else if (codec.decimals >= 0) {
+    estimate = estimate.round(codec.decimals);
+  }
+  return at::cat({estimate, quantiles.slice(1, 1), none}, 1);
+}
+
+/// A total and its terms are taken from one draw, the plausible one nearest to their means, so that
+/// they add up.
+void make_consistent(const Tensor& estimates, const Tensor& draws, const Tensor& weights,
+                     const Codec& total) {
+  auto places = total.sources;
+  places.push_back(total.column);
+  const auto columns = at::tensor(places);
+  const auto values = draws.index_select(2, columns);
+  const auto distances = (values - weighted_means(values, weights.unsqueeze(2))).abs().sum(2);
+  const auto nearest =
+      distances.masked_fill(weights < 0.1 * weights.amax(1, /*keepdim=*/true), INFINITY).argmin(1);
+  estimates.index_copy_(1, columns, values.index({at::arange(values.size(0)), nearest}));
+}
+
+}  // namespace
+
+Tensor summarise_draws(const Tensor& x, const Tensor& draws, const Tensor& weights,
+                       const std::vector<Codec>& codecs, double level) {
+  auto summaries = at::stack({x, x, x, at::ones_like(x)}, 2);
+  std::set<std::int64_t> done;
+  for (const auto& codec : codecs) {
+    const auto rows = x.select(1, codec.column).isnan().nonzero().flatten();
+    if (rows.numel() == 0 || !done.insert(codec.column).second) continue;
+    summaries.select(1, codec.column)
+        .index_copy_(0, rows,
+                     summarise_column(draws.select(2, codec.column).index_select(0, rows),
+                                      weights.index_select(0, rows), codec, level));
+  }
+  for (const auto& codec : codecs) {
+    if (codec.is_residual()) make_consistent(summaries.select(2, 0), draws, weights, codec);
+  }
+  return summaries;
+}
+
+}  // namespace ergon

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/tensor.hpp"
+#include "columns/codec.hpp"
+
+namespace ergon {
+
+/// `[N, columns, 4]`: for each cell of `x` its estimate, the ends of an interval that holds
+/// `level`, and a level's probability. `draws` are `[N, S, columns]` completions with `[N, S]`
+/// `weights`.
+///
+/// An estimate is a valid cell: the mean of a continuous column, the value nearest to the mean of a
+/// rounded one, the median where there are heaps or few values, and a category's likeliest level.
+Tensor summarise_draws(const Tensor& x, const Tensor& draws, const Tensor& weights,
+                       const std::vector<Codec>& codecs, double level);
+
+}  // namespace ergon

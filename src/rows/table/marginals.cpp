@@ -1,0 +1,226 @@
+#include "rows/table/marginals.hpp"
+
+#include <algorithm>
+
+#include "core/blocks.hpp"
+#include "core/errors.hpp"
+#include "columns/given_totals.hpp"
+#include "rows/table/imputation.hpp"
+#include "rows/table/model.hpp"
+
+namespace ergon {
+namespace {
+
+// Draws for each row. A p-value only ranks a row, and each new pattern of missing cells needs
+// held-out rows again, so it makes do with few.
+constexpr std::int64_t kEnergyDraws = 256;
+constexpr std::int64_t kImputationDraws = 1024;
+constexpr std::int64_t kScoreDraws = 64;
+constexpr std::int64_t kCandidatesEach = 64;
+constexpr std::int64_t kRankingDraws = 8;
+constexpr std::int64_t kFewestDrawsForTotal = 64;  // Many leave the last term no valid value.
+
+constexpr std::int64_t kFewCoordinates = 12;
+constexpr std::int64_t kFirstDraws = 32;
+constexpr double kLargestError = 0.08;  // Nats, after those.
+
+constexpr std::int64_t kBlockValues = 1 << 18;
+
+constexpr std::int64_t kPilotDraws = 1 << 14;
+constexpr double kFurthestGiven = 5;  // Nats past the strangest held-out row.
+constexpr double kFewestEffectiveDraws = 10;
+
+}  // namespace
+
+std::int64_t Marginals::block_rows(std::int64_t draws) const {
+  const auto width = std::max(std::ssize(model_->schema->codecs()),
+                              2 * model_->schema->tables().at("level_values").numel());
+  return std::max<std::int64_t>(1, kBlockValues / (draws * width));
+}
+
+Marginals::Marginals(const TableModel& model)
+    : model_(&model),
+      target_(make_target(*model.potential)),
+      is_wide_(model.schema->layout().continuous > kFewCoordinates),
+      completer_(is_wide_ ? model.quick_proposal() : *model.proposal, model.schema->whitening(),
+                 at::kDouble) {}
+
+Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const {
+  const auto& schema = *model_->schema;
+  const auto draws = noise.uniforms.size(1);
+  const auto [y, offsets] = schema.observed(x);
+  const auto completions = completer_.propose(y, noise);
+  auto generator = seeded_generator(0);
+  const auto lots = schema.draw_lots(draws, generator);
+  const auto rows =
+      schema
+          .y_to_x(completions.y.flatten(0, 1), lots.defined() ? lots.repeat({x.size(0), 1}) : lots)
+          .unflatten(0, {-1, draws});
+  auto log_weights = completions.log_weights(*target_) - offsets.unsqueeze(1);
+  auto whole = schema.filled(x.unsqueeze(1), rows);
+  if (const auto open = has_open_total(schema, x).nonzero().flatten(); open.numel() > 0) {
+    const auto met = meet_totals(schema, *target_, completer_.conditional(),
+                                 x.index_select(0, open), rows.index_select(0, open));
+    whole.index_copy_(0, open, met.rows);
+    log_weights.index_copy_(0, open, met.log_weights);
+  }
+  return {.rows = whole,
+          .weights = log_weights.softmax(1),
+          .z = completions.z,
+          .energies = -log_weights.logsumexp(1)};
+}
+
+Tensor Marginals::estimate_energy(const Tensor& x, std::int64_t draws) const {
+  const auto& schema = *model_->schema;
+  const auto is_open = has_open_total(schema, x);
+  const auto estimates = at::empty({x.size(0), 2}, at::kDouble);
+  for (const bool open : {false, true}) {
+    const auto rows = (is_open == open).nonzero().flatten();
+    if (rows.numel() == 0) continue;
+    const auto count = open ? std::max(draws, kFewestDrawsForTotal) : draws;
+    const auto noise = DrawNoise::shared(count, schema.layout().width());
+    const auto weigh = [&](const Tensor& block) -> std::pair<Tensor, Tensor> {
+      if (open) {
+        const auto drawn = draw(block, noise);
+        return {drawn.energies, drawn.weights};
+      }
+      const auto [y, offsets] = schema.observed(block);
+      const auto log_weights = completer_.propose(y, noise).log_weights(*target_);
+      return {offsets - log_weights.logsumexp(1), log_weights.softmax(1)};
+    };
+    estimates.index_copy_(
+        0, rows, in_blocks(x.index_select(0, rows), block_rows(count), [&](const Tensor& block) {
+          const auto [energies, weights] = weigh(block);
+          return at::stack(
+              {energies, (weights - 1.0 / static_cast<double>(count)).square().sum(1).sqrt()}, 1);
+        }));
+  }
+  return estimates;
+}
+
+Tensor Marginals::energy(const Tensor& x) const {
+  const auto first = estimate_energy(x, is_wide_ ? kFirstDraws : kEnergyDraws);
+  auto energies = first.select(1, 0);
+  if (is_wide_) {
+    const auto unsure = (first.select(1, 1) > kLargestError).nonzero().flatten();
+    energies.index_copy_(0, unsure,
+                         estimate_energy(x.index_select(0, unsure), kEnergyDraws).select(1, 0));
+  }
+  // With nothing observed, the marginal is Z itself.
+  return at::where(x.isnan().all(1), -model_->summary.log_z.value, energies);
+}
+
+Tensor Marginals::score(const Tensor& x) const {
+  const auto noise = DrawNoise::shared(kScoreDraws, model_->schema->layout().width());
+  // The marginal's score is the conditional mean of the joint's.
+  const auto scores = in_blocks(x, block_rows(kScoreDraws), [&](const Tensor& block) {
+    const auto drawn = draw(block, noise);
+    const auto gradients =
+        model_->target().evaluate(drawn.rows.flatten(0, 1)).gradient.view_as(drawn.rows);
+    return -(drawn.weights.unsqueeze(2) * gradients).sum(1);
+  });
+  return at::where(x.isnan(), x, scores);
+}
+
+Tensor Marginals::ranking_energy(const Tensor& x) const {
+  return estimate_energy(x, kRankingDraws).select(1, 0).contiguous();
+}
+
+Imputation Marginals::impute(const Tensor& x, double level) const {
+  const auto noise = DrawNoise::shared(kImputationDraws, model_->schema->layout().width());
+  const auto summaries = in_blocks(x, block_rows(kImputationDraws), [&](const Tensor& block) {
+    if (block.size(0) == 0) return block.unsqueeze(2).repeat({1, 1, 4});
+    const auto drawn = draw(block, noise);
+    return summarise_draws(block, drawn.rows, drawn.weights, model_->schema->codecs(), level);
+  });
+  return {.mean = summaries.select(2, 0),
+          .low = summaries.select(2, 1),
+          .high = summaries.select(2, 2),
+          .probability = summaries.select(2, 3)};
+}
+
+Tensor Marginals::complete(const Tensor& x, Generator& generator) const {
+  const auto& schema = *model_->schema;
+  const auto rows = incomplete_rows(x);
+  if (rows.numel() == 0) return x;
+  // A total is drawn too, so that it agrees with its drawn terms.
+  const auto is_total = at::zeros({x.size(1)}, at::kBool);
+  for (const auto& codec : schema.codecs()) is_total[codec.column] = codec.is_residual();
+  const auto holed = x.index_select(0, rows);
+  const BlockGenerators generators(rows.numel(), generator);
+  const auto drawn = in_blocks(rows.numel(), block_rows(kRankingDraws), [&](const auto& cut) {
+    const auto block = cut(holed);
+    auto own = generators.of(cut);
+    const auto z = completer_.draw(*target_, schema.x_to_y(block).y, own);
+    return std::vector{at::where(block.isnan() | is_total,
+                                 schema.decode(z, schema.draw_lots(z.size(0), own)), block)};
+  })[0];
+  return x.index_copy(0, rows, drawn);
+}
+
+Tensor Marginals::completions(const Tensor& x, std::int64_t count, Generator& generator) const {
+  auto all = x.unsqueeze(1).repeat({1, count, 1});
+  const auto rows = incomplete_rows(x);
+  if (rows.numel() == 0 || count == 0) return all;
+  const auto holed = x.index_select(0, rows);
+  const auto each = std::max(kCandidatesEach, kEnergyDraws / count);
+  const BlockGenerators generators(rows.numel(), generator);
+  const auto chosen = in_blocks(rows.numel(), block_rows(each * count), [&](const auto& cut) {
+    const auto block = cut(holed);
+    auto own = generators.of(cut);
+    const auto drawn = draw(block, DrawNoise::independent(block.size(0), each * count,
+                                                          model_->schema->layout().width(), own));
+    // Each completion has candidates of its own, which race with their weights as speeds.
+    const auto speeds = drawn.weights.view({-1, count, each});
+    const auto winners =
+        (speeds / at::empty_like(speeds).exponential_(1, own)).argmax(2) + each * at::arange(count);
+    return std::vector{drawn.rows.take_along_dim(winners.unsqueeze(2), 1)};
+  });
+  return all.index_copy_(0, rows, chosen[0]);
+}
+
+Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generator) const {
+  const auto& schema = *model_->schema;
+  const auto y = schema.observed(x).y;
+  const auto draw_pilot = [&] {
+    return draw(x, DrawNoise::independent(1, kPilotDraws, y.size(1), generator));
+  };
+  const auto pilot = draw_pilot();
+  const auto weights = pilot.weights.flatten();
+  const double effective = 1 / scalar(weights.square().sum());
+  const double excess = scalar(
+      ranking_energy(x) - ranking_energy(model_->references.masked_fill(x[0].isnan(), NAN)).max());
+  const bool is_reliable = effective >= kFewestEffectiveDraws && excess < kFurthestGiven;
+  if (!is_reliable) {
+    throw bad_input(
+        "the given values are too far from the data to draw from reliably. Give fewer, or more "
+        "ordinary ones.");
+  }
+
+  // Chains start at resampled pilot draws, and meet enough candidates that nearly all of them
+  // leave.
+  const auto candidates_each =
+      std::clamp<std::int64_t>(std::lround(2 * kPilotDraws / effective), 4, 256);
+  if (count == 0) return x.slice(0, 0, 0);
+  // Chains would lose a given total, so those draws are resampled from fresh pilots.
+  if (has_open_total(schema, x).item<bool>()) {
+    auto blocks = x.expand({count, -1}).split(std::llround(effective));
+    for (auto& block : blocks) {
+      const auto fresh = draw_pilot();
+      block = fresh.rows[0].index_select(
+          0, fresh.weights[0].multinomial(block.size(0), /*replacement=*/true, generator));
+    }
+    return at::cat(blocks);
+  }
+  const BlockGenerators generators(count, generator);
+  return in_blocks(count, block_rows(candidates_each), [&](const auto& cut) {
+    const auto block = cut(x.expand({count, -1}));
+    auto own = generators.of(cut);
+    auto z = pilot.z.index_select(0, weights.multinomial(block.size(0), /*replacement=*/true, own));
+    for (int round = 0; round < 6; ++round)
+      z = completer_.refresh(*target_, y.expand_as(z), z, candidates_each, own);
+    return std::vector{schema.filled(block, schema.decode(z, schema.draw_lots(z.size(0), own)))};
+  })[0];
+}
+
+}  // namespace ergon

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "rows/history/model.hpp"
+#include "rows/table/model.hpp"
+#include "rows/table/prepared_data.hpp"
+
+namespace ergon {
+
+// Continuing from a finished model.
+
+/// The model of `TrainOptions::init`, if there is one, and what to train it on.
+struct WarmStart {
+  /// Puts the columns in the model's order, and takes its settings where `given` has none. Throws
+  /// if the model is of another kind, or has other columns.
+  WarmStart(Tensor given_rows, TrainOptions given);
+
+  Tensor rows;
+  TrainOptions options;
+  // Both are null if the new rows need other codecs or levels than it has.
+  std::shared_ptr<TableModel> table;
+  std::shared_ptr<LogModel> log;
+  std::vector<std::string> notices;
+  std::string checksum;  ///< Of the file, for a checkpoint.
+
+  /// Whether a table's training starts from the old weights. `mixture` comes fitted to the new
+  /// rows, and takes in the old one where that helps.
+  bool continues(PreparedData& data, MixtureParameters& mixture) const;
+
+  /// Gives `potential` the model's tensors, in float32.
+  void copy_weights_to(torch::nn::Module& potential) const;
+
+ private:
+  /// Whether the model's own weights, base included, fit the validation rows as well as `mixture`.
+  [[nodiscard]] bool beats(const Density& mixture, const PreparedData& data) const;
+  void adopt_columns(const RowModel& old);
+  void adopt_architecture();
+  void start_afresh(std::string_view cause);
+};
+
+}  // namespace ergon
