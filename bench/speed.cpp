@@ -9,8 +9,8 @@
 #include "ergon/io.hpp"
 #include "ergon/model.hpp"
 #include "models/registry.hpp"
-#include "sampling/sampler.hpp"
 #include "rows/table/examples.hpp"
+#include "sampling/sampler.hpp"
 #include "training/optimiser.hpp"
 #include "training/run.hpp"
 
@@ -54,7 +54,8 @@ double updates(const Architecture& architecture, Generator& generator) {
       {.architecture = architecture, .base = base, .generator = generator});
   const auto sampler = with_jumps(make_sampler("mala", {.steps = 3}), base, 2);
   const auto rows = base->draw(64 * kChains, generator).to(at::kDouble);
-  const auto data = prepare_data(rows, {.preprocess = "none"}, generator);
+  Notices notices;
+  const auto data = prepare_data(rows, {.preprocess = "none"}, generator, notices);
   const Completer completer(*base, data.schema->whitening(), at::kFloat);
   TableExamples examples(
       *potential, LikelihoodMonitor(data, make_target(*potential), *base, completer, {}, generator),

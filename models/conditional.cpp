@@ -49,7 +49,10 @@ ConditionalEnergy::ConditionalEnergy(const Shape& shape, Generator& generator) :
     wide.narrow(2, 1 + shape.outputs, shape.outputs) += 1;
   }
   if (shape.has_linear_part) add_layer(shape.contexts, shape.head(), 0, 0);
-  set_correction(shape.correction_hidden, generator);
+  if (!shape.correction_hidden.empty()) add_correction(shape.correction_hidden, generator);
+  if (!shape.residual_base.empty())
+    residuals_ =
+        register_module("residuals", make_base(shape.residual_base, {.continuous = shape.outputs}));
 
   const auto bounds = at::special_ndtri(at::linspace(0, 1, shape.strata + 1, at::kDouble));
   stratum_means_ = register_buffer(
@@ -75,16 +78,28 @@ ConditionalEnergy::ConditionalEnergy(const Shape& shape, Generator& generator) :
   range_ = register_buffer("range", at::zeros({2, shape.contexts}));
 }
 
-void ConditionalEnergy::set_correction(const std::vector<std::int64_t>& hidden,
+void ConditionalEnergy::add_correction(const std::vector<std::int64_t>& hidden,
                                        Generator& generator) {
-  if (correction_) unregister_module("correction");
-  shape_.correction_hidden = hidden;
   const Architecture architecture{
       .potential = {}, .inputs = shape_.correction_inputs() + shape_.contexts, .hidden = hidden};
-  correction_ =
-      hidden.empty()
-          ? nullptr
-          : register_module("correction", std::make_shared<Network>(architecture, 0, generator));
+  exchange_correction(std::make_shared<Network>(architecture, 0, generator));
+}
+
+std::shared_ptr<Network> ConditionalEnergy::exchange_correction(std::shared_ptr<Network> other) {
+  if (correction_) unregister_module("correction");
+  if (other) register_module("correction", other);
+  shape_.correction_hidden = other ? other->widths() : std::vector<std::int64_t>();
+  return std::exchange(correction_, std::move(other));
+}
+
+void ConditionalEnergy::shape_residuals(const BaseKind& kind, const Tensor& z,
+                                        const Tensor& contexts, Generator& generator) {
+  const at::NoGradGuard no_grad;
+  const auto [mean, deviation] = base_given(contexts).whole.mean_and_deviation();
+  shape_.residual_base = kind.name;
+  residuals_ =
+      register_module("residuals", fit_base(kind, ((z - mean) / deviation).cpu(), generator));
+  residuals_->to(z.device());
 }
 
 Tensor ConditionalEnergy::component_biases() const {
@@ -108,7 +123,9 @@ void ConditionalEnergy::seen(const Tensor& contexts) {
 }
 
 Tensor ConditionalEnergy::angle_of(const Tensor& ranks) {
-  return (1 - 2 * ranks).clamp(-1, 1).acos() / pi;
+  // At the ends its slope is infinite.
+  const double end = ranks.requires_grad() ? 1 - 1e-6 : 1;
+  return (1 - 2 * ranks).clamp(-end, end).acos() / pi;
 }
 
 Tensor ConditionalEnergy::heads(const Tensor& contexts) const {
@@ -157,7 +174,20 @@ ConditionalEnergy::Given ConditionalEnergy::base_given(const Tensor& contexts,
   return rows;
 }
 
+Tensor ConditionalEnergy::shape_at(const Tensor& residuals) const {
+  const auto u = residuals.flatten(0, 1);
+  const auto ratios = residuals_->forward(u) - (u.square() + std::log(2 * pi)).sum(1) / 2;
+  return ratios.clamp(-kBound, kBound).view({-1, residuals.size(1)});
+}
+
 Tensor ConditionalEnergy::correction_at_angles(const Given& rows, const Tensor& angles) const {
+  Tensor fixed;
+  if (residuals_) {
+    // Tukey's approximation to the normal quantile, at the rank sin²(π angle / 2).
+    const auto power = [](const Tensor& part) { return (pi / 2 * part).sin().pow(0.28); };
+    fixed = shape_at(4.91 * (power(angles) - power(1 - angles)));
+    if (!correction_) return fixed + 0 * rows.whole.log_weights.slice(1, 0, 1).exp();
+  }
   const auto& base = rows.whole;
   const auto offsets = (((1 - (pi * angles).cos()) / 2 - rows.centres) * (-rows.log_widths).exp())
                            .clamp(-kFurthest, kFurthest);
@@ -166,7 +196,9 @@ Tensor ConditionalEnergy::correction_at_angles(const Given& rows, const Tensor& 
   const auto place = (shares * offsets).sum(2, /*keepdim=*/true);
   const auto scale = (shares - base.log_weights.exp().unsqueeze(1)).bmm(base.log_scales);
   const auto inputs = at::cat({(pi * (angles - 0.5)).expand_as(place), place, scale}, 2);
-  return bounded(correction_->forward(2 * shape_.sharpness * inputs, rows.contexts), kBound);
+  const auto learnt =
+      bounded(correction_->forward(2 * shape_.sharpness * inputs, rows.contexts), kBound);
+  return residuals_ ? learnt + fixed : learnt;
 }
 
 Tensor ConditionalEnergy::correction_at(const Given& rows, const Tensor& coordinates) const {
@@ -174,18 +206,21 @@ Tensor ConditionalEnergy::correction_at(const Given& rows, const Tensor& coordin
     return correction_at_angles(rows, angle_of(rows.whole.ranks(coordinates)));
   const auto [mean, deviation] = rows.whole.mean_and_deviation();
   const auto standard = (coordinates - mean.unsqueeze(1)) / deviation.unsqueeze(1);
-  return bounded(correction_->forward(shape_.sharpness * standard, rows.contexts), kBound);
+  if (!correction_) return shape_at(standard);
+  const auto learnt =
+      bounded(correction_->forward(shape_.sharpness * standard, rows.contexts), kBound);
+  return residuals_ ? learnt + shape_at(standard) : learnt;
 }
 
 ConditionalEnergy::Given ConditionalEnergy::given(const Tensor& contexts,
                                                   const Tensor& log_shares) const {
   auto rows = base_given(contexts, log_shares);
-  if (!correction_) return rows;
+  if (!is_tilted()) return rows;
   if (shape_.outputs == 1) {
     const auto edges = cell_edges_.type_as(contexts);
     const auto heights = (-correction_at_angles(rows, middle_angles(edges))).exp();
     const auto z = heights.mv(edges.diff());
-    rows.tilts = heights / z.unsqueeze(1);
+    rows.importance_weights = heights / z.unsqueeze(1);
     rows.log_z = z.log();
     return rows;
   }
@@ -194,33 +229,33 @@ ConditionalEnergy::Given ConditionalEnergy::given(const Tensor& contexts,
   const auto heights =
       (-correction_at(rows, draws.flatten(1, 2))).exp().unflatten(1, {-1, shape_.strata});
   const auto z = (rows.whole.log_weights.exp() * heights.mean(2)).sum(1);
-  rows.tilts = heights / z.view({-1, 1, 1});
+  rows.importance_weights = heights / z.view({-1, 1, 1});
   rows.log_z = z.log();
   return rows;
 }
 
 Tensor ConditionalEnergy::log_density(const Given& rows, const Tensor& points) const {
   auto from_base = rows.base.log_density(points);
-  if (!correction_) return from_base;
+  if (!is_tilted()) return from_base;
   const auto coordinates = points.slice(2, 0, shape_.outputs);
   return from_base - (correction_at(rows, coordinates.nan_to_num(0)) + rows.log_z.unsqueeze(1))
                          .masked_fill(coordinates.isnan().any(2), 0);
 }
 
 std::int64_t ConditionalEnergy::uniforms_for_draw() const {
-  const auto count = correction_ ? kResampled : 1;
+  const auto count = is_tilted() ? kResampled : 1;
   return 1 + count * (1 + std::ssize(shape_.groups)) + traced::uniforms_for(count * shape_.outputs);
 }
 
 Tensor ConditionalEnergy::draw(const Given& rows, const Tensor& uniforms) const {
-  const auto count = correction_ ? kResampled : 1;
+  const auto count = is_tilted() ? kResampled : 1;
   const auto end = 1 + count * (1 + std::ssize(shape_.groups));
   const auto points =
       rows.base.place(uniforms.slice(1, 1, end).unflatten(1, {count, -1}),
                       traced::normals_from(uniforms.slice(1, end), count * shape_.outputs)
                           .unflatten(1, {count, shape_.outputs}),
                       shape_.groups);
-  if (!correction_) return points.squeeze(1);
+  if (!is_tilted()) return points.squeeze(1);
   const auto is_whole = at::constant_pad_nd(points.slice(2, shape_.outputs), {0, 1}, 1)
                             .index_select(2, gate_slots_)
                             .amin(2);
@@ -253,20 +288,6 @@ Tensor ConditionalEnergy::base_loss(const Tensor& z, const Tensor& contexts) con
                       values_of<float>(own), values_of<float>(z.contiguous()),
                       values_of<float>(slopes));
   return (own * slopes.div_(z.size(0))).sum();
-}
-
-Tensor ConditionalEnergy::contrastive_loss(const Tensor& z, const Tensor& contexts,
-                                           std::int64_t candidates, Generator& generator,
-                                           const Tensor& log_shares) const {
-  const auto rows = [&] {
-    const at::NoGradGuard no_grad;
-    return base_given(contexts, log_shares);
-  }();
-  const auto energies = correction_at(rows, at::cat({z.slice(1, 0, shape_.outputs).unsqueeze(1),
-                                                     rows.whole.draw(candidates, generator)},
-                                                    1));
-  // The gradient of the log-sum is the mean of ∇f over where the chain may move.
-  return (energies.select(1, 0) + (-energies).logsumexp(1)).mean();
 }
 
 }  // namespace ergon

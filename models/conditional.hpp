@@ -37,6 +37,7 @@ class ConditionalEnergy final : public torch::nn::Module {
     double scale_bound = 4;       ///< Of each log-scale.
     double sharpness = 1;         ///< The factor on the coordinates that f sees.
     bool has_linear_part = false;
+    std::string residual_base = {};  ///< The kind of base that shapes the residuals, if any does.
 
     [[nodiscard]] std::int64_t slots() const { return std::reduce(groups.begin(), groups.end()); }
     [[nodiscard]] std::int64_t correction_inputs() const { return outputs == 1 ? 3 : outputs; }
@@ -48,9 +49,18 @@ class ConditionalEnergy final : public torch::nn::Module {
 
   ConditionalEnergy(const Shape& shape, Generator& generator);
 
-  /// Gives it an f of zero with these layers, or with none takes f away.
-  void set_correction(const std::vector<std::int64_t>& hidden, Generator& generator);
+  /// Gives it a correction of zero with these layers.
+  void add_correction(const std::vector<std::int64_t>& hidden, Generator& generator);
+  /// Gives back the one that it had. Either may be null.
+  std::shared_ptr<Network> exchange_correction(std::shared_ptr<Network> other);
   [[nodiscard]] bool has_correction() const { return correction_ != nullptr; }
+  /// Fits this kind of base to the standardised residuals of some whole rows. Its ratio to a
+  /// standard normal is from then on a fixed part of f, and bounded as the network's is.
+  void shape_residuals(const BaseKind& kind, const Tensor& z, const Tensor& contexts,
+                       Generator& generator);
+  /// Whether there is any f.
+  [[nodiscard]] bool is_tilted() const { return correction_ || residuals_; }
+
   /// Starts each slot at about this log-chance.
   void start_at(const Tensor& log_chances);
   /// Multiplies one coordinate's scales by about the exponential of this.
@@ -65,13 +75,20 @@ class ConditionalEnergy final : public torch::nn::Module {
     // These need f.
     Tensor centres = {};     ///< `[N, 1, K]`, of one coordinate: the rank of each component's mean,
     Tensor log_widths = {};  ///< and about how far its deviation reaches in ranks.
-    Tensor tilts = {};  ///< exp(−f) / Z: `[N, kCells]`, or `[N, K, strata]` at the fixed draws.
+    Tensor importance_weights =
+        {};  ///< exp(−f) / Z: `[N, kCells]`, or `[N, K, strata]` at the fixed draws.
     Tensor log_z = {};
   };
 
   /// `[N, members]` `log_shares` weigh the members, which are otherwise equal. This, and all else
   /// without a generator, can be traced.
   [[nodiscard]] Given given(const Tensor& contexts, const Tensor& log_shares = {}) const;
+  /// The same without what normalises it, or any importance weights.
+  [[nodiscard]] Given base_given(const Tensor& contexts, const Tensor& log_shares = {}) const;
+
+  /// `[N, S]`: f at `[N, S, D]` coordinates.
+  [[nodiscard]] Tensor correction_at(const Given& rows, const Tensor& coordinates) const;
+
   /// `[N, S]`, normalised, of `[N, S, D + L]` points.
   [[nodiscard]] Tensor log_density(const Given& rows, const Tensor& points) const;
   /// `[N, D + L]`, from `[N, uniforms_for_draw()]`. With f, each is resampled from some draws of
@@ -85,12 +102,6 @@ class ConditionalEnergy final : public torch::nn::Module {
   /// Its gradient is that of the base's −log-likelihood. The rows are a run for each member, all of
   /// one length.
   [[nodiscard]] Tensor base_loss(const Tensor& z, const Tensor& contexts) const;
-  /// Its gradient in f is the likelihood's, by contrast. Each row's chain starts at the row, which
-  /// must have every coordinate, and makes one move among `candidates` draws from the base.
-  [[nodiscard]] Tensor contrastive_loss(const Tensor& z, const Tensor& contexts,
-                                        std::int64_t candidates, Generator& generator,
-                                        const Tensor& log_shares = {}) const;
-
   /// `[N]`: whether each context is within, or near, the range of those that it has `seen`.
   [[nodiscard]] Tensor covers(const Tensor& contexts) const {
     return ((contexts >= range_[0]) & (contexts <= range_[1])).all(1);
@@ -121,14 +132,15 @@ class ConditionalEnergy final : public torch::nn::Module {
   [[nodiscard]] Tensor heads(const Tensor& contexts) const;
   /// Of `[N, any members, head]`, with each member's weights adding up to 1.
   [[nodiscard]] RowMixtures mixtures(const Tensor& heads) const;
-  [[nodiscard]] Given base_given(const Tensor& contexts, const Tensor& log_shares) const;
-  /// `[N, S]`: f at `[N, S, D]` coordinates, or at `[N or 1, S, 1]` angles.
-  [[nodiscard]] Tensor correction_at(const Given& rows, const Tensor& coordinates) const;
+  /// `[N, S]`: the fixed part of f at `[N, S, D]` standardised residuals.
+  [[nodiscard]] Tensor shape_at(const Tensor& residuals) const;
+  /// f at `[N or 1, S, 1]` angles.
   [[nodiscard]] Tensor correction_at_angles(const Given& rows, const Tensor& angles) const;
 
   Shape shape_;
   std::vector<FusedForm::Layer> layers_;
   std::shared_ptr<Network> correction_;
+  std::shared_ptr<Density> residuals_;
   Tensor stratum_means_;
   Tensor draw_strata_;
   Tensor gate_slots_;  // L for a coordinate that always exists.

@@ -12,8 +12,8 @@ class MlpPotential final : public Potential, public Fusable {
                                .factors = at::eye(inputs.architecture.inputs).unsqueeze(0),
                                .offsets = at::zeros({1, inputs.architecture.inputs})}},
         network_(register_module(
-            "network",
-            std::make_shared<Network>(inputs.architecture, /*waves=*/0, inputs.generator))) {
+            "network", std::make_shared<Network>(inputs.architecture, /*fourier_features=*/0,
+                                                 inputs.generator))) {
     quadratic_.packed = pack_mixture(quadratic_.mixture);
   }
 

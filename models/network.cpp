@@ -11,31 +11,33 @@
 namespace ergon {
 namespace {
 
-/// Random directions, with lengths spread evenly in the logarithm, so that some waves suit the
+/// Random directions, with lengths spread evenly in the logarithm, so that some features suit the
 /// data's detail whatever its scale. Rows cover less of the space as the dimension grows, and the
 /// finest detail that they can pin down is coarser.
-Tensor wave_frequencies(std::int64_t waves, std::int64_t inputs, Generator& generator) {
+Tensor fourier_frequencies(std::int64_t fourier_features, std::int64_t inputs,
+                           Generator& generator) {
   const double highest = 32 / static_cast<double>(inputs);
-  const auto lengths = highest * at::logspace(-0.8, 0, waves).unsqueeze(1);
-  const auto directions = at::randn({waves, inputs}, generator);
+  const auto lengths = highest * at::logspace(-0.8, 0, fourier_features).unsqueeze(1);
+  const auto directions = at::randn({fourier_features, inputs}, generator);
   return lengths * directions / directions.norm(2, {1}, /*keepdim=*/true);
 }
 
 }  // namespace
 
-Network::Network(const Architecture& architecture, std::int64_t waves, Generator& generator,
-                 std::int64_t indicators)
-    : waves_(waves) {
+Network::Network(const Architecture& architecture, std::int64_t fourier_features,
+                 Generator& generator, std::int64_t indicators)
+    : fourier_features_(fourier_features) {
   auto inputs = architecture.inputs;
   const auto coordinates = inputs - indicators;
-  auto frequencies =
-      coordinates > 0 ? wave_frequencies(waves, coordinates, generator) : at::empty({waves, 0});
+  auto frequencies = coordinates > 0 ? fourier_frequencies(fourier_features, coordinates, generator)
+                                     : at::empty({fourier_features, 0});
   if (indicators > 0)
-    frequencies = at::cat(
-        {frequencies, at::randn({waves, indicators}, generator) * 2 / std::sqrt(indicators)}, 1);
-  const auto phases = 2 * std::numbers::pi * at::rand({waves}, generator);
+    frequencies = at::cat({frequencies, at::randn({fourier_features, indicators}, generator) * 2 /
+                                            std::sqrt(indicators)},
+                          1);
+  const auto phases = 2 * std::numbers::pi * at::rand({fourier_features}, generator);
   for (const auto width : architecture.hidden) {
-    const auto units = layers_.empty() ? width - waves : width;
+    const auto units = layers_.empty() ? width - fourier_features : width;
     // Large weights, and first biases to match, spread the units' bends over whitened data. With
     // the usual small ones the network is nearly linear there, and learns detail slowly.
     auto weight =
@@ -79,9 +81,10 @@ Tensor Network::forward(const Tensor& points, const Tensor& contexts) const {
 }
 
 Tensor Network::from_first_sums(const Tensor& sums) const {
-  auto units = waves_ == 0
-                   ? at::silu(sums)
-                   : at::cat({sums.slice(1, 0, waves_).sin(), at::silu(sums.slice(1, waves_))}, 1);
+  auto units = fourier_features_ == 0 ? at::silu(sums)
+                                      : at::cat({sums.slice(1, 0, fourier_features_).sin(),
+                                                 at::silu(sums.slice(1, fourier_features_))},
+                                                1);
   for (std::size_t i = 1; i < layers_.size(); ++i) {
     units = at::silu(at::linear(units, layers_[i].weight, layers_[i].bias));
   }
@@ -91,7 +94,7 @@ Tensor Network::from_first_sums(const Tensor& sums) const {
 FusedForm Network::added_to(FusedForm mixture) const {
   mixture.layers = layers_;
   mixture.readout = readout_;
-  mixture.waves = waves_;
+  mixture.fourier_features = fourier_features_;
   return mixture;
 }
 

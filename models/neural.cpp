@@ -22,8 +22,7 @@ class NeuralPotential final : public CorrectedBase, public Fusable {
     return form;
   }
 
- protected:
-  Tensor correction(const Tensor& x) override { return network_->forward(x); }
+  Tensor trainable_energy(const Tensor& x) override { return bounded(network_->forward(x)); }
 
  private:
   std::shared_ptr<Network> network_;

@@ -9,12 +9,13 @@ RowMarginals::RowMarginals(const ConditionalEnergy& energy, ConditionalEnergy::G
     : energy_(&energy),
       rows_(std::move(rows)),
       weights_((rows_.base.log_weights.unsqueeze(2) + rows_.log_presence).softmax(1)),
-      stratum_tilts_(stratum_tilts()) {
-  if (!energy.has_correction()) return;
+      stratum_importance_weights_(stratum_importance_weights()) {
+  if (!energy.is_tilted()) return;
   const auto& shape = energy.shape();
   cumulative_ =
       shape.outputs == 1
-          ? at::constant_pad_nd((rows_.tilts * energy.cell_edges().diff()).cumsum(1), {1, 0})
+          ? at::constant_pad_nd((rows_.importance_weights * energy.cell_edges().diff()).cumsum(1),
+                                {1, 0})
           : at::constant_pad_nd(masses().unflatten(1, {-1, shape.strata}).transpose(1, 2).cumsum(1),
                                 {0, 0, 0, 0, 1, 0});
 }
@@ -31,23 +32,25 @@ Tensor RowMarginals::nodes() const {
       .flatten(1, 2);
 }
 
-Tensor RowMarginals::stratum_tilts() const {
+Tensor RowMarginals::stratum_importance_weights() const {
   const auto& shape = energy_->shape();
-  if (!energy_->has_correction()) return at::ones_like(energy_->stratum_means()).unsqueeze(1);
+  if (!energy_->is_tilted()) return at::ones_like(energy_->stratum_means()).unsqueeze(1);
   if (shape.outputs == 1)
-    return rows_.tilts.gather(1, cells_of(shares_in_base(nodes())))
+    return rows_.importance_weights.gather(1, cells_of(shares_in_base(nodes())))
         .unflatten(1, {-1, shape.strata, 1});
-  const auto tilts = rows_.tilts.unsqueeze(3).expand({-1, -1, -1, shape.outputs});
+  const auto importance_weights =
+      rows_.importance_weights.unsqueeze(3).expand({-1, -1, -1, shape.outputs});
   // f leaves a point alone if another of its coordinates does not exist.
   const auto others = (rows_.log_presence.sum(2, /*keepdim=*/true) - rows_.log_presence).exp();
   return 1 +
-         others.unsqueeze(2) *
-             (tilts.gather(2, energy_->draw_strata().argsort(/*stable=*/true, 1).expand_as(tilts)) -
-              1);
+         others.unsqueeze(2) * (importance_weights.gather(2, energy_->draw_strata()
+                                                                 .argsort(/*stable=*/true, 1)
+                                                                 .expand_as(importance_weights)) -
+                                1);
 }
 
 Tensor RowMarginals::masses() const {
-  const auto masses = (weights_.unsqueeze(2) * stratum_tilts_).flatten(1, 2);
+  const auto masses = (weights_.unsqueeze(2) * stratum_importance_weights_).flatten(1, 2);
   return masses / masses.sum(1, /*keepdim=*/true);
 }
 
@@ -55,10 +58,11 @@ Tensor RowMarginals::chances() const {
   const auto chances = rows_.base.log_chances.exp();
   const auto weights = rows_.base.log_weights.exp();
   auto from_base = weights.unsqueeze(1).bmm(chances).squeeze(1);
-  if (!energy_->has_correction()) return from_base;
-  const auto tilts =
-      energy_->shape().outputs == 1 ? stratum_tilts_.squeeze(3).mean(2) : rows_.tilts.mean(2);
-  const auto tilted = weights * (1 + rows_.log_presence.sum(2).exp() * (tilts - 1));
+  if (!energy_->is_tilted()) return from_base;
+  const auto importance_weights = energy_->shape().outputs == 1
+                                      ? stratum_importance_weights_.squeeze(3).mean(2)
+                                      : rows_.importance_weights.mean(2);
+  const auto tilted = weights * (1 + rows_.log_presence.sum(2).exp() * (importance_weights - 1));
   return at::where(energy_->is_gate() > 0, from_base,
                    (tilted / tilted.sum(1, /*keepdim=*/true)).unsqueeze(1).bmm(chances).squeeze(1));
 }
@@ -69,13 +73,14 @@ Tensor RowMarginals::shares_in_base(const Tensor& coordinates) const {
 }
 
 Tensor RowMarginals::shares_below(const Tensor& coordinates) const {
-  if (!energy_->has_correction()) return shares_in_base(coordinates);
+  if (!energy_->is_tilted()) return shares_in_base(coordinates);
   const auto& shape = energy_->shape();
   if (shape.outputs == 1) {
     const auto ranks = shares_in_base(coordinates);
     const auto cells = cells_of(ranks);
     return (cumulative_.gather(1, cells) +
-            rows_.tilts.gather(1, cells) * (ranks.squeeze(2) - energy_->cell_edges().take(cells)))
+            rows_.importance_weights.gather(1, cells) *
+                (ranks.squeeze(2) - energy_->cell_edges().take(cells)))
         .unsqueeze(2);
   }
   const auto places = rows_.base.shares_below(coordinates) * shape.strata;
@@ -89,12 +94,12 @@ Tensor RowMarginals::ranks_at(const Tensor& shares) const {
   const auto own = shares.squeeze(2).contiguous();
   const auto cells = at::searchsorted(cumulative_.slice(1, 1, -1).contiguous(), own);
   return (energy_->cell_edges().take(cells) +
-          (own - cumulative_.gather(1, cells)) / rows_.tilts.gather(1, cells))
+          (own - cumulative_.gather(1, cells)) / rows_.importance_weights.gather(1, cells))
       .unsqueeze(2);
 }
 
 Tensor RowMarginals::quantiles(const Tensor& shares) const {
-  if (const bool is_tilted = energy_->has_correction();
+  if (const bool is_tilted = energy_->is_tilted();
       suits_exact_kernel(weights_) && (!is_tilted || energy_->shape().outputs == 1)) {
     return rows_.base.on_lines(weights_, is_tilted ? ranks_at(shares) : shares,
                                [](const auto& mixtures, auto values) {

@@ -32,12 +32,12 @@ class RowMarginals {
   /// With f and one coordinate: the base's ranks that have these `[N, Q, 1]` shares below them.
   [[nodiscard]] Tensor ranks_at(const Tensor& shares) const;
   /// `[N, K, strata, D]`: what f multiplies each stratum's probability by.
-  [[nodiscard]] Tensor stratum_tilts() const;
+  [[nodiscard]] Tensor stratum_importance_weights() const;
 
   const ConditionalEnergy* energy_;
   ConditionalEnergy::Given rows_;
   Tensor weights_;  // `[N, K, D]`
-  Tensor stratum_tilts_;
+  Tensor stratum_importance_weights_;
   // With f: the probability before each cell, `[N, kCells + 1]`; or before each stratum of each
   // component, `[N, strata + 1, K, D]`.
   Tensor cumulative_;

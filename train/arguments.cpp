@@ -81,19 +81,6 @@ std::set<std::string>& declared_flags() {
   return flags;
 }
 
-/// The first backtick from `first` on that is not in a user's quoted text.
-std::size_t next_backtick(std::string_view text, std::size_t first) {
-  for (bool is_quoted = false; first < text.size(); ++first) {
-    if (text[first] == '`' && !is_quoted) return first;
-    // A quote within a word, as in a file called 5"disk, opens nothing.
-    const bool may_open =
-        first == 0 || std::string_view(" (`").find(text[first - 1]) != std::string_view::npos;
-    if (text[first] == '"') is_quoted = !is_quoted && may_open;
-    if (text[first] == '\\' && is_quoted) ++first;
-  }
-  return text.size();
-}
-
 /// Gives CLI11 a field of any type.
 struct Binder {
   CLI::App* command;

@@ -33,16 +33,20 @@ void Console::clear_bar() {
   if (std::exchange(bar_is_drawn_, false)) std::cerr << "\r\033[K";
 }
 
-void Console::notice(std::string_view text) {
+void Console::notice(const Notices& all) {
+  for (const auto& one : all) notice(one.code, one);
+}
+
+void Console::notice(std::string_view code, std::string_view text) {
   const auto line = as_flags(text);
-  if (notices_.size() < kMostNotices) notices_.push_back(line);
+  if (notices_.size() < kMostNotices) notices_.emplace_back(code, line);
   if (quiet_ || !is_first_rank()) return;
   clear_bar();
   std::cerr << "note: " << printable(line) << '\n';
 }
 
 bool Console::show(const Progress& progress) {
-  if (!progress.notice.empty()) notice(progress.notice);
+  if (!progress.notice.empty()) notice(progress.notice_code, progress.notice);
   const auto now = std::chrono::steady_clock::now();
   if (!quiet_ && is_first_rank() && !progress.stage.empty() &&
       (progress.stage != stage_ || now - last_shown_ > (bar_ ? 100ms : 2s))) {

@@ -21,10 +21,11 @@ class Console {
   Console& operator=(const Console&) = delete;
   ~Console();
 
-  void notice(std::string_view text);
+  void notice(std::string_view code, std::string_view text);
+  void notice(const Notices& all);
 
   /// All so far, shown or not.
-  [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
+  [[nodiscard]] const Notices& notices() const { return notices_; }
 
   /// Returns false once the user has asked to stop. A total of 0 means that it is not known.
   bool show(const Progress& progress);
@@ -42,7 +43,7 @@ class Console {
   bool quiet_;
   std::unique_ptr<indicators::ProgressBar> bar_;
   bool bar_is_drawn_ = false;
-  std::vector<std::string> notices_;
+  Notices notices_;
   std::string stage_;
   std::chrono::steady_clock::time_point last_shown_;
 };

@@ -2,8 +2,8 @@
 
 #include "graphical/notation/bif.hpp"
 #include "graphical/notation/cliques.hpp"
-#include "io/graph_tables.hpp"
 #include "io/cells/levels.hpp"
+#include "io/graph_tables.hpp"
 #include "io/stream.hpp"
 #include "io/table_writer.hpp"
 #include "services/load.hpp"
@@ -88,7 +88,7 @@ class FitCommand final : public Command {
     for (const auto& path : {fitted_, margins_}) io::require_table_name(path);
     if (options_.family == "network" && is_bif(data_)) return import_bif(arguments);
     const auto table = read();
-    for (const auto& notice : table.notices) console.notice(notice);
+    console.notice(table.notices);
     if (!fitted_.empty()) io::require_listable(table.levels);
     if (!bif_.empty() && std::ranges::any_of(table.levels, &std::vector<std::string>::empty))
       throw bad_input("BIF holds only networks whose nodes are all categorical. Leave --bif out.");

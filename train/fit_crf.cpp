@@ -1,7 +1,7 @@
 #include "ergon/fit.hpp"
+#include "evaluation/tagging_scores.hpp"
 #include "io/sequences.hpp"
 #include "io/stream.hpp"
-#include "evaluation/tagging_scores.hpp"
 #include "services/load.hpp"
 #include "train/fit_outcome.hpp"
 
@@ -58,7 +58,7 @@ class FitCrfCommand final : public Command {
     FitClock clock;
     const auto table = read_table(data_, reading_);
     clock.end_reading();
-    for (const auto& notice : table.notices) console.notice(notice);
+    console.notice(table.notices);
     table_.columns = table.columns;
     table_.levels = table.levels;
     table_.penalty = tagger_.penalty;
@@ -92,8 +92,8 @@ class FitCrfCommand final : public Command {
       auto other = io::open_sequences(held_out_path_, format, reading_.format.encoding);
       for (Sequence sequence; other.next(sequence);) held_out.push_back(sequence);
       tagger_.watch = [&](std::int64_t step, const Tagger& tagger) {
-        console.notice(
-            fmt::format("Held out, at step {}: {}.", step, score(tagger).text(/*by_label=*/false)));
+        console.notice("held_out_scores", fmt::format("Held out, at step {}: {}.", step,
+                                                      score(tagger).text(/*by_label=*/false)));
       };
     }
 

@@ -206,12 +206,13 @@ class Program {
       Console console(common_.quiet);
       if (const int cores = allowed_cores(); common_.threads > cores)
         console.notice(
+            "too_many_threads",
             fmt::format("--threads is {0}, but this process may use only {1} core{2}, so it will "
                         "run slowly. Under "
                         "mpirun, add --map-by slot:PE={0}; under srun, --cpus-per-task={0}.",
                         at::get_num_threads(), cores, cores == 1 ? "" : "s"));
       outcome = entry.command->run(entry.arguments, console);
-      outcome.json["notices"] = console.notices();
+      add_notices(outcome.json, console.notices());
     }
     if (outcome.json.contains("verdict"))
       outcome.json["verdict"]["text"] =

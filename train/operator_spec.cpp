@@ -74,7 +74,8 @@ void OperatorSpec::choose_blur(const std::string& boundary, bool for_image) {
   shrinks_ = is_open_ || boundary == "valid";
   forward = make_blur(values_, shrinks_ ? "valid" : boundary);
   if (const double sum = scalar(values_.sum()); std::abs(sum - 1) > 0.05)
-    notices.push_back(
+    notices.emplace_back(
+        "kernel_sum",
         fmt::format("The kernel sums to {:.3g}, and not 1. It is used as it is.", sum));
 }
 

@@ -56,17 +56,11 @@ class SolveCommand final : public Command {
     if (std::holds_alternative<Tagger>(loaded))
       throw bad_input("{}, and solve needs a continuous model.", what_it_is(loaded));
     const auto* model = std::get_if<Model>(&loaded);
-    if (model != nullptr && model->is_log())
-      throw bad_input("{} is a model of a log, and solve needs one trained without --time.",
-                      model_.string());
-    if (model != nullptr && model->summary().predictions)
-      throw bad_input("{} is a predictor, and solve needs a model trained without --target.",
-                      model_.string());
     if (model != nullptr)
       arguments.refuse({"--clean", "--report"}, "is for images, but " + what_it_is(loaded));
     const OperatorSpec spec(operator_, boundary_,
                             model != nullptr ? model->columns() : std::vector<std::string>());
-    for (const auto& notice : spec.notices) console.notice(notice);
+    console.notice(spec.notices);
     job_.problem.forward = spec.forward;
     for (const auto& written : {job_.output, job_.report, job_.draws})
       job_.protect_inputs(spec, written);
@@ -75,7 +69,7 @@ class SolveCommand final : public Command {
     const auto solved = model != nullptr
                             ? solve_rows(job_, *model, spec, console)
                             : solve_image(job_, std::get<ImagePrior>(loaded), spec, console);
-    for (const auto& notice : solved.solution.notices) console.notice(notice);
+    console.notice(solved.solution.notices);
     return outcome_of(solved);
   }
 

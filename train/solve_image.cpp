@@ -1,7 +1,7 @@
 #include "core/text/names.hpp"
 #include "inference/diagnostics.hpp"
-#include "optimise/minimiser.hpp"
 #include "io/images/images.hpp"
+#include "optimise/minimiser.hpp"
 #include "train/solve_job.hpp"
 
 namespace ergon::cli {
@@ -62,7 +62,7 @@ Restoration restore(SolveJob job, const ImagePrior& prior, const OperatorSpec& s
   auto observed = is_image ? io::as_image(array.values) : array.values;
   if (spec.gives_images() || array.is_picture) observed = image_in(array, job.observed);
   if (spec.gives_images() && scalar(observed.nan_to_num(0).max()) <= io::kDarkImage)
-    console.notice(io::kDarkNotice);
+    console.notice("dark_images", io::kDarkNotice);
   problem.observed = spec.measured(observed);
   if (spec.is_open() && !problem.shape.empty() && problem.shape != observed.sizes() &&
       problem.shape != observed.sizes().slice(1))

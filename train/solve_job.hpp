@@ -31,7 +31,7 @@ class OperatorSpec {
   [[nodiscard]] Tensor measured(const Tensor& observed) const;
 
   Operator forward = nullptr;
-  std::vector<std::string> notices;
+  Notices notices;
   std::filesystem::path file;  ///< Empty if it names none.
 
  private:

@@ -12,17 +12,18 @@ Table read_rows(const SolveJob& job, const Model& model, const OperatorSpec& spe
     throw bad_input("{} is images, but the model is of a table's rows.", job.observed.string());
   if (!io::is_npy_name(job.observed) && !spec.keeps_columns())
     return read_table(job.observed, {.format = job.format});
+  // A model that is no prior is refused here, before its columns are read as numbers.
+  const auto one = model.sample(1);
   Table table{.columns = model.columns(), .rows = {}, .notices = {}};
   if (io::is_npy_name(job.observed)) {
     table.rows = io::read_array(job.observed, job.format).as_numbers();
     // A vector is one observation, unless an observation is one number.
-    const auto one = model.sample(1);
     if (table.rows.dim() == 1)
       table.rows =
           table.rows.unsqueeze((spec.forward ? spec.forward(one) : one).numel() == 1 ? 1 : 0);
     return table;
   }
-  io::RowReader reader(job.observed, model.columns(), job.format);
+  io::RowReader reader({job.observed}, model.columns(), job.format);
   std::vector<Tensor> blocks;
   while (const auto block = reader.next()) blocks.push_back(block->rows);
   return {.columns = model.columns(), .rows = at::cat(blocks), .notices = reader.notices()};
@@ -33,7 +34,7 @@ Table read_rows(const SolveJob& job, const Model& model, const OperatorSpec& spe
 Solved solve_rows(SolveJob job, const Model& model, const OperatorSpec& spec, Console& console) {
   io::require_table_name(job.output);
   const auto table = read_rows(job, model, spec);
-  for (const auto& notice : table.notices) console.notice(notice);
+  console.notice(table.notices);
   job.read_noise(table.columns);
   job.problem.observed = spec.measured(table.rows);
   Solved solved{.solution = solve(model, job.problem, job.options)};

@@ -7,11 +7,12 @@
 #include "core/descriptors.hpp"
 #include "core/device.hpp"
 #include "ergon/potential.hpp"
-#include "io/images/arrays.hpp"
 #include "io/cells/form.hpp"
+#include "io/images/arrays.hpp"
 #include "io/source.hpp"
-#include "services/load.hpp"
+#include "legacy/checkpoints.hpp"
 #include "rows/table/resolved_options.hpp"
+#include "services/load.hpp"
 #include "train/command.hpp"
 #include "train/launcher.hpp"
 
@@ -52,7 +53,7 @@ class TrainCommand final : public Command {
     const auto table = has_images_ ? Table()
                                    : io::read_whole(io::open_sources(files_, reading_.format),
                                                     reading_, is_earlier_run_);
-    for (const auto& notice : has_images_ ? images.notices : table.notices) console.notice(notice);
+    console.notice(has_images_ ? images.notices : table.notices);
     describe_columns(table);
     if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
     options_.progress = [&](const Progress& progress) {
@@ -83,7 +84,7 @@ class TrainCommand final : public Command {
     options_.time = reading_.time;
     options_.series = reading_.series;
     reading_.all_columns = takes_levels(options_, has_own_potential);
-    const auto earlier = Checkpoint::columns_of_earlier_format(options_);
+    const auto earlier = earlier_columns(options_);
     is_earlier_run_ = !earlier.empty();
     if (reading_.columns.empty()) reading_.columns = earlier;
   }
@@ -143,7 +144,8 @@ class TrainCommand final : public Command {
       options_.checkpoint = output_.string() + ".checkpoint";
     }
     if (!options_.resume && std::filesystem::exists(options_.checkpoint)) {
-      console.notice(fmt::format("Starting afresh. To continue from {}, pass --resume.",
+      console.notice("checkpoint_unused",
+                     fmt::format("Starting afresh. To continue from {}, pass --resume.",
                                  options_.checkpoint.string()));
     }
   }
@@ -172,6 +174,7 @@ class TrainCommand final : public Command {
     model.save(path);
     if (interrupted) {
       console.notice(
+          "interrupted",
           fmt::format("Interrupted{}. Run the same command with --resume to go on.",
                       path == aside ? fmt::format(", so {} is as it was", output_.string()) : ""));
     } else if (!options_.checkpoint.empty()) {

@@ -34,7 +34,7 @@ class ModelCommand : public Command {
 
 class EvalCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.input("data", job_.data,
+    arguments.input("data", job_.data.path,
                     "A table, whose columns are matched by name; or images, or sequences");
     arguments.output(
         "-o,--output", job_.output,
@@ -73,7 +73,7 @@ class EvalCommand final : public ModelCommand {
 
 class SampleCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.input("data", job_.data, "For a model with a target: the rows to draw it for",
+    arguments.input("data", job_.data.path, "For a model with a target: the rows to draw it for",
                     /*required=*/false);
     arguments.row_count(
         job_.rows,
@@ -102,7 +102,7 @@ class SampleCommand final : public ModelCommand {
 
 class ImputeCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.input("data", job_.data, "The table, whose columns are matched by name");
+    arguments.input("data", job_.data.path, "The table, whose columns are matched by name");
     arguments.output("-o,--output", job_.output,
                      "The filled table, with <column>_low and <column>_high added");
     arguments.add(level_option(job_.level));
@@ -118,7 +118,7 @@ class ImputeCommand final : public ModelCommand {
 
 class PredictCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.input("data", job_.data,
+    arguments.input("data", job_.data.path,
                     "A table with the model's inputs, which are matched by name");
     arguments.output("-o,--output", job_.output = "-",
                      "The table to write; by default standard output",
@@ -143,7 +143,7 @@ class PredictCommand final : public ModelCommand {
 
 class TagCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.input("data", job_.data,
+    arguments.input("data", job_.data.path,
                     "In the format that it was fitted on; its own labels are not used");
     arguments.output("-o,--output", job_.output = "-",
                      "Where to write; by default standard output. For sequences, .csv, .tsv and "
@@ -165,7 +165,7 @@ class TagCommand final : public ModelCommand {
 
 class ReportCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.input("data", options_.data, "A table to compare the model with",
+    arguments.input("data", options_.data.path, "A table to compare the model with",
                     /*required=*/false);
     arguments.output("-o,--output", output_, "The HTML file to write");
     arguments.add({"slice", &options_.slice, "The two columns to map, or the one input to follow",

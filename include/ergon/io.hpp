@@ -55,7 +55,7 @@ struct ReadOptions {
 struct Table {
   std::vector<std::string> columns;
   at::Tensor rows;                      ///< `[N, D]` float64. A missing cell is NaN.
-  std::vector<std::string> notices;     ///< What was left out or assumed.
+  Notices notices;                      ///< What was left out or assumed.
   Levels levels = {};                   ///< A categorical cell is its level's index.
   at::Tensor weights = {};              ///< `[N]`, if a column was named.
   std::vector<std::string> dates = {};  ///< The names of the columns that are dates.
@@ -77,7 +77,7 @@ void write_table(const std::filesystem::path& path, const std::vector<std::strin
 
 struct Images {
   std::vector<at::Tensor> images;  ///< Each `[C, H, W]` float32, from 0 to 1. All have the same C.
-  std::vector<std::string> notices;
+  Notices notices;
 };
 
 /// Reads the PNG, JPEG and TIFF files under a folder, or one of them, or a `.npy` or IDX stack.
@@ -86,7 +86,7 @@ struct Images {
 using ImageVisitor = std::function<void(const std::string& name, const at::Tensor& image)>;
 
 /// The same, one image at a time and each with its own C. Gives the notices.
-std::vector<std::string> each_image(const std::filesystem::path& path, const ImageVisitor& visit);
+Notices each_image(const std::filesystem::path& path, const ImageVisitor& visit);
 
 struct PictureFormat {
   bool sixteen_bits = false;  ///< For PNG and TIFF.

@@ -37,6 +37,7 @@ struct Progress {
   std::string_view notice = {};  ///< Something to tell the user now, such as a rollback.
   std::optional<Check> check = std::nullopt;       ///< Set if this step made one.
   std::optional<double> objective = std::nullopt;  ///< Of a fit that minimises one.
+  std::string_view notice_code = {};               ///< As `Notice::code`.
 };
 
 /// Return false to stop. Training then finishes with the best weights so far.

@@ -29,7 +29,7 @@ struct Samples {
   at::Tensor draws;     ///< `[draws, chains, D]`
   at::Tensor energies;  ///< `[draws, chains]`
   ChainDiagnostics chains;
-  std::vector<std::string> notices = {};  ///< Reasons to doubt the draws.
+  Notices notices = {};  ///< Reasons to doubt the draws.
 };
 
 /// Runs a Markov chain on exp(−energy) from each of the `[chains, D]` starts, in their type and on

@@ -58,7 +58,7 @@ struct Solution {
   at::Tensor draws = {};  ///< Along a first axis; thinned to at most 2²⁷ values.
   ChainDiagnostics chains = {};
 
-  std::vector<std::string> notices = {};
+  Notices notices = {};
 };
 
 /// Finds the likeliest unknown under the prior and the noise, or samples its posterior. Every

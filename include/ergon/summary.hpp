@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "ergon/notice.hpp"
+
 namespace ergon {
 
 /// A Monte Carlo or sample mean, with its standard error.
@@ -136,9 +138,9 @@ struct Summary {
   std::string baseline;                ///< The base, or "gaussian" for a potential without one.
   Estimate gain;                       ///< Over the baseline alone, on the validation rows.
   LogZ log_z;
-  ChainDiagnostics chains;
+  ChainDiagnostics chains;  ///< Its `draws` are 0 if the model has no chains.
   std::vector<CurvePoint> curve;
-  std::vector<std::string> notices;  ///< What the user should know about the data or the run.
+  Notices notices;  ///< What the user should know about the data or the run.
 
   /// Set by `fit`, which leaves the validation figures, the baseline and the curve empty.
   std::optional<Fit> fit;

@@ -53,8 +53,8 @@ auto released(std::optional<int> threads, const Work& work) {
   return work();
 }
 
-/// Calls `listener(stage, done, total, notice)` on each notice, and now and then. Python takes any
-/// Ctrl-C then, and its exception ends the work.
+/// Calls `listener(stage, done, total, notice, code)` on each notice, and now and then. Python
+/// takes any Ctrl-C then, and its exception ends the work.
 inline ProgressCallback telling(nb::handle listener) {
   constexpr double kInterval = 0.1;
   return [listener, due = std::make_shared<double>(0)](const Progress& progress) {
@@ -62,7 +62,7 @@ inline ProgressCallback telling(nb::handle listener) {
     *due = Deadline::now() + kInterval;
     const nb::gil_scoped_acquire with_gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    listener(progress.stage, progress.done, progress.total, progress.notice);
+    listener(progress.stage, progress.done, progress.total, progress.notice, progress.notice_code);
     return true;
   };
 }

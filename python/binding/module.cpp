@@ -84,14 +84,14 @@ void bind_models(nb::module_& module, nb::class_<Handle>& handle) {
                                    {telling(listener), nullptr});
              });
            })
-      .def("report",
-           [](const Handle& self, const std::string& title, const std::string& data,
-              const std::string& output, nb::handle listener) {
-             released(self.threads, [&] {
-               return write_report(self.model, output,
-                                   {.title = title, .data = data, .progress = telling(listener)});
-             });
-           })
+      .def(
+          "report",
+          [](const Handle& self, const std::string& title, nb::handle table, nb::handle listener) {
+            const report::Options options{
+                .title = title, .data = input_of(table), .progress = telling(listener)};
+            return released(self.threads, [&] { return render_report(self.model, options); });
+          },
+          nb::arg(), nb::arg().none(), nb::arg())
       .def("__getstate__",
            [](const Handle& self) {
              const auto bytes =

@@ -14,13 +14,38 @@
 // Models of a table's rows.
 namespace ergon::python {
 
-/// Through Arrow's C interface.
-inline std::unique_ptr<io::Source> open_table(nb::handle table, const TextFormat& format) {
+inline constexpr const char* kStream = "arrow_array_stream";
+
+/// Through Arrow's C interface. None is no table.
+inline io::Input input_of(nb::handle table) {
+  if (table.is_none()) return {};
   const auto capsule = table.attr("__arrow_c_stream__")();
-  auto* const stream =
-      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
+  auto* const stream = static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), kStream));
   if (stream == nullptr) throw nb::python_error();
-  return io::open_batches(io::check(arrow::ImportRecordBatchReader(stream), "X"), "X", format);
+  return {.path = "X", .batches = io::check(arrow::ImportRecordBatchReader(stream), "X")};
+}
+
+/// Keeps what a job writes, for Arrow to take in Python.
+struct Results final : io::TableWriter {
+  void write(const arrow::RecordBatch& batch) override { batches.push_back(batch.Slice(0)); }
+  void commit() override {}
+
+  [[nodiscard]] nb::capsule stream() const {
+    auto own = std::make_unique<ArrowArrayStream>();
+    io::check(arrow::ExportRecordBatchReader(
+                  io::check(arrow::RecordBatchReader::Make(batches), "X"), own.get()),
+              "X");
+    return {own.release(), kStream, [](void* kept) noexcept {
+              const std::unique_ptr<ArrowArrayStream> left(static_cast<ArrowArrayStream*>(kept));
+              if (left->release != nullptr) left->release(left.get());
+            }};
+  }
+
+  arrow::RecordBatchVector batches;
+};
+
+inline std::vector<std::string> texts_of(const Notices& notices) {
+  return {notices.begin(), notices.end()};
 }
 
 /// `reading` has the options of the program's reader. Every column is modelled, unless it is
@@ -31,7 +56,7 @@ inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::d
   auto how = options_from<ReadOptions>(reading);
   how.format = options_from<TextFormat>(format);
   auto options = options_from<TrainOptions>(training);
-  auto source = open_table(table, how.format);
+  auto source = io::open_batches(input_of(table).batches, "X", how.format);
   options.progress = telling(listener);
   options.weights = std::move(weights);
   // The caller says which targets are categories, which the reader would guess.
@@ -61,13 +86,13 @@ inline nb::tuple encode(const Handle& handle, nb::handle table, bool inputs_only
                         const nb::dict& format) {
   const auto how = options_from<TextFormat>(format);
   const auto& model = handle.rows();
-  auto source = open_table(table, how);
+  const auto input = input_of(table);
   const auto read = released(handle.threads, [&] {
     return io::read_rows(
-        std::move(source), model,
+        input, model,
         inputs_only ? model.stored().inputs() : at::arange(std::ssize(model.columns())), how);
   });
-  return nb::make_tuple(as_array(read.rows), read.notices);
+  return nb::make_tuple(as_array(read.rows), texts_of(read.notices));
 }
 
 /// As the column was written in training. NaN becomes None.
@@ -101,6 +126,12 @@ inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
   module.def("is_personal", [](const std::string& name, const std::vector<std::string>& cells) {
     return io::is_personal(name, cells);
   });
+  module.def("remedies", [](std::string_view text) { return Notice({}, text).remedies(); });
+  nb::class_<Results>(module, "Results")
+      .def(
+          "__arrow_c_stream__",
+          [](const Results& self, nb::handle /*schema*/) { return self.stream(); },
+          nb::arg("requested_schema").none() = nb::none());
   handle.def("encode", encode)
       .def("spell", spell)
       .def("log_prob", on_rows(&Model::log_prob))
@@ -119,35 +150,41 @@ inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
              return at::stack({filled.mean, filled.low, filled.high}, 1);
            }))
       .def("completions",
-           on_rows<std::int64_t, std::uint64_t>(
-               [](const Model& model, const Tensor& x, std::int64_t count, std::uint64_t seed) {
-                 require_cells(x, model.columns(), model.levels(), "sample",
-                               model.stored().scores_unseen_levels);
-                 auto generator = seeded_generator(seed);
-                 return model.stored().completions(x, count, generator);
-               }))
+           on_rows<std::int64_t, std::uint64_t>([](const Model& model, const Tensor& x,
+                                                   std::int64_t count, std::uint64_t seed) {
+             require_cells(x, model.columns(), model.levels(), "sample",
+                           model.stored().scores_unseen_levels);
+             auto generator = seeded_generator(seed);
+             return model.stored().to<Completing>("draw cells").completions(x, count, generator);
+           }))
       .def("imputation_doubts",
            [](const Handle& self, const Matrix& x) {
-             return self.rows().stored().imputation_doubts(as_tensor(x));
+             return texts_of(self.rows()
+                                 .stored()
+                                 .to<Completing>("fill in cells")
+                                 .imputation_doubts(as_tensor(x)));
            })
       .def("forecast", on_rows([](const Model& model, const Tensor& inputs) {
              const auto x = model.stored().with_inputs(inputs);
              require_cells(x, model.columns(), model.levels(), "predict", /*allows_unseen=*/true);
-             const auto forecast = model.stored().forecast(x, {});
+             const auto& predictor = model.stored().to<Forecasting>("predict");
+             const auto forecast = predictor.forecast(x, {});
              return at::column_stack(
-                 {model.stored().is_outside(x), forecast.estimates, forecast.probabilities});
+                 {predictor.is_outside(x), forecast.estimates, forecast.probabilities});
            }))
-      .def("explain", [](const Handle& self, const std::string& data, const std::string& output,
-                         double rate, bool blames, const nb::dict& format, nb::handle listener) {
+      .def("explain", [](const Handle& self, nb::handle table, double rate, bool blames,
+                         const nb::dict& format, nb::handle listener) {
         EvaluateJob job;
         job.format = options_from<TextFormat>(format);
-        job.data = data;
-        job.output = output;
+        const auto results = std::make_shared<Results>();
+        job.data = input_of(table);
+        job.writer = results;
         job.rate = rate;
         job.explain = blames;
         check_option(rate_option(job.rate));
         released(self.threads,
                  [&] { return evaluate(self.model, job, {telling(listener), nullptr}); });
+        return *results;
       });
 }
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ergon import _core, metrics
 from ergon._estimator import Estimator
-from ergon._notices import listening, warn
+from ergon._notices import listening
 from ergon._parameters import Parameter, options, takes, threads_of
 from ergon._report import Report
 
@@ -25,6 +25,8 @@ _NAMES = {
     "min_frequency": "min_freq",
 }
 _IGNORED = "num_memories epsilon period delta linesearch max_linesearch keep_tempfiles"
+
+_COUNTS = ("corpus_size", "nonzero_features")  # Notices that warn of nothing.
 
 
 @takes(
@@ -56,17 +58,14 @@ class CRF(Estimator):
             raise ValueError(f"algorithm is {self.algorithm!r}, but it must be lbfgs or l2sgd.")
         if (X_dev is None) != (y_dev is None):
             raise ValueError("Give both X_dev and y_dev, or neither.")
-        with listening(self.verbose) as listener:
+        with listening(self.verbose, lambda code: code not in _COUNTS) as listener:
             handle = _core.fit_tagger(
                 _labelled(X, y, sample_weight),
                 self._options("tag"),
                 threads_of(self.n_jobs),
-                lambda stage, done, total, notice: listener(stage, done, total, ""),
+                listener,
             )
         self._keep_fitted(handle)
-        warn(
-            notice for notice in self.description_["summary"]["notices"] if "not zero" not in notice
-        )
         if self.verbose and X_dev is not None and y_dev is not None:
             print(f"Held-out accuracy: {self.score(X_dev, y_dev):.4f}")
         return self

@@ -3,13 +3,11 @@
 import importlib.util
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from sklearn.base import DensityMixin, OneToOneFeatureMixin, OutlierMixin, TransformerMixin, clone
 
@@ -22,6 +20,7 @@ from ergon._tables import TRAINING, TableEstimator, checked_weights, in_blocks, 
 
 _FILLED_CELLS = 1 << 13  # In a block. Each gap takes a thousand draws.
 _FOLDS = 4
+_OF_THE_MEAN = ("mean_leaves_out", "mean_has_gaps")
 _FEWEST_TO_CROSS_FIT = 40
 
 
@@ -189,17 +188,11 @@ class Detector(OutlierMixin, _OfRows):
         return float(rate)
 
     def _evaluate(self, X: Table, *, blames: bool) -> pa.Table:
-        with self._as_file(X) as path, listening(self.verbose) as listener:
-            output = Path(path).with_name("scores.parquet")
-
-            def listen(stage: str, done: int, total: int, notice: str) -> None:
-                # The program prints a mean likelihood too, and has notices about that.
-                listener(stage, done, total, "" if "he mean " in notice else notice)
-
-            self._model().explain(
-                path, str(output), self._rate(), blames, self._options("format"), listen
-            )
-            return pq.read_table(output)
+        table = _frames.for_library(self._with_targets(X, None))
+        # The program prints a mean likelihood too, and has notices about that.
+        with listening(self.verbose, lambda code: code not in _OF_THE_MEAN) as listener:
+            reading = self._options("format")
+            return pa.table(self._model().explain(table, self._rate(), blames, reading, listener))
 
     @classmethod
     def _suits(cls, description: dict[str, Any]) -> bool:

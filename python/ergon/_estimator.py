@@ -2,9 +2,7 @@
 
 import html
 import json
-import tempfile
 from os import PathLike, fspath
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
@@ -100,11 +98,9 @@ class Estimator(BaseEstimator):
         }
         return values if job in ("read", "format") else values | {"seed": self._seed()}
 
-    def _report(self, data: str = "") -> Report:
-        with tempfile.TemporaryDirectory() as folder, listening(self.verbose) as listener:
-            page = Path(folder) / "report.html"
-            self._model().report(type(self).__name__, data, str(page), listener)
-            return Report(page.read_text(encoding="utf-8"))
+    def _report(self, table: object = None) -> Report:
+        with listening(self.verbose) as listener:
+            return Report(self._model().report(type(self).__name__, table, listener))
 
     def _repr_html_inner(self) -> str:
         verdict = f"<pre>{html.escape(self.verdict_)}</pre>" if hasattr(self, "verdict_") else ""

@@ -1,13 +1,14 @@
 """Progress and notices from the library."""
 
 import contextlib
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import sklearn
+
+from ergon import _core
 
 _CALLERS = (
     str(Path(__file__).parent),
@@ -16,8 +17,8 @@ _CALLERS = (
 )
 # The library's messages name options that only the program, or one estimator, has.
 _HINTS = {
-    "`ignore": "In Python, drop the column from X in place of `ignore`.",
-    "`time": "In Python, `time` is a parameter of Detector.",
+    "ignore": "In Python, drop the column from X in place of `ignore`.",
+    "time": "In Python, `time` is a parameter of Detector.",
 }
 
 
@@ -30,7 +31,7 @@ class VerdictWarning(ErgonWarning):
 
 
 def in_python(message: str) -> str:
-    hints = [hint for word, hint in _HINTS.items() if re.search(word + r"\b", message)]
+    hints = [hint for option, hint in _HINTS.items() if option in _core.remedies(message)]
     return " ".join([message, *hints])
 
 
@@ -40,12 +41,17 @@ def warn(notices: Iterable[str], category: type[ErgonWarning] = ErgonWarning) ->
 
 
 @contextlib.contextmanager
-def listening(verbose: bool = False) -> Iterator[Callable[[str, int, int, str], None]]:
-    """Give a listener for the library. Its notices become warnings when the work has ended."""
+def listening(
+    verbose: bool = False, tells: Callable[[str], bool] = lambda code: True
+) -> Iterator[Callable[[str, int, int, str, str], None]]:
+    """Give a listener for the library.
+
+    The notices whose codes it `tells` become warnings when the work has ended.
+    """
     notices: list[str] = []
 
-    def listen(stage: str, done: int, total: int, notice: str) -> None:
-        if notice:
+    def listen(stage: str, done: int, total: int, notice: str, code: str) -> None:
+        if notice and tells(code):
             notices.append(notice)
         elif verbose and stage:
             count = f"{done}/{total}" if total else done or ""

@@ -1,14 +1,11 @@
 """What the estimators of tables share: columns in, and columns out."""
 
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
@@ -209,22 +206,10 @@ class TableEstimator(Estimator):
             kind = pa.timestamp("s")
         return _frames.from_numbers(values, kind)
 
-    @contextmanager
-    def _as_file(self, X: Table, targets: pa.Table | None = None) -> Iterator[str]:
-        """For the jobs that the program does on files."""
-        with tempfile.TemporaryDirectory() as folder:
-            path = f"{folder}/X.parquet"
-            pq.write_table(_frames.for_library(self._with_targets(X, targets)), path)
-            try:
-                yield path
-            except ValueError as error:
-                raise ValueError(str(error).replace(path, "X")) from None
-
     def _report_on(self, X: Table | None, targets: pa.Table | None = None) -> Report:
         if X is None:
             return self._report()
-        with self._as_file(self._checked(X), targets) as path:
-            return self._report(path)
+        return self._report(_frames.for_library(self._with_targets(self._checked(X), targets)))
 
 
 def named(option: str, columns: list[Any], names: list[str]) -> list[str]:

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <sstream>
 
-#include "legacy/models.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 
@@ -123,7 +122,6 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
       if (stated != checksum(description, records)) throw bad_input("its checksum does not match");
       archive.tensors = unpack_tensors(description.at("tensors"), records.at(kTensors));
       archive.bytes = bytes;
-      upgrade(archive);
       return archive;
     }
   } catch (const Error& error) {

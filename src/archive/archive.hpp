@@ -21,6 +21,11 @@ struct Archive {
     TORCH_CHECK(tensors.contains(name), "it has no tensor ", name);
     return tensors.at(name);
   }
+
+  /// Gives each of `own` the stored tensor whose name is `prefix` and then its own.
+  void restore(const NamedTensors& own, const std::string& prefix = {}) const {
+    for (const auto& [name, place] : own) place.set_data(tensor(prefix + name));
+  }
 };
 
 /// A zip archive's records by name, less those that its writer adds by itself.
@@ -29,7 +34,7 @@ std::map<std::string, std::string> read_records(const std::string& bytes);
 /// `script` is a saved TorchScript module whose records the archive takes over, or empty.
 std::string write_archive(const Archive& archive, const std::string& script);
 
-/// Checks the sizes, the format version and the checksum, and upgrades an older format's tensors.
+/// Checks the sizes, the format version and the checksum.
 /// `name` stands for the file in errors.
 Archive read_archive(const std::string& bytes, const std::string& name);
 

@@ -4,6 +4,7 @@ namespace ergon {
 
 traced::Program program_of(const StoredModel& model, traced::Route route,
                            const traced::Sizes& image_size) {
+  const AutogradScope normal_tensors;
   traced::Tracer tracer(route);
   tracer.image_size = image_size;
   try {

@@ -102,7 +102,7 @@ struct OwnCorrection final : CorrectedBase, Wrapper {
   }
 
  protected:
-  Tensor correction(const Tensor& x) override { return own->forward(x); }
+  Tensor trainable_energy(const Tensor& x) override { return bounded(own->forward(x)); }
 };
 
 struct InOwnUnits final : Potential, Wrapper {

@@ -34,6 +34,14 @@ struct StoredModel {
     return description;
   }
 
+  /// Takes what `describe` adds.
+  void recall(const nlohmann::json& description) {
+    settings = description.at("settings");
+    forms = description.value("forms", nlohmann::json());
+    summary = description.at("summary");
+    format_version = description.at("format_version");
+  }
+
   /// `text` is a `Table`'s, and may be empty.
   void remember_forms(const std::string& text) {
     if (!text.empty()) forms = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);

@@ -55,11 +55,9 @@ void each_key_of_summary(auto& summary, const auto& visit) {
   visit("rollbacks", summary.rollbacks);
   visit("stop_reason", summary.stop_reason);
   visit("log_z", summary.log_z);
-  visit("notices", summary.notices);
   visit("denoising", summary.denoising);
   if (!summary.fit) visit("validation_rows", summary.validation_rows);
   if (summary.denoising) return;
-  if (!summary.fit || summary.fit->method == "sml") visit("chains", summary.chains);
   if (summary.fit) return;
   visit("validation_log_likelihood", summary.validation_log_likelihood);
   visit("baseline", summary.baseline);
@@ -118,8 +116,16 @@ void from_json(const nlohmann::json& json, TargetScores& scores) {
   each_key_of_scores(scores, Reader{&json});
 }
 
+void add_notices(nlohmann::json& json, const Notices& notices) {
+  json["notices"] = std::vector<std::string>(notices.begin(), notices.end());
+  auto& codes = json["notice_codes"] = nlohmann::json::array();
+  for (const auto& notice : notices) codes.push_back(notice.code);
+}
+
 void to_json(nlohmann::json& json, const Summary& summary) {
   each_key_of_summary(summary, Writer{&json});
+  add_notices(json, summary.notices);
+  json["chains"] = summary.chains.draws > 0 ? nlohmann::json(summary.chains) : nlohmann::json();
   if (!summary.checks.empty()) json["checks"] = summary.checks;
   if (summary.fit) each_key_of_fit(*summary.fit, Writer{&json["fit"]});
 }
@@ -128,6 +134,9 @@ void from_json(const nlohmann::json& json, Summary& summary) {
   if (json.contains("fit")) each_key_of_fit(summary.fit.emplace(), Reader{&json["fit"]});
 
   each_key_of_summary(summary, Reader{&json});
+  for (std::size_t i = 0; const std::string text : json.at("notices"))
+    summary.notices.emplace_back(json.at("notice_codes").at(i++).get<std::string>(), text);
+  if (const auto& chains = json.at("chains"); !chains.is_null()) chains.get_to(summary.chains);
   summary.checks = json.value("checks", summary.checks);
 }
 

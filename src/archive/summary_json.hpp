@@ -30,6 +30,8 @@ nlohmann::json or_null(const std::optional<Value>& value) {
   return value ? nlohmann::json(*value) : nlohmann::json();
 }
 
+/// As the lists `notices` and `notice_codes`.
+void add_notices(nlohmann::json& json, const Notices& notices);
 void to_json(nlohmann::json& json, const Summary& summary);
 void from_json(const nlohmann::json& json, Summary& summary);
 

@@ -6,29 +6,34 @@
 namespace ergon {
 namespace {
 
-constexpr double kOffStepEnergy = 20;
+constexpr double kOffStepEnergy = 20;  // Such a draw counts only if there is no other.
 
 /// The first of a one-hot group is a residual too, but with no decimals.
-bool is_total(const Codec& codec) { return codec.is_residual() && codec.decimals >= 0; }
+bool is_total(const Transform& transform) {
+  return transform.is<Remainder>() && transform.decimals >= 0;
+}
 
-const Codec& last_codec_of(const Schema& schema, std::int64_t column) {
-  return *std::ranges::find(schema.codecs().rbegin(), schema.codecs().rend(), column,
-                            &Codec::column);
+const LinearSum& terms_of(const Transform& total) { return std::get<Remainder>(total.part).sum; }
+
+const Transform& last_transform_of(const Schema& schema, std::int64_t column) {
+  return *std::ranges::find(schema.transforms().rbegin(), schema.transforms().rend(), column,
+                            &Transform::column);
 }
 
 /// Of a column that may be any number, 0.
-double step_of(const Codec& codec) {
-  if (codec.is_date_part()) return 0;
-  if (!codec.has_coordinate()) return codec.unit;
-  return codec.snaps ? codec.step : 0;
+double step_of(const Transform& transform) {
+  if (transform.is<DatePart>()) return 0;
+  if (!transform.has_coordinate()) return transform.unit;
+  return transform.rounding.snaps ? transform.rounding.step : 0;
 }
 
 /// The finest first, since that is likeliest to be left a valid value.
-std::vector<std::size_t> terms_by_step(const Schema& schema, const Codec& total) {
-  std::vector<std::size_t> order(total.sources.size());
+std::vector<std::size_t> terms_by_step(const Schema& schema, const Transform& total) {
+  std::vector<std::size_t> order(terms_of(total).sources.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(
-      order, {}, [&](std::size_t i) { return step_of(last_codec_of(schema, total.sources[i])); });
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) {
+    return step_of(last_transform_of(schema, terms_of(total).sources[i]));
+  });
   return order;
 }
 
@@ -36,10 +41,10 @@ std::vector<std::size_t> terms_by_step(const Schema& schema, const Codec& total)
 
 Tensor has_open_total(const Schema& schema, const Tensor& x) {
   auto is_open = at::zeros({x.size(0)}, at::kBool);
-  for (const auto& codec : schema.codecs()) {
-    if (is_total(codec))
-      is_open |= x.index_select(1, at::tensor(codec.sources)).isnan().any(1) &
-                 ~x.select(1, codec.column).isnan();
+  for (const auto& transform : schema.transforms()) {
+    if (is_total(transform))
+      is_open |= x.index_select(1, at::tensor(terms_of(transform).sources)).isnan().any(1) &
+                 ~x.select(1, transform.column).isnan();
   }
   return is_open;
 }
@@ -55,24 +60,26 @@ WeightedRows meet_totals(const Schema& schema, const Target& target, const Condi
   const auto drawn_parts = schema.parts_of(drawn.flatten(0, 1));
   const auto& part_columns = schema.tables().at("part_columns");
   auto log_weights = at::zeros({rows.size(0)}, at::kDouble);
-  for (std::int64_t part = -1; const auto& total : schema.codecs()) {
+  for (std::int64_t part = -1; const auto& total : schema.transforms()) {
     ++part;
     if (!is_total(total)) continue;
     const auto is_given = ~given.select(1, total.column).isnan();
-    auto is_open = is_given & given.index_select(1, at::tensor(total.sources)).isnan().any(1);
+    auto is_open =
+        is_given & given.index_select(1, at::tensor(terms_of(total).sources)).isnan().any(1);
     const auto remainder = drawn_parts.select(1, part);
     const auto gap = schema.parts_of(rows).select(1, part) - remainder;
     kept_parts.select(1, part).copy_(
         at::where(is_open | ~is_given, remainder, kept_parts.select(1, part)));
     for (const auto i : terms_by_step(schema, total)) {
-      const auto column = total.sources[i];
+      const auto column = terms_of(total).sources[i];
       const auto solves = is_open & is_free.select(1, column);
       const auto term = rows.select(1, column);
-      term.copy_(at::where(solves, (term + gap / total.coefficients[i]).round(total.decimals) + 0.0,
-                           term));
-      const auto& codec = last_codec_of(schema, column);
-      if (const double step = step_of(codec); step > 0 && codec.has_coordinate()) {
-        const auto steps = (term - codec.origin) / step;
+      term.copy_(at::where(
+          solves, (term + gap / terms_of(total).coefficients[i]).round(total.decimals) + 0.0,
+          term));
+      const auto& transform = last_transform_of(schema, column);
+      if (const double step = step_of(transform); step > 0 && transform.has_coordinate()) {
+        const auto steps = (term - transform.rounding.origin) / step;
         log_weights +=
             solves * at::where((steps - steps.round()).abs() < 0.02,
                                std::log(std::max(1.0, step / total.unit)), -kOffStepEnergy);
@@ -82,11 +89,12 @@ WeightedRows meet_totals(const Schema& schema, const Target& target, const Condi
     }
     kept_parts.select(1, part).masked_fill_(is_open, NAN);
     // A later total may not undo this one.
-    for (const auto column : total.sources) is_free.select(1, column).logical_and_(~is_given);
+    for (const auto column : terms_of(total).sources)
+      is_free.select(1, column).logical_and_(~is_given);
   }
   // A total that is missing follows its terms, which another's may have moved.
   const auto moved = schema.parts_of(rows) - drawn_parts;
-  for (std::int64_t part = 0; const auto& total : schema.codecs()) {
+  for (std::int64_t part = 0; const auto& total : schema.transforms()) {
     if (const auto cells = rows.select(1, total.column); is_total(total))
       cells.copy_(at::where(given.select(1, total.column).isnan(),
                             (cells - moved.select(1, part)).round(total.decimals), cells));

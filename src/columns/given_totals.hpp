@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sampling/target.hpp"
 #include "columns/schema.hpp"
+#include "sampling/target.hpp"
 
 // The schema encodes a total as its remainder, which is unknown while one of its terms is missing.
 // So the remainder and the other terms are drawn, and that one is solved for.

@@ -8,13 +8,13 @@
 namespace ergon {
 namespace {
 
-constexpr std::size_t kMostCommonValues = 256;
+constexpr std::size_t kMostCommonValues = 256;  // Each adds knots to the model.
 constexpr double kDiscount = 0.75;        // Of a common value's rows, which chance may have added.
 constexpr double kWorthwhileGain = 0.03;  // Nats a row.
 constexpr double kEdgeShare = 0.1;
 constexpr int kEdgeHalvings = 14;
 constexpr double kGapNeighbours = 20;  // Rows on each side, whose range a gap is measured in.
-constexpr double kVastGap = 200;
+constexpr double kVastGap = 200;       // In spreads. Even a heavy tail leaves none such.
 
 /// It rises, with a slope of 1 beyond its ends.
 struct Polyline {
@@ -112,7 +112,7 @@ Polyline widen_common_values(const std::vector<Tally>& tallies, double rows, dou
 /// `side` is 1 for the low bound, and −1 for the high one.
 Polyline draw_out_edge(const std::vector<Tally>& tallies, double rows, double bound, double step,
                        double side) {
-  if (std::abs(bound) >= Codec::kUnbounded) return {};
+  if (std::abs(bound) >= Range::kUnbounded) return {};
   const double edge = bound - side * step / 2;
   double count = 0;
   double distances = 0;
@@ -160,23 +160,25 @@ Polyline close_gaps(const std::vector<Tally>& tallies, double step) {
 
 }  // namespace
 
-void fit_knots(Codec& codec, const std::vector<Tally>& tallies, const KnotChoice& choice) {
+void fit_knots(Transform& transform, const std::vector<Tally>& tallies, const KnotChoice& choice) {
   if (tallies.size() < 2) return;
   double rows = 0;
   for (const auto& one : tallies) rows += one.count;
-  const auto gaps = close_gaps(tallies, codec.step);
+  const auto gaps = close_gaps(tallies, transform.rounding.step);
   auto closed = tallies;
   for (auto& one : closed) one.value = gaps.at(one.value);
-  auto line =
-      choice.widens_common_values ? gaps.then(widen_common_values(closed, rows, codec.step)) : gaps;
+  auto line = choice.widens_common_values
+                  ? gaps.then(widen_common_values(closed, rows, transform.rounding.step))
+                  : gaps;
 
   if (choice.bends_edges && gaps.xs.empty()) {
-    line = line.then(draw_out_edge(tallies, rows, codec.low, codec.step, 1));
-    line = line.then(draw_out_edge(tallies, rows, codec.high, codec.step, -1));
+    line =
+        line.then(draw_out_edge(tallies, rows, transform.bounds.low, transform.rounding.step, 1));
+    line =
+        line.then(draw_out_edge(tallies, rows, transform.bounds.high, transform.rounding.step, -1));
   }
 
-  codec.knots = line.xs;
-  codec.heights = line.ys;
+  transform.knots = {.xs = line.xs, .ys = line.ys};
 }
 
 }  // namespace ergon

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "columns/codec.hpp"
 #include "columns/profile.hpp"
+#include "columns/transform.hpp"
 
 namespace ergon {
 
@@ -10,11 +10,11 @@ struct KnotChoice {
   bool bends_edges = true;
 };
 
-/// Fits the codec's piecewise-linear map to its training values, less any heaps. The map is the
+/// Fits the transform's piecewise-linear map to its training values, less any heaps. The map is the
 /// column's own table of energies, since its slope is a factor of the density. It widens each value
 /// that is far commoner than its neighbours to its share of the rows, closes vast gaps, and draws a
 /// bound that the data presses against out into a tail. Elsewhere it changes little, so that
 /// columns that are linear in each other stay so.
-void fit_knots(Codec& codec, const std::vector<Tally>& tallies, const KnotChoice& choice);
+void fit_knots(Transform& transform, const std::vector<Tally>& tallies, const KnotChoice& choice);
 
 }  // namespace ergon

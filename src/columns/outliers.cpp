@@ -5,21 +5,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/limits.hpp"
+
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kSampleRows = 100000;
 constexpr std::size_t kMostFarLevels = 5;  // On each side. More of them are a tail or a cluster.
 constexpr double kFarShare = 0.2;          // Likewise.
-constexpr double kOutlierShare = 0.01;
+constexpr double kOutlierShare = 0.01;     // Any commoner, and far values may be real.
 
 /// In widths of the range of all other values. Even a heavy tail seldom has such a gap.
 constexpr double kGap = 20;
 
 /// Beyond these, a value is far from the column's others.
 std::pair<double, double> fences(const Tensor& column) {
-  auto values = to_vector(column.slice(0, 0, std::nullopt, 1 + column.size(0) / kSampleRows));
-  std::erase_if(values, [](double value) { return std::isnan(value); });
+  auto values =
+      to_vector(without_nans(column.slice(0, 0, std::nullopt, 1 + column.size(0) / kProfiledRows)));
   if (values.empty()) return {-INFINITY, INFINITY};
   std::ranges::sort(values);
   const auto tail = static_cast<std::size_t>(kFarShare * static_cast<double>(values.size()));
@@ -47,7 +48,7 @@ std::pair<double, double> fences(const Tensor& column) {
 }  // namespace
 
 Tensor without_outliers(const Tensor& x, const std::vector<ColumnRange>& ranges,
-                        const std::vector<std::string>& names, std::vector<std::string>& notices) {
+                        const std::vector<std::string>& names, Notices& notices) {
   auto tamed = x;
   for (std::int64_t j = 0; j < x.size(1); ++j) {
     if (ranges[j].count == 0) continue;
@@ -62,12 +63,15 @@ Tensor without_outliers(const Tensor& x, const std::vector<ColumnRange>& ranges,
                     far.numel(), far.numel() == 1 ? "" : "s", scalar(far[0]));
     if (static_cast<double>(far.numel()) >
         std::max(2.0, kOutlierShare * static_cast<double>(x.size(0)))) {
-      notices.push_back(
+      notices.emplace_back(
+          "far_values_modelled",
           fmt::format("{} They are modelled. If they mean \"no reading\", pass `missing = {}`.",
                       found, scalar(far[0])));
       continue;
     }
-    notices.push_back(found + " Training takes such a value as missing, so it stays an anomaly.");
+    notices.emplace_back(
+        "far_values_hidden",
+        found + " Training takes such a value as missing, so it stays an anomaly.");
     if (tamed.is_same(x)) tamed = x.clone();
     tamed.select(1, j).masked_fill_(is_far, NAN);
   }

@@ -35,6 +35,6 @@ inline std::vector<ColumnRange> column_ranges(const Tensor& x) {
 /// column's scale and correlations. A far value that is common may be real, so it only gets a
 /// notice.
 Tensor without_outliers(const Tensor& x, const std::vector<ColumnRange>& ranges,
-                        const std::vector<std::string>& names, std::vector<std::string>& notices);
+                        const std::vector<std::string>& names, Notices& notices);
 
 }  // namespace ergon

@@ -10,11 +10,10 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kRegressedCells = 500000;
-constexpr std::int64_t kMostSearchedColumns = 64;
-constexpr std::size_t kFewValues = 12;
+constexpr std::int64_t kMostSearchedColumns = 64;  // The search grows faster than the columns.
 constexpr double kFeeShare = 0.85;  // Of the rows, whose remainder is one of those few values.
-constexpr double kTightCorrelation = 0.97;
-constexpr double kClearSaving = 1.5;  // Nats a row.
+constexpr double kTightCorrelation = 0.97;  // A bend would then leave the line.
+constexpr double kClearSaving = 1.5;        // Nats a row.
 // In standard deviations of the column: the largest residual that is only rounding, and the noise
 // that then gives the column a width of its own.
 constexpr double kCollinearResidual = 1e-3;
@@ -22,7 +21,8 @@ constexpr double kCollinearNoise = 1e-2;
 
 /// As its sources, those of `others` that column `j` is a linear function of, and none if it is
 /// not. No answer if too few rows have all of these columns.
-std::optional<Codec> regress(const Tensor& rows, std::int64_t j, std::vector<std::int64_t> others) {
+std::optional<Collinear> regress(const Tensor& rows, std::int64_t j,
+                                 std::vector<std::int64_t> others) {
   others.push_back(j);
   auto x = rows.index_select(1, at::tensor(others));
   x = x.index_select(0, complete_rows(x));
@@ -36,14 +36,14 @@ std::optional<Codec> regress(const Tensor& rows, std::int64_t j, std::vector<std
   const auto shared = correlations[-1].slice(0, 0, -1);
   const auto slopes = at::linalg_pinv(correlations.slice(0, 0, -1).slice(1, 0, -1)).mv(shared);
 
-  Codec fitted;
+  Collinear fitted;
   if (1 - scalar(slopes.dot(shared)) > kCollinearResidual * kCollinearResidual) return fitted;
   fitted.intercept = scalar(means[-1]);
   for (const auto& index : (slopes.abs() > kCollinearResidual).nonzero().unbind()) {
     const auto i = index.item<std::int64_t>();
-    fitted.sources.push_back(others[i]);
+    fitted.sum.sources.push_back(others[i]);
     fitted.intercept -=
-        fitted.coefficients.emplace_back(scalar(slopes[i] * lengths[-1] / lengths[i])) *
+        fitted.sum.coefficients.emplace_back(scalar(slopes[i] * lengths[-1] / lengths[i])) *
         scalar(means[i]);
   }
   return fitted;
@@ -83,7 +83,8 @@ std::vector<Relation> find_durations(const Tensor& sample, const std::vector<Col
     if (start == starts.end()) {
       starts.push_back(j);
     } else {
-      found.push_back({.column = j, .sources = {*start}, .coefficients = {1}, .decimals = 6});
+      found.push_back(
+          {.column = j, .sum = {.sources = {*start}, .coefficients = {1}}, .decimals = 6});
     }
   }
   return found;
@@ -139,14 +140,13 @@ std::vector<Relation> find_totals(const Tensor& sample, const std::vector<Column
     if (used.contains(i) || values.size() <= kFewValues || column.is_continuous || column.bounds)
       continue;
     const auto signs = (-precision[i] / precision[i][i]).round();
-    Relation relation{
-        .column = places[i], .sources = {}, .coefficients = {}, .decimals = decimals[i]};
+    Relation relation{.column = places[i], .decimals = decimals[i]};
     std::vector<std::int64_t> terms;
     for (std::int64_t k = 0; k < x.size(1); ++k) {
       if (k == i || scalar(signs[k]) == 0) continue;
       terms.push_back(k);
-      relation.sources.push_back(places[k]);
-      relation.coefficients.push_back(scalar(signs[k]));
+      relation.sum.sources.push_back(places[k]);
+      relation.sum.coefficients.push_back(scalar(signs[k]));
       relation.decimals = std::max(relation.decimals, decimals[k]);
     }
     if (terms.empty() || scalar(signs.abs().max()) != 1 ||
@@ -199,38 +199,34 @@ std::vector<std::vector<std::int64_t>> find_one_hot_groups(const Tensor& x,
   return groups;
 }
 
-void find_collinear(const Tensor& sample, std::vector<Codec>& codecs) {
+void find_collinear(const Tensor& sample, std::vector<Transform>& transforms) {
   const auto rows =
       sample.slice(0, 0, std::max(2 * sample.size(1), kRegressedCells / sample.size(1)));
-  std::map<std::int64_t, Codec*> plain;
+  std::map<std::int64_t, Transform*> plain;
   std::vector<std::int64_t> places;
-  for (auto& codec : codecs) {
-    if (!codec.has_coordinate() || !codec.levels.empty() || !codec.sources.empty() ||
-        codec.is_date_part())
+  for (auto& transform : transforms) {
+    if (!transform.has_coordinate() || !transform.levels.empty() || !transform.is<WholeCell>())
       continue;
-    plain[places.emplace_back(codec.column)] = &codec;
+    plain[places.emplace_back(transform.column)] = &transform;
   }
   const auto may = may_be_collinear(rows, places);
   std::vector<std::int64_t> independent;
   for (std::size_t place = 0; const auto j : places) {
-    auto fitted = may[place++] ? regress(rows, j, independent) : Codec();
+    auto fitted = may[place++] ? regress(rows, j, independent) : Collinear();
     // Too few rows have all of those columns, but a copy shows in a pair.
     for (std::size_t i = 0, pairs = fitted ? 0 : independent.size();
-         i < pairs && (!fitted || fitted->sources.empty()); ++i)
+         i < pairs && (!fitted || fitted->sum.sources.empty()); ++i)
       fitted = regress(rows, j, {independent[i]});
-    if (!fitted || fitted->sources.empty()) {
+    if (!fitted || fitted->sum.sources.empty()) {
       independent.push_back(j);
       continue;
     }
     // Warps would bend the plane that these columns lie on.
-    for (const auto source : fitted->sources) plain[source]->warped = false;
-    auto& codec = *plain[j];
-    codec.warped = false;
-    codec.sources = fitted->sources;
-    codec.coefficients = fitted->coefficients;
-    codec.intercept = fitted->intercept;
-    codec.jitter =
-        kCollinearNoise * scalar(rows.select(1, j).masked_select(~rows.select(1, j).isnan()).std());
+    for (const auto source : fitted->sum.sources) plain[source]->warp.bends = false;
+    auto& transform = *plain[j];
+    transform.warp.bends = false;
+    fitted->jitter = kCollinearNoise * scalar(without_nans(rows.select(1, j)).std());
+    transform.part = *fitted;
   }
 }
 

@@ -1,16 +1,15 @@
 #pragma once
 
-#include "columns/codec_choice.hpp"
+#include "columns/transform_choice.hpp"
 
 namespace ergon {
 
 // Columns that follow from others.
 
-/// A column less Σ coefficients · sources takes few values, or is small.
+/// A column less the sum takes few values, or is small.
 struct Relation {
   std::int64_t column = 0;
-  std::vector<std::int64_t> sources;
-  std::vector<double> coefficients;
+  LinearSum sum = {};
   std::int64_t decimals = 0;  ///< Of all of those columns.
 };
 
@@ -22,8 +21,8 @@ std::vector<Relation> find_totals(const Tensor& sample, const std::vector<Column
 std::vector<std::vector<std::int64_t>> find_one_hot_groups(const Tensor& x,
                                                            const std::vector<ColumnSpec>& columns);
 
-/// Gives sources and jitter to each plain coordinate that is a linear function of earlier ones.
-void find_collinear(const Tensor& sample, std::vector<Codec>& codecs);
+/// Marks as `Collinear` each plain coordinate that is a linear function of earlier ones.
+void find_collinear(const Tensor& sample, std::vector<Transform>& transforms);
 
 /// `[columns]`: whether each lies close to a straight line with some other.
 Tensor follows_another(const Tensor& rows);

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "density/shrinkage.hpp"
-#include "scoring/calibrations.hpp"
+#include "scoring/p_values.hpp"
 
 namespace ergon {
 namespace {
@@ -37,18 +37,11 @@ std::pair<Tensor, Tensor> through(const Tensor& values, const Tensor& from, cons
   return {to.gather(1, segments).t() + slope * (values - from.gather(1, segments).t()), slope};
 }
 
-Tensor sum_of_sources(const Codec& codec, const Tensor& x) {
-  auto sum = codec.coefficients.at(0) * x.select(1, codec.sources[0]);
-  for (std::size_t i = 1; i < codec.sources.size(); ++i)
-    sum = sum + codec.coefficients.at(i) * x.select(1, codec.sources[i]);
-  return sum;
-}
-
 }  // namespace
 
-Schema::Schema(std::vector<Codec> codecs)
-    : codecs_(std::move(codecs)), tables_(tabulate(codecs_, layout_)) {
-  for (const auto& codec : codecs_) columns_ = std::max(columns_, codec.column + 1);
+Schema::Schema(std::vector<Transform> transforms)
+    : transforms_(std::move(transforms)), tables_(tabulate(transforms_, layout_)) {
+  for (const auto& transform : transforms_) columns_ = std::max(columns_, transform.column + 1);
   for (const auto& [name, tensor] : tables_) register_buffer(name, tensor);
   mean_ = register_buffer("mean", at::zeros({layout_.continuous}, at::kDouble));
   whitening_ = register_buffer("whitening", at::eye(layout_.continuous, at::kDouble));
@@ -84,12 +77,12 @@ void Schema::use_points() {
 
 Tensor Schema::parts_of(const Tensor& x) const {
   auto parts = columns_at(x, table("part_columns"));
-  for (std::int64_t i = 0; const auto& codec : codecs_) {
-    if (codec.is_residual())
-      parts = at::select_scatter(parts, parts.select(1, i) - sum_of_sources(codec, x), 1, i);
+  for (std::int64_t i = 0; const auto& transform : transforms_) {
+    if (const auto* remainder = transform.as<Remainder>())
+      parts = at::select_scatter(parts, parts.select(1, i) - remainder->sum.of(x), 1, i);
     ++i;
   }
-  if (std::ranges::none_of(codecs_, &Codec::is_date_part)) return parts;
+  if (std::ranges::none_of(transforms_, &Transform::is<DatePart>)) return parts;
   const auto& divisors = table("divisors");
   const auto& periods = table("periods");
   parts = parts - table("shifts");
@@ -111,7 +104,7 @@ Schema::Encoded Schema::parts_to_y(const Tensor& parts, const Tensor& uniforms) 
                                      table("level_units"));
   const auto levels = is_level.type_as(parts);
   const auto indicators =
-      added_at(levels, table("level_places"), layout_.indicators() + std::ssize(codecs_))
+      added_at(levels, table("level_places"), layout_.indicators() + std::ssize(transforms_))
           .slice(1, 0, layout_.indicators()) +
       0 * columns_at(parts.detach(), table("indicator_parts"));
 
@@ -174,11 +167,12 @@ Tensor Schema::made_valid(Tensor values) const {
   values = within + (within - values);
   const auto& grids = table("grids");
   const auto& scales = table("scales");
-  if (std::ranges::any_of(codecs_, &Codec::snaps))
+  if (std::ranges::any_of(transforms_, [](const Transform& one) { return one.rounding.snaps; }))
     values =
         at::where(grids > 0,
                   table("origins") + ((values - table("origins")) / grids).round() * grids, values);
-  if (std::ranges::any_of(codecs_, [](const Codec& codec) { return codec.decimals >= 0; }))
+  if (std::ranges::any_of(transforms_,
+                          [](const Transform& transform) { return transform.decimals >= 0; }))
     values = at::where(scales > 0, (values * scales).round() / scales, values);
   // Adding 0 turns −0 into 0.
   return values.clamp(table("lows"), table("highs")) + 0.0;
@@ -188,30 +182,34 @@ Tensor Schema::parts_to_cells(const Tensor& parts, bool snaps) const {
   auto x = added_at(parts * table("divisors").clamp_min(1) +
                         at::where(table("periods") > 0, 0.0, table("shifts")),
                     table("part_columns"), columns_);
-  // Residuals come last, since their sources may have jitter.
-  for (const bool residuals : {false, true}) {
-    for (const auto& codec : codecs_) {
-      if (codec.sources.empty() || codec.is_residual() != residuals || (!residuals && !snaps))
-        continue;
-      auto cells = sum_of_sources(codec, x);
-      cells = residuals ? cells + x.select(1, codec.column) : cells + codec.intercept;
-      if (const double scale = std::pow(10.0, codec.decimals); snaps && codec.decimals >= 0)
-        cells = (cells * scale).round() / scale + 0.0;
-      if (!residuals) cells = cells.clamp(codec.low, codec.high);
-      x = at::select_scatter(x, cells, 1, codec.column);
-    }
+  const auto rounded = [&](const Transform& transform, const Tensor& cells) {
+    const double scale = std::pow(10.0, transform.decimals);
+    return snaps && transform.decimals >= 0 ? (cells * scale).round() / scale + 0.0 : cells;
+  };
+  for (const auto& transform : transforms_) {
+    if (const auto* copy = transform.as<Collinear>(); copy != nullptr && snaps)
+      x = x.select_scatter(rounded(transform, copy->sum.of(x) + copy->intercept)
+                               .clamp(transform.bounds.low, transform.bounds.high),
+                           1, transform.column);
+  }
+  // These come last, since their sources may be collinear.
+  for (const auto& transform : transforms_) {
+    if (const auto* remainder = transform.as<Remainder>())
+      x = x.select_scatter(rounded(transform, remainder->sum.of(x) + x.select(1, transform.column)),
+                           1, transform.column);
   }
   return x;
 }
 
-Tensor Schema::y_to_x(const Tensor& y, const Tensor& lots, bool snaps) const {
-  const auto count = std::ssize(codecs_);
+Tensor Schema::y_to_x(const Tensor& y, const Tensor& uniforms, bool snaps) const {
+  const auto count = std::ssize(transforms_);
   const auto indicators = (layout_.indicators_of(y) > 0.5).type_as(y);
   const auto slots =
       at::cat({indicators, 1 - added_at(indicators, table("indicator_parts"), count)}, 1);
-  const auto lot = lots.defined() ? columns_at(lots, table("level_parts")) : 0 * table("lot_lows");
+  const auto uniform =
+      uniforms.defined() ? columns_at(uniforms, table("level_parts")) : 0 * table("share_lows");
   const auto levels = columns_at(slots, table("level_places")) *
-                      ((lot >= table("lot_lows")) & (lot < table("lot_highs")));
+                      ((uniform >= table("share_lows")) & (uniform < table("share_highs")));
   const auto smooth = values_at(layout_.coordinates_of(y).t().contiguous().t());
   auto values = snaps ? made_valid(smooth) : smooth;
   if (table("level_values").numel() > 0) values = values.masked_fill(on_heaps(levels), 0);
@@ -244,18 +242,21 @@ Tensor Schema::energy(const Tensor& x, const Function& latent_energy) const {
   return over_points(latent_energy(y_to_z(y)) + offsets);
 }
 
-Tensor Schema::draw_lots(std::int64_t rows, Generator& generator) const {
-  return has_pooled_levels() ? at::rand({rows, std::ssize(codecs_)}, generator, at::kDouble)
+Tensor Schema::draw_uniforms(std::int64_t rows, Generator& generator) const {
+  return has_pooled_levels() ? at::rand({rows, std::ssize(transforms_)}, generator, at::kDouble)
                              : Tensor();
 }
 
-bool Schema::is_warped() const { return std::ranges::any_of(codecs_, &Codec::warped); }
-
-bool Schema::is_linear() const {
-  return std::ranges::all_of(
-      codecs_, [](const Codec& codec) { return !codec.warped && codec.knots.empty(); });
+bool Schema::is_warped() const {
+  return std::ranges::any_of(transforms_, &ColumnWarp::bends, &Transform::warp);
 }
 
-bool Schema::has_pooled_levels() const { return (table("lot_highs") < 1).any().item<bool>(); }
+bool Schema::is_linear() const {
+  return std::ranges::all_of(transforms_, [](const Transform& transform) {
+    return !transform.warp.bends && transform.knots.xs.empty();
+  });
+}
+
+bool Schema::has_pooled_levels() const { return (table("share_highs") < 1).any().item<bool>(); }
 
 }  // namespace ergon

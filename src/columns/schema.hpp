@@ -2,14 +2,14 @@
 
 #include <functional>
 
+#include "columns/transform.hpp"
 #include "density/conditional.hpp"
 #include "density/layout.hpp"
-#include "columns/codec.hpp"
 
 namespace ergon {
 
 /// The float64 map between the user's rows x and the latent rows z that a potential sees. The
-/// codecs give y, which has their coordinates and then their indicators, and z is y whitened.
+/// transforms give y, which has their coordinates and then their indicators, and z is y whitened.
 ///
 /// A rounded value stands for an interval of y, and a heap for all of its coordinate's line.
 /// Uniforms say where in those a row goes, and its density is a mean over a few fixed `points` of
@@ -20,13 +20,20 @@ class Schema final : public torch::nn::Module {
   static constexpr std::int64_t kPoints = 16;  ///< Where one will not do.
   using Function = std::function<Tensor(const Tensor&)>;
 
-  /// With no whitening and one point. Throws if the codecs do not fit each other.
-  explicit Schema(std::vector<Codec> codecs);
+  /// With no whitening and one point. Throws if the transforms do not fit each other.
+  explicit Schema(std::vector<Transform> transforms);
 
-  [[nodiscard]] const std::vector<Codec>& codecs() const { return codecs_; }
+  [[nodiscard]] const std::vector<Transform>& transforms() const { return transforms_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
-  /// The codecs as tensors, so that all columns are mapped at once. Loading makes them anew.
+  /// The transforms as tensors, so that all columns are mapped at once. Loading makes them anew.
   [[nodiscard]] const NamedTensors& tables() const { return tables_; }
+
+  /// Its other tensors.
+  [[nodiscard]] NamedTensors fitted_tensors() const {
+    auto all = tensors_of(*this);
+    for (const auto& [name, tensor] : tables_) all.erase(name);
+    return all;
+  }
 
   /// `shrinks` the correlations if the rows are few.
   void whiten(const Tensor& y, bool shrinks = true);
@@ -38,10 +45,10 @@ class Schema final : public torch::nn::Module {
   /// of theirs stands in for it. `dates` lists those columns. A column that restates
   /// the year or month of one goes with it.
   void allow_later_dates(const Tensor& x, const std::vector<std::size_t>& dates);
-  /// `[N, codecs]`: whether each part is of such a date.
+  /// `[N, transforms]`: whether each part is of such a date.
   [[nodiscard]] Tensor is_later(const Tensor& x) const;
-  /// Whether a codec's column is such a year or month.
-  [[nodiscard]] bool restates_a_date(std::int64_t codec) const;
+  /// Whether a transform's column is such a year or month.
+  [[nodiscard]] bool restates_a_date(std::int64_t transform) const;
 
   struct Encoded {
     Tensor y;  ///< NaN where a cell is missing.
@@ -50,7 +57,7 @@ class Schema final : public torch::nn::Module {
     Tensor offsets;
   };
 
-  /// `[N, codecs]`: what each codec encodes.
+  /// `[N, transforms]`: what each transform encodes.
   [[nodiscard]] Tensor parts_of(const Tensor& x) const;
 
   /// `uniforms` is `[N or 1, coordinates]`. Without them, a value goes to the middle of its step,
@@ -64,9 +71,10 @@ class Schema final : public torch::nn::Module {
   [[nodiscard]] Encoded observed(const Tensor& x) const;
   /// `x` with its gaps filled from `drawn`, which was drawn from that.
   [[nodiscard]] Tensor filled(const Tensor& x, const Tensor& drawn) const;
-  /// Valid cells. `lots` are `[N, codecs]` uniforms that choose among pooled levels. Unless it
-  /// `snaps`, values keep off their step, and so have a gradient.
-  [[nodiscard]] Tensor y_to_x(const Tensor& y, const Tensor& lots = {}, bool snaps = true) const;
+  /// Valid cells. `uniforms` are `[N, transforms]` uniforms that choose among pooled levels. Unless
+  /// it `snaps`, values keep off their step, and so have a gradient.
+  [[nodiscard]] Tensor y_to_x(const Tensor& y, const Tensor& uniforms = {},
+                              bool snaps = true) const;
 
   /// The two steps of that for `[N, coordinates]`: back to values, and then onto their steps and
   /// within their bounds.
@@ -81,11 +89,11 @@ class Schema final : public torch::nn::Module {
   /// In the data's units, of complete rows.
   [[nodiscard]] Tensor energy(const Tensor& x, const Function& latent_energy) const;
 
-  [[nodiscard]] Tensor decode(const Tensor& z, const Tensor& lots = {}) const {
-    return y_to_x(z_to_y(z), lots);
+  [[nodiscard]] Tensor decode(const Tensor& z, const Tensor& uniforms = {}) const {
+    return y_to_x(z_to_y(z), uniforms);
   }
   /// Undefined if no level is pooled.
-  [[nodiscard]] Tensor draw_lots(std::int64_t rows, Generator& generator) const;
+  [[nodiscard]] Tensor draw_uniforms(std::int64_t rows, Generator& generator) const;
 
   [[nodiscard]] Tensor y_to_z(const Tensor& y) const { return whitening().y_to_z(y); }
   [[nodiscard]] Tensor z_to_y(const Tensor& z) const { return whitening().z_to_y(z); }
@@ -105,7 +113,7 @@ class Schema final : public torch::nn::Module {
   [[nodiscard]] Tensor on_heaps(const Tensor& levels) const;
   [[nodiscard]] Tensor parts_to_cells(const Tensor& parts, bool snaps) const;
 
-  std::vector<Codec> codecs_;
+  std::vector<Transform> transforms_;
   Layout layout_;
   std::int64_t columns_ = 0;
   NamedTensors tables_;
@@ -116,13 +124,13 @@ class Schema final : public torch::nn::Module {
   Tensor exclusions_;
   Tensor points_;  // `[S, coordinates]` uniforms.
   // These are empty without dates.
-  Tensor last_dates_;   // For each codec.
+  Tensor last_dates_;   // For each transform.
   Tensor dated_by_;     // The column to compare with that.
   Tensor later_costs_;  // About the energy that a part has among the data's.
-  Tensor stand_ins_;    // `[S, codecs]`
+  Tensor stand_ins_;    // `[S, transforms]`
 };
 
-/// The tensors of `Schema::tables`, and the layout that the codecs give.
-NamedTensors tabulate(const std::vector<Codec>& codecs, Layout& layout);
+/// The tensors of `Schema::tables`, and the layout that the transforms give.
+NamedTensors tabulate(const std::vector<Transform>& transforms, Layout& layout);
 
 }  // namespace ergon

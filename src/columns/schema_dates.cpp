@@ -22,7 +22,7 @@ bool restates(const Tensor& cells, bool are_names, const Tensor& seconds) {
     const double cell = all[row++];
     if (std::isnan(cell) || !(std::abs(time) < 1e12)) continue;
     const std::chrono::year_month_day day(
-        std::chrono::sys_days(std::chrono::days(std::llround(std::floor(time / Codec::kDay)))));
+        std::chrono::sys_days(std::chrono::days(std::llround(std::floor(time / DatePart::kDay)))));
     const auto year = static_cast<int>(day.year());
     const auto month = static_cast<int>(static_cast<unsigned>(day.month()));
     for (std::size_t i = 0;
@@ -51,26 +51,28 @@ void Schema::allow_later_dates(const Tensor& x, const std::vector<std::size_t>& 
   if (dates.empty()) return;
   if (points_.size(0) != kPoints) use_points();
   const auto parts = parts_of(x);
-  last_dates_.set_data(at::full({parts.size(1)}, Codec::kUnbounded, at::kDouble));
+  last_dates_.set_data(at::full({parts.size(1)}, Range::kUnbounded, at::kDouble));
   dated_by_.set_data(table("part_columns").to(at::kDouble));
   later_costs_.set_data(at::zeros_like(last_dates_));
   stand_ins_.set_data(parts.new_zeros({kPoints, parts.size(1)}));
   for (std::int64_t i = 0; i < parts.size(1); ++i) {
-    const auto& codec = codecs_[i];
-    const bool is_date = std::ranges::count(dates, codec.column) > 0;
+    const auto& transform = transforms_[i];
+    const bool is_date = std::ranges::count(dates, transform.column) > 0;
     const auto date = std::ranges::find_if(dates, [&](std::int64_t column) {
-      return is_date ? column == codec.column
-                     : restates(x.select(1, codec.column), codec.type == Codec::Type::categorical,
-                                x.select(1, column));
+      return is_date
+                 ? column == transform.column
+                 : restates(x.select(1, transform.column),
+                            transform.type == Transform::Type::categorical, x.select(1, column));
     });
     // The time since another date means the same later on.
-    if (date == dates.end() || codec.is_residual()) continue;
+    if (date == dates.end() || transform.is<Remainder>()) continue;
     const auto cells = x.select(1, static_cast<std::int64_t>(*date));
     const auto known = cells.argsort().slice(0, 0, (~cells.isnan()).sum().item<std::int64_t>());
     if (known.numel() == 0) continue;
     // So does a weekday or a time of day, once the data has gone round it twice.
     const auto sorted = cells.take(known);
-    const double cycle = codec.period * std::max(codec.divisor, 1.0);
+    const auto* part = transform.as<DatePart>();
+    const double cycle = part == nullptr ? 0 : part->period * std::max(part->divisor, 1.0);
     if (cycle > 0 && scalar(sorted[-1] - sorted[0]) >= 2 * cycle) continue;
     auto own = parts.select(1, i).take(known);
     own = at::where(own.isnan(), own.nanmedian(), own);
@@ -88,8 +90,9 @@ Tensor Schema::is_later(const Tensor& x) const {
   return x.index_select(1, dated_by_.to(at::kLong)) > last_dates_;
 }
 
-bool Schema::restates_a_date(std::int64_t codec) const {
-  return dated_by_.numel() > 0 && dated_by_[codec].item<std::int64_t>() != codecs_[codec].column;
+bool Schema::restates_a_date(std::int64_t transform) const {
+  return dated_by_.numel() > 0 &&
+         dated_by_[transform].item<std::int64_t>() != transforms_[transform].column;
 }
 
 Schema::Encoded Schema::observed(const Tensor& x) const {
@@ -104,13 +107,14 @@ Tensor Schema::filled(const Tensor& x, const Tensor& drawn) const {
   if (last_dates_.numel() == 0) return rows;
   // A date that follows a later one was drawn to follow another.
   const auto moves = rows - drawn;
-  for (const auto& codec : codecs_) {
-    for (std::size_t i = 0; codec.is_residual() && i < codec.sources.size(); ++i) {
-      const auto source = codec.sources[i];
+  for (const auto& transform : transforms_) {
+    const auto* remainder = transform.as<Remainder>();
+    for (std::size_t i = 0; remainder != nullptr && i < remainder->sum.sources.size(); ++i) {
+      const auto source = remainder->sum.sources[i];
       const auto last = last_dates_.masked_select(table("part_columns") == source).min();
-      rows.select(-1, codec.column) +=
-          codec.coefficients[i] * moves.select(-1, source) *
-          (x.select(-1, codec.column).isnan() & (x.select(-1, source) > last));
+      rows.select(-1, transform.column) +=
+          remainder->sum.coefficients[i] * moves.select(-1, source) *
+          (x.select(-1, transform.column).isnan() & (x.select(-1, source) > last));
     }
   }
   return rows;

@@ -33,11 +33,13 @@ class Gatherer {
   std::vector<double> values_;
 };
 
-std::int64_t indicators_of(const Codec& codec) {
-  return codec.levels.empty() ? 0 : std::ranges::max(codec.levels, {}, &Codec::Level::slot).slot;
+std::int64_t indicators_of(const Transform& transform) {
+  return transform.levels.empty()
+             ? 0
+             : std::ranges::max(transform.levels, {}, &Transform::Level::slot).slot;
 }
 
-/// Where a codec's numbers go.
+/// Where a transform's numbers go.
 struct Places {
   std::int64_t part = 0;
   std::int64_t coordinate = 0;       ///< The one after the last, if it has none.
@@ -46,85 +48,87 @@ struct Places {
 };
 
 /// A heap takes only its own value. Any other level takes the values that are nearest to it.
-void add_levels(Gatherer& levels, const Codec& codec, const Places& places) {
-  const auto& all = codec.levels;
-  const bool is_category =
-      codec.type == Codec::Type::categorical || codec.type == Codec::Type::boolean;
+void add_levels(Gatherer& levels, const Transform& transform, const Places& places) {
+  const auto& all = transform.levels;
+
   const auto place_of = [&](std::int64_t slot) {
     return slot == 0 ? places.rest : places.first_indicator + slot - 1;
   };
-  std::vector<double> taken(1 + indicators_of(codec));
+  std::vector<double> taken(1 + indicators_of(transform));
   for (std::size_t i = 0; i < all.size(); ++i) {
     const auto [value, slot, share] = all[i];
-    const double tolerance = codec.tolerance + Codec::rounding_of(value);
-    const double last = is_category ? value + 0.5 : HUGE_VAL;
+    const double tolerance = transform.tolerance + Transform::rounding_of(value);
+    const double last = transform.is_category() ? value + 0.5 : HUGE_VAL;
     double low = i > 0 ? std::midpoint(all[i - 1].value, value) : -HUGE_VAL;
     double high = i + 1 < all.size() ? std::midpoint(value, all[i + 1].value) : last;
-    if (codec.has_coordinate()) {
+    if (transform.has_coordinate()) {
       low = std::max(low, value - tolerance);
       high = std::min(high, value + tolerance);
     }
     const double before = std::exchange(taken.at(slot), taken.at(slot) + share);
     levels.add({places.part, place_of(slot), places.coordinate},
-               {low, high, value, tolerance, std::log(codec.unit / share), codec.novelty,
-                codec.unit, before, taken[slot] > 1 - 1e-9 ? 2 : taken[slot]});
+               {low, high, value, tolerance, std::log(transform.unit / share), transform.novelty,
+                transform.unit, before, taken[slot] > 1 - 1e-9 ? 2 : taken[slot]});
   }
-  if (!is_category) return;
+  if (!transform.is_category()) return;
   // Any level that training did not see. It counts as the rarest, and is never drawn.
   const auto count = static_cast<double>(all.size());
-  levels.add({places.part, place_of(indicators_of(codec)), places.coordinate},
-             {count - 0.5, HUGE_VAL, count, HUGE_VAL, codec.novelty, 0, 1, 2, 2});
+  levels.add({places.part, place_of(indicators_of(transform)), places.coordinate},
+             {count - 0.5, HUGE_VAL, count, HUGE_VAL, transform.novelty, 0, 1, 2, 2});
 }
 
-void add_coordinate(Gatherer& coordinates, const Codec& codec, std::int64_t part) {
-  const auto finite = [](double bound) { return std::abs(bound) < Codec::kUnbounded ? bound : 0; };
-  coordinates.add({part},
-                  {codec.step, codec.snaps ? codec.step : 0, codec.origin,
-                   codec.decimals < 0 ? 0 : std::pow(10.0, codec.decimals), codec.low, codec.high,
-                   codec.tolerance + Codec::rounding_of(finite(codec.low)) +
-                       Codec::rounding_of(finite(codec.high)),
-                   codec.novelty, codec.centre, codec.width, codec.warped ? 1.0 : 0.0,
-                   codec.filler_mean, codec.filler_deviation});
+void add_coordinate(Gatherer& coordinates, const Transform& transform, std::int64_t part) {
+  const auto finite = [](double bound) { return std::abs(bound) < Range::kUnbounded ? bound : 0; };
+  coordinates.add(
+      {part},
+      {transform.rounding.step, transform.rounding.snaps ? transform.rounding.step : 0,
+       transform.rounding.origin, transform.decimals < 0 ? 0 : std::pow(10.0, transform.decimals),
+       transform.bounds.low, transform.bounds.high,
+       transform.tolerance + Transform::rounding_of(finite(transform.bounds.low)) +
+           Transform::rounding_of(finite(transform.bounds.high)),
+       transform.novelty, transform.warp.centre, transform.warp.width,
+       transform.warp.bends ? 1.0 : 0.0, transform.filler.mean, transform.filler.deviation});
 }
 
 /// `[coordinates, segments]` for each name. The first segment, and the last, go on with a slope
 /// of 1.
-void add_segments(const std::vector<const Codec*>& codecs, NamedTensors& tables) {
+void add_segments(const std::vector<const Transform*>& transforms, NamedTensors& tables) {
   std::int64_t most = 0;
-  for (const auto* codec : codecs) most = std::max(most, std::ssize(codec->knots));
-  const auto count = std::ssize(codecs);
+  for (const auto* transform : transforms) most = std::max(most, std::ssize(transform->knots.xs));
+  const auto count = std::ssize(transforms);
   const auto knots = tables["knots"] = at::full({count, most + 1}, HUGE_VAL, at::kDouble);
   const auto heights = tables["heights"] = knots.clone();
   const auto slopes = tables["slopes"] = at::ones_like(knots);
   for (std::int64_t i = 0; i < count; ++i) {
-    const auto x = at::tensor(codecs[i]->knots);
-    const auto y = at::tensor(codecs[i]->heights);
+    const auto x = at::tensor(transforms[i]->knots.xs);
+    const auto y = at::tensor(transforms[i]->knots.ys);
     const auto size = x.size(0);
-    TORCH_CHECK(y.size(0) == size, "a codec has more knots than heights, or fewer");
-    knots[i][0] = size > 0 ? codecs[i]->knots[0] : 0;
-    heights[i][0] = size > 0 ? codecs[i]->heights[0] : 0;
+    TORCH_CHECK(y.size(0) == size, "a transform has more knots than heights, or fewer");
+    knots[i][0] = size > 0 ? transforms[i]->knots.xs[0] : 0;
+    heights[i][0] = size > 0 ? transforms[i]->knots.ys[0] : 0;
     if (size == 0) continue;
     knots[i].narrow(0, 1, size).copy_(x);
     heights[i].narrow(0, 1, size).copy_(y);
     slopes[i].narrow(0, 1, size - 1).copy_(y.diff() / x.diff());
   }
-  TORCH_CHECK(((slopes > 0) & slopes.isfinite()).all().item<bool>(), "a codec's knots do not rise");
+  TORCH_CHECK(((slopes > 0) & slopes.isfinite()).all().item<bool>(),
+              "a transform's knots do not rise");
 }
 
 }  // namespace
 
-NamedTensors tabulate(const std::vector<Codec>& codecs, Layout& layout) {
-  std::vector<const Codec*> with_coordinates;
+NamedTensors tabulate(const std::vector<Transform>& transforms, Layout& layout) {
+  std::vector<const Transform*> with_coordinates;
   std::vector<std::int64_t> indicator_parts;
-  for (std::int64_t part = 0; const auto& codec : codecs) {
-    if (codec.has_coordinate()) with_coordinates.push_back(&codec);
-    const auto count = indicators_of(codec);
-    TORCH_CHECK(count >= 0 && count <= std::ssize(codec.levels) &&
-                    (codec.has_coordinate() || !codec.levels.empty()),
-                "a codec's levels are not numbered in turn");
+  for (std::int64_t part = 0; const auto& transform : transforms) {
+    if (transform.has_coordinate()) with_coordinates.push_back(&transform);
+    const auto count = indicators_of(transform);
+    TORCH_CHECK(count >= 0 && count <= std::ssize(transform.levels) &&
+                    (transform.has_coordinate() || !transform.levels.empty()),
+                "a transform's levels are not numbered in turn");
     indicator_parts.insert(indicator_parts.end(), count, part++);
     if (count == 0) continue;
-    if (!codec.joins_previous || layout.groups.empty()) layout.groups.push_back(0);
+    if (!transform.joins_previous || layout.groups.empty()) layout.groups.push_back(0);
     layout.groups.back() += count;
   }
   layout.continuous = std::ssize(with_coordinates);
@@ -132,23 +136,26 @@ NamedTensors tabulate(const std::vector<Codec>& codecs, Layout& layout) {
   Gatherer parts({"part_columns"}, {"divisors", "periods", "shifts"});
   Gatherer levels({"level_parts", "level_places", "level_coordinates"},
                   {"level_lows", "level_highs", "level_values", "level_tolerances", "level_costs",
-                   "level_novelties", "level_units", "lot_lows", "lot_highs"});
+                   "level_novelties", "level_units", "share_lows", "share_highs"});
   Gatherer coordinates(
       {"coordinate_parts"},
       {"steps", "grids", "origins", "scales", "lows", "highs", "tolerances", "novelties", "centres",
        "widths", "warped", "filler_means", "filler_deviations"});
   Places next{.rest = layout.indicators()};
-  for (const auto& codec : codecs) {
-    parts.add({codec.column},
-              {codec.divisor, codec.period, codec.is_date_part() ? Codec::kWeekStart : 0});
+  for (const auto& transform : transforms) {
+    if (const auto* date = transform.as<DatePart>()) {
+      parts.add({transform.column}, {date->divisor, date->period, DatePart::kWeekStart});
+    } else {
+      parts.add({transform.column}, {0, 0, 0});
+    }
     auto places = next;
-    if (!codec.has_coordinate()) places.coordinate = layout.continuous;
-    add_levels(levels, codec, places);
-    if (codec.has_coordinate()) {
-      add_coordinate(coordinates, codec, next.part);
+    if (!transform.has_coordinate()) places.coordinate = layout.continuous;
+    add_levels(levels, transform, places);
+    if (transform.has_coordinate()) {
+      add_coordinate(coordinates, transform, next.part);
       ++next.coordinate;
     }
-    next.first_indicator += indicators_of(codec);
+    next.first_indicator += indicators_of(transform);
     ++next.part;
     ++next.rest;
   }

@@ -1,12 +1,12 @@
-#include "core/text/names.hpp"
-#include "columns/codec_choice.hpp"
 #include "columns/notation/bounds.hpp"
+#include "columns/transform_choice.hpp"
+#include "core/text/names.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {
 namespace {
 
-using Type = Codec::Type;
+using Type = Transform::Type;
 
 constexpr std::size_t kMostListed = 12;
 
@@ -14,60 +14,66 @@ void add_bounds(std::vector<ColumnSpec>& columns, const std::vector<std::string>
                 const std::string& text) {
   const auto bounds = notation::parse_bounds(text);
   auto& column = columns[require_columns(names, {bounds.column}, "the table")[0]];
-  const double low = bounds.low.value_or(-Codec::kUnbounded);
-  const double high = bounds.high.value_or(Codec::kUnbounded);
+  const double low = bounds.low.value_or(-Range::kUnbounded);
+  const double high = bounds.high.value_or(Range::kUnbounded);
   if (low >= high)
     throw bad_input("`bounds` {}: the low bound must be under the high one.", in_quotes(text));
   if (column.levels > 0 || column.is_date)
     throw bad_input("column {} is no number, so it can have no `bounds`.", in_quotes(column.name));
-  column.bounds = {low, high};
+  column.bounds = {.low = low, .high = high};
 }
 
-std::string range_of(const Codec& codec) {
-  if (codec.high >= Codec::kUnbounded) return fmt::format("from {}", codec.low);
-  return codec.low <= -Codec::kUnbounded ? fmt::format("up to {}", codec.high)
-                                         : fmt::format("{} to {}", codec.low, codec.high);
+std::string range_of(const Range& range) {
+  if (range.high >= Range::kUnbounded) return fmt::format("from {}", range.low);
+  return range.low <= -Range::kUnbounded ? fmt::format("up to {}", range.high)
+                                         : fmt::format("{} to {}", range.low, range.high);
 }
 
-/// A kind of treatment, and its detail for one codec.
-std::pair<std::string_view, std::string> treatment_of(const Codec& codec,
-                                                      const std::vector<ColumnSpec>& columns) {
-  std::vector<std::string> sources;
-  sources.reserve(codec.sources.size());
-  for (const auto source : codec.sources) sources.push_back(in_quotes(columns[source].name));
-  const auto from = fmt::format("from {}", fmt::join(sources, " and "));
-  if (codec.is_date_part())
-    return {codec.period == 0 ? "Dates, by week, weekday and time of day" : "", {}};
-  if (codec.jitter > 0)
-    return {"Copies or linear functions of other columns, given 1% of noise", from};
-  if (codec.is_residual() && codec.type == Type::constant && codec.decimals < 0)
-    return {"One-hot groups, each taken as one category",
-            fmt::format("with {}", fmt::join(sources, ", "))};
-  if (codec.is_residual())
-    return {"Sums or differences of other columns, with any remainder modelled", from};
+/// A kind of treatment, and its detail for one transform.
+std::pair<Notice, std::string> treatment_of(const Transform& transform,
+                                            const std::vector<ColumnSpec>& columns) {
+  const auto listed = [&](const LinearSum& sum, std::string_view separator) {
+    std::vector<std::string> names;
+    names.reserve(sum.sources.size());
+    for (const auto source : sum.sources) names.push_back(in_quotes(columns[source].name));
+    return fmt::to_string(fmt::join(names, separator));
+  };
+  if (const auto* date = transform.as<DatePart>())
+    return {{"dates", date->period == 0 ? "Dates, by week, weekday and time of day" : ""}, {}};
+  if (const auto* copy = transform.as<Collinear>())
+    return {{"collinear_columns", "Copies or linear functions of other columns, given 1% of noise"},
+            "from " + listed(copy->sum, " and ")};
+  if (const auto* remainder = transform.as<Remainder>()) {
+    if (transform.type == Type::constant && transform.decimals < 0)
+      return {{"one_hot_columns", "One-hot groups, each taken as one category"},
+              "with " + listed(remainder->sum, ", ")};
+    return {{"totals", "Sums or differences of other columns, with any remainder modelled"},
+            "from " + listed(remainder->sum, " and ")};
+  }
   std::vector<double> values;
-  std::ranges::transform(codec.levels, std::back_inserter(values), &Codec::Level::value);
+  std::ranges::transform(transform.levels, std::back_inserter(values), &Transform::Level::value);
   const auto pooled =
-      std::ranges::count_if(codec.levels, [](const auto& level) { return level.share < 1; });
-  switch (codec.type) {
+      std::ranges::count_if(transform.levels, [](const auto& level) { return level.share < 1; });
+  switch (transform.type) {
     case Type::constant:
-      return {"Constant, so any other value counts as an anomaly",
+      return {{"constant_columns", "Constant, so any other value counts as an anomaly"},
               fmt::format("always {}", values[0])};
     case Type::ordered:
-      return {"Numbers with few values, each of which has its own probability",
+      return {{"few_values", "Numbers with few values, each of which has its own probability"},
               fmt::format("{} values", values.size())};
     case Type::categorical:
-      return {pooled > 0 ? "Categories whose rare levels are pooled" : "",
+      return {{"pooled_levels", pooled > 0 ? "Categories whose rare levels are pooled" : ""},
               fmt::format("{} of {}", pooled, values.size())};
     case Type::heaped:
-      return {"Heaped on single values, which have their own probability",
+      return {{"heaps", "Heaped on single values, which have their own probability"},
               fmt::format("{:.6g}", fmt::join(values, " and "))};
     case Type::count:
     case Type::rounded:
-      if (columns[codec.column].is_continuous) return {};
-      return {codec.decimals == 0 ? "Integers" : "Rounded", fmt::format("step {:.3g}", codec.step)};
+      if (columns[transform.column].is_continuous) return {};
+      return {{"rounded", transform.decimals == 0 ? "Integers" : "Rounded"},
+              fmt::format("step {:.3g}", transform.rounding.step)};
     case Type::bounded:
-      return {"Bounded (`bounds` changes that)", range_of(codec)};
+      return {{"bounded", "Bounded (`bounds` changes that)"}, range_of(transform.bounds)};
     default:
       return {};
   }
@@ -98,22 +104,22 @@ std::vector<ColumnSpec> column_specs(const std::vector<std::string>& names,
   return columns;
 }
 
-std::vector<std::string> describe_codecs(const std::vector<Codec>& codecs,
-                                         const std::vector<ColumnSpec>& columns) {
-  std::map<std::string_view, std::vector<std::string>> groups;
-  for (const auto& codec : codecs) {
-    const auto [treatment, detail] = treatment_of(codec, columns);
+Notices describe_transforms(const std::vector<Transform>& transforms,
+                            const std::vector<ColumnSpec>& columns) {
+  std::map<Notice, std::vector<std::string>> groups;
+  for (const auto& transform : transforms) {
+    const auto [treatment, detail] = treatment_of(transform, columns);
     if (!treatment.empty())
-      groups[treatment].push_back(in_quotes(columns[codec.column].name) +
+      groups[treatment].push_back(in_quotes(columns[transform.column].name) +
                                   (detail.empty() ? "" : " (" + detail + ")"));
   }
-  std::vector<std::string> notices;
+  Notices notices;
   for (auto& [treatment, items] : groups) {
     if (const auto count = items.size(); count > kMostListed) {
       items.resize(kMostListed);
       items.back() = fmt::format("and {} more", count - kMostListed + 1);
     }
-    notices.push_back(fmt::format("{}: {}.", treatment, fmt::join(items, ", ")));
+    notices.emplace_back(treatment.code, fmt::format("{}: {}.", treatment, fmt::join(items, ", ")));
   }
   return notices;
 }

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "density/mixture_em.hpp"
 #include "columns/schema.hpp"
+#include "density/mixture_em.hpp"
 
 namespace ergon {
 namespace {
@@ -71,7 +71,10 @@ ColumnWarp fit_column_warp(std::vector<double> values) {
     quantiles[i] = (values[(2 * i + 1) * count / (2 * quantiles.size())] - median) / spread;
   }
   const auto warp = quantiles.front() < quantiles.back() ? search(quantiles) : ColumnWarp{};
-  return {.centre = median + warp.centre * spread, .width = warp.width * spread, .gain = warp.gain};
+  return {.centre = median + warp.centre * spread,
+          .width = warp.width * spread,
+          .bends = true,
+          .gain = warp.gain};
 }
 
 namespace {
@@ -82,7 +85,7 @@ constexpr double kClearGain = 0.02;  // Nats a column.
 
 /// The energies of a fifth of the rows, under a mixture that is fitted to the others.
 Tensor held_out_energies(const Tensor& rows) {
-  Schema whitening(std::vector<Codec>(rows.size(1)));
+  Schema whitening(std::vector<Transform>(rows.size(1)));
   whitening.whiten(rows);
   const auto parts =
       whitening.y_to_z(rows).to(at::kFloat).tensor_split(at::IntArrayRef{rows.size(0) / 5});

@@ -6,10 +6,12 @@
 
 namespace ergon {
 
-/// y = asinh((x − centre) / width): linear near the centre, logarithmic far from it.
+/// With u = (x − centre) / width, y is u, or asinh(u) if it `bends`: linear near the centre, and
+/// logarithmic far from it.
 struct ColumnWarp {
   double centre = 0;
   double width = 1;
+  bool bends = false;
   double gain = 0;  ///< In mean log-likelihood, over no warp.
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,12 @@ auto find_in(const Catalogue& catalogue, std::string_view name, std::string_view
                     fmt::join(names_in(catalogue), ", "));
   }
   return *entry;
+}
+
+/// The `make` of a kind that takes no arguments.
+template <class Interface, class Made>
+std::shared_ptr<Interface> make_as() {
+  return std::make_shared<Made>();
 }
 
 }  // namespace ergon

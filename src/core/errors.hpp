@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ergon/error.hpp"
+#include "ergon/notice.hpp"
 
 namespace ergon {
 

@@ -53,4 +53,15 @@ inline constexpr std::int64_t kLargestWorkbookBytes = 1LL << 30;  ///< Stored or
 inline constexpr std::int64_t kLargestExpansion = 200;
 inline constexpr std::int64_t kSmallExpansionBytes = 1 << 25;
 
+// Sizes at which the work changes. None of them refuses anything.
+/// No more distinct values than this are ratings, months or the like, and no measurement.
+inline constexpr std::size_t kFewValues = 12;
+/// So many rows show a column's shape, down to its rare values.
+inline constexpr std::int64_t kProfiledRows = 100000;
+/// Up to this many cells, a row has few enough patterns of gaps to work each out in full.
+inline constexpr std::int64_t kNarrowRow = 12;
+/// Past this many latent columns, examining a model in full takes longer than training it, so that
+/// work shrinks as the row grows.
+inline constexpr std::int64_t kWideRow = 24;
+
 }  // namespace ergon

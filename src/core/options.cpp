@@ -16,6 +16,19 @@ using namespace defaults;
 
 constexpr const char* kOwn = "the potential's own";
 
+std::vector<Job> jobs_on_rows() { return {Job::table, Job::predictor, Job::log}; }
+
+std::string list_jobs(const std::vector<Job>& jobs) {
+  constexpr std::array kNames{"a plain table", "a table with a target", "a log with a time",
+                              "images"};
+  std::string text;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (i > 0) text += i + 1 < jobs.size() ? ", " : " or ";
+    text += kNames.at(static_cast<std::size_t>(jobs[i]));
+  }
+  return text;
+}
+
 void check_value(const Option& option, double value) {
   if (!option.range) return;
   const auto [low, high] = *option.range;
@@ -46,6 +59,31 @@ void check_value(const Option& option, const std::vector<Value>& values) {
 }
 
 }  // namespace
+
+Option& Option::only_for(std::vector<Job> some) {
+  jobs = std::move(some);
+  help += format(". Only for {}", list_jobs(jobs));
+  return *this;
+}
+
+void refuse_unused(TrainOptions options, Job job) {
+  auto all = options_of(options);
+  // The program takes these from its reader.
+  all.insert(all.end(),
+             {Option("weights", &options.weights, "").only_for({Job::table, Job::predictor}),
+              Option("time", &options.time, "").only_for({Job::log}),
+              Option("series", &options.series, "").only_for({Job::log}),
+              Option("target", &options.targets, "").only_for({Job::predictor}),
+              Option("columns", &options.columns, "").only_for(jobs_on_rows())});
+  const auto is_set = []<class Field>(const Field* field) { return *field != Field(); };
+  for (const auto& option : all) {
+    if (!option.jobs.empty() && std::ranges::count(option.jobs, job) == 0 &&
+        std::visit(is_set, option.field))
+      throw bad_input("`{}` does not work for {}. {}", option.name, list_jobs({job}),
+                      job == Job::table && option.jobs == std::vector{Job::log} ? "It needs `time`."
+                                                                                : "Leave it out.");
+  }
+}
 
 void check_option(const Option& option) {
   std::visit([&](const auto* field) { check_value(option, *field); }, option.field);
@@ -82,14 +120,19 @@ std::vector<Option> options_of(TrainOptions& options) {
              "That denoising and map remove, or that other objectives add to images",
              format("{}, or for images {}", kNoise, kOwn))
           .within(1e-4, 0.99),
-      {"crop", &o.crop, "The side of the squares that are cut from images", kOwn},
-      {"base", &o.base, "What the network corrects and chains jump from", kBase},
-      {"over_base", &o.over_base, "Make your own potential a correction to the base"},
-      {"preprocess", &o.preprocess, "How columns are mapped",
-       "auto; whiten for the gaussian potential; your own sees the data's units"},
+      Option("crop", &o.crop, "The side of the squares that are cut out", kOwn)
+          .only_for({Job::images}),
+      Option("base", &o.base, "What the network corrects and chains jump from", kBase)
+          .only_for(jobs_on_rows()),
+      Option("over_base", &o.over_base, "Make your own potential a correction to the base")
+          .only_for({Job::table}),
+      Option("preprocess", &o.preprocess, "How columns are mapped",
+             "auto; whiten for the gaussian potential; your own sees the data's units")
+          .only_for({Job::table}),
       Option("hidden", &o.hidden, "The widths of the network's layers",
              to_string(fmt::join(kHidden, ",")))
-          .within(2, kWidestLayer),
+          .within(2, kWidestLayer)
+          .only_for(jobs_on_rows()),
       {"sampler", &o.sampler, "How chains move",
        format("{} for a table, and {} for images", kSampler, kImageSampler)},
       Option("chain_steps", &o.chain_steps, "The sampler's steps in each update: the k of CD-k")
@@ -97,8 +140,10 @@ std::vector<Option> options_of(TrainOptions& options) {
       Option("step_size", &o.step_size, "A fixed step", "all samplers but ula adapt their own")
           .within(1e-12, 1e12),
       Option("jumps", &o.jumps, "Jumps from the base in each update",
-             "2 over a mixture, and else 8; none for gaussian, or for mlp with a named sampler")
-          .within(0, 100),
+             "2 over a mixture, and else 8; none for gaussian, or for mlp with a named sampler; 15 "
+             "with a target, and 5 with a time")
+          .within(0, 100)
+          .only_for(jobs_on_rows()),
       Option("batch", &o.batch, "Rows or crops in each update, over all ranks",
              format("{} rows", kBatch))
           .within(1, 1 << 16),
@@ -108,8 +153,10 @@ std::vector<Option> options_of(TrainOptions& options) {
       Option("time_limit", &o.time_limit,
              "Seconds for the whole run; the schedule is planned to fit")
           .within(0, 1e9),
-      {"bounds", &o.bounds, "What a column cannot pass, as in share=0:1 or age=0:", "guessed"},
-      {"init", &o.init, "A finished model to continue from, whose columns are used"},
+      Option("bounds", &o.bounds, "What a column cannot pass, as in share=0:1 or age=0:", "guessed")
+          .only_for({Job::table, Job::predictor}),
+      Option("init", &o.init, "A finished model to continue from, whose columns are used")
+          .only_for({Job::table, Job::log}),
       {"resume", &o.resume, "Continue from OUTPUT.checkpoint, if it exists"},
       seed_option(o.seed),
       device_option(o.device),

@@ -38,6 +38,9 @@ inline constexpr std::int64_t kDraws = 100;
 inline constexpr std::int64_t kImageDraws = 40;
 }  // namespace defaults
 
+/// What `train` is asked for.
+enum class Job : std::uint8_t { table, predictor, log, images };
+
 /// A row of the table of options, bound to its field. Flags, TOML keys and help come from it.
 struct Option {
   using Field = std::variant<bool*, double*, std::int64_t*, std::uint64_t*, std::string*,
@@ -62,11 +65,14 @@ struct Option {
     return *this;
   }
 
+  Option& only_for(std::vector<Job> some);
+
   std::string_view name;  ///< Messages quote it as `name`, or with a value as `name = value`.
   Field field;
   std::string help;
   std::optional<std::pair<double, double>> range;
   std::vector<std::string> choices;  ///< Empty if any will do, or if a registry has them.
+  std::vector<Job> jobs;             ///< Those of `train` that it applies to; empty for all.
 };
 
 std::vector<Option> options_of(TrainOptions& options);
@@ -86,6 +92,9 @@ Option rate_option(std::optional<double>& rate);
 
 /// Throws for a value that is outside its range or its choices.
 void check_option(const Option& option);
+
+/// Throws for an option that is set, but does not apply to `job`.
+void refuse_unused(TrainOptions options, Job job);
 
 template <class Options>
 void check_options(Options options) {

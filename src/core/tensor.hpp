@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "ergon/notice.hpp"
+
 namespace ergon {
 
 using at::Generator;
@@ -92,5 +94,8 @@ inline NamedTensors tensors_of(const torch::nn::Module& module) {
   for (const auto& item : module.named_buffers()) tensors[item.key()] = item.value();
   return tensors;
 }
+
+/// The other values, in one row.
+inline Tensor without_nans(const Tensor& values) { return values.masked_select(~values.isnan()); }
 
 }  // namespace ergon

@@ -16,12 +16,10 @@ class CorrectedBase : public Potential {
   static Tensor bounded(const Tensor& correction) { return kBound * (correction / kBound).tanh(); }
 
   Tensor forward(const Tensor& x) final { return base_->forward(x) + trainable_energy(x); }
-  Tensor trainable_energy(const Tensor& x) final { return bounded(correction(x)); }
+  /// f, which must be bounded.
+  Tensor trainable_energy(const Tensor& x) override = 0;
 
   [[nodiscard]] Density& base() const { return *base_; }
-
- protected:
-  virtual Tensor correction(const Tensor& x) = 0;
 
  private:
   std::shared_ptr<Density> base_;

@@ -2,6 +2,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/rows.hpp"
+#include "density/mixture_em.hpp"
 #include "density/packing.hpp"
 
 namespace ergon {
@@ -11,6 +12,19 @@ std::vector<BaseKind> base_kinds() {
       ERGON_ENTRY(BaseKind, mixture_base),
       ERGON_ENTRY(BaseKind, gaussian_base),
   };
+}
+
+std::shared_ptr<Density> fit_base(const BaseKind& kind, const Tensor& rows, Generator& generator) {
+  return kind.fit(rows, std::make_shared<GaussianMixture>(fit_gaussian(rows, {})), generator);
+}
+
+std::shared_ptr<Density> make_base(std::string_view name, const Layout& layout) {
+  return find_in(base_kinds(), name, "base").make(layout);
+}
+
+std::shared_ptr<Density> standard_normal_base(const Layout& layout) {
+  return std::make_shared<GaussianMixture>(
+      MixtureParameters::standard_normal(layout.continuous, layout.groups));
 }
 
 at::ScalarType Density::type() const {

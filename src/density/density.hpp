@@ -29,6 +29,10 @@ class Density : public Potential, public Fusable {
 
   [[nodiscard]] std::optional<FusedForm> fused_form() const override { return std::nullopt; }
 
+  /// Whether it is a density for each of N contexts. Row i of whatever it takes or draws then has
+  /// context i mod N, so rows come N at a time.
+  [[nodiscard]] virtual bool has_contexts() const { return false; }
+
   Tensor forward(const Tensor& x) final { return -log_density(x); }
 
   // These use the kernel where there is a fused form, and leave no autograd history.
@@ -45,15 +49,25 @@ class Density : public Potential, public Fusable {
 /// What `--base` names.
 struct BaseKind {
   std::string_view name;
-  /// Fits it to whitened float32 `rows`, to which `mixture` is fitted already. A model is loaded by
-  /// fitting to placeholders, and then replacing each buffer.
+  /// A blank one, whose buffers loading then replaces.
+  std::shared_ptr<Density> (*make)(const Layout& layout) = nullptr;
+  /// Fits one to whitened float32 `rows`, to which `mixture` is fitted already.
   std::shared_ptr<Density> (*fit)(const Tensor& rows, const std::shared_ptr<Density>& mixture,
                                   Generator& generator) = nullptr;
   std::int64_t jumps = 8;    ///< For each update: more from a base whose jumps are seldom accepted.
   bool is_flexible = false;  ///< Whether it leaves a network only the detail to learn.
+  /// With a context, a network gives each row a mixture of at most so many Gaussians. If 0, it
+  /// gives one, and this base is fitted to the standardised residuals to shape it.
+  std::int64_t components = 0;
   bool takes_levels = false;  ///< Whether it follows the layout of `mixture`, indicators included.
 };
 
 std::vector<BaseKind> base_kinds();
+
+/// For rows that have no mixture yet, and no levels.
+std::shared_ptr<Density> fit_base(const BaseKind& kind, const Tensor& rows, Generator& generator);
+
+std::shared_ptr<Density> make_base(std::string_view name, const Layout& layout);
+std::shared_ptr<Density> standard_normal_base(const Layout& layout);
 
 }  // namespace ergon

@@ -33,7 +33,8 @@ struct FusedForm {
   std::shared_ptr<const kernel::PackedMixture> packed = nullptr;  ///< The same, if it is at hand.
 
   std::vector<Layer> layers = {};  ///< f's hidden layers; none for a mixture alone.
-  std::int64_t waves = 0;          ///< How many of the first units are sines. All others are SiLU.
+  std::int64_t fourier_features =
+      0;  ///< How many of the first units are sines. All others are SiLU.
   Tensor readout = {};
   double bound = 0;  ///< 0 leaves f unbounded.
 };

@@ -119,20 +119,22 @@ Tensor GaussianMixture::place(const Tensor& uniforms, const Tensor& normals) con
                                               .bmm(layout().coordinates_of(normals).unsqueeze(2))
                                               .squeeze(2);
   if (!layout().has_levels()) return coordinates;
-  const auto lots = normals.index_select(1, level_normals_);
+  const auto own_normals = normals.index_select(1, level_normals_);
   const auto ranges = level_ranges_.index_select(0, component);
   return at::cat(
-      {coordinates,
-       ((lots > ranges.select(1, 0)) & (lots <= ranges.select(1, 1))).type_as(coordinates)},
+      {coordinates, ((own_normals > ranges.select(1, 0)) & (own_normals <= ranges.select(1, 1)))
+                        .type_as(coordinates)},
       1);
 }
 
 BaseKind mixture_base() {
   return {.name = "mixture",
+          .make = standard_normal_base,
           .fit = [](const Tensor&, const std::shared_ptr<Density>& mixture,
                     Generator&) { return mixture; },
           .jumps = 2,
           .is_flexible = true,
+          .components = 10,
           .takes_levels = true};
 }
 

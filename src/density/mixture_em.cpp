@@ -69,10 +69,12 @@ MixtureParameters fit_gaussian(const Tensor& rows, const std::vector<std::int64_
 
 BaseKind gaussian_base() {
   return {.name = "gaussian",
+          .make = standard_normal_base,
           .fit = [](const Tensor& rows, const std::shared_ptr<Density>& mixture,
                     Generator&) -> std::shared_ptr<Density> {
             return std::make_shared<GaussianMixture>(fit_gaussian(rows, mixture->layout().groups));
           },
+          .components = 1,
           .takes_levels = true};
 }
 

@@ -55,9 +55,10 @@ kernel::PackedNetworkOf<Real> pack_network(const FusedForm& form, std::int64_t i
                                 inputs);
     inputs = weight.size(0);
   }
-  TORCH_CHECK(form.readout.numel() == inputs && form.waves <= form.layers[0].bias.numel(),
-              "the network's readout does not fit its layers");
-  network.waves = form.waves;
+  TORCH_CHECK(
+      form.readout.numel() == inputs && form.fourier_features <= form.layers[0].bias.numel(),
+      "the network's readout does not fit its layers");
+  network.fourier_features = form.fourier_features;
   network.readout.resize(kernel::padded(inputs));
   std::ranges::copy(values_of<Real>(as_floats<Real>(form.readout)), network.readout.begin());
   network.bound = static_cast<Real>(form.bound);

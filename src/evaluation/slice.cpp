@@ -23,7 +23,7 @@ class SliceTarget final : public Target {
   [[nodiscard]] Tensor energy(const Tensor& x) const override { return model_->energy(rows_at(x)); }
 
   [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
-    const auto whole = model_->stored().evaluate_roughly(rows_at(x));
+    const auto whole = model_->stored().to<Joint>("be mapped").evaluate_roughly(rows_at(x));
     return {.energy = whole.energy, .gradient = whole.gradient.index_select(1, pair_) * span_};
   }
 

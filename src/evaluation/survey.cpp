@@ -5,7 +5,6 @@
 #include <set>
 #include "core/hash.hpp"
 #include "graphical/exact/graphical_model.hpp"
-#include "io/table_reader.hpp"
 
 namespace ergon::report {
 namespace {
@@ -29,7 +28,7 @@ class Surveyor {
  public:
   Surveyor(const Model& model, Generator& generator) : model_(&model), generator_(&generator) {
     survey.sample = survey.strangest = at::empty({0, std::ssize(model.columns())}, at::kDouble);
-    survey.p_values = survey.anomalies = lots_ = at::empty({0}, at::kDouble);
+    survey.p_values = survey.anomalies = keys_ = at::empty({0}, at::kDouble);
   }
 
   void add(const Tensor& rows, const Tensor& weights,
@@ -41,11 +40,11 @@ class Surveyor {
     survey.weight += scalar(weights.sum());
     survey.surprising += scalar(weights.masked_select(p_values < 0.05).sum());
 
-    // The rows with the lowest lots are a sample by weight of all so far.
-    const auto lots =
-        at::cat({lots_, at::empty_like(weights).exponential_(1, *generator_) / weights});
-    const auto drawn = lots.argsort().slice(0, 0, kSampledRows);
-    lots_ = lots.index_select(0, drawn);
+    // The rows with the lowest keys are a sample by weight of all so far.
+    const auto keys =
+        at::cat({keys_, at::empty_like(weights).exponential_(1, *generator_) / weights});
+    const auto drawn = keys.argsort().slice(0, 0, kSampledRows);
+    keys_ = keys.index_select(0, drawn);
     survey.sample = at::cat({survey.sample, rows}).index_select(0, drawn);
 
     const auto anomalies =
@@ -71,17 +70,18 @@ class Surveyor {
  private:
   const Model* model_;
   Generator* generator_;
-  Tensor lots_;
+  Tensor keys_;
 };
 
 }  // namespace
 
-Survey survey_rows(const Model& model, const Options& options, Generator& generator) {
+Survey survey_rows(const Model& model, io::RowReader* reader, ProgressReporter reporter,
+                   Generator& generator) {
   Surveyor surveyor(model, generator);
 
   auto& survey = surveyor.survey;
-  survey.margins = model.stored().margins();
-  if (options.data.empty()) {
+  survey.margins = model.stored().to<Joint>("be surveyed").margins();
+  if (reader == nullptr) {
     std::erase_if(survey.margins, [](const Margin& margin) { return margin.data.empty(); });
     return survey;
   }
@@ -92,18 +92,17 @@ Survey survey_rows(const Model& model, const Options& options, Generator& genera
   const graphs::FactorGraph graph(
       graphs::Variables{.names = model.columns(), .levels = model.levels()}.sizes(), scopes);
   graphs::Tables counts(graph.cells());
-  auto reader = io::open_rows(options.data, model, options.format, options.weights);
-  if (const auto notice = reader.uncounted_notice()) options.reporter().notice(*notice);
-  while (const auto block = reader.next()) {
-    surveyor.add(block->rows, block->weights, [&](std::int64_t row) { return reader.place(row); });
+  reporter.report_notices(reader->uncounted_notice());
+  while (const auto block = reader->next()) {
+    surveyor.add(block->rows, block->weights, [&](std::int64_t row) { return reader->place(row); });
     const auto known = block->rows.masked_fill(block->unseen, NAN).contiguous();
     const graphs::Rows rows{.values = values_of(known),
                             .width = model.columns().size(),
                             .weights = values_of(block->weights)};
     if (!scopes.empty()) graphs::count_rows(graph, rows, counts);
-    options.reporter().step("scoring rows", survey.rows);
+    reporter.step("scoring rows", survey.rows);
   }
-  options.reporter().report_notices(reader.notices());
+  reporter.report_notices(reader->notices());
   if (survey.weight == 0)
     throw bad_input("every row's weight is 0, so there is nothing to compare.");
   graphs::normalise_factors(graph, counts);

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "io/table_reader.hpp"
 #include "rows/model.hpp"
-#include "report/report.hpp"
+#include "training/progress_reporter.hpp"
 
 namespace ergon::report {
 
@@ -18,6 +19,8 @@ struct Survey {
   std::vector<std::string> places;
 };
 
-Survey survey_rows(const Model& model, const Options& options, Generator& generator);
+/// `reader` is null if there is no data.
+Survey survey_rows(const Model& model, io::RowReader* reader, ProgressReporter reporter,
+                   Generator& generator);
 
 }  // namespace ergon::report

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "rows/model.hpp"
 #include "ergon/tagger.hpp"
 #include "io/table_reader.hpp"
+#include "rows/model.hpp"
 #include "sequence/lattice/scorecard.hpp"
 
 namespace ergon::report {
@@ -41,7 +41,7 @@ class TaggingScores {
 /// scored, and one that training did not see is wrong.
 inline void score_labels(const RowModel& model, const io::RowReader::Block& block,
                          chains::Scorecard& card) {
-  const auto best = model.best(block.rows);
+  const auto best = model.to<Labelling>("give labels").best(block.rows);
   const auto guessed = best.accessor<double, 2>();
   const auto given = block.rows.accessor<double, 2>();
   const auto unseen = block.unseen.accessor<bool, 2>();

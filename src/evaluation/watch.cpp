@@ -15,8 +15,8 @@ constexpr std::int64_t kRecentRows = 500;  // That a live stream's alarms are co
 std::unique_ptr<Scorer> warmed_up(const RowModel& model, const Watch::Settings& settings) {
   if (settings.is_live) {
     const auto trial = model.scorer();
-    const auto row = model.has_clock ? at::zeros({1, std::ssize(model.columns)}, at::kDouble)
-                                     : model.references.slice(0, 0, 1);
+    const auto row = model.has_clock() ? at::zeros({1, std::ssize(model.columns)}, at::kDouble)
+                                       : model.references.slice(0, 0, 1);
     trial->score(row, {});
     io::to_text(io::to_batch(model.columns, row)->column(0));
     if (settings.blames) std::ignore = trial->blame(at::arange(row.size(0)));
@@ -35,12 +35,13 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
                             settings.is_live ? reporter.keeps_waiting() : nullptr)),
       all_(model, settings.rate),
       recent_(all_) {
-  if (const auto notice = reader_.uncounted_notice()) reporter.notice(*notice);
+  reporter.report_notices(reader_.uncounted_notice());
   const auto& series = model.stored().series;
   if (series.empty()) return;
   series_column_ = find_column(reader_.heading().columns, series, reader_.heading().file);
   if (!series_column_)
-    reporter.notice(fmt::format("There is no column {}, so all rows are taken for one series.",
+    reporter.notice("no_series",
+                    fmt::format("There is no column {}, so all rows are taken for one series.",
                                 in_quotes(series)));
 }
 
@@ -109,7 +110,8 @@ void Watch::count_alarms(const Step& step) {
   recent_.add(step.x.size(0), departures);
   if (recent_.rows < kRecentRows) return;
   const auto notice = recent_.notice(fmt::format("the last {}", recent_.rows));
-  if (!std::exchange(was_drifting_, !notice.empty()) && was_drifting_) reporter_->notice(notice);
+  if (!std::exchange(was_drifting_, !notice.empty()) && was_drifting_)
+    reporter_->notice("many_alarms", notice);
   recent_ = AlarmCount(*model_, settings_.rate);
 }
 
@@ -140,7 +142,7 @@ void Watch::follow_episodes(Step& step) {
 }
 
 /// A live stream tells of each kind of thing as it first happens. The counts come at its end.
-void Watch::tell_once(const std::vector<std::string>& notices) {
+void Watch::tell_once(const Notices& notices) {
   if (notices.size() <= notices_told_) return;
   notices_told_ = notices.size();
   reporter_->report_notices(notices);
@@ -153,12 +155,12 @@ std::optional<Watch::Step> Watch::next() {
   number_series(step);
   score(step);
   for (const auto& [row, message] : step.block.faults)
-    reporter_->notice(message + " Its results are NA.");
+    reporter_->notice("bad_line", message + " Its results are NA.");
   bad_rows_ += std::ssize(step.block.faults);
   // A live stream may yet recover.
   if (const auto fault = scorer_->fault(); !fault.empty()) {
     if (!settings_.is_live) throw bad_input("{}: {}", reader_.heading().file, fault);
-    reporter_->report_notices({fault});
+    reporter_->report_notices({{"no_past", fault}});
   }
 
   if (step.x.size(0) > 0) {
@@ -181,11 +183,12 @@ std::optional<Watch::Step> Watch::next() {
 void Watch::finish() {
   if (overlap() > 0)
     reporter_->notice(
+        "rows_scored_before",
         "The input began with rows that an earlier run had scored, so those were passed over.");
   reporter_->report_notices(reader_.notices());
   reporter_->report_notices(scorer_->notices());
   if (const auto notice = all_.notice(fmt::format("the {}", all_.rows)); !notice.empty())
-    reporter_->notice(notice);
+    reporter_->notice("many_alarms", notice);
 }
 
 std::vector<Episode> Watch::open_episodes() const {

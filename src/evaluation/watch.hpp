@@ -1,9 +1,9 @@
 #pragma once
 
-#include "rows/model.hpp"
 #include "core/text/vocabulary.hpp"
 #include "io/bookmark.hpp"
 #include "io/table_reader.hpp"
+#include "rows/model.hpp"
 #include "training/progress_reporter.hpp"
 
 namespace ergon::report {
@@ -51,7 +51,7 @@ class AlarmCount {
 class Watch {
  public:
   struct Settings {
-    std::filesystem::path data;
+    io::Input data;
     TextFormat format;
     std::string weights = {};
     double rate = 0;
@@ -103,7 +103,7 @@ class Watch {
   void score(Step& step);
   void count_alarms(const Step& step);
   void follow_episodes(Step& step);
-  void tell_once(const std::vector<std::string>& notices);
+  void tell_once(const Notices& notices);
 
   const Model* model_;
   Settings settings_;

@@ -6,8 +6,8 @@
 #include "graphical/crf_objective.hpp"
 #include "graphical/exact/log_linear.hpp"
 #include "graphical/notation/cliques.hpp"
-#include "optimise/convex/penalised.hpp"
 #include "inference/log_z.hpp"
+#include "optimise/convex/penalised.hpp"
 #include "scoring/stand_ins.hpp"
 #include "training/checks.hpp"
 #include "training/trainer.hpp"
@@ -98,6 +98,7 @@ class CrfFit {
                       summary_.notices);
     if (problem.x.isnan().any().item<bool>())
       summary_.notices.emplace_back(
+          "missing_features",
           "A missing feature counts as its column's mean, or as none of its levels.");
     model_->inputs = choose_inputs(problem, model_->targets);
     auto order = at::randperm(problem.x.size(0), generator, at::kLong);
@@ -127,7 +128,7 @@ class CrfFit {
 
   std::shared_ptr<CrfModel> run() {
     if (!method_.reason.empty())
-      problem_->reporter.report({.stage = "fitting", .notice = method_.announcement()});
+      problem_->reporter.notice("method", method_.announcement(), "fitting");
     const Penalised exact{.loss =
                               [&](std::span<const double> w, std::span<double> gradient) {
                                 return ranks_.sum(rows_.exact_loss(plan_, w, gradient), gradient);
@@ -154,7 +155,7 @@ class CrfFit {
     const auto count =
         plan_.cells * kReferenceRows <= kScoringCells / 100 ? kReferenceRows : kFewReferenceRows;
     const auto rows = problem_->resample(count, *generator_);
-    model_->held_out_energies = as_reference(model_->marginal_energy(rows));
+    model_->calibrate_on(rows, model_->marginal_energy(rows));
     const auto inputs = column_draws(problem_->x, model_->levels, count, *generator_);
     model_->references =
         model_->completions(inputs.index_fill(1, model_->targets, NAN), 1, *generator_).squeeze(1);
@@ -166,7 +167,8 @@ class CrfFit {
     fit.log_likelihood = is_exact ? -exact.loss_at(w) / problem_->total_weight()
                                   : -scalar(model_->held_out_energies.mean());
     if (!is_exact)
-      summary_.notices.push_back(
+      summary_.notices.emplace_back(
+          "estimated_likelihood",
           fmt::format("The likelihood and the objective are estimates from {} rows.", count));
     fit.estimate = penalty_.c1 + penalty_.c2 > 0 ? "map" : "mle";
     fit.method = method_.name;

@@ -1,9 +1,9 @@
 // What a table's CRF exports.
 
-#include "rows/methods.hpp"
 #include "core/limits.hpp"
 #include "graphical/crf_model.hpp"
 #include "graphical/factor_tensors.hpp"
+#include "rows/methods.hpp"
 
 namespace ergon {
 namespace {
@@ -96,7 +96,7 @@ void CrfModel::trace(traced::Tracer& tracer) const {
   const auto shared = at::tensor(field.tables);
   const auto factors = pack_factors(field.graph.factors());
   const auto tables_at = [&](const Tensor& x) {
-    return shared + at::constant_pad_nd(context(x)[0], {0, shared.numel() - weights.size(1)});
+    return shared + at::constant_pad_nd(unary_terms(x)[0], {0, shared.numel() - weights.size(1)});
   };
   trace_density(tracer, *this, row.example, [&](const Tensor& x) {
     const auto tables = tables_at(x);

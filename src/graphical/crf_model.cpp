@@ -9,10 +9,6 @@ namespace {
 
 constexpr std::int64_t kListedFeatures = 200;
 
-Error is_conditional(std::string_view what) {
-  return bad_input("a CRF models its labels given the other columns, so it has no {}.", what);
-}
-
 nlohmann::json strongest_features(const CrfModel& model) {
   const auto variables = model.variables();
   std::vector<std::string> cells;
@@ -56,7 +52,7 @@ graphs::Variables CrfModel::variables() const {
 }
 
 void CrfModel::for_rows(const Tensor& x, const Visit& visit) const {
-  const auto fields = context(x);
+  const auto fields = unary_terms(x);
   auto own = field;
   visit_by_pattern(own, x.index_select(1, targets),
                    [&](graphs::Posterior& posterior, const RowVisit& row) {
@@ -76,15 +72,11 @@ Tensor CrfModel::marginal_energy(const Tensor& x) const {
   return log_marginals(x.index_fill(1, targets, NAN)) - log_marginals(x);
 }
 
-Tensor CrfModel::marginal_score(const Tensor& /*x*/) const { throw is_conditional("score"); }
-
-Tensor CrfModel::sample(std::int64_t /*count*/, Generator& /*generator*/) const {
-  throw is_conditional("draws unless those are given");
-}
-
 Tensor CrfModel::sample_given(const Tensor& given, std::int64_t count, Generator& generator) const {
   if (given.index_fill(1, targets, 0).isnan().any().item<bool>())
-    throw is_conditional("draws unless all of those are given");
+    throw bad_input(
+        "a CRF models its labels given the other columns, so it has no draws unless all of those "
+        "are given.");
   const auto drawn = at::empty({count, targets.size(0)}, at::kDouble);
   for_rows(given, [&](std::int64_t, const auto&, graphs::Posterior& posterior, const double* row) {
     if (!posterior.draw(row, values_of(drawn), next_seed(generator)))
@@ -149,29 +141,20 @@ nlohmann::json CrfModel::own_description() const {
 
 Dependencies CrfModel::dependencies() const { return dependencies_of(variables().names, field); }
 
-NamedTensors CrfModel::tensors() const {
-  return {{"tables", at::tensor(field.tables)},
-          {"inputs", inputs},
-          {"weights", weights},
-          {"held_out_energies", held_out_energies},
-          {"references", references}};
+NamedTensors CrfModel::own_tensors() const {
+  return {{"tables", at::tensor(field.tables)}, {"inputs", inputs}, {"weights", weights}};
 }
 
 std::shared_ptr<CrfModel> CrfModel::rebuild(const Archive& stored) {
   auto model = std::make_shared<CrfModel>();
   const auto& architecture = stored.description.at("architecture");
-  model->columns = stored.description.at("columns");
-  model->levels = stored.description.at("categories");
+  model->restore(stored);
   model->targets = at::tensor(architecture.at("labels").get<std::vector<std::int64_t>>());
   const graphs::LogLinear terms(model->variables().sizes(), architecture.at("factors"));
   model->field = {.graph = terms.graph(), .tables = to_vector(stored.tensor("tables"))};
   model->inputs = stored.tensor("inputs");
   model->weights = stored.tensor("weights");
-  model->held_out_energies = stored.tensor("held_out_energies");
-  model->references = stored.tensor("references");
-  TORCH_CHECK(model->columns.size() == model->levels.size() &&
-              model->field.tables.size() == terms.graph().cells() &&
-              model->references.size(1) == std::ssize(model->columns) &&
+  TORCH_CHECK(model->field.tables.size() == terms.graph().cells() &&
               std::cmp_equal(model->design(model->references).mm(model->weights).size(1),
                              terms.graph().unary_cells()));
   for (const auto& some : model->variables().levels) TORCH_CHECK(!some.empty());

@@ -35,7 +35,7 @@ class FieldFit {
 
   Fitted run() {
     if (!method_.reason.empty())
-      problem_->reporter.report({.stage = "fitting", .notice = method_.announcement()});
+      problem_->reporter.notice("method", method_.announcement(), "fitting");
     model_ = {.graph = terms_.graph(),
               .tables = method_.name == "sml" ? fit_stochastically() : fit_exactly()};
     problem_->reporter.report({.stage = "normalising"});
@@ -78,6 +78,7 @@ class FieldFit {
         terms_.graph(), problem_->x.index_select(0, (problem_->weights > 0).nonzero().flatten()));
     if (cell && cell->levels.empty())
       summary_.notices.emplace_back(
+          "mle_unchecked",
           "No margin is empty, but the model is too large to check further that its MLE exists. If "
           "it does not, some "
           "weights are too large; `prior.variance` prevents that.");
@@ -115,7 +116,7 @@ class FieldFit {
       if (has_prior)
         remedy = fmt::format("So this is the MAP, with `prior.variance = {}`.",
                              defaults::kPriorVariance);
-      summary_.notices.push_back(*empty + " " + remedy);
+      summary_.notices.emplace_back("no_mle", *empty + " " + remedy);
     }
     if (!has_prior) return;
     problem_->fit.estimate = "map";
@@ -136,7 +137,8 @@ class FieldFit {
         summary_.stop_reason = StopReason::converged;
       return;
     }
-    summary_.notices.push_back(
+    summary_.notices.emplace_back(
+        "margins_differ",
         fmt::format("A margin's probability is still {:.2g} from the data's.", gap));
   }
 
@@ -154,8 +156,9 @@ class FieldFit {
     summary_.steps = summary_.best_step = result.steps;
     summary_.stop_reason = result.stop_reason;
     if (result.gap > graphs::kCloseMargins)
-      summary_.notices.push_back(fmt::format(
-          "The margins still differ by up to {:.3g}% of their size.", 100 * result.gap));
+      summary_.notices.emplace_back(
+          "margins_differ", fmt::format("The margins still differ by up to {:.3g}% of their size.",
+                                        100 * result.gap));
     return std::move(result.tables);
   }
 

@@ -27,7 +27,7 @@ Fitted from_closed_form(FitProblem& problem, graphs::DirectedFit directed) {
 }
 
 Fitted fit_nodes(FitProblem& problem, const std::vector<graphs::Node>& nodes) {
-  std::vector<std::string> notices;
+  Notices notices;
   problem.keep_rows(problem.x.isnan().all(1).logical_not(), notices, "no values");
   const auto rows = problem.rows();
   auto fitted =
@@ -37,7 +37,8 @@ Fitted fit_nodes(FitProblem& problem, const std::vector<graphs::Node>& nodes) {
   if (const auto missing =
           std::ranges::count_if(rows.values, [](double v) { return std::isnan(v); });
       missing > 0) {
-    fitted.summary.notices.push_back(
+    fitted.summary.notices.emplace_back(
+        "missing_cells",
         fmt::format("{} cells are missing. Each column is fitted to the rows that have it and any "
                     "parents of it.",
                     missing));
@@ -52,7 +53,7 @@ Fitted fit_separately(FitProblem& problem, Generator& /*generator*/) {
 }
 
 Fitted fit_jointly(FitProblem& problem, Generator& /*generator*/) {
-  std::vector<std::string> notices;
+  Notices notices;
   problem.keep_whole_rows(notices);
   auto fitted =
       from_closed_form(problem, graphs::fit_gaussian(problem.variables, problem.rows(),
@@ -99,10 +100,12 @@ double marginal_likelihood(const FitProblem& problem, GraphModel& model, Generat
   const auto weights = (is_sampled ? at::ones_like(energies) : problem.weights);
   const auto possible = weights * energies.isfinite();
   if (is_sampled)
-    model.summary.notices.push_back(
+    model.summary.notices.emplace_back(
+        "estimated_likelihood",
         fmt::format("The likelihood is an estimate from {} rows.", energies.size(0)));
   if (scalar((weights - possible).sum()) > 0)
     model.summary.notices.emplace_back(
+        "rows_ruled_out",
         "The likelihood leaves out incomplete rows that the estimate rules out. A prior would keep "
         "them.");
   return -scalar((possible * energies).nansum() / possible.sum());

@@ -83,12 +83,11 @@ graphs::Rows FitProblem::rows() const {
   return {.values = values_of(x), .width = variables.names.size(), .weights = values_of(weights)};
 }
 
-void FitProblem::keep_rows(const Tensor& is_kept, std::vector<std::string>& notices,
-                           std::string_view have) {
+void FitProblem::keep_rows(const Tensor& is_kept, Notices& notices, std::string_view have) {
   const auto kept = is_kept.nonzero().flatten();
   if (kept.size(0) == x.size(0)) return;
-  notices.push_back(fmt::format("Left out {} of {} rows, which have {}.", x.size(0) - kept.size(0),
-                                x.size(0), have));
+  notices.emplace_back("rows_left_out", fmt::format("Left out {} of {} rows, which have {}.",
+                                                    x.size(0) - kept.size(0), x.size(0), have));
   x = x.index_select(0, kept);
   weights = weights.index_select(0, kept);
   if (total_weight() == 0)

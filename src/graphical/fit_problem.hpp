@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "rows/model.hpp"
 #include "graphical/exact/closed_forms.hpp"
 #include "graphical/exact/elimination.hpp"
+#include "rows/model.hpp"
 #include "training/progress_reporter.hpp"
 
 namespace ergon {
@@ -20,11 +20,8 @@ struct FitProblem {
   [[nodiscard]] double total_weight() const { return scalar(weights.sum()); }
 
   /// Leaves out the rows that are not `is_kept`, and says in `notices` what they `have`.
-  void keep_rows(const Tensor& is_kept, std::vector<std::string>& notices,
-                 std::string_view have = "missing cells");
-  void keep_whole_rows(std::vector<std::string>& notices) {
-    keep_rows(x.isnan().any(1).logical_not(), notices);
-  }
+  void keep_rows(const Tensor& is_kept, Notices& notices, std::string_view have = "missing cells");
+  void keep_whole_rows(Notices& notices) { keep_rows(x.isnan().any(1).logical_not(), notices); }
 
   /// `count` rows in random order, each about as often as its weight says.
   [[nodiscard]] Tensor resample(std::int64_t count, Generator& generator) const;

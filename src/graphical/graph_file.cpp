@@ -44,16 +44,14 @@ json GraphModel::own_description() const {
   return description;
 }
 
-NamedTensors GraphModel::tensors() const {
+NamedTensors GraphModel::own_tensors() const {
   std::vector<double> coefficients;
   for (const auto& node : graphical.regressions)
     std::ranges::copy(node.coefficients, std::back_inserter(coefficients));
   return {{"tables", at::tensor(graphical.tables)},
           {"coefficients", at::tensor(coefficients)},
           {"margins", at::tensor(data_margins)},
-          {"pool", at::tensor(graphical.pool).to(at::kLong).view({-1, std::ssize(columns)})},
-          {"held_out_energies", held_out_energies},
-          {"references", references}};
+          {"pool", at::tensor(graphical.pool).to(at::kLong).view({-1, std::ssize(columns)})}};
 }
 
 std::shared_ptr<GraphModel> GraphModel::rebuild(const Archive& stored) {
@@ -90,8 +88,8 @@ std::shared_ptr<GraphModel> GraphModel::rebuild(const Archive& stored) {
 
   auto model = std::make_shared<GraphModel>(architecture.at("family"), variables,
                                             std::move(graphical), std::move(margins));
+  model->restore(stored);
   model->references = checked_rows("references");
-  model->held_out_energies = stored.tensor("held_out_energies");
   return model;
 }
 

@@ -2,9 +2,9 @@
 
 #include <numbers>
 
-#include "rows/methods.hpp"
 #include "graphical/factor_tensors.hpp"
 #include "graphical/graph_model.hpp"
+#include "rows/methods.hpp"
 
 namespace ergon {
 namespace {

@@ -20,6 +20,31 @@ Tensor joint_energy(const graphs::GraphicalModel& model, const Tensor& x) {
   return energies;
 }
 
+/// A model that has its own score, at x = centre + z · widths.
+class Standardised final : public Target {
+ public:
+  Standardised(const GraphModel& model, AutogradTarget::Function decode, Tensor widths)
+      : model_(&model), decode_(std::move(decode)), widths_(std::move(widths)) {}
+
+  [[nodiscard]] Tensor energy(const Tensor& z) const override {
+    return model_->marginal_energy(point(z)) + 0 * z.sum(1);
+  }
+
+  [[nodiscard]] Evaluation evaluate(const Tensor& z) const override {
+    return {.energy = energy(z), .gradient = -model_->marginal_score(point(z)) * widths_};
+  }
+
+ private:
+  /// The model would take NaN for a missing cell.
+  [[nodiscard]] Tensor point(const Tensor& z) const {
+    return decode_(z.nan_to_num(0, 0, 0)).contiguous();
+  }
+
+  const GraphModel* model_;
+  AutogradTarget::Function decode_;
+  Tensor widths_;
+};
+
 }  // namespace
 
 GraphModel::GraphModel(std::string family_name, graphs::Variables variables,
@@ -40,7 +65,7 @@ void GraphModel::calibrate(const Tensor& rows, Generator& generator) {
   });
   // A row that the model rules out cannot be completed.
   const auto kept = whole.index_select(0, complete_rows(whole));
-  held_out_energies = as_reference(joint_energy(graphical, kept));
+  calibrate_on(kept, joint_energy(graphical, kept));
   references = widened_draws(
       sample(kStoredDraws, generator),
       at::zeros({rows.size(1)}, at::kBool).index_fill_(0, continuous_columns(levels), true),
@@ -81,6 +106,23 @@ Tensor GraphModel::marginal_score(const Tensor& x) const {
     }
   });
   return scores;
+}
+
+Evaluation GraphModel::evaluate_roughly(const Tensor& x) const {
+  return {.energy = marginal_energy(x), .gradient = -marginal_score(x)};
+}
+
+LatentSpace GraphModel::latent_space(const Tensor& draws) const {
+  const auto centre = draws.mean(0);
+  const auto widths = draws.std(at::IntArrayRef{0});
+  const auto decode = [=](const Tensor& z) { return centre + z * widths; };
+  const auto target = std::make_shared<Standardised>(*this, decode, widths);
+  return {.target = target,
+          .quick_target = target,
+          .layout = {.continuous = draws.size(1)},
+          .encode = [=](const Tensor& x) { return (x - centre) / widths; },
+          .decode = decode,
+          .energy_offset = [](const Tensor& x) { return at::zeros({x.size(0)}, x.options()); }};
 }
 
 Tensor GraphModel::sample(std::int64_t count, Generator& generator) const {

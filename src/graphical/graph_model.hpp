@@ -1,12 +1,12 @@
 #pragma once
 
-#include "rows/model.hpp"
 #include "graphical/exact/posterior.hpp"
+#include "rows/model.hpp"
 
 namespace ergon {
 
 /// A closed form, a network or a random field.
-struct GraphModel final : RowModel {
+struct GraphModel final : RowModel, Joint, Completing {
   static constexpr std::int64_t kReferenceRows = 10000;
 
   GraphModel(std::string family_name, graphs::Variables variables, graphs::GraphicalModel model,
@@ -24,7 +24,9 @@ struct GraphModel final : RowModel {
                                     Generator& generator) const override;
   [[nodiscard]] Imputation impute(const Tensor& x, double level) const override;
   [[nodiscard]] nlohmann::json own_description() const override;
-  [[nodiscard]] NamedTensors tensors() const override;
+  [[nodiscard]] Evaluation evaluate_roughly(const Tensor& x) const override;
+  [[nodiscard]] LatentSpace latent_space(const Tensor& draws) const override;
+  [[nodiscard]] Tensor smooth_columns() const override { return continuous_columns(levels); }
   void trace(traced::Tracer& tracer) const override;
   [[nodiscard]] Dependencies dependencies() const override;
   [[nodiscard]] std::vector<Margin> margins() const override;
@@ -36,6 +38,7 @@ struct GraphModel final : RowModel {
   graphs::Tables data_margins;  ///< The data's share of each cell.
 
  protected:
+  [[nodiscard]] NamedTensors own_tensors() const override;
   [[nodiscard]] Tensor reference_rows(const Tensor& hidden) const override;
 };
 

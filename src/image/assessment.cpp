@@ -1,8 +1,8 @@
 #include "image/image_set.hpp"
 
-#include "scoring/calibrations.hpp"
 #include "optimise/minimiser.hpp"
 #include "sampling/posterior_target.hpp"
+#include "scoring/p_values.hpp"
 
 namespace ergon {
 namespace {
@@ -109,7 +109,9 @@ void calibrate(ImageModel& model, const ImageSet& images, const GoOn& go_on, Gen
     energies.push_back(model.energy_a_value(image.unsqueeze(0)));
   model.held_out_energies = as_reference(at::cat(energies));
   if (!model.held_out_energies.isfinite().all().item<bool>())
-    throw run_failed("the trained model's energy is not finite. Try the default options.");
+    throw run_failed(
+        "the trained model's energy is not finite. Lower `learning_rate`, or check any potential "
+        "of your own.");
 }
 
 }  // namespace ergon

@@ -37,7 +37,8 @@ ImageSet::ImageSet(std::span<const Tensor> images, std::int64_t crop, bool may_s
     if (sides[i] >= crop) training.push_back(images[i].detach().to(at::kCPU, at::kFloat));
   }
   if (training.size() < images.size())
-    notices.push_back(
+    notices.emplace_back(
+        "small_images",
         fmt::format("Left out {} images that are smaller than the crops, {} pixels a side.",
                     images.size() - training.size(), crop));
   const auto count = std::min(training.size() / 10, kMostHeldOut);
@@ -46,20 +47,21 @@ ImageSet::ImageSet(std::span<const Tensor> images, std::int64_t crop, bool may_s
   if (count > 0) return;
   held_out = training;
   notices.emplace_back(
+      "no_held_out_images",
       "There are too few images to hold any out, so the training images stand in, and flatter the "
       "model.");
 }
 
 Tensor ImageSet::crops(const std::vector<Tensor>& images, std::int64_t count, bool turned,
                        Generator& generator) const {
-  const auto lots = at::randint(INT32_MAX, {count, 4}, generator, at::kLong);
+  const auto draws = at::randint(INT32_MAX, {count, 4}, generator, at::kLong);
   const auto side = shape[1];
   std::vector<Tensor> result;
-  for (auto lot = values_of<std::int64_t>(lots); !lot.empty(); lot = lot.subspan(4)) {
-    const auto& image = images[lot[0] % images.size()];
-    const auto crop = image.narrow(1, lot[1] % (image.size(1) - side + 1), side)
-                          .narrow(2, lot[2] % (image.size(2) - side + 1), side);
-    const auto way = turned ? lot[3] % 8 : 0;
+  for (auto draw = values_of<std::int64_t>(draws); !draw.empty(); draw = draw.subspan(4)) {
+    const auto& image = images[draw[0] % images.size()];
+    const auto crop = image.narrow(1, draw[1] % (image.size(1) - side + 1), side)
+                          .narrow(2, draw[2] % (image.size(2) - side + 1), side);
+    const auto way = turned ? draw[3] % 8 : 0;
     result.push_back((way < 4 ? crop : crop.mT()).rot90(way, {1, 2}).flatten());
   }
   return at::stack(result);

@@ -18,7 +18,7 @@ class ImageSet {
   ImageShape shape = {};
   std::vector<Tensor> training;
   std::vector<Tensor> held_out;
-  std::vector<std::string> notices;
+  Notices notices;
 };
 
 // What is fitted to held-out images once the potential is trained.

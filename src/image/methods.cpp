@@ -8,6 +8,7 @@
 #include "export/c/header.hpp"
 #include "export/torchscript.hpp"
 #include "image/model.hpp"
+#include "scoring/p_values.hpp"
 
 namespace ergon {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/device.hpp"
 #include "ergon/image.hpp"
 #include "image/model.hpp"
-#include "scoring/calibrations.hpp"
+#include "scoring/p_values.hpp"
 
 namespace ergon {
 namespace {

@@ -3,6 +3,7 @@
 #include "core/hash.hpp"
 #include "ergon/image.hpp"
 #include "image/image_set.hpp"
+#include "legacy/checkpoints.hpp"
 #include "optimise/minimiser.hpp"
 #include "sampling/tempering.hpp"
 #include "training/checks.hpp"
@@ -19,11 +20,24 @@ constexpr std::int64_t kOtherSteps = 500;  // For an objective that is not the p
 constexpr double kMapCooling = 0.7;        // A few crops give a noisy gradient.
 constexpr std::int64_t kExactCrop = 10;    // Exact score matching takes a pass for each pixel.
 
+/// A potential over images, on flat rows.
+struct OnFlatRows final : Potential {
+  OnFlatRows(Potential& own, const ImageShape& sizes)
+      : potential(
+            register_module("own", std::static_pointer_cast<Potential>(own.shared_from_this()))),
+        shape(sizes) {}
+
+  Tensor forward(const Tensor& x) override { return potential->forward(as_images(x, shape)); }
+
+  std::shared_ptr<Potential> potential;
+  ImageShape shape;
+};
+
 class CropExamples final : public Examples {
  public:
   CropExamples(Potential& potential, const ImageSet& images, const ImagePotentialKind& kind,
                double watched_weight, Generator& generator)
-      : potential_(&potential),
+      : flat_(potential, images.shape),
         images_(&images),
         device_(device_of(potential)),
         kind_(kind),
@@ -33,14 +47,9 @@ class CropExamples final : public Examples {
     for (const auto& image : images.training) training_.push_back(image.to(device_));
   }
 
-  [[nodiscard]] std::vector<Tensor> parameters() const override {
-    return trainable_parameters(*potential_);
-  }
-  Tensor energy(const Tensor& x) override {
-    return potential_->forward(as_images(x, images_->shape));
-  }
+  Potential& potential() override { return flat_; }
   std::unique_ptr<Target> target() override {
-    return make_image_target(*potential_, images_->shape);
+    return make_image_target(*flat_.potential, images_->shape);
   }
 
   Tensor batch(std::int64_t /*step*/, std::int64_t size, const Target& /*target*/,
@@ -64,7 +73,7 @@ class CropExamples final : public Examples {
   [[nodiscard]] double escape_distance() const override { return 1e3; }
 
  private:
-  Potential* potential_;
+  OnFlatRows flat_;
   const ImageSet* images_;
   at::Device device_;
   ImagePotentialKind kind_;
@@ -79,12 +88,7 @@ ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
   auto kind = is_own ? ImagePotentialKind{.name = kScriptPotential}
                      : find_image_potential(options.potential.value_or(defaults::kImagePotential));
   const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
-  if (!options.columns.empty() || options.preprocess || options.jumps || options.base ||
-      options.over_base || !options.hidden.empty() || !options.bounds.empty() ||
-      !options.weights.empty())
-    throw bad_input(
-        "columns, a base, preprocessing, hidden layers, jumps, bounds and weights are for tables, "
-        "and this data is images.");
+  refuse_unused(options, Job::images);
   if (kind.is_fixed &&
       (options.objective || options.steps || options.learning_rate || options.sampler))
     throw bad_input(
@@ -184,7 +188,7 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
 ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> own,
                        const TrainOptions& options) {
   TrainingRun run(options);
-  const auto kind = choose_kind(run.checkpoint.with_its_defaults(options), own != nullptr);
+  const auto kind = choose_kind(with_earlier_defaults(run.checkpoint, options), own != nullptr);
   const ImageSet images(data, kind.crop, !options.crop, run.generator);
   const auto model = std::make_shared<ImageModel>(
       std::string(kind.name), images.shape[0],

@@ -29,11 +29,14 @@ void judge_mixing(Samples& samples) {
 
   samples.notices = sampler_doubts(chains);
   if (!chains.mixed)
-    samples.notices.push_back(fmt::format(
-        "The chains have not mixed (R-hat is up to {:.3g}), so the draws may not follow the "
-        "density.{}",
-        judged_r_hat(chains),
-        chains.swap_rates.empty() ? " If it has separate modes, try `sampler = tempered`." : ""));
+    samples.notices.emplace_back(
+        "not_mixed",
+        fmt::format(
+            "The chains have not mixed (R-hat is up to {:.3g}), so the draws may not follow the "
+            "density.{}",
+            judged_r_hat(chains),
+            chains.swap_rates.empty() ? " If it has separate modes, try `sampler = tempered`."
+                                      : ""));
 }
 
 void check_problem(const Energy& energy, const Tensor& starts, const SampleOptions& options) {

@@ -110,16 +110,18 @@ ChainDiagnostics worst_of(const ChainDiagnostics& a, const ChainDiagnostics& b) 
   return worst;
 }
 
-std::vector<std::string> sampler_doubts(const ChainDiagnostics& chains) {
-  std::vector<std::string> doubts;
+Notices sampler_doubts(const ChainDiagnostics& chains) {
+  Notices doubts;
   if (const auto count = chains.divergences.value_or(0); count > 0)
-    doubts.push_back(
+    doubts.emplace_back(
+        "divergences",
         fmt::format("{} of the sampler's paths diverged. The density has a narrow neck or an edge, "
                     "and the draws "
                     "may miss what lies there.",
                     count));
   if (!chains.swap_rates.empty() && std::ranges::min(chains.swap_rates) < kRareSwaps)
     doubts.emplace_back(
+        "rare_swaps",
         "Two neighbouring temperatures hardly ever swapped, so tempering may not have carried the "
         "chains between modes.");
   return doubts;

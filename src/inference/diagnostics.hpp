@@ -26,6 +26,6 @@ inline double judged_r_hat(const ChainDiagnostics& chains) {
 ChainDiagnostics worst_of(const ChainDiagnostics& a, const ChainDiagnostics& b);
 
 /// What a sampler's own figures give reason to doubt, as sentences.
-std::vector<std::string> sampler_doubts(const ChainDiagnostics& chains);
+Notices sampler_doubts(const ChainDiagnostics& chains);
 
 }  // namespace ergon

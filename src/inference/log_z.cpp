@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/limits.hpp"
 #include "sampling/tempering.hpp"
 
 namespace ergon {
@@ -13,7 +14,6 @@ constexpr std::int64_t kImportanceDraws = 1 << 15;
 constexpr double kFineError = 0.003;  // Above this, four times the draws are worth their time.
 constexpr std::int64_t kAnnealedChains = 1024;
 constexpr std::int64_t kBridgeDraws = 8192;
-constexpr std::int64_t kWide = 24;  // Columns.
 constexpr double kTrustedError = 0.1;
 constexpr double kTrustedMissedMass = 0.5;  // Several times the bridge estimate's own noise.
 
@@ -114,7 +114,8 @@ void check_against_tempering(LogZ& log_z, const ChainDiagnostics& chains) {
 LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chains,
                     Generator& generator, const Deadline& deadline) {
   const double start = Deadline::now();
-  const auto fewest = kBridgeDraws / (deadline.has_passed() && chains.size(1) > 2 * kWide ? 4 : 1);
+  const auto fewest =
+      kBridgeDraws / (deadline.has_passed() && chains.size(1) > 2 * kWideRow ? 4 : 1);
   const double bridge =
       bridge_sampling(log_weights(target, proposal, proposal.draw(fewest, generator)),
                       log_weights(target, proposal, chains));
@@ -135,10 +136,11 @@ LogZ estimate_log_z(const Target& target, Density& proposal, const Tensor& chain
   }
 
   // Among many columns the long run would take several times as long as training did.
-  const bool is_wide = chains.size(1) > kWide;
-  const auto annealed_chains = kAnnealedChains / (proposal.layout().continuous > 4 * kWide ? 4 : 1);
+  const bool is_wide = chains.size(1) > kWideRow;
+  const auto annealed_chains =
+      kAnnealedChains / (proposal.layout().continuous > 4 * kWideRow ? 4 : 1);
   const double longest =
-      std::clamp(1024.0 * kWide / static_cast<double>(chains.size(1)), 256.0, 1024.0);
+      std::clamp(1024.0 * kWideRow / static_cast<double>(chains.size(1)), 256.0, 1024.0);
   for (const double wanted : {128.0, longest}) {
     const auto temperatures =
         std::llround(std::min(wanted, deadline.seconds_left() / seconds_a_temperature));

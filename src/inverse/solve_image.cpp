@@ -63,11 +63,13 @@ class ImageSolver {
     if (options.posterior && model.settings.value("objective", "") == "map" &&
         model.coverage < kLeastCoverage)
       solution_.notices.emplace_back(
+          "intervals_uncalibrated",
           "This prior's intervals were not calibrated, or fell short on held-out crops, so they "
           "may be "
           "too narrow. Train it to the end, or with `objective = contrastive`.");
     if (shape_[0] != model.channels && !model.potential->parameters().empty())
       solution_.notices.emplace_back(
+          "grey_prior",
           "The prior is of grey images, so each colour is restored by itself. One trained on "
           "colour would do better.");
   }

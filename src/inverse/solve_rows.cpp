@@ -1,8 +1,8 @@
-#include "rows/model.hpp"
 #include "core/limits.hpp"
 #include "inference/diagnostics.hpp"
 #include "inverse/preconditioned.hpp"
 #include "inverse/solver.hpp"
+#include "rows/model.hpp"
 #include "sampling/tempering.hpp"
 
 namespace ergon {
@@ -25,8 +25,8 @@ class RowSolver {
       : options_(&options),
         weight_(options.prior_weight.value_or(1)),
         generator_(seeded_generator(options.seed)),
-        draws_(model.stored().sample(kCandidates, generator_)),
-        prior_(model.stored().latent_space(draws_)) {
+        draws_(model.stored().to<Joint>("be a prior").sample(kCandidates, generator_)),
+        prior_(model.stored().to<Joint>("be a prior").latent_space(draws_)) {
     draws_ = prior_.encode(draws_);
     rows_ = prior_.decode(draws_);
     energies_ = prior_.quick_target->energy(draws_) + prior_.energy_offset(rows_);

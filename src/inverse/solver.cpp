@@ -84,15 +84,17 @@ void judge(Solution& solution) {
         "the objective is not finite. Check the operator, and the scale of the noise.");
   auto& notices = solution.notices;
   if (solution.stop_reason == StopReason::step_limit && solution.chains.draws == 0)
-    notices.emplace_back("The steps ran out before the MAP was reached. Allow more.");
+    notices.emplace_back("step_limit", "The steps ran out before the MAP was reached. Allow more.");
   if (solution.misfit > kWorstMisfit)
-    notices.push_back(
+    notices.emplace_back(
+        "large_residuals",
         fmt::format("The residuals are {:.3g} times the noise. The noise may be larger, or the "
                     "operator another.",
                     std::sqrt(solution.misfit)));
   const auto& chains = solution.chains;
   if (chains.draws > 0 && !chains.mixed)
-    notices.push_back(
+    notices.emplace_back(
+        "not_mixed",
         fmt::format("The chains have not mixed (R-hat is up to {:.3g}), so the mean and the "
                     "intervals are rough. Take more draws{}.",
                     chains.rank_r_hat,

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/options.hpp"
-#include "optimise/minimiser.hpp"
 #include "inverse/misfit.hpp"
+#include "optimise/minimiser.hpp"
 
 // What the solvers for rows and for images share.
 namespace ergon {

@@ -10,8 +10,8 @@
 #include <regex>
 
 #include "core/errors.hpp"
-#include "io/cells/amounts.hpp"
 #include "io/batches.hpp"
+#include "io/cells/amounts.hpp"
 
 namespace ergon::io {
 

@@ -8,11 +8,11 @@
 #include <cmath>
 
 #include "io/batches.hpp"
+#include "io/cells/typed_cells.hpp"
 #include "io/columns.hpp"
 #include "io/images/images.hpp"
 #include "io/stream.hpp"
 #include "io/table_writer.hpp"
-#include "io/cells/typed_cells.hpp"
 
 namespace ergon::io {
 namespace {
@@ -106,13 +106,14 @@ std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
                                                  const RowReader::Block& block,
                                                  const Imputation& imputation,
                                                  const std::filesystem::path& output,
-                                                 std::vector<std::string>& notices) {
+                                                 Notices& notices) {
   auto names = reader.heading().columns;
   auto columns = block.cells->columns();
   for (std::int64_t j = 0; const auto position : reader.positions()) {
     const ColumnFiller filler(reader, block, imputation, j++, output);
     if (filler.passes_its_type())
-      notices.push_back(
+      notices.emplace_back(
+          "type_too_narrow",
           fmt::format("The column {} is of type {}, which cannot hold some of its filled values. "
                       "They got the nearest that it can.",
                       in_quotes(names[position]), columns[position]->type()->ToString()));

@@ -2,13 +2,13 @@
 
 #include <arrow/record_batch.h>
 #include <numeric>
-#include "rows/model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "graphical/exact/graphical_model.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/table_writer.hpp"
+#include "rows/model.hpp"
 
 namespace ergon::io {
 namespace {
@@ -84,7 +84,7 @@ void write_fitted(const std::filesystem::path& path, const Model& model, const T
 }
 
 void write_margins(const std::filesystem::path& path, const Model& model) {
-  const auto margins = model.stored().margins();
+  const auto margins = model.stored().to<Joint>("list marginals").margins();
   if (margins.empty()) throw bad_input("only categorical columns have marginals to list.");
   const auto sizes = graphs::Variables{.names = model.columns(), .levels = model.levels()}.sizes();
   Listing listing(path, model, {"data", "model"});

@@ -39,25 +39,29 @@ class SequenceCheck {
     }
   }
 
-  [[nodiscard]] std::vector<std::string> notices() const {
-    std::vector<std::string> all;
+  [[nodiscard]] Notices notices() const {
+    Notices all;
     // An L1 penalty leaves most attributes out.
     const double expected = model_->settings.value("c1", 0.0) > 0 ? 0.05 : 0.2;
     if (known_attributes_ < expected * attributes_)
-      all.push_back(
+      all.emplace_back(
+          "unknown_attributes",
           fmt::format("The model knows only {:.0f}% of the attributes. Check that the file is laid "
                       "out like its training data.",
                       100 * known_attributes_ / attributes_));
     if (labelled_ > 0 && known_labels_ == 0)
       all.emplace_back(
+          "unknown_labels",
           "The model knows none of the file's labels. If the lines have none, start each with a "
           "tab, or leave out the last column.");
     if (labels_as_cells_ == items_)
       all.emplace_back(
+          "labels_as_attributes",
           "The last column looks like labels, but is read as an observation. A column may be "
           "missing.");
     if (!is_utf8_)
       all.emplace_back(
+          "not_utf8",
           "The file is not UTF-8. Its attributes match only if the training data had the same "
           "encoding.");
     return all;

@@ -21,7 +21,7 @@ struct Heading {
   char delimiter = ',';
   bool has_nulls = false;  ///< Whether gaps are always nulls, so that a word such as NA is a level.
   NumberStyle style = {};  ///< For cells that are text.
-  std::vector<std::string> notices = {};
+  Notices notices = {};
   bool has_schema = false;  ///< Whether the file chose its columns' types, as Parquet does.
   std::vector<std::string> index = {};  ///< The columns in which pandas stored its row labels.
 
@@ -85,6 +85,15 @@ class Source {
 
  private:
   Heading heading_;
+};
+
+/// A table to read: a file, or else batches that are in memory, which `path` then names in
+/// messages.
+struct Input {
+  std::filesystem::path path = {};
+  std::shared_ptr<arrow::RecordBatchReader> batches = nullptr;
+
+  [[nodiscard]] bool empty() const { return path.empty(); }
 };
 
 /// Tells the format from the first bytes.

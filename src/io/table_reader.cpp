@@ -4,12 +4,12 @@
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
-#include "rows/model.hpp"
 #include "core/errors.hpp"
 #include "io/background.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/stream.hpp"
+#include "rows/model.hpp"
 
 namespace ergon::io {
 
@@ -41,18 +41,17 @@ std::optional<Live> live_for(const std::filesystem::path& path,
 
 }  // namespace
 
-RowReader::RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
+RowReader::RowReader(const Input& input, const std::vector<std::string>& columns,
                      const TextFormat& format, Levels levels, const std::string& weights,
                      const std::function<bool()>& keeps_waiting)
-    : RowReader(open_source(path, format, live_for(path, columns, keeps_waiting)), columns,
-                std::move(levels), weights, format) {
-  keeps_waiting_ = keeps_waiting;
-  if (!keeps_waiting && std::filesystem::is_regular_file(path)) path_ = path;
-}
-
-RowReader::RowReader(std::unique_ptr<Source> source, const std::vector<std::string>& columns,
-                     Levels levels, const std::string& weights, TextFormat format)
-    : source_(std::move(source)), format_(std::move(format)), levels_(std::move(levels)) {
+    : keeps_waiting_(keeps_waiting),
+      source_(input.batches
+                  ? open_batches(input.batches, input.path.string(), format)
+                  : open_source(input.path, format, live_for(input.path, columns, keeps_waiting))),
+      format_(format),
+      levels_(std::move(levels)) {
+  if (!keeps_waiting && !input.batches && std::filesystem::is_regular_file(input.path))
+    path_ = input.path;
   const auto& table = heading();
   if (goes_by_position(table, columns)) {
     positions_.resize(columns.size());
@@ -70,13 +69,14 @@ RowReader::RowReader(std::unique_ptr<Source> source, const std::vector<std::stri
   for (const auto& own : levels_) seen_.push_back({.spellings = {table, format_.missing, own}});
 }
 
-std::optional<std::string> RowReader::uncounted_notice() const {
+Notices RowReader::uncounted_notice() const {
   const auto counts = find_counts(heading());
   if (!counts || weights_ || std::ranges::count(positions_, *counts) > 0 ||
       std::ranges::any_of(levels_, &std::vector<std::string>::empty))
-    return std::nullopt;
-  return fmt::format("Each row counts once. Pass `weights = {}` if that column counts them.",
-                     in_quotes(heading().columns[*counts]));
+    return {};
+  return {{"counts_unused",
+           fmt::format("Each row counts once. Pass `weights = {}` if that column counts them.",
+                       in_quotes(heading().columns[*counts]))}};
 }
 
 std::string RowReader::UnseenCount::notice(std::string_view consequence) const {
@@ -84,29 +84,37 @@ std::string RowReader::UnseenCount::notice(std::string_view consequence) const {
                      cells == 1 ? " has" : "s have", first, consequence);
 }
 
-std::vector<std::string> RowReader::notices() const {
+Notices RowReader::notices() const {
   auto notices = heading().notices;
   if (const auto count = source_->empty_rows(); count > 0) {
-    notices.push_back(
+    notices.emplace_back(
+        "empty_rows",
         fmt::format("Skipped {} row{} with only separators. Write NA in a cell to keep such a row.",
                     count, count == 1 ? "" : "s"));
   }
   for (const auto& column : values_) {
     const auto notice = std::visit([](const auto& reader) { return reader.notice(); }, column);
-    if (!notice.empty()) notices.push_back(notice);
+    if (!notice.empty())
+      notices.emplace_back(
+          std::holds_alternative<DateReader>(column) ? "dates_assumed" : "unit_assumed", notice);
   }
   if (!counted_.empty())
-    notices.push_back(fmt::format(
-        "This model is of format 1, which took a duration as a count of its file's unit, whatever "
-        "that was. "
-        "The result is wrong unless it was fitted on {}. Fit it again, and any unit will do.",
-        counted_));
+    notices.emplace_back(
+        "durations_as_counts",
+        fmt::format(
+            "This model is of format 1, which took a duration as a count of its file's unit, "
+            "whatever "
+            "that was. "
+            "The result is wrong unless it was fitted on {}. Fit it again, and any unit will do.",
+            counted_));
   if (unseen_inputs_.cells > 0)
-    notices.push_back(unseen_inputs_.notice("Such an input is taken as missing."));
+    notices.emplace_back("unseen_inputs",
+                         unseen_inputs_.notice("Such an input is taken as missing."));
   if (unseen_cells_.cells > 0 && unseen_ == Unseen::next_index)
-    notices.push_back(unseen_cells_.notice("That counts as an anomaly."));
+    notices.emplace_back("unseen_levels", unseen_cells_.notice("That counts as an anomaly."));
   if (unseen_cells_.cells > 0 && unseen_ == Unseen::missing)
-    notices.push_back(
+    notices.emplace_back(
+        "unseen_inputs",
         fmt::format("{} cells have a level that training did not see. Such a feature is ignored, "
                     "and such a label counts as wrong and is left out of the likelihood.",
                     unseen_cells_.cells));
@@ -285,30 +293,31 @@ TextFormat with_missing_of(const RowModel& model, TextFormat format) {
 void read_as_model_does(RowReader& reader, const RowModel& model,
                         const std::vector<std::string>& names) {
   if (model.format_version == 1) reader.read_durations_as_counts();
-  if (model.is_crf()) reader.read_unseen_levels_as(RowReader::Unseen::missing);
+  if (model.as<Labelling>() != nullptr) reader.read_unseen_levels_as(RowReader::Unseen::missing);
   if (model.scores_unseen_levels) reader.read_unseen_levels_as(RowReader::Unseen::next_index);
   const auto forms = Forms::from(model.forms);
   const auto targets = model.names_at(model.targets);
   for (std::size_t j = 0; j < names.size(); ++j) {
     const bool is_date = std::ranges::count(model.dates, names[j]) > 0;
-    if (model.has_clock && names[j] == model.columns[0]) {
+    if (model.has_clock() && names[j] == model.columns[0]) {
       reader.read_as_dates(j, {.trained = forms.of(names[j]),
-                               .usual_step = model.own_description().at("usual_step").get<double>(),
+                               .usual_step = model.usual_step(),
                                .takes_any_number = !is_date});
     } else if (is_date) {
       reader.read_as_dates(j, {.trained = forms.of(names[j])});
     } else {
       reader.read_as_numbers(j, forms.of(names[j]));
     }
-    if (model.is_predictor && std::ranges::count(targets, names[j]) == 0) reader.read_as_input(j);
+    if (model.as<Forecasting>() != nullptr && std::ranges::count(targets, names[j]) == 0)
+      reader.read_as_input(j);
   }
 }
 
-RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
-                       const Tensor& places, const TextFormat& format, const std::string& weights,
+RowReader open_columns(const Input& input, const RowModel& model, const Tensor& places,
+                       const TextFormat& format, const std::string& weights,
                        const std::function<bool()>& keeps_waiting) {
   const auto names = model.names_at(places);
-  RowReader reader(path, names, with_missing_of(model, format), model.levels_at(places), weights,
+  RowReader reader(input, names, with_missing_of(model, format), model.levels_at(places), weights,
                    keeps_waiting);
   read_as_model_does(reader, model, names);
   return reader;
@@ -316,30 +325,26 @@ RowReader open_columns(const std::filesystem::path& path, const RowModel& model,
 
 }  // namespace
 
-RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
+RowReader open_rows(const Input& input, const Model& model, const TextFormat& format,
                     const std::string& weights, const std::function<bool()>& keeps_waiting) {
-  return open_columns(path, model.stored(), at::arange(std::ssize(model.columns())), format,
+  return open_columns(input, model.stored(), at::arange(std::ssize(model.columns())), format,
                       weights, keeps_waiting);
 }
 
-Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places,
+Table read_rows(const Input& input, const Model& model, const Tensor& places,
                 const TextFormat& format) {
-  const auto& stored = model.stored();
-  const auto names = stored.names_at(places);
-  RowReader reader(std::move(source), names, stored.levels_at(places), {},
-                   with_missing_of(stored, format));
-  read_as_model_does(reader, stored, names);
+  auto reader = open_columns(input, model.stored(), places, format, {}, nullptr);
   std::vector<Tensor> blocks;
   while (const auto block = reader.next()) blocks.push_back(block->rows);
-  return {.columns = names,
+  return {.columns = model.stored().names_at(places),
           .rows = at::cat(blocks),
           .notices = reader.notices(),
           .levels = reader.levels()};
 }
 
-RowReader open_inputs(const std::filesystem::path& path, const Model& model,
-                      const TextFormat& format, const std::function<bool()>& keeps_waiting) {
-  return open_columns(path, model.stored(), model.stored().inputs(), format, {}, keeps_waiting);
+RowReader open_inputs(const Input& input, const Model& model, const TextFormat& format,
+                      const std::function<bool()>& keeps_waiting) {
+  return open_columns(input, model.stored(), model.stored().inputs(), format, {}, keeps_waiting);
 }
 
 }  // namespace ergon::io

@@ -20,12 +20,9 @@ class RowReader {
  public:
   /// `levels` may be empty if no column is categorical. `weights` names a column, or is empty. With
   /// `keeps_waiting`, the table is a live stream.
-  RowReader(const std::filesystem::path& path, const std::vector<std::string>& columns,
-            const TextFormat& format, Levels levels = {}, const std::string& weights = {},
+  RowReader(const Input& input, const std::vector<std::string>& columns, const TextFormat& format,
+            Levels levels = {}, const std::string& weights = {},
             const std::function<bool()>& keeps_waiting = nullptr);
-
-  RowReader(std::unique_ptr<Source> source, const std::vector<std::string>& columns, Levels levels,
-            const std::string& weights = {}, TextFormat format = {});
 
   struct Block {
     Tensor rows;     ///< `[n, D]` float64, with NaN for a missing cell.
@@ -71,10 +68,10 @@ class RowReader {
   [[nodiscard]] const Levels& levels() const { return levels_; }
 
   /// What has been assumed or passed over so far, in a live stream; otherwise ask at the end.
-  [[nodiscard]] std::vector<std::string> notices() const;
+  [[nodiscard]] Notices notices() const;
 
   /// A warning, if the table seems to have a column of counts that is not in use.
-  [[nodiscard]] std::optional<std::string> uncounted_notice() const;
+  [[nodiscard]] Notices uncounted_notice() const;
 
   /// Where a row of the latest block is in the file.
   [[nodiscard]] std::string place(std::int64_t row) const { return places_(row); }
@@ -139,17 +136,16 @@ class RowReader {
 };
 
 /// A reader of a model's columns. It takes levels that the model lacks as the model does.
-RowReader open_rows(const std::filesystem::path& path, const Model& model, const TextFormat& format,
+RowReader open_rows(const Input& input, const Model& model, const TextFormat& format,
                     const std::string& weights = {},
                     const std::function<bool()>& keeps_waiting = nullptr);
 
 /// The same for a predictor's inputs alone.
-RowReader open_inputs(const std::filesystem::path& path, const Model& model,
-                      const TextFormat& format,
+RowReader open_inputs(const Input& input, const Model& model, const TextFormat& format,
                       const std::function<bool()>& keeps_waiting = nullptr);
 
 /// All of a table's cells in the model's columns at `places`, taken in the same way.
-Table read_rows(std::unique_ptr<Source> source, const Model& model, const Tensor& places,
+Table read_rows(const Input& input, const Model& model, const Tensor& places,
                 const TextFormat& format = {});
 
 /// The block's own columns with their missing cells filled, then `<column>_low` and `<column>_high`
@@ -160,6 +156,6 @@ std::shared_ptr<arrow::RecordBatch> filled_batch(const RowReader& reader,
                                                  const RowReader::Block& block,
                                                  const Imputation& imputation,
                                                  const std::filesystem::path& output,
-                                                 std::vector<std::string>& notices);
+                                                 Notices& notices);
 
 }  // namespace ergon::io

@@ -6,9 +6,9 @@
 #include "core/limits.hpp"
 #include "io/batches.hpp"
 #include "io/cells/candidate.hpp"
-#include "io/columns.hpp"
 #include "io/cells/levels.hpp"
 #include "io/cells/number_reader.hpp"
+#include "io/columns.hpp"
 
 // Reading a table to fit a model to: which columns to keep, and which are categorical.
 namespace ergon {
@@ -39,7 +39,8 @@ class TableLoader {
     const auto rows = read_candidates();
     table_.notices = heading_->notices;
     if (!index_.empty())
-      table_.notices.push_back(
+      table_.notices.emplace_back(
+          "index_left_out",
           fmt::format("Left out as pandas' index or periods (`columns` can bring them back): {}.",
                       list_names(index_)));
     for (auto& column : candidates_) column.settle_form({*heading_, options_->format.missing});
@@ -50,7 +51,8 @@ class TableLoader {
       const auto* kind = options_->kinds == ColumnKinds::continuous ? "numeric " : "categorical ";
       throw bad_input(
           "{} has no {}column to model. {} Check the file, or set `delimiter` or `columns`.",
-          heading_->file, options_->all_columns ? "" : kind, fmt::join(table_.notices, " "));
+          heading_->file, options_->all_columns ? "" : kind,
+          fmt::join(std::vector<std::string>(table_.notices.begin(), table_.notices.end()), " "));
     }
     note_forms();
     table_.rows = at::empty({rows, std::ssize(candidates_)}, at::kDouble);
@@ -211,7 +213,8 @@ class TableLoader {
       return true;
     });
     if (!removed.empty())
-      table_.notices.push_back(
+      table_.notices.emplace_back(
+          "personal_left_out",
           fmt::format("Left out as {} (`categorical` can bring them back): {}.", kPersonal,
                       fmt::join(removed, ", ")));
   }
@@ -243,13 +246,16 @@ class TableLoader {
         measured.push_back(name_of(column));
     }
     if (!guessed.empty())
-      table_.notices.push_back(fmt::format(
-          "Taken as categorical, for their few whole values (`continuous` changes that): {}.",
-          list_names(guessed)));
+      table_.notices.emplace_back(
+          "taken_as_categorical",
+          fmt::format(
+              "Taken as categorical, for their few whole values (`continuous` changes that): {}.",
+              list_names(guessed)));
     if (!measured.empty())
-      table_.notices.push_back(fmt::format(
-          "Taken as continuous, though their values are whole (`categorical` changes that): {}.",
-          list_names(measured)));
+      table_.notices.emplace_back("taken_as_continuous",
+                                  fmt::format("Taken as continuous, though their values are whole "
+                                              "(`categorical` changes that): {}.",
+                                              list_names(measured)));
   }
 
   /// What a density or a log would refuse. A predictor takes any column.
@@ -309,15 +315,18 @@ class TableLoader {
       if (!reason.empty()) removed[reason].push_back(name_of(column));
       if (!options_->targets.empty() && reason.starts_with("identifiers") &&
           column.level_count() <= static_cast<std::size_t>(rows) / 3)
-        table_.notices.push_back(fmt::format(
-            "The rows seem to come in groups, by {}. The verdict holds for new rows of those "
-            "groups. "
-            "For new groups it may be far too good: hold some out, and use eval on them.",
-            in_quotes(name_of(column))));
+        table_.notices.emplace_back(
+            "grouped_rows",
+            fmt::format(
+                "The rows seem to come in groups, by {}. The verdict holds for new rows of those "
+                "groups. "
+                "For new groups it may be far too good: hold some out, and use eval on them.",
+                in_quotes(name_of(column))));
       return !reason.empty();
     });
     for (const auto& [reason, names] : removed)
-      table_.notices.push_back(fmt::format("Left out as {}: {}.", reason, list_names(names)));
+      table_.notices.emplace_back("columns_left_out",
+                                  fmt::format("Left out as {}: {}.", reason, list_names(names)));
   }
 
   /// What a user might not expect of a column of digits.
@@ -335,7 +344,8 @@ class TableLoader {
                      std::views::transform(year_of);
         if (years.empty()) continue;
         const auto [first, last] = std::ranges::minmax(years);
-        table_.notices.push_back(
+        table_.notices.emplace_back(
+            "century_assumed",
             fmt::format("Taken as dates from {} to {} (`categorical` changes that): {}.", first,
                         last, in_quotes(name_of(column))));
       }
@@ -343,7 +353,8 @@ class TableLoader {
     for (const auto& [names, what] : {std::pair(codes, "codes, for their leading zeros"),
                                       std::pair(dates, "dates, written as 20240309")}) {
       if (!names.empty())
-        table_.notices.push_back(
+        table_.notices.emplace_back(
+            "digits_reread",
             fmt::format("Taken as {} (`continuous` changes that): {}.", what, list_names(names)));
     }
   }
@@ -353,6 +364,7 @@ class TableLoader {
     for (const auto& levels : table_.levels) cells *= static_cast<double>(levels.size());
     if (cells == static_cast<double>(rows) && table_.columns.size() < heading_->columns.size())
       table_.notices.emplace_back(
+          "counts_unused",
           "There are as many rows as combinations of levels. If a column counts them, pass it as "
           "`weights`.");
   }
@@ -378,7 +390,8 @@ class TableLoader {
   void note_doubtful_levels(const std::string& name, const std::vector<std::string>& levels,
                             std::size_t spellings) {
     if (spellings > levels.size())
-      table_.notices.push_back(
+      table_.notices.emplace_back(
+          "levels_merged",
           fmt::format("The column {} writes equal numbers in different ways, as in 1.1 and 1.10. "
                       "They are one level.",
                       name));
@@ -386,13 +399,15 @@ class TableLoader {
     for (const auto& level : levels) {
       const auto [twin, is_new] = by_case.emplace(lower_case(level), level);
       if (is_new) continue;
-      table_.notices.push_back(fmt::format(
-          "The column {} has both {} and {}. They are two levels; if they are one, fix the file.",
-          name, in_quotes(twin->second), in_quotes(level)));
+      table_.notices.emplace_back("levels_alike",
+                                  fmt::format("The column {} has both {} and {}. They are two "
+                                              "levels; if they are one, fix the file.",
+                                              name, in_quotes(twin->second), in_quotes(level)));
       break;
     }
     if (weights_ && (by_case.contains("total") || by_case.contains("sum")))
-      table_.notices.push_back(
+      table_.notices.emplace_back(
+          "total_level",
           fmt::format("The column {} has a level that looks like a total. If its rows add up "
                       "others, delete them.",
                       name));

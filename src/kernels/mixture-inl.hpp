@@ -175,7 +175,7 @@ class TileDraws {
         width_(mixture.components.width()),
         normals_(dimension_ + 1),
         chosen_(1),
-        lots_(mixture.groups.size()),
+        uniforms_(mixture.groups.size()),
         rows_(width_ * kTile + kWidestVector) {}
 
   /// Gives a tile of row-major draws, from at most `width + 1` values of each chain's counter.
@@ -190,7 +190,7 @@ class TileDraws {
       store(below, chosen_[0] + lane);
       random.fill_normals(normals_, dimension_, lane);
       for (std::size_t g = 0; g < mixture_->groups.size(); ++g)
-        store(random.uniform(), lots_[g] + lane);
+        store(random.uniform(), uniforms_[g] + lane);
     }
     // Each draw has a matrix of its own, so here the lanes hold columns.
     const std::size_t stride = padded(dimension_, kWidestVector);
@@ -214,7 +214,7 @@ class TileDraws {
     const float* chance = mixture_->chances.data() + component * (width_ - dimension_);
     auto place = chain * width_ + dimension_;
     for (std::size_t g = 0; g < mixture_->groups.size(); ++g) {
-      float left = lots_[g][chain];
+      float left = uniforms_[g][chain];
       for (std::size_t i = 0; i < mixture_->groups[g]; ++i, left -= *chance++)
         rows_[place++] = left > 0 && left <= *chance ? 1 : 0;
     }
@@ -225,7 +225,7 @@ class TileDraws {
   std::size_t width_;
   TileArray normals_;
   TileArray chosen_;
-  TileArray lots_;
+  TileArray uniforms_;
   std::vector<float> rows_;
 };
 

@@ -131,13 +131,13 @@ class TileNetwork {
 
   template <bool kSlopes>
   HWY_NOINLINE void activate(std::size_t layer, const Array& in) const {
-    const std::size_t waves = layer == 0 ? model_->waves : 0;
+    const std::size_t fourier_features = layer == 0 ? model_->fourier_features : 0;
     Real* const units = units_[layer][0];
     Real* const slopes = slopes_[layer][0];
     multiply_into(model_->layers[layer], in[0], units);
-    gate<kSlopes>(units + waves * kTile, slopes + waves * kTile,
-                  model_->layers[layer].rows - waves);
-    for (std::size_t i = 0; i < waves * kTile; i += kLanes) {
+    gate<kSlopes>(units + fourier_features * kTile, slopes + fourier_features * kTile,
+                  model_->layers[layer].rows - fourier_features);
+    for (std::size_t i = 0; i < fourier_features * kTile; i += kLanes) {
       Vector value;
       Vector slope;
       hn::SinCos(kTagOf<Real>, load(units + i), value, slope);

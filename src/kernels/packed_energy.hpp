@@ -67,9 +67,9 @@ struct PackedComponentsOf {
 template <class Real>
 struct PackedNetworkOf {
   std::vector<PackedMatrixOf<Real>> layers = {};  ///< With none, it is zero.
-  std::size_t waves = 0;           ///< The first units of the first layer are sines; others SiLU.
-  std::vector<Real> readout = {};  ///< Padded to a whole panel.
-  Real bound = 0;                  ///< 0 leaves f unbounded.
+  std::size_t fourier_features = 0;  ///< The first units of the first layer are sines; others SiLU.
+  std::vector<Real> readout = {};    ///< Padded to a whole panel.
+  Real bound = 0;                    ///< 0 leaves f unbounded.
 };
 
 // Training and sampling are in float32. Only a finished model's energies are in float64.

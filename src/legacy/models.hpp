@@ -2,11 +2,11 @@
 
 #include "archive/archive.hpp"
 
-// Files of earlier format versions.
+// Models of earlier format versions.
 namespace ergon {
 
-/// Gives a model the tensors of the present format, with values that leave its results as they
-/// were.
+/// Gives a model the description and the tensors of the present format, with values that leave its
+/// results as they were.
 void upgrade(Archive& archive);
 
 /// Whether the model holds rows or images of its training data, as none of the present format does.

@@ -1,8 +1,8 @@
 
+#include "evaluation/tagging_scores.hpp"
 #include "io/sequences.hpp"
 #include "report/graph_view.hpp"
 #include "report/report.hpp"
-#include "evaluation/tagging_scores.hpp"
 
 namespace ergon::report {
 namespace {
@@ -69,8 +69,8 @@ std::string render(const Tagger& tagger, const Options& options) {
     text["groups"].push_back({{"name", model.labels.names()[label]}, {"features", rows}});
   }
   if (!options.data.empty()) {
-    auto reader =
-        io::open_sequences(options.data, tagger, /*needs_labels=*/true, options.format.encoding);
+    auto reader = io::open_sequences(options.data.path, tagger, /*needs_labels=*/true,
+                                     options.format.encoding);
     TaggingScores scores(tagger);
     io::SequenceCheck check(tagger);
     for (Sequence sequence; reader.next(sequence);) {

@@ -91,9 +91,7 @@ json compare_margins(const Model& model, const std::vector<Margin>& margins) {
                  {"more", levels.size() - std::min(levels.size(), kMostBars)}};
     for (std::size_t i = 0; i < data.size(); ++i) {
       gap = std::max(gap, std::abs(data[i] - fitted[i]));
-      if (seen++ % (1 + cells / kMostDots) == 0)
-        view["dots"].push_back({{"x", number(kMargin + 480 * data[i])},
-                                {"y", number(kSide - kMargin - 480 * fitted[i])}});
+      if (seen++ % (1 + cells / kMostDots) == 0) view["dots"].push_back({data[i], fitted[i]});
       if (columns.size() == 1 && i < kMostBars)
         bars["levels"].push_back({{"name", levels[i]},
                                   {"data", number(100 * data[i])},

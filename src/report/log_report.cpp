@@ -1,9 +1,9 @@
 #include <arrow/record_batch.h>
 
 #include "core/options.hpp"
+#include "evaluation/watch.hpp"
 #include "io/batches.hpp"
 #include "report/report.hpp"
-#include "evaluation/watch.hpp"
 #include "rows/history/scorer.hpp"
 
 namespace ergon::report {
@@ -14,18 +14,15 @@ using nlohmann::json;
 constexpr std::string_view kBody =
 #include "log.html.inc"
     ;
+constexpr std::string_view kScript =
+#include "log.js.inc"
+    ;
 
 constexpr std::size_t kMostPoints = 2000;
 constexpr std::size_t kMostTraces = 200;
 constexpr std::size_t kShownSeries = 4;
 constexpr std::size_t kShownCulprits = 5;
 constexpr std::size_t kShownEpisodes = 25;
-
-// A chart's frame, as in log.html.
-constexpr double kLeft = 70;
-constexpr double kWidth = 1020;
-constexpr double kTop = 8;
-constexpr double kHeight = 130;
 
 struct Point {
   std::string time;
@@ -64,125 +61,32 @@ struct Trace {
   }
 };
 
-/// Places a trace's points in a chart.
-struct Axes {
-  std::size_t count;
-  double low;
-  double high;
-
-  [[nodiscard]] double x(double index) const {
-    return kLeft + kWidth * (index + 0.5) / static_cast<double>(count);
-  }
-  [[nodiscard]] double y(double value) const {
-    return kTop + kHeight * (1 - std::clamp((value - low) / (high - low), 0.0, 1.0));
-  }
-  [[nodiscard]] std::string at(std::size_t index, double value) const {
-    return fmt::format("{:.1f} {:.1f}", x(static_cast<double>(index)), y(value));
-  }
-};
-
-using ValueOf = std::function<double(const Point&)>;
-
-std::string line(const Trace& trace, const Axes& axes, const ValueOf& value_of) {
-  std::string path;
-  bool joins = false;
-  for (std::size_t i = 0; i < trace.points.size(); ++i) {
-    const double value = value_of(trace.points[i]);
-    if (std::isnan(value)) continue;
-    path +=
-        (std::exchange(joins, true) && !trace.points[i].restarts ? "L" : "M") + axes.at(i, value);
-  }
-  return path;
+/// One value for each point.
+json along(const Trace& trace, const auto& value_of) {
+  auto values = json::array();
+  for (const auto& point : trace.points) values.push_back(std::invoke(value_of, point));
+  return values;
 }
 
-/// Upright strokes, each as wide as a point.
-std::string strokes(const Trace& trace, const Axes& axes, const ValueOf& low, const ValueOf& high) {
-  std::string path;
-  for (std::size_t i = 0; const auto& point : trace.points) {
-    if (!std::isnan(low(point) + high(point)))
-      path += fmt::format("M{}V{:.1f}", axes.at(i, low(point)), axes.y(high(point)));
-    ++i;
+/// Adds a series to the page's text, and gives its numbers.
+json plot_series(const Trace& trace, const std::vector<std::int64_t>& columns, const Model& model,
+                 json& text) {
+  json plot = {{"anomalies", along(trace, &Point::anomaly)},
+               {"culprits", along(trace, &Point::culprit)},
+               {"restarts", along(trace, &Point::restarts)},
+               {"columns", json::array()}};
+  text.update({{"stride", trace.stride}, {"columns", json::array()}});
+  for (const auto column : columns) {
+    plot["columns"].push_back(
+        {{"column", column}, {"cells", along(trace, [&](const Point& point) {
+                                return std::span(point.cells).subspan(3 * column, 3);
+                              })}});
+    text["columns"].push_back(
+        {{"name", model.columns()[column]}, {"levels", model.levels()[column]}});
   }
-  return path;
-}
-
-json chart(const Trace& trace, const Axes& axes,
-           const std::function<bool(const Point&)>& is_marked) {
-  const auto bottom = [&](const Point& point) { return is_marked(point) ? axes.low : NAN; };
-  const auto top = [&](const Point&) { return axes.high; };
-  const auto restart = [&](const Point& point) {
-    return point.restarts && &point != trace.points.data() ? axes.low : NAN;
-  };
-  json times;
-  for (const double share : {0.0, 0.25, 0.5, 0.75, 1.0}) {
-    const auto i = static_cast<std::size_t>(share * static_cast<double>(axes.count - 1));
-    const auto* anchor = share == 0 ? "start" : "middle";
-    times.push_back({{"x", axes.x(static_cast<double>(i))},
-                     {"label", trace.points[i].time},
-                     {"anchor", share == 1 ? "end" : anchor}});
-  }
-  return {{"marks", strokes(trace, axes, bottom, top)},
-          {"restarts", strokes(trace, axes, restart, top)},
-          {"stroke", kWidth / static_cast<double>(axes.count) + 0.4},
-          {"band", ""},
-          {"bar", ""},
-          {"times", times},
-          {"ticks", json::array()}};
-}
-
-/// The scale is logarithmic past 1, since a gross fault scores in the thousands.
-json score_chart(const Trace& trace, double threshold) {
-  const auto squeezed = [](double anomaly) { return std::asinh(anomaly); };
-  const Axes axes{.count = trace.points.size(),
-                  .low = 0,
-                  .high = 1.05 * squeezed(std::max(trace.peak, 2 * threshold + 1))};
-  auto drawn = chart(trace, axes, [](const Point& point) { return point.culprit >= 0; });
-  drawn["title"] = "";
-  drawn["line"] = line(trace, axes, [&](const Point& point) { return squeezed(point.anomaly); });
-  drawn["bar"] = fmt::format("M{} {:.1f}h{}", kLeft, axes.y(squeezed(threshold)), kWidth);
-  double last = HUGE_VAL;
-  for (const double value : {0.0, threshold, 1e1, 1e2, 1e3, 1e4, 1e6, 1e8, 1e10, 1e12}) {
-    const double y = axes.y(squeezed(value));
-    if (squeezed(value) > axes.high || last - y < 14) continue;
-    drawn["ticks"].push_back({{"y", last = y}, {"label", fmt::format("{:.4g}", value)}});
-  }
-  return drawn;
-}
-
-json column_chart(const Trace& trace, const Model& model, std::int64_t column) {
-  const auto part = [&](std::size_t which) {
-    return [=](const Point& point) { return point.cells[3 * column + which]; };
-  };
-  // The bands after a restart are too wide to set the scale.
-  std::vector<double> ends;
-  double low = HUGE_VAL;
-  double high = -HUGE_VAL;
-  for (const auto& point : trace.points) {
-    low = std::fmin(low, part(0)(point));
-    high = std::fmax(high, part(0)(point));
-    ends.insert(ends.end(), {part(1)(point), part(2)(point)});
-  }
-  const auto usual = to_vector(at::tensor(ends).nanquantile(at::tensor({0.02, 0.98})));
-  low = std::fmin(low, usual[0]);
-  high = std::fmax(high, usual[1]);
-  const double margin = 0.06 * (high - low) + 1e-9 * std::abs(high) + 1e-300;
-  const Axes axes{.count = trace.points.size(), .low = low - margin, .high = high + margin};
-  auto drawn = chart(trace, axes, [&](const Point& point) { return point.culprit == column; });
-  drawn.update({{"title", model.columns()[column]},
-                {"line", line(trace, axes, part(0))},
-                {"band", strokes(trace, axes, part(1), part(2))}});
-  const auto& levels = model.levels()[column];
-  const int digits =
-      3 + static_cast<int>(std::clamp(std::log10(std::abs(high) / margin) - 1, 0.0, 9.0));
-  for (double value : {low, std::midpoint(low, high), high}) {
-    if (!levels.empty()) value = std::round(value);
-    const auto level = static_cast<std::size_t>(std::fmax(value, 0));
-    const auto name = level < levels.size() ? levels[level] : "(new)";
-    drawn["ticks"].push_back(
-        {{"y", axes.y(value)},
-         {"label", levels.empty() ? fmt::format("{:.{}g}", value, digits) : name}});
-  }
-  return drawn;
+  for (const std::size_t eighths : {1, 3, 5, 7})
+    text["times"].push_back(trace.points[eighths * trace.points.size() / 8].time);
+  return plot;
 }
 
 /// The first `most` keys by falling value.
@@ -256,14 +160,13 @@ std::string render_log(const Model& model, const Options& options) {
   watch.finish();
   survey.add(watch.open_episodes());
 
+  json plots = {{"threshold", -std::log10(rate)}, {"series", json::array()}};
   for (const auto id : leading(survey.traces, kShownSeries, &Trace::peak)) {
     const auto& trace = survey.traces.at(id);
-    auto charts = json::array({score_chart(trace, -std::log10(rate))});
-    for (const auto column : leading(trace.votes, kShownCulprits, std::identity()))
-      charts.push_back(column_chart(trace, model, column));
-    text["series"].push_back({{"name", watch.series_column() ? watch.series_name(id) : ""},
-                              {"stride", trace.stride},
-                              {"charts", charts}});
+    auto& own = text["series"].emplace_back(
+        json{{"name", watch.series_column() ? watch.series_name(id) : ""}});
+    plots["series"].push_back(
+        plot_series(trace, leading(trace.votes, kShownCulprits, std::identity()), model, own));
   }
   for (const auto& [order, episode] : survey.episodes)
     text["episodes"].push_back({{"series", episode.series},
@@ -280,7 +183,7 @@ std::string render_log(const Model& model, const Options& options) {
                {"series_column", watch.series_column() ? model.stored().series : ""},
                {"series_count", survey.traces.size()},
                {"episode_count", survey.episode_count}});
-  return make_page(options, model.summary(), kBody, text);
+  return make_page(options, model.summary(), kBody, text, script_with(plots, kScript));
 }
 
 }  // namespace ergon::report

@@ -26,6 +26,13 @@ constexpr std::string_view kPlot =
 
 }  // namespace
 
+nlohmann::json rounded(const Tensor& values) {
+  if (values.dim() == 1) return to_vector((values * 1000).round() / 1000);
+  auto list = nlohmann::json::array();
+  for (const auto& part : values.unbind()) list.push_back(rounded(part));
+  return list;
+}
+
 std::string script_with(const nlohmann::json& plots, std::string_view script) {
   return fmt::format("const plots = {};\n{}\n{}", plots.dump(), kPlot, script);
 }

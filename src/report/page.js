@@ -12,8 +12,8 @@ function drawScores(plot, scores) {
       [point[0] + length * Math.cos(angle + turn), point[1] + length * Math.sin(angle + turn)];
     const tail = from([(i + 0.5) / side, (j + 0.5) / side], 0, -size / 2);
     const tip = from(tail, 0, size);
-    plot.line([tail, tip], "#1a202c", 0.8);
-    plot.line([from(tip, 2.6, size / 2.5), tip, from(tip, -2.6, size / 2.5)], "#1a202c", 0.8);
+    plot.line([tail, tip], INK, 0.8);
+    plot.line([from(tip, 2.6, size / 2.5), tip, from(tip, -2.6, size / 2.5)], INK, 0.8);
   }));
 }
 
@@ -73,6 +73,13 @@ function drawColumn(canvas, i) {
   plot.line(outline(model), MODEL);
 }
 
+function drawMoments(moments) {
+  const plot = new Plot(byId("moments"), [0, 1], [0, 1]);
+  plot.line([[0, 0], [1, 1]], LINE);
+  plot.dots(moments, MODEL, 3, 0.6);
+}
+
+if (plots.moments) drawMoments(plots.moments);
 if (plots.slice) drawSlice(plots.slice);
 if (byId("curve")) drawCurve(plots.curve, plots.bestStep);
 document.querySelectorAll("canvas.column").forEach(drawColumn);

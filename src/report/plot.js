@@ -1,5 +1,6 @@
 const style = getComputedStyle(document.documentElement);
 const [DATA, MODEL, LINE] = ["--data", "--model", "--line"].map((name) => style.getPropertyValue(name));
+const INK = "#1a202c";
 const byId = (id) => document.getElementById(id);
 
 // Round values between low and high, with just enough digits to tell them apart.
@@ -16,17 +17,17 @@ function ticks([low, high], most) {
   });
 }
 
-// A canvas with axes. Positions run from 0 to 1 across and up.
+// A canvas with axes. Positions run from 0 to 1 across and up. `up` is a range, or its own ticks.
 class Plot {
-  constructor(canvas, across, up) {
+  constructor(canvas, across, up, margin = 0) {
     const { width, height } = canvas.getBoundingClientRect();
     [canvas.width, canvas.height] = [2 * width, 2 * height];
     const pen = (this.pen = canvas.getContext("2d"));
     pen.scale(2, 2);
     pen.font = "10px system-ui, sans-serif";
     pen.fillStyle = DATA;
-    const labels = up ? ticks(up, 5) : [];
-    this.left = 6 + Math.max(0, ...labels.map((tick) => pen.measureText(tick.label).width));
+    const labels = typeof up?.[0] === "number" ? ticks(up, 5) : up ?? [];
+    this.left = margin || 6 + Math.max(0, ...labels.map((tick) => pen.measureText(tick.label).width));
     [this.width, this.height] = [width - this.left - 8, height - 22];
     pen.textAlign = "right";
     for (const tick of labels) pen.fillText(tick.label, this.left - 4, this.y(tick.at) + 3);

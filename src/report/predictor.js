@@ -1,5 +1,4 @@
 const UNIT = [0, 1];
-const INK = "#1a202c";
 const hue = (level, count) => `hsl(${20 + (360 * level) / count} 70% 42%)`;
 const across = (values) => values.map((value, i) => [(i + 0.5) / values.length, value]);
 

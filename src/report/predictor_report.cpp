@@ -20,12 +20,6 @@ constexpr std::int64_t kHeights = 96;
 constexpr std::int64_t kMostLevelsShown = 12;
 constexpr std::size_t kMostInputsShown = 20;
 
-json matrix(const Tensor& values) {
-  auto rows = json::array();
-  for (const auto& row : values.unbind()) rows.push_back(to_vector(row.round(3)));
-  return rows;
-}
-
 /// An axis that holds the finite values.
 struct Axis {
   explicit Axis(const Tensor& all) {
@@ -50,6 +44,7 @@ class PredictorPage {
   PredictorPage(const Model& model, const Options& options)
       : model_(&model),
         stored_(&model.stored()),
+        predictor_(stored_->as<Forecasting>()),
         found_(model.summary().predictions.value_or(Predictions())),
         scores_(found_.model),
         rows_(stored_->references) {
@@ -76,9 +71,9 @@ class PredictorPage {
     auto kept = at::empty({0, rows_.size(1) + 1}, at::kDouble);
     while (const auto block = reader.next()) {
       const auto& x = block->rows;
-      scores.add(x, stored_->forecast(x, scores.shares()), block->weights);
-      outside += stored_->is_outside(x).sum().item<std::int64_t>();
-      // The rows with the lowest lots are an even sample.
+      scores.add(x, predictor_->forecast(x, scores.shares()), block->weights);
+      outside += predictor_->is_outside(x).sum().item<std::int64_t>();
+      // The rows with the lowest uniforms are an even sample.
       kept = at::cat({kept, at::cat({at::rand({x.size(0), 1}, generator, at::kDouble), x}, 1)});
       kept = kept.index_select(0, kept.select(1, 0).argsort().slice(0, 0, kDots));
       reporter.step("scoring rows", count += x.size(0));
@@ -112,7 +107,7 @@ class PredictorPage {
     auto values = at::linspace(scalar(cells.nanquantile(0.005)), scalar(cells.nanquantile(0.995)),
                                kPlaces, at::kDouble);
     if (!levels.empty()) {
-      const auto counts = cells.masked_select(~cells.isnan()).to(at::kLong).bincount();
+      const auto counts = without_nans(cells).to(at::kLong).bincount();
       const auto shown =
           std::get<0>(counts.argsort(0, /*descending=*/true).slice(0, 0, kMostLevelsShown).sort());
       for (const auto level : values_of<std::int64_t>(shown))
@@ -124,7 +119,7 @@ class PredictorPage {
     plots_["across"] = levels.empty() ? json(across_) : json();
     along_ = along_.repeat({values.numel(), 1});
     along_.select(1, input_).copy_(values);
-    expected_ = stored_->forecast(along_, at::tensor({0.05, 0.95, 0.003, 0.997}));
+    expected_ = predictor_->forecast(along_, at::tensor({0.05, 0.95, 0.003, 0.997}));
   }
 
   void add_target(std::int64_t t, bool has_data) {
@@ -138,9 +133,9 @@ class PredictorPage {
     levels.empty() ? add_density(t, j, plot) : add_probabilities(levels, text, plot);
     if (levels.empty() && has_data) {
       const auto pairs = at::stack(
-          {stored_->forecast(sample_, {}).estimates.select(1, t), sample_.select(1, j)}, 1);
+          {predictor_->forecast(sample_, {}).estimates.select(1, t), sample_.select(1, j)}, 1);
       const Axis both(pairs);
-      plot.update({{"both", both.ends()}, {"pairs", matrix(both.place(pairs))}});
+      plot.update({{"both", both.ends()}, {"pairs", rounded(both.place(pairs))}});
     }
     text_["targets"].push_back(text);
     plots_["targets"].push_back(plot);
@@ -152,7 +147,7 @@ class PredictorPage {
     // From quantiles, the picture shows heaps and whole values as well as it does a smooth density.
     const auto shares = (at::arange(2 * kHeights, at::kDouble) + 0.5) / (2 * kHeights);
     const auto places =
-        up.place(stored_->forecast(along_, shares).quantiles.select(1, t)) * kHeights;
+        up.place(predictor_->forecast(along_, shares).quantiles.select(1, t)) * kHeights;
     const auto heights = at::arange(kHeights, at::kDouble) + 0.5;
     const auto gaps = places.diff(1, 1);
     const auto widths = at::cat({gaps, gaps.slice(1, -1)}, 1)
@@ -161,17 +156,17 @@ class PredictorPage {
                             .unsqueeze(2);
     const auto masses =
         ((-((places.unsqueeze(2) - heights) / widths).square() / 2).exp() / widths).sum(1);
-    plot.update(
-        {{"up", up.ends()},
-         {"density", matrix((masses / masses.amax(1, /*keepdim=*/true)).t())},
-         {"lines", matrix(up.place(at::stack({expected_.estimates.select(1, t),
+    plot.update({{"up", up.ends()},
+                 {"density", rounded((masses / masses.amax(1, /*keepdim=*/true)).t())},
+                 {"lines",
+                  rounded(up.place(at::stack({expected_.estimates.select(1, t),
                                               quantiles.select(1, 0), quantiles.select(1, 1)})))}});
     if (stored_->inputs().numel() > 1 || !model_->levels()[input_].empty() || !sample_.defined())
       return;
     plot["dots"] =
-        matrix(at::stack({(sample_.select(1, input_) - across_[0]) / (across_[1] - across_[0]),
-                          up.place(sample_.select(1, j))},
-                         1));
+        rounded(at::stack({(sample_.select(1, input_) - across_[0]) / (across_[1] - across_[0]),
+                           up.place(sample_.select(1, j))},
+                          1));
   }
 
   void add_probabilities(const std::vector<std::string>& levels, json& text, json& plot) {
@@ -180,7 +175,7 @@ class PredictorPage {
     const auto shown = std::get<0>(
         own.amax(0).argsort(0, /*descending=*/true).slice(0, 0, kMostLevelsShown).sort());
     for (const auto level : values_of<std::int64_t>(shown)) text["levels"].push_back(levels[level]);
-    plot["levels"] = matrix(own.index_select(1, shown).t());
+    plot["levels"] = rounded(own.index_select(1, shown).t());
   }
 
   void add_inputs() {
@@ -194,6 +189,7 @@ class PredictorPage {
 
   const Model* model_;
   const RowModel* stored_;
+  const Forecasting* predictor_;
   Predictions found_;
   std::vector<TargetScores> scores_;
   Tensor rows_;

@@ -3,13 +3,13 @@
 #include "archive/summary_json.hpp"
 #include "core/errors.hpp"
 #include "core/text/names.hpp"
+#include "evaluation/slice.hpp"
+#include "evaluation/survey.hpp"
 #include "inference/diagnostics.hpp"
 #include "io/cells/cells.hpp"
 #include "io/cells/dates.hpp"
 #include "report/graph_view.hpp"
 #include "report/parameters.hpp"
-#include "evaluation/slice.hpp"
-#include "evaluation/survey.hpp"
 
 namespace ergon::report {
 namespace {
@@ -27,18 +27,7 @@ constexpr std::int64_t kDraws = 4000;
 constexpr std::int64_t kBins = 40;
 constexpr std::int64_t kDots = 1200;
 constexpr std::int64_t kMostPairs = 6;
-constexpr std::int64_t kAllRanges = 16;  // As in page.html.
-constexpr std::int64_t kMostRanges = 6;
-constexpr std::int64_t kUsualRows = 8;
-constexpr double kBlameLevel = 0.99;
-
-/// Nested lists, to three decimals. NaN becomes null.
-json rounded(const Tensor& values) {
-  if (values.dim() == 1) return to_vector((values * 1000).round() / 1000);
-  auto list = json::array();
-  for (const auto& part : values.unbind()) list.push_back(rounded(part));
-  return list;
-}
+constexpr double kAlarm = 2;  // The anomaly at the default rate of 1%.
 
 /// A range for each column's axis, wide enough for all but the furthest rows and draws.
 struct Frame {
@@ -91,64 +80,30 @@ std::string level_name(const std::vector<std::string>& levels, double index) {
                                                     : "(not seen in training)";
 }
 
-/// `[N, columns]`: how much each cell adds to its row's energy.
-Tensor cell_costs(const Model& model, const Tensor& rows) {
-  const auto holed = rows.unsqueeze(1).repeat({1, rows.size(1), 1});
-  holed.diagonal(0, 1, 2).fill_(NAN);
-  return model.energy(rows).unsqueeze(1) - model.energy(holed.flatten(0, 1)).view_as(rows);
-}
-
-/// Shaped like `row`: the range that the other cells lead the model to expect of each number. A
-/// range takes a thousand draws, so a wide row has them only where its `excesses` of cost are
-/// highest.
-std::pair<std::vector<double>, std::vector<double>> expected_ranges(const Model& model,
-                                                                    const Tensor& row,
-                                                                    const Tensor& excesses) {
-  const auto numbers = continuous_columns(model.levels());
-  const auto chosen =
-      numbers
-          .take(excesses.take(numbers)
-                    .nan_to_num(-INFINITY)
-                    .argsort(/*stable=*/true, 0, /*descending=*/true)
-                    .slice(0, 0, numbers.numel() > kAllRanges ? kMostRanges : kAllRanges))
-          .unsqueeze(1);
-  const auto expected =
-      model.impute(row.expand({chosen.numel(), -1}).scatter(1, chosen, NAN), kBlameLevel);
-  const auto in_row = [&](const Tensor& ends) {
-    return to_vector(at::full_like(row, NAN).put_(chosen, ends.gather(1, chosen)));
-  };
-  return {in_row(expected.low), in_row(expected.high)};
-}
-
-/// Each cell beside the range that the rest of its row leads the model to expect.
-json explain_rows(const Model& model, const Survey& survey, const Tensor& draws) {
-  const auto columns = survey.strangest.size(1);
-  const auto usual_costs = cell_costs(model, draws.slice(0, 0, kUsualRows)).mean(0);
+/// Each row, with an alarm's culprit marked, as `eval` blames it.
+json explain_rows(const Model& model, const Survey& survey) {
   auto rows = json::array();
-  for (std::int64_t i = 0; i < survey.strangest.size(0); ++i) {
-    const auto row = survey.strangest[i];
-    const auto costs = cell_costs(model, row.unsqueeze(0))[0];
-    const auto values = to_vector(row);
-    const auto [low, high] =
-        expected_ranges(model, row, (costs - usual_costs).masked_fill(row.isnan(), NAN));
+  const auto count = survey.strangest.size(0);
+  if (count == 0) return rows;
+  const auto scorer = model.stored().scorer();
+  scorer->score(survey.strangest, {});
+  const auto blame = scorer->blame(at::arange(count));
+  for (std::int64_t i = 0; i < count; ++i) {
     auto cells = json::array();
-    for (std::int64_t j = 0; j < columns; ++j) {
-      if (const auto& levels = model.levels()[j]; !levels.empty()) {
-        // How likely the level is, given the rest of its row.
-        const double chance = std::exp(-scalar(costs[j]));
-        cells.push_back({{"value", level_name(levels, values[j])},
-                         {"odd", chance < 1 - kBlameLevel},
-                         {"expected", fmt::format("{:.3g}% likely", 100 * chance)}});
-        continue;
-      }
+    for (std::size_t j = 0; const double value : to_vector(survey.strangest[i])) {
+      const auto& levels = model.levels()[j];
       const bool is_date = std::ranges::count(model.dates(), model.columns()[j]) > 0;
-      const auto spell = [&](double value, int digits) {
-        return is_date ? io::spell_iso(value) : fmt::format("{:.{}g}", value, digits);
+      const auto spell = [&](double cell, int digits) {
+        if (!levels.empty() || std::isnan(cell)) return level_name(levels, cell);
+        return is_date ? io::spell_iso(cell) : fmt::format("{:.{}g}", cell, digits);
       };
-      cells.push_back(
-          {{"value", std::isnan(values[j]) ? "" : spell(values[j], 6)},
-           {"odd", values[j] < low[j] || values[j] > high[j]},
-           {"expected", std::isnan(low[j]) ? "" : spell(low[j], 5) + " to " + spell(high[j], 5)}});
+      std::string expected;
+      if (std::cmp_equal(blame.columns[i].item<std::int64_t>(), j++) &&
+          scalar(survey.anomalies[i]) > kAlarm)
+        expected = levels.empty()
+                       ? spell(scalar(blame.low[i]), 5) + " to " + spell(scalar(blame.high[i]), 5)
+                       : spell(scalar(blame.expected[i]), 0);
+      cells.push_back({{"value", spell(value, 6)}, {"expected", expected}});
     }
     rows.push_back({{"place", survey.places[i]},
                     {"anomaly", fmt::format("{:.3g}", scalar(survey.anomalies[i]))},
@@ -156,6 +111,12 @@ json explain_rows(const Model& model, const Survey& survey, const Tensor& draws)
                     {"cells", cells}});
   }
   return rows;
+}
+
+Survey survey_data(const Model& model, const Options& options, Generator& generator) {
+  if (options.data.empty()) return survey_rows(model, nullptr, options.reporter(), generator);
+  auto reader = io::open_rows(options.data, model, options.format, options.weights);
+  return survey_rows(model, &reader, options.reporter(), generator);
 }
 
 Tensor chosen_pair(const Model& model, const std::vector<std::string>& names, const Tensor& draws) {
@@ -177,10 +138,10 @@ class Page {
       : model_(&model),
         generator_(seeded_generator(options.seed)),
         draws_(model.sample(kDraws, options.seed)),
-        pairs_(dependent_pairs(draws_, model.stored().smooth_columns())),
+        pairs_(dependent_pairs(draws_, model.stored().to<Joint>("be mapped").smooth_columns())),
         slice_(options.slice.empty() ? pairs_.slice(0, 0, 1).flatten()
                                      : chosen_pair(model, options.slice, draws_)),
-        survey_(survey_rows(model, options, generator_)),
+        survey_(survey_data(model, options, generator_)),
         frame_(at::cat({survey_.sample, draws_})) {
     text_ = {{"columns", model.columns()}, {"has_data", !options.data.empty()}};
     add_findings();
@@ -198,8 +159,10 @@ class Page {
     if (const auto graph = draw_graph(model_->stored().dependencies()); !graph.is_null())
       text_["graph"] = graph;
 
-    if (const auto margins = compare_margins(*model_, survey_.margins); !margins["bars"].empty())
+    if (const auto margins = compare_margins(*model_, survey_.margins); !margins["bars"].empty()) {
       text_["margins"] = margins;
+      plots_["moments"] = margins["dots"];
+    }
   }
 
   void add_findings() {
@@ -207,7 +170,8 @@ class Page {
     text_.update({{"trained", !summary.fit},
                   {"parameters", parameters_text(json::parse(model_->describe()))},
                   {"chains",
-                   {{"r_hat", fmt::format("{:.3f}", judged_r_hat(summary.chains))},
+                   {{"exist", summary.chains.draws > 0},
+                    {"r_hat", fmt::format("{:.3f}", judged_r_hat(summary.chains))},
                     {"size", fmt::format("{:.0f} of {}", summary.chains.effective_sample_size,
                                          summary.chains.draws)},
                     {"acceptance", fmt::format("{:.0f}%", 100 * summary.chains.acceptance)},
@@ -215,7 +179,7 @@ class Page {
                     {"step_size", fmt::format("{:.2g}", summary.chains.step_size)}}},
                   {"rows", survey_.rows},
                   {"surprising", fmt::format("{:.1f}%", 100 * survey_.surprising / survey_.weight)},
-                  {"strangest", explain_rows(*model_, survey_, draws_)}});
+                  {"strangest", explain_rows(*model_, survey_)}});
     plots_["curve"] = summary.curve;
     plots_["bestStep"] = summary.best_step;
   }
@@ -282,9 +246,9 @@ std::string render(const Model& model, const Options& options) {
   if (model.is_log()) return render_log(model, options);
   if (options.rate)
     throw bad_input("`rate` is for the report on a log. For a table's alarms, use eval.");
-  if (model.stored().is_predictor) return render_predictor(model, options);
-  return model.stored().is_crf() ? render_conditional(model, options)
-                                 : Page(model, options).html(options);
+  if (model.stored().as<Forecasting>() != nullptr) return render_predictor(model, options);
+  return model.stored().as<Labelling>() != nullptr ? render_conditional(model, options)
+                                                   : Page(model, options).html(options);
 }
 
 }  // namespace ergon::report

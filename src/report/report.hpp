@@ -6,6 +6,7 @@
 #include "ergon/io.hpp"
 #include "ergon/solve.hpp"
 #include "ergon/tagger.hpp"
+#include "io/source.hpp"
 #include "report/verdict.hpp"
 #include "training/progress_reporter.hpp"
 
@@ -13,7 +14,7 @@ namespace ergon::report {
 
 struct Options {
   std::string title = {};
-  std::filesystem::path data = {};  ///< If empty, the model's reference rows stand in for it.
+  io::Input data = {};  ///< If empty, the page shows the model alone.
   TextFormat format = {};
   std::string weights = {};                   ///< A column of the data, or empty.
   std::vector<std::string> slice = {};        ///< Two columns, a predictor's one, or none.
@@ -54,6 +55,9 @@ std::vector<Finding> findings(const Solution& solution);
 std::string render(const ImagePrior& prior, const Solution& solution,
                    const std::vector<std::pair<std::string, at::Tensor>>& pictures,
                    const std::vector<Finding>& lines, const Options& options);
+
+/// For a plot: nested lists, to three decimals. NaN becomes null.
+nlohmann::json rounded(const Tensor& values);
 
 /// `script`, with `plots` and the code that draws them.
 std::string script_with(const nlohmann::json& plots, std::string_view script);

@@ -150,8 +150,8 @@ std::vector<Finding> prediction_findings(const Summary& summary, const Predictio
     }
   }
   lines.emplace_back("Likelihood", likelihood_line(summary));
+  if (summary.gain.value != 0) lines.emplace_back("Gain", gain_line(summary));
   if (summary.log_z.method != "construction") {
-    lines.emplace_back("Gain", gain_line(summary));
     lines.emplace_back(
         "log Z", fmt::format("good to ± {:.4f}, by {}", summary.log_z.error, summary.log_z.method));
   }
@@ -181,7 +181,7 @@ std::vector<Finding> density_findings(const Summary& summary) {
     lines.back().second +=
         fmt::format("; {:.4f} ± {:.4f} by tempering", second->value, second->error);
   // A log's chains make one move, and its energies are normalised row by row.
-  if (is_log(summary)) lines.resize(summary.log_z.method == "construction" ? 2 : 3);
+  if (is_log(summary)) lines.resize(summary.gain.value == 0 ? 2 : 3);
   if (is_log(summary) && summary.steps == 0)
     lines[0].second = fmt::format("in closed form, on {} rows", summary.training_rows);
   if (const auto line = checks_line(summary.checks); !summary.checks.empty())
@@ -201,7 +201,7 @@ std::string doubts(const Summary& summary) {
   std::string text;
   if (is_table && summary.training_rows < 100) text += " It learnt from few rows, so it is rough.";
   if (summary.stop_reason == StopReason::interrupted) text += " Training was cut short.";
-  if (is_table && !summary.chains.mixed)
+  if (summary.chains.draws > 0 && !summary.chains.mixed)
     text += fmt::format(" The training chains mixed slowly, so a better fit may exist.{}",
                         summary.chains.swap_rates.empty()
                             ? " If the rows fall into separate clusters, try `sampler = tempered`."
@@ -220,9 +220,8 @@ struct Judgement {
 Judgement judge(const Summary& summary) {
   if (summary.denoising) {
     if (summary.training_rows > 0 && summary.denoising->psnr <= summary.denoising->noisy_psnr + 1)
-      return {
-          .text =
-              "The prior hardly removes noise. Train it for longer, or with the default options."};
+      return {.text =
+                  "The prior hardly removes noise. Train it for more `steps`, or on more images."};
     return {
         .is_good = true,
         .text = "The prior is ready for solve. It is not normalised, so it gives no densities."};

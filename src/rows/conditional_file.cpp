@@ -5,9 +5,10 @@
 
 namespace ergon {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConditionalEnergy::Shape, outputs, contexts, hidden,
-                                   correction_hidden, groups, gates, members, components, strata,
-                                   scale_bound, sharpness, has_linear_part)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ConditionalEnergy::Shape, outputs, contexts, hidden,
+                                                correction_hidden, groups, gates, members,
+                                                components, strata, scale_bound, sharpness,
+                                                has_linear_part, residual_base)
 
 nlohmann::json describe_network(const ConditionalEnergy& energy) { return energy.shape(); }
 
@@ -32,7 +33,7 @@ std::shared_ptr<ConditionalEnergy> restore_network(const nlohmann::json& descrip
   auto energy = std::make_shared<ConditionalEnergy>(shape, generator);
   freeze_network(*energy);
   for (const auto& [name, tensor] : tensors_of(*energy)) {
-    TORCH_CHECK(has(name, tensor.sizes()));
+    TORCH_CHECK(has(name, tensor.sizes()) || name.starts_with("residuals."));
     tensor.set_data(stored.tensor("network." + name));
   }
   return energy;

@@ -1,10 +1,14 @@
 #include "rows/conditional_training.hpp"
 
-#include "training/checks.hpp"
+#include "models/given_potential.hpp"
+#include "rows/fit.hpp"
 
 namespace ergon {
 namespace {
 
+constexpr double kLargestLogZError = 0.02;  // In nats: about the error of a validation mean.
+constexpr double kLeastGain = 1e-3;         // Less is not worth the correction's time in every use.
+constexpr std::int64_t kCheckedContexts = 64;  // Each costs many draws.
 constexpr double kWorstRow = 50;  // Nats past the median. One wild row must not choose the step.
 
 RowsInContext transformed(const RowsInContext& rows, const BlockCutter& change) {
@@ -18,6 +22,19 @@ RowsInContext transformed(const RowsInContext& rows, const BlockCutter& change) 
 double mean_likelihood(const ConditionalEnergy& energy, const RowsInContext& rows) {
   const auto values = log_densities(energy, rows);
   return scalar((values.maximum(values.median() - kWorstRow) - rows.offsets).mean());
+}
+
+double log_z_error(const ConditionalEnergy& energy, const Tensor& contexts, Generator& generator) {
+  if (!energy.is_tilted()) return 0;
+  const auto errors = energy.log_z_errors(
+      contexts.index_select(0, evenly_spaced(contexts.size(0), kCheckedContexts)), generator);
+  return std::hypot(scalar(errors.mean()), scalar(errors.std()) / std::sqrt(errors.numel()));
+}
+
+std::string log_z_method(const ConditionalEnergy& energy) {
+  if (!energy.is_tilted()) return "construction";
+  return energy.shape().outputs == 1 ? "quadrature for each row"
+                                     : "importance sampling for each row";
 }
 
 }  // namespace
@@ -35,21 +52,83 @@ RowsInContext RowsInContext::on(at::Device device, at::ScalarType type) const {
 }
 
 Tensor log_densities(const ConditionalEnergy& energy, const RowsInContext& rows) {
-  return in_blocks(rows.z.size(0), energy.has_correction() ? 32 : 256, [&](const auto& cut) {
+  return in_blocks(rows.z.size(0), energy.is_tilted() ? 32 : 256, [&](const auto& cut) {
     const auto given = energy.given(cut(rows.contexts), cut(rows.log_shares));
-    return std::vector{energy.log_density(given, cut(rows.z).unsqueeze(1)).squeeze(1)};
+    const auto points = rows.z.dim() == 2 ? cut(rows.z).unsqueeze(1) : cut(rows.z);
+    return std::vector{energy.log_density(given, points).logsumexp(1)};
   })[0];
+}
+
+ConditionalMethod::ConditionalMethod(const TrainOptions& options, std::int64_t usual_candidates)
+    : base(find_in(base_kinds(), options.base.value_or(defaults::kBase), "base")),
+      loss(loss_for_rows(options)),
+      loss_settings{.noise = options.noise.value_or(defaults::kNoise)},
+      candidates(options.jumps.value_or(loss.chains == Chains::persistent ? usual_candidates : 0)),
+      // Without resampling, local steps have all of the moving to do.
+      sampler_settings{.steps = options.chain_steps.value_or(candidates > 0 ? 3 : 12),
+                       .step_size = options.step_size,
+                       .adaptive = !options.step_size} {
+  const bool has_steps = options.sampler || options.chain_steps || options.step_size;
+  if (loss.chains == Chains::none && (has_steps || options.jumps))
+    throw bad_input(
+        "the objective {} runs no chains. Leave out `sampler`, `chain_steps`, `step_size` and "
+        "`jumps`.",
+        loss.name);
+  if (has_steps || candidates == 0)
+    sampler =
+        find_in(sampler_kinds(), options.sampler.value_or(defaults::kSampler), "sampler").name;
+  const auto record = [&](const char* name, const auto& option) {
+    if (option) settings[name] = *option;
+  };
+  record("base", options.base);
+  record("objective", options.objective);
+  record("noise", options.noise);
+  record("sampler", options.sampler);
+  record("chain_steps", options.chain_steps);
+  record("step_size", options.step_size);
+  record("jumps", options.jumps);
+}
+
+std::unique_ptr<Sampler> ConditionalMethod::make_sampler() const {
+  if (loss.chains == Chains::none) return nullptr;
+  return with_resampling(sampler ? ergon::make_sampler(*sampler, sampler_settings) : nullptr,
+                         candidates);
+}
+
+Tensor ConditionalObjective::correction_loss(const RowsInContext& rows, Generator& generator) {
+  GivenPotential potential(*energy_, rows.contexts, rows.log_shares);
+  const auto target = make_target(potential);
+  const auto data = potential.standardised(rows.z.slice(1, 0, energy_->shape().outputs));
+  ChainState chains{.position = data};
+  if (sampler_) info_ = warm_up(*sampler_, *target, chains, 1, generator);
+  const auto loss = method_->loss.loss({.potential = potential,
+                                        .settings = method_->loss_settings,
+                                        .target = *target,
+                                        .data = data,
+                                        .drawn = chains.position,
+                                        .generator = generator,
+                                        .candidates = chains.candidates});
+  // No loss sees the correction's level. Where only its slopes teach it, that would drift until the
+  // bound flattened the tails.
+  return chains.candidates.defined() ? loss
+                                     : loss + potential.trainable_energy(data).mean().square();
 }
 
 std::vector<Tensor> ConditionalObjective::gradient(std::int64_t /*step*/, Generator& generator) {
   const auto rows = plan_.draw(generator);
-  auto loss = plan_.trains_base ? energy_->base_loss(rows.z, rows.contexts) : Tensor();
-  if (plan_.candidates > 0) {
-    const auto contrast = energy_->contrastive_loss(rows.z, rows.contexts, plan_.candidates,
-                                                    generator, rows.log_shares);
-    loss = loss.defined() ? loss + contrast : contrast;
-  }
-  return gradient_of(loss, parameters());
+  if (!plan_.trains_base) return gradient_of(correction_loss(rows, generator), parameters());
+  const auto loss = energy_->base_loss(rows.z, rows.contexts);
+  return gradient_of(energy_->has_correction() ? loss + correction_loss(rows, generator) : loss,
+                     parameters());
+}
+
+void ConditionalObjective::describe(Check& check) const {
+  check.step_size = sampler_ ? sampler_->tuning().step_size : 0;
+  check.acceptance = info_.acceptance;
+}
+
+void ConditionalObjective::serialise(Serialiser& state) {
+  if (sampler_ && method_->sampler) serialise_sampler(*sampler_, state);
 }
 
 Metrics ConditionalObjective::measure(std::int64_t step) {
@@ -59,27 +138,34 @@ Metrics ConditionalObjective::measure(std::int64_t step) {
           .is_normalisable = true};
 }
 
-void refuse_unconditional_options(const TrainOptions& options, std::string_view cause) {
-  for (const auto& [name, is_set] : std::initializer_list<std::pair<const char*, bool>>{
-           {"objective", options.objective.has_value()},
-           {"noise", options.noise.has_value()},
-           {"crop", options.crop.has_value()},
-           {"base", options.base.has_value()},
-           {"preprocess", options.preprocess.has_value()},
-           {"sampler", options.sampler.has_value()},
-           {"chain_steps", options.chain_steps.has_value()},
-           {"step_size", options.step_size.has_value()},
-           {"over_base", options.over_base},
-           {"jumps", options.jumps.has_value()}}) {
-    if (is_set) throw bad_input("`{}` has no use with `{}`. Leave it out.", name, cause);
+Estimate settle_correction(ConditionalEnergy& energy, const RowsInContext& rows, const Folds& folds,
+                           Summary& summary, Generator& generator) {
+  double error = log_z_error(energy, rows.contexts, generator);
+  Estimate gain;
+  if (energy.has_correction()) {
+    const auto with = log_densities(energy, rows);
+    const auto correction = energy.exchange_correction(nullptr);
+    gain = folds.mean_of(with - log_densities(energy, rows));
+    if (gain.value > gain.error + error + kLeastGain && error <= kLargestLogZError) {
+      energy.exchange_correction(correction);
+    } else {
+      gain = {};
+      error = log_z_error(energy, rows.contexts, generator);
+    }
   }
-  check_depth(options.hidden);
+  summary.log_z = {.error = error, .method = log_z_method(energy), .trusted = true, .doubt = {}};
+  return gain;
 }
 
-std::string log_z_method(const ConditionalEnergy& energy) {
-  if (!energy.has_correction()) return "construction";
-  return energy.shape().outputs == 1 ? "quadrature for each row"
-                                     : "importance sampling for each row";
+void note_unused(const ConditionalMethod& method, Summary& summary) {
+  if (summary.stop_reason == StopReason::interrupted) return;
+  for (const auto& [name, value] : method.settings.items()) {
+    if (name != "base")
+      summary.notices.emplace_back(
+          "option_unused", fmt::format("`{}` is for the correction, and the model has none: the "
+                                       "rows are too few, or it gained too little.",
+                                       name));
+  }
 }
 
 void freeze_network(ConditionalEnergy& energy) {

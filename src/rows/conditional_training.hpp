@@ -2,6 +2,8 @@
 
 #include "core/blocks.hpp"
 #include "models/conditional.hpp"
+#include "training/folds.hpp"
+#include "training/losses.hpp"
 #include "training/objective.hpp"
 
 // What logs and predictors share in training a conditional energy.
@@ -20,10 +22,27 @@ struct RowsInContext {
   [[nodiscard]] RowsInContext on(at::Device device, at::ScalarType type = at::kFloat) const;
 };
 
-/// `[N]`, of the latent rows.
+/// `[N]`, of the latent rows. If each has several points, as `[N, S, W]`, of their sum.
 Tensor log_densities(const ConditionalEnergy& energy, const RowsInContext& rows);
 
-/// The conditional likelihood of rows given their contexts.
+/// How the base is shaped and the correction trained, with all that the options left open decided.
+/// Each batch has other contexts, so every chain starts at its row.
+struct ConditionalMethod {
+  ConditionalMethod(const TrainOptions& options, std::int64_t usual_candidates);
+
+  /// Null if the objective has no chains.
+  [[nodiscard]] std::unique_ptr<Sampler> make_sampler() const;
+
+  BaseKind base;
+  LossKind loss;
+  LossSettings loss_settings;
+  std::int64_t candidates;             ///< The base's draws that each chain resamples among.
+  std::optional<std::string> sampler;  ///< For any local steps after that.
+  SamplerSettings sampler_settings;
+  nlohmann::json settings = nlohmann::json::object();  ///< Those that were set, for a model file.
+};
+
+/// The base's likelihood of rows given their contexts, and a method's loss in any correction.
 class ConditionalObjective final : public Objective {
  public:
   struct Plan {
@@ -33,12 +52,14 @@ class ConditionalObjective final : public Objective {
     RowsInContext training;  ///< Those that are watched.
     RowsInContext validation;
     bool trains_base = true;
-    std::int64_t candidates = 0;  ///< For each row's chain, if f is trained.
   };
 
-  /// `energy` must outlive this, and be on the rows' device.
-  ConditionalObjective(ConditionalEnergy& energy, Plan plan)
-      : energy_(&energy), plan_(std::move(plan)) {}
+  /// `energy` and `method` must outlive this. The energy is on the rows' device.
+  ConditionalObjective(ConditionalEnergy& energy, const ConditionalMethod& method, Plan plan)
+      : energy_(&energy),
+        method_(&method),
+        plan_(std::move(plan)),
+        sampler_(method.make_sampler()) {}
 
   [[nodiscard]] std::vector<Tensor> parameters() const override {
     return plan_.trains_base ? energy_->parameters() : energy_->correction().parameters();
@@ -48,18 +69,26 @@ class ConditionalObjective final : public Objective {
   [[nodiscard]] double divergence_threshold() const override {
     return divergence_threshold_for(energy_->shape().outputs);
   }
+  void describe(Check& check) const override;
+  void serialise(Serialiser& state) override;
 
  private:
+  [[nodiscard]] Tensor correction_loss(const RowsInContext& rows, Generator& generator);
+
   ConditionalEnergy* energy_;
+  const ConditionalMethod* method_;
   Plan plan_;
+  std::unique_ptr<Sampler> sampler_;
+  StepInfo info_;
 };
 
-/// Throws for an option that only a model without a context has. `cause` is the option that gave it
-/// one.
-void refuse_unconditional_options(const TrainOptions& options, std::string_view cause);
+/// Keeps a frozen energy's correction only if its log Z is good, and it clearly gains on the
+/// validation `rows` of `folds`. Sets `summary`'s log Z, and gives that gain.
+Estimate settle_correction(ConditionalEnergy& energy, const RowsInContext& rows, const Folds& folds,
+                           Summary& summary, Generator& generator);
 
-/// For a summary.
-std::string log_z_method(const ConditionalEnergy& energy);
+/// For a model that has no correction: says so, if the user had asked how to train it.
+void note_unused(const ConditionalMethod& method, Summary& summary);
 
 /// Ends training: the energy is then on the CPU, and in float64.
 void freeze_network(ConditionalEnergy& energy);

@@ -72,14 +72,13 @@ void trace_scores(traced::Tracer& tracer, const RowModel& model, const Tensor& e
 
 void trace_density(traced::Tracer& tracer, const RowModel& model, const Tensor& examples,
                    const traced::Function& energy) {
-  const auto tail = fit_tail(model.held_out_energies);
   trace_scores(tracer, model, examples, [&](const Tensor& x) {
     const auto own = energy(x);
+    const auto surprise = model.surprise(x, own);
     const auto& near = model.neighbours;
     return Scores{.energy = own,
                   .p_value = share_as_high(model.held_out_energies, own),
-                  .anomaly = near ? near->anomaly(near->surprise(x), surprises(tail, own))
-                                  : surprises(tail, own)};
+                  .anomaly = near ? near->anomaly(near->surprise(x), surprise) : surprise};
   });
 }
 

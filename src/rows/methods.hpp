@@ -2,8 +2,8 @@
 
 #include <torch/csrc/jit/api/module.h>
 
-#include "rows/model.hpp"
 #include "export/tracer.hpp"
+#include "rows/model.hpp"
 
 // What the exports of all models of rows share.
 namespace ergon {

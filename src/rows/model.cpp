@@ -1,36 +1,12 @@
 #include "rows/model.hpp"
 
 #include "core/text/names.hpp"
+#include "training/checks.hpp"
 
 namespace ergon {
 namespace {
 
 constexpr double kFewGaps = 0.2;  // As a share of a row.
-
-/// A model that has its own score, at x = centre + z · widths.
-class Standardised final : public Target {
- public:
-  Standardised(const RowModel& model, AutogradTarget::Function decode, Tensor widths)
-      : model_(&model), decode_(std::move(decode)), widths_(std::move(widths)) {}
-
-  [[nodiscard]] Tensor energy(const Tensor& z) const override {
-    return model_->marginal_energy(point(z)) + 0 * z.sum(1);
-  }
-
-  [[nodiscard]] Evaluation evaluate(const Tensor& z) const override {
-    return {.energy = energy(z), .gradient = -model_->marginal_score(point(z)) * widths_};
-  }
-
- private:
-  /// The model would take NaN for a missing cell.
-  [[nodiscard]] Tensor point(const Tensor& z) const {
-    return decode_(z.nan_to_num(0, 0, 0)).contiguous();
-  }
-
-  const RowModel* model_;
-  AutogradTarget::Function decode_;
-  Tensor widths_;
-};
 
 }  // namespace
 
@@ -39,10 +15,9 @@ Tensor RowModel::ranks(const Tensor& x, const Tensor& energies) const {
     return energies.defined() ? energies.index_select(0, places)
                               : marginal_energy(x.index_select(0, places));
   };
-  const auto of_complete = [&](const Tensor& /*rows*/) {
-    std::call_once(has_tail_, [&] { tail_ = fit_tail(held_out_energies); });
+  const auto of_complete = [&](const Tensor& rows) {
     const auto own = energies_at(complete_rows(x));
-    return at::stack({share_as_high(held_out_energies, own), surprises(tail_, own)}, 1);
+    return at::stack({share_as_high(held_out_energies, own), surprise(rows, own)}, 1);
   };
   return by_completeness(x, of_complete, [&](const Tensor& rows) {
     // A row is estimated as its references are, so that equal ones tie. Only where most of a wide
@@ -99,53 +74,51 @@ std::vector<std::size_t> RowModel::places_of_dates() const {
   return require_columns(columns, dates, source);
 }
 
-Forecast RowModel::forecast(const Tensor& /*x*/, const Tensor& /*shares*/) const {
-  if (is_crf()) throw bad_input("{} is a CRF. For its labels, use tag.", source);
-  throw bad_input("{} has no target to predict. Train a model with `target`{}.", source,
-                  has_clock ? "" : ", or fill in cells with impute");
-}
-
-Samples RowModel::sample_by(std::string_view /*sampler*/, std::int64_t /*count*/,
-                            const ProgressCallback& /*progress*/, Generator& /*generator*/) const {
-  throw bad_input(
-      "`sampler` is for a density that train made of a table. This model draws in its own way.");
-}
-
-Tensor RowModel::best(const Tensor& /*x*/) const {
-  throw bad_input("best: only a CRF has labels. Use impute.");
-}
-
-Tensor RowModel::completions(const Tensor& x, std::int64_t count, Generator& generator) const {
+Tensor Completing::completions(const Tensor& x, std::int64_t count, Generator& generator) const {
   auto rows = x.unsqueeze(1).repeat({1, count, 1});
   for (const auto holed = incomplete_rows(x); const auto row : values_of<std::int64_t>(holed))
     rows[row].copy_(sample_given(x.narrow(0, row, 1), count, generator));
   return rows;
 }
 
-Evaluation RowModel::evaluate_roughly(const Tensor& x) const {
-  return {.energy = marginal_energy(x), .gradient = -marginal_score(x)};
-}
-
-LatentSpace RowModel::latent_space(const Tensor& draws) const {
-  const auto centre = draws.mean(0);
-  const auto widths = draws.std(at::IntArrayRef{0});
-  const auto decode = [=](const Tensor& z) { return centre + z * widths; };
-  const auto target = std::make_shared<Standardised>(*this, decode, widths);
-  return {.target = target,
-          .quick_target = target,
-          .layout = {.continuous = draws.size(1)},
-          .encode = [=](const Tensor& x) { return (x - centre) / widths; },
-          .decode = decode,
-          .energy_offset = [](const Tensor& x) { return at::zeros({x.size(0)}, x.options()); }};
-}
-
 nlohmann::json RowModel::describe() const {
   auto description = StoredModel::describe();
   description.update({{"columns", columns},
                       {"categories", levels},
+                      {"context", context->names()},
+                      {"statistics", calibration->names()},
+                      {"views", calibration->views()},
                       {"log_z", summary.log_z.value},
                       {"log_z_error", summary.log_z.error}});
   return description;
+}
+
+NamedTensors RowModel::tensors() const {
+  auto all = own_tensors();
+  all.insert({{"held_out_energies", held_out_energies}, {"references", references}});
+  for (const auto& [name, tensor] : tensors_of(*context)) all["context." + name] = tensor;
+  for (const auto& [name, tensor] : tensors_of(*calibration)) all["calibration." + name] = tensor;
+  return all;
+}
+
+void RowModel::restore(const Archive& stored, const std::vector<std::int64_t>& given) {
+  const auto& description = stored.description;
+  columns = description.at("columns");
+  levels = checked_levels(description.at("categories"), columns);
+  dates = description.value("dates", dates);
+  held_out_energies = stored.tensor("held_out_energies");
+  references = stored.tensor("references");
+  TORCH_CHECK(references.dim() == 2 && references.size(1) == std::ssize(columns));
+  context = std::make_shared<Context>(description.at("context"), given, std::ssize(columns));
+  stored.restore(tensors_of(*context), "context.");
+  calibration =
+      std::make_shared<Calibration>(description.at("statistics"), description.at("views"));
+  stored.restore(tensors_of(*calibration), "calibration.");
+}
+
+void RowModel::calibrate_on(const Tensor& x, const Tensor& energies) {
+  held_out_energies = as_reference(energies);
+  calibration->fit({residuals(x.index_select(0, energies.argsort()), held_out_energies)});
 }
 
 Tensor checked_shares(const std::vector<double>& shares) {

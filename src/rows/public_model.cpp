@@ -1,5 +1,5 @@
-#include "rows/model.hpp"
 #include "ergon/model.hpp"
+#include "rows/model.hpp"
 
 namespace ergon {
 namespace {
@@ -41,7 +41,9 @@ Tensor Model::energy(const Tensor& x) const {
 }
 
 Tensor Model::score(const Tensor& x) const {
-  return stored_->marginal_score(checked_rows(*stored_, x, "score")).to(x.options());
+  return stored_->to<Joint>("give the density's slope")
+      .marginal_score(checked_rows(*stored_, x, "score"))
+      .to(x.options());
 }
 
 Tensor Model::log_prob(const Tensor& x) const {
@@ -66,7 +68,7 @@ Tensor Model::anomaly(const Tensor& x) const {
 Tensor Model::sample(std::int64_t count, std::uint64_t seed) const {
   check_count(count);
   auto generator = seeded_generator(seed);
-  return stored_->sample(count, generator);
+  return stored_->to<Joint>("draw whole rows").sample(count, generator);
 }
 
 Tensor Model::sample(std::int64_t count, const Tensor& given, std::uint64_t seed) const {
@@ -74,8 +76,8 @@ Tensor Model::sample(std::int64_t count, const Tensor& given, std::uint64_t seed
   if (at::atleast_2d(given).size(0) != 1)
     throw bad_input("sample: given must be one row, but it is {}.", c10::str(given.sizes()));
   auto generator = seeded_generator(seed);
-  return stored_->sample_given(checked_rows(*stored_, at::atleast_2d(given), "sample"), count,
-                               generator);
+  return stored_->to<Completing>("draw rows")
+      .sample_given(checked_rows(*stored_, at::atleast_2d(given), "sample"), count, generator);
 }
 
 Imputation Model::impute(const Tensor& x, double level) const {
@@ -83,7 +85,8 @@ Imputation Model::impute(const Tensor& x, double level) const {
     throw bad_input("impute: the level is {}, but it must be between 0 and 1.", level);
   const auto rows = checked_rows(*stored_, x, "impute");
   const auto incomplete = incomplete_rows(rows);
-  const auto filled = stored_->impute(rows.index_select(0, incomplete), level);
+  const auto filled =
+      stored_->to<Completing>("fill in cells").impute(rows.index_select(0, incomplete), level);
   const auto merged = [&](const Tensor& some) {
     return rows.index_copy(0, incomplete, some).to(x.options());
   };
@@ -96,23 +99,26 @@ Imputation Model::impute(const Tensor& x, double level) const {
 }
 
 Prediction Model::predict(const Tensor& x, double level) const {
+  const auto& predictor = stored_->to<Forecasting>("predict");
   const auto rows = checked_inputs(*stored_, x, "predict");
-  const auto [estimates, ends, probabilities] = stored_->forecast(rows, interval_shares(level));
+  const auto [estimates, ends, probabilities] = predictor.forecast(rows, interval_shares(level));
   return {.estimate = estimates.to(x.options()),
           .low = ends.select(2, 0).to(x.options()),
           .high = ends.select(2, 1).to(x.options()),
           .probabilities = probabilities.to(x.options()),
-          .outside = stored_->is_outside(rows).to(x.device())};
+          .outside = predictor.is_outside(rows).to(x.device())};
 }
 
 Tensor Model::quantiles(const Tensor& x, const std::vector<double>& shares) const {
-  return stored_->forecast(checked_inputs(*stored_, x, "quantiles"), checked_shares(shares))
+  return stored_->to<Forecasting>("predict")
+      .forecast(checked_inputs(*stored_, x, "quantiles"), checked_shares(shares))
       .quantiles.to(x.options());
 }
 
 Tensor Model::sample_targets(const Tensor& x, std::uint64_t seed) const {
   auto generator = seeded_generator(seed);
-  return stored_->draw_targets(checked_inputs(*stored_, x, "sample_targets"), generator)
+  return stored_->to<Forecasting>("draw targets")
+      .draw_targets(checked_inputs(*stored_, x, "sample_targets"), generator)
       .index_select(1, stored_->targets)
       .to(x.options());
 }
@@ -120,7 +126,9 @@ Tensor Model::sample_targets(const Tensor& x, std::uint64_t seed) const {
 std::vector<std::string> Model::targets() const { return stored_->names_at(stored_->targets); }
 
 Tensor Model::best(const Tensor& x) const {
-  return stored_->best(checked_rows(*stored_, x, "best")).to(x.options());
+  return stored_->to<Labelling>("give the best labels")
+      .best(checked_rows(*stored_, x, "best"))
+      .to(x.options());
 }
 
 const std::vector<std::string>& Model::columns() const { return stored_->columns; }
@@ -128,7 +136,7 @@ const std::vector<std::string>& Model::columns() const { return stored_->columns
 const Levels& Model::levels() const { return stored_->levels; }
 const std::vector<std::string>& Model::dates() const { return stored_->dates; }
 
-bool Model::is_log() const { return stored_->has_clock; }
+bool Model::is_log() const { return stored_->has_clock(); }
 
 const Summary& Model::summary() const { return stored_->summary; }
 

@@ -1,5 +1,3 @@
-#include "rows/scorer.hpp"
-
 #include <numbers>
 
 #include "rows/methods.hpp"
@@ -7,7 +5,7 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kMostSuspects = 12;
+constexpr std::int64_t kMostSuspects = 12;  // Each costs a marginal density.
 constexpr std::int64_t kBlamedRows = 256;
 constexpr double kSkewed = 0.25;
 constexpr double kFaultWidth = 2;  // In its column's deviations.
@@ -33,7 +31,8 @@ class RowScorer final : public Scorer {
     for (auto& block : blocks) block = culprits(block);
     const auto columns = at::cat(blocks).unsqueeze(1);
     const auto rest = x_.index_select(0, rows).scatter(1, columns, NAN);
-    const auto filled = model_->impute(rest, Blame::kLevel);
+    const auto& completing = model_->to<Completing>("blame a cell");
+    const auto filled = completing.impute(rest, Blame::kLevel);
     Blame blame{.columns = columns.squeeze(1),
                 .expected = filled.mean.gather(1, columns).squeeze(1),
                 .low = filled.low.gather(1, columns).squeeze(1),
@@ -43,7 +42,7 @@ class RowScorer final : public Scorer {
     const auto place = (blame.expected - blame.low) / (blame.high - blame.low);
     if (const auto skewed = ((place - 0.5).abs() > kSkewed).nonzero().flatten(); skewed.numel() > 0)
       blame.expected.index_copy_(0, skewed,
-                                 model_->impute(rest.index_select(0, skewed), 1e-9)
+                                 completing.impute(rest.index_select(0, skewed), 1e-9)
                                      .low.gather(1, columns.index_select(0, skewed))
                                      .squeeze(1));
     return blame;
@@ -81,8 +80,8 @@ class RowScorer final : public Scorer {
     return std::get<1>((shares + plain).nan_to_num(-1).topk(kMostSuspects, 1));
   }
 
-  /// The likeliest story, if one cell was replaced by any value of about its column's size: the
-  /// model explains the rest of the row, and a wide Cauchy density the cell.
+  /// The cell whose replacement, by any value of about its column's size, makes the row likeliest.
+  /// The model explains the rest of the row, and a wide Cauchy density the cell.
   [[nodiscard]] Tensor culprits(const Tensor& x) const {
     const auto tried = suspects(x);
     const auto holed = x.unsqueeze(1).repeat({1, tried.size(1), 1});
@@ -94,8 +93,8 @@ class RowScorer final : public Scorer {
                       2 * ((x - centres_) / widths).hypot(at::ones_like(x)).log(),
                   0 * x + level_counts(model_->levels).to(at::kDouble).clamp_min(1).log());
     const auto rest = model_->marginal_energy(holed.flatten(0, 1)).view_as(tried);
-    const auto stories = rest.nan_to_num(1e12, 1e12) + costs.gather(1, tried);
-    return tried.gather(1, stories.nan_to_num(INFINITY, INFINITY).argmin(1, /*keepdim=*/true))
+    const auto energies = rest.nan_to_num(1e12, 1e12) + costs.gather(1, tried);
+    return tried.gather(1, energies.nan_to_num(INFINITY, INFINITY).argmin(1, /*keepdim=*/true))
         .squeeze(1);
   }
 
@@ -108,8 +107,6 @@ class RowScorer final : public Scorer {
 
 }  // namespace
 
-std::unique_ptr<Scorer> make_row_scorer(const RowModel& model) {
-  return std::make_unique<RowScorer>(model);
-}
+std::unique_ptr<Scorer> RowModel::scorer() const { return std::make_unique<RowScorer>(*this); }
 
 }  // namespace ergon

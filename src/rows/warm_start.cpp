@@ -3,41 +3,46 @@
 #include <c10/util/hash.h>
 
 #include "archive/script_potential.hpp"
+#include "legacy/models.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr double kMostStrangers = 0.002;  // The share of values that a codec may have no place for.
+constexpr double kMostStrangers =
+    0.002;  // The share of values that a transform may have no place for.
 constexpr std::int64_t kCheckedRows = 20000;
 constexpr std::int64_t kScoredRows = 1000;
-constexpr double kManyAlarms = 0.1;
-constexpr double kSlack = 0.02;  // Nats a row.
+constexpr double kManyAlarms = 0.1;  // Ten times the default rate.
+constexpr double kSlack = 0.02;      // Nats a row.
 
-/// The first column with values past its codec's bounds or its last date, or on none of its levels.
+/// The first column with values past its transform's bounds or its last date, or on none of its
+/// levels.
 std::optional<std::int64_t> misfit_column(const Schema& schema, const Tensor& x) {
   const auto some = x.slice(0, 0, std::nullopt, 1 + x.size(0) / kCheckedRows);
   const auto parts = schema.parts_of(some);
   const auto is_later = schema.is_later(some);
-  for (std::int64_t i = 0; const auto& codec : schema.codecs()) {
+  for (std::int64_t i = 0; const auto& transform : schema.transforms()) {
     const auto values = parts.select(1, i);
     auto fits = values.isnan();
-    if (codec.has_coordinate())
-      fits |= (values >= codec.low - codec.tolerance) & (values <= codec.high + codec.tolerance);
-    for (const auto& level : codec.levels)
-      fits |= (values - level.value).abs() <= codec.tolerance + Codec::rounding_of(level.value);
+    if (transform.has_coordinate())
+      fits |= (values >= transform.bounds.low - transform.tolerance) &
+              (values <= transform.bounds.high + transform.tolerance);
+    for (const auto& level : transform.levels)
+      fits |=
+          (values - level.value).abs() <= transform.tolerance + Transform::rounding_of(level.value);
     fits &= ~is_later.select(1, i++);
-    if (scalar(fits.mean(at::kDouble)) < 1 - kMostStrangers) return codec.column;
+    if (scalar(fits.mean(at::kDouble)) < 1 - kMostStrangers) return transform.column;
   }
   return std::nullopt;
 }
 
 template <class Stored>
-std::shared_ptr<Stored> rebuilt(const Archive& archive, const std::string& file) {
+std::shared_ptr<Stored> rebuilt(Archive& archive, const std::string& file) {
   try {
+    upgrade(archive);
     auto model = Stored::rebuild(archive);
-    model->summary = archive.description.at("summary");
-    model->settings = archive.description.at("settings");
+    model->recall(archive.description);
     return model;
   } catch (const std::exception&) {
     throw bad_input("{} describes a model that is inconsistent. Use a file that ergon wrote.",
@@ -50,8 +55,8 @@ std::shared_ptr<Stored> rebuilt(const Archive& archive, const std::string& file)
 WarmStart::WarmStart(Tensor given_rows, TrainOptions given)
     : rows(std::move(given_rows)), options(std::move(given)) {
   const auto& file = options.init;
-  if (file.empty()) return;
-  const auto archive = read_archive(read_file(file, kLargestModelBytes), file);
+  if (file.empty() || !options.targets.empty()) return;
+  auto archive = read_archive(read_file(file, kLargestModelBytes), file);
   checksum = c10::sha1(archive.bytes).str();
   const auto kind = archive.description.value("kind", nlohmann::json());
   if (kind == "predictor")
@@ -75,7 +80,7 @@ WarmStart::WarmStart(Tensor given_rows, TrainOptions given)
     start_afresh(fmt::format("The column {} has values that the old model has no place for",
                              in_quotes(table->columns[*j])));
   if (!table) return;
-  // Its codecs were shaped to where the rows lay.
+  // Its transforms were shaped to where the rows lay.
   const auto some = rows.slice(0, 0, std::nullopt, 1 + rows.size(0) / kScoredRows);
   const auto whole = some.index({some.isfinite().all(1)});
   if (whole.size(0) > 0 &&
@@ -97,10 +102,11 @@ void WarmStart::adopt_architecture() {
         "`init` keeps its model's `potential`, `hidden`, `base` and `preprocess`. Leave those "
         "out.");
   if (!hidden.empty()) options.hidden = hidden;
+  if (const auto base = (table ? table->settings : log->settings).value("base", nlohmann::json());
+      base.is_string())
+    options.base = base;
   if (!table) return;
   options.potential = table->architecture.potential;
-  if (const auto base = table->settings.value("base", nlohmann::json()); base.is_string())
-    options.base = base;
   options.preprocess = table->settings.value("preprocess", "auto");
 }
 
@@ -148,8 +154,9 @@ void WarmStart::adopt_columns(const RowModel& old) {
 }
 
 void WarmStart::start_afresh(std::string_view cause) {
-  notices.push_back(fmt::format("{}, so training takes only the columns and the settings from {}.",
-                                cause, options.init));
+  notices.emplace_back(
+      "fresh_start", fmt::format("{}, so training takes only the columns and the settings from {}.",
+                                 cause, options.init));
 
   table = nullptr;
   log = nullptr;
@@ -162,7 +169,8 @@ bool WarmStart::beats(const Density& mixture, const PreparedData& data) const {
          scalar(mixture.energy(z).mean()) + kSlack;
 }
 
-bool WarmStart::continues(PreparedData& data, MixtureParameters& mixture) const {
+bool WarmStart::continues(const PreparedData& data, MixtureParameters& mixture,
+                          Notices& told) const {
   if (!table) return false;
   const auto old = dynamic_cast<const GaussianMixture&>(*table->proposal).moments();
   const auto energy_of = [&](const MixtureParameters& tried) {
@@ -176,7 +184,8 @@ bool WarmStart::continues(PreparedData& data, MixtureParameters& mixture) const 
   if (!find_potential(table->architecture.potential).starts_at_base) return true;
   const bool is_better = beats(GaussianMixture(mixture), data);
   if (is_better) mixture = old;
-  data.notices.push_back(
+  told.emplace_back(
+      "warm_start",
       is_better ? fmt::format("Training continues from the weights of {}.", options.init)
                 : fmt::format("A new base fits the new rows better than the weights of {}, so "
                               "those are not used.",
@@ -186,8 +195,9 @@ bool WarmStart::continues(PreparedData& data, MixtureParameters& mixture) const 
 
 void WarmStart::copy_weights_to(torch::nn::Module& potential) const {
   const auto old = table ? tensors_of(*table->potential) : tensors_of(*log->network);
-  for (const auto& [name, tensor] : tensors_of(potential))
-    tensor.set_data(old.at(name).to(tensor.scalar_type()).clone());
+  for (const auto& [name, tensor] : tensors_of(potential)) {
+    if (old.contains(name)) tensor.set_data(old.at(name).to(tensor.scalar_type()).clone());
+  }
 }
 
 }  // namespace ergon

@@ -16,17 +16,18 @@ struct WarmStart {
 
   Tensor rows;
   TrainOptions options;
-  // Both are null if the new rows need other codecs or levels than it has.
+  // Both are null if the new rows need other transforms or levels than it has.
   std::shared_ptr<TableModel> table;
   std::shared_ptr<LogModel> log;
-  std::vector<std::string> notices;
+  Notices notices;
   std::string checksum;  ///< Of the file, for a checkpoint.
 
   /// Whether a table's training starts from the old weights. `mixture` comes fitted to the new
   /// rows, and takes in the old one where that helps.
-  bool continues(PreparedData& data, MixtureParameters& mixture) const;
+  bool continues(const PreparedData& data, MixtureParameters& mixture, Notices& told) const;
 
-  /// Gives `potential` the model's tensors, in float32.
+  /// Gives `potential` the model's tensors, in float32. A log's model may have dropped its
+  /// correction.
   void copy_weights_to(torch::nn::Module& potential) const;
 
  private:

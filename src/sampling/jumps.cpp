@@ -28,6 +28,33 @@ class JumpingSampler final : public SamplerAround {
   std::int64_t jumps_;
 };
 
+class ResamplingSampler final : public SamplerAround {
+ public:
+  ResamplingSampler(std::unique_ptr<Sampler> local, std::int64_t candidates, bool leaves_open)
+      : SamplerAround(std::move(local)), candidates_(candidates), leaves_open_(leaves_open) {}
+
+  StepInfo step(const Target& target, ChainState& state, Generator& generator) override {
+    if (state.candidates.defined()) choose(target, state, generator);
+    state.candidates = target.base_in_context()->draw(candidates_ * state.position.size(0),
+                                                      generator, state.position.scalar_type());
+    if (!leaves_open_) choose(target, state, generator);
+    return local().step(target, state, generator);
+  }
+
+ private:
+  static void choose(const Target& target, ChainState& state, Generator& generator) {
+    const auto all = at::cat({state.position, state.candidates})
+                         .view({-1, state.position.size(0), state.position.size(1)});
+    const auto energies = target.trainable_energy(all.flatten(0, 1)).view({all.size(0), -1, 1});
+    // They race, with their weights as speeds.
+    const auto times = energies + at::empty_like(energies).exponential_(1, generator).log();
+    state.move_to(all.take_along_dim(times.argmin(0, /*keepdim=*/true), 0)[0]);
+  }
+
+  std::int64_t candidates_;
+  bool leaves_open_;
+};
+
 }  // namespace
 
 double jump(const Target& target, const Density& proposal, std::int64_t jumps, Tensor& x,
@@ -62,6 +89,13 @@ std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
   if (!local) local = std::make_unique<Still>();
   if (jumps == 0) return local;
   return std::make_unique<JumpingSampler>(std::move(local), std::move(proposal), jumps);
+}
+
+std::unique_ptr<Sampler> with_resampling(std::unique_ptr<Sampler> local, std::int64_t candidates) {
+  if (candidates == 0) return local;
+  const bool is_alone = local == nullptr;
+  return std::make_unique<ResamplingSampler>(
+      is_alone ? std::make_unique<Still>() : std::move(local), candidates, is_alone);
 }
 
 }  // namespace ergon

@@ -16,6 +16,9 @@ struct ChainState {
   Tensor gradient = {};
   Tensor log_weight =
       {};  ///< `[N]`, for chains that carry an importance weight. No step changes it.
+  /// `[k · N, D]` draws of a base in context. Each chain is about to move to one of its own k, or
+  /// to stay, by their importance weights. While that is open, a loss can average over it.
+  Tensor candidates = {};
 
   void move_to(Tensor x) { *this = {.position = std::move(x), .log_weight = log_weight}; }
 
@@ -132,5 +135,10 @@ double jump(const Target& target, const Density& proposal, std::int64_t jumps, T
 /// Starts each of `local`'s steps with those. If it is null, they are the whole step.
 std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
                                     std::shared_ptr<const Density> proposal, std::int64_t jumps);
+
+/// For a target with a `base_in_context`: starts each of `local`'s steps by resampling among each
+/// chain's state and so many draws of that base. If `local` is null, the choice stays open until
+/// the next step.
+std::unique_ptr<Sampler> with_resampling(std::unique_ptr<Sampler> local, std::int64_t candidates);
 
 }  // namespace ergon

@@ -10,13 +10,20 @@
 namespace ergon {
 namespace {
 
+constexpr std::int64_t kAllRows = INT32_MAX;
+
 /// Takes autograd for the correction alone, so that the base can run on the kernel.
 class CorrectedTarget final : public Target {
  public:
   explicit CorrectedTarget(CorrectedBase& potential)
       : density_(&potential.base()),
         base_(make_target(potential.base())),
-        correction_([&potential](const Tensor& x) { return potential.trainable_energy(x); }) {}
+        correction_([&potential](const Tensor& x) { return potential.trainable_energy(x); },
+                    density_->has_contexts() ? kAllRows : AutogradTarget::kBlockRows) {}
+
+  [[nodiscard]] Density* base_in_context() const override {
+    return density_->has_contexts() ? density_ : nullptr;
+  }
 
   [[nodiscard]] Tensor energy(const Tensor& x) const override {
     return correction_.energy(x) + base_->energy(x);
@@ -36,7 +43,7 @@ class CorrectedTarget final : public Target {
   }
 
  private:
-  const Density* density_;
+  Density* density_;
   std::unique_ptr<Target> base_;
   AutogradTarget correction_;
 };
@@ -51,7 +58,7 @@ AutogradTarget::AutogradTarget(Function function, std::int64_t block_rows,
       device_(device) {}
 
 AutogradTarget::AutogradTarget(Potential& potential)
-    : AutogradTarget([&potential](const Tensor& x) { return potential.forward(x); }, 1024,
+    : AutogradTarget([&potential](const Tensor& x) { return potential.forward(x); }, kBlockRows,
                      device_of(potential)) {}
 
 Tensor AutogradTarget::energy(const Tensor& x) const {
@@ -85,13 +92,16 @@ Evaluation AutogradTarget::evaluate(const Tensor& x) const {
 }
 
 std::unique_ptr<Target> make_target(Potential& potential) {
-  if (device_of(potential).is_cpu()) {
+  if (auto* density = dynamic_cast<Density*>(&potential);
+      density != nullptr && density->has_contexts())
+    return std::make_unique<AutogradTarget>(std::bind_front(&Density::forward, density), kAllRows);
+  auto* corrected = dynamic_cast<CorrectedBase*>(&potential);
+  if (device_of(potential).is_cpu() || (corrected != nullptr && corrected->base().has_contexts())) {
     const at::NoGradGuard no_grad;
     const auto* fusable = dynamic_cast<const Fusable*>(&potential);
     if (const auto form = fusable != nullptr ? fusable->fused_form() : std::nullopt)
       return make_fused_target(*form);
-    if (auto* corrected = dynamic_cast<CorrectedBase*>(&potential))
-      return std::make_unique<CorrectedTarget>(*corrected);
+    if (corrected != nullptr) return std::make_unique<CorrectedTarget>(*corrected);
   }
   return std::make_unique<AutogradTarget>(potential);
 }

@@ -45,6 +45,9 @@ class Target {
     return {};
   }
 
+  /// If each chain has a context of its own, the base given those. Rows come as it says.
+  [[nodiscard]] virtual Density* base_in_context() const { return nullptr; }
+
   // Steps that a target may offer its samplers. Each moves `x` and gives the share of proposals
   // that were accepted, or else gives nothing and leaves the step to the sampler.
   virtual std::optional<double> fused_langevin(Tensor& /*x*/, const LangevinSettings& /*settings*/,
@@ -68,9 +71,10 @@ class Target {
 class AutogradTarget final : public Target {
  public:
   using Function = std::function<Tensor(const Tensor&)>;
+  static constexpr std::int64_t kBlockRows = 1024;
 
   /// `function` runs on `device`, if one is given. Results are where their input was.
-  explicit AutogradTarget(Function function, std::int64_t block_rows = 1024,
+  explicit AutogradTarget(Function function, std::int64_t block_rows = kBlockRows,
                           std::optional<at::Device> device = std::nullopt);
   explicit AutogradTarget(Potential& potential);
 

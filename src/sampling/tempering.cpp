@@ -11,6 +11,7 @@ constexpr std::int64_t kMostRungs = 48;
 constexpr std::int64_t kMostLadderValues = 1 << 14;  // In one chain's.
 constexpr double kGapLength = 0.6;  // −log of the share of swaps that the spacing aims at.
 constexpr double kDefaultSpread = 4;
+constexpr std::int64_t kFreshJumps = 8;  // Enough to cross from a base to its bounded correction.
 
 /// The rungs lead from β = 0, which takes fresh draws of the reference, to just short of the
 /// target. Even and odd pairs swap in turn, so that states travel steadily along the ladder, and
@@ -23,12 +24,15 @@ class Ladder final : public SamplerAround {
 
   StepInfo step(const Target& target, ChainState& state, Generator& generator) override {
     fit_to(state.position);
-    auto& reference = *settings_.reference;
+    auto* const base = target.base_in_context();
+    auto& reference = base != nullptr ? *base : *settings_.reference;
     std::vector states{reference.draw(state.position.size(0), generator, states_.scalar_type())};
     Tempered tempered(reference, target);
     for (auto& rung : std::span(rungs_).subspan(1)) {
       ChainState own{.position = states_[std::ssize(states)]};
       tempered.beta = rung.beta;
+      // The rung's states were of other contexts.
+      if (base != nullptr) jump(tempered, *base, kFreshJumps, own.position = states[0], generator);
       rung.info = rung.sampler->step(tempered, own, generator);
       states.push_back(own.position);
     }

@@ -74,7 +74,7 @@ std::vector<Tensor> PatternReferences::estimate(const Tensor& patterns) const {
 }
 
 std::vector<Tensor> PatternReferences::summarise(const Tensor& patterns) const {
-  auto all = patterns.size(1) > kNarrow && recipe_.may_estimate()
+  auto all = patterns.size(1) > kNarrowRow && recipe_.may_estimate()
                  ? estimate(patterns)
                  : std::vector<Tensor>(patterns.size(0));
   for (std::int64_t i = 0; i < std::ssize(all); ++i) {

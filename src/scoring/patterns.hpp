@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "core/limits.hpp"
 #include "core/tensor.hpp"
 
 namespace ergon {
@@ -17,9 +18,6 @@ namespace ergon {
 /// and at last all. A summary depends on its pattern alone.
 class PatternReferences {
  public:
-  /// A row with no more cells than this has few enough patterns to work out in full.
-  static constexpr std::int64_t kNarrow = 12;
-
   static constexpr std::int64_t kBlockRows = 512;
 
   struct Recipe {

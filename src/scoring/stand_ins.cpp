@@ -55,13 +55,14 @@ Tensor column_draws(const Tensor& x, const Levels& levels, std::int64_t count,
   auto columns = x.unbind(1);
   for (std::size_t j = 0; auto& column : columns) {
     const bool is_number = levels[j++].empty();
-    auto values = std::get<0>(column.masked_select(~column.isnan()).sort());
+    auto values = std::get<0>(without_nans(column).sort());
     if (is_number && values.numel() >= kFewestRowsInMean)
       values = values.unfold(0, kFewestRowsInMean, kFewestRowsInMean).mean(1);
     else if (is_number || values.numel() == 0)
       values = values.new_zeros({1});
-    const auto lots = at::rand({count}, generator, at::kDouble);
-    column = is_number ? values.quantile(lots) : values.take((lots * values.numel()).to(at::kLong));
+    const auto uniforms = at::rand({count}, generator, at::kDouble);
+    column = is_number ? values.quantile(uniforms)
+                       : values.take((uniforms * values.numel()).to(at::kLong));
   }
   return at::stack(columns, 1);
 }

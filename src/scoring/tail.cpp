@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <numbers>
 
-#include "scoring/calibrations.hpp"
+#include "scoring/p_values.hpp"
 
 namespace ergon {
 namespace {
 
 constexpr std::int64_t kKnots = 32;
-constexpr std::int64_t kFewestInTail = 30;
-constexpr double kTieWidth = 1e-6;  // So that equal values tie, whatever the rounding.
+constexpr std::int64_t kFewestInTail = 30;  // Their mean excess is then good to a fifth.
+constexpr double kTieWidth = 1e-6;          // So that equal values tie, whatever the rounding.
 
 // A power law is fitted between these shares of the highest values.
 constexpr double kMostSuspects = 0.08;
@@ -105,13 +105,16 @@ Tensor each_surprise(const Tensor& tails, const Tensor& statistics) {
 }
 
 Tensor joint_surprises(const Tensor& tails, const Tensor& statistics) {
+  TORCH_CHECK(tails.size(0) == statistics.size(1) + (statistics.size(1) > 1 ? 1 : 0));
+  if (statistics.size(1) == 1) return surprises(tails[0], statistics.select(1, 0));
   return surprises(tails[-1], each_surprise(tails, statistics).amax(1));
 }
 
 Tensor fit_joint_tails(const Tensor& statistics, const TailShape& each, const TailShape& joint) {
   std::vector<Tensor> tails;
   for (const auto& values : statistics.unbind(1)) tails.push_back(fit_tail(values, each));
-  tails.push_back(fit_tail(each_surprise(at::stack(tails), statistics).amax(1), joint));
+  if (tails.size() > 1)
+    tails.push_back(fit_tail(each_surprise(at::stack(tails), statistics).amax(1), joint));
   return at::stack(tails);
 }
 

@@ -28,7 +28,7 @@ std::array<double, 2> rank_among(const Tensor& ranking, double value);
 
 /// Of `[N, S]` statistics, under the first S of `[S + 1, 2, K]` tails.
 Tensor each_surprise(const Tensor& tails, const Tensor& statistics);
-/// That of the highest of those. The last tail allows for having looked S times.
+/// That of the highest of those. The last tail allows for having looked S times, unless S is 1.
 Tensor joint_surprises(const Tensor& tails, const Tensor& statistics);
 Tensor fit_joint_tails(const Tensor& statistics, const TailShape& each, const TailShape& joint);
 

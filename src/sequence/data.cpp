@@ -2,11 +2,11 @@
 
 #include <numeric>
 
-#include "rows/model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
 #include "core/utf8.hpp"
+#include "rows/model.hpp"
 #include "sequence/lattice/kernel.hpp"
 
 namespace ergon {
@@ -72,29 +72,31 @@ void ChainData::add(const Sequence& sequence) {
         kMostCellsInMemory);
 }
 
-std::vector<std::string> ChainData::doubts() const {
-  std::vector<std::string> all;
+Notices ChainData::doubts() const {
+  Notices all;
   if (addresses_ > 0)
-    all.push_back(
-        fmt::format("Left out {} with an e-mail address.", counted(addresses_, "attribute")));
+    all.emplace_back("personal_left_out", fmt::format("Left out {} with an e-mail address.",
+                                                      counted(addresses_, "attribute")));
   const auto items = corpus.labels().size();
   if (labels.size() > 30 && 20 * labels.size() > items)
-    all.push_back(
+    all.emplace_back(
+        "many_labels",
         fmt::format("There are {} labels for {} items, such as {}. If the label is the last "
                     "column, pass `feature_template`.",
                     labels.size(), items, in_quotes(labels.names().back())));
   if (items == corpus.size() && items >= 10)
-    all.emplace_back("Every sequence has one item. An empty line ends a sequence.");
+    all.emplace_back("single_items", "Every sequence has one item. An empty line ends a sequence.");
   std::vector<std::string> odd;
   std::ranges::copy_if(labels.names(), std::back_inserter(odd), [](const std::string& label) {
     return label.starts_with('#') || label.find(' ') != std::string::npos;
   });
   if (!odd.empty())
-    all.push_back(fmt::format(
-        "These are taken as labels, since the format has no comments and separates with tabs: {}.",
-        list_names(odd)));
+    all.emplace_back("odd_labels", fmt::format("These are taken as labels, since the format has no "
+                                               "comments and separates with tabs: {}.",
+                                               list_names(odd)));
   if (!std::ranges::all_of(attributes.names(), is_utf8))
     all.emplace_back(
+        "not_utf8",
         "The attributes are not UTF-8. They will match only in files of the same encoding.");
   return all;
 }

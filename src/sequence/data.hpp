@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/text/vocabulary.hpp"
+#include "ergon/notice.hpp"
 #include "ergon/sequence.hpp"
 #include "sequence/lattice/features.hpp"
 
@@ -14,7 +15,7 @@ struct ChainData {
   void sort_attributes();
 
   /// Signs that a file was not read as its writer meant.
-  [[nodiscard]] std::vector<std::string> doubts() const;
+  [[nodiscard]] Notices doubts() const;
 
   chains::Corpus corpus;
   Vocabulary labels;

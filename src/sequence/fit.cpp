@@ -60,15 +60,17 @@ class ChainFit final : public TrainingHook {
     laid_out_ = chains::Weights(found_.features);
     summary_.notices = data_.doubts();
     if (found_.negative > 0 && options.min_frequency == 0) {
-      summary_.notices.push_back(
+      summary_.notices.emplace_back(
+          "negative_features",
           fmt::format("As in CRFsuite, {} features whose values sum below zero are left out. "
                       "`min_frequency = -1e300` keeps them.",
                       found_.negative));
     }
-    reporter_.report({.stage = "fitting",
-                      .notice = fmt::format("{} sequences, {} items, {} labels, {} features.",
-                                            data_.corpus.size(), data_.corpus.labels().size(),
-                                            data_.labels.size(), weights_.size())});
+    reporter_.notice(
+        "corpus_size",
+        fmt::format("{} sequences, {} items, {} labels, {} features.", data_.corpus.size(),
+                    data_.corpus.labels().size(), data_.labels.size(), weights_.size()),
+        "fitting");
   }
 
   Tagger run() {
@@ -105,8 +107,9 @@ class ChainFit final : public TrainingHook {
                     .objective = problem.penalty_at(weights_) - total};
     if (network_) summary_.fit->estimate = "early_stopping";
     if (options_->penalty.c1 > 0)
-      summary_.notices.push_back(fmt::format("{} features are not zero.",
-                                             weights_.size() - std::ranges::count(weights_, 0)));
+      summary_.notices.emplace_back("nonzero_features",
+                                    fmt::format("{} features are not zero.",
+                                                weights_.size() - std::ranges::count(weights_, 0)));
     reporter_.report_notices(summary_.notices);
     return make_tagger();
   }
@@ -218,7 +221,8 @@ class ChainFit final : public TrainingHook {
                         : Schedule(std::max<std::int64_t>(3000, 100 * steps_in_epoch(batches)),
                                    std::max<std::int64_t>(300, 3 * steps_in_epoch(batches)));
     train(objective, {.learning_rate = 0.003, .weight_decay = 0.01, .schedule = schedule}, batches);
-    summary_.notices.push_back(
+    summary_.notices.emplace_back(
+        "held_out_sequences",
         fmt::format("{} sequences were held out, and chose the weights of step {}.", held_out,
                     summary_.best_step));
     for (const auto& parameter : network_->parameters()) parameter.set_requires_grad(false);

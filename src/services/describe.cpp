@@ -56,10 +56,13 @@ Outcome describe(const AnyModel& model, const report::Options& options) {
           .json = with_verdict(json, summary)};
 }
 
+std::string render_report(const AnyModel& model, const report::Options& options) {
+  return std::visit([&](const auto& loaded) { return report::render(loaded, options); }, model);
+}
+
 Outcome write_report(const AnyModel& model, const std::filesystem::path& output,
                      const report::Options& options) {
-  write_file(output, std::visit([&](const auto& loaded) { return report::render(loaded, options); },
-                                model));
+  write_file(output, render_report(model, options));
   return {.text = fmt::format("Wrote {}\n", output.string()),
           .json = {{"output", output.string()}}};
 }

@@ -8,8 +8,8 @@
 #include "core/errors.hpp"
 #include "io/batches.hpp"
 #include "io/stream.hpp"
-#include "io/text/writing.hpp"
 #include "io/text/records.hpp"
+#include "io/text/writing.hpp"
 #include "services/column_list.hpp"
 
 namespace ergon {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/files.hpp"
-#include "io/table_writer.hpp"
 #include "evaluation/watch.hpp"
+#include "io/table_writer.hpp"
 
 namespace ergon {
 

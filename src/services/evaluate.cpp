@@ -1,10 +1,10 @@
 #include <cmath>
 
+#include "evaluation/tagging_scores.hpp"
 #include "image/model.hpp"
 #include "io/images/images.hpp"
 #include "io/sequences.hpp"
 #include "io/table_writer.hpp"
-#include "evaluation/tagging_scores.hpp"
 #include "services/jobs.hpp"
 
 namespace ergon {
@@ -12,7 +12,8 @@ namespace {
 
 Outcome evaluate_on(const Tagger& tagger, const EvaluateJob& job, ProgressReporter& reporter) {
   io::SequenceCheck check(tagger);
-  auto reader = io::open_sequences(job.data, tagger, /*needs_labels=*/true, job.format.encoding);
+  auto reader =
+      io::open_sequences(job.data.path, tagger, /*needs_labels=*/true, job.format.encoding);
   report::TaggingScores scores(tagger);
   std::vector<double> log_probs;
   for (Sequence sequence; reader.next(sequence);) {
@@ -36,7 +37,7 @@ Outcome evaluate_on(const ImagePrior& prior, const EvaluateJob& job, ProgressRep
   std::vector<std::string> names;
   std::vector<double> energies;
   std::vector<double> sizes;
-  const auto notices = each_image(job.data, [&](const std::string& name, const Tensor& image) {
+  const auto notices = each_image(job.data.path, [&](const std::string& name, const Tensor& image) {
     const auto x = image.size(0) < prior.channels() ? image.expand({3, -1, -1}) : image;
     try {
       if (!std::isfinite(energies.emplace_back(scalar(prior.energy(x.unsqueeze(0))))))

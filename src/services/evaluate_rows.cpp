@@ -1,11 +1,11 @@
 #include "core/descriptors.hpp"
 #include "core/options.hpp"
-#include "io/images/images.hpp"
 #include "evaluation/tagging_scores.hpp"
+#include "io/images/images.hpp"
+#include "rows/prediction_scores.hpp"
 #include "services/episode_file.hpp"
 #include "services/result_table.hpp"
 #include "services/state_file.hpp"
-#include "rows/prediction_scores.hpp"
 
 namespace ergon {
 namespace {
@@ -24,8 +24,9 @@ struct Totals {
     const auto& energy = step.scores.energy;
     const auto own_weights = step.block.weights.index_select(0, step.rows);
     const auto is_impossible = energy.isinf();
-    const auto cells = model.stored().is_predictor ? step.x.index_select(1, model.stored().targets)
-                                                   : step.x.slice(1, model.is_log() ? 1 : 0);
+    const auto cells = model.stored().as<Forecasting>() != nullptr
+                           ? step.x.index_select(1, model.stored().targets)
+                           : step.x.slice(1, model.is_log() ? 1 : 0);
     const auto holed = incomplete_rows(cells);
     const auto is_empty = at::zeros_like(is_impossible)
                               .index_copy_(0, holed, cells.index_select(0, holed).isnan().all(1));
@@ -45,12 +46,13 @@ struct Totals {
 /// A row's likelihood is of the cells that it has, so gaps shift the mean.
 void tell_of_gaps(const Totals& totals, bool has_targets, ProgressReporter& reporter) {
   if (totals.empty > 0)
-    reporter.notice(fmt::format("The mean leaves out {} of {} rows, which have no {}.",
+    reporter.notice("mean_leaves_out",
+                    fmt::format("The mean leaves out {} of {} rows, which have no {}.",
                                 totals.empty, totals.rows, has_targets ? "target" : "values"));
   if (totals.incomplete > totals.empty)
-    reporter.notice(fmt::format(
-        "{} of {} rows have missing cells, so the mean is not comparable with that of whole rows.",
-        totals.incomplete - totals.empty, totals.rows));
+    reporter.notice("mean_has_gaps", fmt::format("{} of {} rows have missing cells, so the mean is "
+                                                 "not comparable with that of whole rows.",
+                                                 totals.incomplete - totals.empty, totals.rows));
 }
 
 Outcome summarise(const Totals& totals, const LogZ& log_z) {
@@ -99,9 +101,8 @@ void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& wat
 }
 
 void check_job(const Model& model, const EvaluateJob& job) {
-  if (job.score && (model.is_log() || model.stored().is_predictor))
-    std::ignore = model.stored().marginal_score({});
-  if ((job.explain || !job.episodes.empty()) && model.stored().is_crf())
+  if (job.score) std::ignore = model.stored().to<Joint>("give the density's slope");
+  if ((job.explain || !job.episodes.empty()) && model.stored().as<Labelling>() != nullptr)
     throw bad_input("`explain` and `episodes` need a model of all the columns, and {} is a CRF.",
                     model.stored().source);
   if (!job.state.empty() && !model.is_log())
@@ -119,7 +120,7 @@ void check_job(const Model& model, const EvaluateJob& job) {
 
 void require_a_mean(const Totals& totals, const Model& model, const report::Watch& watch) {
   if (totals.weight > 0) return;
-  if (model.stored().is_predictor)
+  if (model.stored().as<Forecasting>() != nullptr)
     throw bad_input(
         "no row has a target and a weight, so there is nothing to score. To get the targets, use "
         "predict.");
@@ -134,8 +135,8 @@ class Outputs {
       : table_(model, job, watch), job_(&job), watch_(&watch) {
     if (!job.state.empty()) {
       state_.emplace(job.state, job.output, model, watch);
-    } else if (!job.output.empty()) {
-      rows_ = io::open_writer(job.output, ',', job.is_live());
+    } else if (job.has_output()) {
+      rows_ = job.open_output(',', job.is_live());
     }
     if (!job.episodes.empty())
       episodes_.emplace(job.episodes, model, watch.series_column() ? model.stored().series : "",
@@ -145,7 +146,7 @@ class Outputs {
   /// Episodes go first, since to write one again does no harm.
   void write(const report::Watch::Step& step) {
     write(step.ended);
-    const auto rows = job_->output.empty() ? nullptr : table_.rows(step);
+    const auto rows = job_->has_output() ? table_.rows(step) : nullptr;
     if (state_) state_->save(rows.get());
     if (rows_) rows_->write(*rows);
   }
@@ -169,7 +170,7 @@ class Outputs {
   const EvaluateJob* job_;
   report::Watch* watch_;
   std::optional<StateFile> state_;
-  std::unique_ptr<io::TableWriter> rows_;
+  std::shared_ptr<io::TableWriter> rows_;
   std::optional<EpisodeFile> episodes_;
   std::int64_t episode_count_ = 0;
 };
@@ -205,6 +206,8 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
                       reporter);
   Outputs outputs(model, job, watch);
 
+  const auto* const predictor = model.stored().as<Forecasting>();
+  const bool has_labels = model.stored().as<Labelling>() != nullptr;
   Totals totals;
   chains::Scorecard card;
   PredictionScores predictions(model.stored(), /*has_curves=*/false);
@@ -213,10 +216,10 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
       outputs.write(*step);
       if (step->x.size(0) == 0) continue;
       totals.add(*step, model);
-      if (model.stored().is_crf() && step->block.faults.empty())
+      if (has_labels && step->block.faults.empty())
         report::score_labels(model.stored(), step->block, card);
-      if (model.stored().is_predictor)
-        predictions.add(step->x, model.stored().forecast(step->x, predictions.shares()),
+      if (predictor != nullptr)
+        predictions.add(step->x, predictor->forecast(step->x, predictions.shares()),
                         step->block.weights.index_select(0, step->rows));
     }
     if (watch.overlap() == 0 && !reporter.is_stopped()) require_a_mean(totals, model, watch);
@@ -229,12 +232,12 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
   totals.episodes = outputs.episodes();
   if (totals.weight == 0) return no_new_rows(reporter);
 
-  tell_of_gaps(totals, model.stored().is_predictor, reporter);
+  tell_of_gaps(totals, predictor != nullptr, reporter);
   auto outcome = summarise(totals, model.summary().log_z);
-  if (model.stored().is_predictor) add_predictions(outcome, predictions.result());
+  if (predictor != nullptr) add_predictions(outcome, predictions.result());
   add_alarms(outcome, totals, watch, job);
   outcome.interrupted = reporter.is_stopped();
-  if (model.stored().is_crf()) {
+  if (has_labels) {
     outcome.text += report::scores_text(card, /*by_label=*/true);
     outcome.json.update(report::to_json(card));
   }

@@ -1,11 +1,11 @@
 #include "ergon/export.hpp"
 
 #include "archive/exports.hpp"
-#include "rows/model.hpp"
 #include "core/text/names.hpp"
 #include "export/c/header.hpp"
 #include "export/onnx/model.hpp"
 #include "image/model.hpp"
+#include "rows/model.hpp"
 #include "services/jobs.hpp"
 
 namespace ergon {
@@ -27,13 +27,15 @@ void warn(const AnyModel& model, const traced::Program& program, std::string_vie
           ProgressReporter& reporter) {
   const auto* const rows = std::get_if<Model>(&model);
   if (stored_in(model).holds_rows)
-    reporter.notice(rows_notice(model, rows != nullptr && rows->stored().neighbours
+    reporter.notice("holds_rows",
+                    rows_notice(model, rows != nullptr && rows->stored().neighbours
                                            ? fmt::format(", and so does the {}", file)
                                            : fmt::format(", though the {} does not", file)));
   if (std::ranges::any_of(program.methods, [](const auto& one) {
         return one.name == "log_prob" && !one.refusal.empty();
       }))
-    reporter.notice(fmt::format("The {} has no log_prob: log Z cannot be trusted, because {}.",
+    reporter.notice("no_log_prob",
+                    fmt::format("The {} has no log_prob: log Z cannot be trusted, because {}.",
                                 file, stored_in(model).summary.log_z.doubt));
 }
 

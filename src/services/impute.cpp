@@ -6,14 +6,14 @@ namespace ergon {
 
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter) {
   const auto& model = as_row_model(loaded);
-  const bool is_crf = model.stored().is_crf();
+  const auto& completing = model.stored().to<Completing>("fill in cells");
+  const bool has_labels = model.stored().as<Labelling>() != nullptr;
   const bool is_live = job.is_piped();
   auto reader =
       io::open_rows(job.data, model, job.format, {}, is_live ? reporter.keeps_waiting() : nullptr);
-  if (is_crf) reader.read_unseen_levels_as(io::RowReader::Unseen::error);
+  if (has_labels) reader.read_unseen_levels_as(io::RowReader::Unseen::error);
   // Decimal commas need the semicolons that they came with.
-  const auto writer =
-      io::open_writer(job.output, reader.heading().delimiter == ';' ? ';' : ',', is_live);
+  const auto writer = job.open_output(reader.heading().delimiter == ';' ? ';' : ',', is_live);
 
   std::int64_t rows = 0;
   std::int64_t cells = 0;
@@ -26,14 +26,14 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
     const auto filled = model.stored().has_targets()
                             ? imputation.mean.index_select(1, model.stored().targets)
                             : imputation.mean;
-    if (!is_crf && model.summary().fit && continuous_columns(model.levels()).numel() == 0) {
+    if (!has_labels && model.summary().fit && continuous_columns(model.levels()).numel() == 0) {
       impossible += filled.isnan().any(1).sum().item<std::int64_t>();
     } else {
       reader.require_finite(
           filled,
           "the model gives the row's cells no probability, or none that it can compute with");
     }
-    auto notices = model.stored().imputation_doubts(block->rows);
+    auto notices = completing.imputation_doubts(block->rows);
     writer->write(*io::filled_batch(reader, *block, imputation, job.output, notices));
     reporter.report_notices(notices);
     empty += block->rows.isnan().all(1).sum().item<std::int64_t>();
@@ -45,13 +45,16 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
   reporter.report_notices(reader.notices());
   if (empty > 0 && model.columns().size() > 1)
     reporter.notice(
+        "rows_made_up",
         fmt::format("{} of the rows had no values at all, so what fills them is made up. If they "
                     "are blank lines of a spreadsheet, delete them.",
                     empty));
   if (impossible > 0)
-    reporter.notice(fmt::format(
-        "{} rows are left unfilled, since the model rules out the cells that they have.",
-        impossible));
+    reporter.notice(
+        "rows_ruled_out",
+        fmt::format(
+            "{} rows are left unfilled, since the model rules out the cells that they have.",
+            impossible));
   return {.text = fmt::format("Filled {} cells in {} rows, and wrote {}\n", cells, rows,
                               job.output.string()),
           .json = {{"rows", rows},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io/table_writer.hpp"
 #include "report/report.hpp"
 #include "services/load.hpp"
 
@@ -15,14 +16,24 @@ struct Outcome {
   bool had_bad_input = false;  ///< Which the job went on past.
 };
 
-/// The files of a job that reads data, and writes something for each row, sequence or image.
+/// The input and output of a job that reads data, and writes something for each row, sequence or
+/// image.
 struct DataJob {
-  std::filesystem::path data;
+  io::Input data;
   std::filesystem::path output;
+  std::shared_ptr<io::TableWriter> writer;  ///< For a table, in place of `output`.
   TextFormat format;
 
+  [[nodiscard]] bool has_output() const { return writer || !output.empty(); }
+  [[nodiscard]] std::shared_ptr<io::TableWriter> open_output(char delimiter = ',',
+                                                             bool is_live = false) const {
+    return writer ? writer : io::open_writer(output, delimiter, is_live);
+  }
+
   /// Rows from a pipe are answered as they come.
-  [[nodiscard]] bool is_piped() const { return data == "-" || std::filesystem::is_other(data); }
+  [[nodiscard]] bool is_piped() const {
+    return !data.batches && (data.path == "-" || std::filesystem::is_other(data.path));
+  }
 };
 
 struct EvaluateJob : DataJob {
@@ -76,6 +87,7 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
 Outcome tag(const AnyModel& model, const TagJob& job, ProgressReporter reporter);
 Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter reporter);
 Outcome export_model(const AnyModel& model, const ExportJob& job, ProgressReporter reporter);
+std::string render_report(const AnyModel& model, const report::Options& options);
 Outcome write_report(const AnyModel& model, const std::filesystem::path& output,
                      const report::Options& options);
 /// A model's description with the key `verdict`: its conclusion, and whether that has no

@@ -1,15 +1,15 @@
 #include "services/load.hpp"
 
-#include "legacy/models.hpp"
 #include "core/device.hpp"
 #include "core/limits.hpp"
 #include "graphical/crf_model.hpp"
 #include "graphical/graph_model.hpp"
 #include "image/model.hpp"
-#include "sequence/model.hpp"
+#include "legacy/models.hpp"
 #include "rows/history/model.hpp"
-#include "rows/table/model.hpp"
 #include "rows/inputs/model.hpp"
+#include "rows/table/model.hpp"
+#include "sequence/model.hpp"
 
 namespace ergon {
 namespace {
@@ -18,17 +18,15 @@ template <class Handle, class Stored>
 AnyModel load_as(Archive archive, const std::string& source, at::Device device) {
   std::shared_ptr<Stored> model;
   try {
+    upgrade(archive);
     model = Stored::rebuild(archive);
-    model->settings = archive.description.at("settings");
-    model->forms = archive.description.value("forms", nlohmann::json());
-    model->summary = archive.description.at("summary");
+    model->recall(archive.description);
     model->holds_rows = holds_rows(archive.description);
   } catch (const std::exception&) {
     rethrow_as_load_failure(source);
   }
 
   model->source = source;
-  model->format_version = archive.description.at("format_version");
   model->bytes = std::move(archive.bytes);
   if (!device.is_cpu() && !model->move_to(device))
     throw bad_input(

@@ -2,9 +2,9 @@
 
 #include <variant>
 
-#include "rows/model.hpp"
 #include "ergon/image.hpp"
 #include "ergon/tagger.hpp"
+#include "rows/model.hpp"
 
 namespace ergon {
 

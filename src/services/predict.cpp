@@ -69,10 +69,11 @@ class PredictionTable {
 Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter reporter) {
   const auto& model = as_row_model(loaded);
   const auto& stored = model.stored();
+  const auto& predictor = stored.to<Forecasting>("predict");
   const auto shares =
       job.quantiles.empty() ? interval_shares(job.level) : checked_shares(job.quantiles);
-  // This refuses another kind of model, and leaves nothing slow for a live stream's first row.
-  std::ignore = stored.forecast(
+  // This leaves nothing slow for a live stream's first row.
+  std::ignore = predictor.forecast(
       stored.with_inputs(at::empty({0, stored.inputs().numel()}, at::kDouble)), shares);
   if (!job.quantiles.empty() && continuous_columns(stored.levels_at(stored.targets)).numel() == 0)
     throw bad_input(
@@ -83,7 +84,7 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
   const auto& heading = reader.heading();
   const auto kept = require_columns(heading.columns, job.keep, heading.file);
   const PredictionTable table(stored, job);
-  const auto writer = io::open_writer(job.output, ',', is_live);
+  const auto writer = job.open_output(',', is_live);
   std::int64_t rows = 0;
   std::int64_t outside = 0;
   std::int64_t incomplete = 0;
@@ -92,12 +93,12 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
     const auto is_bad = at::zeros({block->rows.size(0)}, at::kBool);
     for (const auto& [row, message] : block->faults) {
       is_bad[row] = true;
-      reporter.notice(message + " Its results are NA.");
+      reporter.notice("bad_line", message + " Its results are NA.");
     }
     const auto x = stored.with_inputs(block->rows.masked_fill(is_bad.unsqueeze(1), NAN));
-    const auto forecast = stored.forecast(x, shares);
+    const auto forecast = predictor.forecast(x, shares);
     reader.require_finite(forecast.estimates);
-    const auto is_outside = stored.is_outside(x);
+    const auto is_outside = predictor.is_outside(x);
     ColumnList columns;
     columns.add(*table.rows(forecast, is_outside, is_bad));
     for (const auto place : kept)
@@ -112,13 +113,14 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
   writer->commit();
   reporter.report_notices(reader.notices());
   if (incomplete > 0)
-    reporter.notice(fmt::format("{} of {} rows lack an input, and are predicted from the others.",
+    reporter.notice("missing_inputs",
+                    fmt::format("{} of {} rows lack an input, and are predicted from the others.",
                                 incomplete, rows));
   if (outside > 0)
-    reporter.notice(fmt::format(
-        "{} of {} rows are unlike those of training, so trust neither their estimates nor their "
-        "intervals. The column outside marks them.",
-        outside, rows));
+    reporter.notice("outside", fmt::format("{} of {} rows are unlike those of training, so trust "
+                                           "neither their estimates nor their "
+                                           "intervals. The column outside marks them.",
+                                           outside, rows));
   return {.text = fmt::format("Predicted {}, and wrote {}\n", counted(rows, "row"),
                               job.output.string()),
           .json = {{"rows", rows},

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/table_writer.hpp"
 #include "evaluation/watch.hpp"
+#include "io/table_writer.hpp"
 #include "services/column_list.hpp"
 #include "services/jobs.hpp"
 

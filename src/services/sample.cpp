@@ -7,8 +7,8 @@
 #include "image/model.hpp"
 #include "inference/diagnostics.hpp"
 #include "io/batches.hpp"
-#include "io/images/images.hpp"
 #include "io/cells/levels.hpp"
+#include "io/images/images.hpp"
 #include "io/stream.hpp"
 #include "io/table_reader.hpp"
 #include "io/table_writer.hpp"
@@ -32,7 +32,7 @@ double given_value(const Model& model, std::size_t column, std::string_view cell
   }
   const auto batch = io::to_batch({name}, at::zeros({1, 1}), {{std::string(cell)}});
   const auto read = io::read_rows(
-      io::open_batches(io::check(arrow::RecordBatchReader::Make({batch}), name), "`given`", format),
+      {.path = "`given`", .batches = io::check(arrow::RecordBatchReader::Make({batch}), name)},
       model, at::tensor({static_cast<std::int64_t>(column)}), format);
   reporter.report_notices(read.notices);
   if (std::isnan(scalar(read.rows)))
@@ -70,7 +70,7 @@ Outcome draw(const Tagger& tagger, const SampleJob& /*job*/, ProgressReporter& /
 class DrawWriter {
  public:
   DrawWriter(const Model& model, const SampleJob& job)
-      : model_(&model), writer_(io::open_writer(job.output)) {
+      : model_(&model), writer_(job.open_output()) {
     // Parquet and .npy are for programs, which want plain numbers.
     if (io::is_text_format(job.output)) forms_ = io::Forms::from(model.stored().forms);
   }
@@ -83,14 +83,15 @@ class DrawWriter {
     for (const auto& [name, cells] : kept) columns.add(name, cells);
     writer_->write(*columns.batch());
     rows += draws.size(0);
-    if (model_->stored().is_predictor)
-      outside_ += model_->stored().is_outside(draws).sum().item<std::int64_t>();
+    if (const auto* predictor = model_->stored().as<Forecasting>())
+      outside_ += predictor->is_outside(draws).sum().item<std::int64_t>();
   }
 
   void commit(ProgressReporter& reporter) {
     writer_->commit();
     if (outside_ > 0)
       reporter.notice(
+          "outside",
           fmt::format("{} of {} draws are for rows that lack most inputs or are unlike those of "
                       "training, so do not trust them.",
                       outside_, rows));
@@ -100,7 +101,7 @@ class DrawWriter {
 
  private:
   const Model* model_;
-  std::unique_ptr<io::TableWriter> writer_;
+  std::shared_ptr<io::TableWriter> writer_;
   io::Forms forms_;
   std::int64_t outside_ = 0;
 };
@@ -129,10 +130,12 @@ ChainDiagnostics draw_by_chains(const Model& model, const SampleJob& job,
     return true;
   };
   std::optional<ChainDiagnostics> worst;
-  std::vector<std::string> notices;
+  Notices notices;
   while (writer.rows < rows) {
-    const auto samples = model.stored().sample_by(sampler, std::min(kBlockRows, rows - writer.rows),
-                                                  tell, generator);
+    const auto samples =
+        model.stored()
+            .to<Chained>("draw by a `sampler`")
+            .sample_by(sampler, std::min(kBlockRows, rows - writer.rows), tell, generator);
     writer.write(samples.draws);
     if (samples.notices.size() > notices.size()) notices = samples.notices;
     worst = worst ? worst_of(*worst, samples.chains) : samples.chains;
@@ -146,6 +149,7 @@ void draw_for_rows(const Model& model, const SampleJob& job, ProgressReporter& r
                    DrawWriter& writer) {
   if (!job.given.empty()) throw bad_input("the table gives the inputs, so leave `given` out.");
   const auto& stored = model.stored();
+  const auto& predictor = stored.to<Forecasting>("draw for the rows of a table");
   auto reader = io::open_inputs(job.data, model, job.format);
   const auto& heading = reader.heading();
   const auto places = require_columns(heading.columns, job.keep, heading.file);
@@ -160,7 +164,7 @@ void draw_for_rows(const Model& model, const SampleJob& job, ProgressReporter& r
       for (const auto place : places)
         kept.emplace_back(heading.columns[place],
                           cells_at(*block->cells->column(static_cast<int>(place)), rows));
-      writer.write(stored.draw_targets(x.index_select(0, rows), generator), kept);
+      writer.write(predictor.draw_targets(x.index_select(0, rows), generator), kept);
       reporter.step("drawing rows", writer.rows);
     }
   }
@@ -216,8 +220,7 @@ Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& re
 }  // namespace
 
 Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter reporter) {
-  if (const auto* rows = std::get_if<Model>(&model);
-      !job.data.empty() && (rows == nullptr || !rows->stored().is_predictor))
+  if (!job.data.empty() && !std::holds_alternative<Model>(model))
     throw bad_input("only a model with a `target` draws for the rows of a table, and {} has none.",
                     stored_in(model).source);
   if (job.data.empty() && !job.keep.empty())

@@ -5,11 +5,11 @@
 
 #include <fstream>
 
-#include "rows/model.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
-#include "io/text/writing.hpp"
 #include "io/text/records.hpp"
+#include "io/text/writing.hpp"
+#include "rows/model.hpp"
 
 namespace ergon {
 namespace {

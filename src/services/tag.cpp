@@ -50,7 +50,8 @@ void write_rows(const TagJob& job, io::TableWriter& writer, const Tagging& taggi
 
 nlohmann::json tag_with(const Tagger& tagger, const TagJob& job, ProgressReporter& reporter) {
   io::SequenceCheck check(tagger);
-  auto reader = io::open_sequences(job.data, tagger, /*needs_labels=*/false, job.format.encoding);
+  auto reader =
+      io::open_sequences(job.data.path, tagger, /*needs_labels=*/false, job.format.encoding);
   const auto name = lower_case(job.output.string());
   const bool is_table = name.ends_with(".csv") || name.ends_with(".tsv") ||
                         name.ends_with("sv.gz") || !io::is_text_format(job.output);
@@ -85,9 +86,7 @@ nlohmann::json tag_with(const ImagePrior& prior, const TagJob& /*job*/,
 
 nlohmann::json tag_with(const Model& model, const TagJob& job, ProgressReporter& reporter) {
   const auto& crf = model.stored();
-  if (!crf.is_crf())
-    throw bad_input("{} is not a CRF. To fill in its columns, use {}.", crf.source,
-                    crf.is_predictor ? "predict" : "impute");
+  const auto& labelling = crf.to<Labelling>("tag rows");
   auto reader = io::open_inputs(job.data, model, job.format);
 
   const graphs::Variables labels{.names = model.targets(), .levels = crf.levels_at(crf.targets)};
@@ -99,18 +98,18 @@ nlohmann::json tag_with(const Model& model, const TagJob& job, ProgressReporter&
     for (const auto& level : labels.levels[v])
       columns.push_back(io::unused_name(fmt::format("p_{}_{}", labels.names[v], level), columns));
   }
-  const auto writer = io::open_writer(job.output);
+  const auto writer = job.open_output();
   std::int64_t count = 0;
   while (const auto block = reader.next()) {
     const auto x = crf.with_inputs(block->rows);
-    reader.require_finite(crf.context(x));
+    reader.require_finite(labelling.unary_terms(x));
     const auto best = model.best(x);
     std::vector parts{best.index_select(1, crf.targets)};
     if (job.probability) {
       const auto log_probs = model.log_prob(best).unsqueeze(1);
       parts.insert(parts.end(), {log_probs.exp(), log_probs});
     }
-    if (job.marginals) parts.push_back(crf.level_probabilities(x));
+    if (job.marginals) parts.push_back(labelling.level_probabilities(x));
     writer->write(*io::to_batch(columns, at::cat(parts, 1), labels.levels));
     reporter.step("tagging", count += x.size(0));
   }

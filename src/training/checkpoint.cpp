@@ -29,25 +29,18 @@ int Checkpoint::began_at() const {
   return stored_.description.value("began_at", stored_.description.at("format_version"));
 }
 
-TrainOptions Checkpoint::with_its_defaults(TrainOptions options) const {
-  if (began_at() == kFormatVersion) return options;
-  const auto identity = stored_.description.value("identity", nlohmann::json::object());
-  const auto keep = [&]<class Value>(std::optional<Value>& option, const char* name) {
-    if (const auto old = identity.value(name, nlohmann::json()); !option && !old.is_null())
-      option = old.get<Value>();
-  };
-  keep(options.potential, "potential");
-  keep(options.preprocess, "preprocess");
-  keep(options.jumps, "jumps");
-  return options;
+void Checkpoint::keep(const std::string& part, const NamedTensors& fitted) {
+  if (path_.empty()) return;
+  for (const auto& [name, tensor] : fitted) {
+    const auto key = fmt::format("{}.{}", part, name);
+    if (stored_.tensors.contains(key)) tensor.set_data(stored_.tensors.at(key));
+    kept_.tensors[key] = tensor.clone();
+  }
 }
 
-std::vector<std::string> Checkpoint::columns_of_earlier_format(const TrainOptions& options) {
-  ProgressReporter silent(nullptr, nullptr);
-  const Checkpoint checkpoint(options, silent);
-  if (checkpoint.began_at() == kFormatVersion) return {};
-  return checkpoint.stored_.description.value("/identity/columns"_json_pointer,
-                                              std::vector<std::string>());
+nlohmann::json Checkpoint::kept(const std::string& part, const nlohmann::json& fitted) {
+  const nlohmann::json::json_pointer place("/fitted/" + part);
+  return kept_.description[place] = is_open() ? stored_.description.value(place, fitted) : fitted;
 }
 
 void Checkpoint::claim(nlohmann::json settings, const std::vector<std::string>& columns,
@@ -109,11 +102,11 @@ void Checkpoint::on_start(Trainer& trainer) {
   Serialiser state(stored_, Serialiser::Direction::restore, ranks_);
   state.restores_local = stored_.description.at("workers") == workers_;
   trainer.serialise(state);
-  reporter_->report({.stage = "training",
-                     .notice = state.restores_local
-                                   ? "Resumed from the checkpoint."
-                                   : "Resumed from the checkpoint, with new chains, "
-                                     "since the ranks or the device differ."});
+  reporter_->notice("resumed",
+                    state.restores_local ? "Resumed from the checkpoint."
+                                         : "Resumed from the checkpoint, with new chains, "
+                                           "since the ranks or the device differ.",
+                    "training");
 }
 
 bool Checkpoint::before_update(Trainer& trainer) {
@@ -125,11 +118,11 @@ void Checkpoint::on_end(Trainer& trainer) {
   if (path_.empty()) return;
 
   const double start = Deadline::now();
-  Archive archive{.description = {{"kind", "checkpoint"},
-                                  {"identity", identity_},
-                                  {"workers", workers_},
-                                  {"began_at", began_at()}},
-                  .tensors = fitted};
+  auto archive = kept_;
+  archive.description.update({{"kind", "checkpoint"},
+                              {"identity", identity_},
+                              {"workers", workers_},
+                              {"began_at", began_at()}});
   Serialiser state(archive, Serialiser::Direction::save, ranks_);
   trainer.serialise(state);
   if (ranks_.rank() == 0) write_file(path_, write_archive(archive, ""));

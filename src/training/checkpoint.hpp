@@ -6,8 +6,8 @@
 
 namespace ergon {
 
-/// A run's checkpoint file. It holds the trainer's state and whatever else was slow to fit, and
-/// says which data and settings they belong to. All else is quick to redo from the seed.
+/// A run's checkpoint file. It holds the trainer's state and whatever was fitted before training,
+/// and says which data and settings they belong to.
 class Checkpoint final : public TrainingHook {
  public:
   /// Reads the file if the run resumes. With no path in `options`, nothing is ever written.
@@ -18,7 +18,16 @@ class Checkpoint final : public TrainingHook {
   void claim(nlohmann::json settings, const std::vector<std::string>& columns, const Tensor& rows);
 
   [[nodiscard]] bool is_open() const { return !stored_.tensors.empty(); }
-  [[nodiscard]] const NamedTensors& stored() const { return stored_.tensors; }
+  [[nodiscard]] nlohmann::json stored_identity() const {
+    return stored_.description.value("identity", nlohmann::json::object());
+  }
+
+  // The weights make sense only with what was fitted before them. So a resumed run takes that from
+  // the file, whatever it would fit now.
+  /// Saves these tensors with the trainer's state, after giving them any stored values.
+  void keep(const std::string& part, const NamedTensors& fitted);
+  /// The same for a description.
+  [[nodiscard]] nlohmann::json kept(const std::string& part, const nlohmann::json& fitted);
 
   /// Restores any stored state. Then it saves about every second, and less often where that is
   /// slow.
@@ -28,15 +37,8 @@ class Checkpoint final : public TrainingHook {
 
   /// The format version that the run began under. Version 1 prepares its data in another way.
   [[nodiscard]] int began_at() const;
-  /// A run goes on as it began, though defaults may have changed since its format version.
-  [[nodiscard]] TrainOptions with_its_defaults(TrainOptions options) const;
-  /// Likewise the columns that it read. None unless `options` resume such a run.
-  static std::vector<std::string> columns_of_earlier_format(const TrainOptions& options);
-
   /// For a run that could not be repeated.
   void disable() { path_.clear(); }
-
-  NamedTensors fitted;  ///< Saved with the trainer's state.
 
  private:
   void check_stored() const;
@@ -48,6 +50,7 @@ class Checkpoint final : public TrainingHook {
   nlohmann::json workers_;  // What the chains and random numbers are tied to.
   nlohmann::json identity_;
   Archive stored_;
+  Archive kept_{.description = nlohmann::json::object(), .tensors = {}};
   Deadline due_{0};
 };
 

@@ -42,11 +42,15 @@ void Contrastive::describe(Check& check) const {
 }
 
 void Contrastive::serialise(Serialiser& state) {
-  state.serialise_local("tuning", sampler_->tuning().step_size);
   state.serialise_local("chains", chains_);
-  if (const auto memory = sampler_->memory()) {
+  serialise_sampler(*sampler_, state);
+}
+
+void serialise_sampler(Sampler& sampler, Serialiser& state) {
+  state.serialise_local("tuning", sampler.tuning().step_size);
+  if (const auto memory = sampler.memory()) {
     state.serialise_resized("sampler", *memory);
-    sampler_->recall(*memory);
+    sampler.recall(*memory);
   }
 }
 

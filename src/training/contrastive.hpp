@@ -57,4 +57,6 @@ class Contrastive : public Objective {
   StepInfo info_;
 };
 
+void serialise_sampler(Sampler& sampler, Serialiser& state);
+
 }  // namespace ergon

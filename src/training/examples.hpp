@@ -10,14 +10,7 @@ class Examples {
  public:
   virtual ~Examples() = default;
 
-  [[nodiscard]] virtual std::vector<Tensor> parameters() const = 0;
-
-  /// With autograd history.
-  virtual Tensor energy(const Tensor& x) = 0;
-
-  /// The same, less any terms that the parameters do not touch.
-  virtual Tensor trainable_energy(const Tensor& x) { return energy(x); }
-
+  virtual Potential& potential() = 0;
   /// At the present weights.
   virtual std::unique_ptr<Target> target() = 0;
 

@@ -15,7 +15,14 @@ Tensor slope(const Tensor& values, const Tensor& x) {
 }
 
 Tensor contrast(const LossInputs& inputs) {
-  const auto energies = inputs.examples.trainable_energy(at::cat({inputs.data, inputs.drawn}))
+  if (inputs.candidates.defined()) {
+    const auto energies =
+        inputs.potential.trainable_energy(at::cat({inputs.data, inputs.candidates}))
+            .view({-1, inputs.data.size(0)});
+    // The gradient of the log-sum is the mean of ∇E over where each chain may move.
+    return (energies[0] + (-energies).logsumexp(0)).mean();
+  }
+  const auto energies = inputs.potential.trainable_energy(at::cat({inputs.data, inputs.drawn}))
                             .split_with_sizes({inputs.data.size(0), inputs.drawn.size(0)});
   return energies[0].mean() - energies[1].mean();
 }
@@ -33,7 +40,7 @@ std::vector<Tensor> contrast_by_kernel(const LossInputs& inputs,
 /// ½‖∇E‖² − ΔE, with a backward pass for each dimension.
 Tensor score_matching(const LossInputs& inputs) {
   const auto x = inputs.data.detach().clone().requires_grad_();
-  const auto gradient = slope(inputs.examples.energy(x), x);
+  const auto gradient = slope(inputs.potential.forward(x), x);
   auto loss = gradient.square().sum(1) / 2;
   for (std::int64_t j = 0; j < x.size(1); ++j)
     loss = loss - slope(gradient.select(1, j), x).select(1, j);
@@ -44,7 +51,7 @@ Tensor score_matching(const LossInputs& inputs) {
 Tensor sliced_score_matching(const LossInputs& inputs) {
   const auto x = inputs.data.detach().clone().requires_grad_();
   const auto direction = noise_like(x, inputs.generator).sign();
-  const auto gradient = slope(inputs.examples.energy(x), x);
+  const auto gradient = slope(inputs.potential.forward(x), x);
   return (gradient.square() / 2 - direction * slope(gradient * direction, x)).sum(1).mean();
 }
 
@@ -53,7 +60,7 @@ Tensor denoising_score_matching(const LossInputs& inputs) {
   const auto half = noise_like(inputs.data, inputs.generator);
   const auto noise = at::cat({half, -half});
   const auto x = (inputs.data.repeat({2, 1}) + inputs.settings.noise * noise).requires_grad_();
-  return (slope(inputs.examples.energy(x), x) - noise / inputs.settings.noise)
+  return (slope(inputs.potential.forward(x), x) - noise / inputs.settings.noise)
              .square()
              .sum(1)
              .mean() /

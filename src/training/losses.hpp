@@ -2,7 +2,6 @@
 
 #include "core/options.hpp"
 #include "sampling/sampler.hpp"
-#include "training/examples.hpp"
 
 namespace ergon {
 
@@ -14,12 +13,13 @@ struct LossSettings {
 
 /// What one update works with.
 struct LossInputs {
-  Examples& examples;
+  Potential& potential;
   const LossSettings& settings;
   const Target& target;
   const Tensor& data;
   const Tensor& drawn;  ///< The chains, once they have moved, if the objective has any.
   Generator& generator;
+  Tensor candidates = {};  ///< As in `ChainState`, for chains that are still at the data.
 };
 
 /// Where an objective's chains start each update.

@@ -83,7 +83,7 @@ Tensor map_error(const LossInputs& inputs) {
   });
   const auto nudged =
       minimise(pulled, map, {.most_steps = kNudgedSteps, .tolerance = 0, .first_move = 3e-4}).x;
-  const auto energies = inputs.examples.trainable_energy(at::cat({nudged, map})).view({2, -1});
+  const auto energies = inputs.potential.trainable_energy(at::cat({nudged, map})).view({2, -1});
   return ((energies[0] - energies[1]) / nudges.flatten()).mean();
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/device.hpp"
 #include "training/contrastive.hpp"
+#include "training/examples.hpp"
 #include "training/losses.hpp"
 
 namespace ergon {
@@ -14,7 +15,7 @@ class PotentialObjective final : public Contrastive {
                      Sampler& sampler, Tensor chains)
       : Contrastive(sampler, std::move(chains)),
         examples_(&examples),
-        parameters_(examples.parameters()),
+        parameters_(trainable_parameters(examples.potential())),
         kind_(kind),
         settings_(settings) {}
 
@@ -63,7 +64,7 @@ class PotentialObjective final : public Contrastive {
  private:
   std::vector<Tensor> gradient_for(const Target& target, const Tensor& data, const Tensor& drawn,
                                    Generator& generator) {
-    const LossInputs inputs{.examples = *examples_,
+    const LossInputs inputs{.potential = examples_->potential(),
                             .settings = settings_,
                             .target = target,
                             .data = data,

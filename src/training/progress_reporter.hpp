@@ -37,7 +37,9 @@ class ProgressReporter final : public TrainingHook {
     if (progress_ && !progress_(progress)) stopped_ = true;
   }
 
-  void notice(std::string_view text) { report({.stage = {}, .notice = text}); }
+  void notice(std::string_view code, std::string_view text, std::string_view stage = {}) {
+    report({.stage = stage, .notice = text, .notice_code = code});
+  }
 
   /// For work that has no partial result: throws once the user has asked to stop.
   void step(std::string_view stage, std::int64_t done, std::int64_t total = 0) {
@@ -46,9 +48,9 @@ class ProgressReporter final : public TrainingHook {
   }
 
   /// Those that have not been reported yet.
-  void report_notices(const std::vector<std::string>& notices, std::string_view stage = {}) {
+  void report_notices(const Notices& notices, std::string_view stage = {}) {
     for (const auto& notice : notices) {
-      if (!reported_.contains(notice)) report({.stage = stage, .notice = notice});
+      if (!reported_.contains(notice)) this->notice(notice.code, notice, stage);
     }
   }
 

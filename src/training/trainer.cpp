@@ -8,6 +8,7 @@
 namespace ergon {
 namespace {
 
+constexpr std::string_view kRolledBack = "rolled_back";
 constexpr std::size_t kMostRollbacks = 6;
 constexpr std::int64_t kFewestSteps = 60;
 constexpr double kOverfittingFall = 0.1;  // Nats a row, while the training rows gain.
@@ -55,6 +56,7 @@ Progress Trainer::advance() {
       ((step_ == next_check_ || step_ == settings_.schedule.last_step()) && !validate())) {
     roll_back();
     progress.notice = rollbacks_.back();
+    progress.notice_code = kRolledBack;
   }
   plan_for_deadline();
   progress.done = step_;
@@ -72,8 +74,8 @@ Tensor Trainer::finish(Summary& summary) {
   const bool gave_up = rollbacks_.size() == kMostRollbacks;
   if (gave_up && best_.point.step == 0) {
     throw run_failed(
-        "training diverged {} times and never improved on its start. Lower the learning rate or "
-        "the step size, or use the default sampler.",
+        "training diverged {} times and never improved on its start. Lower `learning_rate` or "
+        "`step_size`.",
         rollbacks_.size());
   }
   summary.stop_reason = is_done() ? settings_.schedule.stop_reason() : StopReason::interrupted;
@@ -84,7 +86,7 @@ Tensor Trainer::finish(Summary& summary) {
   summary.best_step = best_.point.step;
   summary.rollbacks = std::ssize(rollbacks_);
   if (!settings_.keeps_last) summary.curve = curve_;
-  summary.notices.insert(summary.notices.end(), rollbacks_.begin(), rollbacks_.end());
+  for (const auto& text : rollbacks_) summary.notices.emplace_back(kRolledBack, text);
   return best_.chains.states.cpu();
 }
 
@@ -92,9 +94,10 @@ std::optional<Tensor> Trainer::fall_back(Summary& summary, bool to_start) {
   const auto& earlier = to_start ? first_ : best_normalisable_;
   if (earlier.point.step == summary.best_step) return std::nullopt;
   optimiser_.restart(earlier.weights);
-  summary.notices.push_back(fmt::format(
-      "The weights of step {} could not be normalised reliably, so training went back to step {}.",
-      summary.best_step, earlier.point.step));
+  summary.notices.emplace_back("fell_back",
+                               fmt::format("The weights of step {} could not be normalised "
+                                           "reliably, so training went back to step {}.",
+                                           summary.best_step, earlier.point.step));
   summary.best_step = earlier.point.step;
   return earlier.chains.states.cpu();
 }

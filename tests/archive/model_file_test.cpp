@@ -1,8 +1,8 @@
 #include <caffe2/serialize/inline_container.h>
 
 #include "archive/archive.hpp"
-#include "rows/model.hpp"
 #include "models/registry.hpp"
+#include "rows/model.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {

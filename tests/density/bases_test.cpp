@@ -8,6 +8,7 @@ TEST(Bases, EachIsNormalisedAndDrawsFromItself) {
     auto generator = seeded_generator(0);
     const auto mixture = std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(1));
     const auto base = kind.fit(at::randn({500, 1}, generator).exp().log1p(), mixture, generator);
+    EXPECT_EQ(kind.make(base->layout())->named_buffers().keys(), base->named_buffers().keys());
     const auto grid = at::linspace(-40, 40, 80001).unsqueeze(1);
     const auto masses = 1e-3 * (-base->energy(grid)).exp();
     EXPECT_NEAR(scalar(masses.sum()), 1, 2e-3) << kind.name;

@@ -71,7 +71,7 @@ TEST(Field, SaysWhenTheMleDoesNotExist) {
 
   // Haberman's table: no margin is empty, yet the maximum is at infinity.
   const auto corners = at::tensor({0.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 0.0});
-  EXPECT_THAT(fit(states, corners, options).summary.notices, Contains(HasSubstr("does not exist")));
+  EXPECT_THAT(fit(states, corners, options).summary.notices, Contains(has_code("no_mle")));
 
   options.prior.variance = 2;
   const auto map = fit(states, empty_margin, options);

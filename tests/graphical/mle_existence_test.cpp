@@ -31,8 +31,7 @@ TEST(MleExistence, IsToldAlikeByEveryMethod) {
           .family = "mrf", .levels = Levels(3, {"x", "y"}), .method = method, .steps = 200};
       const auto counts = at::tensor({corner, 50.0, 30.0, 20.0, 40.0, 10.0, 60.0, corner});
       const auto notices = fit(all_states({2, 2, 2}), counts, options).summary.notices;
-      EXPECT_THAT(notices, Contains(HasSubstr("The MLE does not exist")).Times(corner == 0 ? 1 : 0))
-          << method;
+      EXPECT_THAT(notices, Contains(has_code("no_mle")).Times(corner == 0 ? 1 : 0)) << method;
     }
   }
 }

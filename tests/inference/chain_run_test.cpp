@@ -67,7 +67,7 @@ TEST(DrawSamples, OnlyTemperingWeighsTwoFarModes) {
 
   const auto stuck = draw_samples(energy, x.slice(0, 46, 54), {.draws = 20, .warm_up = 20});
   EXPECT_FALSE(stuck.chains.mixed);
-  EXPECT_THAT(stuck.notices, Contains(HasSubstr("`sampler = tempered`")));
+  EXPECT_THAT(stuck.notices, Contains(testing::Property(&Notice::remedies, Contains("sampler"))));
 }
 
 TEST(DrawSamples, ReportsDivergencesOnAFunnel) {
@@ -78,7 +78,7 @@ TEST(DrawSamples, ReportsDivergencesOnAFunnel) {
   };
   const auto samples = draw_samples(energy, starts(8, 3), {.draws = 100, .warm_up = 40});
   EXPECT_GT(samples.chains.divergences.value_or(0), 0);
-  EXPECT_THAT(samples.notices, Contains(HasSubstr("diverged")));
+  EXPECT_THAT(samples.notices, Contains(has_code("divergences")));
 }
 
 TEST(DrawSamples, RepeatsWithItsSeedAndRefusesWhatItCannotSample) {

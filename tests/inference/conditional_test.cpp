@@ -1,5 +1,5 @@
-#include "inference/completion.hpp"
 #include "columns/schema.hpp"
+#include "inference/completion.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -28,7 +28,7 @@ class Conditionals : public testing::Test {
     EXPECT_LT(scalar(((values.mean(0) - expected) / errors).abs().max()), 4);
   }
 
-  Schema map{std::vector<Codec>(3)};
+  Schema map{std::vector<Transform>(3)};
   GaussianMixture mixture{{.weights = at::tensor({0.4, 0.6}),
                            .means = at::tensor({-1.0, 0.0, 0.5, 1.0, -0.5, 0.0}).view({2, 3}),
                            .covariances = at::stack({at::eye(3, at::kDouble) + 0.5,

@@ -83,7 +83,7 @@ TEST(Diagnostics, ChainsOfOneMeanAndUnequalSpreadHaveNotMixed) {
   const auto samples = run_chains(sampler, slope, at::zeros({8, 1}), generator);
   EXPECT_LT(samples.chains.r_hat, 1.05);
   EXPECT_FALSE(samples.chains.mixed);
-  EXPECT_THAT(samples.notices, ElementsAre(HasSubstr("have not mixed")));
+  EXPECT_THAT(samples.notices, ElementsAre(has_code("not_mixed")));
 }
 
 }  // namespace

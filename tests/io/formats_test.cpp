@@ -55,9 +55,10 @@ TEST_F(Formats, AwkwardNamesStayTextAndAreMatchedAgain) {
 
 TEST_F(Formats, UnnamedColumnsAreMatchedByPosition) {
   const auto path = folder.write("t.csv", "1.5,2\n3,4.5\n");
-  EXPECT_TRUE(near(io::RowReader(path, {"a", "b"}, {}).next().value_or(io::RowReader::Block()).rows,
-                   at::tensor({1.5, 2.0, 3.0, 4.5}).view({2, 2}), 0));
-  EXPECT_THAT(refusal([&] { const io::RowReader reader(path, {"a"}, {}); }),
+  EXPECT_TRUE(
+      near(io::RowReader({path}, {"a", "b"}, {}).next().value_or(io::RowReader::Block()).rows,
+           at::tensor({1.5, 2.0, 3.0, 4.5}).view({2, 2}), 0));
+  EXPECT_THAT(refusal([&] { const io::RowReader reader({path}, {"a"}, {}); }),
               HasSubstr("no column \"a\""));
 }
 

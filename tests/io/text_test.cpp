@@ -54,7 +54,7 @@ TEST(TextTables, AFileWithoutAHeaderKeepsItsFirstRow) {
     const auto table = read_text(text);
     EXPECT_THAT(table.columns, ElementsAre("x1", "x2"));
     EXPECT_TRUE(near(table.rows, clean_rows(), 0));
-    EXPECT_THAT(table.notices, Contains(HasSubstr("no header")));
+    EXPECT_THAT(table.notices, Contains(has_code("no_header")));
   }
   EXPECT_TRUE(near(read_text("0,1\n1.5,-20\n0.25,3e3\n7,.125\n").rows, clean_rows(), 0));
 }

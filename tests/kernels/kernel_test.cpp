@@ -6,10 +6,10 @@
 #include "density/exact_energy.hpp"
 #include "density/gaussian_mixture.hpp"
 #include "density/packing.hpp"
-#include "scoring/calibrations.hpp"
-#include "scoring/metric.hpp"
 #include "kernels/fitting.hpp"
 #include "models/row_mixtures.hpp"
+#include "scoring/metric.hpp"
+#include "scoring/p_values.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {

@@ -1,6 +1,8 @@
 #include "core/blocks.hpp"
+#include "models/given_potential.hpp"
 #include "models/row_marginals.hpp"
 #include "tests/support/columns.hpp"
+#include "training/losses.hpp"
 #include "training/objective.hpp"
 
 namespace ergon::test {
@@ -105,8 +107,27 @@ TEST(ConditionalEnergy, TheContrastiveGradientIsTheLikelihoods) {
   const auto z = (1 + normals(100, 2)).unsqueeze(1);
   const auto exact = -energy->log_density(energy->given(one_context()), z.unsqueeze(0)).mean();
   auto generator = seeded_generator(3);
-  const auto loss = energy->contrastive_loss(z, one_context().expand({100, 2}), 1000, generator);
-  EXPECT_TRUE(near(gradient_of(loss, {readout})[0], gradient_of(exact, {readout})[0], 0.03));
+  const auto expected = gradient_of(exact, {readout})[0];
+  // By resampling alone, by Langevin's steps alone, and by both.
+  for (const auto& [candidates, steps] : {std::pair{1000, 0}, {0, 200}, {20, 3}}) {
+    const auto copies = steps == 0 ? 1 : 200;
+    GivenPotential potential(*energy, one_context().expand({100 * copies, 2}));
+    const auto target = make_target(potential);
+    const auto data = potential.standardised(z.repeat({copies, 1}));
+    const auto sampler =
+        with_resampling(steps == 0 ? nullptr : make_sampler("mala", {.steps = steps}), candidates);
+    ChainState chains{.position = data};
+    warm_up(*sampler, *target, chains, steps == 3 ? 3 : 1, generator);
+    const auto loss = find_loss("contrastive")
+                          .loss({.potential = potential,
+                                 .settings = {},
+                                 .target = *target,
+                                 .data = data,
+                                 .drawn = chains.position,
+                                 .generator = generator,
+                                 .candidates = chains.candidates});
+    EXPECT_TRUE(near(gradient_of(loss, {readout})[0], expected, 0.03)) << candidates;
+  }
 }
 
 TEST(ConditionalEnergy, TheFusedGradientOfTheBaseIsAutograds) {

@@ -1,7 +1,7 @@
+#include "columns/warp.hpp"
 #include "density/mixture_em.hpp"
 #include "io/toy.hpp"
 #include "rows/table/base_fit.hpp"
-#include "columns/warp.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -16,7 +16,8 @@ TEST(ColumnWarp, RecoversTheWarpThatMadeTheData) {
 
 MixtureParameters base_for(const Tensor& rows) {
   auto generator = seeded_generator(0);
-  const auto data = prepare_data(rows, {.preprocess = "none"}, generator);
+  Notices notices;
+  const auto data = prepare_data(rows, {.preprocess = "none"}, generator, notices);
   return fit_base_mixture(data, generator, [](auto, auto) { return true; });
 }
 
@@ -49,7 +50,8 @@ TEST(BaseFit, FindsTheScalesOfAWideTable) {
 TEST(WarpChoice, WarpsSkewedColumnsButNotThoseThatShareAPlane) {
   const auto is_warped = [](const Tensor& rows) {
     auto generator = seeded_generator(0);
-    return !prepare_data(rows, {.preprocess = "auto"}, generator).schema->is_linear();
+    Notices notices;
+    return !prepare_data(rows, {.preprocess = "auto"}, generator, notices).schema->is_linear();
   };
   EXPECT_TRUE(is_warped(gaussian_rows(at::zeros({6}), at::eye(6), 4000).exp()));
   // Warps would cost these about two nats a row.

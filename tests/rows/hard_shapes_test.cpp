@@ -62,7 +62,7 @@ TEST(HardShapes, MoreColumnsThanRowsTrain) {
 
 TEST(HardShapes, CopiesCountOnce) {
   const auto [model, summary] = train(standard_rows(100, 3, 0).repeat({30, 1}));
-  EXPECT_THAT(summary.notices, Contains(HasSubstr("duplicates")));
+  EXPECT_THAT(summary.notices, Contains(has_code("duplicates")));
   EXPECT_LT(share(model.p_value(standard_rows(2000, 3, 1)) < 0.01), 0.015);
 }
 
@@ -103,7 +103,7 @@ TEST(ValidSamples, HaveOneOfAOneHotGroup) {
   const auto rows =
       at::cat({at::one_hot(level).to(at::kDouble), table_of({level + normals(2000, 1)})}, 1);
   const auto [model, summary] = train(rows, {.steps = 20});
-  EXPECT_THAT(summary.notices, Contains(HasSubstr("One-hot")));
+  EXPECT_THAT(summary.notices, Contains(has_code("one_hot_columns")));
   const auto flags = model.sample(2000).slice(1, 0, 6);
   EXPECT_EQ(share((flags.sum(1) == 1) & (flags.amax(1) == 1)), 1);
 }
@@ -111,7 +111,7 @@ TEST(ValidSamples, HaveOneOfAOneHotGroup) {
 TEST(UntidyColumns, RoundingErrorIsNoVariation) {
   const auto sum = at::full({500}, 0.3, at::kDouble).masked_fill(uniforms(500, 0) < 0.5, 0.1 + 0.2);
   const auto summary = train(table_of({normals(500, 1), sum}), {.steps = 0}).summary;
-  EXPECT_THAT(summary.notices, ElementsAre(HasSubstr("Constant")));
+  EXPECT_THAT(summary.notices, ElementsAre(has_code("constant_columns")));
   EXPECT_EQ(summary.checks.at(0).warning, "");
 }
 

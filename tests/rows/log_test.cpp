@@ -50,7 +50,7 @@ TEST(Log, SlowDriftIsNoFault) {
   x.select(1, 1) += x.select(1, 0) / 300;
   x.select(1, 3) += 4 * (x.select(1, 0) / 900).sin();
   const auto model = linear_model(x.slice(0, 0, 3000));
-  EXPECT_THAT(model.summary().notices, Contains(HasSubstr("Drifting")));
+  EXPECT_THAT(model.summary().notices, Contains(has_code("drifting")));
   const auto later = x.slice(0, 3000);
   EXPECT_LT(alarms(model, later), 0.02);
   EXPECT_GT(alarms(model, shifted(later, 1, 1000, 100, 6), 1000, 100), 0.6);
@@ -91,7 +91,7 @@ TEST(Log, AStateGivesTheSameRowByRowAndAfterSaving) {
   }
   EXPECT_THAT(refusal([&] { state.step(x); }), HasSubstr("one row"));
   EXPECT_THAT(refusal([] { std::ignore = steady_model().sample(1); }),
-              HasSubstr("cannot draw rows"));
+              HasSubstr("cannot draw whole rows"));
 }
 
 Tensor two_machines(std::uint64_t seed) {
@@ -127,7 +127,8 @@ TEST(Log, RowsOutOfOrderAreSortedButRestartsAreNot) {
               Contains(HasSubstr("goes back once")));
   EXPECT_THAT(refusal([&] { linear_model(x * row_of({0, 1, 1, 1})); }), HasSubstr("never changes"));
   EXPECT_THAT(refusal([&] { linear_model(x.slice(0, 0, 30)); }), HasSubstr("at least 50"));
-  EXPECT_THAT(refusal([&] { linear_model(x, {.jumps = 3}); }), HasSubstr("no use with `time`"));
+  EXPECT_THAT(refusal([&] { linear_model(x, {.weights = std::vector(x.size(0), 1.0)}); }),
+              HasSubstr("`weights` does not work"));
 }
 
 TEST(Log, AModeExplainsItsNumbersAndAConstantMustHold) {
@@ -209,7 +210,7 @@ TEST(Log, TheNetworkLearnsCurvedDynamicsAndCanBeContinued) {
   const Scratch folder;
   model.save(folder / "old.pt");
   const auto newer = train(curved_log(400, 3), {.steps = 20, .init = folder / "old.pt"}).model;
-  EXPECT_THAT(newer.summary().notices, Contains(HasSubstr("Training continues")));
+  EXPECT_THAT(newer.summary().notices, Contains(has_code("warm_start")));
   EXPECT_GT(scalar(newer.log_prob(later).mean()), truth - 0.25);
 }
 

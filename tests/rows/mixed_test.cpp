@@ -132,7 +132,7 @@ TEST(MixedTable, AGivenTotalIsSolvedForAsEnumerationDoes) {
   const auto b = (a / 2 + 5 * normals(4000, 1) + 10).round();
   const auto fee = 3 * (uniforms(4000, 2) < 0.3);
   const auto [model, summary] = train(table_of({a, b, a + b + fee}), {.steps = 50});
-  ASSERT_THAT(summary.notices, Contains(HasSubstr("Sums or differences")));
+  ASSERT_THAT(summary.notices, Contains(has_code("totals")));
   const auto terms = at::cartesian_prod({at::arange(5, 56, at::kDouble), at::tensor({0.0, 3.0})});
   const auto ways =
       table_of({terms.select(1, 0), 60 - terms.sum(1), at::full({terms.size(0)}, 60)});

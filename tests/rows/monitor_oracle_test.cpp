@@ -20,7 +20,7 @@ class Monitor : public testing::Test {
     PreparedData data;
     data.some_training = {.rows = rows, .energy_offset = kTrainingOffset};
     data.validation = {.rows = rows, .energy_offset = kValidationOffset};
-    const Completer completer(proposal, Schema(std::vector<Codec>(2)).whitening(), at::kFloat);
+    const Completer completer(proposal, Schema(std::vector<Transform>(2)).whitening(), at::kFloat);
     LikelihoodMonitor monitor(data, std::make_unique<AutogradTarget>(isotropic_energy(1)), proposal,
                               completer, Ranks(), generator);
     const auto metrics = monitor.measure(0, AutogradTarget(energy), chains);

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "rows/folds.hpp"
+#include "rows/inputs/member_folds.hpp"
 #include "tests/support/columns.hpp"
 
 namespace ergon::test {
@@ -42,17 +42,18 @@ Tensor densities_at(const Model& model, double input, const Tensor& targets) {
   return model.log_prob(table_of({at::full_like(targets, input), targets})).exp();
 }
 
-TEST(DealtRows, NoMemberLearnsFromTheRowsThatItJudgesOrTheirCopies) {
+TEST(MemberFolds, NoMemberLearnsFromTheRowsThatItJudgesOrTheirCopies) {
   auto generator = seeded_generator(0);
   const auto ids = at::arange(50, at::kDouble).repeat_interleave(1 + at::arange(50) % 7);
-  const DealtRows rows(ids.unsqueeze(1), /*are_copies=*/true, generator);
+  const MemberFolds rows(
+      ids.unsqueeze(1), MemberFolds::random_keys(ids.unsqueeze(1), /*are_copies=*/true, generator));
   const auto ids_at = [&](const Tensor& places) { return rows.x.take(places).to(at::kLong); };
-  const auto learnt = at::zeros({DealtRows::kMembers, 50}, at::kBool)
+  const auto learnt = at::zeros({MemberFolds::kMembers, 50}, at::kBool)
                           .scatter_(1, ids_at(rows.draw(5000, generator)), true);
-  EXPECT_TRUE(learnt.index_select(1, ids_at(rows.judged)).equal(rows.log_shares().isinf().t()));
+  EXPECT_TRUE(learnt.index_select(1, ids_at(rows.validation)).equal(rows.log_shares().isinf().t()));
   EXPECT_EQ(scalar((~learnt).sum()), 6 * 2 * 3);
   EXPECT_TRUE(
-      near(rows.log_shares().exp().sum(1), at::ones(rows.judged.sizes(), at::kDouble), 1e-12));
+      near(rows.log_shares().exp().sum(1), at::ones(rows.validation.sizes(), at::kDouble), 1e-12));
 }
 
 TEST(Predictor, FindsALineAndItsNoise) {

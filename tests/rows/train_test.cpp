@@ -71,7 +71,7 @@ TEST(Train, IntegratesToOneInAnyUnits) {
   const auto axis = at::linspace(-3, 4, 281, at::kDouble);
   const auto density = model.log_prob(at::cartesian_prod({axis, axis}) * scale + offset).exp();
   EXPECT_NEAR(scalar(density.sum() * scale.prod()) * 0.025 * 0.025, 1, 0.003);
-  EXPECT_THAT(summary.notices, ElementsAre(AllOf(HasSubstr("float32"), HasSubstr("\"x2\""))));
+  EXPECT_THAT(summary.notices, ElementsAre(AllOf(has_code("needs_float64"), HasSubstr("\"x2\""))));
 
   const auto draws = (model.sample(20000) - offset) / scale;
   EXPECT_TRUE(near(draws.std(0), toy_rows("moons", 20000).std(0), 0.02));
@@ -92,9 +92,9 @@ TEST(Train, TheSameSeedGivesTheSameWeightsOnAnyThreads) {
 }
 
 TEST(Train, RollsBackFromDivergenceAndSaysSo) {
-  std::vector<std::string> notices;
+  Notices notices;
   const auto listen = [&](const Progress& progress) {
-    if (!progress.notice.empty()) notices.emplace_back(progress.notice);
+    if (!progress.notice.empty()) notices.emplace_back(progress.notice_code, progress.notice);
     return true;
   };
   const auto [model, summary] = train(toy_rows("moons", 3000), {.potential = "mlp",
@@ -104,7 +104,7 @@ TEST(Train, RollsBackFromDivergenceAndSaysSo) {
                                                                 .steps = 800,
                                                                 .progress = listen});
   EXPECT_GT(summary.rollbacks, 0);
-  EXPECT_THAT(notices, Contains(HasSubstr("rolled back")));
+  EXPECT_THAT(notices, Contains(has_code("rolled_back")));
   EXPECT_EQ(notices, summary.notices);
   EXPECT_GT(summary.gain.value, 0.2);
 }

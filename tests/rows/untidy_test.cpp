@@ -1,7 +1,7 @@
-#include "columns/codec_choice.hpp"
 #include "columns/outliers.hpp"
+#include "columns/transform_choice.hpp"
 #include "rows/table/prepared_data.hpp"
-#include "rows/duplicates.hpp"
+#include "rows/usable_rows.hpp"
 #include "tests/support/columns.hpp"
 
 namespace ergon::test {
@@ -23,9 +23,9 @@ TEST(ColumnProfile, FindsStepsAndHeaps) {
   EXPECT_EQ(inflated.resolution, 0);
 }
 
-TEST(Split, KeepsCopiesOfARowOnOneSide) {
+TEST(Folds, KeepsCopiesOfARowOnOneSide) {
   auto generator = seeded_generator(0);
-  const auto split = split_rows(toy_rows("moons", 500).repeat({3, 1}), true, generator);
+  const auto split = Folds::at_random(toy_rows("moons", 500).repeat({3, 1}), true, generator);
   EXPECT_EQ(split.training.numel() + split.validation.numel(), 1500);
   EXPECT_NEAR(split.validation.numel(), 200, 2);
   EXPECT_FALSE(at::isin(split.validation % 500, split.training % 500).any().item<bool>());
@@ -34,7 +34,7 @@ TEST(Split, KeepsCopiesOfARowOnOneSide) {
 TEST(UntidyColumns, AConstantAddsNothingUntilItChanges) {
   const auto x = normals(20000, 0);
   const auto [model, summary] = train(at::stack({at::full_like(x, 0.1), x}, 1), {.steps = 20});
-  EXPECT_THAT(summary.notices, Contains(AllOf(HasSubstr("Constant"), HasSubstr("\"x1\""))));
+  EXPECT_THAT(summary.notices, Contains(AllOf(has_code("constant_columns"), HasSubstr("\"x1\""))));
   const auto usual = row_of({0.1, 0});
   EXPECT_NEAR(scalar(model.log_prob(usual)), -0.5 * std::log(2 * std::numbers::pi), 0.1);
   EXPECT_TRUE(near(model.log_prob(usual.to(at::kFloat)), model.log_prob(usual), 1e-6));
@@ -57,7 +57,7 @@ TEST(UntidyColumns, AnIntegersDensityIsItsProbability) {
 
 TEST(UntidyColumns, AHeapKeepsItsMassWithoutASpike) {
   const auto [model, summary] = train(normals(6000, 0).relu().unsqueeze(1), {.steps = 100});
-  EXPECT_THAT(summary.notices, Contains(HasSubstr("Heaped")));
+  EXPECT_THAT(summary.notices, Contains(has_code("heaps")));
   EXPECT_LT(scalar(model.log_prob(row_of({0}))), 2);
   EXPECT_NEAR(scalar((model.sample(10000) == 0).mean(at::kDouble)), 0.5, 0.03);
 }
@@ -91,7 +91,7 @@ TEST(Outliers, SpareHeavyTailsAndCommonFarValues) {
   const auto common = normals(5000, 2).masked_fill(at::arange(5000) % 20 == 0, -9999);
   const auto x =
       at::stack({(2 * normals(5000, 0)).exp(), (normals(5000, 1) > 3).to(at::kDouble), common}, 1);
-  std::vector<std::string> notices;
+  Notices notices;
   EXPECT_TRUE(without_outliers(x, column_ranges(x), {"tail", "flag", "sensor"}, notices).equal(x));
   EXPECT_THAT(notices,
               ElementsAre(AllOf(HasSubstr("\"sensor\" has 250"), HasSubstr("`missing = -9999`"))));

@@ -80,7 +80,7 @@ TEST(Anomaly, IsNotBlindedByFaultsInTheTrainingRows) {
   const auto fault = [](int seed) { return related_rows(30, seed) + row_of({8, 0, 0, 0, 0, 0}); };
   const auto rows = at::cat({related_rows(970, 0), fault(1)});
   const auto model = quick(rows.index_select(0, uniforms(1000, 5).argsort()));
-  EXPECT_THAT(model.summary().notices, Contains(HasSubstr("takes them for faults")));
+  EXPECT_THAT(model.summary().notices, Contains(has_code("suspects_hidden")));
   EXPECT_GT(share(model.anomaly(fault(2)) > 2), 0.95);
   EXPECT_LT(share(model.anomaly(related_rows(3000, 3)) > 2), 0.025);
 }

@@ -20,6 +20,11 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
+/// Matches a notice.
+inline auto has_code(std::string_view code) {
+  return testing::Field(&Notice::code, std::string(code));
+}
+
 /// Whether every element is within `tolerance` · (1 + |expected|).
 testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double tolerance);
 

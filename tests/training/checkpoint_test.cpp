@@ -1,4 +1,6 @@
 
+#include "training/checkpoint.hpp"
+
 #include "tests/support/logs.hpp"
 
 namespace ergon::test {
@@ -49,6 +51,26 @@ TEST_F(Checkpoints, ALogResumesToo) {
   EXPECT_EQ(train_until(100).summary.steps, 100);
   EXPECT_GT(unbroken.summary.gain.value, 0);
   EXPECT_TRUE(train(rows, options).model.anomaly(rows).equal(unbroken.model.anomaly(rows)));
+}
+
+TEST_F(Checkpoints, APredictorResumesToo) {
+  options.targets = {"y"};
+  options.steps = 200;
+  const auto unbroken = train(
+      rows, {.columns = options.columns, .hidden = options.hidden, .steps = 200, .targets = {"y"}});
+  EXPECT_EQ(train_until(100).summary.steps, 100);
+  EXPECT_TRUE(
+      train(rows, options).model.predict(rows).high.equal(unbroken.model.predict(rows).high));
+}
+
+TEST_F(Checkpoints, WhatWasFittedComesFromTheFile) {
+  train_until(5);
+  ProgressReporter silent(nullptr, nullptr);
+  Checkpoint checkpoint(options, silent);
+  EXPECT_EQ(checkpoint.kept("transforms", nullptr).size(), 2U);
+  const auto whitening = at::zeros({2, 2}, at::kDouble);
+  checkpoint.keep("schema", {{"whitening", whitening}});
+  EXPECT_GT(scalar(whitening.det()), 0);
 }
 
 TEST_F(Checkpoints, NameWhatHasChanged) {

@@ -2,27 +2,16 @@
 
 #include "tests/support/support.hpp"
 #include "training/losses.hpp"
+#include "training/objective.hpp"
 
 namespace ergon::test {
 namespace {
 
-/// An energy with no data of its own.
-class BareEnergy final : public Examples {
+class BareEnergy final : public Potential {
  public:
   explicit BareEnergy(AutogradTarget::Function function) : function_(std::move(function)) {}
 
-  [[nodiscard]] std::vector<Tensor> parameters() const override { return {}; }
-  Tensor energy(const Tensor& x) override { return function_(x); }
-  std::unique_ptr<Target> target() override { return std::make_unique<AutogradTarget>(function_); }
-  Tensor batch(std::int64_t /*step*/, std::int64_t /*size*/, const Target& /*target*/,
-               Generator& /*generator*/) override {
-    return {};
-  }
-  [[nodiscard]] Metrics measure(std::int64_t /*step*/, const Tensor& /*chains*/) override {
-    return {};
-  }
-  [[nodiscard]] double divergence_threshold() const override { return INFINITY; }
-  [[nodiscard]] double escape_distance() const override { return INFINITY; }
+  Tensor forward(const Tensor& x) override { return function_(x); }
 
  private:
   AutogradTarget::Function function_;
@@ -33,8 +22,8 @@ class LossGradients : public testing::Test {
   static constexpr std::int64_t kSide = 6;
   static constexpr std::int64_t kPixels = kSide * kSide;
 
-  LossInputs inputs(Examples& examples, const Target& target) {
-    return {.examples = examples,
+  LossInputs inputs(Potential& potential, const Target& target) {
+    return {.potential = potential,
             .settings = settings,
             .target = target,
             .data = data,
@@ -45,9 +34,9 @@ class LossGradients : public testing::Test {
   /// Each row's gradient of the MAP's error in a factor on the energy, at 1.
   Tensor map_gradients(const AutogradTarget::Function& energy) {
     const auto factors = at::ones({data.size(0)}, data.options()).requires_grad_();
-    BareEnergy examples(
+    BareEnergy bare(
         [&](const Tensor& x) { return (energy(x).view({-1, data.size(0)}) * factors).flatten(); });
-    return gradient_of(map_error(inputs(examples, AutogradTarget(energy))), {factors})[0] *
+    return gradient_of(map_error(inputs(bare, AutogradTarget(energy))), {factors})[0] *
            data.size(0);
   }
 
@@ -60,13 +49,12 @@ class LossGradients : public testing::Test {
 TEST_F(LossGradients, TheContrastIsOfTwoMeansByAutogradAndByTheKernel) {
   const auto potential = perturbed_potential("neural", 3);
   const auto parameters = potential->parameters();
-  BareEnergy examples([&](const Tensor& x) { return potential->forward(x); });
   const auto target = make_target(*potential);
   const auto expected =
-      gradient_of(examples.energy(data).mean() - examples.energy(drawn).mean(), parameters);
+      gradient_of(potential->forward(data).mean() - potential->forward(drawn).mean(), parameters);
   const auto kind = find_loss("contrastive");
-  for (const auto& actual : {gradient_of(kind.loss(inputs(examples, *target)), parameters),
-                             kind.shortcut(inputs(examples, *target), parameters)}) {
+  for (const auto& actual : {gradient_of(kind.loss(inputs(*potential, *target)), parameters),
+                             kind.shortcut(inputs(*potential, *target), parameters)}) {
     ASSERT_EQ(actual.size(), expected.size());
     for (std::size_t i = 0; i < actual.size(); ++i)
       EXPECT_TRUE(near(actual[i], expected[i], 5e-4)) << i;
@@ -75,8 +63,8 @@ TEST_F(LossGradients, TheContrastIsOfTwoMeansByAutogradAndByTheKernel) {
 
 TEST_F(LossGradients, OppositeNoisesCancelExactlyOnALinearEnergy) {
   const auto slope = at::tensor({0.5F, -1.0F, 2.0F}).requires_grad_();
-  BareEnergy examples([&](const Tensor& x) { return x.mv(slope); });
-  const auto loss = find_loss("denoising").loss(inputs(examples, *examples.target()));
+  BareEnergy bare([&](const Tensor& x) { return x.mv(slope); });
+  const auto loss = find_loss("denoising").loss(inputs(bare, *make_target(bare)));
   EXPECT_TRUE(near(gradient_of(loss, {slope})[0], slope.detach(), 1e-5));
 }
 

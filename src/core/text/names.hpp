@@ -55,4 +55,7 @@ std::string counted(std::int64_t count, std::string_view noun);
 /// For a message: up to a dozen names, quoted.
 std::string list_names(const std::vector<std::string>& names);
 
+/// The first backtick from `first` on that is not in a user's quoted text.
+std::size_t next_backtick(std::string_view text, std::size_t first);
+
 }  // namespace ergon

@@ -76,11 +76,13 @@ void estimate_table(const Variables& variables, const Factor& factor, Estimator 
   if (unseen.empty()) return;
   const auto parents =
       make_factor(variables.sizes(), {factor.scope.begin(), factor.scope.end() - 1});
-  fit.notices.push_back(fmt::format(
-      "These parent configurations of {} never occur, so {}: {}.",
-      in_quotes(variables.names[child]),
-      estimator == Estimator::mle ? "they have no MLE and are made uniform" : "the prior sets them",
-      list_combinations(variables, parents, unseen)));
+  fit.notices.emplace_back(
+      "unseen_parents",
+      fmt::format("These parent configurations of {} never occur, so {}: {}.",
+                  in_quotes(variables.names[child]),
+                  estimator == Estimator::mle ? "they have no MLE and are made uniform"
+                                              : "the prior sets them",
+                  list_combinations(variables, parents, unseen)));
 }
 
 /// A regression's statistics: for each combination of its categorical parents, the moments of its
@@ -147,7 +149,8 @@ void estimate_regression(const Variables& variables, RegressionData data, Estima
   }
   const auto note = [&](const Scope& combinations, std::string_view fault) {
     if (combinations.empty()) return;
-    fit.notices.push_back(
+    fit.notices.emplace_back(
+        "rare_parents",
         fmt::format("These parent configurations of {} {}, so they take its fit to all rows: {}.",
                     in_quotes(variables.names[regression.child]), fault,
                     list_combinations(variables, regression.given, combinations)));

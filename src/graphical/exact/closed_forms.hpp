@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ergon/notice.hpp"
 #include "ergon/options.hpp"
 #include "graphical/exact/graphical_model.hpp"
 
@@ -18,7 +19,7 @@ struct DirectedFit {
   Tables counts = {};
   double log_likelihood = 0;  ///< A row's mean, if no cell is missing.
   std::int64_t free_parameters = 0;
-  std::vector<std::string> notices = {};
+  Notices notices = {};
 };
 
 /// `nodes` has parents first. Each is fitted to the rows that have it and its parents.

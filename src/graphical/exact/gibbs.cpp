@@ -131,11 +131,11 @@ void Sweep::run(std::span<const double> tables, ChainBlock& block,
   for (const auto& step : steps_) {
     find_logits(step, tables, block, fields, power, logits);
     for (std::size_t c = 0; c < block.count; ++c) {
-      const double lot = exponentiate(logits, c) * uniform(block.random);
+      const double threshold = exponentiate(logits, c) * uniform(block.random);
       double below = 0;
       std::int32_t level = 0;
       for (std::size_t k = 0; k + 1 < logits.size(); ++k)
-        level += (below += logits[k][c]) <= lot ? 1 : 0;
+        level += (below += logits[k][c]) <= threshold ? 1 : 0;
       block.states[step.variable][c] = level;
     }
   }

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "io/columns.hpp"
 #include "io/cells/date_survey.hpp"
+#include "io/columns.hpp"
 
 namespace ergon::io {
 

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "io/cells/clock.hpp"
-#include "io/columns.hpp"
 #include "io/cells/date_survey.hpp"
+#include "io/columns.hpp"
 
 namespace ergon::io {
 

@@ -7,8 +7,8 @@
 #include "core/files.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
-#include "io/npy.hpp"
 #include "io/images/pictures.hpp"
+#include "io/npy.hpp"
 #include "io/source.hpp"
 #include "io/stream.hpp"
 

@@ -104,7 +104,7 @@ void require_image_name(const fs::path& path) {
 
 }  // namespace io
 
-std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& visit) {
+Notices each_image(const fs::path& path, const ImageVisitor& visit) {
   if (!fs::is_directory(path)) {
     if (fs::exists(path) && !io::is_npy_name(path) && !io::holds_images(path))
       throw bad_input("{} is not images. Give a folder, PNG, JPEG, TIFF, .npy or IDX.",
@@ -149,8 +149,8 @@ std::vector<std::string> each_image(const fs::path& path, const ImageVisitor& vi
     each_image_in(file, file.lexically_relative(path).string(), visit);
   }
   if (skipped.empty()) return {};
-  return {
-      fmt::format("Skipped, as hidden or no usable PNG, JPEG or TIFF: {}.", list_names(skipped))};
+  return {{"files_skipped", fmt::format("Skipped, as hidden or no usable PNG, JPEG or TIFF: {}.",
+                                        list_names(skipped))}};
 }
 
 Images read_images(const fs::path& path) {
@@ -168,11 +168,12 @@ Images read_images(const fs::path& path) {
     brightest = std::max(brightest, scalar(image.max()));
     result.images.push_back(image);
   });
-  if (brightest <= io::kDarkImage) result.notices.emplace_back(io::kDarkNotice);
+  if (brightest <= io::kDarkImage) result.notices.emplace_back("dark_images", io::kDarkNotice);
   if (coloured == 0 || coloured == result.images.size()) return result;
   for (auto& image : result.images) image = image.expand({3, -1, -1});
-  result.notices.push_back(fmt::format("{} grey images are taken as colour, like the other {}.",
-                                       result.images.size() - coloured, coloured));
+  result.notices.emplace_back("grey_as_colour",
+                              fmt::format("{} grey images are taken as colour, like the other {}.",
+                                          result.images.size() - coloured, coloured));
   return result;
 }
 

@@ -204,16 +204,19 @@ TextLayout detect_layout(std::string_view head, bool is_all, const TextFormat& f
                   .delimiter = delimiter,
                   .style = detect_number_style(rows, delimiter, format, file)};
   if (const auto top = start.header.value_or(start.first_row); top > 0) {
-    heading.notices.push_back(fmt::format("Skipped the text above line {}.", records[top].line));
+    heading.notices.emplace_back("title_skipped",
+                                 fmt::format("Skipped the text above line {}.", records[top].line));
   }
   if (header != nullptr && !format.header && std::ranges::any_of(header->cells, is_sure_amount)) {
-    heading.notices.push_back(
+    heading.notices.emplace_back(
+        "header_assumed",
         fmt::format("Line {0} is taken for the header, though it has numbers. If it is a title, "
                     "pass `skip_lines = {0}`.",
                     header->line));
   }
   if (header == nullptr && !format.header) {
-    heading.notices.emplace_back("The file has no header, so its columns are x1, x2 and so on.");
+    heading.notices.emplace_back("no_header",
+                                 "The file has no header, so its columns are x1, x2 and so on.");
   }
   const bool has_empty_cells = std::ranges::any_of(rows, [&](const Record& row) {
     return std::ranges::any_of(row.cells | std::views::take(heading.columns.size()),

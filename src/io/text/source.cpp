@@ -51,10 +51,10 @@ class TextSource final : public Source {
     }
 
     if (buffer_.has_left_out_a_line())
-      note(
-          fmt::format("{}: the last line has no line end, so it may be half written. It waits for "
-                      "the next run.",
-                      file_));
+      note("half_written_line",
+           fmt::format("{}: the last line has no line end, so it may be half written. It waits for "
+                       "the next run.",
+                       file_));
     // Several such labels are a category, and not a spreadsheet's last row.
     if (!ends_with_total_ || totals_ != 1) return nullptr;
     const auto message = fmt::format(
@@ -63,7 +63,7 @@ class TextSource final : public Source {
         file_, total_line_);
     if (!live_) throw bad_input("{}", message);
     // It has had its answer.
-    note(message);
+    note("total_row", message);
     return nullptr;
   }
 
@@ -76,9 +76,9 @@ class TextSource final : public Source {
   [[nodiscard]] Faults faults() const override { return faults_; }
 
  private:
-  void note(const std::string& notice) {
+  void note(std::string_view code, std::string_view text) {
     auto noted = heading();
-    noted.notices.push_back(notice);
+    noted.notices.emplace_back(code, text);
     set_heading(std::move(noted));
   }
 

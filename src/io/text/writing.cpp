@@ -4,8 +4,8 @@
 #include <arrow/record_batch.h>
 #include <fmt/compile.h>
 
-#include "io/cells/amounts.hpp"
 #include "io/batches.hpp"
+#include "io/cells/amounts.hpp"
 
 namespace ergon::io {
 namespace {

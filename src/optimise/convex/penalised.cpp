@@ -93,7 +93,8 @@ void Penalised::check(std::span<const double> w, Summary& summary) const {
       unused);
   const double gap = 1 - lowest / reached;
   if (gap < kCloseEnough) summary.stop_reason = StopReason::converged;
-  summary.notices.push_back(
+  summary.notices.emplace_back(
+      "short_of_optimum",
       fmt::format("{} steps on the exact gradient would lower the objective by {:.2g}%.",
                   unused.steps, 100 * gap));
 }

@@ -1,20 +1,14 @@
-#include "core/limits.hpp"
-#include "core/text/names.hpp"
 #include "columns/profile.hpp"
 #include "columns/warp.hpp"
+#include "core/limits.hpp"
+#include "core/text/names.hpp"
 #include "rows/history/context_fit.hpp"
 
 namespace ergon {
 namespace {
 
 constexpr double kClearWarp = 0.3;  // Nats a row. A milder skew may be a drift or a second regime.
-constexpr double kMostFlags = 64;
-
-std::vector<double> observed(const Tensor& column) {
-  auto values = to_vector(column);
-  std::erase_if(values, [](double value) { return std::isnan(value); });
-  return values;
-}
+constexpr double kMostFlags = 64;   // Their table of switches grows as its square.
 
 /// In mean log-likelihood of the steps between values. A warp can suit a column's histogram only
 /// because it has two modes, and would then squeeze one of them.
@@ -25,14 +19,14 @@ double gain_in_steps(const std::vector<double>& values, const ColumnWarp& warp) 
 }
 
 void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::string>& names,
-                std::vector<std::string>& notices) {
+                Notices& notices) {
   const auto count = columns.numbers.numel();
   for (auto* zeros : {&columns.centres, &columns.warped, &columns.means})
     *zeros = at::zeros({count}, at::kDouble);
   for (auto* ones : {&columns.widths, &columns.scales}) *ones = at::ones({count}, at::kDouble);
   std::vector<std::string> constants;
   for (std::int64_t i = 0; const auto j : values_of<std::int64_t>(columns.numbers)) {
-    const auto values = observed(x.select(1, j));
+    const auto values = to_vector(without_nans(x.select(1, j)));
     if (values.size() < kFewestValues)
       throw bad_input("column {} has {} values, and needs at least {}. Leave it out.",
                       in_quotes(names[j]), values.size(), kFewestValues);
@@ -52,21 +46,22 @@ void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::str
     }
     columns.centres[i] = warp.centre;
     columns.widths[i] = warp.width;
-    columns.warped[i++] = warp.gain > 0 ? 1 : 0;
+    columns.warped[i++] = warp.bends ? 1 : 0;
   }
   const auto z = columns.encode(x).slice(1, 0, count);
   columns.means = z.nanmean(0);
   columns.scales = mean_square(z - columns.means).sqrt();
   columns.scales.masked_fill_(columns.scales < 1e-4, 1);
   if (!constants.empty())
-    notices.push_back(fmt::format("Constant, so any other value counts as an anomaly: {}.",
-                                  list_names(constants)));
+    notices.emplace_back("constant_columns",
+                         fmt::format("Constant, so any other value counts as an anomaly: {}.",
+                                     list_names(constants)));
 }
 
 }  // namespace
 
 LogColumns fit_columns(const Tensor& x, const std::vector<std::string>& names, const Levels& levels,
-                       std::vector<std::string>& notices) {
+                       Notices& notices) {
   const auto counts = at::zeros({x.size(1)}, at::kDouble);
   for (std::size_t j = 0; j < levels.size(); ++j)
     values_of(counts)[j] = static_cast<double>(levels[j].size());
@@ -89,7 +84,7 @@ Tensor rounding_steps(const LogColumns& columns, const Tensor& x) {
   const auto stretches = columns.log_stretches(x).exp();
   std::vector<double> steps;
   for (const auto j : values_of<std::int64_t>(columns.numbers)) {
-    const auto values = tally(observed(x.select(1, j)));
+    const auto values = tally(to_vector(x.select(1, j)));
     steps.push_back(values.size() > 1 ? find_grid(values).step
                                       : scalar(stretches[0][std::ssize(steps)]));
   }

@@ -98,18 +98,18 @@ Tensor Memory::slots_after(const Tensor& cells) const {
   return at::where(given.isnan(), slots, given);
 }
 
-Tensor Tracker::offsets(const Memory& memory, const Tensor& cells) const {
+Tensor LevelFilter::offsets(const Memory& memory, const Tensor& cells) const {
   return mode_offsets.index({(memory.slots_after(cells) + 1).to(at::kLong)}).sum(1);
 }
 
-Tensor Tracker::start(std::int64_t categories) const {
+Tensor LevelFilter::start(std::int64_t categories) const {
   const auto none = at::zeros_like(rates);
   return at::cat({none.repeat({5}), none.repeat({2}) + Memory::kNeverSeen,
                   rates.new_full({categories}, -1)})
       .unsqueeze(0);
 }
 
-std::function<Tensor(const Tensor&, const Tensor&)> Tracker::recurrence() const {
+std::function<Tensor(const Tensor&, const Tensor&)> LevelFilter::recurrence() const {
   const auto drifts = (~is_anchored()).type_as(rates);
   const auto follows = wanders();
   const auto reach = at::where(follows, INFINITY, kWild + 0 * rates);
@@ -176,18 +176,18 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
   const auto cells = columns.encode(x);
   const auto z = cells.slice(1, 0, numbers());
   const auto features = regression.features(memory, cells);
-  const auto margins = envelope.margins(memory, tracker.wanders());
+  const auto margins = envelope.margins(memory, filter.wanders());
   const auto held = [&](const Tensor& values) {
     return values.clamp(envelope.floors - margins, envelope.ceilings + margins);
   };
   const auto prediction =
-      held(tracker.offsets(memory, cells) + memory.level + regression.predict(features));
+      held(filter.offsets(memory, cells) + memory.level + regression.predict(features));
 
   const auto age = memory.last_age.maximum(memory.earlier_age);
-  const auto unknown = at::where(
-      age >= Memory::kNeverSeen,
-      at::where(tracker.is_anchored(), kAnchoredStart, kDriftingStart + 0 * tracker.rates),
-      regression.spreads.square() * at::where(tracker.wanders(), 1 + age, 1.0));
+  const auto unknown =
+      at::where(age >= Memory::kNeverSeen,
+                at::where(filter.is_anchored(), kAnchoredStart, kDriftingStart + 0 * filter.rates),
+                regression.spreads.square() * at::where(filter.wanders(), 1 + age, 1.0));
   const auto widening =
       (1 + (regression.carries() * age.square()).minimum(unknown / regression.noises.square()))
           .sqrt();
@@ -201,7 +201,7 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
   const auto slots = cells.slice(1, numbers());
   const auto switches = (memory.slots + 1) * regression.switch_costs.size(1) + slots.nan_to_num(0);
   const auto switch_costs = regression.switch_costs.take(switches.to(at::kLong)) * ~slots.isnan();
-  return {.contexts = at::cat({features.slice(1, 0, -1), memory.level * tracker.recurs}, 1)
+  return {.contexts = at::cat({features.slice(1, 0, -1), memory.level * filter.recurs}, 1)
                           .clamp(-Regression::kLargestContext, Regression::kLargestContext),
           .prediction = prediction,
           .widening = widening,

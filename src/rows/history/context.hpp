@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/tensor.hpp"
+#include "scoring/statistics.hpp"
 
 namespace ergon {
 
@@ -53,8 +53,7 @@ struct Memory {
 
 /// Follows each number's slow drift. A level nearly stands still while the average is further from
 /// it than drift explains, so a shift stays in view, and the larger the longer.
-struct Tracker {
-  static constexpr double kAverageRate = 0.1;
+struct LevelFilter {
   /// The slowest starts at the training mean, and the others at a log's first values. The last is
   /// for a number that wanders: its level just follows.
   static constexpr std::array kRates{0.005, 0.01, 0.02, 0.05, 0.3};
@@ -136,13 +135,19 @@ struct LogContext {
   static constexpr double kDriftingStart = 25;
 
   LogColumns columns;
-  Tracker tracker;
+  LevelFilter filter;
   Envelope envelope;
   Regression regression;
 
   [[nodiscard]] std::int64_t numbers() const { return columns.numbers.numel(); }
-  [[nodiscard]] Tensor start() const { return tracker.start(columns.categories.numel()); }
+  [[nodiscard]] Tensor start() const { return filter.start(columns.categories.numel()); }
   [[nodiscard]] Innovations innovations(const Tensor& memories, const Tensor& x) const;
+
+  [[nodiscard]] NamedTensors tensors() const {
+    NamedTensors all;
+    each_tensor(*this, [&](const char* name, const Tensor& tensor) { all[name] = tensor; });
+    return all;
+  }
 
   /// Each tensor by name.
   static void each_tensor(auto& self, const auto& visit) {
@@ -155,10 +160,10 @@ struct LogContext {
     visit("categories", self.columns.categories);
     visit("slot_levels", self.columns.level_counts);
     visit("first_slots", self.columns.first_slots);
-    visit("mode_offsets", self.tracker.mode_offsets);
-    visit("rates", self.tracker.rates);
-    visit("limits", self.tracker.limits);
-    visit("recurs", self.tracker.recurs);
+    visit("mode_offsets", self.filter.mode_offsets);
+    visit("rates", self.filter.rates);
+    visit("limits", self.filter.limits);
+    visit("recurs", self.filter.recurs);
     visit("floors", self.envelope.floors);
     visit("ceilings", self.envelope.ceilings);
     visit("spans", self.envelope.spans);

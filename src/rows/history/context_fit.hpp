@@ -1,5 +1,6 @@
 #pragma once
 
+#include "optimise/ridge.hpp"
 #include "rows/history/order.hpp"
 
 namespace ergon {
@@ -16,7 +17,7 @@ struct LogRows {
 
 /// `levels` are all columns', and the first column is the time.
 LogColumns fit_columns(const Tensor& x, const std::vector<std::string>& names, const Levels& levels,
-                       std::vector<std::string>& notices);
+                       Notices& notices);
 
 /// `LogRows::steps`. A constant has a step of its own scale, and so some noise.
 Tensor rounding_steps(const LogColumns& columns, const Tensor& x);
@@ -25,11 +26,10 @@ inline Tensor noise_floors(const Tensor& steps) { return steps.square().mean(0) 
 
 /// Of each column's values that are not missing.
 inline Tensor mean_square(const Tensor& values) { return values.square().nanmean(0).nan_to_num(0); }
-Tensor ridge(const Tensor& inputs, const Tensor& targets, double penalty);
 
-/// The columns and the tracker.
+/// The columns and the filter.
 LogContext fit_tracking(const OrderedLog& log, const std::vector<std::string>& names,
-                        const Levels& levels, std::vector<std::string>& notices);
+                        const Levels& levels, Notices& notices);
 
 LogRows follow(const LogContext& past, const OrderedLog& log);
 

@@ -59,14 +59,14 @@ Tensor usual_square(const Tensor& values) {
 }
 
 /// Tries every rate at once, and takes the slowest that keeps up.
-Tracker fit_tracker(const Tensor& z, const Tensor& noise_floors, const OrderedLog& log) {
+LevelFilter fit_filter(const Tensor& z, const Tensor& noise_floors, const OrderedLog& log) {
   const auto count = z.size(1);
-  const auto options = std::ssize(Tracker::kRates);
-  const auto rates = at::tensor(at::ArrayRef(Tracker::kRates));
+  const auto options = std::ssize(LevelFilter::kRates);
+  const auto rates = at::tensor(at::ArrayRef(LevelFilter::kRates));
   const auto some =
       z.slice(0, 0, std::max<std::int64_t>(2000, kTriedCells / count)).repeat({1, options});
-  const Tracker tried{.rates = rates.repeat_interleave(count),
-                      .limits = at::full({count * options}, INFINITY, at::kDouble)};
+  const LevelFilter tried{.rates = rates.repeat_interleave(count),
+                          .limits = at::full({count * options}, INFINITY, at::kDouble)};
   const Lanes lanes({log.stretches.begin(), log.stretches.begin() + some.size(0)});
   const auto states = lanes.scan(tried.start(0), some, tried.recurrence());
   const Memory before(states.before, count * options);
@@ -90,19 +90,19 @@ Tracker fit_tracker(const Tensor& z, const Tensor& noise_floors, const OrderedLo
 }
 
 /// `differs` marks the numbers that sit elsewhere in each series.
-Envelope fit_envelope(const Tensor& z, const Tracker& tracker, const Tensor& differs,
+Envelope fit_envelope(const Tensor& z, const LevelFilter& filter, const Tensor& differs,
                       const OrderedLog& log) {
   const auto lows = z.nan_to_num(INFINITY).amin(0);
   const auto highs = z.nan_to_num(-INFINITY).amax(0);
   const auto spans = highs - lows;
   const auto margins =
-      spans * (kWanderingMargin * tracker.wanders()).maximum(kSeriesMargin * differs);
+      spans * (kWanderingMargin * filter.wanders()).maximum(kSeriesMargin * differs);
   // A total only ever goes one way, and soon passes any bound. A steady number needs none.
   const auto steps = z.diff(1, 0).index({at::tensor(log.stretches).diff() == 0});
   const auto rises = (steps > 0).sum(0);
   const auto falls = (steps < 0).sum(0);
   const auto is_free = [&](const Tensor& forth, const Tensor& back) {
-    return tracker.is_anchored() | (forth > kOneWaySteps * (back + 1));
+    return filter.is_anchored() | (forth > kOneWaySteps * (back + 1));
   };
   return {.floors = (lows - margins).masked_fill(is_free(falls, rises), -LogColumns::kFurthest),
           .ceilings = (highs + margins).masked_fill(is_free(rises, falls), LogColumns::kFurthest),
@@ -112,37 +112,37 @@ Envelope fit_envelope(const Tensor& z, const Tracker& tracker, const Tensor& dif
 }
 
 void note_drift(const LogContext& past, const Tensor& differs,
-                const std::vector<std::string>& names, std::vector<std::string>& notices) {
-  const auto note = [&](const Tensor& marks, std::string_view text) {
+                const std::vector<std::string>& names, Notices& notices) {
+  const auto note = [&](const Tensor& marks, std::string_view code, std::string_view text) {
     std::vector<std::string> list;
     for (const auto all = past.columns.numbers.masked_select(marks);
          const auto j : values_of<std::int64_t>(all))
       list.push_back(names[j]);
-    if (!list.empty()) notices.push_back(fmt::format("{}: {}.", text, list_names(list)));
+    if (!list.empty()) notices.emplace_back(code, fmt::format("{}: {}.", text, list_names(list)));
   };
-  note(differs,
+  note(differs, "differs_by_series",
        "Different in each series, so a new series may start well outside their range (a model for "
        "each would be stricter)");
-  note(~past.tracker.is_anchored() & ~past.tracker.wanders() & ~differs,
+  note(~past.filter.is_anchored() & ~past.filter.wanders() & ~differs, "drifting",
        "Drifting, so they are judged against their recent level, and their range in training");
-  note(past.tracker.wanders(),
+  note(past.filter.wanders(), "wandering",
        "Wandering, so a lasting shift shows in them only well outside their range in training");
 }
 
 }  // namespace
 
 LogContext fit_tracking(const OrderedLog& log, const std::vector<std::string>& names,
-                        const Levels& levels, std::vector<std::string>& notices) {
+                        const Levels& levels, Notices& notices) {
   LogContext past;
   past.columns = fit_columns(log.x, names, levels, notices);
   const auto cells = past.columns.encode(log.x);
   auto z = cells.slice(1, 0, past.numbers());
   const auto mode_offsets = remove_modes(z, cells.slice(1, past.numbers()), past.columns);
-  past.tracker = fit_tracker(z, noise_floors(rounding_steps(past.columns, log.x)), log);
-  past.tracker.mode_offsets = mode_offsets;
+  past.filter = fit_filter(z, noise_floors(rounding_steps(past.columns, log.x)), log);
+  past.filter.mode_offsets = mode_offsets;
   const auto differs =
-      ~past.tracker.is_anchored() & (share_between(z, at::tensor(log.series)) > kSteadyDrift);
-  past.envelope = fit_envelope(cells.slice(1, 0, past.numbers()), past.tracker, differs, log);
+      ~past.filter.is_anchored() & (share_between(z, at::tensor(log.series)) > kSteadyDrift);
+  past.envelope = fit_envelope(cells.slice(1, 0, past.numbers()), past.filter, differs, log);
   note_drift(past, differs, names, notices);
 
   return past;
@@ -153,7 +153,7 @@ LogRows follow(const LogContext& past, const OrderedLog& log) {
   return {
       .x = log.x,
       .cells = cells,
-      .memories = Lanes(log.stretches).scan(past.start(), cells, past.tracker.recurrence()).before,
+      .memories = Lanes(log.stretches).scan(past.start(), cells, past.filter.recurrence()).before,
       .steps = rounding_steps(past.columns, log.x)};
 }
 

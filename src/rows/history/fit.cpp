@@ -1,7 +1,4 @@
-#include "rows/history/fit.hpp"
-
 #include "core/lanes.hpp"
-#include "rows/conditional_training.hpp"
 #include "rows/history/context_fit.hpp"
 #include "rows/history/network.hpp"
 #include "training/checks.hpp"
@@ -10,8 +7,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kFewestRows = 50;
-// Each is scored by a fit to the others, and every fourth validates.
-constexpr std::int64_t kBlocks = 8;
+constexpr std::int64_t kCandidates = 5;
 constexpr std::int64_t kMostSlots = 512;
 constexpr std::int64_t kMostReferences = 5000;
 
@@ -19,18 +15,8 @@ constexpr double kTailShare = 0.1;
 /// Of the joint tail, which would be 0.43 in an endless, steady log.
 constexpr double kWidestTail = 2.2;
 constexpr double kSuspectExcess = 2;  // How far into that tail a hidden row is taken to be.
-constexpr double kUsualAnomaly = 2;
-constexpr double kManyAlarms = 0.1;
-
-void refuse_unused(const TrainOptions& options) {
-  refuse_unconditional_options(options, "time");
-  if (!options.bounds.empty() || !options.weights.empty())
-    throw bad_input("`{}` has no use with `time`. Leave it out.",
-                    options.bounds.empty() ? "weights" : "bounds");
-  if (options.potential.value_or("neural") != "neural" && options.potential != "gaussian")
-    throw bad_input(
-        "with `time`, `potential` is neural, or gaussian for the linear context alone.");
-}
+constexpr double kUsualAnomaly = 2;   // The alarm level at the default rate of 1%.
+constexpr double kManyAlarms = 0.1;   // Ten times that rate.
 
 void check_columns(const std::vector<std::string>& names, const Levels& levels) {
   if (!levels[0].empty())
@@ -48,67 +34,120 @@ void check_columns(const std::vector<std::string>& names, const Levels& levels) 
                                continuous_columns(levels).numel() - 1, 1, LogModel::kMostNumbers);
 }
 
-class LogTraining {
+/// A density of each row, whose context comes from the rows before it.
+class LogPlan final : public RowPlan {
  public:
-  explicit LogTraining(const WarmStart& start)
-      : start_(&start), options_(&start.options), run_(start.options), summary_(&model_->summary) {}
+  explicit LogPlan(RowFit& fit)
+      : fit_(&fit),
+        options_(&fit.options()),
+        run_(&fit.run),
+        method_(fit.options(), kCandidates),
+        summary_(&model_->summary) {}
 
-  TrainResult train() {
-    refuse_unused(*options_);
-    prepare();
-    run_.reporter.report({.stage = "fitting the linear context"});
+  std::shared_ptr<RowModel> model() override { return model_; }
+
+  nlohmann::json settle_options() override {
+    if (options_->potential.value_or("neural") != "neural" && options_->potential != "gaussian")
+      throw bad_input(
+          "with `time`, `potential` is neural, or gaussian for the linear context alone.");
+    const auto find = [&](const std::string& name) {
+      return static_cast<std::int64_t>(require_columns(fit_->columns, {name}, "the table")[0]);
+    };
+    places_ = {find(options_->time)};
+    series_ = options_->series.empty() ? -1 : find(options_->series);
+    if (series_ == places_[0]) throw bad_input("`time` and `series` name the same column.");
+    for (std::int64_t j = 0; j < std::ssize(fit_->columns); ++j) {
+      if (j != places_[0] && j != series_) places_.push_back(j);
+    }
+    if (series_ >= 0) run_->settings["series"] = model_->series = fit_->columns[series_];
+    const auto places = at::tensor(places_);
+    std::tie(model_->columns, model_->levels) =
+        std::pair(model_->names_at(places), model_->levels_at(places));
+    check_columns(model_->columns, model_->levels);
+    run_->settings.update(method_.settings);
+    run_->settings.update(log_network_settings(*options_));
+    run_->settings["time"] = model_->columns[0];
+    return {{"series", model_->series}, {"hidden", options_->hidden}, {"init", ""}};
+  }
+
+  void prepare() override {
+    choose_rows();
+    run_->reporter.report({.stage = "fitting the linear context"});
+    std::vector<ColumnSpec> columns;
+    for (std::size_t j = 0; const auto& name : model_->columns)
+      columns.push_back({.name = name,
+                         .levels = std::ssize(model_->levels[j++]),
+                         .is_date = std::ranges::count(model_->dates, name) > 0});
+    model_->context = Context::fit({.x = log_.x, .columns = columns, .places = {0}},
+                                   /*is_in_time=*/true, run_->checkpoint, summary_->notices);
     fit_linear();
-    if (start_->log) consider_old_model();
-    run_.reporter.report_notices(summary_->notices);
-    train_network();
-    run_.reporter.report({.stage = "calibrating"});
-    calibrate();
-    model_->freeze();
-    model_->settings = run_.settings;
-    run_.reporter.report_notices(summary_->notices);
-    return {.model = Model(model_), .summary = *summary_};
+    if (fit_->start.log) consider_old_model();
+  }
+
+  void train() override {
+    model_->network =
+        train_log_network(*fit_, method_,
+                          {.innovations = innovations_,
+                           .steps = rows_.steps,
+                           .whitening = model_->past.regression.whitening,
+                           .folds = Folds::in_time(innovations_.is_plain & is_healthy_),
+                           .continues = keeps_old_ && fit_->start.log->network},
+                          *summary_);
+    if (!model_->network || !model_->network->has_correction()) note_unused(method_, *summary_);
+  }
+
+  void calibrate() override {
+    run_->reporter.report({.stage = "calibrating"});
+    auto& model = *model_;
+    auto seen = model.views(innovations_);
+    const auto energy = model.network ? seen.energy : linear_energy_;
+    views_ = std::move(seen.residuals);
+    views_[0] = linear_;
+    model.calibration = std::make_shared<Calibration>(
+        Calibration::statistics_for(views_[0].values.size(1), /*is_in_time=*/true), views_.size());
+    const auto evidence = model.calibration->evidence(views_);
+    averages_ = Lanes(log_.stretches)
+                    .scan(at::zeros_like(evidence[0]), evidence, Calibration::averaged)
+                    .after;
+    const auto healthy = is_healthy_.nonzero().flatten();
+    for (auto& view : views_) view = view.select(healthy);
+    averages_ = averages_.index_select(0, healthy);
+    model.calibration->fit(views_, averages_, {.share = kTailShare}, joint_tail());
+
+    const auto split = folds();
+    const auto references =
+        model.network ? split.validation : at::cat({split.training, split.validation});
+    model.held_out_energies =
+        as_reference(energy.index_select(0, references)
+                         .slice(0, 0, std::nullopt, 1 + references.numel() / kMostReferences));
+    model.references = at::empty({0, std::ssize(model.columns)}, at::kDouble);
+    summarise(energy, split);
+  }
+
+  /// A rehearsal: calibrates on the first three quarters, and counts the alarms in the last.
+  void check() override {
+    const auto statistics = model_->calibration->statistics(views_, averages_);
+    const auto first = statistics.size(0) * 3 / 4;
+    const auto tails =
+        fit_joint_tails(statistics.slice(0, 0, first), {.share = kTailShare}, joint_tail());
+    const auto later = joint_surprises(tails, statistics.slice(0, first));
+    FitCheck check{.name = "later_alarms",
+                   .value = scalar((later > kUsualAnomaly).mean(at::kDouble))};
+    if (check.value > kManyAlarms)
+      check.warning = fmt::format(
+          "The log's last quarter is unlike the rest: judged by that, {:.0f}% of it would raise an "
+          "alarm meant for 1%. Expect false alarms. Cut any fault out of the log, or train on a "
+          "longer one.",
+          100 * check.value);
+    summary_->checks = {check};
   }
 
  private:
-  void prepare() {
-    const auto names = column_names(options_->columns, start_->rows.sizes(), kMostTrainedColumns);
-    const auto levels = checked_levels(options_->levels, names);
-    const auto all = start_->rows.detach().to(at::kCPU, at::kDouble);
-    require_cells(all, names, levels, "train");
-    const auto find = [&](const std::string& name) {
-      return static_cast<std::int64_t>(require_columns(names, {name}, "the table")[0]);
-    };
-    std::vector places{find(options_->time)};
-    const auto series = options_->series.empty() ? -1 : find(options_->series);
-    if (series == places[0]) throw bad_input("`time` and `series` name the same column.");
-    for (std::int64_t j = 0; j < all.size(1); ++j) {
-      if (j != places[0] && j != series) places.push_back(j);
-    }
-    for (const auto j : places) {
-      model_->columns.push_back(names[j]);
-      model_->levels.push_back(levels[j]);
-    }
-    check_columns(model_->columns, model_->levels);
-    model_->dates = options_->dates;
-    model_->remember_forms(options_->forms);
-    if (series >= 0) model_->series = names[series];
-
-    run_.settings.update(log_network_settings(*options_));
-    auto identity = run_.settings;
-    identity.update({{"time", model_->columns[0]},
-                     {"series", model_->series},
-                     {"hidden", options_->hidden},
-                     {"init", start_->checksum}});
-    run_.checkpoint.claim(identity, names, all);
-    for (const auto& [name, value] :
-         {std::pair("time", model_->columns[0]), std::pair("series", model_->series),
-          std::pair("init", options_->init)}) {
-      if (!value.empty()) run_.settings[name] = value;
-    }
-
-    summary_->notices = start_->notices;
-    log_ = order_log(all.index_select(1, at::tensor(places)),
-                     series >= 0 ? all.select(1, series) : Tensor(), model_->columns[0],
+  void choose_rows() {
+    const auto all = fit_->rows();
+    require_cells(all, fit_->columns, fit_->levels, "train");
+    log_ = order_log(all.index_select(1, at::tensor(places_)),
+                     series_ >= 0 ? all.select(1, series_) : Tensor(), model_->columns[0],
                      std::ranges::count(model_->dates, model_->columns[0]) > 0, summary_->notices);
     if (log_.x.size(0) < kFewestRows)
       throw bad_input("there are {} rows, and a model of a log needs at least {}. Add rows.",
@@ -122,10 +161,9 @@ class LogTraining {
         hide_suspects(log_, continuous_columns(model_->levels).slice(0, 1).clone(), model_->columns,
                       summary_->notices);
     is_healthy_ = (given.isnan() == log_.x.isnan()).all(1) & ~given.slice(1, 1).isnan().all(1);
-    model_->pace = log_.pace;
-    blocks_ = (kBlocks * at::arange(log_.x.size(0))).floor_divide(log_.x.size(0));
+    model_->interval = log_.interval;
     // They may have been healthy after all, and so count as restless spells.
-    for (const auto& block : excursions.tensor_split(kBlocks))
+    for (const auto& block : excursions.tensor_split(Folds::kTimeBlocks))
       narrowest_tail_ = std::clamp(kSuspectExcess * scalar(block.mean(at::kDouble)) / kTailShare,
                                    narrowest_tail_, kWidestTail);
   }
@@ -135,44 +173,50 @@ class LogTraining {
     auto& past = model_->past =
         fit_tracking(log_, model_->columns, model_->levels, tracking_notices_);
     rows_ = follow(past, log_);
-    std::vector<Views> parts;
-    for (std::int64_t block = 0; block < kBlocks; ++block) {
-      const auto own = blocks_ == block;
+    const auto blocks = Folds::time_blocks(log_.x.size(0));
+    std::array<std::vector<Tensor>, 3> parts;
+    for (std::int64_t block = 0; block < Folds::kTimeBlocks; ++block) {
+      const auto own = blocks == block;
       past.regression = fit_regression(past, rows_, (~own).nonzero().flatten());
-      parts.push_back(
-          model_->views(past.innovations(rows_.memories.index({own}), log_.x.index({own}))));
+      const auto seen =
+          model_->views(past.innovations(rows_.memories.index({own}), log_.x.index({own})));
+      parts[0].push_back(seen.energy);
+      parts[1].push_back(seen.residuals[0].energy);
+      parts[2].push_back(seen.residuals[0].values);
     }
     past.regression = fit_regression(past, rows_, at::arange(log_.x.size(0)));
-    const auto joined = [&](const auto& part_of) {
-      std::vector<Tensor> tensors;
-      std::ranges::transform(parts, std::back_inserter(tensors), part_of);
-      return at::cat(tensors);
-    };
-    linear_ = {.energy = joined(&Views::energy),
-               .jolts = joined(&Views::jolts),
-               .evidence = joined(&Views::evidence)};
-    innovations_ = past.innovations(rows_.memories, log_.x);
+    run_->checkpoint.keep("past", past.tensors());
+    if (run_->checkpoint.is_open()) rows_ = follow(past, log_);
+    innovations_ = model_->innovations(rows_.memories, log_.x);
+    linear_energy_ = at::cat(parts[0]);
+    linear_ = model_->views(innovations_).residuals[0];
+    linear_.energy = at::cat(parts[1]);
+    linear_.values = at::cat(parts[2]);
   }
 
-  /// The rows of the validation blocks or of the others: whole ones, unless those are few.
-  [[nodiscard]] Tensor rows_for(bool validates) const {
-    const auto own = is_healthy_ & ((blocks_ % 4 == 3) == validates);
-    const auto plain = own & innovations_.is_plain;
-    return (plain.sum().item<std::int64_t>() >= kFewestRows / 5 ? plain : own).nonzero().flatten();
+  /// Of the healthy rows: whole ones, unless those are few.
+  [[nodiscard]] Folds folds() const {
+    auto some = Folds::in_time(is_healthy_ & innovations_.is_plain);
+    const auto all = Folds::in_time(is_healthy_);
+    for (const auto side : {&Folds::training, &Folds::validation}) {
+      if ((some.*side).numel() < kFewestRows / 5) some.*side = all.*side;
+    }
+    return some;
   }
 
   /// The old context stays, with its network, if the new rows look healthy to it and it fits them
   /// better. It may have been fitted to some of them, which flatters it little if it had many.
   void consider_old_model() {
-    const auto& old = *start_->log;
+    const auto& old = *fit_->start.log;
     const auto scores = old.scorer()->score(log_.x, log_.series);
-    const auto rows = rows_for(/*validates=*/true);
+    const auto rows = folds().validation;
     keeps_old_ = old.summary.training_rows + old.summary.validation_rows >=
                      kRowsForNumber * old.past.numbers() &&
                  scalar((scores.anomaly.index({is_healthy_}) > kUsualAnomaly).mean(at::kDouble)) <
                      kManyAlarms / 2 &&
-                 scalar((scores.energy - linear_.energy).index_select(0, rows).mean()) < 0;
-    summary_->notices.push_back(
+                 scalar((scores.energy - linear_energy_).index_select(0, rows).mean()) < 0;
+    summary_->notices.emplace_back(
+        "warm_start",
         keeps_old_ ? fmt::format("Training continues from {}, and calibrates it on the new rows.",
                                  options_->init)
                    : fmt::format("The new rows fit a new context better than that of {}, so "
@@ -181,123 +225,58 @@ class LogTraining {
     if (!keeps_old_) return;
     tracking_notices_.clear();
     model_->past = old.past;
+    model_->context = old.context;
     rows_ = follow(old.past, log_);
-    innovations_ = old.past.innovations(rows_.memories, log_.x);
+    innovations_ = model_->innovations(rows_.memories, log_.x);
     const auto seen = model_->views(innovations_);
-    linear_ = {.energy = seen.energy, .jolts = seen.jolts, .evidence = seen.evidence()};
-  }
-
-  void train_network() {
-    const auto is_whole = innovations_.is_plain & is_healthy_;
-    const auto is_validation = blocks_ % 4 == 3;
-    model_->network =
-        train_log_network(run_, *start_,
-                          {.innovations = innovations_,
-                           .steps = rows_.steps,
-                           .whitening = model_->past.regression.whitening,
-                           .training = (is_whole & ~is_validation).nonzero().flatten(),
-                           .validation = (is_whole & is_validation).nonzero().flatten(),
-                           .continues = keeps_old_ && start_->log->network},
-                          *summary_);
-  }
-
-  void calibrate() {
-    auto& model = *model_;
-    const auto seen = model.views(innovations_);
-    const auto count = model.past.numbers();
-    const auto energy = model.network ? seen.energy : linear_.energy;
-    const auto evidence = at::cat({linear_.evidence, seen.evidence().slice(1, 2 * count)}, 1);
-    const auto averages =
-        Lanes(log_.stretches).scan(at::zeros_like(evidence[0]), evidence, LogModel::averaged).after;
-    // The least is what independent residuals would give.
-    constexpr double kLeast = Tracker::kAverageRate / (2 - Tracker::kAverageRate);
-    model.shift_scales = averages.index({is_healthy_})
-                             .unflatten(1, {-1, 2, count})
-                             .select(2, 0)
-                             .square()
-                             .mean(0)
-                             .clamp_min(kLeast)
-                             .sqrt();
-    const auto statistics =
-        model.statistics(at::cat({linear_.jolts, seen.jolts.slice(1, 1)}, 1), averages)
-            .index({is_healthy_});
-    model.tails = fit_tails(statistics);
-
-    const auto validation = rows_for(/*validates=*/true);
-    const auto references =
-        model.network ? validation : at::cat({rows_for(/*validates=*/false), validation});
-    model.held_out_energies =
-        as_reference(energy.index_select(0, references)
-                         .slice(0, 0, std::nullopt, 1 + references.numel() / kMostReferences));
-    summarise(energy, validation);
-    check_later_rows(statistics);
+    linear_energy_ = seen.energy;
+    linear_ = seen.residuals[0];
   }
 
   /// Logs have calm spells and restless ones, and the rate of false alarms should hold in both.
-  [[nodiscard]] Tensor fit_tails(const Tensor& statistics) const {
-    return fit_joint_tails(statistics, {.share = kTailShare},
-                           {.share = kTailShare,
-                            .runs = kBlocks,
-                            .narrowest = narrowest_tail_,
-                            .widest = kWidestTail});
+  [[nodiscard]] TailShape joint_tail() const {
+    return {.share = kTailShare,
+            .runs = Folds::kTimeBlocks,
+            .narrowest = narrowest_tail_,
+            .widest = kWidestTail};
   }
 
-  void summarise(const Tensor& energy, const Tensor& validation) {
+  void summarise(const Tensor& energy, const Folds& split) {
     auto& summary = *summary_;
-    summary.notices.insert(summary.notices.end(), tracking_notices_.begin(),
-                           tracking_notices_.end());
-    summary.validation_rows = validation.numel();
-    summary.training_rows = model_->network ? rows_for(/*validates=*/false).numel()
-                                            : is_healthy_.sum().item<std::int64_t>();
+    std::ranges::copy(tracking_notices_, std::back_inserter(summary.notices));
+    summary.validation_rows = split.validation.numel();
+    summary.training_rows =
+        model_->network ? split.training.numel() : is_healthy_.sum().item<std::int64_t>();
     summary.baseline = "linear context";
-    summary.chains.mixed = true;
-    summary.validation_log_likelihood = mean_over_time(-energy.index_select(0, validation));
-    summary.gain = mean_over_time((linear_.energy - energy).index_select(0, validation));
-    if (!std::isfinite(summary.validation_log_likelihood.value))
-      throw run_failed("the model's likelihood is not finite. Check the log for wild values.");
+    summary.validation_log_likelihood = split.mean_of(-energy.index_select(0, split.validation));
+    summary.gain = split.mean_of((linear_energy_ - energy).index_select(0, split.validation));
   }
 
-  /// A rehearsal: calibrates on the first three quarters, and counts the alarms in the last.
-  void check_later_rows(const Tensor& statistics) {
-    const auto first = statistics.size(0) * 3 / 4;
-    const auto later =
-        joint_surprises(fit_tails(statistics.slice(0, 0, first)), statistics.slice(0, first));
-    FitCheck check{.name = "later_alarms",
-                   .value = scalar((later > kUsualAnomaly).mean(at::kDouble))};
-    if (check.value > kManyAlarms)
-      check.warning = fmt::format(
-          "The log's last quarter is unlike the rest: judged by that, {:.0f}% of it would raise an "
-          "alarm meant for 1%. Expect false alarms. Cut any fault out of the log, or train on a "
-          "longer one.",
-          100 * check.value);
-    summary_->checks = {check};
-  }
-
-  /// Of rows that the linear context was not fitted to.
-  struct HeldOut {
-    Tensor energy;
-    Tensor jolts;
-    Tensor evidence;
-  };
-
-  const WarmStart* start_;
+  RowFit* fit_;
   const TrainOptions* options_;
-  TrainingRun run_;
+  TrainingRun* run_;
+  ConditionalMethod method_;
   std::shared_ptr<LogModel> model_ = std::make_shared<LogModel>();
   Summary* summary_;
-  std::vector<std::string> tracking_notices_;
+  std::vector<std::int64_t> places_;  // Of the model's columns in the table.
+  std::int64_t series_ = -1;
+  Notices tracking_notices_;
   OrderedLog log_;
   LogRows rows_;
-  Tensor blocks_;
   Tensor is_healthy_;  // Whether a row has something in it, and no suspect.
   double narrowest_tail_ = 0;
   bool keeps_old_ = false;
-  HeldOut linear_;
   Innovations innovations_;
+  // Of each row, by a linear context that was not fitted to it.
+  Tensor linear_energy_;
+  Residuals linear_;
+  // Of the healthy rows.
+  Calibration::Views views_;
+  Tensor averages_;
 };
 
 }  // namespace
 
-TrainResult train_log(const WarmStart& start) { return LogTraining(start).train(); }
+std::unique_ptr<RowPlan> plan_log(RowFit& fit) { return std::make_unique<LogPlan>(fit); }
 
 }  // namespace ergon

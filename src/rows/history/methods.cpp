@@ -16,12 +16,13 @@ constexpr std::int64_t kTime = 3;
 Tensor after_row(const LogModel& model, const Tensor& known, const Tensor& x, const Tensor& time) {
   const auto& past = model.past;
   const auto memory = known.slice(1, 0, past.start().size(1));
-  const auto seen = model.views(past.innovations(memory, x));
-  const auto averages = LogModel::averaged(known.slice(1, memory.size(1)), seen.evidence());
+  const auto seen = model.views(model.innovations(memory, x));
+  const auto averages = Calibration::averaged(known.slice(1, memory.size(1)),
+                                              model.calibration->evidence(seen.residuals));
   const auto [energy, p_value, anomaly] = model.scores(seen, averages);
   const auto culprit = model.culprits(seen, averages, at::zeros({1}, at::kLong)).columns;
   return at::cat({at::stack({-energy, p_value, anomaly, time, culprit.type_as(x), energy}, 1),
-                  past.tracker.recurrence()(memory, past.columns.encode(x)), averages},
+                  past.filter.recurrence()(memory, past.columns.encode(x)), averages},
                  1);
 }
 
@@ -29,12 +30,12 @@ Tensor after_row(const LogModel& model, const Tensor& known, const Tensor& x, co
 Tensor stepped(const LogModel& model, const Tensor& state, const Tensor& x) {
   const auto time = x.slice(1, 0, 1);
   const auto last_time = state.narrow(1, kTime, 1);
-  const auto skipped = model.pace.skipped(time - last_time);
-  const auto known =
-      at::where(model.pace.restarts(time - last_time), model.start(), state.slice(1, kReadings));
+  const auto skipped = model.interval.skipped(time - last_time);
+  const auto known = at::where(model.interval.restarts(time - last_time), model.start(),
+                               state.slice(1, kReadings));
   const auto latest = at::where(time.isnan(), last_time, time).squeeze(1);
   return traced::repeat(
-      Pace::kMostSkipped + 1, at::cat({state.slice(1, 0, kReadings), known}, 1),
+      SamplingInterval::kMostSkipped + 1, at::cat({state.slice(1, 0, kReadings), known}, 1),
       [&](const Tensor& before, const Tensor& i) {
         return after_row(model, before.slice(1, kReadings), x.masked_fill(i < skipped, NAN),
                          latest);

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "rows/model.hpp"
 #include "models/conditional.hpp"
 #include "rows/history/context.hpp"
+#include "rows/model.hpp"
 
 namespace ergon {
 
 /// How a log's rows follow each other, in the units of its time column.
-struct Pace {
+struct SamplingInterval {
   static constexpr std::int64_t kMostSkipped = 10;
   double usual_step = 1;
   double late_step = 1.5;    ///< A longer one has skipped rows.
@@ -37,34 +37,28 @@ struct Pace {
 /// the network's.
 struct Views {
   Innovations linear;
-  Tensor energy;      ///< `[N]`, normalised and in the data's units.
-  Tensor deviations;  ///< `[N, views, numbers]` that each expects of the whitened residuals.
-  Tensor residuals;   ///< Standardised by them.
-  Tensor jolts;       ///< `[N, views]`: the energies of those.
-
-  /// `[N, views · 2 · numbers]`: what is averaged over time. That is the residuals, and what their
-  /// squares have over 1. One row's say is capped, so that a jolt does not linger.
-  [[nodiscard]] Tensor evidence() const;
-  [[nodiscard]] static double cap(std::int64_t numbers);
+  Tensor energy;  ///< `[N]`, normalised and in the data's units.
+  Calibration::Views residuals;
 };
 
 /// A density of each row of a log, given the rows before it.
-struct LogModel final : RowModel, torch::nn::Module {
+struct LogModel final : RowModel {
   static constexpr std::int64_t kMostNumbers = 512;
-  /// For each view: a jolt, a lasting shift, and unrest.
-  static constexpr std::int64_t kStatistics = 3;
 
-  LogModel();
+  LogModel() { scores_unseen_levels = true; }
+
   static std::shared_ptr<LogModel> rebuild(const Archive& stored);
-  /// Ends training.
-  void freeze();
 
-  [[nodiscard]] Views views(Innovations linear) const;
-  [[nodiscard]] static Tensor averaged(const Tensor& averages, const Tensor& evidence) {
-    return averages.lerp(evidence, Tracker::kAverageRate);
+  [[nodiscard]] std::string_view purpose() const override {
+    return "judges each row of a log by the rows before it";
   }
-  /// `[N, views · kStatistics]`, from the averages that include each row.
-  [[nodiscard]] Tensor statistics(const Tensor& jolts, const Tensor& averages) const;
+  [[nodiscard]] std::optional<double> usual_step() const override { return interval.usual_step; }
+
+  /// The linear stage's, with the whole context.
+  [[nodiscard]] Innovations innovations(const Tensor& memories, const Tensor& x) const;
+  [[nodiscard]] Views views(Innovations linear) const;
+
+  /// `averages` include each row.
   [[nodiscard]] Scores scores(const Views& seen, const Tensor& averages) const;
 
   struct Culprits {
@@ -76,11 +70,6 @@ struct LogModel final : RowModel, torch::nn::Module {
                                   const Tensor& rows) const;
   /// NaN in the other columns.
   [[nodiscard]] Tensor as_columns(const Tensor& numbers, const Tensor& categories) const;
-  /// For `[..., numbers]` standardised residuals, whose whitened ones have these `deviations`: each
-  /// number's distance from its mean given the others, and the precision there.
-  [[nodiscard]] std::pair<Tensor, Tensor> given_the_others(const Tensor& residuals,
-                                                           const Tensor& deviations) const;
-
   /// `[1, W]`: a memory, and then averages.
   [[nodiscard]] Tensor start() const;
 
@@ -89,24 +78,15 @@ struct LogModel final : RowModel, torch::nn::Module {
   [[nodiscard]] Tensor p_value(const Tensor& x) const override { return judge(x).p_value; }
   [[nodiscard]] std::unique_ptr<Scorer> scorer() const override;
 
-  // These throw.
-  [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
-  [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
-  [[nodiscard]] Tensor sample_given(const Tensor& /*given*/, std::int64_t count,
-                                    Generator& generator) const override {
-    return sample(count, generator);
-  }
-  [[nodiscard]] Imputation impute(const Tensor& x, double level) const override;
-
   [[nodiscard]] nlohmann::json own_description() const override;
-  [[nodiscard]] NamedTensors tensors() const override { return tensors_of(*this); }
   void trace(traced::Tracer& tracer) const override;
 
   LogContext past;
   std::shared_ptr<ConditionalEnergy> network;  ///< Null if the linear context does as well.
-  Pace pace;
-  Tensor shift_scales;  ///< `[views, numbers]`: how far each average strays in a healthy log.
-  Tensor tails;         ///< Of the statistics.
+  SamplingInterval interval;
+
+ protected:
+  [[nodiscard]] NamedTensors own_tensors() const override;
 };
 
 }  // namespace ergon

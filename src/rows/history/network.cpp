@@ -3,7 +3,6 @@
 #include <numbers>
 
 #include "core/options.hpp"
-#include "rows/conditional_training.hpp"
 
 namespace ergon {
 namespace {
@@ -12,23 +11,22 @@ constexpr std::int64_t kFewestRowsForNetwork = 600;
 constexpr std::int64_t kFewestValidating = 10;
 constexpr std::int64_t kMostValidating = 5000;
 constexpr std::array<std::int64_t, 2> kHidden{64, 64};
+constexpr std::int64_t kComponents = 4;
 constexpr std::int64_t kBatch = 128;
-constexpr std::int64_t kCandidates = 5;
 constexpr std::int64_t kWatchedTraining = 512;
 constexpr std::int64_t kWatchedValidation = 2048;
 constexpr double kLearningRate = 6e-3;
 // In nats a row. The network is not cross-fitted, so a small gain is not worth its false alarms.
 constexpr double kGainForNumber = 0.05;
 constexpr double kAmpleGain = 0.4;
-constexpr double kLargestLogZError = 0.05;
 
 ConditionalObjective::Plan plan_for(const LogResiduals& log, std::int64_t batch,
                                     at::Device device) {
   const RowsInContext all{.z = log.innovations.whitened,
                           .contexts = log.innovations.contexts,
                           .offsets = log.innovations.offsets};
-  const auto training = all.select(log.training).on(device);
-  const auto steps = log.steps.index_select(0, log.training).to(at::kFloat).to(device);
+  const auto training = all.select(log.folds.training).on(device);
+  const auto steps = log.steps.index_select(0, log.folds.training).to(at::kFloat).to(device);
   const auto whitening = log.whitening.to(at::kFloat).to(device);
   return {.draw =
               [=](Generator& generator) {
@@ -41,75 +39,69 @@ ConditionalObjective::Plan plan_for(const LogResiduals& log, std::int64_t batch,
                 return rows;
               },
           .training = training.thinned(kWatchedTraining),
-          .validation = all.select(log.validation).thinned(kWatchedValidation).on(device),
-          .candidates = kCandidates};
+          .validation = all.select(log.folds.validation).thinned(kWatchedValidation).on(device)};
 }
 
-/// Of the rows' mean log Z. If that is large, the correction is dropped, and the base is exact.
-double settle_log_z_error(ConditionalEnergy& network, const Tensor& contexts,
-                          Generator& generator) {
-  const auto [bias, error] =
-      mean_over_time(network.log_z_errors(contexts.slice(0, -128), generator));
-  if (std::abs(bias) <= kLargestLogZError) return std::hypot(bias, error);
-  network.correction().added_to({}).readout.zero_();
-  return 0;
-}
-
-bool gains_enough(const ConditionalEnergy& network, const Tensor& u, const Tensor& contexts) {
-  const auto gains = log_densities(network, {.z = u, .contexts = contexts}) +
-                     (u.square() + std::log(2 * std::numbers::pi)).sum(1) / 2;
-  const auto [gain, error] = mean_over_time(gains);
+bool gains_enough(const ConditionalEnergy& network, const RowsInContext& rows, const Folds& folds) {
+  const auto gains =
+      log_densities(network, rows) + (rows.z.square() + std::log(2 * std::numbers::pi)).sum(1) / 2;
+  const auto [gain, error] = folds.mean_of(gains);
   // The later half is the truer test, since no training row comes after it.
   const double later = scalar(gains.slice(0, gains.numel() / 2).mean());
-  const double least = std::min(kAmpleGain, kGainForNumber * static_cast<double>(u.size(1)));
+  const double least = std::min(kAmpleGain, kGainForNumber * static_cast<double>(rows.z.size(1)));
   return std::min(gain, later) > least && gain > 2 * error;
 }
 
 }  // namespace
-
-Estimate mean_over_time(const Tensor& values) {
-  auto parts = values.tensor_split(std::clamp<std::int64_t>(values.numel(), 1, 20));
-  for (auto& part : parts) part = part.mean();
-  return {.value = scalar(values.mean()),
-          .error = parts.size() > 1 ? scalar(at::stack(parts).std()) / std::sqrt(parts.size()) : 0};
-}
 
 nlohmann::json log_network_settings(const TrainOptions& options) {
   return {{"batch", options.batch.value_or(kBatch)},
           {"learning_rate", options.learning_rate.value_or(kLearningRate)}};
 }
 
-std::shared_ptr<ConditionalEnergy> train_log_network(TrainingRun& run, const WarmStart& start,
+std::shared_ptr<ConditionalEnergy> train_log_network(RowFit& fit, const ConditionalMethod& method,
                                                      const LogResiduals& log, Summary& summary) {
-  const auto& options = start.options;
-  summary.log_z = {.method = "construction", .trusted = true, .doubt = {}};
+  const auto& options = fit.options();
+  auto& run = fit.run;
+  const LogZ exact{.method = "construction", .trusted = true, .doubt = {}};
+  summary.log_z = exact;
   if (options.potential == "gaussian" || (options.steps == 0 && !log.continues)) return nullptr;
   const auto do_without = [&](std::string_view cause) {
     summary.best_step = 0;
-    summary.notices.push_back(fmt::format("{}, so the model is its linear context alone.", cause));
+    summary.log_z = exact;
+    summary.notices.emplace_back(
+        "no_network", fmt::format("{}, so the model is its linear context alone.", cause));
     return nullptr;
   };
   const auto& residuals = log.innovations.whitened;
   const auto& contexts = log.innovations.contexts;
-  const auto count = log.training.numel() + log.validation.numel();
+  const auto count = log.folds.training.numel() + log.folds.validation.numel();
   const auto wanted = options.steps || log.continues
                           ? 0
                           : std::max(kFewestRowsForNetwork, kRowsForNumber * residuals.size(1));
-  if (count < wanted || std::min(log.training.numel(), log.validation.numel()) < kFewestValidating)
+  if (count < wanted ||
+      std::min(log.folds.training.numel(), log.folds.validation.numel()) < kFewestValidating)
     return do_without("There are too few whole rows to train the network on");
 
   const auto hidden =
       options.hidden.empty() ? std::vector(kHidden.begin(), kHidden.end()) : options.hidden;
-  auto network =
-      std::make_shared<ConditionalEnergy>(ConditionalEnergy::Shape{.outputs = residuals.size(1),
-                                                                   .contexts = contexts.size(1),
-                                                                   .hidden = hidden,
-                                                                   .correction_hidden = hidden},
-                                          run.generator);
-  if (log.continues) start.copy_weights_to(*network);
+  auto network = std::make_shared<ConditionalEnergy>(
+      ConditionalEnergy::Shape{
+          .outputs = residuals.size(1),
+          .contexts = contexts.size(1),
+          .hidden = hidden,
+          .correction_hidden = hidden,
+          .components = std::clamp<std::int64_t>(method.base.components, 1, kComponents)},
+      run.generator);
+  if (method.base.components == 0) {
+    const auto rows =
+        RowsInContext{.z = residuals, .contexts = contexts}.select(log.folds.training).on(at::kCPU);
+    network->shape_residuals(method.base, rows.z, rows.contexts, run.generator);
+  }
+  if (log.continues) fit.start.copy_weights_to(*network);
   network->to(run.device);
   ConditionalObjective objective(
-      *network, plan_for(log, run.ranks.each(options.batch.value_or(kBatch)), run.device));
+      *network, method, plan_for(log, run.ranks.each(options.batch.value_or(kBatch)), run.device));
   const auto most_steps =
       options.time_limit ? kMostSteps : std::clamp<std::int64_t>(count / 2, 3000, 10000);
   run.train(objective,
@@ -119,13 +111,13 @@ std::shared_ptr<ConditionalEnergy> train_log_network(TrainingRun& run, const War
                                        : Schedule(most_steps, 300)},
             summary);
   freeze_network(*network);
-  network->seen(contexts.index_select(0, at::cat({log.training, log.validation})));
+  network->seen(contexts.index_select(0, at::cat({log.folds.training, log.folds.validation})));
 
-  const auto rows = log.validation.slice(0, -kMostValidating);
-  const double error = settle_log_z_error(*network, contexts.index_select(0, rows), run.generator);
-  if (!gains_enough(*network, residuals.index_select(0, rows), contexts.index_select(0, rows)))
+  const auto rows = RowsInContext{.z = residuals, .contexts = contexts}.select(
+      log.folds.validation.slice(0, -kMostValidating));
+  settle_correction(*network, rows, log.folds, summary, run.generator);
+  if (!gains_enough(*network, rows, log.folds))
     return do_without("The network gains too little on the validation rows");
-  summary.log_z = {.error = error, .method = log_z_method(*network), .trusted = true, .doubt = {}};
   return network;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rows/warm_start.hpp"
-#include "training/run.hpp"
+#include "rows/conditional_training.hpp"
+#include "rows/fit.hpp"
 
 namespace ergon {
 
@@ -13,20 +13,16 @@ struct LogResiduals {
   Innovations innovations;
   Tensor steps;  ///< What each value was rounded to, before the `whitening`.
   Tensor whitening;
-  Tensor training;  ///< Indices of whole, healthy rows.
-  Tensor validation;
+  Folds folds;             ///< Of the whole, healthy rows.
   bool continues = false;  ///< From the network of the old model.
 };
 
 /// Null if the rows are too few, or if it gains too little over the linear context. Sets the run's
 /// figures and log Z in `summary`.
-std::shared_ptr<ConditionalEnergy> train_log_network(TrainingRun& run, const WarmStart& start,
+std::shared_ptr<ConditionalEnergy> train_log_network(RowFit& fit, const ConditionalMethod& method,
                                                      const LogResiduals& log, Summary& summary);
 
 /// As a model file records them.
 nlohmann::json log_network_settings(const TrainOptions& options);
-
-/// With an error that allows for neighbours being alike.
-Estimate mean_over_time(const Tensor& values);
 
 }  // namespace ergon

@@ -6,8 +6,8 @@ namespace ergon {
 namespace {
 
 constexpr double kShuffledShare = 0.2;  // Of the steps, that go back.
-constexpr double kReversedShare = 0.9;
-constexpr double kRepeatedShare = 0.3;
+constexpr double kReversedShare = 0.9;  // Not all, since a few rows may be out of turn.
+constexpr double kRepeatedShare = 0.3;  // Two machines in turn would repeat half.
 constexpr std::int64_t kMostCells = 1 << 21;
 constexpr std::int64_t kLongestStretch = 20000;  // Stretches run side by side.
 
@@ -42,12 +42,13 @@ Error several_machines(const std::string& name, std::string_view evidence) {
       in_quotes(name), evidence);
 }
 
-Arrangement in_time_order(Arrangement rows, const std::string& name,
-                          std::vector<std::string>& notices) {
+Arrangement in_time_order(Arrangement rows, const std::string& name, Notices& notices) {
   auto steps = rows.steps();
   if (share(steps < 0, steps) > kReversedShare * share(steps.abs() > 0, steps)) {
-    notices.push_back(fmt::format(
-        "The rows are newest first by {}, so training reads them from the end.", in_quotes(name)));
+    notices.emplace_back(
+        "rows_reversed",
+        fmt::format("The rows are newest first by {}, so training reads them from the end.",
+                    in_quotes(name)));
     rows = Arrangement{.x = rows.x.flip(0), .series = rows.series.flip(0)}.grouped();
     steps = rows.steps();
   }
@@ -62,7 +63,8 @@ Arrangement in_time_order(Arrangement rows, const std::string& name,
              share(sorted_steps <= half, steps) > share(steps.abs() <= half, steps)) {
     return rows;
   }
-  notices.push_back(
+  notices.emplace_back(
+      "rows_sorted",
       fmt::format("The rows are not in the order of {}, so training sorts them.", in_quotes(name)));
   return sorted;
 }
@@ -83,19 +85,20 @@ void refuse_turns(const Arrangement& rows, const std::string& name) {
     throw several_machines(name, fmt::format("repeats in {:.0f}% of the rows", 100 * repeated));
 }
 
-void note_steps(const Tensor& steps, const Pace& pace, const std::string& name,
-                std::vector<std::string>& notices) {
+void note_steps(const Tensor& steps, const SamplingInterval& interval, const std::string& name,
+                Notices& notices) {
   const auto count = [](const Tensor& marks) { return marks.sum().item<std::int64_t>(); };
   auto text = fmt::format(
       "{} usually steps by {}. A step of over {} is a gap, after which the model starts afresh.",
-      in_quotes(name), pace.spell(pace.usual_step), pace.spell(pace.longest_step));
-  if (const auto gaps = count(steps > pace.longest_step); gaps > 0)
+      in_quotes(name), interval.spell(interval.usual_step), interval.spell(interval.longest_step));
+  if (const auto gaps = count(steps > interval.longest_step); gaps > 0)
     text += fmt::format(" That happens {}.", how_often(gaps));
   if (const auto restarts = count(steps < 0); restarts > 0)
     text += fmt::format(" It goes back {}, which is taken for a restart.", how_often(restarts));
-  notices.push_back(text);
+  notices.emplace_back("usual_step", text);
   if (const auto repeats = count(steps == 0); repeats > 0)
-    notices.push_back(
+    notices.emplace_back(
+        "repeated_times",
         fmt::format("{} repeats in {} rows, which are taken in the file's order. If they come from "
                     "several machines, pass the column that names them as `series`.",
                     in_quotes(name), repeats));
@@ -104,7 +107,7 @@ void note_steps(const Tensor& steps, const Pace& pace, const std::string& name,
 }  // namespace
 
 OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& name, bool is_date,
-                     std::vector<std::string>& notices) {
+                     Notices& notices) {
   const auto ids =
       series.defined()
           ? std::get<1>(at::_unique(series.nan_to_num(-1e300), true, /*return_inverse=*/true))
@@ -112,7 +115,8 @@ OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& n
   const auto is_timed = ~x.select(1, 0).isnan();
   auto rows = Arrangement{.x = x.index({is_timed}), .series = ids.index({is_timed})}.grouped();
   if (const auto untimed = x.size(0) - rows.x.size(0); untimed > 0)
-    notices.push_back(fmt::format("Left out {} rows with no {}.", untimed, in_quotes(name)));
+    notices.emplace_back("rows_left_out",
+                         fmt::format("Left out {} rows with no {}.", untimed, in_quotes(name)));
   if (rows.x.size(0) < 2 || !(rows.steps().abs() > 0).any().item<bool>())
     throw bad_input("{} never changes{}, so it cannot be the time. Name another column.",
                     in_quotes(name), series.defined() ? " within a series" : "");
@@ -122,33 +126,35 @@ OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& n
   const auto steps = rows.steps();
   const double long_step =
       scalar(steps.masked_select(steps > 0).slice(0, 0, kMostCells).quantile(0.95));
-  const Pace pace{.usual_step = usual_step(steps),
-                  .late_step = 1.5 * std::max(usual_step(steps), long_step),
-                  .longest_step = std::max(10.5 * usual_step(steps), 3 * long_step),
-                  .is_in_seconds = is_date};
-  note_steps(steps, pace, name, notices);
+  const SamplingInterval interval{.usual_step = usual_step(steps),
+                                  .late_step = 1.5 * std::max(usual_step(steps), long_step),
+                                  .longest_step = std::max(10.5 * usual_step(steps), 3 * long_step),
+                                  .is_in_seconds = is_date};
+  note_steps(steps, interval, name, notices);
 
   const auto chunk_rows = std::min(kLongestStretch, kMostCells / x.size(1) / 4);
   const auto every = 1 + (rows.x.numel() - 1) / kMostCells;
-  OrderedLog log{.x = {}, .series = {}, .stretches = {}, .pace = pace};
+  OrderedLog log{.x = {}, .series = {}, .stretches = {}, .interval = interval};
   std::vector<std::int64_t> kept;
   const auto step_before = values_of(steps);
   const auto all_series = values_of<std::int64_t>(rows.series);
   for (std::int64_t row = 0, stretch = -1; row < rows.x.size(0); ++row) {
     if (row / chunk_rows % every != 0) continue;
     const bool starts = row % chunk_rows == 0 || std::isnan(step_before[row - 1]) ||
-                        pace.restarts(step_before[row - 1]);
+                        interval.restarts(step_before[row - 1]);
     if (starts) ++stretch;
     // Each row that was skipped is there too, with no cells.
-    if (!starts) kept.insert(kept.end(), pace.skipped(step_before[row - 1]), rows.x.size(0));
+    if (!starts) kept.insert(kept.end(), interval.skipped(step_before[row - 1]), rows.x.size(0));
     kept.push_back(row);
     log.series.resize(kept.size(), all_series[row]);
     log.stretches.resize(kept.size(), stretch);
   }
   if (every > 1)
-    notices.push_back(fmt::format(
-        "The log is long, so training uses {} of its rows, in stretches from all over it.",
-        kept.size()));
+    notices.emplace_back(
+        "rows_sampled",
+        fmt::format(
+            "The log is long, so training uses {} of its rows, in stretches from all over it.",
+            kept.size()));
   log.x = at::constant_pad_nd(rows.x, {0, 0, 0, 1}, NAN).index_select(0, at::tensor(kept));
   return log;
 }

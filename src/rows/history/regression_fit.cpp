@@ -1,22 +1,22 @@
+#include "columns/transform.hpp"
 #include "density/shrinkage.hpp"
-#include "columns/codec.hpp"
 #include "rows/history/context_fit.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr double kCorrelationFloor = 0.01;
+constexpr double kCorrelationFloor = 0.01;  // Keeps the whitening of twin sensors finite.
 constexpr std::int64_t kFewestLagged = 20;
 constexpr double kNarrowVariance = 0.25;  // Of lags, in spreads squared.
 
 Tensor fit_switch_costs(const LogColumns& columns, const Tensor& before, const Tensor& slots) {
   const std::int64_t total = std::llround(scalar((columns.level_counts + 1).sum()));
 
-  auto costs = at::full({total + 1, total}, Codec::kConstantNovelty, at::kDouble);
+  auto costs = at::full({total + 1, total}, Transform::kConstantNovelty, at::kDouble);
   for (std::int64_t g = 0; g < slots.size(1); ++g) {
     const auto switches = (before.select(1, g) + 1) * total + slots.select(1, g);
     const auto first = columns.first_slots[g].item<std::int64_t>();
-    const auto counts = switches.masked_select(~switches.isnan())
+    const auto counts = without_nans(switches)
                             .to(at::kLong)
                             .bincount({}, costs.numel())
                             .view_as(costs)
@@ -60,21 +60,14 @@ Tensor lag_slopes(const Tensor& lags, const Tensor& targets, double penalty) {
 
 }  // namespace
 
-Tensor ridge(const Tensor& inputs, const Tensor& targets, double penalty) {
-  auto gram = inputs.t().mm(inputs);
-  gram.diagonal() += penalty;
-  return at::linalg_solve(gram, inputs.t().mm(targets));
-}
-
 Regression fit_regression(const LogContext& past, const LogRows& all, const Tensor& rows) {
   const auto count = past.numbers();
   const auto cells = all.cells.index_select(0, rows);
   const Memory memory(all.memories.index_select(0, rows), count);
   const auto floors = noise_floors(all.steps);
-  const auto offsets =
-      cells.slice(1, 0, count) - past.tracker.offsets(memory, cells) - memory.level;
+  const auto offsets = cells.slice(1, 0, count) - past.filter.offsets(memory, cells) - memory.level;
   const auto age = memory.last_age.maximum(memory.earlier_age);
-  const auto is_known = (offsets.abs() <= Tracker::kWild) & (age < Memory::kNeverSeen);
+  const auto is_known = (offsets.abs() <= LevelFilter::kWild) & (age < Memory::kNeverSeen);
   // A number that is read less often than the others makes do with older values.
   const auto is_lagged = is_known & (age == 0);
   const auto used =

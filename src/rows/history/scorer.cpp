@@ -12,17 +12,17 @@ constexpr double kRangeWidth = 2.5758;  // In deviations, for `Blame::kLevel`.
 }  // namespace
 
 LogScorer::LogScorer(const LogModel& model)
-    : model_(&model), start_(model.start()[0]), remember_(model.past.tracker.recurrence()) {}
+    : model_(&model), start_(model.start()[0]), remember_(model.past.filter.recurrence()) {}
 
 double LogScorer::step_to(Series& series, double time) {
-  const auto& pace = model_->pace;
+  const auto& interval = model_->interval;
   const double step = time - series.time;
   std::isnan(time) ? void(++counts_.untimed) : void(series.time = time);
   if (!std::isnan(step)) ++counts_.steps;
-  if (step > pace.longest_step) ++counts_.gaps;
+  if (step > interval.longest_step) ++counts_.gaps;
   if (step < 0) ++counts_.backward;
   if (step == 0) ++counts_.repeated;
-  if (step > 0 && 3 * step < pace.usual_step) ++counts_.short_steps;
+  if (step > 0 && 3 * step < interval.usual_step) ++counts_.short_steps;
   return step;
 }
 
@@ -41,10 +41,10 @@ Scores LogScorer::score(const Tensor& x, std::span<const std::int64_t> series) {
     auto& own = series_[id];
     const auto [last, is_first] = last_places.emplace(id, 0);
     const double step = step_to(own, time);
-    const bool restarts = model_->pace.restarts(step) || (is_first && !own.state.defined());
+    const bool restarts = model_->interval.restarts(step) || (is_first && !own.state.defined());
     const auto lane = is_first || restarts ? std::ssize(starts) : lane_at[last->second];
     if (is_first || restarts) starts.push_back(restarts ? start_ : own.state);
-    lane_at.insert(lane_at.end(), 1 + model_->pace.skipped(step), lane);
+    lane_at.insert(lane_at.end(), 1 + model_->interval.skipped(step), lane);
     values_of<bool>(restarts_)[row] = restarts;
     places[row++] = last->second = std::ssize(lane_at) - 1;
   }
@@ -52,12 +52,15 @@ Scores LogScorer::score(const Tensor& x, std::span<const std::int64_t> series) {
 
   const Lanes lanes(lane_at);
   const auto states = at::stack(starts);
-  const auto width = states.size(1) - 2 * model_->shift_scales.numel();
+  const auto width = states.size(1) - model_->calibration->memories() * model_->past.numbers();
   const auto memories =
       lanes.scan(states.slice(1, 0, width), model_->past.columns.encode(x_), remember_);
   memories_ = memories.before;
-  views_ = model_->views(model_->past.innovations(memories_, x_));
-  averages_ = lanes.scan(states.slice(1, width), views_.evidence(), LogModel::averaged).after;
+  views_ = model_->views(model_->innovations(memories_, x_));
+  averages_ = lanes
+                  .scan(states.slice(1, width), model_->calibration->evidence(views_.residuals),
+                        Calibration::averaged)
+                  .after;
   for (const auto& [id, place] : last_places)
     series_[id].state = at::cat({memories.after[place], averages_[place]});
   const auto [energy, p_value, anomaly] = model_->scores(views_, averages_);
@@ -93,23 +96,23 @@ Blame LogScorer::blame(const Tensor& rows) const {
           .expected = own(expected.mean),
           .low = own(expected.low),
           .high = own(expected.high),
-          .is_alone = joint_surprises(model_->tails, rest) < Blame::kOrdinary};
+          .is_alone = model_->calibration->anomaly(rest) < Blame::kOrdinary};
 }
 
 Imputation LogScorer::expectations(const Tensor& rows) const {
-  const auto& [columns, tracker, envelope, regression] = model_->past;
+  const auto& [columns, filter, envelope, regression] = model_->past;
   const auto some = [&](const Tensor& values) {
     return values.index_select(0, places_.take(rows));
   };
   const auto& linear = views_.linear;
   const Memory memory(some(memories_), model_->past.numbers());
-  const auto [distances, precisions] = model_->given_the_others(
-      some(views_.residuals.select(1, -1)), some(views_.deviations.select(1, -1)));
+  const auto last = views_.residuals.back().select(places_.take(rows));
+  const auto [distances, precisions] = last.given_the_others(last.values, last.deviations);
   // A prediction follows a shift, and would then seem to approve of it.
   const auto has_shifted =
-      ((memory.average - memory.level).abs() > tracker.limits) & ~tracker.wanders();
+      ((memory.average - memory.level).abs() > filter.limits) & ~filter.wanders();
   const auto centres = at::where(
-      has_shifted, memory.level + tracker.offsets(memory, columns.encode(some(x_))),
+      has_shifted, memory.level + filter.offsets(memory, columns.encode(some(x_))),
       some(linear.prediction) + some(linear.widening) * (some(linear.residuals) - distances));
   const auto reach = kRangeWidth * at::where(has_shifted, regression.spreads,
                                              some(linear.widening) / precisions.sqrt());
@@ -132,34 +135,41 @@ Tensor LogScorer::departures(const Tensor& rows) const {
   const auto places = places_.take(rows);
   const Memory memory(memories_.index_select(0, places), past.numbers());
   const auto cells = past.columns.encode(x_.index_select(0, places));
-  const auto z = cells.slice(1, 0, past.numbers()) - past.tracker.offsets(memory, cells);
+  const auto z = cells.slice(1, 0, past.numbers()) - past.filter.offsets(memory, cells);
   return model_->as_columns((z - memory.level) / past.regression.spreads,
                             views_.linear.switch_costs.index_select(0, places).clamp_max(20));
 }
 
-std::vector<std::string> LogScorer::notices() const {
+Notices LogScorer::notices() const {
   const auto time = in_quotes(model_->columns[0]);
-  std::vector<std::string> notices;
+  Notices notices;
   if (counts_.gaps > 0)
-    notices.push_back(
+    notices.emplace_back(
+        "time_gaps",
         fmt::format("{0} has a gap {2}, where it steps by over {1}. The model starts afresh after "
                     "each such gap.",
-                    time, model_->pace.spell(model_->pace.longest_step), how_often(counts_.gaps)));
+                    time, model_->interval.spell(model_->interval.longest_step),
+                    how_often(counts_.gaps)));
   if (counts_.backward > 0)
-    notices.push_back(
+    notices.emplace_back(
+        "time_goes_back",
         fmt::format("{} goes back {}. The model takes that for a restart, and starts afresh.", time,
                     how_often(counts_.backward)));
   if (counts_.repeated > 0)
-    notices.push_back(fmt::format("{} repeats {}. Such rows are taken in the file's order.", time,
-                                  how_often(counts_.repeated)));
+    notices.emplace_back("repeated_times",
+                         fmt::format("{} repeats {}. Such rows are taken in the file's order.",
+                                     time, how_often(counts_.repeated)));
   if (counts_.untimed > 0)
-    notices.push_back(fmt::format("{} is missing {}. Such a row is taken to follow the one before.",
-                                  time, how_often(counts_.untimed)));
+    notices.emplace_back(
+        "missing_times",
+        fmt::format("{} is missing {}. Such a row is taken to follow the one before.", time,
+                    how_often(counts_.untimed)));
   if (2 * counts_.short_steps > std::max(counts_.steps, kStepsToJudgeBy))
-    notices.push_back(
+    notices.emplace_back(
+        "faster_than_training",
         fmt::format("Most rows come far sooner than in training, where {} stepped by {}, so "
                     "the scores may mislead. Train on a log at this pace.",
-                    time, model_->pace.spell(model_->pace.usual_step)));
+                    time, model_->interval.spell(model_->interval.usual_step)));
   return notices;
 }
 
@@ -176,8 +186,8 @@ std::string LogScorer::fault() const {
     return fmt::format(
         "{} steps by more than {} in most rows, where in training it stepped by {}, so no "
         "row has a past to be judged by. Give it in the same unit and at the same pace.",
-        time, model_->pace.spell(model_->pace.longest_step),
-        model_->pace.spell(model_->pace.usual_step));
+        time, model_->interval.spell(model_->interval.longest_step),
+        model_->interval.spell(model_->interval.usual_step));
   return fmt::format(
       "{} goes back or jumps in most rows, so they have no past to be judged by. Sort the rows by "
       "it, oldest first.",

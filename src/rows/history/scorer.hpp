@@ -16,7 +16,7 @@ class LogScorer final : public Scorer {
   [[nodiscard]] Tensor restarts() const override { return restarts_; }
   [[nodiscard]] nlohmann::json memory() const override;
   void recall(const nlohmann::json& memory) override;
-  [[nodiscard]] std::vector<std::string> notices() const override;
+  [[nodiscard]] Notices notices() const override;
   [[nodiscard]] std::string fault() const override;
 
   /// Shaped like those rows of the latest block: what their past and their other cells lead the

@@ -8,10 +8,10 @@ constexpr double kFar = 6;  // In robust deviations.
 // The same of the whole column. A smooth one makes wide swings by nature.
 constexpr double kFarOverall = 2;
 constexpr double kFarIfSmooth = 5;
-constexpr double kSmooth = 0.5;  // Its steps over its spread.
-constexpr double kLargestShare = 0.08;
+constexpr double kSmooth = 0.5;               // Its steps over its spread.
+constexpr double kLargestShare = 0.08;        // Any longer, and it is a regime.
 constexpr std::int64_t kRowsForFault = 2000;  // Any more frequent, and it is a habit.
-constexpr std::int64_t kFewestRows = 200;
+constexpr std::int64_t kFewestRows = 200;     // Fewer do not show what is usual.
 
 /// The median about each row. It moves in steps of a few rows, which makes it quick.
 Tensor running_medians(const Tensor& values, std::int64_t window) {
@@ -61,7 +61,7 @@ Tensor excursions_in(const Tensor& values) {
 }  // namespace
 
 Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std::string>& names,
-                     std::vector<std::string>& notices) {
+                     Notices& notices) {
   const auto lengths = at::tensor(log.series).bincount();
   const auto hidden = at::zeros_like(log.x, at::kBool);
   auto is_lasting = at::zeros({log.x.size(0)}, at::kBool);
@@ -84,7 +84,8 @@ Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<s
   for (const auto all = hidden.any(0).nonzero().flatten();
        const auto j : values_of<std::int64_t>(all))
     columns.push_back(names[j]);
-  notices.push_back(
+  notices.emplace_back(
+      "suspects_hidden",
       fmt::format("There is a spike or a passing shift in {}, in {}. Training takes those cells "
                   "for faults and leaves them out, so rows like them will raise alarms.",
                   list_names(columns), counted(rows, "row")));

@@ -1,3 +1,4 @@
+#include "optimise/ridge.hpp"
 #include "rows/inputs/fit.hpp"
 
 namespace ergon {
@@ -23,11 +24,6 @@ Tensor penalties(const Tensor& features) {
       .index_fill_(0, at::tensor({features.size(1) - 1}), 1e-6);
 }
 
-Tensor ridge(const Tensor& features, const Tensor& y) {
-  return at::linalg_solve(features.t().mm(features) + penalties(features).flatten().diag(),
-                          features.t().mm(y.unsqueeze(1)));
-}
-
 /// Accelerated steps under Böhning's bound on the curvature.
 Tensor logistic(const Tensor& features, const Tensor& y, std::int64_t levels) {
   const auto truth = (y.unsqueeze(1) == at::arange(levels)).to(at::kDouble);
@@ -50,15 +46,16 @@ Tensor logistic(const Tensor& features, const Tensor& y, std::int64_t levels) {
 
 }  // namespace
 
-Forecast linear_forecast(const Predictor& model, const DealtRows& rows, bool uses_inputs) {
-  const auto count = rows.judged.numel();
+Forecast linear_forecast(const Predictor& model, const MemberFolds& rows, bool uses_inputs) {
+  const auto count = rows.validation.numel();
   const auto end = rows.starts[-1].item<std::int64_t>();
   const auto stride = std::max(end / count, 1 + (rows.x.size(0) - end) / kMostRows);
   const auto x =
-      rows.x.index_select(0, at::cat({rows.judged, at::arange(end, rows.x.size(0), stride)}));
-  const auto half = (rows.judged < rows.starts[DealtRows::kMembers / 2]).sum().item<std::int64_t>();
+      rows.x.index_select(0, at::cat({rows.validation, at::arange(end, rows.x.size(0), stride)}));
+  const auto half =
+      (rows.validation < rows.starts[MemberFolds::kMembers / 2]).sum().item<std::int64_t>();
   const auto features = at::constant_pad_nd(
-      uses_inputs ? plain_features(model.input_map, x) : x.slice(1, 0, 0), {0, 1}, 1);
+      uses_inputs ? plain_features(model.input_map(), x) : x.slice(1, 0, 0), {0, 1}, 1);
   const auto places = at::arange(x.size(0));
   std::vector<Tensor> estimates;
   std::vector probabilities{at::empty({count, 0}, at::kDouble)};
@@ -71,7 +68,8 @@ Forecast linear_forecast(const Predictor& model, const DealtRows& rows, bool use
       const auto own = features.index({learnt});
       halves.push_back(features.slice(0, first, last)
                            .mm(levels > 0 ? logistic(own, y.index({learnt}), levels)
-                                          : ridge(own, y.index({learnt}))));
+                                          : ridge(own, y.index({learnt}).unsqueeze(1),
+                                                  penalties(own).flatten())));
     }
     const auto sums = at::cat(halves);
     if (levels > 0) probabilities.push_back(sums.softmax(1));

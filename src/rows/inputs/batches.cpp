@@ -12,13 +12,13 @@ constexpr double kOftenMissing = 0.05;
 
 }  // namespace
 
-PredictorBatches::PredictorBatches(const Predictor& model, const DealtRows& rows, at::Device device,
-                                   Generator& generator) {
-  const auto& inputs = model.input_map;
+PredictorBatches::PredictorBatches(const Predictor& model, const MemberFolds& rows,
+                                   at::Device device, Generator& generator) {
+  const auto& context = *model.context;
   const auto& targets = *model.target_map;
   const auto count = rows.x.size(0);
   const auto contexts =
-      in_blocks(rows.x, 4096, [&](const Tensor& x) { return inputs.contexts(x).to(at::kFloat); });
+      in_blocks(rows.x, 4096, [&](const Tensor& x) { return context.forward(x).to(at::kFloat); });
   const auto copies = targets.schema().points().size(0) == 1
                           ? 1
                           : std::clamp<std::int64_t>(kSpreadRows / count, 1, kMostCopies);
@@ -32,18 +32,15 @@ PredictorBatches::PredictorBatches(const Predictor& model, const DealtRows& rows
   z_ = encoded[0].to(device);
 
   const RowsInContext all{.z = encoded[0], .contexts = contexts, .offsets = encoded[1]};
-  auto validation = all.select(rows.judged);
+  auto validation = all.select(rows.validation);
   validation.log_shares = rows.log_shares();
   watched_.validation = validation.thinned(kWatchedValidation).on(device);
   const auto first = rows.starts[-1].item<std::int64_t>();
   watched_.training = all.select(first + evenly_spaced(count - first, kWatchedTraining)).on(device);
 
-  const auto columns = at::arange(rows.x.size(1)).unsqueeze(1);
-  const auto is_read = (columns == inputs.columns.take(inputs.parts)) |
-                       (columns == inputs.others.take(inputs.parts));
   const auto may_hide = rows.x.isnan().sum(0) < kOftenMissing * static_cast<double>(count);
-  readers_ = (is_read & may_hide.unsqueeze(1)).to(at::kFloat).to(device);
-  blanks_ = inputs.blanks.to(at::kFloat).to(device);
+  readers_ = (context.readers() & may_hide.unsqueeze(1)).to(at::kFloat).to(device);
+  blanks_ = context.blank().to(at::kFloat).to(device);
 }
 
 RowsInContext PredictorBatches::at(const Tensor& chosen, Generator& generator) const {
@@ -53,12 +50,12 @@ RowsInContext PredictorBatches::at(const Tensor& chosen, Generator& generator) c
   const auto first = contexts.view({chosen.size(0), chosen.size(1), -1})
                          .slice(1, 0, std::llround(std::ceil(wanted)));
   const auto columns = readers_.size(0);
-  const auto lots =
+  const auto uniforms =
       at::rand({first.size(0), first.size(1), columns + 2}, generator, contexts.options());
   // Most lose a cell or two, and a few lose nearly all.
-  auto rates = lots.slice(2, -1).pow(3).clamp_min(1 / static_cast<double>(columns));
-  if (wanted < std::ceil(wanted)) rates *= lots.slice(2, -2, -1) < wanted / std::ceil(wanted);
-  const auto is_hidden = (lots.slice(2, 0, -2) < rates).type_as(contexts).matmul(readers_) > 0;
+  auto rates = uniforms.slice(2, -1).pow(3).clamp_min(1 / static_cast<double>(columns));
+  if (wanted < std::ceil(wanted)) rates *= uniforms.slice(2, -2, -1) < wanted / std::ceil(wanted);
+  const auto is_hidden = (uniforms.slice(2, 0, -2) < rates).type_as(contexts).matmul(readers_) > 0;
   first.copy_(at::where(is_hidden, blanks_, first));
   const auto count = contexts_.size(0);
   const auto copies = at::randint(z_.size(0) / count, rows.sizes(), generator, rows.options());

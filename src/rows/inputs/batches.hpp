@@ -1,7 +1,7 @@
 #pragma once
 
 #include "rows/conditional_training.hpp"
-#include "rows/folds.hpp"
+#include "rows/inputs/member_folds.hpp"
 #include "rows/inputs/model.hpp"
 
 namespace ergon {
@@ -12,7 +12,7 @@ class PredictorBatches {
   static constexpr std::int64_t kWatchedValidation = 1200;
 
   /// The model needs only its maps.
-  PredictorBatches(const Predictor& model, const DealtRows& rows, at::Device device,
+  PredictorBatches(const Predictor& model, const MemberFolds& rows, at::Device device,
                    Generator& generator);
 
   /// The rows at `[runs, count]` indices. The first few of each run have some inputs hidden, so
@@ -20,6 +20,11 @@ class PredictorBatches {
   [[nodiscard]] RowsInContext at(const Tensor& chosen, Generator& generator) const;
 
   [[nodiscard]] Tensor points() const { return z_.slice(0, 0, contexts_.size(0)); }
+  /// With nothing hidden.
+  [[nodiscard]] RowsInContext plain(const Tensor& rows) const {
+    return RowsInContext{.z = z_, .contexts = contexts_}.select(rows);
+  }
+
   /// With the rows to watch, and no way to draw.
   [[nodiscard]] const ConditionalObjective::Plan& watched() const { return watched_; }
 

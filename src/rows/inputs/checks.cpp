@@ -1,6 +1,6 @@
 #include "core/text/names.hpp"
-#include "rows/prediction_scores.hpp"
 #include "rows/inputs/fit.hpp"
+#include "rows/prediction_scores.hpp"
 
 namespace ergon {
 namespace {
@@ -16,7 +16,7 @@ constexpr double kCopiedCategory = 0.02;
 // the error.
 constexpr double kMostlyExplained = 0.1;
 constexpr double kNearlyExact = 0.05;
-constexpr double kDoubled = 0.7;
+constexpr double kDoubled = 0.7;    // In nats: about ln 2.
 constexpr double kExactSum = 1e-4;  // Several do so together, if a linear model leaves this little.
 constexpr double kTolerance = 0.05;  // Of a probability, or a share of a loss.
 
@@ -39,10 +39,10 @@ double left_by(const Tensor& input, const Tensor& target, bool is_category) {
 
 class Checker {
  public:
-  Checker(Predictor& model, const DealtRows& rows)
+  Checker(Predictor& model, const MemberFolds& rows)
       : model_(&model),
         rows_(&rows),
-        x_(rows.validation()),
+        x_(rows.validation_rows()),
         log_shares_(rows.log_shares()),
         inputs_(model.inputs()),
         found_(&model.summary.predictions.emplace()) {}
@@ -150,10 +150,11 @@ class Checker {
     if (check.value > std::clamp(2 * error, 0.01, 0.5)) return check;
     if (model_->targets.numel() == 1 && !is_category(t) &&
         scalar(effects_.max()) > 2 * kTolerance) {
-      model_->summary.notices.push_back(fmt::format(
-          "The estimate of {} is no better than a constant: it is its spread or shape that follows "
-          "the inputs. Use its intervals or samples.",
-          name_of(t)));
+      model_->summary.notices.emplace_back(
+          "only_spread_predicted", fmt::format("The estimate of {} is no better than a constant: "
+                                               "it is its spread or shape that follows "
+                                               "the inputs. Use its intervals or samples.",
+                                               name_of(t)));
       return check;
     }
     check.warning = fmt::format(
@@ -189,7 +190,7 @@ class Checker {
   }
 
   Predictor* model_;
-  const DealtRows* rows_;
+  const MemberFolds* rows_;
   Tensor x_;
   Tensor log_shares_;
   Tensor inputs_;
@@ -203,7 +204,7 @@ class Checker {
 
 }  // namespace
 
-void check_predictor(Predictor& model, const DealtRows& rows, const Deadline& deadline) {
+void check_predictor(Predictor& model, const MemberFolds& rows, const Deadline& deadline) {
   Checker(model, rows).run(deadline);
 }
 

@@ -10,8 +10,8 @@ namespace {
 constexpr double kManySteps = 5000;
 
 bool is_finely_rounded(const TargetMap& targets) {
-  return std::ranges::all_of(targets.description().codecs, [](const Codec& codec) {
-    return kManySteps * codec.step <= codec.highest - codec.lowest;
+  return std::ranges::all_of(targets.description().transforms, [](const Transform& transform) {
+    return kManySteps * transform.rounding.step <= transform.seen.length();
   });
 }
 
@@ -28,7 +28,7 @@ void Predictor::trace(traced::Tracer& tracer) const {
   describe_columns(tracer.program, *this,
                    "NaN is a missing cell. A prediction does not read the targets' own cells.");
   const traced::Input row{.example = references.slice(0, 0, 1)};
-  const auto given = [&](const Tensor& x) { return network->given(input_map.contexts(x)); };
+  const auto given = [&](const Tensor& x) { return network->given(context->forward(x)); };
   tracer.add({.name = "predict",
               .comment = "Writes each target's mean, or its likeliest level's index.",
               .result = "estimates",
@@ -53,7 +53,7 @@ void Predictor::trace(traced::Tracer& tracer) const {
               .comment = "1 if the inputs are unlike those of training, and else 0.",
               .is_truth = true,
               .ignores_targets = true},
-             row, [&](const Tensor& x) { return input_map.is_outside(x); });
+             row, [&](const Tensor& x) { return input_map().is_outside(x); });
   trace_scores(tracer, *this, row.example,
                [&](const Tensor& x) { return scores(x, block_energies(x)); });
   if (tracer.route() == traced::Route::onnx) return;

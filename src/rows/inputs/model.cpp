@@ -6,23 +6,8 @@
 
 namespace ergon {
 
-Predictor::Predictor() { is_predictor = scores_unseen_levels = true; }
-
-void Predictor::freeze() {
-  InputMap::each_tensor(input_map, [&](const std::string& name, Tensor& tensor) {
-    tensor = register_buffer(name, tensor.contiguous());
-  });
-  register_buffer("targets", targets);
-  register_buffer("misfit_tail", misfit_tail);
-  register_buffer("held_out_energies", held_out_energies);
-  register_buffer("references", references);
-  register_module("target_map", target_map);
-  register_module("network", network);
-  eval();
-}
-
 Tensor Predictor::block_energies(const Tensor& x, const Tensor& log_shares) const {
-  return energies_given(network->given(input_map.contexts(x), log_shares),
+  return energies_given(network->given(context->forward(x), log_shares),
                         x.index_select(1, targets));
 }
 
@@ -32,16 +17,20 @@ Tensor Predictor::energies_given(const ConditionalEnergy::Given& given, const Te
   const auto spreads = (given.whole.log_weights.exp().unsqueeze(2) * given.whole.log_scales).sum(1);
   const auto is_absent = points.select(1, 0).slice(1, 0, network->shape().outputs).isnan();
   const auto& schema = target_map->schema();
-  return at::stack({schema.over_points((latent + offsets).flatten()),
-                    schema.over_points(latent.flatten()) -
-                        spreads.masked_fill(is_absent, 0).sum(1) + target_map->novelties(cells)},
-                   1);
+  auto energies =
+      at::stack({schema.over_points((latent + offsets).flatten()),
+                 schema.over_points(latent.flatten()) - spreads.masked_fill(is_absent, 0).sum(1) +
+                     target_map->novelties(cells)},
+                1);
+  if (!calibration->reads_values()) return energies;
+  const auto [mean, deviation] = given.whole.mean_and_deviation();
+  const auto values = (points.mean(1).slice(1, 0, network->shape().outputs) - mean) / deviation;
+  return at::cat({energies, values.masked_fill(is_absent, 0)}, 1);
 }
 
 Forecast Predictor::block_forecast(const Tensor& x, const Tensor& shares,
                                    const Tensor& log_shares) const {
-  return target_map->forecast({*network, network->given(input_map.contexts(x), log_shares)},
-                              shares);
+  return target_map->forecast({*network, network->given(context->forward(x), log_shares)}, shares);
 }
 
 Scores Predictor::scores(const Tensor& x, const Tensor& energies) const {
@@ -49,11 +38,12 @@ Scores Predictor::scores(const Tensor& x, const Tensor& energies) const {
   const auto energy = energies.select(1, 0).masked_fill(is_empty, 0);
   return {.energy = energy,
           .p_value = share_as_high(held_out_energies, energy).masked_fill(is_empty, 1),
-          .anomaly = surprises(misfit_tail, energies.select(1, 1)).masked_fill(is_empty, 0)};
+          .anomaly = calibration->anomaly(calibration->statistics({residuals_in(energies)}))
+                         .masked_fill(is_empty, 0)};
 }
 
 Tensor Predictor::energies(const Tensor& x, const Tensor& log_shares) const {
-  if (x.size(0) == 0) return x.new_empty({0, 2});
+  if (x.size(0) == 0) return x.new_empty({0, 2 + network->shape().outputs});
   return in_blocks(x.size(0), block_rows(), [&](const auto& cut) {
     return std::vector{block_energies(cut(x), cut(log_shares))};
   })[0];
@@ -72,7 +62,7 @@ Forecast Predictor::forecast_by(const Tensor& x, const Tensor& shares,
 }
 
 Tensor Predictor::is_outside(const Tensor& x) const {
-  return in_blocks(x, 1024, [&](const Tensor& block) { return input_map.is_outside(block); });
+  return in_blocks(x, 1024, [&](const Tensor& block) { return input_map().is_outside(block); });
 }
 
 Tensor Predictor::draw_targets(const Tensor& x, Generator& generator) const {
@@ -83,7 +73,7 @@ Tensor Predictor::draw_targets(const Tensor& x, Generator& generator) const {
     const auto uniforms =
         at::rand({cut(x).size(0), network->uniforms_for_draw()}, own, at::kDouble);
     return std::vector{
-        target_map->decode(network->draw(network->given(input_map.contexts(cut(x))), uniforms))};
+        target_map->decode(network->draw(network->given(context->forward(cut(x))), uniforms))};
   });
   return x.index_copy(1, targets, draws[0]);
 }
@@ -115,18 +105,6 @@ Imputation Predictor::impute(const Tensor& x, double level) const {
           .probability = filled(0 * x + 1, chances)};
 }
 
-Tensor Predictor::marginal_score(const Tensor& /*x*/) const {
-  throw bad_input(
-      "{} is a predictor, which gives no slope of the density. For that, train a model "
-      "without `target`.",
-      source);
-}
-
-Tensor Predictor::sample(std::int64_t /*count*/, Generator& /*generator*/) const {
-  throw bad_input("{} draws its targets given its inputs. Give it a table of them, or `given`.",
-                  source);
-}
-
 nlohmann::json Predictor::own_description() const {
   const auto& shape = network->shape();
   return {{"kind", "predictor"},
@@ -140,10 +118,9 @@ nlohmann::json Predictor::own_description() const {
           {"dates", dates}};
 }
 
-NamedTensors Predictor::tensors() const {
-  auto all = tensors_of(*this);
-  // The description makes these anew.
-  std::erase_if(all, [](const auto& entry) { return entry.first.starts_with("target_map."); });
+NamedTensors Predictor::own_tensors() const {
+  NamedTensors all{{"targets", targets}};
+  for (const auto& [name, tensor] : tensors_of(*network)) all["network." + name] = tensor;
   return all;
 }
 
@@ -151,24 +128,15 @@ std::shared_ptr<Predictor> Predictor::rebuild(const Archive& stored) {
   const auto& description = stored.description;
   auto model = std::make_shared<Predictor>();
   model->columns = description.at("columns");
-  model->levels = checked_levels(description.at("categories"), model->columns);
-  model->dates = description.at("dates");
-  InputMap::each_tensor(model->input_map, [&](const std::string& name, Tensor& tensor) {
-    tensor = stored.tensor(name);
-  });
   model->targets = stored.tensor("targets");
-  model->misfit_tail = stored.tensor("misfit_tail");
-  model->held_out_energies = stored.tensor("held_out_energies");
-  model->references = stored.tensor("references");
+  model->restore(stored, model->input_places());
   model->target_map =
       std::make_shared<TargetMap>(description.at("target_map").get<TargetMap::Description>());
   model->network = restore_network(description.at("network"), stored);
-  model->freeze();
   // Tensors whose shapes do not fit each other fail here, and not at the first use.
   const auto& places = model->target_map->places();
   TORCH_CHECK(model->targets.numel() == std::ssize(places) &&
-              model->target_map->shape().groups == model->network->shape().groups &&
-              model->references.size(1) == std::ssize(model->columns));
+              model->target_map->shape().groups == model->network->shape().groups);
   for (std::size_t t = 0; const auto j : values_of<std::int64_t>(model->targets)) {
     TORCH_CHECK(std::ssize(model->levels.at(j)) == (places[t].is_category ? places[t].atoms : 0));
     ++t;

@@ -1,34 +1,38 @@
 #pragma once
 
-#include "rows/model.hpp"
-#include "rows/inputs/input_map.hpp"
+#include "columns/input_map.hpp"
 #include "rows/inputs/target_map.hpp"
+#include "rows/model.hpp"
 
 namespace ergon {
 
 /// A density of some columns, the targets, given the others.
-struct Predictor final : RowModel, torch::nn::Module {
-  Predictor();
+struct Predictor final : RowModel, Completing, Forecasting {
+  Predictor() { scores_unseen_levels = true; }
   static std::shared_ptr<Predictor> rebuild(const Archive& stored);
-  /// Ends training.
-  void freeze();
+  [[nodiscard]] std::string_view purpose() const override {
+    return "predicts or draws its targets given its inputs, from a table of them or from `given`";
+  }
 
   // These take one block of rows, and can be traced. `log_shares` are as for `ConditionalEnergy`.
 
-  /// `[N, 2]`: each row's energy in the data's units, and its misfit. That is the energy in units
-  /// of the row's own spread, so that a row is not strange merely for being hard to predict.
+  /// `[N, 2 + D]`: each row's energy in the data's units, and then its `Residuals`' energy and any
+  /// values that the calibration reads.
   [[nodiscard]] Tensor block_energies(const Tensor& x, const Tensor& log_shares = {}) const;
   [[nodiscard]] Tensor energies_given(const ConditionalEnergy::Given& given,
                                       const Tensor& cells) const;
   [[nodiscard]] Forecast block_forecast(const Tensor& x, const Tensor& shares,
                                         const Tensor& log_shares = {}) const;
+  [[nodiscard]] static Residuals residuals_in(const Tensor& energies) {
+    return {.energy = energies.select(1, 1), .values = energies.slice(1, 2)};
+  }
   [[nodiscard]] Scores scores(const Tensor& x, const Tensor& energies) const;
 
   // The same for any number of rows.
   [[nodiscard]] Tensor energies(const Tensor& x, const Tensor& log_shares = {}) const;
   [[nodiscard]] Forecast forecast_by(const Tensor& x, const Tensor& shares,
                                      const Tensor& log_shares) const;
-  [[nodiscard]] std::int64_t block_rows() const { return network->has_correction() ? 32 : 128; }
+  [[nodiscard]] std::int64_t block_rows() const { return network->is_tilted() ? 32 : 128; }
 
   [[nodiscard]] Forecast forecast(const Tensor& x, const Tensor& shares) const override {
     return forecast_by(x, shares, {});
@@ -48,18 +52,23 @@ struct Predictor final : RowModel, torch::nn::Module {
                                     Generator& generator) const override;
   [[nodiscard]] Imputation impute(const Tensor& x, double level) const override;
 
-  // These throw.
-  [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
-  [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
-
   [[nodiscard]] nlohmann::json own_description() const override;
-  [[nodiscard]] NamedTensors tensors() const override;
   void trace(traced::Tracer& tracer) const override;
 
-  InputMap input_map;
+  [[nodiscard]] const InputMap& input_map() const {
+    return dynamic_cast<const InputFeatures&>(context->named("inputs")).map;
+  }
+
+  [[nodiscard]] std::vector<std::int64_t> input_places() const {
+    const auto all = inputs();
+    return {values_of<std::int64_t>(all).begin(), values_of<std::int64_t>(all).end()};
+  }
+
   std::shared_ptr<TargetMap> target_map;
   std::shared_ptr<ConditionalEnergy> network;
-  Tensor misfit_tail;
+
+ protected:
+  [[nodiscard]] NamedTensors own_tensors() const override;
 };
 
 }  // namespace ergon

@@ -6,18 +6,17 @@ namespace {
 
 /// With fewer, validation could show neither a detailed shape nor what the correction gains.
 constexpr std::int64_t kEnoughRows = 1500;
-constexpr std::int64_t kManyRows = 20000;
+constexpr std::int64_t kManyRows = 20000;  // These can use wider layers and batches.
 constexpr double kLearningRate = 7e-3;
 constexpr double kCoolingShare = 0.7;  // A sharp edge is found only once the steps are small.
 constexpr double kWideningStep = 0.04;
-constexpr int kMostWidenings = 16;
+constexpr int kMostWidenings = 16;    // It then has nearly doubled.
 constexpr double kLeastTrend = 0.03;  // Nats a row, that are lost if it is shuffled.
 constexpr std::int64_t kDatedRows = 50000;
 
 constexpr std::int64_t kCorrectionBatch = 64;
-constexpr std::int64_t kCandidates = 15;
+constexpr std::int64_t kShapedRows = 20000;
 constexpr double kBaseShare = 0.65;  // Of a time limit.
-constexpr double kLargestLogZError = 0.02;
 
 /// How the base is trained, unless the options say otherwise.
 struct BasePlan {
@@ -41,10 +40,11 @@ struct BasePlan {
 
 class NetworkTraining {
  public:
-  NetworkTraining(TrainingRun& run, const TrainOptions& options, const DealtRows& rows,
-                  Predictor& model)
+  NetworkTraining(TrainingRun& run, const TrainOptions& options, const ConditionalMethod& method,
+                  const MemberFolds& rows, Predictor& model)
       : run_(&run),
         options_(&options),
+        method_(&method),
         rows_(&rows),
         model_(&model),
         summary_(&model.summary),
@@ -52,6 +52,7 @@ class NetworkTraining {
 
   void train() {
     train_base();
+    if (method_->base.components == 0) shape_residuals();
     limit_trends();
     if (options_->potential != "mixture" && model_->network->shape().outputs > 0 &&
         rows_->distinct() >= kEnoughRows && options_->steps != 0 &&
@@ -59,7 +60,10 @@ class NetworkTraining {
       train_correction();
     freeze_network(*model_->network);
     run_->reporter.report({.stage = "checking the fit"});
-    settle_correction();
+    summary_->baseline = "conditional base";
+    summary_->gain = settle_correction(*model_->network, validation_points(), *rows_, *summary_,
+                                       run_->generator);
+    if (!model_->network->has_correction()) note_unused(*method_, *summary_);
     widen_to_cover();
   }
 
@@ -68,14 +72,15 @@ class NetworkTraining {
     auto shape = model_->target_map->shape();
     const auto targets = model_->targets.numel();
     const std::int64_t width = rows_->distinct() < kManyRows ? 64 : 128;
-    shape.contexts = model_->input_map.parts.numel();
+    shape.contexts = model_->context->blank().numel();
     shape.hidden = options_->hidden.empty() ? std::vector{width, width} : options_->hidden;
-    shape.members = DealtRows::kMembers;
+    shape.members = MemberFolds::kMembers;
     // One set of levels needs no mixture.
     shape.components =
         shape.outputs == 0 && targets == 1
             ? 1
-            : std::min<std::int64_t>((rows_->distinct() < kEnoughRows ? 1 : 3) + 2 * targets, 10);
+            : std::min<std::int64_t>((rows_->distinct() < kEnoughRows ? 1 : 3) + 2 * targets,
+                                     std::max<std::int64_t>(method_->base.components, 1));
     shape.strata = 32;
     shape.scale_bound = 9;
     shape.sharpness = 4;
@@ -95,10 +100,9 @@ class NetworkTraining {
     plan.draw = [this, batch](Generator& generator) {
       return batches_.at(rows_->draw(batch, generator), generator);
     };
-    ConditionalObjective objective(*network, plan);
+    ConditionalObjective objective(*network, *method_, plan);
     const auto most_steps = options_->time_limit ? kMostSteps : usual.steps;
-    const auto whole =
-        std::exchange(run_->deadline, Deadline(kBaseShare * run_->deadline.seconds_left()));
+    const auto whole = std::exchange(run_->deadline, run_->deadline.after_share(kBaseShare));
     run_->train(objective,
                 {.learning_rate = options_->learning_rate.value_or(usual.learning_rate),
                  .weight_decay = usual.weight_decay,
@@ -133,28 +137,30 @@ class NetworkTraining {
   /// A trend stops at the last date. Later rows are outside only if the model follows that trend,
   /// since new rows are later by nature.
   void limit_trends() {
-    auto& map = model_->input_map;
+    const auto& map = model_->input_map();
     const auto trends = map.trends();
     if (trends.numel() == 0) return;
     auto rows = batches_.watched().validation;
     const auto before = log_densities(*model_->network, rows);
-    const auto x = rows_->validation();
+    const auto x = rows_->validation_rows();
     const auto parts = map.parts_of(
         x.index_select(0, evenly_spaced(x.size(0), PredictorBatches::kWatchedValidation)));
     // A row's dates move together, to those of another row.
+    const auto moved = map.features_of(
+        parts.index_copy(1, trends, parts.index_select(1, trends).roll(parts.size(0) / 2, 0)));
     rows.contexts =
-        map.features_of(parts.index_copy(1, trends,
-                                         parts.index_select(1, trends).roll(parts.size(0) / 2, 0)))
-            .to(rows.contexts.options());
+        rows.contexts.slice_scatter(moved.to(rows.contexts.options()), 1, 0, moved.size(1));
     const auto [loss, error] =
         rows_->mean_of((before - log_densities(*model_->network, rows)).cpu());
     if (loss < std::max(kLeastTrend, 2 * error)) {
       summary_->notices.emplace_back(
+          "same_dates",
           "The validation rows are from the same span of dates as the others. Later rows may be "
           "harder: check with eval on some.");
       return;
     }
     summary_->notices.emplace_back(
+        "trend_stops",
         "The model follows a trend over the dates, but does not carry it past the last one. Later "
         "rows will be marked as outside.");
     const auto all =
@@ -167,26 +173,23 @@ class NetworkTraining {
   /// run does it anew.
   void train_correction() {
     auto& network = *model_->network;
-    const auto is_whole = ~batches_.points().slice(1, 0, network.shape().outputs).isnan().any(1);
-    const auto places = is_whole.nonzero().flatten();
-    const auto whole = places.masked_select(places >= rows_->starts[-1].item<std::int64_t>());
+    const auto whole = whole_rows();
     if (whole.numel() < kEnoughRows / 2) return;
-    network.set_correction({32, 32}, run_->generator);
+    network.add_correction({32, 32}, run_->generator);
     network.to(run_->device);
     auto plan = batches_.watched();
     plan.training = plan.training.thinned(32);
     plan.validation = plan.validation.thinned(32);
     plan.trains_base = false;
-    plan.candidates = kCandidates;
     plan.draw = [&](Generator& generator) {
       const auto count = run_->ranks.each(kCorrectionBatch);
       auto rows = batches_.at(random_rows(whole, count, generator).unsqueeze(0), generator);
       // It will be judged on top of two members, and used on top of all. So it learns on both.
       rows.log_shares = random_rows(batches_.watched().validation.log_shares, count, generator);
-      rows.log_shares.slice(0, 0, std::nullopt, 2).fill_(-std::log(DealtRows::kMembers));
+      rows.log_shares.slice(0, 0, std::nullopt, 2).fill_(-std::log(MemberFolds::kMembers));
       return rows;
     };
-    ConditionalObjective objective(network, plan);
+    ConditionalObjective objective(network, *method_, plan);
     Summary own;
     Trainer(objective,
             {.learning_rate = kLearningRate,
@@ -203,38 +206,33 @@ class NetworkTraining {
     if (own.stop_reason == StopReason::interrupted) summary_->stop_reason = own.stop_reason;
   }
 
-  /// Keeps it only if it gains on the validation rows, and its log Z is good.
-  void settle_correction() {
-    auto& network = *model_->network;
-    summary_->baseline = "conditional base";
-    double error = 0;
-    if (network.has_correction()) {
-      const auto x = rows_->validation();
-      const auto shares = rows_->log_shares();
-      const auto gains = in_blocks(x.size(0), model_->block_rows(), [&](const auto& cut) {
-        const auto given = network.given(model_->input_map.contexts(cut(x)), cut(shares));
-        const auto points =
-            model_->target_map->at_points(cut(x).index_select(1, model_->targets)).y;
-        return std::vector{network.log_density(given, points).logsumexp(1) -
-                           given.base.log_density(points).logsumexp(1)};
-      })[0];
-      const auto errors =
-          network.log_z_errors(model_->input_map.contexts(x.slice(0, 0, 64)), run_->generator);
-      error = std::hypot(scalar(errors.mean()), scalar(errors.std()) / std::sqrt(errors.numel()));
-      summary_->gain = rows_->mean_of(gains);
-      if (summary_->gain.value < summary_->gain.error + error + 1e-3 || error > kLargestLogZError) {
-        network.set_correction({}, run_->generator);
-        summary_->gain = {};
-        error = 0;
-      }
-    }
-    summary_->log_z = {
-        .error = error, .method = log_z_method(network), .trusted = true, .doubt = {}};
+  [[nodiscard]] RowsInContext validation_points() const {
+    const auto x = rows_->validation_rows();
+    return {.z = model_->target_map->at_points(x.index_select(1, model_->targets)).y,
+            .contexts = model_->context->forward(x),
+            .log_shares = rows_->log_shares()};
+  }
+
+  /// The rows that every member learns from, and that have every coordinate.
+  [[nodiscard]] Tensor whole_rows() const {
+    const auto places =
+        complete_rows(batches_.points().slice(1, 0, model_->network->shape().outputs));
+    return places.masked_select(places >= rows_->starts[-1].item<std::int64_t>());
+  }
+
+  void shape_residuals() {
+    const auto whole = whole_rows().slice(0, 0, kShapedRows);
+    const auto outputs = model_->network->shape().outputs;
+    if (outputs == 0 || whole.numel() < kEnoughRows / 100) return;
+    const auto rows = batches_.plain(whole);
+    model_->network->shape_residuals(method_->base, rows.z.slice(1, 0, outputs), rows.contexts,
+                                     run_->generator);
   }
 
   TrainingRun* run_;
   const TrainOptions* options_;
-  const DealtRows* rows_;
+  const ConditionalMethod* method_;
+  const MemberFolds* rows_;
   Predictor* model_;
   Summary* summary_;
   PredictorBatches batches_;
@@ -242,9 +240,9 @@ class NetworkTraining {
 
 }  // namespace
 
-void train_networks(TrainingRun& run, const TrainOptions& options, const DealtRows& rows,
-                    Predictor& model) {
-  NetworkTraining(run, options, rows, model).train();
+void train_networks(TrainingRun& run, const TrainOptions& options, const ConditionalMethod& method,
+                    const MemberFolds& rows, Predictor& model) {
+  NetworkTraining(run, options, method, rows, model).train();
 }
 
 }  // namespace ergon

@@ -3,58 +3,60 @@
 namespace ergon {
 namespace {
 
-std::shared_ptr<Schema> schema_of(std::vector<Codec> codecs, void (*change)(Codec&)) {
-  for (auto& codec : codecs) {
-    codec.filler_mean = codec.filler_deviation = NAN;
-    change(codec);
+std::shared_ptr<Schema> schema_of(std::vector<Transform> transforms, void (*change)(Transform&)) {
+  for (auto& transform : transforms) {
+    transform.filler = {.mean = NAN, .deviation = NAN};
+    change(transform);
   }
-  return std::make_shared<Schema>(std::move(codecs));
+  return std::make_shared<Schema>(std::move(transforms));
 }
 
 /// Where the values would be if they were no heaps.
-Tensor heap_coordinates(Codec codec, const Tensor& values) {
-  codec.levels.clear();
-  codec.column = 0;
-  return Schema({codec}).x_to_y(values.unsqueeze(1)).y.flatten();
+Tensor heap_coordinates(Transform transform, const Tensor& values) {
+  transform.levels.clear();
+  transform.column = 0;
+  return Schema({transform}).x_to_y(values.unsqueeze(1)).y.flatten();
 }
 
 }  // namespace
 
 TargetMap::TargetMap(Description description)
     : description_(std::move(description)),
-      schema_(register_module("schema", schema_of(description_.codecs, [](Codec&) {}))),
-      lenient_(register_module(
-          "lenient", schema_of(description_.codecs, [](Codec& codec) { codec.novelty = 0; }))) {
-  const auto& codecs = description_.codecs;
-  if (std::ranges::any_of(codecs, &Codec::step)) schema_->use_points();
+      schema_(register_module("schema", schema_of(description_.transforms, [](Transform&) {}))),
+      lenient_(register_module("lenient",
+                               schema_of(description_.transforms,
+                                         [](Transform& transform) { transform.novelty = 0; }))) {
+  const auto& transforms = description_.transforms;
+  if (std::ranges::any_of(transforms, &Transform::Rounding::step, &Transform::rounding))
+    schema_->use_points();
   description_.means.resize(schema_->layout().continuous, 0);
   description_.deviations.resize(schema_->layout().continuous, 1);
   std::vector<double> values;
   std::vector<std::int64_t> slots;
   std::vector<double> limits;
   std::vector coordinates{at::empty({0}, at::kDouble)};
-  coordinates.reserve(codecs.size() + 1);
-  for (const auto& codec : codecs) {
+  coordinates.reserve(transforms.size() + 1);
+  for (const auto& transform : transforms) {
     auto& own = places_.emplace_back(Places{.first_slot = shape_.slots(),
                                             .first_atom = std::ssize(values),
-                                            .atoms = std::ssize(codec.levels),
-                                            .is_category = codec.type == Codec::Type::categorical ||
-                                                           codec.type == Codec::Type::boolean});
-    for (const auto& level : codec.levels) {
+                                            .atoms = std::ssize(transform.levels),
+                                            .is_category = transform.is_category()});
+    for (const auto& level : transform.levels) {
       values.push_back(level.value);
       slots.push_back(own.first_slot + level.slot);
       own.slots = std::max(own.slots, level.slot + 1);
     }
     auto heaps = at::tensor(values).slice(0, own.first_atom);
-    if (codec.has_coordinate()) {
+    if (transform.has_coordinate()) {
       own.coordinate = shape_.outputs++;
       shape_.gates.push_back(own.slots > 0 ? std::ssize(shape_.groups) : -1);
-      heaps = (heap_coordinates(codec, heaps) - description_.means[own.coordinate]) /
+      heaps = (heap_coordinates(transform, heaps) - description_.means[own.coordinate]) /
               description_.deviations[own.coordinate];
       // A warp would let a light, wide component drag the mean anywhere.
-      const double range = codec.highest - codec.lowest;
-      limits.insert(limits.end(), {std::max(codec.low, codec.lowest - 2 * range),
-                                   std::min(codec.high, codec.highest + 2 * range)});
+      const double range = transform.seen.length();
+      limits.insert(limits.end(),
+                    {std::max(transform.bounds.low, transform.seen.low - 2 * range),
+                     std::min(transform.bounds.high, transform.seen.high + 2 * range)});
     }
     coordinates.push_back(heaps);
     if (own.slots > 0) shape_.groups.push_back(own.slots);

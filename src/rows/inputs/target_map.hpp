@@ -1,15 +1,15 @@
 #pragma once
 
-#include "rows/forecast.hpp"
-#include "models/row_marginals.hpp"
-#include "columns/codec_choice.hpp"
 #include "columns/schema.hpp"
+#include "columns/transform_choice.hpp"
+#include "models/row_marginals.hpp"
+#include "rows/abilities.hpp"
 
 namespace ergon {
 
 /// The float64 map between a predictor's `[N, T]` targets and the points of its conditional energy.
-/// Each target has one codec. Unlike a table's, a coordinate is not mixed with the others, and on a
-/// heap it does not exist. All but the constructor can be traced.
+/// Each target has one transform. Unlike a table's, a coordinate is not mixed with the others, and
+/// on a heap it does not exist. All but the constructor can be traced.
 class TargetMap final : public torch::nn::Module {
  public:
   static constexpr std::int64_t kMostTargets = 16;
@@ -17,7 +17,7 @@ class TargetMap final : public torch::nn::Module {
 
   /// What a model file keeps.
   struct Description {
-    std::vector<Codec> codecs;
+    std::vector<Transform> transforms;
     std::vector<double> means = {};  ///< Of each coordinate; 0 if empty.
     std::vector<double> deviations = {};
   };
@@ -75,10 +75,18 @@ class TargetMap final : public torch::nn::Module {
   Tensor atom_coordinates_;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TargetMap::Description, codecs, means, deviations)
+inline void to_json(nlohmann::json& json, const TargetMap::Description& map) {
+  json = {{"codecs", map.transforms}, {"means", map.means}, {"deviations", map.deviations}};
+}
+
+inline void from_json(const nlohmann::json& json, TargetMap::Description& map) {
+  map = {.transforms = json.at("codecs"),
+         .means = json.at("means"),
+         .deviations = json.at("deviations")};
+}
 
 /// To `[N, T]` training rows. Throws for a target that cannot be predicted.
 TargetMap::Description fit_targets(const Tensor& targets, std::vector<ColumnSpec> columns,
-                                   Generator& generator, std::vector<std::string>& notices);
+                                   Generator& generator, Notices& notices);
 
 }  // namespace ergon

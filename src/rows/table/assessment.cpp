@@ -2,10 +2,10 @@
 
 #include <cmath>
 
+#include "columns/given_totals.hpp"
 #include "inference/chain_run.hpp"
 #include "inference/log_z.hpp"
 #include "scoring/stand_ins.hpp"
-#include "columns/given_totals.hpp"
 
 namespace ergon {
 namespace {
@@ -15,16 +15,11 @@ constexpr std::int64_t kPoolSize = 1024;
 constexpr std::int64_t kPoolTransitions = 20;
 constexpr std::int64_t kComparedRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
-constexpr double kSecondsAPoint = 4e-5;  // Ample for scoring a row under the model and its bases.
-constexpr double kCommonNovelty = 0.005;
+constexpr double kSecondsAPoint = 4e-5;   // Ample for scoring a row under the model and its bases.
+constexpr double kCommonNovelty = 0.005;  // Half of the default rate of alarms.
 constexpr double kManyCopies = 0.02;
 constexpr double kNotableSuspects = 0.003;
 constexpr std::int64_t kMarginalDraws = 32;  // Under a base that has no conditional.
-
-Estimate mean_of(const Tensor& values, double other_error) {
-  const double error = scalar(values.std()) / std::sqrt(values.numel());
-  return {.value = scalar(values.mean()), .error = std::hypot(error, other_error)};
-}
 
 Tensor log_densities_under(const Density& density, const TableModel& model, const Tensor& x) {
   const auto& schema = *model.schema;
@@ -51,9 +46,9 @@ Tensor log_densities_under(const Density& density, const TableModel& model, cons
 double share_with_new_values(const Schema& schema, const Tensor& rows) {
   const auto parts = schema.parts_of(rows).t().contiguous();
   auto has_single = at::zeros({rows.size(0)}, at::kBool);
-  for (std::int64_t i = 0; const auto& codec : schema.codecs()) {
+  for (std::int64_t i = 0; const auto& transform : schema.transforms()) {
     const auto values = parts[i++];
-    if (codec.type != Codec::Type::ordered || codec.is_residual()) continue;
+    if (transform.type != Transform::Type::ordered || transform.is<Remainder>()) continue;
     const auto [distinct, places, counts] = at::_unique2(values, true, true, true);
     has_single |= counts.take(places) == 1;
   }
@@ -75,7 +70,7 @@ void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,
   // An overfitted potential hides mass at the training rows, and a diverged one where its chains
   // went. Starting from both lets log Z's check find either. The states that start at rows may stay
   // there, and so are not kept.
-  const auto wide = deadline.has_passed() ? kWideRow : 3 * kWideRow;
+  const auto wide = deadline.affords(6 * kWideRow, 2 * kWideRow);
   const auto half = kPoolSize / (rows.size(1) > wide ? 8 : 2);
   ChainState pool{.position =
                       at::cat({model.proposal->draw(half, generator), chains.slice(0, 0, half),
@@ -101,7 +96,7 @@ void rest_on_base(TableModel& model, const Density& base, Generator& generator) 
   for (const auto& [name, tensor] : tensors_of(*model.proposal)) tensor.set_data(values.at(name));
   model.drawing = {.transitions = 1, .jumps = 2, .steps = 0};
   model.pool.set_data(base.draw(kPoolSize / 8, generator));
-  model.summary.chains = {.jump_acceptance = 1, .r_hat = 1, .mixed = true};
+  model.summary.chains = {};
   model.summary.log_z = {.method = "construction", .trusted = true, .doubt = {}};
 }
 
@@ -109,21 +104,21 @@ Tensor calibrate(TableModel& model, const Density& baseline, const PreparedData&
                  const Deadline& deadline, Generator& generator) {
   model.freeze();
   const auto& marginals = model.marginals();
-  const bool is_late = deadline.has_passed();
-  const double affordable = deadline.seconds_left() / kSecondsAPoint /
-                            static_cast<double>(model.schema->points().size(0));
   const auto held_out = data.held_out.slice(
       0, 0,
-      is_late ? kComparedRows : std::llround(std::clamp<double>(affordable, kComparedRows, 1e9)));
+      deadline.affords(data.held_out.size(0), kComparedRows,
+                       kSecondsAPoint * static_cast<double>(model.schema->points().size(0))));
   const auto completed = marginals.complete(held_out, generator);
   const auto energies = model.marginal_energy(completed);
-  model.held_out_energies.set_data(as_reference(energies));
+  model.calibration =
+      std::make_shared<Calibration>(Calibration::statistics_for(model.schema->layout().continuous));
+  model.calibrate_on(completed, energies);
 
   // Each marginal takes hundreds of energies, so only so many incomplete rows are scored.
-  const auto scored =
-      (held_out.isnan().any(1).cumsum(0) <= kScoredIncompleteRows / (is_late ? 20 : 1))
-          .sum()
-          .item<std::int64_t>();
+  const auto scored = (held_out.isnan().any(1).cumsum(0) <=
+                       deadline.affords(kScoredIncompleteRows, kScoredIncompleteRows / 20))
+                          .sum()
+                          .item<std::int64_t>();
   const auto x = held_out.slice(0, 0, scored);
   const auto incomplete = incomplete_rows(x);
   auto& summary = model.summary;
@@ -133,20 +128,25 @@ Tensor calibrate(TableModel& model, const Density& baseline, const PreparedData&
       summary.log_z.value;
   // The model counts a total whose terms are not all there, and a base does not.
   const auto is_comparable = ~has_open_total(*model.schema, x);
+  const auto mean_of = [&](const Tensor& values) {
+    if (!values.isfinite().all().item<bool>())
+      throw run_failed(
+          "the trained model's likelihood is not finite. Check the table for wild values, and any "
+          "potential of your own.");
+    const auto [mean, error] = data.folds.mean_of(values);
+    return Estimate{.value = mean, .error = std::hypot(error, summary.log_z.error)};
+  };
   const auto gain_over = [&](const Density& density) {
     const auto gains = log_densities - log_densities_under(density, model, x);
-    return mean_of(scalar(is_comparable.sum()) > 1 ? gains.masked_select(is_comparable) : gains,
-                   summary.log_z.error);
+    return mean_of(scalar(is_comparable.sum()) > 1 ? gains.masked_select(is_comparable) : gains);
   };
-  summary.validation_log_likelihood = mean_of(log_densities, summary.log_z.error);
+  summary.validation_log_likelihood = mean_of(log_densities);
   summary.gain = gain_over(baseline);
-  if (!std::isfinite(summary.gain.value + summary.gain.error)) {
-    throw run_failed("the trained model's likelihood is not finite. Try the default options.");
-  }
   if (const auto [gain, error] = gain_over(*model.proposal); gain < -0.05 - 3 * error) {
-    summary.notices.push_back(
-        fmt::format("A plain Gaussian mixture fits {:.2f} nats a row better than this model. The "
-                    "default options start from that mixture.",
+    summary.notices.emplace_back(
+        "mixture_is_better",
+        fmt::format("A plain Gaussian mixture fits {:.2f} nats a row better than this model. "
+                    "`potential = neural` over `base = mixture` starts from that.",
                     -gain));
   }
   return completed.slice(0, 0, kComparedRows);
@@ -158,7 +158,7 @@ void add_references(TableModel& model, const Tensor& z, Generator& generator) {
       z.slice(0, 0, kComparedRows), at::arange(z.size(1)) < schema.layout().continuous,
       [&](const Tensor& some) { return model.marginal_energy(schema.decode(some)); },
       model.held_out_energies, generator);
-  model.references.set_data(schema.decode(widened, schema.draw_lots(widened.size(0), generator)));
+  model.references = schema.decode(widened, schema.draw_uniforms(widened.size(0), generator));
 }
 
 void add_neighbours(TableModel& model, const PreparedData& data, const Tensor& held_out,
@@ -168,22 +168,22 @@ void add_neighbours(TableModel& model, const PreparedData& data, const Tensor& h
                              .is_smooth = at::ones({std::ssize(model.columns)}, at::kBool),
                              .has_copies = data.duplicates.share > kManyCopies,
                              .deadline = deadline};
-  for (std::int64_t i = 0; const auto& codec : model.schema->codecs()) {
+  for (std::int64_t i = 0; const auto& transform : model.schema->transforms()) {
     // A later date is no fault, and a rare level or heap is none among the training rows.
     const bool is_date = model.schema->restates_a_date(i++) ||
-                         std::ranges::count(model.dates, model.columns[codec.column]) > 0;
-    if (is_date) settings.is_measured[codec.column] = false;
-    if (is_date || !codec.levels.empty()) settings.is_smooth[codec.column] = false;
+                         std::ranges::count(model.dates, model.columns[transform.column]) > 0;
+    if (is_date) settings.is_measured[transform.column] = false;
+    if (is_date || !transform.levels.empty()) settings.is_smooth[transform.column] = false;
   }
-  const auto some =
-      data.some_rows.slice(0, 0, deadline.has_passed() ? kComparedRows / 4 : INT64_MAX);
+  const auto some = data.some_rows.slice(0, 0, deadline.affords(INT64_MAX, kComparedRows / 4));
   const auto rows = at::cat({model.marginals().complete(some, generator), held_out});
   if (const double share = share_with_new_values(*model.schema, rows); share > kCommonNovelty)
     settings.energy_knee = std::max(0.5, -std::log10(share));
   const auto fitted = fit_neighbours(rows, settings);
   model.adopt(fitted.neighbours);
   if (fitted.suspect_share >= kNotableSuspects)
-    model.summary.notices.push_back(
+    model.summary.notices.emplace_back(
+        "suspects_hidden",
         fmt::format("{:.1f}% of the rows lie far from all others. The anomaly score takes them for "
                     "faults, so rows like them will raise alarms.",
                     100 * fitted.suspect_share));

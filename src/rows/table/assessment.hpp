@@ -7,9 +7,6 @@
 // What turns trained weights into a finished model.
 namespace ergon {
 
-/// Past this many latent columns, examining a model takes seconds.
-inline constexpr std::int64_t kWideRow = 48;
-
 /// Diagnoses `sampler`, at a draw in every `thinning`, settles the pool that draws start from, and
 /// estimates log Z.
 void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,

@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::int64_t kMostMembers = 8;
 constexpr std::int64_t kMostFits = 9 + kMostMembers;
-constexpr std::int64_t kEnoughRows = 50000;         // For a narrow table.
-constexpr std::int64_t kWide = 20;                  // Columns.
+constexpr std::int64_t kEnoughRows = 50000;  // For a narrow table.
+constexpr std::int64_t kQuickColumns = 20;   // With more, comparing sizes on many rows is slow.
 constexpr std::int64_t kMostWideEntries = 1 << 19;  // In all of the covariances.
 constexpr std::int64_t kWidest = 256;
 constexpr std::int64_t kFewestRowsEach = 20;
@@ -18,7 +18,7 @@ constexpr std::int64_t kMostComponents = 512;
 constexpr std::int64_t kMostLevelWeights = 1 << 17;
 constexpr double kLargeGain = 0.08;        // Nats a column, from the last doubling.
 constexpr double kWorthwhileGain = 0.001;  // Nats a row.
-constexpr double kBroadVariance = 9;
+constexpr double kBroadVariance = 9;       // Three times as wide, to cover the tails.
 
 std::int64_t size_of(const MixtureParameters& mixture) { return mixture.weights.size(0); }
 
@@ -39,7 +39,8 @@ class BaseFit {
   MixtureParameters run() {
     // Among so many columns, a second covariance costs far more than it could gain.
     if (layout_.continuous > kWidest) return gaussian_;
-    if (layout_.continuous > kWide && rows_.z.size(0) > kEnoughRows) return with_broad(grow());
+    if (layout_.continuous > kQuickColumns && rows_.z.size(0) > kEnoughRows)
+      return with_broad(grow());
     choose_size();
     // Each fit is noisy, and an average of several is far better than any. Every Langevin step
     // pays for every component, so wide tables get fewer.

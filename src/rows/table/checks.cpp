@@ -1,4 +1,5 @@
 #include "core/hash.hpp"
+#include "core/options.hpp"
 #include "core/text/names.hpp"
 #include "inference/trees/boosting.hpp"
 #include "rows/table/assessment.hpp"
@@ -8,7 +9,7 @@ namespace {
 
 constexpr std::int64_t kComparedRows = 2000;
 constexpr std::int64_t kComparedCells = 100000;
-constexpr double kTellingAuroc = 0.75;
+constexpr double kTellingAuroc = 0.75;  // Halfway from chance to certainty.
 constexpr double kManyStrays = 0.1;
 constexpr double kManySurprises = 0.2;  // Where 0.05 is right.
 constexpr double kManyDuplicates = 0.5;
@@ -25,6 +26,13 @@ Finding judge(FitCheck check, double error, double limit, double worst, std::str
   const double excess = (check.value - 2 * error - limit) / (worst - limit);
   if (excess > 0) check.warning = std::move(warning);
   return {.check = std::move(check), .excess = excess};
+}
+
+/// A remedy, if the model is not the most flexible one.
+std::string_view other_model(const TableModel& model) {
+  if (model.architecture.potential == defaults::kPotential)
+    return model.summary.baseline == defaults::kBase ? "" : ", or try `base = mixture`";
+  return ", or try `potential = neural`";
 }
 
 double error_of_share(double share, std::int64_t count) {
@@ -69,12 +77,13 @@ Finding check_discrimination(const TableModel& model, const Tensor& held_out, co
       {.name = "discrimination", .value = auroc, .columns = columns}, error, kTellingAuroc, 1,
       fmt::format(
           "Its samples are easy to tell from real rows (AUROC {:.2f}, where 0.5 is perfect), "
-          "mostly by {}. Check how those columns are typed, use the default options, or add rows.",
-          auroc, list_names(columns)));
+          "mostly by {}. Check how those columns are typed{}, or add rows.",
+          auroc, list_names(columns), other_model(model)));
 }
 
 /// Samples that are further from every training row than nearly all held-out rows are.
-Finding check_strays(const Tensor& training, const Tensor& held_out, const Tensor& draws) {
+Finding check_strays(const TableModel& model, const Tensor& training, const Tensor& held_out,
+                     const Tensor& draws) {
   const auto centres = training.nanmean(0).nan_to_num(0);
   const auto spreads = (training - centres)
                            .square()
@@ -93,9 +102,8 @@ Finding check_strays(const Tensor& training, const Tensor& held_out, const Tenso
       scalar((nearest(draws) > 1.05 * distances.quantile(0.98) + 1e-6).mean(at::kDouble));
   return judge({.name = "stray_samples", .value = share}, 2 / static_cast<double>(held_out.size(0)),
                kManyStrays, 0.5,
-               fmt::format("{:.0f}% of its samples fall where there is no data. Use the default "
-                           "options, or add rows.",
-                           100 * share));
+               fmt::format("{:.0f}% of its samples fall where there is no data. Add rows{}.",
+                           100 * share, other_model(model)));
 }
 
 /// If the density is right, real rows are as surprising as its own samples.
@@ -159,8 +167,9 @@ std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
   if (!deadline.has_passed())
     findings.push_back(check_discrimination(model, held_out, drawn, has_copies));
   if (!deadline.has_passed())
-    findings.push_back(check_strays(
-        without_last_digits(data.some_rows.slice(0, 0, 2 * kComparedRows)), held_out, drawn));
+    findings.push_back(
+        check_strays(model, without_last_digits(data.some_rows.slice(0, 0, 2 * kComparedRows)),
+                     held_out, drawn));
   if (!deadline.has_passed()) findings.push_back(check_calibration(model, draws));
   std::ranges::stable_sort(findings, std::greater(), &Finding::excess);
   std::vector<FitCheck> checks;

@@ -1,8 +1,8 @@
 #include "core/blocks.hpp"
 #include "core/device.hpp"
 #include "inference/chain_run.hpp"
-#include "sampling/resampling.hpp"
 #include "rows/table/model.hpp"
+#include "sampling/resampling.hpp"
 
 // How a finished density draws rows.
 namespace ergon {
@@ -56,10 +56,10 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
     if (size == 0) continue;
     const auto z = resampler ? resampler->draw(size, *local, generator)
                              : draw_from_pool(*target, size, generator);
-    const auto lots = schema->draw_lots(size, generator);
+    const auto uniforms = schema->draw_uniforms(size, generator);
     part.copy_(
         in_blocks(size, std::max(kCellsInBlock / z.size(1), kFewestInBlock), [&](const auto& cut) {
-          return std::vector{schema->decode(cut(z).to(at::kDouble), cut(lots))};
+          return std::vector{schema->decode(cut(z).to(at::kDouble), cut(uniforms))};
         })[0]);
   }
   return draws;
@@ -100,7 +100,7 @@ Samples TableModel::sample_by(std::string_view sampler, std::int64_t count,
                      .slice(0, 0, length, length / std::max<std::int64_t>(each, 1))
                      .flatten(0, 1)
                      .slice(0, 0, count);
-  samples.draws = schema->decode(z, schema->draw_lots(count, generator));
+  samples.draws = schema->decode(z, schema->draw_uniforms(count, generator));
   samples.energies.reset();
   return samples;
 }

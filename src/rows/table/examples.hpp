@@ -41,11 +41,7 @@ class TableExamples final : public Examples {
         escape_distance_(1e3 *
                          (1 + scalar(batches_.rows().max().maximum(-batches_.rows().min())))) {}
 
-  [[nodiscard]] std::vector<Tensor> parameters() const override {
-    return trainable_parameters(*potential_);
-  }
-  Tensor energy(const Tensor& x) override { return potential_->forward(x); }
-  Tensor trainable_energy(const Tensor& x) override { return potential_->trainable_energy(x); }
+  Potential& potential() override { return *potential_; }
   std::unique_ptr<Target> target() override { return make_target(*potential_); }
 
   Tensor batch(std::int64_t step, std::int64_t size, const Target& target,

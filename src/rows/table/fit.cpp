@@ -1,16 +1,11 @@
-#include "ergon/train.hpp"
-
+#include "rows/fit.hpp"
 #include "archive/script_potential.hpp"
-#include "core/hash.hpp"
 #include "density/mixture_em.hpp"
-#include "sampling/sampler.hpp"
+#include "legacy/checkpoints.hpp"
 #include "rows/table/assessment.hpp"
 #include "rows/table/base_fit.hpp"
 #include "rows/table/examples.hpp"
-#include "rows/history/fit.hpp"
-#include "rows/inputs/fit.hpp"
 #include "rows/table/resolved_options.hpp"
-#include "training/checks.hpp"
 #include "training/own_potential.hpp"
 
 namespace ergon {
@@ -26,11 +21,10 @@ constexpr std::int64_t kHurriedReferences = 200;
 
 /// From the checkpoint, or else fitted and left with it.
 MixtureParameters obtain_mixture(TrainingRun& run, const PreparedData& data, Generator generator) {
-  auto& kept = run.checkpoint.fitted = run.checkpoint.stored();
-  std::erase_if(kept, [](const auto& entry) { return !entry.first.starts_with("mixture."); });
-  const auto& groups = data.schema->layout().groups;
+  const auto& layout = data.schema->layout();
+  auto mixture = MixtureParameters::standard_normal(layout.continuous, layout.groups);
   if (!run.checkpoint.is_open()) {
-    const Deadline deadline(kBaseShare * run.deadline.seconds_left());
+    const auto deadline = run.deadline.after_share(kBaseShare);
     const auto report = [&](std::int64_t done, std::int64_t total) {
       if (run.reporter.should_continue({.stage = "fitting the base", .done = done, .total = total}))
         return !run.ranks.any(deadline.seconds_left() <= 0);
@@ -38,17 +32,13 @@ MixtureParameters obtain_mixture(TrainingRun& run, const PreparedData& data, Gen
       run.checkpoint.disable();
       return false;
     };
-    const auto fitted = fit_base_mixture(data, generator, report, run.ranks);
-    kept = {{"mixture.weights", fitted.weights},
-            {"mixture.means", fitted.means},
-            {"mixture.covariances", fitted.covariances}};
-    if (!groups.empty()) kept["mixture.chances"] = fitted.chances;
+    mixture = fit_base_mixture(data, generator, report, run.ranks);
   }
-  return {.weights = kept.at("mixture.weights"),
-          .means = kept.at("mixture.means"),
-          .covariances = kept.at("mixture.covariances"),
-          .chances = groups.empty() ? Tensor() : kept.at("mixture.chances"),
-          .groups = groups};
+  run.checkpoint.keep("mixture", {{"weights", mixture.weights},
+                                  {"means", mixture.means},
+                                  {"covariances", mixture.covariances}});
+  if (layout.has_levels()) run.checkpoint.keep("mixture", {{"chances", mixture.chances}});
+  return mixture;
 }
 
 std::unique_ptr<Sampler> training_sampler(const ResolvedOptions& options,
@@ -60,35 +50,6 @@ std::unique_ptr<Sampler> training_sampler(const ResolvedOptions& options,
   if (options.method.sampler == kTempered)
     settings.reference = std::make_shared<GaussianMixture>(proposal);
   return with_jumps(make_sampler(options.method.sampler, settings), base, options.jumps);
-}
-
-/// Gives the chains at the weights that it leaves, on the CPU.
-Tensor train_potential(TrainingRun& run, const ResolvedOptions& options,
-                       const TrainerSettings& plan, const PreparedData& data, TableModel& model,
-                       Density& base, Sampler& sampler) {
-  auto& potential = *model.potential;
-  auto& local = run.local_generator();
-  potential.to(run.device);
-  base.to(run.device);
-  check_potential(potential, data.training.z.slice(0, 0, 3).to(run.device));
-  const Completer completer(*model.proposal, data.schema->whitening(), at::kFloat);
-  LikelihoodMonitor monitor(data, make_target(potential), *model.proposal, completer, run.ranks,
-                            run.generator);
-  const auto [first, end] = run.ranks.share(data.augmented.z.size(0));
-  TableExamples examples(
-      potential, std::move(monitor),
-      Batches(data.augmented.slice(first, end), completer, child_seed(run.generator), run.device));
-  const auto& method = options.method;
-  const auto count = method.loss.chains == Chains::persistent
-                         ? method.chain_batches() * run.ranks.each(method.loss_settings.batch)
-                         : 1024;
-  const auto start = options.has_base() ? base.draw(count, local)
-                                        : at::randn({count, data.training.z.size(1)}, local,
-                                                    at::device(run.device));
-  auto chains = run.train(examples, method, sampler, start, plan, model.summary);
-  potential.to(at::kCPU);
-  base.to(at::kCPU);
-  return chains;
 }
 
 /// The schema must be linear. `z` are some of its rows.
@@ -103,197 +64,215 @@ std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Sc
                              -schema.x_to_y(origin).offsets[0]);
 }
 
-/// Claims the checkpoint, and then prepares the rows as its run did.
-PreparedData prepare(TrainingRun& run, const WarmStart& start, const ResolvedOptions& options,
-                     const Potential* own) {
-  const auto& rows = start.rows;
-  const auto& given = start.options;
-  Preparation how{.columns = column_specs(options.columns, given),
-                  .preprocess = options.preprocess,
-                  .allows_levels = options.allows_levels(),
-                  .schema = start.table ? start.table->schema : nullptr};
-  // A date's three coordinates have no one value to stand for them.
-  for (auto& column : how.columns) column.is_date &= !options.has_own_units;
-  if (!given.levels.empty())
-    require_cells(rows.detach().to(at::kCPU, at::kDouble), options.columns, given.levels, "train");
-  if (!given.weights.empty())
-    how.weights = checked_weights(at::tensor(given.weights), rows.size(0));
-  for (const auto& [name, values] :
-       {std::pair("continuous", given.continuous), std::pair("bounds", given.bounds)}) {
-    if (!values.empty()) run.settings[name] = values;
-  }
-  if (given.over_base) run.settings["over_base"] = true;
-  auto identity = run.settings;
-  identity.update({{"potential", options.kind.name}, {"hidden", options.hidden}});
-  if (own != nullptr) identity["shapes"] = parameter_shapes(*own);
-  if (!given.dates.empty()) identity["dates"] = given.dates;
-  if (std::ranges::any_of(how.columns, &ColumnSpec::levels))
-    identity["levels"] = std::ranges::count_if(how.columns, &ColumnSpec::levels);
-  if (how.weights.defined())
-    identity["weights"] = hash_rows(how.weights.unsqueeze(0), 0).item<std::int64_t>();
-  if (!given.init.empty()) identity["init"] = start.checksum;
-  run.checkpoint.claim(identity, options.columns, rows);
-  if (!given.init.empty()) run.settings["init"] = given.init;
+/// A density of whole rows, with no context.
+class TablePlan final : public RowPlan {
+ public:
+  TablePlan(RowFit& fit, std::shared_ptr<Potential> own)
+      : fit_(&fit),
+        run_(&fit.run),
+        own_(std::move(own)),
+        options_(with_earlier_defaults(fit.run.checkpoint, fit.options()), own_ != nullptr) {}
 
-  how.as_version1 = run.checkpoint.began_at() == 1;
-  // The clock must not change the preparation, which a checkpoint replays; nor may one rank's
-  // signal.
-  if (run.ranks.size() == 1 && !run.checkpoint.is_open())
-    how.deadline.is_stopped = run.deadline.is_stopped;
-  auto data = prepare_data(rows, how, run.generator);
-  std::ranges::copy(options.notices, std::back_inserter(data.notices));
-  std::ranges::copy(start.notices, std::back_inserter(data.notices));
-  run.ranks.require_enough(data.training.z.size(0), "training rows");
-  run.ranks.require_same(data.schema->is_linear() ? "linear" : "warped", "preprocessing");
-  return data;
-}
+  std::shared_ptr<RowModel> model() override { return model_; }
 
-/// From trained weights to a normalised, calibrated and checked model. Each rank works alone.
-void finish(TrainingRun& run, const Tensor& rows, const ResolvedOptions& options,
-            const PreparedData& data, TableModel& model, const Density& base, Sampler& sampler,
-            const Tensor& chains, bool continues) {
-  const at::NoGradGuard no_grad;
-  auto& summary = model.summary;
-  // Annealing would take all of the time that is left, and leave none for the checks.
-  Deadline earlier_deadline(kNormalisingShare * run.deadline.seconds_left());
-  earlier_deadline.is_stopped = run.deadline.is_stopped;
-  // Tempered chains move at every update, where others wait for their turn.
-  const std::int64_t thinning = options.method.sampler == kTempered ? kTemperedThinning : 1;
-  const auto examine = [&](const Tensor& states) {
-    const bool is_base =
-        summary.best_step == 0 && options.kind.takes_levels && base.fused_form() && !continues;
-    is_base
-        ? rest_on_base(model, base, run.generator)
-        : examine_chains(model, sampler, thinning, states, data, earlier_deadline, run.generator);
-  };
-  run.reporter.report({.stage = "normalising"});
-  // Over a flexible base, earlier weights are still a good model. A wide table's run that must stop
-  // has no time to try both.
-  const bool hurries = run.deadline.has_passed() && options.only_corrects() && chains.defined() &&
-                       chains.size(1) > kWideRow;
-  examine(hurries ? run.fall_back(summary).value_or(chains) : chains);
-  if (!summary.log_z.trusted && options.only_corrects() && !hurries) {
-    if (const auto earlier = run.fall_back(summary)) examine(*earlier);
-  }
-  // The checks during training are rough, and can pass weights that fail here.
-  if (!summary.log_z.trusted && options.only_corrects() && !earlier_deadline.has_passed()) {
-    if (const auto first = run.fall_back(summary, /*to_start=*/true)) examine(*first);
-  }
-  if (!options.has_own_units)
-    model.schema->allow_later_dates(at::cat({data.some_rows, data.held_out}),
-                                    model.places_of_dates());
-  const auto held_out = calibrate(model, base, data, run.deadline, run.generator);
-
-  run.reporter.report({.stage = "checking the fit"});
-  auto own_generator = seeded_generator(0);
-  add_neighbours(model, data, held_out, run.deadline, own_generator);
-  // The settled pool is a sample already.
-  auto z = (model.drawing.steps == 0 ? base.draw(kCheckedDraws, run.generator) : model.pool)
-               .to(at::kDouble);
-  z = z.index_select(0, at::randperm(z.size(0), run.generator, at::kLong));
-  const auto draws = model.schema->decode(z, model.schema->draw_lots(z.size(0), run.generator));
-  summary.checks = check_fit(model, rows, data, held_out, draws, run.deadline);
-  add_references(model, z.slice(0, 0, run.deadline.has_passed() ? kHurriedReferences : INT64_MAX),
-                 run.generator);
-  run.reporter.report_notices(summary.notices, "checking the fit");
-}
-
-TrainResult train_table(const WarmStart& start, std::shared_ptr<Potential> own) {
-  const auto& rows = start.rows;
-  const auto& given = start.options;
-  if (own && (!given.time.empty() || !given.init.empty() || !given.targets.empty()))
-    throw bad_input("a potential of your own works with none of `time`, `target` and `init`.");
-  if (!given.time.empty()) return train_log(start);
-  if (!given.series.empty())
-    throw bad_input("`series` needs `time`, to put each one's rows in order.");
-  TrainingRun run(given);
-  const ResolvedOptions options(run.checkpoint.with_its_defaults(given), rows.sizes(),
-                                own != nullptr);
-
-  run.settings.update(options.settings());
-  auto data = prepare(run, start, options, own.get());
-  const auto& layout = data.schema->layout();
-  run.reporter.report_notices(data.notices, "fitting the base");
-
-  // The fits have generators of their own, so that a resumed run can skip one.
-  const auto seed = child_seed(run.generator);
-  auto mixture = obtain_mixture(run, data, seeded_generator(seed));
-  const bool continues = start.continues(data, mixture);
-  // The sampler knows nothing of these, so only a model that keeps to the mixture may have them.
-  if (options.only_corrects() && !continues)
-    data.schema->exclude(LevelPrior(base_rows(data), layout).learnt_exclusions(mixture));
-  auto base_generator = seeded_generator(seed);
-  const auto base =
-      options.base.fit(base_rows(data), std::make_shared<GaussianMixture>(mixture), base_generator);
-  const auto proposal =
-      mixture.weights.size(0) == 1 || (continues && options.kind.starts_at_base)
-          ? mixture
-          : blend(mixture, fit_gaussian(base_rows(data), layout.groups), kGaussianShare);
-  const auto sampler = training_sampler(options, proposal, base);
-  if (given.over_base) {
-    check_potential(*own, data.training.z.slice(0, 0, 3).to(device_of(*own)));
-    own = over_base(std::move(own), base);
-  } else if (options.has_own_units) {
-    own = in_own_units(std::move(own), *data.schema, data.training.z);
+  nlohmann::json settle_options() override {
+    const auto& given = fit_->options();
+    run_->settings.update(options_.settings());
+    if (given.over_base) run_->settings["over_base"] = true;
+    nlohmann::json identity = {{"potential", options_.kind.name}, {"hidden", options_.hidden}};
+    if (own_) identity["shapes"] = parameter_shapes(*own_);
+    if (!given.dates.empty()) identity["dates"] = given.dates;
+    if (const auto count = std::ssize(fit_->levels) - continuous_columns(fit_->levels).numel();
+        count > 0)
+      identity["levels"] = count;
+    model_->summary.notices = options_.notices;
+    return identity;
   }
 
-  const Architecture architecture{.potential = std::string(options.kind.name),
-                                  .inputs = data.training.z.size(1),
-                                  .hidden = options.hidden};
-  const auto model = std::make_shared<TableModel>(
-      data.schema,
-      own ? std::move(own)
-          : options.kind.make(
-                {.architecture = architecture, .base = base, .generator = run.generator}),
-      std::make_shared<GaussianMixture>(proposal));
-  if (continues) start.copy_weights_to(*model->potential);
-  model->columns = options.columns;
-  model->levels = checked_levels(given.levels, options.columns);
-  model->dates = given.dates;
-  model->remember_forms(given.forms);
-  model->never_together = data.never_together;
-  model->architecture = architecture;
-  model->settings = run.settings;
-  auto& summary = model->summary;
-  summary.training_rows = data.training.z.size(0);
-  summary.validation_rows = data.held_out.size(0);
-  summary.baseline = options.base.name;
-  summary.notices = data.notices;
-
-  const auto plan = options.plan(given, summary.training_rows, layout);
-  // A network that would take no step is its base, and needs no chains.
-  const bool trains = (plan.schedule.last_step() > 0 && run.reporter.should_continue()) ||
-                      !options.kind.takes_levels || !base->fused_form() ||
-                      run.checkpoint.is_open() || continues;
-  if (!trains)
-    summary.stop_reason =
-        run.reporter.is_stopped() ? StopReason::interrupted : plan.schedule.stop_reason();
-  if (!trains && !given.steps && !run.reporter.is_stopped()) {
-    summary.stop_reason = StopReason::converged;
-    summary.notices.emplace_back(
-        "There are too few rows for so many columns to train the network on, so the model is its "
-        "base alone.");
+  void prepare() override {
+    Preparation how{.columns = column_specs(fit_->columns, fit_->options()),
+                    .preprocess = options_.preprocess,
+                    .allows_levels = options_.allows_levels(),
+                    .weights = fit_->weights,
+                    .schema = fit_->start.table ? fit_->start.table->schema : nullptr,
+                    .checkpoint = &run_->checkpoint};
+    // A date's three coordinates have no one value to stand for them.
+    for (auto& column : how.columns) column.is_date &= !options_.has_own_units;
+    // One rank's signal must not change the preparation.
+    if (run_->ranks.size() == 1 && !run_->checkpoint.is_open())
+      how.deadline.is_stopped = run_->deadline.is_stopped;
+    data_ = prepare_data(fit_->start.rows, how, run_->generator, model_->summary.notices);
+    run_->ranks.require_enough(data_.training.z.size(0), "training rows");
+    run_->ranks.require_same(data_.schema->is_linear() ? "linear" : "warped", "preprocessing");
+    model_->never_together = data_.never_together;
+    model_->summary.training_rows = data_.training.z.size(0);
+    model_->summary.validation_rows = data_.held_out.size(0);
+    model_->summary.baseline = options_.base.name;
   }
-  const auto chains =
-      trains ? train_potential(run, options, plan, data, *model, *base, *sampler) : Tensor();
-  // A table of counts is sorted by nature.
-  finish(run, given.weights.empty() ? rows : Tensor(), options, data, *model, *base, *sampler,
-         chains, continues);
-  return {.model = Model(model), .summary = summary};
-}
+
+  void train() override {
+    run_->reporter.report({.stage = "fitting the base"});
+    assemble(fit_base());
+    auto& summary = model_->summary;
+    const auto plan = options_.plan(fit_->options(), summary.training_rows, data_.schema->layout());
+    // A network that would take no step is its base, and needs no chains.
+    if ((plan.schedule.last_step() > 0 && run_->reporter.should_continue()) ||
+        !options_.kind.takes_levels || !base_->fused_form() || run_->checkpoint.is_open() ||
+        continues_) {
+      train_potential(plan);
+    } else if (run_->reporter.is_stopped()) {
+      summary.stop_reason = StopReason::interrupted;
+    } else if (fit_->options().steps) {
+      summary.stop_reason = plan.schedule.stop_reason();
+    } else {
+      summary.notices.emplace_back(
+          "no_network",
+          "There are too few rows for so many columns to train the network on, so the model is its "
+          "base alone.");
+    }
+  }
+
+  /// From here on, each rank works alone.
+  void calibrate() override {
+    const at::NoGradGuard no_grad;
+    run_->reporter.report({.stage = "normalising"});
+    normalise();
+    if (!options_.has_own_units)
+      model_->schema->allow_later_dates(at::cat({data_.some_rows, data_.held_out}),
+                                        model_->places_of_dates());
+    held_out_ = ergon::calibrate(*model_, *base_, data_, run_->deadline, run_->generator);
+  }
+
+  void check() override {
+    const at::NoGradGuard no_grad;
+    auto& model = *model_;
+    auto& generator = run_->generator;
+    run_->reporter.report({.stage = "checking the fit"});
+    auto own_generator = seeded_generator(0);
+    add_neighbours(model, data_, held_out_, run_->deadline, own_generator);
+    // The settled pool is a sample already.
+    auto z = (model.drawing.steps == 0 ? base_->draw(kCheckedDraws, generator) : model.pool)
+                 .to(at::kDouble);
+    z = z.index_select(0, at::randperm(z.size(0), generator, at::kLong));
+    const auto draws = model.schema->decode(z, model.schema->draw_uniforms(z.size(0), generator));
+    // A table of counts is sorted by nature.
+    model.summary.checks = check_fit(model, fit_->weights.defined() ? Tensor() : fit_->start.rows,
+                                     data_, held_out_, draws, run_->deadline);
+    add_references(model, z.slice(0, 0, run_->deadline.affords(INT64_MAX, kHurriedReferences)),
+                   generator);
+  }
+
+ private:
+  /// Gives the proposal.
+  MixtureParameters fit_base() {
+    const auto& layout = data_.schema->layout();
+    // The fits have generators of their own, so that a resumed run can skip one.
+    const auto seed = child_seed(run_->generator);
+    auto mixture = obtain_mixture(*run_, data_, seeded_generator(seed));
+    continues_ = fit_->start.continues(data_, mixture, model_->summary.notices);
+    // The sampler knows nothing of these, so only a model that keeps to the mixture may have them.
+    if (options_.only_corrects() && !continues_)
+      data_.schema->exclude(LevelPrior(base_rows(data_), layout).learnt_exclusions(mixture));
+    auto generator = seeded_generator(seed);
+    base_ =
+        options_.base.fit(base_rows(data_), std::make_shared<GaussianMixture>(mixture), generator);
+    if (mixture.weights.size(0) == 1 || (continues_ && options_.kind.starts_at_base))
+      return mixture;
+    return blend(mixture, fit_gaussian(base_rows(data_), layout.groups), kGaussianShare);
+  }
+
+  void assemble(const MixtureParameters& proposal) {
+    const auto& z = data_.training.z;
+    sampler_ = training_sampler(options_, proposal, base_);
+    model_->architecture = {.potential = std::string(options_.kind.name),
+                            .inputs = z.size(1),
+                            .hidden = options_.hidden};
+    if (fit_->options().over_base) {
+      check_potential(*own_, z.slice(0, 0, 3).to(device_of(*own_)));
+      own_ = over_base(own_, base_);
+    } else if (options_.has_own_units) {
+      own_ = in_own_units(own_, *data_.schema, z);
+    }
+    model_->assemble(data_.schema,
+                     own_ ? own_
+                          : options_.kind.make({.architecture = model_->architecture,
+                                                .base = base_,
+                                                .generator = run_->generator}),
+                     std::make_shared<GaussianMixture>(proposal));
+    if (continues_) fit_->start.copy_weights_to(*model_->potential);
+  }
+
+  void train_potential(const TrainerSettings& plan) {
+    auto& run = *run_;
+    auto& potential = *model_->potential;
+    auto& local = run.local_generator();
+    potential.to(run.device);
+    base_->to(run.device);
+    check_potential(potential, data_.training.z.slice(0, 0, 3).to(run.device));
+
+    const Completer completer(*model_->proposal, data_.schema->whitening(), at::kFloat);
+    LikelihoodMonitor monitor(data_, make_target(potential), *model_->proposal, completer,
+                              run.ranks, run.generator);
+    const auto [first, end] = run.ranks.share(data_.augmented.z.size(0));
+    TableExamples examples(potential, std::move(monitor),
+                           Batches(data_.augmented.slice(first, end), completer,
+                                   child_seed(run.generator), run.device));
+    const auto& method = options_.method;
+    const auto count = method.loss.chains == Chains::persistent
+                           ? method.chain_batches() * run.ranks.each(method.loss_settings.batch)
+                           : 1024;
+    const auto start = options_.has_base() ? base_->draw(count, local)
+                                           : at::randn({count, data_.training.z.size(1)}, local,
+                                                       at::device(run.device));
+    chains_ = run.train(examples, method, *sampler_, start, plan, model_->summary);
+    potential.to(at::kCPU);
+    base_->to(at::kCPU);
+  }
+
+  void normalise() {
+    auto& summary = model_->summary;
+    // Annealing would take all of the time that is left, and leave none for the checks.
+    const auto deadline = run_->deadline.after_share(kNormalisingShare);
+    // Tempered chains move at every update, where others wait for their turn.
+    const std::int64_t thinning = options_.method.sampler == kTempered ? kTemperedThinning : 1;
+    const auto examine = [&](const Tensor& states) {
+      const bool is_base = summary.best_step == 0 && options_.kind.takes_levels &&
+                           base_->fused_form() && !continues_;
+      is_base
+          ? rest_on_base(*model_, *base_, run_->generator)
+          : examine_chains(*model_, *sampler_, thinning, states, data_, deadline, run_->generator);
+    };
+    // Over a flexible base, earlier weights are still a good model. A wide table's run that must
+    // stop has no time to try both.
+    const bool hurries = run_->deadline.has_passed() && options_.only_corrects() &&
+                         chains_.defined() && chains_.size(1) > 2 * kWideRow;
+    examine(hurries ? run_->fall_back(summary).value_or(chains_) : chains_);
+    if (!summary.log_z.trusted && options_.only_corrects() && !hurries) {
+      if (const auto earlier = run_->fall_back(summary)) examine(*earlier);
+    }
+    // The checks during training are rough, and can pass weights that fail here.
+    if (!summary.log_z.trusted && options_.only_corrects() && !deadline.has_passed()) {
+      if (const auto first = run_->fall_back(summary, /*to_start=*/true)) examine(*first);
+    }
+  }
+
+  RowFit* fit_;
+  TrainingRun* run_;
+  std::shared_ptr<Potential> own_;
+  ResolvedOptions options_;
+  std::shared_ptr<TableModel> model_ = std::make_shared<TableModel>();
+  PreparedData data_;
+  std::shared_ptr<Density> base_;
+  std::unique_ptr<Sampler> sampler_;
+  bool continues_ = false;  // From the weights of an old model.
+  Tensor chains_;           // At the weights that training left, if it ran.
+  Tensor held_out_;
+};
 
 }  // namespace
 
-TrainResult train(const at::Tensor& rows, const TrainOptions& options) {
-  const AutogradScope autograd;
-  if (!options.targets.empty()) return train_predictor(rows, options);
-  return train_table(WarmStart(rows, options), nullptr);
-}
-
-TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
-                  const TrainOptions& options) {
-  const AutogradScope autograd;
-  return train_table(WarmStart(rows, options), adopt(std::move(potential)));
+std::unique_ptr<RowPlan> plan_table(RowFit& fit, std::shared_ptr<Potential> own) {
+  return std::make_unique<TablePlan>(fit, std::move(own));
 }
 
 }  // namespace ergon

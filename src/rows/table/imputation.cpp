@@ -20,12 +20,12 @@ Tensor weighted_means(const Tensor& values, const Tensor& weights) {
 }
 
 /// `[N, 4]`
-Tensor summarise_column(const Tensor& values, const Tensor& weights, const Codec& codec,
+Tensor summarise_column(const Tensor& values, const Tensor& weights, const Transform& transform,
                         double level) {
   const auto none = at::full({values.size(0), 1}, NAN, at::kDouble);
-  if (codec.type == Codec::Type::categorical || codec.type == Codec::Type::boolean) {
+  if (transform.is_category()) {
     const auto [chance, likeliest] =
-        at::zeros({values.size(0), std::ssize(codec.levels)}, at::kDouble)
+        at::zeros({values.size(0), std::ssize(transform.levels)}, at::kDouble)
             .scatter_add_(1, values.to(at::kLong), weights)
             .max(1, /*keepdim=*/true);
     return at::cat({likeliest.to(at::kDouble), none, none, chance}, 1);
@@ -33,12 +33,12 @@ Tensor summarise_column(const Tensor& values, const Tensor& weights, const Codec
   const auto quantiles =
       weighted_quantiles(values, weights, at::tensor({0.5, (1 - level) / 2, (1 + level) / 2}));
   auto estimate = weighted_means(values, weights);
-  if (!codec.levels.empty() || codec.is_date_part()) {
+  if (!transform.levels.empty() || transform.is<DatePart>()) {
     estimate = quantiles.slice(1, 0, 1);
-  } else if (codec.snaps) {
+  } else if (transform.rounding.snaps) {
     estimate = values.gather(1, (values - estimate).abs().argmin(1, /*keepdim=*/true));
-  } else if (codec.decimals >= 0) {
-    estimate = estimate.round(codec.decimals);
+  } else if (transform.decimals >= 0) {
+    estimate = estimate.round(transform.decimals);
   }
   return at::cat({estimate, quantiles.slice(1, 1), none}, 1);
 }
@@ -46,8 +46,8 @@ Tensor summarise_column(const Tensor& values, const Tensor& weights, const Codec
 /// A total and its terms are taken from one draw, the plausible one nearest to their means, so that
 /// they add up.
 void make_consistent(const Tensor& estimates, const Tensor& draws, const Tensor& weights,
-                     const Codec& total) {
-  auto places = total.sources;
+                     const Transform& total) {
+  auto places = std::get<Remainder>(total.part).sum.sources;
   places.push_back(total.column);
   const auto columns = at::tensor(places);
   const auto values = draws.index_select(2, columns);
@@ -60,19 +60,20 @@ void make_consistent(const Tensor& estimates, const Tensor& draws, const Tensor&
 }  // namespace
 
 Tensor summarise_draws(const Tensor& x, const Tensor& draws, const Tensor& weights,
-                       const std::vector<Codec>& codecs, double level) {
+                       const std::vector<Transform>& transforms, double level) {
   auto summaries = at::stack({x, x, x, at::ones_like(x)}, 2);
   std::set<std::int64_t> done;
-  for (const auto& codec : codecs) {
-    const auto rows = x.select(1, codec.column).isnan().nonzero().flatten();
-    if (rows.numel() == 0 || !done.insert(codec.column).second) continue;
-    summaries.select(1, codec.column)
+  for (const auto& transform : transforms) {
+    const auto rows = x.select(1, transform.column).isnan().nonzero().flatten();
+    if (rows.numel() == 0 || !done.insert(transform.column).second) continue;
+    summaries.select(1, transform.column)
         .index_copy_(0, rows,
-                     summarise_column(draws.select(2, codec.column).index_select(0, rows),
-                                      weights.index_select(0, rows), codec, level));
+                     summarise_column(draws.select(2, transform.column).index_select(0, rows),
+                                      weights.index_select(0, rows), transform, level));
   }
-  for (const auto& codec : codecs) {
-    if (codec.is_residual()) make_consistent(summaries.select(2, 0), draws, weights, codec);
+  for (const auto& transform : transforms) {
+    if (transform.is<Remainder>())
+      make_consistent(summaries.select(2, 0), draws, weights, transform);
   }
   return summaries;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "columns/transform.hpp"
 #include "core/tensor.hpp"
-#include "columns/codec.hpp"
 
 namespace ergon {
 
@@ -12,6 +12,6 @@ namespace ergon {
 /// An estimate is a valid cell: the mean of a continuous column, the value nearest to the mean of a
 /// rounded one, the median where there are heaps or few values, and a category's likeliest level.
 Tensor summarise_draws(const Tensor& x, const Tensor& draws, const Tensor& weights,
-                       const std::vector<Codec>& codecs, double level);
+                       const std::vector<Transform>& transforms, double level);
 
 }  // namespace ergon

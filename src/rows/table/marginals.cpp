@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "columns/given_totals.hpp"
 #include "core/blocks.hpp"
 #include "core/errors.hpp"
-#include "columns/given_totals.hpp"
 #include "rows/table/imputation.hpp"
 #include "rows/table/model.hpp"
 
@@ -20,7 +20,6 @@ constexpr std::int64_t kCandidatesEach = 64;
 constexpr std::int64_t kRankingDraws = 8;
 constexpr std::int64_t kFewestDrawsForTotal = 64;  // Many leave the last term no valid value.
 
-constexpr std::int64_t kFewCoordinates = 12;
 constexpr std::int64_t kFirstDraws = 32;
 constexpr double kLargestError = 0.08;  // Nats, after those.
 
@@ -33,7 +32,7 @@ constexpr double kFewestEffectiveDraws = 10;
 }  // namespace
 
 std::int64_t Marginals::block_rows(std::int64_t draws) const {
-  const auto width = std::max(std::ssize(model_->schema->codecs()),
+  const auto width = std::max(std::ssize(model_->schema->transforms()),
                               2 * model_->schema->tables().at("level_values").numel());
   return std::max<std::int64_t>(1, kBlockValues / (draws * width));
 }
@@ -41,7 +40,7 @@ std::int64_t Marginals::block_rows(std::int64_t draws) const {
 Marginals::Marginals(const TableModel& model)
     : model_(&model),
       target_(make_target(*model.potential)),
-      is_wide_(model.schema->layout().continuous > kFewCoordinates),
+      is_wide_(model.schema->layout().continuous > kNarrowRow),
       completer_(is_wide_ ? model.quick_proposal() : *model.proposal, model.schema->whitening(),
                  at::kDouble) {}
 
@@ -51,11 +50,11 @@ Marginals::Drawn Marginals::draw(const Tensor& x, const DrawNoise& noise) const 
   const auto [y, offsets] = schema.observed(x);
   const auto completions = completer_.propose(y, noise);
   auto generator = seeded_generator(0);
-  const auto lots = schema.draw_lots(draws, generator);
-  const auto rows =
-      schema
-          .y_to_x(completions.y.flatten(0, 1), lots.defined() ? lots.repeat({x.size(0), 1}) : lots)
-          .unflatten(0, {-1, draws});
+  const auto uniforms = schema.draw_uniforms(draws, generator);
+  const auto rows = schema
+                        .y_to_x(completions.y.flatten(0, 1),
+                                uniforms.defined() ? uniforms.repeat({x.size(0), 1}) : uniforms)
+                        .unflatten(0, {-1, draws});
   auto log_weights = completions.log_weights(*target_) - offsets.unsqueeze(1);
   auto whole = schema.filled(x.unsqueeze(1), rows);
   if (const auto open = has_open_total(schema, x).nonzero().flatten(); open.numel() > 0) {
@@ -131,7 +130,7 @@ Imputation Marginals::impute(const Tensor& x, double level) const {
   const auto summaries = in_blocks(x, block_rows(kImputationDraws), [&](const Tensor& block) {
     if (block.size(0) == 0) return block.unsqueeze(2).repeat({1, 1, 4});
     const auto drawn = draw(block, noise);
-    return summarise_draws(block, drawn.rows, drawn.weights, model_->schema->codecs(), level);
+    return summarise_draws(block, drawn.rows, drawn.weights, model_->schema->transforms(), level);
   });
   return {.mean = summaries.select(2, 0),
           .low = summaries.select(2, 1),
@@ -145,7 +144,8 @@ Tensor Marginals::complete(const Tensor& x, Generator& generator) const {
   if (rows.numel() == 0) return x;
   // A total is drawn too, so that it agrees with its drawn terms.
   const auto is_total = at::zeros({x.size(1)}, at::kBool);
-  for (const auto& codec : schema.codecs()) is_total[codec.column] = codec.is_residual();
+  for (const auto& transform : schema.transforms())
+    is_total[transform.column] = transform.is<Remainder>();
   const auto holed = x.index_select(0, rows);
   const BlockGenerators generators(rows.numel(), generator);
   const auto drawn = in_blocks(rows.numel(), block_rows(kRankingDraws), [&](const auto& cut) {
@@ -153,7 +153,7 @@ Tensor Marginals::complete(const Tensor& x, Generator& generator) const {
     auto own = generators.of(cut);
     const auto z = completer_.draw(*target_, schema.x_to_y(block).y, own);
     return std::vector{at::where(block.isnan() | is_total,
-                                 schema.decode(z, schema.draw_lots(z.size(0), own)), block)};
+                                 schema.decode(z, schema.draw_uniforms(z.size(0), own)), block)};
   })[0];
   return x.index_copy(0, rows, drawn);
 }
@@ -219,7 +219,8 @@ Tensor Marginals::sample(const Tensor& x, std::int64_t count, Generator& generat
     auto z = pilot.z.index_select(0, weights.multinomial(block.size(0), /*replacement=*/true, own));
     for (int round = 0; round < 6; ++round)
       z = completer_.refresh(*target_, y.expand_as(z), z, candidates_each, own);
-    return std::vector{schema.filled(block, schema.decode(z, schema.draw_lots(z.size(0), own)))};
+    return std::vector{
+        schema.filled(block, schema.decode(z, schema.draw_uniforms(z.size(0), own)))};
   })[0];
 }
 

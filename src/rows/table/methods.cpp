@@ -22,13 +22,13 @@ class Draw {
   }
 
   [[nodiscard]] std::int64_t uniforms() const {
-    return 1 + std::ssize(model_->schema->codecs()) +
+    return 1 + std::ssize(model_->schema->transforms()) +
            plan_.transitions * (for_jumps_ + plan_.steps * for_step_);
   }
 
   Tensor operator()(const Tensor& uniforms) const {
     const auto& pool = model_->pool;
-    const auto first = 1 + std::ssize(model_->schema->codecs());
+    const auto first = 1 + std::ssize(model_->schema->transforms());
     const auto each = uniforms.slice(1, first).view({plan_.transitions, -1});
     const auto z = traced::repeat(
         plan_.transitions,

@@ -17,15 +17,17 @@ constexpr double kOutsideMargin = 0.1;  // Of a column's range.
 
 }  // namespace
 
-TableModel::TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
-                       std::shared_ptr<Density> density)
-    : schema(register_module("preprocess", std::move(map))),
-      potential(register_module("potential", std::move(energy))),
-      proposal(register_module("proposal", std::move(density))),
-      pool(register_buffer("pool", at::empty({0}))) {
-  scores_unseen_levels = true;
-  held_out_energies = register_buffer("held_out_energies", at::empty({0}));
-  references = register_buffer("references", at::empty({0}));
+void TableModel::assemble(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
+                          std::shared_ptr<Density> density) {
+  schema = register_module("preprocess", std::move(map));
+  potential = register_module("potential", std::move(energy));
+  proposal = register_module("proposal", std::move(density));
+  pool = register_buffer("pool", at::empty({0}));
+}
+
+Tensor TableModel::residual_values(const Tensor& x) const {
+  return schema->layout().coordinates_of(
+      schema->y_to_z(schema->x_to_y(x, 0.5 + 0 * schema->points().slice(0, 0, 1)).y));
 }
 
 Tensor TableModel::energy(const Tensor& x) const {
@@ -95,26 +97,29 @@ LatentSpace TableModel::latent_space(const Tensor& /*draws*/) const {
           .proposal = proposal};
 }
 
-std::vector<std::string> TableModel::imputation_doubts(const Tensor& x) const {
-  std::vector<std::string> doubts;
+Notices TableModel::imputation_doubts(const Tensor& x) const {
+  Notices doubts;
   const auto rows = x.index_select(0, incomplete_rows(x));
   const auto parts = schema->parts_of(rows);
   const auto is_later = schema->is_later(rows);
-  for (std::int64_t i = 0; const auto& codec : schema->codecs()) {
+  for (std::int64_t i = 0; const auto& transform : schema->transforms()) {
     const auto values = parts.select(1, i).masked_fill(is_later.select(1, i), NAN);
     ++i;
-    const double margin = kOutsideMargin * (codec.highest - codec.lowest);
-    auto is_outside = (values < codec.lowest - margin) | (values > codec.highest + margin);
-    for (const auto& level : codec.levels) is_outside &= (values - level.value).abs() > margin;
+    const double margin = kOutsideMargin * transform.seen.length();
+    auto is_outside =
+        (values < transform.seen.low - margin) | (values > transform.seen.high + margin);
+    for (const auto& level : transform.levels) is_outside &= (values - level.value).abs() > margin;
     if (is_outside.any().item<bool>())
-      doubts.push_back(
+      doubts.emplace_back(
+          "filled_outside",
           fmt::format("Some incomplete rows lie outside the training data in the column {}, so "
                       "what is filled in there is a guess, and its interval too narrow.",
-                      in_quotes(columns[codec.column])));
+                      in_quotes(columns[transform.column])));
   }
   for (const auto& [first, second] : never_together) {
     if ((rows.select(1, first).isnan() != rows.select(1, second).isnan()).any().item<bool>())
-      doubts.push_back(
+      doubts.emplace_back(
+          "never_together",
           fmt::format("The columns {} and {} never occur together in the training data, so any "
                       "trend between them in what is filled in is invented.",
                       in_quotes(columns[first]), in_quotes(columns[second])));
@@ -125,9 +130,9 @@ std::vector<std::string> TableModel::imputation_doubts(const Tensor& x) const {
 
 Tensor TableModel::smooth_columns() const {
   auto is_smooth = at::ones({std::ssize(columns)}, at::kBool);
-  for (const auto& codec : schema->codecs()) {
-    if (!codec.has_coordinate() || codec.is_date_part() || codec.is_residual())
-      is_smooth[codec.column] = false;
+  for (const auto& transform : schema->transforms()) {
+    if (!transform.has_coordinate() || transform.is<DatePart>() || transform.is<Remainder>())
+      is_smooth[transform.column] = false;
   }
   return is_smooth.nonzero().flatten();
 }

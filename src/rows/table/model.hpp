@@ -2,12 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "rows/model.hpp"
+#include "columns/schema.hpp"
 #include "density/exact_energy.hpp"
 #include "models/registry.hpp"
-#include "sampling/sampler.hpp"
+#include "rows/model.hpp"
 #include "rows/table/marginals.hpp"
-#include "columns/schema.hpp"
+#include "sampling/sampler.hpp"
 
 namespace ergon {
 
@@ -25,9 +25,11 @@ struct SamplingPlan {
 };
 
 /// The parts of a density over a table's rows.
-struct TableModel final : RowModel, torch::nn::Module {
-  TableModel(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
-             std::shared_ptr<Density> density);
+struct TableModel final : RowModel, Joint, Chained, Completing, torch::nn::Module {
+  TableModel() { scores_unseen_levels = true; }
+
+  void assemble(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
+                std::shared_ptr<Density> density);
 
   /// In the data's units, with the preprocessing's Jacobian.
   [[nodiscard]] Tensor energy(const Tensor& x) const;
@@ -55,11 +57,10 @@ struct TableModel final : RowModel, torch::nn::Module {
     return marginals_->impute(x, level);
   }
   [[nodiscard]] nlohmann::json own_description() const override;
-  [[nodiscard]] NamedTensors tensors() const override;
   [[nodiscard]] std::string script() const override;
   void trace(traced::Tracer& tracer) const override;
   [[nodiscard]] LatentSpace latent_space(const Tensor& draws) const override;
-  [[nodiscard]] std::vector<std::string> imputation_doubts(const Tensor& x) const override;
+  [[nodiscard]] Notices imputation_doubts(const Tensor& x) const override;
   [[nodiscard]] Tensor smooth_columns() const override;
   [[nodiscard]] std::vector<Margin> margins() const override;
   bool move_to(at::Device device) override;
@@ -91,11 +92,13 @@ struct TableModel final : RowModel, torch::nn::Module {
       never_together;  ///< Columns that no row had both of.
 
  protected:
+  [[nodiscard]] NamedTensors own_tensors() const override;
+  [[nodiscard]] Tensor residual_values(const Tensor& x) const override;
   [[nodiscard]] Tensor ranking_energy(const Tensor& x) const override {
     return marginals_->ranking_energy(x);
   }
   [[nodiscard]] bool estimates_references() const override {
-    return std::ssize(columns) > PatternReferences::kNarrow;
+    return std::ssize(columns) > kNarrowRow;
   }
 
  private:

@@ -2,16 +2,15 @@
 
 #include <limits>
 
+#include "columns/knots.hpp"
+#include "columns/relations.hpp"
+#include "columns/warp.hpp"
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
 #include "core/rows.hpp"
 #include "core/text/names.hpp"
 #include "density/mixture_em.hpp"
-#include "columns/outliers.hpp"
-#include "columns/warp.hpp"
-#include "columns/knots.hpp"
-#include "columns/relations.hpp"
-#include "legacy/version1.hpp"
+#include "legacy/checkpoints.hpp"
 
 namespace ergon {
 namespace {
@@ -30,47 +29,46 @@ constexpr std::array kPreprocesses{
     PreprocessKind{.name = "none"},
 };
 
-constexpr std::int64_t kFewestRows = 20;
-constexpr std::int64_t kFittedRows = 100000;  // Enough to fit the schema to.
 constexpr std::int64_t kMonitoredRows = 2048;
 constexpr std::int64_t kKeptRows = 7000;
 constexpr std::int64_t kComparedRows = 20000;
-constexpr std::int64_t kMostWarpedColumns = 256;
+constexpr std::int64_t kMostWarpedColumns = 256;  // Each warp is a search of its own.
 constexpr std::int64_t kBlockRows = 4096;
 constexpr std::int64_t kAugmentedRows = 30000;
 constexpr std::int64_t kMostCopies = 10;
 constexpr double kCoarseStep = 0.05;  // In deviations of its coordinate.
 constexpr double kClearWarp = 5;  // Nats over all rows, to pay for two parameters and their risk.
-constexpr double kLargestValue = 1e100;
 
 /// Rows at random places within their steps, and with any jitter.
 Schema::Encoded dequantised(const Schema& schema, Tensor x, bool is_noisy, Generator& generator) {
   if (!is_noisy) return schema.x_to_y(x);
-  const auto& codecs = schema.codecs();
-  for (const auto& codec : codecs) {
-    if (codec.jitter > 0)
-      x = x.select_scatter(
-          x.select(1, codec.column) + codec.jitter * at::randn({x.size(0)}, generator, at::kDouble),
-          1, codec.column);
+  const auto& transforms = schema.transforms();
+  for (const auto& transform : transforms) {
+    if (const auto* copy = transform.as<Collinear>())
+      x = x.select_scatter(x.select(1, transform.column) +
+                               copy->jitter * at::randn({x.size(0)}, generator, at::kDouble),
+                           1, transform.column);
   }
-  if (std::ranges::none_of(codecs, [](const Codec& codec) {
-        return codec.step > 0 || codec.type == Codec::Type::heaped;
+  if (std::ranges::none_of(transforms, [](const Transform& transform) {
+        return transform.rounding.step > 0 || transform.type == Transform::Type::heaped;
       }))
     return schema.x_to_y(x);
   return schema.x_to_y(x, at::rand({x.size(0), schema.layout().continuous}, generator, at::kDouble)
                               .clamp_(1e-12, 1 - 1e-12));
 }
 
-/// How far through its codec a value has come.
+/// How far through its transform a value has come.
 enum class Stage : std::uint8_t { plain, spread, warped };
 
-/// Calls `visit` on each codec that has a coordinate, with that coordinate's values off its heaps.
-void each_coordinate(std::vector<Codec>& codecs, const Tensor& x, Stage stage, Generator& generator,
-                     const std::function<void(Codec&, std::vector<double>)>& visit) {
-  auto unfilled = codecs;
-  for (auto& codec : unfilled) {
-    codec.filler_mean = NAN;
-    codec.warped = codec.warped && stage == Stage::warped;
+/// Calls `visit` on each transform that has a coordinate, with that coordinate's values off its
+/// heaps.
+void each_coordinate(std::vector<Transform>& transforms, const Tensor& x, Stage stage,
+                     Generator& generator,
+                     const std::function<void(Transform&, std::vector<double>)>& visit) {
+  auto unfilled = transforms;
+  for (auto& transform : unfilled) {
+    transform.filler.mean = NAN;
+    transform.warp.bends = transform.warp.bends && stage == Stage::warped;
   }
   const Schema schema(unfilled);
   std::vector<Tensor> blocks;
@@ -80,54 +78,55 @@ void each_coordinate(std::vector<Codec>& codecs, const Tensor& x, Stage stage, G
             .coordinates_of(dequantised(schema, block, stage != Stage::plain, generator).y)
             .t());
   const auto y = at::cat(blocks, 1);
-  for (std::int64_t i = 0; auto& codec : codecs) {
-    if (!codec.has_coordinate()) continue;
-    auto values = to_vector(y[i++]);
-    std::erase_if(values, [](double value) { return std::isnan(value); });
+  for (std::int64_t i = 0; auto& transform : transforms) {
+    if (!transform.has_coordinate()) continue;
+    auto values = to_vector(without_nans(y[i++]));
     if (values.size() > 1 && std::ranges::min(values) < std::ranges::max(values))
-      visit(codec, std::move(values));
+      visit(transform, std::move(values));
   }
 }
 
 /// Fits each coordinate's knots and warp.
-void fit_coordinates(std::vector<Codec>& codecs, const Tensor& x, const PreprocessKind& kind,
-                     bool is_version1, Generator& generator) {
+void fit_coordinates(std::vector<Transform>& transforms, const Tensor& x,
+                     const PreprocessKind& kind, bool is_version1, Generator& generator) {
   const bool is_narrow =
-      std::ranges::count_if(codecs, &Codec::has_coordinate) <= kMostWarpedColumns;
-  for (auto& codec : codecs) codec.warped = codec.warped && kind.warps && is_narrow;
+      std::ranges::count_if(transforms, &Transform::has_coordinate) <= kMostWarpedColumns;
+  for (auto& transform : transforms)
+    transform.warp.bends = transform.warp.bends && kind.warps && is_narrow;
   if (!kind.whitens) return;
   if (kind.warps && !is_version1) {
     // Drawing out an edge would bend the line.
     const auto is_on_a_line = is_narrow ? follows_another(x) : Tensor();
     each_coordinate(
-        codecs, x, Stage::plain, generator, [&](Codec& codec, std::vector<double> values) {
+        transforms, x, Stage::plain, generator,
+        [&](Transform& transform, std::vector<double> values) {
           // Subtraction leaves a residual's last bits uneven.
-          if (const double scale = std::pow(10.0, codec.decimals); codec.is_residual())
+          if (const double scale = std::pow(10.0, transform.decimals); transform.is<Remainder>())
             std::ranges::transform(values, values.begin(),
                                    [&](double value) { return std::round(value * scale) / scale; });
-          if (codec.jitter == 0)
-            fit_knots(codec, tally(std::move(values)),
-                      {.bends_edges = codec.warped && (codec.is_residual() ||
-                                                       !is_on_a_line[codec.column].item<bool>())});
+          if (!transform.is<Collinear>())
+            fit_knots(transform, tally(std::move(values)),
+                      {.bends_edges =
+                           transform.warp.bends && (transform.is<Remainder>() ||
+                                                    !is_on_a_line[transform.column].item<bool>())});
         });
   }
-  each_coordinate(codecs, x, is_version1 ? Stage::plain : Stage::spread, generator,
-                  [&](Codec& codec, std::vector<double> values) {
+  each_coordinate(transforms, x, is_version1 ? Stage::plain : Stage::spread, generator,
+                  [&](Transform& transform, std::vector<double> values) {
                     const auto count = static_cast<double>(values.size());
-                    const auto warp = fit_column_warp(std::move(values));
-                    codec.centre = warp.centre;
-                    codec.width = warp.width;
-                    codec.warped = codec.warped &&
-                                   (is_version1 || count > 1000 || count * warp.gain > kClearWarp);
+                    auto warp = fit_column_warp(std::move(values));
+                    warp.bends = transform.warp.bends &&
+                                 (is_version1 || count > 1000 || count * warp.gain > kClearWarp);
+                    transform.warp = warp;
                   });
 }
 
-void fit_fillers(std::vector<Codec>& codecs, const Tensor& x, Generator& generator) {
-  if (std::ranges::count(codecs, Codec::Type::heaped, &Codec::type) == 0) return;
-  each_coordinate(codecs, x, Stage::warped, generator,
-                  [](Codec& codec, const std::vector<double>& values) {
-                    codec.filler_mean = scalar(at::tensor(values).mean());
-                    codec.filler_deviation = scalar(at::tensor(values).std());
+void fit_fillers(std::vector<Transform>& transforms, const Tensor& x, Generator& generator) {
+  if (std::ranges::count(transforms, Transform::Type::heaped, &Transform::type) == 0) return;
+  each_coordinate(transforms, x, Stage::warped, generator,
+                  [](Transform& transform, const std::vector<double>& values) {
+                    transform.filler.mean = scalar(at::tensor(values).mean());
+                    transform.filler.deviation = scalar(at::tensor(values).std());
                   });
 }
 
@@ -138,7 +137,7 @@ std::unique_ptr<Conditional> fit_filler(const Tensor& y, const Layout& layout,
   const auto eye = at::eye(layout.continuous, at::kDouble);
   const Whitening identity{
       .mean = at::zeros({layout.continuous}, at::kDouble), .matrix = eye, .inverse = eye};
-  const auto rounds = how.as_version1
+  const auto rounds = how.as_version1()
                           ? 12
                           : std::clamp<std::int64_t>(
                                 2'000'000 / (y.numel() * (1 + layout.continuous / 16)), 12, 60);
@@ -151,8 +150,7 @@ std::unique_ptr<Conditional> fit_filler(const Tensor& y, const Layout& layout,
 }
 
 /// An embedding program may pass float32, which keeps about seven digits of a value.
-void note_float32(const Tensor& x, const std::vector<ColumnSpec>& columns,
-                  std::vector<std::string>& notices) {
+void note_float32(const Tensor& x, const std::vector<ColumnSpec>& columns, Notices& notices) {
   const auto centres = std::get<0>(x.nanmedian(0));
   const auto spreads = (x - centres).abs().nanmean(0);
   const auto rounding =
@@ -161,20 +159,23 @@ void note_float32(const Tensor& x, const std::vector<ColumnSpec>& columns,
                           x.to(at::kFloat).isinf().any(0);
   for (const auto& index : unresolved.nonzero().unbind()) {
     const auto j = index.item<std::int64_t>();
-    notices.push_back(
+    notices.emplace_back(
+        "needs_float64",
         fmt::format("float32 cannot resolve column {:?} (values near {:.6g}, spread {:.3g}). Give "
                     "the model float64 input.",
                     columns[j].name, scalar(centres[j]), scalar(spreads[j])));
   }
 }
 
-void note_gaps(const Tensor& x, const std::vector<ColumnSpec>& columns, PreparedData& data) {
+void note_gaps(const Tensor& x, const std::vector<ColumnSpec>& columns, PreparedData& data,
+               Notices& notices) {
   const auto count = incomplete_rows(x).numel();
   if (count == 0) return;
   const auto gappy = x.isnan().any(0).nonzero().flatten();
   std::vector<std::string> names;
   for (const auto j : values_of<std::int64_t>(gappy)) names.push_back(columns[j].name);
-  data.notices.push_back(
+  notices.emplace_back(
+      "missing_cells",
       fmt::format("{} of {} rows have missing cells, which training samples: empty, or a mark such "
                   "as NA, in {}.",
                   count, x.size(0), list_names(names)));
@@ -186,7 +187,8 @@ void note_gaps(const Tensor& x, const std::vector<ColumnSpec>& columns, Prepared
                                      gappy[pair[1]].item<std::int64_t>());
   if (data.never_together.empty()) return;
   const auto [first, second] = data.never_together[0];
-  data.notices.push_back(
+  notices.emplace_back(
+      "never_together",
       fmt::format("The columns {} and {} never occur together{}, so the model cannot know how they "
                   "are related.",
                   in_quotes(columns[first].name), in_quotes(columns[second].name),
@@ -196,20 +198,25 @@ void note_gaps(const Tensor& x, const std::vector<ColumnSpec>& columns, Prepared
 /// Fits a schema to training rows, and turns rows into latent ones.
 class Encoder {
  public:
-  Encoder(std::vector<Codec> codecs, const Tensor& training, const Preparation& how,
+  Encoder(std::vector<Transform> transforms, const Tensor& training, const Preparation& how,
           Generator& generator)
-      : how_(&how), generator_(&generator), rows_(training.slice(0, 0, kFittedRows)) {
+      : how_(&how), generator_(&generator), rows_(training.slice(0, 0, kProfiledRows)) {
     if (how.schema) {
       use(how.schema);
       return;
     }
     const auto kind = find_in(kPreprocesses, how.preprocess, "preprocessing");
-    fit_coordinates(codecs, rows_, kind, how.as_version1, generator);
-    const auto y = fit(codecs, kind.whitens);
+    fit_coordinates(transforms, rows_, kind, how.as_version1(), generator);
+    const auto y = fit(transforms, kind.whitens);
     if (kind.may_unwarp && !how.deadline.has_passed() &&
-        unwarp(codecs, y.slice(0, 0, kComparedRows)))
-      fit(codecs, kind.whitens);
+        unwarp(transforms, y.slice(0, 0, kComparedRows)))
+      fit(transforms, kind.whitens);
     if (has_coarse_steps()) schema->use_points();
+    if (how.checkpoint == nullptr) return;
+    const nlohmann::json fitted = schema->transforms();
+    if (const auto kept = how.checkpoint->kept("transforms", fitted); kept != fitted)
+      use(std::make_shared<Schema>(kept.get<std::vector<Transform>>()));
+    how.checkpoint->keep("schema", schema->fitted_tensors());
   }
 
   /// The mean offset is of the first `monitored` rows.
@@ -234,7 +241,7 @@ class Encoder {
 
  private:
   Schema::Encoded to_y(const Tensor& x) {
-    return dequantised(*schema, x, !how_->as_version1, *generator_);
+    return dequantised(*schema, x, !how_->as_version1(), *generator_);
   }
 
   Tensor completed(const Tensor& y) {
@@ -255,27 +262,28 @@ class Encoder {
     filler_ = nullptr;
   }
 
-  Tensor fit(std::vector<Codec>& codecs, bool whitens) {
-    fit_fillers(codecs, rows_, *generator_);
-    use(std::make_shared<Schema>(codecs));
+  Tensor fit(std::vector<Transform>& transforms, bool whitens) {
+    fit_fillers(transforms, rows_, *generator_);
+    use(std::make_shared<Schema>(transforms));
     auto y = completed(fitted_y_);
-    if (whitens) schema->whiten(y, !how_->as_version1);
+    if (whitens) schema->whiten(y, !how_->as_version1());
     return y;
   }
 
   /// Takes the warps off if they harm. A heaped column's stays, since its coordinate is partly
   /// noise.
-  bool unwarp(std::vector<Codec>& codecs, const Tensor& y) {
+  bool unwarp(std::vector<Transform>& transforms, const Tensor& y) {
     std::vector<std::int64_t> plain;
-    for (std::int64_t i = 0; const auto& codec : codecs) {
-      if (codec.has_coordinate() && codec.levels.empty()) plain.push_back(i);
-      i += codec.has_coordinate() ? 1 : 0;
+    for (std::int64_t i = 0; const auto& transform : transforms) {
+      if (transform.has_coordinate() && transform.levels.empty()) plain.push_back(i);
+      i += transform.has_coordinate() ? 1 : 0;
     }
     const auto warped = schema->tables().at("warped").index_select(0, at::tensor(plain)) > 0;
     if (!warped.any().item<bool>()) return false;
-    const auto compared = how_->as_version1 ? completed(fitted_y_.slice(0, 0, kComparedRows)) : y;
+    const auto compared = how_->as_version1() ? completed(fitted_y_.slice(0, 0, kComparedRows)) : y;
     if (!warps_harm(compared.index_select(1, at::tensor(plain)), warped)) return false;
-    for (auto& codec : codecs) codec.warped = codec.warped && !codec.levels.empty();
+    for (auto& transform : transforms)
+      transform.warp.bends = transform.warp.bends && !transform.levels.empty();
     return true;
   }
 
@@ -306,40 +314,6 @@ class Encoder {
 
 }  // namespace
 
-Tensor usable_rows(const Tensor& rows, const Preparation& how, std::vector<std::string>& notices) {
-  auto x = rows.detach().to(at::kCPU, at::kDouble);
-  std::vector<std::string> names;
-  std::ranges::transform(how.columns, std::back_inserter(names), &ColumnSpec::name);
-  const auto refuse = [&](const Tensor& is_bad, std::string_view fault) {
-    const auto cells = is_bad.nonzero();
-    if (cells.size(0) == 0) return;
-    throw bad_input("row {}, column {:?}: the value is {}. Fix it or drop the row.",
-                    cells[0][0].item<std::int64_t>() + 1, names[cells[0][1].item<std::int64_t>()],
-                    fault);
-  };
-  auto ranges = column_ranges(x);
-  const bool has_large = std::ranges::any_of(ranges, [](const ColumnRange& range) {
-    return std::max(range.highest, -range.lowest) > kLargestValue;
-  });
-  if (has_large) refuse(x.isinf(), "infinite");
-  // A level's index is never far, and a value past a stated bound is an error.
-  for (std::size_t j = 0; j < names.size(); ++j) {
-    if (how.columns[j].levels > 0 || how.columns[j].bounds) ranges[j] = {};
-  }
-  x = without_outliers(x, ranges, names, notices);
-  if (has_large) refuse(x.abs() > kLargestValue, fmt::format("beyond ±{}", kLargestValue));
-  if (how.weights.defined()) x = repeated_by_weight(x, how.weights);
-  if (const auto empty = x.isnan().all(1); empty.any().item<bool>())
-    x = x.index_select(0, empty.logical_not().nonzero().flatten());
-  return x;
-}
-
-void require_rows(const Tensor& x, std::string_view kind) {
-  if (x.size(0) < kFewestRows)
-    throw bad_input("there are {} {}, and a model needs at least {}. Add rows.", x.size(0), kind,
-                    kFewestRows);
-}
-
 LatentRows LatentRows::slice(std::int64_t first, std::int64_t end) const {
   const auto low = (incomplete < first).sum().item<std::int64_t>();
   const auto high = (incomplete < end).sum().item<std::int64_t>();
@@ -353,23 +327,27 @@ Tensor LatentRows::complete_z() const {
       0, at::ones({z.size(0)}, at::kBool).index_fill_(0, incomplete, false).nonzero().flatten());
 }
 
-PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& generator) {
+PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& generator,
+                          Notices& notices) {
   how.columns.resize(rows.size(1));
   PreparedData data;
-  auto x = usable_rows(rows, how, data.notices);
+  auto x = usable_rows(rows, how.columns, how.weights, notices);
   require_rows(x, "rows");
-  std::vector<Codec> codecs;
+  std::vector<Transform> transforms;
   Tensor training;
   Tensor validation;
-  if (how.as_version1) {
+  if (how.as_version1()) {
     const Version1Rows old(x, generator);
-    std::tie(codecs, training, validation) = std::tie(old.codecs, old.training, old.validation);
+    std::tie(transforms, training, validation) =
+        std::tie(old.transforms, old.training, old.validation);
+    data.folds = old.split;
     data.held_out = x.index_select(0, old.split.validation);
   } else {
     data.duplicates = find_duplicates(x, /*thins=*/!how.weights.defined());
     if (how.weights.defined()) data.duplicates = {.are_copies = data.duplicates.are_copies};
     if (data.duplicates.factor > 1)
-      data.notices.push_back(
+      notices.emplace_back(
+          "duplicates",
           fmt::format("Most rows have duplicates: the typical row occurs {0} times. Training "
                       "counts {0} copies as one row.",
                       data.duplicates.factor));
@@ -379,18 +357,22 @@ PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& genera
     const auto distinct =
         is_plain ? std::get<0>(at::unique_consecutive(x.nan_to_num(kLargestValue), false, false, 0))
                  : x;
-    codecs = how.schema ? how.schema->codecs()
-                        : choose_codecs(
-                              is_plain ? distinct.masked_fill(distinct == kLargestValue, NAN) : x,
-                              how.columns, how.allows_levels, generator);
-    const auto split = split_rows(x, data.duplicates.are_copies, generator);
+    transforms =
+        how.schema
+            ? how.schema->transforms()
+            : choose_transforms(is_plain ? distinct.masked_fill(distinct == kLargestValue, NAN) : x,
+                                how.columns, how.allows_levels, generator);
+    const auto& split = data.folds = Folds::at_random(x, data.duplicates.are_copies, generator);
+    if (how.checkpoint != nullptr)
+      how.checkpoint->keep("folds",
+                           {{"training", split.training}, {"validation", split.validation}});
     training = x.index_select(0, split.training);
     data.held_out = validation = x.index_select(0, split.validation);
   }
-  std::ranges::copy(describe_codecs(codecs, how.columns), std::back_inserter(data.notices));
+  std::ranges::copy(describe_transforms(transforms, how.columns), std::back_inserter(notices));
   data.some_rows = training.slice(0, 0, kKeptRows).clone();
 
-  Encoder encoder(std::move(codecs), training, how, generator);
+  Encoder encoder(std::move(transforms), training, how, generator);
   data.schema = encoder.schema;
   const auto copies =
       data.schema->points().size(0) > 1
@@ -403,8 +385,8 @@ PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& genera
   data.training = augmented.slice(0, training.size(0));
   data.some_training = {.rows = data.training.slice(0, kMonitoredRows), .energy_offset = offset};
   data.validation = encoder.encode(validation, validation.size(0));
-  note_gaps(x, how.columns, data);
-  note_float32(data.held_out, how.columns, data.notices);
+  note_gaps(x, how.columns, data, notices);
+  note_float32(data.held_out, how.columns, notices);
   return data;
 }
 

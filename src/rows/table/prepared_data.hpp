@@ -5,10 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "core/deadline.hpp"
-#include "columns/codec_choice.hpp"
-#include "rows/duplicates.hpp"
 #include "columns/schema.hpp"
+#include "columns/transform_choice.hpp"
+#include "core/deadline.hpp"
+#include "rows/usable_rows.hpp"
+#include "training/checkpoint.hpp"
+#include "training/folds.hpp"
 
 namespace ergon {
 
@@ -39,10 +41,10 @@ struct PreparedData {
   MonitoredRows validation;
   Tensor held_out;   ///< The validation rows as they were given.
   Tensor some_rows;  ///< Likewise, a sample of the training rows.
+  Folds folds;
   Duplicates duplicates;
   std::vector<std::pair<std::int64_t, std::int64_t>>
       never_together;  ///< Columns that no row has both of.
-  std::vector<std::string> notices;
 };
 
 struct Preparation {
@@ -51,17 +53,17 @@ struct Preparation {
   bool allows_levels = true;
   Tensor weights = {};
   std::shared_ptr<Schema> schema = nullptr;  ///< One to keep, in place of fitting one.
-  bool as_version1 = false;                  ///< For a checkpoint of that format.
   Deadline deadline = {};                    ///< Once it has passed, what can be skipped is.
+  Checkpoint* checkpoint = nullptr;  ///< Keeps what is fitted, or has it from an earlier run.
+
+  [[nodiscard]] bool as_version1() const {
+    return checkpoint != nullptr && checkpoint->began_at() == 1;
+  }
 };
 
-/// The rows that have something in them, each as often as its weight says, less any wild cells.
-Tensor usable_rows(const Tensor& rows, const Preparation& how, std::vector<std::string>& notices);
-/// Throws if they are too few for a model.
-void require_rows(const Tensor& x, std::string_view kind);
-
 /// Checks the rows, holds some out at random, and fits the schema to the others.
-PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& generator);
+PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& generator,
+                          Notices& notices);
 
 std::vector<std::string> preprocess_names();
 

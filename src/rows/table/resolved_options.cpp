@@ -1,6 +1,7 @@
 #include "rows/table/resolved_options.hpp"
 
 #include "archive/script_potential.hpp"
+#include "rows/fit.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {
@@ -29,12 +30,11 @@ std::int64_t usual_jumps(const PotentialKind& kind, const BaseKind& base,
 
 }  // namespace
 
-ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef shape,
-                                 bool own_potential)
+ResolvedOptions::ResolvedOptions(const TrainOptions& options, bool own_potential)
     : kind(own_potential ? own_kind(options.over_base)
                          : find_potential(options.potential.value_or(defaults::kPotential))),
       base(find_in(base_kinds(), options.base.value_or(defaults::kBase), "base")),
-      method{.loss = find_loss(options.objective.value_or(defaults::kObjective)),
+      method{.loss = loss_for_rows(options),
              .loss_settings = {.batch = options.batch.value_or(defaults::kBatch),
                                .noise = options.noise.value_or(defaults::kNoise)},
              .sampler = std::string(
@@ -42,7 +42,6 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
                      .name),
              .sampler_settings = {.step_size = options.step_size, .adaptive = !options.step_size},
              .learning_rate = options.learning_rate.value_or(kind.learning_rate)},
-      columns(column_names(options.columns, shape, kMostTrainedColumns)),
       preprocess(options.preprocess.value_or(std::string(kind.preprocess))),
       has_own_units(own_potential && !options.over_base && !options.preprocess),
       jumps(options.jumps.value_or(
@@ -54,24 +53,20 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, at::IntArrayRef sh
     throw bad_input(
         "`over_base` is for a potential of your own. The default one is over the base already.");
   Ranks(options.team).require_enough(method.loss_settings.batch, "rows in a batch");
-  if (options.noise && !method.loss.adds_noise)
-    throw bad_input("the objective {} adds no noise to a table. Leave that unset.",
-                    method.loss.name);
-  if (method.loss.is_for_images || options.crop)
-    throw bad_input("crops and the objective map are for images, and this data is a table.");
-  check_depth(options.hidden);
   if (kind.takes_hidden) {
     hidden = options.hidden.empty()
                  ? std::vector(defaults::kHidden.begin(), defaults::kHidden.end())
                  : options.hidden;
   } else if (!options.hidden.empty()) {
-    notices.emplace_back("The hidden layers are not used: this potential takes no widths.");
+    notices.emplace_back("option_unused",
+                         "The hidden layers are not used: this potential takes no widths.");
   }
 
   if (has_base()) return;
   base = find_in(base_kinds(), "gaussian", "base");
   if (options.base)
     notices.emplace_back(
+        "option_unused",
         "The base is not used: this potential has none, and its chains make no jumps.");
 }
 
@@ -117,9 +112,7 @@ nlohmann::json ResolvedOptions::settings() const {
 
 bool takes_levels(const TrainOptions& options, bool own_potential) {
   if (!options.time.empty() || !options.targets.empty()) return true;
-  auto plain = options;
-  plain.columns.clear();
-  return ResolvedOptions(plain, {1, 1}, own_potential).allows_levels();
+  return ResolvedOptions(options, own_potential).allows_levels();
 }
 
 }  // namespace ergon

@@ -9,7 +9,7 @@ namespace ergon {
 
 /// A table's training options, checked, with everything that was left open decided.
 struct ResolvedOptions {
-  ResolvedOptions(const TrainOptions& options, at::IntArrayRef shape, bool own_potential);
+  ResolvedOptions(const TrainOptions& options, bool own_potential);
 
   [[nodiscard]] bool has_base() const { return kind.starts_at_base || jumps > 0; }
   [[nodiscard]] bool only_corrects() const { return kind.starts_at_base && base.is_flexible; }
@@ -28,11 +28,10 @@ struct ResolvedOptions {
   BaseKind base;  ///< One Gaussian if the run has no base, to compare with.
   TrainingMethod method;
   std::vector<std::int64_t> hidden;
-  std::vector<std::string> columns;
   std::string preprocess;
   bool has_own_units;  ///< Whether only the chains see the preprocessing, and not the potential.
   std::int64_t jumps = 0;
-  std::vector<std::string> notices;
+  Notices notices;
 };
 
 /// Whether a run with these options can model text and dates.

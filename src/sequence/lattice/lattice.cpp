@@ -90,9 +90,9 @@ void Lattice::sweep(std::span<std::int32_t> path, Random& random) {
     kernel::subtract_tops(shape_, padded);
     kernel::exponentiate(padded);
     std::inclusive_scan(odds.begin(), odds.end(), odds.begin());
-    const double lot = odds.back() * uniform(random);
-    path[t] = static_cast<std::int32_t>(
-        std::ranges::count_if(odds.first(labels - 1), [&](double below) { return below <= lot; }));
+    const double threshold = odds.back() * uniform(random);
+    path[t] = static_cast<std::int32_t>(std::ranges::count_if(
+        odds.first(labels - 1), [&](double below) { return below <= threshold; }));
   }
 }
 

@@ -1,28 +1,17 @@
-#include "rows/duplicates.hpp"
+#include "rows/usable_rows.hpp"
 
+#include "columns/outliers.hpp"
+#include "columns/profile.hpp"
 #include "core/errors.hpp"
 #include "core/hash.hpp"
-#include "columns/profile.hpp"
+#include "core/limits.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kMostValidationRows = 20000;
+constexpr std::int64_t kFewestRows = 20;
 constexpr std::int64_t kMostRepeatedCells = 1 << 24;
 constexpr std::int64_t kResampledCopies = 4;
-constexpr std::size_t kFewValues = 12;
-constexpr double kCommonRowShare = 0.03;
-
-std::int64_t validation_count(std::int64_t rows) {
-  return std::min(std::max(rows / 10, std::min<std::int64_t>(rows / 5, 200)), kMostValidationRows);
-}
-
-/// For each row: which distinct row it is, and how often that occurs.
-std::pair<Tensor, Tensor> multiplicities(const Tensor& keys) {
-  const auto [distinct, places, counts] =
-      at::_unique2(keys, /*sorted=*/true, /*return_inverse=*/true, /*return_counts=*/true);
-  return {places, counts};
-}
 
 }  // namespace
 
@@ -40,7 +29,8 @@ Tensor repeated_by_weight(const Tensor& x, const Tensor& weights) {
 }
 
 Duplicates find_duplicates(Tensor& x, bool thins) {
-  const auto [places, counts] = multiplicities(hash_rows(x, 0));
+  const auto [hashes, places, counts] = at::_unique2(
+      hash_rows(x, 0), /*sorted=*/true, /*return_inverse=*/true, /*return_counts=*/true);
   if (counts.size(0) == x.size(0)) return {.are_copies = true};
   // How many others a row would equal if the columns were independent. Levels coincide by nature.
   auto chance = static_cast<double>(counts.size(0));
@@ -64,25 +54,39 @@ Duplicates find_duplicates(Tensor& x, bool thins) {
   return found;
 }
 
-Split split_rows(const Tensor& x, bool keep_together, Generator& generator, bool splits_common) {
-  const auto order = at::randperm(x.size(0), generator, at::kLong);
-  const auto count = validation_count(x.size(0));
-  if (keep_together) {
-    const auto seed = next_seed(generator);
-    auto keys = hash_rows(x, seed);
-    if (const auto [places, counts] = multiplicities(keys); splits_common) {
-      const auto is_common = counts.index_select(0, places) >
-                             std::max(10.0, kCommonRowShare * static_cast<double>(x.size(0)));
-      keys = at::where(is_common, hash_rows(at::arange(x.size(0), at::kDouble).unsqueeze(1), seed),
-                       keys);
-    }
-    keys = keys.index_select(0, order);
-    const auto held_out = keys <= std::get<0>(keys.kthvalue(count));
-    if (scalar(held_out.sum()) < 1.5 * static_cast<double>(count))
-      return {.training = order.masked_select(held_out.logical_not()),
-              .validation = order.masked_select(held_out)};
+Tensor usable_rows(const Tensor& rows, const std::vector<ColumnSpec>& columns,
+                   const Tensor& weights, Notices& notices) {
+  auto x = rows.detach().to(at::kCPU, at::kDouble);
+  std::vector<std::string> names;
+  std::ranges::transform(columns, std::back_inserter(names), &ColumnSpec::name);
+  const auto refuse = [&](const Tensor& is_bad, std::string_view fault) {
+    const auto cells = is_bad.nonzero();
+    if (cells.size(0) == 0) return;
+    throw bad_input("row {}, column {:?}: the value is {}. Fix it or drop the row.",
+                    cells[0][0].item<std::int64_t>() + 1, names[cells[0][1].item<std::int64_t>()],
+                    fault);
+  };
+  auto ranges = column_ranges(x);
+  const bool has_large = std::ranges::any_of(ranges, [](const ColumnRange& range) {
+    return std::max(range.highest, -range.lowest) > kLargestValue;
+  });
+  if (has_large) refuse(x.isinf(), "infinite");
+  // A level's index is never far, and a value past a stated bound is an error.
+  for (std::size_t j = 0; j < names.size(); ++j) {
+    if (columns[j].levels > 0 || columns[j].bounds) ranges[j] = {};
   }
-  return {.training = order.slice(0, count), .validation = order.slice(0, 0, count)};
+  x = without_outliers(x, ranges, names, notices);
+  if (has_large) refuse(x.abs() > kLargestValue, fmt::format("beyond ±{}", kLargestValue));
+  if (weights.defined()) x = repeated_by_weight(x, weights);
+  if (const auto empty = x.isnan().all(1); empty.any().item<bool>())
+    x = x.index_select(0, empty.logical_not().nonzero().flatten());
+  return x;
+}
+
+void require_rows(const Tensor& x, std::string_view kind) {
+  if (x.size(0) < kFewestRows)
+    throw bad_input("there are {} {}, and a model needs at least {}. Add rows.", x.size(0), kind,
+                    kFewestRows);
 }
 
 }  // namespace ergon

@@ -8,8 +8,6 @@
 
 namespace ergon {
 
-struct RowModel;
-
 struct Scores {
   Tensor energy;
   Tensor p_value;
@@ -48,12 +46,9 @@ class Scorer {
   [[nodiscard]] virtual nlohmann::json memory() const { return {}; }
   virtual void recall(const nlohmann::json& /*memory*/) {}
 
-  [[nodiscard]] virtual std::vector<std::string> notices() const { return {}; }
+  [[nodiscard]] virtual Notices notices() const { return {}; }
   /// Why the scores so far mean nothing, if they do not.
   [[nodiscard]] virtual std::string fault() const { return {}; }
 };
-
-/// For a model whose rows are independent. It must outlive the scorer.
-std::unique_ptr<Scorer> make_row_scorer(const RowModel& model);
 
 }  // namespace ergon

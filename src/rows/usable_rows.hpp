@@ -1,10 +1,13 @@
 #pragma once
 
-#include "core/tensor.hpp"
+#include "columns/transform_choice.hpp"
 
 namespace ergon {
 
-// Which rows train and which validate, and how often each counts.
+// Which rows a fit learns from, and how often each counts.
+
+/// The square of a larger cell, summed over rows, could overflow.
+inline constexpr double kLargestValue = 1e100;
 
 /// `x` with each row as often as its weight says. Weights that are no counts are resampled.
 Tensor repeated_by_weight(const Tensor& x, const Tensor& weights);
@@ -19,16 +22,11 @@ struct Duplicates {
 /// If the typical row is there several times over, takes that factor out of `x`.
 Duplicates find_duplicates(Tensor& x, bool thins);
 
-/// Indices of rows, each set in random order.
-struct Split {
-  Tensor training;
-  Tensor validation;
-};
+/// The rows that have something in them, each as often as any `weights` say, less any wild cells.
+Tensor usable_rows(const Tensor& rows, const std::vector<ColumnSpec>& columns,
+                   const Tensor& weights, Notices& notices);
 
-/// Holds out about a tenth of the rows, and up to a fifth of a small table. With `keep_together`,
-/// duplicate rows go all to training or all to validation, so that validation stays honest. With
-/// `splits_common`, a row that is a large share of the table is on both sides, as new data has it.
-Split split_rows(const Tensor& x, bool keep_together, Generator& generator,
-                 bool splits_common = true);
+/// Throws if they are too few for a model.
+void require_rows(const Tensor& x, std::string_view kind);
 
 }  // namespace ergon

@@ -1,29 +1,28 @@
 #include <set>
 
+#include "columns/input_map.hpp"
+#include "columns/warp.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
 #include "scoring/stand_ins.hpp"
-#include "columns/warp.hpp"
-#include "rows/inputs/input_map.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kMostRamps = 8;  // For one number.
-constexpr std::int64_t kRampsInAll = 512;
+constexpr std::int64_t kMostRamps = 8;     // For one number.
+constexpr std::int64_t kRampsInAll = 512;  // They set the first layer's cost.
 // Tall ramps let few rows show a bend. Many rows show it anyway, and gain more from less noise.
 constexpr double kRampRows = 700;
 constexpr double kTallestRamp = 0.7;
 constexpr double kLowestRamp = 0.2;
-constexpr std::size_t kMostLevelFeatures = 512;
-constexpr std::size_t kFewValues = 12;
-constexpr double kClearWarp = 0.2;  // Nats a row.
-constexpr double kYear = 365.2425 * Codec::kDay;
-constexpr double kMargin = 0.05;  // Of a range, past which a row is outside.
-constexpr std::int64_t kMostLandmarks = 128;
+constexpr std::size_t kMostLevelFeatures = 512;  // Likewise.
+constexpr double kClearWarp = 0.2;               // Nats a row.
+constexpr double kYear = 365.2425 * DatePart::kDay;
+constexpr double kMargin = 0.05;              // Of a range, past which a row is outside.
+constexpr std::int64_t kMostCentroids = 128;  // Each new row is measured against all.
 constexpr std::int64_t kClusteredRows = 4000;
-constexpr double kReachFactor = 2;
+constexpr double kReachFactor = 2;  // So that ordinary rows are never outside.
 
 struct Part {
   std::int64_t column = 0;
@@ -86,7 +85,7 @@ InputMap map_of(const std::vector<Part>& parts, const std::vector<Feature>& feat
 /// Sorted, less the missing ones.
 Tensor observed(const Part& part, const Tensor& x) {
   const auto values = map_of({part}, {}).parts_of(x).flatten();
-  return std::get<0>(values.masked_select(~values.isnan()).sort());
+  return std::get<0>(without_nans(values).sort());
 }
 
 std::vector<Part> candidate_parts(const Tensor& x, const std::vector<ColumnSpec>& columns,
@@ -103,10 +102,10 @@ std::vector<Part> candidate_parts(const Tensor& x, const std::vector<ColumnSpec>
     const auto add_cycle = [&](double period, double divisor) {
       auto& part = parts.emplace_back(plain);
       std::tie(part.shift, part.period, part.divisor) =
-          std::tie(Codec::kWeekStart, period, divisor);
+          std::tie(DatePart::kWeekStart, period, divisor);
     };
-    add_cycle(Codec::kDay, 0);
-    add_cycle(7 * Codec::kDay, Codec::kDay);
+    add_cycle(DatePart::kDay, 0);
+    add_cycle(7 * DatePart::kDay, DatePart::kDay);
     if (const auto times = observed(plain, x);
         times.numel() > 0 && scalar(times[-1] - times[0]) > kYear)
       add_cycle(kYear, 0);
@@ -180,15 +179,15 @@ void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, c
   part.scale = 1 / deviation;
 }
 
-void fit_landmarks(InputMap& map, const Tensor& x) {
+void fit_centroids(InputMap& map, const Tensor& x) {
   const auto values = map.parts_of(x.slice(0, 0, 2 * kClusteredRows));
   const auto some = values.slice(0, 0, (values.size(0) + 1) / 2);
   const auto scaled = some * map.scales;
   const auto filled = at::where(scaled.isnan(), scaled.nanmean(0).nan_to_num(0), scaled);
-  map.landmarks =
-      group_means(filled, filled, std::max(kFewestRowsInMean, some.size(0) / kMostLandmarks));
+  map.centroids =
+      group_means(filled, filled, std::max(kFewestRowsInMean, some.size(0) / kMostCentroids));
   // Where inputs take few values, their ranges say all that there is to say.
-  if (map.landmarks.size(0) == 0) map.landmarks = filled.mean(0, /*keepdim=*/true);
+  if (map.centroids.size(0) == 0) map.centroids = filled.mean(0, /*keepdim=*/true);
   // Training hides most of a row too seldom to learn from what is left.
   map.most_missing = values.isnan().sum(1).max().clamp_min(values.size(1) / 2).view({1});
   // The other half of the rows shows how far new ones fall.
@@ -247,13 +246,13 @@ Tensor InputMap::trends() const {
 }
 
 void InputMap::limit(std::int64_t part, const Tensor& values) const {
-  const auto sorted = std::get<0>(values.masked_select(~values.isnan()).sort());
+  const auto sorted = std::get<0>(without_nans(values).sort());
   if (sorted.numel() > 0)
     std::tie(values_of(lows)[part], values_of(highs)[part]) = limits_of(values_of(sorted));
 }
 
-InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
-                    const std::vector<std::int64_t>& inputs, std::vector<std::string>& notices) {
+InputMap fit_inputs(const GivenCells& given, Notices& notices) {
+  const auto& [x, columns, inputs] = given;
   const auto candidates = candidate_parts(x, columns, inputs);
   const auto numbers = std::ranges::count(candidates, 0.0, &Part::level_count);
   MapBuilder builder{.ramps =
@@ -270,9 +269,10 @@ InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
     if (!builder.used.contains(j)) idle.push_back(columns[j].name);
   }
   if (!idle.empty())
-    notices.push_back(fmt::format("Constant, and so of no use as inputs: {}.", list_names(idle)));
+    notices.emplace_back("constant_inputs", fmt::format("Constant, and so of no use as inputs: {}.",
+                                                        list_names(idle)));
   auto map = builder.map();
-  fit_landmarks(map, x);
+  fit_centroids(map, x);
   return map;
 }
 

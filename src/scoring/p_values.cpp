@@ -1,4 +1,4 @@
-#include "scoring/calibrations.hpp"
+#include "scoring/p_values.hpp"
 
 #include "export/tracer.hpp"
 #include "kernels/search.hpp"

@@ -1,8 +1,10 @@
-#include "rows/inputs/input_map.hpp"
+#include "columns/input_map.hpp"
 
 namespace ergon {
 
-const std::array<std::pair<const char*, Tensor InputMap::*>, 23> InputMap::kTensors{{
+namespace {
+
+constexpr std::array<std::pair<const char*, Tensor InputMap::*>, 23> kTensors{{
     {"columns", &InputMap::columns},
     {"others", &InputMap::others},
     {"shifts", &InputMap::shifts},
@@ -23,10 +25,30 @@ const std::array<std::pair<const char*, Tensor InputMap::*>, 23> InputMap::kTens
     {"heights", &InputMap::heights},
     {"means", &InputMap::means},
     {"blanks", &InputMap::blanks},
-    {"landmarks", &InputMap::landmarks},
+    {"centroids", &InputMap::centroids},
     {"most_missing", &InputMap::most_missing},
     {"reach", &InputMap::reach},
 }};
+
+}  // namespace
+
+InputFeatures::InputFeatures() {
+  for (const auto& [name, member] : kTensors) map.*member = register_buffer(name, at::empty({0}));
+}
+
+void InputFeatures::fit(const GivenCells& given, Notices& notices) {
+  const auto fitted = fit_inputs(given, notices);
+  for (const auto& [name, member] : kTensors) (map.*member).set_data((fitted.*member).contiguous());
+}
+
+Tensor InputFeatures::readers(std::int64_t columns) const {
+  const auto places = at::arange(columns).unsqueeze(1);
+  return (places == map.columns.take(map.parts)) | (places == map.others.take(map.parts));
+}
+
+FeatureKind input_features() {
+  return {.name = "inputs", .make = make_as<Features, InputFeatures>, .suits_time = false};
+}
 
 Tensor InputMap::parts_of(const Tensor& x) const {
   auto values =
@@ -49,8 +71,8 @@ Tensor InputMap::features_of(const Tensor& values) const {
 
 Tensor InputMap::distances(const Tensor& values) const {
   const auto scaled = (values * scales).nan_to_num(0).clamp(-1e6, 1e6);
-  return scaled.square().sum(1, /*keepdim=*/true) - 2 * scaled.mm(landmarks.t()) +
-         values.isnan().logical_not().type_as(values).mm(landmarks.square().t());
+  return scaled.square().sum(1, /*keepdim=*/true) - 2 * scaled.mm(centroids.t()) +
+         values.isnan().logical_not().type_as(values).mm(centroids.square().t());
 }
 
 Tensor InputMap::is_outside(const Tensor& x) const {

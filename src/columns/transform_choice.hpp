@@ -1,9 +1,9 @@
 #pragma once
 
+#include "columns/profile.hpp"
+#include "columns/transform.hpp"
 #include "core/tensor.hpp"
 #include "ergon/options.hpp"
-#include "columns/codec.hpp"
-#include "columns/profile.hpp"
 
 namespace ergon {
 
@@ -13,24 +13,24 @@ struct ColumnSpec {
   std::int64_t levels = 0;  ///< Of a category; 0 for a number.
   bool is_date = false;
   bool is_continuous = false;  ///< By the user's word.
-  std::optional<std::pair<double, double>> bounds = std::nullopt;
+  std::optional<Range> bounds = std::nullopt;
 };
 
 /// From the options. Throws for a name or a bound that makes no sense.
 std::vector<ColumnSpec> column_specs(const std::vector<std::string>& names,
                                      const TrainOptions& options);
 
-/// `x` is float64, with NaN for a missing cell. A codec's `warped` says whether a warp suits it;
-/// its knots and warp are not fitted yet. Unless it `allows_levels`, each number has a coordinate
-/// alone.
-std::vector<Codec> choose_codecs(const Tensor& x, const std::vector<ColumnSpec>& columns,
-                                 bool allows_levels, Generator& generator);
+/// `x` is float64, with NaN for a missing cell. A transform's `warp.bends` says whether a warp
+/// suits it; its knots and warp are not fitted yet. Unless it `allows_levels`, each number has a
+/// coordinate alone.
+std::vector<Transform> choose_transforms(const Tensor& x, const std::vector<ColumnSpec>& columns,
+                                         bool allows_levels, Generator& generator);
 
 /// What was done about each column that is no plain number.
-std::vector<std::string> describe_codecs(const std::vector<Codec>& codecs,
-                                         const std::vector<ColumnSpec>& columns);
+Notices describe_transforms(const std::vector<Transform>& transforms,
+                            const std::vector<ColumnSpec>& columns);
 
-/// Enough of the rows to choose codecs by.
+/// Enough of the rows to choose transforms by.
 Tensor sample_of(const Tensor& x, Generator& generator);
 
 /// The cells of column `j` that are not missing: the sample's, unless those hardly vary.

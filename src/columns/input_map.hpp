@@ -1,10 +1,10 @@
 #pragma once
 
-#include "columns/codec_choice.hpp"
+#include "columns/features.hpp"
 
 namespace ergon {
 
-/// Turns a predictor's input cells into its context. All of it is float64, and can be traced.
+/// A predictor's usual features. All of it is float64, and can be traced.
 ///
 /// A part is a number, a category's level, a piece of a date, or the time between two dates. A
 /// feature is a ramp over a range of one part, or says that it is one level, or that it is missing.
@@ -35,16 +35,15 @@ struct InputMap {
   Tensor means;
   Tensor blanks;  ///< Its value where the part is missing.
 
-  Tensor landmarks;     ///< `[R, parts]`, scaled: the means of groups of training rows.
+  Tensor centroids;     ///< `[R, parts]`, scaled: the means of groups of training rows.
   Tensor most_missing;  ///< `[1]`: a row is outside if it lacks more parts.
   Tensor reach;         ///< `[1]`: a row is outside if its squared distance from each is more.
 
   /// `[N, parts]`. A level that training did not see is missing.
   [[nodiscard]] Tensor parts_of(const Tensor& x) const;
   [[nodiscard]] Tensor features_of(const Tensor& values) const;
-  [[nodiscard]] Tensor contexts(const Tensor& x) const { return features_of(parts_of(x)); }
 
-  /// `[N, R]` squared distances of parts from the landmarks, over the parts that are there.
+  /// `[N, R]` squared distances of parts from the centroids, over the parts that are there.
   [[nodiscard]] Tensor distances(const Tensor& values) const;
   /// `[N]`: whether each row is past the range of an input, has a new level, lacks most inputs, or
   /// is far from all rows.
@@ -54,19 +53,22 @@ struct InputMap {
   [[nodiscard]] Tensor trends() const;
   /// Makes a row outside if this part is well past these values.
   void limit(std::int64_t part, const Tensor& values) const;
-
-  /// Calls `visit` with each tensor's stored name.
-  static void each_tensor(auto& map, const auto& visit) {
-    for (const auto& [name, member] : kTensors) visit(std::string("input_") + name, map.*member);
-  }
-
- private:
-  static const std::array<std::pair<const char*, Tensor InputMap::*>, 23> kTensors;
 };
 
-/// `inputs` lists columns of the training rows `x`, which are in random order. Throws if none of
-/// them varies.
-InputMap fit_inputs(const Tensor& x, const std::vector<ColumnSpec>& columns,
-                    const std::vector<std::int64_t>& inputs, std::vector<std::string>& notices);
+/// Throws if no given column varies. The rows are in random order.
+InputMap fit_inputs(const GivenCells& given, Notices& notices);
+
+class InputFeatures final : public Features {
+ public:
+  InputFeatures();
+
+  void fit(const GivenCells& given, Notices& notices) override;
+  [[nodiscard]] Tensor forward(const Tensor& x) const override {
+    return map.features_of(map.parts_of(x));
+  }
+  [[nodiscard]] Tensor readers(std::int64_t columns) const override;
+
+  InputMap map;
+};
 
 }  // namespace ergon

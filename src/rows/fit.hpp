@@ -1,0 +1,50 @@
+#pragma once
+
+#include "rows/warm_start.hpp"
+#include "training/run.hpp"
+
+namespace ergon {
+
+/// What every fit of rows starts from.
+struct RowFit {
+  RowFit(const Tensor& given_rows, const TrainOptions& given)
+      : start(given_rows, given), run(start.options) {}
+
+  [[nodiscard]] const TrainOptions& options() const { return start.options; }
+  [[nodiscard]] Tensor rows() const { return start.rows.detach().to(at::kCPU, at::kDouble); }
+
+  WarmStart start;
+  TrainingRun run;
+  std::vector<std::string> columns;
+  Levels levels;
+  Tensor weights;  ///< Undefined if each row counts once.
+};
+
+/// How one job fills in a model. `fit_rows` calls these in turn, and tells the user of any new
+/// notices after each.
+class RowPlan {
+ public:
+  virtual ~RowPlan() = default;
+
+  [[nodiscard]] virtual std::shared_ptr<RowModel> model() = 0;
+  /// Checks its own options, and adds them to the run's settings. Gives what else a checkpoint must
+  /// agree on.
+  virtual nlohmann::json settle_options() = 0;
+  /// Chooses the rows and their folds, and fits the columns and the context.
+  virtual void prepare() = 0;
+  /// The base, and then the correction.
+  virtual void train() = 0;
+  /// Normalises the model, and calibrates it on rows that it has not learnt.
+  virtual void calibrate() = 0;
+  virtual void check() = 0;
+};
+
+// `fit` must outlive each. Only a table takes a potential of the user's `own`.
+std::unique_ptr<RowPlan> plan_table(RowFit& fit, std::shared_ptr<Potential> own);
+std::unique_ptr<RowPlan> plan_predictor(RowFit& fit);
+std::unique_ptr<RowPlan> plan_log(RowFit& fit);
+
+/// The objective that `options` name. Throws unless it and `noise` suit rows.
+LossKind loss_for_rows(const TrainOptions& options);
+
+}  // namespace ergon
