@@ -23,7 +23,7 @@ Table read_rows(const SolveJob& job, const Model& model, const OperatorSpec& spe
           table.rows.unsqueeze((spec.forward ? spec.forward(one) : one).numel() == 1 ? 1 : 0);
     return table;
   }
-  io::RowReader reader({job.observed}, model.columns(), job.format);
+  io::RowReader reader({.path = job.observed}, model.columns(), job.format);
   std::vector<Tensor> blocks;
   while (const auto block = reader.next()) blocks.push_back(block->rows);
   return {.columns = model.columns(), .rows = at::cat(blocks), .notices = reader.notices()};

@@ -101,7 +101,6 @@ struct OwnCorrection final : CorrectedBase, Wrapper {
     return base().forward(z) + bounded(energy);
   }
 
- protected:
   Tensor trainable_energy(const Tensor& x) override { return bounded(own->forward(x)); }
 };
 

@@ -33,7 +33,7 @@ Tensor places_at(const Tensor& x, const c10::IValue& list) {
   if (std::ranges::none_of(list.toListRef(), [&](const c10::IValue& one) {
         return is_given(one) && Recorder::current()->follows(one.toTensor());
       })) {
-    c10::List<std::optional<Tensor>> indices;
+    const c10::List<std::optional<Tensor>> indices;
     for (const auto& one : list.toListRef()) indices.push_back(one.toOptional<Tensor>());
     return places_in(x).index(indices);
   }

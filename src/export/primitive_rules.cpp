@@ -62,8 +62,8 @@ Tensor power(const Call& a) {
 Tensor reduced(Op op, const Call& a) {
   auto x = a.raw(0);
   const auto axes = a.axes();
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    x = x.movedim(*axis, -1);
+  for (const auto axis : std::views::reverse(axes)) {
+    x = x.movedim(axis, -1);
     x = x.size(-1) == 1 ? x.squeeze(-1) : node(op, {x}, x.sizes().slice(0, x.dim() - 1).vec());
   }
   return x;
@@ -137,7 +137,7 @@ Tensor taken(const Call& a) {
 }
 
 Tensor put(const Call& a) {
-  const auto old = a[0].flatten();
+  auto old = a[0].flatten();
   if (a.raw(1).numel() == 0) return old;
   const auto places = valid_indices(a.raw(1), old.numel());
   const auto summed = [&](const Tensor& values) {

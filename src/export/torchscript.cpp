@@ -154,6 +154,7 @@ std::string public_method(const Program& program, const Method& method) {
 void add_attributes(torch::jit::Module& module, const Program& program) {
   const auto names = c10::ListType::ofStrings();
   std::vector<std::string> readings;
+  readings.reserve(program.readings.size());
   for (const auto& reading : program.readings) readings.push_back(reading.field);
   module.register_attribute("columns", names, program.columns);
   module.register_attribute("categories", c10::ListType::create(names), program.levels);

@@ -85,7 +85,10 @@ void trace_for_any_size(const ImageModel& model, traced::Tracer& tracer) {
 }  // namespace
 
 void ImageModel::trace(traced::Tracer& tracer) const {
-  if (tracer.route() == traced::Route::torchscript) return trace_for_any_size(*this, tracer);
+  if (tracer.route() == traced::Route::torchscript) {
+    trace_for_any_size(*this, tracer);
+    return;
+  }
   auto size = tracer.image_size.empty() ? pool.sizes().slice(2).vec() : tracer.image_size;
   if (size.size() == 1) size.push_back(size[0]);
   if (size.size() != 2 || std::ranges::min(size) < kSmallestSide ||

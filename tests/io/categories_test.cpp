@@ -67,7 +67,7 @@ TEST_F(Categories, CountsAreNeverTakenForAColumnByAccident) {
 TEST_F(Categories, AModelsLevelsAreMatchedOrRefusedByName) {
   const Levels levels{{"No", "Yes", "=1+1", "2"}};
   const auto rows = [&](const std::filesystem::path& path) {
-    io::RowReader reader({path}, {"a"}, {}, levels);
+    io::RowReader reader({.path = path}, {"a"}, {}, levels);
     return to_vector(reader.next().value_or(io::RowReader::Block()).rows);
   };
   EXPECT_THAT(rows(folder.write("t.csv", "a,b\nYES,1\nNo,5\n2.0,2\nNo,1\nNo,1\n")),
@@ -88,8 +88,8 @@ TEST_F(Categories, ACodeIsNotItsNumber) {
 }
 
 TEST_F(Categories, AModelsLevelIsNoTotal) {
-  io::RowReader reader({folder.write("t.csv", "quality,n\ngood,1\naverage,2\n")}, {"quality"}, {},
-                       {{"average", "good"}});
+  io::RowReader reader({.path = folder.write("t.csv", "quality,n\ngood,1\naverage,2\n")},
+                       {"quality"}, {}, {{"average", "good"}});
   EXPECT_THAT(to_vector(reader.next().value_or(io::RowReader::Block()).rows), ElementsAre(1, 0));
   EXPECT_FALSE(reader.next());
 }

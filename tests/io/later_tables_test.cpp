@@ -17,7 +17,7 @@ class LaterTable : public testing::Test {
                            const std::string& format = {}) {
     const auto table = column_of(trained);
     const auto form = io::Forms::parse(table.forms).of("v");
-    io::RowReader reader({folder.write("t.csv", column_text(later))}, {"v"},
+    io::RowReader reader({.path = folder.write("t.csv", column_text(later))}, {"v"},
                          {.delimiter = ',', .header = true, .date_format = format});
     table.dates.empty() ? reader.read_as_numbers(0, form)
                         : reader.read_as_dates(0, {.trained = form});

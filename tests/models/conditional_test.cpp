@@ -110,7 +110,7 @@ TEST(ConditionalEnergy, TheContrastiveGradientIsTheLikelihoods) {
   const auto expected = gradient_of(exact, {readout})[0];
   // By resampling alone, by Langevin's steps alone, and by both.
   for (const auto& [candidates, steps] : {std::pair{1000, 0}, {0, 200}, {20, 3}}) {
-    const auto copies = steps == 0 ? 1 : 200;
+    const std::int64_t copies = steps == 0 ? 1 : 200;
     GivenPotential potential(*energy, one_context().expand({100 * copies, 2}));
     const auto target = make_target(potential);
     const auto data = potential.standardised(z.repeat({copies, 1}));

@@ -83,7 +83,7 @@ TEST_F(Threads, ReadAheadAndWriteBehindInOrder) {
   for (const auto& [name, first] :
        {std::pair("long.csv", "line 2"), std::pair("long.parquet", "row 1")}) {
     write_table(folder / name, {"a", "b"}, rows);
-    io::RowReader reader({folder / name}, {"a", "b"}, {});
+    io::RowReader reader({.path = folder / name}, {"a", "b"}, {});
     std::vector<Tensor> blocks;
     while (const auto block = reader.next()) {
       EXPECT_EQ(reader.place(0) == first, blocks.empty());

@@ -11,7 +11,7 @@ constexpr int kEnd = INT_MAX;  // Reads the result, and what all items share.
 /// Whether an input must be in memory, and cannot be worked out value by value.
 bool is_read_whole(const Node& node, std::size_t input) {
   if (node.op == Op::gather || node.op == Op::search)
-    return input == (node.op == Op::gather ? 0 : 1);
+    return input == (node.op == Op::gather ? 0U : 1U);
   return node.op == Op::product || node.op == Op::smallest || node.op == Op::loop;
 }
 

@@ -183,7 +183,8 @@ class Writer {
     if (axes.empty()) {
       open("");
       body();
-      return close();
+      close();
+      return;
     }
     const auto last = axes.back();
     axes.pop_back();
@@ -366,7 +367,10 @@ class Writer {
     const auto result = View::dense(id, node.shape);
     if (node.op == Op::scatter) fill(id, 0, node.count(), "0");
     run(0, 0, terms[1].view.count(), [&] {
-      if (node.op == Op::gather) return line("{} = {};", element(result), at_index(node.inputs[0]));
+      if (node.op == Op::gather) {
+        line("{} = {};", element(result), at_index(node.inputs[0]));
+        return;
+      }
       const auto values = values_of(terms);
       line("w[{} + (int){}] += {};", buffers_.offset(id), values[1], values[0]);
     });

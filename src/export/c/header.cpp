@@ -218,6 +218,7 @@ class Names {
 std::string state_of(const Program& program) {
   if (program.start.empty()) return {};
   std::vector<std::string> fields;
+  fields.reserve(program.readings.size());
   for (const auto& reading : program.readings) fields.push_back(reading.field);
   return fmt::format(kState, fmt::join(fields, ", "), program.start.size() - fields.size());
 }

@@ -73,12 +73,12 @@ class Draw {
       const auto own = uniforms.view({plan_.steps, -1}).index_select(0, i.view({1}));
       const auto noise = traced::normals_from(own.slice(1, 1), free);
       const auto gradient = state.narrow(1, free, free);
-      const auto other =
+      const auto moved =
           state_at(state.slice(1, 0, free) - h * gradient + std::sqrt(2 * h) * noise);
-      const auto back = noise - std::sqrt(h / 2) * (gradient + other.narrow(1, free, free));
+      const auto back = noise - std::sqrt(h / 2) * (gradient + moved.narrow(1, free, free));
       const auto log_ratio =
-          (state - other).select(1, -1) + (noise.square() - back.square()).sum(1) / 2;
-      return at::where(accepts(log_ratio, own.select(1, 0)), other, state);
+          (state - moved).select(1, -1) + (noise.square() - back.square()).sum(1) / 2;
+      return at::where(accepts(log_ratio, own.select(1, 0)), moved, state);
     };
     const auto last = traced::repeat(plan_.steps, state_at(layout_.coordinates_of(z)), step);
     return at::cat({last.slice(1, 0, free), layout_.indicators_of(z)}, 1);
