@@ -27,16 +27,16 @@ target_link_libraries(ergon_kernel PRIVATE hwy::hwy)
 target_compile_options(ergon_kernel PRIVATE -fno-math-errno)  # Or a square root stays scalar.
 ergon_target(ergon_kernel NO_TENSORS)
 
-# Exact inference, convex fits and parsers work on plain arrays, in subfolders. Those of io and rows do not.
+# Exact inference, convex fits and parsers work on plain arrays, in subfolders. Those of density, io and rows do not.
 file(GLOB plain_sources CONFIGURE_DEPENDS src/*/*/*.cpp)
-list(FILTER plain_sources EXCLUDE REGEX "/src/(export/onnx|io|rows)/[^/]*/?[^/]*$")
+list(FILTER plain_sources EXCLUDE REGEX "/src/(density|export/onnx|io|rows)/[^/]*/?[^/]*$")
 add_library(ergon_plain OBJECT ${plain_sources})
 file(GLOB runtime CONFIGURE_DEPENDS src/export/runtime/*.h)
 ergon_embed(ergon_plain ${runtime})
 target_link_libraries(ergon_plain PRIVATE fmt::fmt hwy::hwy OpenMP::OpenMP_CXX LBFGS::LBFGS)
 ergon_target(ergon_plain NO_TENSORS)
 
-set(folders core export density sampling optimise inference scoring archive training columns legacy rows rows/*
+set(folders core export density density/* sampling optimise inference scoring archive training columns legacy rows rows/*
   image graphical sequence inverse)
 list(TRANSFORM folders REPLACE .+ "src/\\0/*.cpp")
 file(GLOB library_sources CONFIGURE_DEPENDS models/*.cpp ${folders} src/services/load.cpp)

@@ -68,6 +68,7 @@ ifdef DATA
 	$(PYTHON) bench/anomaly.py "$(DATA)"/adbench/*.npz
 	$(PYTHON) bench/logs.py "$(DATA)/logs"
 	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
+	$(PYTHON) bench/mixed.py "$(DATA)/business" --labels income churn
 	.env/boosting/bin/python bench/prediction.py "$(DATA)/regression" "$(DATA)/mixed"
 	$(PYTHON) bench/effort.py "$(DATA)/adbench"
 	for penalty in "0 1" "1 1"; do $(PYTHON) bench/crf.py --penalty $$penalty \

@@ -13,7 +13,7 @@ held_out() { ergon eval "$1" held-out.csv --json --quiet | likelihood; }
 ergon toy ripples -n 16000 -o ripples.csv
 truth=$(ergon toy ripples -n 4000 -o held-out.csv --seed 1 --json | likelihood)
 ergon train ripples.csv -o ripples.pt
-ergon train ripples.csv -o base.pt --steps 0 --quiet >/dev/null
+ergon train ripples.csv -o base.pt --base mixture --steps 0 --quiet >/dev/null
 
 printf '\nLog-likelihood of new rows, in nats (higher is better):\n'
 printf '  %-26s%s\n' 'the mixture base alone' "$(held_out base.pt)" \

@@ -175,10 +175,9 @@ class Detector(OutlierMixin, _OfRows):
         """
         X = self._checked(X)
         table = self._evaluate(X, blames=True)
+        last = "broken_rule" if "broken_rule" in table.column_names else "explained_by"
         return _frames.like(
-            table.select(range(table.column_names.index("explained_by") + 1)),
-            X,
-            keeps_columns=False,
+            table.select(range(table.column_names.index(last) + 1)), X, keeps_columns=False
         )
 
     def _rate(self) -> float:

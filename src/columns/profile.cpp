@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 namespace ergon {
 namespace {
@@ -82,6 +83,34 @@ Grid decimal_grid(const std::vector<Tally>& tallies, double rows, std::int64_t d
   return grid;
 }
 
+/// The grid near this one whose furthest value is nearest. Its points then round to the digits that
+/// the values were written with, as sixty-sixths do to four places.
+Grid centred(Grid grid, const std::vector<Tally>& tallies) {
+  const auto offsets = [&](double step) {
+    std::pair ends(HUGE_VAL, -HUGE_VAL);
+    for (const auto& one : tallies) {
+      const double place = (one.value - grid.origin) / grid.step;
+      const double offset = one.value - grid.origin - std::round(place) * step;
+      if (std::abs(place - std::round(place)) < 0.02)
+        ends = {std::min(ends.first, offset), std::max(ends.second, offset)};
+    }
+    return ends;
+  };
+  const auto width = [&](double step) {
+    const auto [low, high] = offsets(step);
+    return high - low;
+  };
+  if (width(grid.step) < 1e-6 * grid.step) return grid;
+  double low = 0.99 * grid.step;
+  double high = 1.01 * grid.step;
+  for (int round = 0; round < 60; ++round) {
+    const double third = (high - low) / 3;
+    width(low + third) < width(high - third) ? high -= third : low += third;
+  }
+  const auto [first, last] = offsets(low);
+  return {.step = low, .origin = grid.origin + std::midpoint(first, last), .is_exact = true};
+}
+
 }  // namespace
 
 std::vector<Tally> tally(std::vector<double> values, bool merges) {
@@ -125,7 +154,7 @@ Grid find_grid(const std::vector<Tally>& tallies) {
   if (gap < 1e-13 * std::abs(origin)) return grid;  // It is only float64's own.
   const double step = range / std::max(1.0, std::round(range / gap));
   if (step > 1.5 * grid.step && fits_grid(tallies, rows, step, origin, 0.02))
-    return {.step = step, .origin = origin, .is_exact = true};
+    return centred({.step = step, .origin = origin, .is_exact = true}, tallies);
   return grid.is_exact ? grid : Grid{.step = gap};
 }
 

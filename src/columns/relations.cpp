@@ -67,9 +67,13 @@ bool are_fees(const Tensor& remainders, const std::vector<Tally>& values) {
          entropy_of(tallies, rows) < entropy_of(values, rows) - kClearSaving;
 }
 
-std::vector<Relation> find_durations(const Tensor& sample, const std::vector<ColumnSpec>& columns) {
+std::vector<Relation> find_durations(const Tensor& sample, const std::vector<ColumnSpec>& columns,
+                                     Encoding encoding) {
   std::vector<Relation> found;
   std::vector<std::int64_t> starts;
+  const auto is_plain = [&](std::int64_t j) {
+    return scalar(sample.select(1, j).remainder(DatePart::kDay).nansum()) == 0;
+  };
   for (std::int64_t j = 0; j < sample.size(1); ++j) {
     if (!columns[j].is_date) continue;
     const auto spread = [](const Tensor& values) {
@@ -77,14 +81,22 @@ std::vector<Relation> find_durations(const Tensor& sample, const std::vector<Col
     };
     const auto start = std::ranges::find_if(starts, [&](std::int64_t i) {
       const auto apart = sample.select(1, j) - sample.select(1, i);
-      return scalar(apart.isnan().mean(at::kDouble)) < 0.05 &&
+      // The later date may be one that has not come yet.
+      const auto counted =
+          encoding == Encoding::full ? apart.masked_select(~sample.select(1, j).isnan()) : apart;
+      return scalar(counted.isnan().mean(at::kDouble)) < 0.05 &&
              spread(apart) < 0.2 * spread(sample.select(1, j));
     });
     if (start == starts.end()) {
       starts.push_back(j);
     } else {
-      found.push_back(
-          {.column = j, .sum = {.sources = {*start}, .coefficients = {1}}, .decimals = 6});
+      // A plain date follows the day of a time, and so stays plain.
+      const bool is_coarser = encoding == Encoding::full && is_plain(j) && !is_plain(*start);
+      found.push_back({.column = j,
+                       .sum = {.sources = {*start},
+                               .coefficients = {1},
+                               .step = is_coarser ? DatePart::kDay : 0},
+                       .decimals = 6});
     }
   }
   return found;
@@ -109,8 +121,9 @@ std::vector<bool> may_be_collinear(const Tensor& rows, const std::vector<std::in
 
 }  // namespace
 
-std::vector<Relation> find_totals(const Tensor& sample, const std::vector<ColumnSpec>& columns) {
-  auto found = find_durations(sample, columns);
+std::vector<Relation> find_totals(const Tensor& sample, const std::vector<ColumnSpec>& columns,
+                                  Encoding encoding) {
+  auto found = find_durations(sample, columns, encoding);
   const auto rows = sample.slice(0, 0, kRegressedCells / kMostSearchedColumns);
   std::vector<std::int64_t> places;
   std::vector<std::int64_t> decimals;

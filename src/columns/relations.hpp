@@ -15,7 +15,8 @@ struct Relation {
 
 /// Totals, which are a sum or difference of others but for a few fees; and dates that closely
 /// follow an earlier date. No source follows from others itself.
-std::vector<Relation> find_totals(const Tensor& sample, const std::vector<ColumnSpec>& columns);
+std::vector<Relation> find_totals(const Tensor& sample, const std::vector<ColumnSpec>& columns,
+                                  Encoding encoding);
 
 /// Runs of neighbouring 0/1 columns that have exactly one 1 in each row, the commonest first.
 std::vector<std::vector<std::int64_t>> find_one_hot_groups(const Tensor& x,

@@ -160,6 +160,7 @@ Tensor Schema::values_at(const Tensor& y) const {
 }
 
 Tensor Schema::made_valid(Tensor values) const {
+  if (is_warped()) values = values.clamp(table("floors"), table("ceilings"));
   // What little lies past a bound is mirrored, so that no heap grows on the bound.
   const auto low = table("lows") - table("steps") / 2;
   const auto high = table("highs") + table("steps") / 2;
@@ -239,7 +240,8 @@ Tensor Schema::over_points(const Tensor& energies) const {
 Tensor Schema::energy(const Tensor& x, const Function& latent_energy) const {
   if (x.size(0) == 0) return x.sum(1);
   const auto [y, offsets] = at_points(x);
-  return over_points(latent_energy(y_to_z(y)) + offsets);
+  const auto energies = over_points(latent_energy(y_to_z(y)) + offsets);
+  return rules_.empty() ? energies : energies + rules_.penalty(x);
 }
 
 Tensor Schema::draw_uniforms(std::int64_t rows, Generator& generator) const {

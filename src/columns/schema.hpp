@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "columns/transform.hpp"
+#include "columns/rules.hpp"
 #include "density/conditional.hpp"
 #include "density/layout.hpp"
 
@@ -34,6 +34,10 @@ class Schema final : public torch::nn::Module {
     for (const auto& [name, tensor] : tables_) all.erase(name);
     return all;
   }
+
+  /// Its energies and decoded rows then keep these.
+  void set_rules(Rules rules) { rules_ = std::move(rules); }
+  [[nodiscard]] const Rules& rules() const { return rules_; }
 
   /// `shrinks` the correlations if the rows are few.
   void whiten(const Tensor& y, bool shrinks = true);
@@ -90,7 +94,7 @@ class Schema final : public torch::nn::Module {
   [[nodiscard]] Tensor energy(const Tensor& x, const Function& latent_energy) const;
 
   [[nodiscard]] Tensor decode(const Tensor& z, const Tensor& uniforms = {}) const {
-    return y_to_x(z_to_y(z), uniforms);
+    return rules_.kept(y_to_x(z_to_y(z), uniforms));
   }
   /// Undefined if no level is pooled.
   [[nodiscard]] Tensor draw_uniforms(std::int64_t rows, Generator& generator) const;
@@ -114,6 +118,7 @@ class Schema final : public torch::nn::Module {
   [[nodiscard]] Tensor parts_to_cells(const Tensor& parts, bool snaps) const;
 
   std::vector<Transform> transforms_;
+  Rules rules_;
   Layout layout_;
   std::int64_t columns_ = 0;
   NamedTensors tables_;

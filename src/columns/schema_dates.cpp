@@ -106,16 +106,17 @@ Tensor Schema::filled(const Tensor& x, const Tensor& drawn) const {
   auto rows = at::where(x.isnan(), drawn, x);
   if (last_dates_.numel() == 0) return rows;
   // A date that follows a later one was drawn to follow another.
-  const auto moves = rows - drawn;
+  const auto flat = rows.flatten(0, -2);
   for (const auto& transform : transforms_) {
     const auto* remainder = transform.as<Remainder>();
-    for (std::size_t i = 0; remainder != nullptr && i < remainder->sum.sources.size(); ++i) {
-      const auto source = remainder->sum.sources[i];
-      const auto last = last_dates_.masked_select(table("part_columns") == source).min();
-      rows.select(-1, transform.column) +=
-          remainder->sum.coefficients[i] * moves.select(-1, source) *
-          (x.select(-1, transform.column).isnan() & (x.select(-1, source) > last));
-    }
+    if (remainder == nullptr) continue;
+    auto follows = at::zeros_like(x.select(-1, 0), at::kBool);
+    for (const auto source : remainder->sum.sources)
+      follows |=
+          x.select(-1, source) > last_dates_.masked_select(table("part_columns") == source).min();
+    const auto moves = remainder->sum.of(flat) - remainder->sum.of(drawn.flatten(0, -2));
+    auto cells = rows.select(-1, transform.column);
+    cells += moves.view_as(cells) * (follows & x.select(-1, transform.column).isnan());
   }
   return rows;
 }

@@ -5,6 +5,8 @@
 namespace ergon {
 namespace {
 
+constexpr double kReach = 3;  // How far a draw may lie past the data, in its ranges.
+
 /// Rows of numbers, gathered into one tensor for each name.
 class Gatherer {
  public:
@@ -70,7 +72,7 @@ void add_levels(Gatherer& levels, const Transform& transform, const Places& plac
                {low, high, value, tolerance, std::log(transform.unit / share), transform.novelty,
                 transform.unit, before, taken[slot] > 1 - 1e-9 ? 2 : taken[slot]});
   }
-  if (!transform.is_category()) return;
+  if (!transform.is_category() || transform.has_coordinate()) return;
   // Any level that training did not see. It counts as the rarest, and is never drawn.
   const auto count = static_cast<double>(all.size());
   levels.add({places.part, place_of(indicators_of(transform)), places.coordinate},
@@ -79,6 +81,8 @@ void add_levels(Gatherer& levels, const Transform& transform, const Places& plac
 
 void add_coordinate(Gatherer& coordinates, const Transform& transform, std::int64_t part) {
   const auto finite = [](double bound) { return std::abs(bound) < Range::kUnbounded ? bound : 0; };
+  // A warp turns a wide tail into values of any size at all.
+  const double reach = transform.warp.bends ? kReach * transform.seen.length() : Range::kUnbounded;
   coordinates.add(
       {part},
       {transform.rounding.step, transform.rounding.snaps ? transform.rounding.step : 0,
@@ -87,7 +91,8 @@ void add_coordinate(Gatherer& coordinates, const Transform& transform, std::int6
        transform.tolerance + Transform::rounding_of(finite(transform.bounds.low)) +
            Transform::rounding_of(finite(transform.bounds.high)),
        transform.novelty, transform.warp.centre, transform.warp.width,
-       transform.warp.bends ? 1.0 : 0.0, transform.filler.mean, transform.filler.deviation});
+       transform.warp.bends ? 1.0 : 0.0, transform.filler.mean, transform.filler.deviation,
+       transform.seen.low - reach, transform.seen.high + reach});
 }
 
 /// `[coordinates, segments]` for each name. The first segment, and the last, go on with a slope
@@ -140,7 +145,7 @@ NamedTensors tabulate(const std::vector<Transform>& transforms, Layout& layout) 
   Gatherer coordinates(
       {"coordinate_parts"},
       {"steps", "grids", "origins", "scales", "lows", "highs", "tolerances", "novelties", "centres",
-       "widths", "warped", "filler_means", "filler_deviations"});
+       "widths", "warped", "filler_means", "filler_deviations", "floors", "ceilings"});
   Places next{.rest = layout.indicators()};
   for (const auto& transform : transforms) {
     if (const auto* date = transform.as<DatePart>()) {

@@ -7,6 +7,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Transform::Type, {{Transform::Type::continuous, "co
                                                {Transform::Type::bounded, "bounded"},
                                                {Transform::Type::count, "count"},
                                                {Transform::Type::rounded, "rounded"},
+                                               {Transform::Type::many_levels, "many_levels"},
                                                {Transform::Type::heaped, "heaped"},
                                                {Transform::Type::ordered, "ordered"},
                                                {Transform::Type::categorical, "categorical"},
@@ -21,6 +22,7 @@ namespace {
 void each_field(Transform& all, Collinear& relation, DatePart& date, const auto& visit) {
   visit("sources", relation.sum.sources);
   visit("coefficients", relation.sum.coefficients);
+  visit("sum_step", relation.sum.step);
   visit("jitter", relation.jitter);
   visit("intercept", relation.intercept);
   visit("divisor", date.divisor);
@@ -63,7 +65,7 @@ Tensor LinearSum::of(const Tensor& x) const {
   auto sum = coefficients.at(0) * x.select(1, sources.at(0));
   for (std::size_t i = 1; i < sources.size(); ++i)
     sum = sum + coefficients.at(i) * x.select(1, sources[i]);
-  return sum;
+  return step > 0 ? (sum / step).floor() * step : sum;
 }
 
 void to_json(nlohmann::json& json, const Transform& transform) {

@@ -11,6 +11,7 @@ namespace ergon {
 struct LinearSum {
   std::vector<std::int64_t> sources = {};
   std::vector<double> coefficients = {};
+  double step = 0;  ///< That it is rounded down to, unless 0.
 
   [[nodiscard]] Tensor of(const Tensor& x) const;
 };
@@ -53,13 +54,15 @@ struct Transform {
   /// In nats. A new value in a constant column outranks any row that a table would hold.
   static constexpr double kConstantNovelty = 1000;
 
-  /// Those up to `heaped` have a coordinate, and those from it on have levels.
+  /// Those up to `heaped` have a coordinate, and those from `many_levels` on have levels.
   enum class Type : std::uint8_t {
     continuous,
     positive,
     bounded,
     count,
     rounded,
+    /// A category whose commonest levels are heaps, and whose others lie along its coordinate.
+    many_levels,
     heaped,
     ordered,
     categorical,
@@ -116,8 +119,9 @@ struct Transform {
   Range seen = {};  ///< In the data.
 
   [[nodiscard]] bool has_coordinate() const { return type <= Type::heaped; }
+  [[nodiscard]] bool has_heaps() const { return has_coordinate() && !levels.empty(); }
   [[nodiscard]] bool is_category() const {
-    return type == Type::categorical || type == Type::boolean;
+    return type == Type::categorical || type == Type::boolean || type == Type::many_levels;
   }
   /// Null unless it encodes this kind of part.
   template <class Part>

@@ -43,7 +43,32 @@ std::vector<Transform::Level> slots_for(const std::vector<Tally>& tallies, bool 
   return levels;
 }
 
-Transform category_transform(const std::vector<double>& values, const ColumnSpec& column) {
+/// Each level past the commonest has an interval of a standard normal, as likely as it is.
+Transform many_levels_transform(const std::vector<Tally>& tallies,
+                                const std::vector<Transform::Level>& slots) {
+  constexpr double kSliver = 1e-9;
+  constexpr double kOutermost = 1e-6;  // Of the normal, on each side.
+  const Range range{.low = 0, .high = tallies.back().value};
+  Transform transform{.type = Type::many_levels,
+                      .decimals = 0,
+                      .rounding = {.step = 1, .snaps = true},
+                      .knots = {.xs = {-0.5}},
+                      .bounds = range,
+                      .seen = range};
+  std::vector shares{0.0};
+  for (const auto& [value, slot, share] : slots) {
+    const bool is_heap = std::cmp_less(slot, kMostSlots - 1);
+    if (is_heap) transform.levels.push_back({.value = value, .slot = slot + 1});
+    transform.knots.xs.push_back(value + 0.5);
+    shares.push_back(shares.back() + (is_heap ? kSliver : share));
+  }
+  transform.knots.ys = to_vector(
+      at::special_ndtri(kOutermost + (1 - 2 * kOutermost) * at::tensor(shares) / shares.back()));
+  return transform;
+}
+
+Transform category_transform(const std::vector<double>& values, const ColumnSpec& column,
+                             Encoding encoding) {
   // Half a row keeps a level possible that is listed, but that no row has.
   std::vector<Tally> tallies(column.levels, {.count = 0.5});
   for (std::int64_t level = 0; auto& one : tallies) one.value = static_cast<double>(level++);
@@ -56,8 +81,12 @@ Transform category_transform(const std::vector<double>& values, const ColumnSpec
         "column {:?} has {} levels in {} rows, so it cannot be categorical. Leave it out, or take "
         "it as a number.",
         column.name, column.levels, values.size());
-  return {.type = column.levels == 2 ? Type::boolean : Type::categorical,
-          .levels = slots_for(tallies, /*pools=*/true)};
+  const auto slots = slots_for(tallies, /*pools=*/true);
+  const std::size_t common =
+      std::ranges::count_if(tallies, [](const Tally& one) { return one.count >= kRareCount; });
+  if (encoding == Encoding::full && common > kMostSlots)
+    return many_levels_transform(tallies, slots);
+  return {.type = column.levels == 2 ? Type::boolean : Type::categorical, .levels = slots};
 }
 
 /// Values that stand far above their neighbours; or the common ones, where a few scattered values
@@ -198,9 +227,7 @@ std::vector<Transform> date_transforms(const std::vector<double>& seconds, bool 
 }
 
 Transform residual_transform(const Tensor& sample, const Relation& relation) {
-  auto remainders =
-      sample.select(1, relation.column) - sample.index_select(1, at::tensor(relation.sum.sources))
-                                              .mv(at::tensor(relation.sum.coefficients));
+  auto remainders = sample.select(1, relation.column) - relation.sum.of(sample);
   remainders = without_nans(remainders).round(relation.decimals) + 0.0;
   auto transform = number_transform(to_vector(remainders), {}, /*allows_levels=*/true);
   transform.part = Remainder{relation.sum};
@@ -225,14 +252,14 @@ std::vector<Transform> one_hot_transforms(const std::vector<std::int64_t>& group
 using TransformsByColumn = std::vector<std::optional<std::vector<Transform>>>;
 
 /// For the columns that follow from others. A one-hot group's all stand under its first column.
-TransformsByColumn related_transforms(const Tensor& sample,
-                                      const std::vector<ColumnSpec>& columns) {
+TransformsByColumn related_transforms(const Tensor& sample, const std::vector<ColumnSpec>& columns,
+                                      Encoding encoding) {
   TransformsByColumn chosen(columns.size());
   for (const auto& group : find_one_hot_groups(sample, columns)) {
     for (const auto j : group) chosen[j].emplace();
     chosen[group[0]] = one_hot_transforms(group);
   }
-  for (const auto& relation : find_totals(sample, columns)) {
+  for (const auto& relation : find_totals(sample, columns, encoding)) {
     const auto is_taken = [&](std::int64_t j) { return chosen[j].has_value(); };
     if (is_taken(relation.column) || std::ranges::any_of(relation.sum.sources, is_taken)) continue;
     chosen[relation.column].emplace(1, residual_transform(sample, relation))[0].column =
@@ -281,12 +308,13 @@ std::vector<double> observed_values(const Tensor& x, const Tensor& sample, std::
 }
 
 std::vector<Transform> choose_transforms(const Tensor& x, const std::vector<ColumnSpec>& columns,
-                                         bool allows_levels, Generator& generator) {
+                                         Encoding encoding, Generator& generator) {
+  const bool allows_levels = encoding != Encoding::numbers;
   const auto sample = sample_of(x, generator);
   for (std::int64_t j = 0; j < x.size(1); ++j)
     check_column(x.select(1, j), columns[j], allows_levels);
-  const auto chosen =
-      allows_levels ? related_transforms(sample, columns) : TransformsByColumn(columns.size());
+  const auto chosen = allows_levels ? related_transforms(sample, columns, encoding)
+                                    : TransformsByColumn(columns.size());
   std::vector<Transform> transforms;
   for (std::int64_t j = 0; j < x.size(1); ++j) {
     const auto& column = columns[j];
@@ -297,7 +325,7 @@ std::vector<Transform> choose_transforms(const Tensor& x, const std::vector<Colu
     const auto values = observed_values(x, column.levels > 0 ? x : sample, j);
     auto own = column.is_date ? date_transforms(values, allows_levels)
                               : std::vector{column.levels > 0
-                                                ? category_transform(values, column)
+                                                ? category_transform(values, column, encoding)
                                                 : number_transform(values, column, allows_levels)};
     for (auto& transform : own) transforms.emplace_back(std::move(transform)).column = j;
   }

@@ -20,11 +20,19 @@ struct ColumnSpec {
 std::vector<ColumnSpec> column_specs(const std::vector<std::string>& names,
                                      const TrainOptions& options);
 
+/// How much of a table's structure its transforms may use.
+enum class Encoding : std::uint8_t {
+  numbers,  ///< Each number has a coordinate alone, and there are no levels.
+  /// A category pools its levels past the commonest, and a date follows another only if it has no
+  /// gaps, and then by any time. A predictor's targets are so, and the checkpoints of format 2.
+  pooled,
+  full
+};
+
 /// `x` is float64, with NaN for a missing cell. A transform's `warp.bends` says whether a warp
-/// suits it; its knots and warp are not fitted yet. Unless it `allows_levels`, each number has a
-/// coordinate alone.
+/// suits it; its knots and warp are not fitted yet.
 std::vector<Transform> choose_transforms(const Tensor& x, const std::vector<ColumnSpec>& columns,
-                                         bool allows_levels, Generator& generator);
+                                         Encoding encoding, Generator& generator);
 
 /// What was done about each column that is no plain number.
 Notices describe_transforms(const std::vector<Transform>& transforms,

@@ -38,7 +38,7 @@ struct DrawNoise {
   static DrawNoise shared(std::int64_t draws, std::int64_t columns);
 };
 
-/// A density, conditioned exactly on whichever cells of each row are observed. Rows are y, with NaN
+/// A density, conditioned on whichever cells of each row are observed. Rows are y, with NaN
 /// for a missing cell. A variable with no indicator at 1 has its first level, or one whose
 /// indicator is NaN.
 class Conditional {
@@ -47,6 +47,8 @@ class Conditional {
     Tensor y;  ///< `[N, S, D]` completed rows.
     /// `[N]` logs of the density of z, integrated over the missing cells of y.
     Tensor log_marginals;
+    /// If the draws are not exact: `[N, S]` logs of their weights, whose mean is 1.
+    Tensor log_weights = {};
   };
 
   virtual ~Conditional() = default;

@@ -19,6 +19,9 @@ class CorrectedBase : public Potential {
   /// f, which must be bounded.
   Tensor trainable_energy(const Tensor& x) override = 0;
 
+  /// f alone, for the kernel, where the base has no form to add it to.
+  [[nodiscard]] virtual std::optional<FusedForm> correction_form() const { return std::nullopt; }
+
   [[nodiscard]] Density& base() const { return *base_; }
 
  private:

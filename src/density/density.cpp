@@ -11,11 +11,14 @@ std::vector<BaseKind> base_kinds() {
   return {
       ERGON_ENTRY(BaseKind, mixture_base),
       ERGON_ENTRY(BaseKind, gaussian_base),
+      ERGON_ENTRY(BaseKind, autoregressive_base),
   };
 }
 
 std::shared_ptr<Density> fit_base(const BaseKind& kind, const Tensor& rows, Generator& generator) {
-  return kind.fit(rows, std::make_shared<GaussianMixture>(fit_gaussian(rows, {})), generator);
+  return kind.fit({.rows = rows,
+                   .mixture = std::make_shared<GaussianMixture>(fit_gaussian(rows, {})),
+                   .generator = generator});
 }
 
 std::shared_ptr<Density> make_base(std::string_view name, const Layout& layout) {
@@ -43,13 +46,26 @@ Tensor Density::energy(const Tensor& x) const {
   });
 }
 
+std::optional<std::pair<Tensor, Tensor>> Density::energy_and_gradient(const Tensor& x) const {
+  const auto form = x.is_cpu() ? fused_form() : std::nullopt;
+  if (!form) return std::nullopt;
+  const auto model = pack_energy(*form);
+  const auto gradient = at::empty(x.sizes(), at::kFloat);
+  auto* slopes = gradient.mutable_data_ptr<float>();
+  const auto energies =
+      kernel_energies(model, x, [&](kernel::ChainRange range, const float* rows, float* energy) {
+        kernel::evaluate(model, range, rows, energy, slopes);
+      });
+  return std::pair(energies, gradient.to(x.dtype()));
+}
+
 Tensor Density::draw(std::int64_t count, Generator& generator,
                      std::optional<at::ScalarType> dtype) const {
   const auto form = generator.device().is_cpu() ? fused_form() : std::nullopt;
   if (!form) {
     const auto options = at::dtype(type()).device(generator.device());
     const auto uniforms = at::rand({count}, generator, options);
-    return place(uniforms, at::randn({count, layout_.width()}, generator, options))
+    return place(uniforms, at::randn({count, normal_count()}, generator, options))
         .to(dtype.value_or(type()));
   }
   const auto packed = pack_energy(*form).mixture;

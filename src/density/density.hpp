@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/deadline.hpp"
+#include "core/ranks.hpp"
 #include "density/conditional.hpp"
 #include "density/fused_form.hpp"
 #include "ergon/potential.hpp"
@@ -19,10 +21,15 @@ class Density : public Potential, public Fusable {
   /// Of `[N, D]` rows. It is differentiated and traced, as a potential's `forward` is.
   [[nodiscard]] virtual Tensor log_density(const Tensor& x) const = 0;
 
-  /// Turns `[N]` uniforms and `[N, D]` standard normals into draws. It is traced too.
+  /// Turns `[N]` uniforms and `[N, normal_count()]` standard normals into draws. It is traced too.
   [[nodiscard]] virtual Tensor place(const Tensor& uniforms, const Tensor& normals) const = 0;
+  [[nodiscard]] virtual std::int64_t normal_count() const { return layout_.width(); }
 
-  /// Null if there is no closed form. Only a model's proposal must have one.
+  /// Whether it is an average that the mixture is in. It is then the better source of jumps and of
+  /// completions, and must have a conditional.
+  [[nodiscard]] virtual bool includes_mixture() const { return false; }
+
+  /// Null if it has none. A model's proposal must have an exact one.
   [[nodiscard]] virtual std::unique_ptr<Conditional> conditional(const Whitening& /*map*/) const {
     return nullptr;
   }
@@ -36,9 +43,12 @@ class Density : public Potential, public Fusable {
   Tensor forward(const Tensor& x) final { return -log_density(x); }
 
   // These use the kernel where there is a fused form, and leave no autograd history.
-  [[nodiscard]] Tensor energy(const Tensor& x) const;
-  [[nodiscard]] Tensor draw(std::int64_t count, Generator& generator,
-                            std::optional<at::ScalarType> dtype = std::nullopt) const;
+  [[nodiscard]] virtual Tensor energy(const Tensor& x) const;
+  [[nodiscard]] virtual Tensor draw(std::int64_t count, Generator& generator,
+                                    std::optional<at::ScalarType> dtype = std::nullopt) const;
+  /// Nothing where it would take autograd.
+  [[nodiscard]] virtual std::optional<std::pair<Tensor, Tensor>> energy_and_gradient(
+      const Tensor& x) const;
 
  private:
   [[nodiscard]] at::ScalarType type() const;
@@ -46,14 +56,42 @@ class Density : public Potential, public Fusable {
   Layout layout_;
 };
 
+/// Called between pieces of a fit, with the number done and the most that there can be. Return
+/// false to settle for the best so far.
+using FitReport = std::function<bool(std::int64_t done, std::int64_t total)>;
+
+/// What is known of a coordinate before whitening.
+struct CoordinateShape {
+  /// The variable of levels that says whether its cell is on a heap, or −1. It is then only noise.
+  std::int64_t heap = -1;
+  double noise_mean = 0;
+  double noise_deviation = 1;
+  std::vector<double> edges = {};  ///< Rising: where each common value starts and ends.
+};
+
+/// What a base is fitted to. Most need only the first three.
+struct BaseInputs {
+  Tensor rows;                       ///< Whitened and complete, in float32.
+  std::shared_ptr<Density> mixture;  ///< Fitted to those already.
+  Generator generator;
+
+  Tensor validation = {};
+  std::int64_t distinct_rows =
+      0;  ///< If the rest repeat those, at other places within their steps.
+  std::optional<Whitening> whitening = std::nullopt;
+  std::vector<CoordinateShape> shapes = {};
+  bool may_decline = false;  ///< Whether to give null, unless it clearly gains on the mixture.
+  Ranks ranks = {};
+  Deadline deadline = {};  ///< To plan for, if it is finite.
+  FitReport report = nullptr;
+};
+
 /// What `--base` names.
 struct BaseKind {
   std::string_view name;
   /// A blank one, whose buffers loading then replaces.
   std::shared_ptr<Density> (*make)(const Layout& layout) = nullptr;
-  /// Fits one to whitened float32 `rows`, to which `mixture` is fitted already.
-  std::shared_ptr<Density> (*fit)(const Tensor& rows, const std::shared_ptr<Density>& mixture,
-                                  Generator& generator) = nullptr;
+  std::shared_ptr<Density> (*fit)(const BaseInputs& inputs) = nullptr;
   std::int64_t jumps = 8;    ///< For each update: more from a base whose jumps are seldom accepted.
   bool is_flexible = false;  ///< Whether it leaves a network only the detail to learn.
   /// With a context, a network gives each row a mixture of at most so many Gaussians. If 0, it

@@ -130,8 +130,7 @@ Tensor GaussianMixture::place(const Tensor& uniforms, const Tensor& normals) con
 BaseKind mixture_base() {
   return {.name = "mixture",
           .make = standard_normal_base,
-          .fit = [](const Tensor&, const std::shared_ptr<Density>& mixture,
-                    Generator&) { return mixture; },
+          .fit = [](const BaseInputs& inputs) { return inputs.mixture; },
           .jumps = 2,
           .is_flexible = true,
           .components = 10,

@@ -70,9 +70,9 @@ MixtureParameters fit_gaussian(const Tensor& rows, const std::vector<std::int64_
 BaseKind gaussian_base() {
   return {.name = "gaussian",
           .make = standard_normal_base,
-          .fit = [](const Tensor& rows, const std::shared_ptr<Density>& mixture,
-                    Generator&) -> std::shared_ptr<Density> {
-            return std::make_shared<GaussianMixture>(fit_gaussian(rows, mixture->layout().groups));
+          .fit = [](const BaseInputs& inputs) -> std::shared_ptr<Density> {
+            return std::make_shared<GaussianMixture>(
+                fit_gaussian(inputs.rows, inputs.mixture->layout().groups));
           },
           .components = 1,
           .takes_levels = true};

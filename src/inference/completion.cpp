@@ -20,10 +20,11 @@ Tensor Completer::to_latent(const Tensor& y) const {
 }
 
 Completions Completer::propose(const Tensor& y, const DrawNoise& noise) const {
-  const auto [completed, log_marginals] = conditional_->draw(y, noise);
+  const auto [completed, log_marginals, log_weights] = conditional_->draw(y, noise);
+  const auto log_shares = (log_marginals - std::log(completed.size(1))).unsqueeze(1);
   return {.y = completed,
           .z = to_latent(completed),
-          .log_shares = (log_marginals - std::log(completed.size(1))).unsqueeze(1),
+          .log_shares = log_weights.defined() ? log_shares + log_weights : log_shares,
           .proposal = proposal_};
 }
 

@@ -9,7 +9,7 @@ namespace ergon {
 struct Completions {
   Tensor y;           ///< `[N, S, D]`
   Tensor z;           ///< `[N · S, D]` latent rows.
-  Tensor log_shares;  ///< `[N, 1]`: the log of each row's marginal under the proposal, over S.
+  Tensor log_shares;  ///< `[N, 1 or S]`: logs of what each adds to the proposal's marginal.
   const Density* proposal = nullptr;
 
   /// `[N, S]`: −log of each draw's conditional density, and of S.
@@ -28,6 +28,7 @@ class Completer {
 
   [[nodiscard]] Completions propose(const Tensor& y, const DrawNoise& noise) const;
 
+  // These two need the conditional to be exact.
   /// A Markov transition that leaves the target's conditionals as they are: each row of `z`, a
   /// completion of the same row of `y`, competes by weight with `candidates_each` new ones.
   [[nodiscard]] Tensor refresh(const Target& target, const Tensor& y, const Tensor& z,

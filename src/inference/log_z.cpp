@@ -18,7 +18,7 @@ constexpr double kTrustedError = 0.1;
 constexpr double kTrustedMissedMass = 0.5;  // Several times the bridge estimate's own noise.
 
 Tensor log_weights(const Target& target, const Density& proposal, const Tensor& x) {
-  return proposal.energy(x) - target.energy(x);
+  return -target.energy_over(proposal, x);
 }
 
 /// The trapezoid rule in t, where x = sinh t: fine near the data, yet reaching out to ±75.

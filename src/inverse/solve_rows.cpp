@@ -27,7 +27,8 @@ class RowSolver {
         generator_(seeded_generator(options.seed)),
         draws_(model.stored().to<Joint>("be a prior").sample(kCandidates, generator_)),
         prior_(model.stored().to<Joint>("be a prior").latent_space(draws_)) {
-    draws_ = prior_.encode(draws_);
+    // A rule may leave a cell empty.
+    draws_ = prior_.encode(at::where(draws_.isnan(), std::get<0>(draws_.nanmedian(0)), draws_));
     rows_ = prior_.decode(draws_);
     energies_ = prior_.quick_target->energy(draws_) + prior_.energy_offset(rows_);
   }

@@ -12,6 +12,7 @@ TrainOptions with_earlier_defaults(const Checkpoint& checkpoint, TrainOptions op
       option = old.get<Value>();
   };
   keep(options.potential, "potential");
+  keep(options.base, "base");
   keep(options.preprocess, "preprocess");
   keep(options.jumps, "jumps");
   return options;

@@ -17,6 +17,9 @@ constexpr std::string_view kVerdict =
 constexpr std::string_view kGraph =
 #include "graph.html.inc"
     ;
+constexpr std::string_view kSlice =
+#include "slice.html.inc"
+    ;
 constexpr std::string_view kStyle =
 #include "page.css.inc"
     ;
@@ -50,6 +53,8 @@ std::string make_page(const Options& options, const Summary& summary, std::strin
     text["findings"].push_back({{"topic", topic}, {"text", finding}});
   inja::Environment environment;
   environment.set_html_autoescape(true);
+  environment.set_search_included_templates_in_files(false);
+  environment.include_template("slice", environment.parse(kSlice));
   return fmt::format("{}<style>\n{}</style>\n{}{}{}", kHead, kStyle,
                      environment.render(std::string(kVerdict).append(kGraph), text),
                      environment.render(body, text),

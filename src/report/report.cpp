@@ -9,6 +9,7 @@
 #include "io/cells/cells.hpp"
 #include "io/cells/dates.hpp"
 #include "report/graph_view.hpp"
+#include "report/pair_gaps.hpp"
 #include "report/parameters.hpp"
 
 namespace ergon::report {
@@ -27,7 +28,8 @@ constexpr std::int64_t kDraws = 4000;
 constexpr std::int64_t kBins = 40;
 constexpr std::int64_t kDots = 1200;
 constexpr std::int64_t kMostPairs = 6;
-constexpr double kAlarm = 2;  // The anomaly at the default rate of 1%.
+constexpr double kYear = 31556952;  // In seconds. An axis of dates is in years.
+constexpr double kAlarm = 2;        // The anomaly at the default rate of 1%.
 
 /// A range for each column's axis, wide enough for all but the furthest rows and draws.
 struct Frame {
@@ -142,11 +144,15 @@ class Page {
         slice_(options.slice.empty() ? pairs_.slice(0, 0, 1).flatten()
                                      : chosen_pair(model, options.slice, draws_)),
         survey_(survey_data(model, options, generator_)),
-        frame_(at::cat({survey_.sample, draws_})) {
-    text_ = {{"columns", model.columns()}, {"has_data", !options.data.empty()}};
+        frame_(at::cat({survey_.sample, draws_})),
+        is_slice_asked_(!options.slice.empty()) {
+    text_ = {{"leads_with_slice", false},
+             {"columns", model.columns()},
+             {"has_data", !options.data.empty()}};
     add_findings();
     add_graph();
     add_comparisons();
+    add_rules();
     add_slice();
   }
 
@@ -161,7 +167,7 @@ class Page {
 
     if (const auto margins = compare_margins(*model_, survey_.margins); !margins["bars"].empty()) {
       text_["margins"] = margins;
-      plots_["moments"] = margins["dots"];
+      if (model_->summary().fit) plots_["moments"] = margins["dots"];
     }
   }
 
@@ -187,8 +193,12 @@ class Page {
   void add_comparisons() {
     const auto data = frame_.place(survey_.sample);
     const auto drawn = frame_.place(draws_);
-    plots_["low"] = to_vector(frame_.low);
-    plots_["high"] = to_vector(frame_.high);
+    for (const auto& [name, ends] :
+         {std::pair("low", frame_.low), std::pair("high", frame_.high)}) {
+      auto values = to_vector(ends);
+      for (const auto j : model_->stored().places_of_dates()) values[j] = 1970 + values[j] / kYear;
+      plots_[name] = values;
+    }
     text_["continuous"] = json::array();
     for (std::int64_t j = 0; j < data.size(1); ++j) {
       if (!model_->levels()[j].empty()) continue;
@@ -197,6 +207,7 @@ class Page {
                                    {"data", rounded(bin_heights(data.select(1, j)))},
                                    {"model", rounded(bin_heights(drawn.select(1, j)))}});
     }
+    text_["worst"] = worst_pairs(*model_, survey_.sample, draws_);
     text_["pairs"] = plots_["pairs"] = json::array();
     const auto dots = data.size(0) > 0 ? std::min(kDots, data.size(0)) : kDots;
     for (const auto& pair : pairs_.unbind()) {
@@ -208,15 +219,34 @@ class Page {
     }
   }
 
+  void add_rules() {
+    const auto& rules = model_->stored().rules();
+    const auto broken = rules.broken(survey_.sample).to(at::kDouble).mean(0);
+    text_["rules"] = json::array();
+    for (std::int64_t i = 0; const auto& rule : rules.all())
+      text_["rules"].push_back({{"text", rule.text(model_->columns())},
+                                {"broken", fmt::format("{:.2g}%", 100 * scalar(broken[i++]))}});
+    const auto& checks = model_->summary().checks;
+    if (const auto copying = std::ranges::find(checks, "copying", &FitCheck::name);
+        copying != checks.end())
+      text_["copying"] = {{"excess", fmt::format("{:+.1f}", 100 * copying->value)},
+                          {"passed", copying->warning.empty()}};
+  }
+
   void add_slice() {
     if (slice_.numel() == 0) return;
     // The draw that is nearest the middle of all columns.
-    const auto placed = frame_.place(draws_);
-    const auto anchor = draws_
+    const auto whole = at::where(draws_.isnan(), std::get<0>(draws_.nanmedian(0)), draws_);
+    const auto placed = frame_.place(whole);
+    const auto anchor = whole
         [(placed - std::get<0>(placed.median(0))).square().sum(1).argmin().item<std::int64_t>()];
     const auto slice = map_slice(*model_, anchor, slice_, frame_.low.index_select(0, slice_),
                                  frame_.high.index_select(0, slice_), generator_);
     text_["slice"] = names_of(slice_);
+    // Of a table with other kinds of column, two numbers say too little to come first.
+    text_["leads_with_slice"] =
+        is_slice_asked_ ||
+        model_->stored().to<Joint>("be mapped").smooth_columns().numel() == draws_.size(1);
     plots_["slice"] = {{"axes", to_vector(slice_)},
                        {"energies", rounded(slice.energies)},
                        {"scores", rounded(slice.scores)},
@@ -236,6 +266,7 @@ class Page {
   Tensor slice_;
   Survey survey_;
   Frame frame_;
+  bool is_slice_asked_;
   json text_;
   json plots_;
 };

@@ -99,9 +99,14 @@ std::string likelihood_line(const Summary& summary) {
                      summary.validation_rows);
 }
 
+std::string base_name(const Summary& summary) {
+  return summary.baseline == "autoregressive" ? "autoregressive base" : summary.baseline;
+}
+
 std::string gain_line(const Summary& summary) {
-  return fmt::format("{:+.4f} ± {:.4f} over the {} alone", summary.gain.value, summary.gain.error,
-                     summary.baseline);
+  return fmt::format("{:+.4f} ± {:.4f} over the {} alone",
+                     std::round(1e4 * summary.gain.value) / 1e4 + 0.0, summary.gain.error,
+                     base_name(summary));
 }
 
 std::string log_z_line(const LogZ& log_z) {
@@ -128,6 +133,9 @@ std::string checks_line(const std::vector<FitCheck>& checks) {
       items.push_back(fmt::format("samples are told from rows with AUROC {:.2f}", value));
     if (name == "stray_samples")
       items.push_back(fmt::format("{:.0f}% of samples stray", 100 * value));
+    if (name == "copying")
+      items.push_back(
+          fmt::format("{:.0f}% are too near a training row", 100 * std::max(value, 0.0)));
     if (name == "later_alarms")
       items.push_back(fmt::format("{:.1f}% of its last quarter would raise an alarm meant for 1%",
                                   100 * value));
@@ -235,7 +243,7 @@ Judgement judge(const Summary& summary) {
     return {.text = summary.checks[0].warning};
   if (base_is_better(summary))
     return {.text = fmt::format("The densities are normalised, but the {} alone fits better.",
-                                summary.baseline)};
+                                base_name(summary))};
   if (summary.predictions)
     return {.is_good = true,
             .text =

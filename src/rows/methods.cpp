@@ -78,7 +78,8 @@ void trace_density(traced::Tracer& tracer, const RowModel& model, const Tensor& 
     const auto& near = model.neighbours;
     return Scores{.energy = own,
                   .p_value = share_as_high(model.held_out_energies, own),
-                  .anomaly = near ? near->anomaly(near->surprise(x), surprise) : surprise};
+                  .anomaly = model.with_rules(
+                      x, near ? near->anomaly(near->surprise(x), surprise) : surprise)};
   });
 }
 

@@ -44,11 +44,17 @@ Tensor RowModel::ranks(const Tensor& x, const Tensor& energies) const {
 
 Scores RowModel::judge(const Tensor& x, const Tensor& energies) const {
   const auto ranked = ranks(x, energies);
-  return {.energy = energies,
-          .p_value = ranked.select(1, 0),
-          .anomaly = neighbours ? neighbours->anomaly(neighbours->marginal_surprise(x),
-                                                      ranked.select(1, 1))
-                                : ranked.select(1, 1)};
+  return {
+      .energy = energies,
+      .p_value = ranked.select(1, 0),
+      .anomaly = with_rules(
+          x, neighbours ? neighbours->anomaly(neighbours->marginal_surprise(x), ranked.select(1, 1))
+                        : ranked.select(1, 1))};
+}
+
+const Rules& RowModel::rules() const {
+  static const Rules none;
+  return none;
 }
 
 Tensor RowModel::inputs() const {

@@ -2,6 +2,7 @@
 
 #include "archive/stored_model.hpp"
 #include "columns/features.hpp"
+#include "columns/rules.hpp"
 #include "core/rows.hpp"
 #include "rows/abilities.hpp"
 #include "scoring/calibration.hpp"
@@ -42,6 +43,13 @@ struct RowModel : StoredModel {
   /// Of complete rows with these energies, before any neighbours have a say. It can be traced.
   [[nodiscard]] Tensor surprise(const Tensor& x, const Tensor& energies) const {
     return calibration->anomaly(calibration->statistics({residuals(x, energies)}));
+  }
+
+  /// What always held in its training rows.
+  [[nodiscard]] virtual const Rules& rules() const;
+  /// `anomalies`, raised for the rows that break one of those. It can be traced.
+  [[nodiscard]] Tensor with_rules(const Tensor& x, const Tensor& anomalies) const {
+    return rules().empty() ? anomalies : anomalies.maximum(rules().least_anomaly(x));
   }
 
   /// Null if it lacks this one of the abilities.

@@ -33,11 +33,20 @@ class RowScorer final : public Scorer {
     const auto rest = x_.index_select(0, rows).scatter(1, columns, NAN);
     const auto& completing = model_->to<Completing>("blame a cell");
     const auto filled = completing.impute(rest, Blame::kLevel);
+    // Under a rule about gaps, hiding a cell would say that it is empty.
+    const auto& rules = model_->rules();
+    const auto expected = rules.with_gaps(filled.mean, rest.isnan());
+    auto others = rest;
+    for (const auto& rule : rules.all()) {
+      if (rule.kind == Rule::Kind::gap)
+        others = at::where(columns == rule.column,
+                           rest.scatter(1, columns, expected.gather(1, columns)), others);
+    }
     Blame blame{.columns = columns.squeeze(1),
                 .expected = filled.mean.gather(1, columns).squeeze(1),
                 .low = filled.low.gather(1, columns).squeeze(1),
                 .high = filled.high.gather(1, columns).squeeze(1),
-                .is_alone = model_->judge(rest).anomaly < Blame::kOrdinary};
+                .is_alone = model_->judge(others).anomaly < Blame::kOrdinary};
     // A long tail drags a mean far from every usual value. The narrowest interval is the median.
     const auto place = (blame.expected - blame.low) / (blame.high - blame.low);
     if (const auto skewed = ((place - 0.5).abs() > kSkewed).nonzero().flatten(); skewed.numel() > 0)
@@ -45,6 +54,8 @@ class RowScorer final : public Scorer {
                                  completing.impute(rest.index_select(0, skewed), 1e-9)
                                      .low.gather(1, columns.index_select(0, skewed))
                                      .squeeze(1));
+    const auto is_empty = expected.gather(1, columns).squeeze(1).isnan();
+    for (auto* part : {&blame.expected, &blame.low, &blame.high}) part->masked_fill_(is_empty, NAN);
     return blame;
   }
 
@@ -94,8 +105,17 @@ class RowScorer final : public Scorer {
                   0 * x + level_counts(model_->levels).to(at::kDouble).clamp_min(1).log());
     const auto rest = model_->marginal_energy(holed.flatten(0, 1)).view_as(tried);
     const auto energies = rest.nan_to_num(1e12, 1e12) + costs.gather(1, tried);
-    return tried.gather(1, energies.nan_to_num(INFINITY, INFINITY).argmin(1, /*keepdim=*/true))
-        .squeeze(1);
+    auto columns =
+        tried.gather(1, energies.nan_to_num(INFINITY, INFINITY).argmin(1, /*keepdim=*/true))
+            .squeeze(1);
+    // The energy knows nothing of gaps, and a wide row's suspects may leave a rule's cells out.
+    const auto broken = model_->rules().broken(x);
+    for (std::int64_t i = 0; const auto& rule : model_->rules().all()) {
+      const auto is_source =
+          at::isin(columns, at::tensor(rule.sum.sources)) & (rule.kind != Rule::Kind::gap);
+      columns.masked_fill_(broken.select(1, i++) & ~is_source, rule.column);
+    }
+    return columns;
   }
 
   const RowModel* model_;

@@ -162,28 +162,35 @@ void WarmStart::start_afresh(std::string_view cause) {
   log = nullptr;
 }
 
-bool WarmStart::beats(const Density& mixture, const PreparedData& data) const {
-  const auto& z = data.validation.rows.z;
-  const auto energies = make_target(*table->potential)->energy(z.to(at::kDouble));
-  return scalar(energies.mean()) + table->summary.log_z.value <
-         scalar(mixture.energy(z).mean()) + kSlack;
+MixtureParameters WarmStart::old_mixture() const {
+  return dynamic_cast<const GaussianMixture&>(*table->proposal).moments();
 }
 
-bool WarmStart::continues(const PreparedData& data, MixtureParameters& mixture,
-                          Notices& told) const {
-  if (!table) return false;
-  const auto old = dynamic_cast<const GaussianMixture&>(*table->proposal).moments();
+MixtureParameters WarmStart::blended(const MixtureParameters& mixture,
+                                     const PreparedData& data) const {
+  if (!table) return mixture;
+  const auto old = old_mixture();
   const auto energy_of = [&](const MixtureParameters& tried) {
     return scalar(GaussianMixture(tried).energy(data.validation.rows.z).mean());
   };
   // A blend of blends would grow with every generation.
-  const auto blended = blend(mixture, old, 0.5);
-  if (old.weights.size(0) <= 2 * std::max<std::int64_t>(mixture.weights.size(0), 64) &&
-      energy_of(blended) < energy_of(mixture))
-    mixture = blended;
+  const auto both = blend(mixture, old, 0.5);
+  return old.weights.size(0) <= 2 * std::max<std::int64_t>(mixture.weights.size(0), 64) &&
+                 energy_of(both) < energy_of(mixture)
+             ? both
+             : mixture;
+}
+
+bool WarmStart::continues(const PreparedData& data, const Density& base, Notices& told) const {
+  if (!table) return false;
   if (!find_potential(table->architecture.potential).starts_at_base) return true;
-  const bool is_better = beats(GaussianMixture(mixture), data);
-  if (is_better) mixture = old;
+  const auto& z = data.validation.rows.z;
+  const auto energies = make_target(*table->potential)->energy(z.to(at::kDouble));
+  // The new base was chosen on these rows, so it must win clearly.
+  const auto losses = energies + table->summary.log_z.value - base.energy(z);
+  const bool is_better =
+      scalar(losses.mean()) <
+      kSlack + (base.includes_mixture() ? 2 * scalar(losses.std()) / std::sqrt(losses.numel()) : 0);
   told.emplace_back(
       "warm_start",
       is_better ? fmt::format("Training continues from the weights of {}.", options.init)

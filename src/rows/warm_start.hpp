@@ -22,17 +22,18 @@ struct WarmStart {
   Notices notices;
   std::string checksum;  ///< Of the file, for a checkpoint.
 
-  /// Whether a table's training starts from the old weights. `mixture` comes fitted to the new
-  /// rows, and takes in the old one where that helps.
-  bool continues(const PreparedData& data, MixtureParameters& mixture, Notices& told) const;
+  [[nodiscard]] MixtureParameters old_mixture() const;
+  /// `mixture` is fitted to the new rows, and takes in any old one where that helps.
+  [[nodiscard]] MixtureParameters blended(const MixtureParameters& mixture,
+                                          const PreparedData& data) const;
+  /// Whether a table's training starts from the old weights, and not from this new base.
+  bool continues(const PreparedData& data, const Density& base, Notices& told) const;
 
   /// Gives `potential` the model's tensors, in float32. A log's model may have dropped its
   /// correction.
   void copy_weights_to(torch::nn::Module& potential) const;
 
  private:
-  /// Whether the model's own weights, base included, fit the validation rows as well as `mixture`.
-  [[nodiscard]] bool beats(const Density& mixture, const PreparedData& data) const;
   void adopt_columns(const RowModel& old);
   void adopt_architecture();
   void start_afresh(std::string_view cause);

@@ -12,32 +12,62 @@ namespace {
 
 constexpr std::int64_t kAllRows = INT32_MAX;
 
-/// Takes autograd for the correction alone, so that the base can run on the kernel.
+/// A base that may have kernels of its own.
+class DensityTarget final : public Target {
+ public:
+  explicit DensityTarget(Density& density) : density_(&density), autograd_(density) {}
+
+  [[nodiscard]] Tensor energy(const Tensor& x) const override { return density_->energy(x); }
+  [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
+    const auto both = density_->energy_and_gradient(x);
+    return both ? Evaluation{.energy = both->first, .gradient = both->second}
+                : autograd_.evaluate(x);
+  }
+
+ private:
+  Density* density_;
+  AutogradTarget autograd_;
+};
+
+std::unique_ptr<Target> correction_of(CorrectedBase& potential) {
+  if (const auto form = potential.correction_form()) return make_fused_target(*form);
+  return std::make_unique<AutogradTarget>(
+      [&potential](const Tensor& x) { return potential.trainable_energy(x); },
+      potential.base().has_contexts() ? kAllRows : AutogradTarget::kBlockRows);
+}
+
+/// Parts the base from its correction, so that each can run on a kernel.
 class CorrectedTarget final : public Target {
  public:
   explicit CorrectedTarget(CorrectedBase& potential)
       : density_(&potential.base()),
         base_(make_target(potential.base())),
-        correction_([&potential](const Tensor& x) { return potential.trainable_energy(x); },
-                    density_->has_contexts() ? kAllRows : AutogradTarget::kBlockRows) {}
+        correction_(correction_of(potential)) {}
+
+  [[nodiscard]] std::vector<Tensor> parameter_gradient(
+      const Tensor& x, const Tensor& weights,
+      const std::vector<Tensor>& parameters) const override {
+    return correction_->parameter_gradient(x, weights, parameters);
+  }
 
   [[nodiscard]] Density* base_in_context() const override {
     return density_->has_contexts() ? density_ : nullptr;
   }
 
   [[nodiscard]] Tensor energy(const Tensor& x) const override {
-    return correction_.energy(x) + base_->energy(x);
+    return correction_->trainable_energy(x) + base_->energy(x);
   }
   [[nodiscard]] Tensor trainable_energy(const Tensor& x) const override {
-    return correction_.energy(x);
+    return correction_->trainable_energy(x);
   }
   [[nodiscard]] Tensor energy_over(const Density& proposal, const Tensor& x) const override {
-    return &proposal == density_ ? correction_.energy(x) : Target::energy_over(proposal, x);
+    return &proposal == density_ ? correction_->trainable_energy(x)
+                                 : Target::energy_over(proposal, x);
   }
 
   [[nodiscard]] Evaluation evaluate(const Tensor& x) const override {
     const auto base = base_->evaluate(x);
-    const auto correction = correction_.evaluate(x);
+    const auto correction = correction_->evaluate(x);
     return {.energy = base.energy + correction.energy,
             .gradient = base.gradient + correction.gradient};
   }
@@ -45,7 +75,7 @@ class CorrectedTarget final : public Target {
  private:
   Density* density_;
   std::unique_ptr<Target> base_;
-  AutogradTarget correction_;
+  std::unique_ptr<Target> correction_;
 };
 
 }  // namespace
@@ -92,8 +122,8 @@ Evaluation AutogradTarget::evaluate(const Tensor& x) const {
 }
 
 std::unique_ptr<Target> make_target(Potential& potential) {
-  if (auto* density = dynamic_cast<Density*>(&potential);
-      density != nullptr && density->has_contexts())
+  auto* density = dynamic_cast<Density*>(&potential);
+  if (density != nullptr && density->has_contexts())
     return std::make_unique<AutogradTarget>(std::bind_front(&Density::forward, density), kAllRows);
   auto* corrected = dynamic_cast<CorrectedBase*>(&potential);
   if (device_of(potential).is_cpu() || (corrected != nullptr && corrected->base().has_contexts())) {
@@ -102,6 +132,7 @@ std::unique_ptr<Target> make_target(Potential& potential) {
     if (const auto form = fusable != nullptr ? fusable->fused_form() : std::nullopt)
       return make_fused_target(*form);
     if (corrected != nullptr) return std::make_unique<CorrectedTarget>(*corrected);
+    if (density != nullptr) return std::make_unique<DensityTarget>(*density);
   }
   return std::make_unique<AutogradTarget>(potential);
 }

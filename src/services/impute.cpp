@@ -21,7 +21,7 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
   std::int64_t empty = 0;
   while (const auto block = reader.next()) {
     if (!block->faults.empty()) throw bad_input("{}", block->faults.begin()->second);
-    const auto imputation = model.impute(block->rows, job.level);
+    auto imputation = model.impute(block->rows, job.level);
     // A model with targets fills those alone, and only a category can be ruled out.
     const auto filled = model.stored().has_targets()
                             ? imputation.mean.index_select(1, model.stored().targets)
@@ -33,6 +33,11 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
           filled,
           "the model gives the row's cells no probability, or none that it can compute with");
     }
+    const auto is_empty =
+        model.stored().rules().with_gaps(imputation.mean, block->rows.isnan()).isnan();
+    for (auto* part :
+         {&imputation.mean, &imputation.low, &imputation.high, &imputation.probability})
+      *part = part->masked_fill(is_empty, NAN);
     auto notices = completing.imputation_doubts(block->rows);
     writer->write(*io::filled_batch(reader, *block, imputation, job.output, notices));
     reporter.report_notices(notices);

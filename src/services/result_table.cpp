@@ -90,6 +90,18 @@ void ResultTable::add_blame(ColumnList& columns, const report::Watch::Step& step
   columns.add("explained_by", extents);
 }
 
+void ResultTable::add_rules(ColumnList& columns, const report::Watch::Step& step) const {
+  const auto& rules = model_->stored().rules();
+  std::vector<std::optional<std::string>> texts(step.block.rows.size(0));
+  const auto broken = rules.broken(step.x).nonzero().contiguous();
+  const auto pairs = values_of<std::int64_t>(broken);
+  for (std::size_t i = 0; i < pairs.size(); i += 2) {
+    auto& text = texts[step.rows[pairs[i]].item<std::int64_t>()];
+    text = (text ? *text + "; " : "") + rules.all()[pairs[i + 1]].text(model_->columns());
+  }
+  columns.add("broken_rule", texts);
+}
+
 std::string ResultTable::spell(const report::Watch::Step& step, std::int64_t row,
                                std::size_t column, double value) const {
   const auto& levels = model_->levels()[column];
@@ -106,6 +118,7 @@ std::shared_ptr<arrow::RecordBatch> ResultTable::rows(const report::Watch::Step&
   ColumnList columns;
   add_scores(columns, step);
   if (job_->explain) add_blame(columns, step);
+  if (job_->explain && !model_->stored().rules().empty()) add_rules(columns, step);
   for (const auto place : kept_) {
     // An array has no place for a date as it is spelt.
     const bool is_seconds = model_->is_log() && place == kept_[0] && io::is_npy_name(job_->output);

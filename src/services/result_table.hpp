@@ -18,6 +18,7 @@ class ResultTable {
  private:
   void add_scores(ColumnList& columns, const report::Watch::Step& step) const;
   void add_blame(ColumnList& columns, const report::Watch::Step& step) const;
+  void add_rules(ColumnList& columns, const report::Watch::Step& step) const;
 
   /// A level's name, a date or a number.
   [[nodiscard]] std::string spell(const report::Watch::Step& step, std::int64_t row,

@@ -7,7 +7,9 @@ TEST(Bases, EachIsNormalisedAndDrawsFromItself) {
   for (const auto& kind : base_kinds()) {
     auto generator = seeded_generator(0);
     const auto mixture = std::make_shared<GaussianMixture>(MixtureParameters::standard_normal(1));
-    const auto base = kind.fit(at::randn({500, 1}, generator).exp().log1p(), mixture, generator);
+    const auto base = kind.fit({.rows = at::randn({500, 1}, generator).exp().log1p(),
+                                .mixture = mixture,
+                                .generator = generator});
     EXPECT_EQ(kind.make(base->layout())->named_buffers().keys(), base->named_buffers().keys());
     const auto grid = at::linspace(-40, 40, 80001).unsqueeze(1);
     const auto masses = 1e-3 * (-base->energy(grid)).exp();

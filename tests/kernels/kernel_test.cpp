@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include <hwy/targets.h>
+#include <torch/csrc/autograd/autograd.h>
 
 #include "density/exact_energy.hpp"
 #include "density/gaussian_mixture.hpp"
@@ -10,7 +11,7 @@
 #include "models/row_mixtures.hpp"
 #include "scoring/metric.hpp"
 #include "scoring/p_values.hpp"
-#include "tests/support/support.hpp"
+#include "tests/support/autoregression.hpp"
 
 namespace ergon::test {
 namespace {
@@ -64,6 +65,63 @@ TEST_P(Kernel, MatchesAutogradAtAwkwardSizes) {
       }
     }
   }
+}
+
+TEST_P(Kernel, GivesAnAutoregressionsEnergyAndScore) {
+  for (const std::int64_t numbers : {0, 1, 3}) {
+    const RandomAutoregression random(numbers);
+    auto& base = *random.base;
+    const auto x = random.rows.slice(0, 0, 77);
+    const auto actual = make_target(base)->evaluate(x);
+    for (const auto& buffer : base.buffers()) {
+      if (buffer.is_floating_point()) buffer.set_data(buffer.to(at::kDouble));
+    }
+    const auto expected = AutogradTarget(base).evaluate(x.to(at::kDouble));
+    // Rounding can put a value on the other side of an edge or a knot.
+    const auto share_near = [](const Tensor& some, const Tensor& others, double tolerance) {
+      return scalar(((some - others).abs() < tolerance * (1 + others.abs())).mean(at::kDouble));
+    };
+    EXPECT_GT(share_near(actual.energy, expected.energy, 1e-4), 0.97) << numbers;
+    EXPECT_GT(share_near(actual.gradient, expected.gradient, 2e-3), 0.99) << numbers;
+    const at::NoGradGuard no_grad;
+    EXPECT_TRUE(near(base.forward(x.to(at::kDouble)), expected.energy, 1e-10));
+  }
+}
+
+TEST_P(Kernel, GivesAnAutoregressionsGradientInItsWeights) {
+  RandomAutoregression random;
+  const auto x = random.rows.slice(0, 0, 77).contiguous();
+  const PackedAutoregression<float> packed(random.parameters, random.layout);
+  const auto& model = packed.model();
+  const auto rows = kernel::encode_rows(model, values_of<float>(x));
+  const auto actual = at::zeros_like(random.parameters.weights);
+  for (std::size_t v = 0; v < model.variables.size(); ++v) {
+    std::vector<std::uint32_t> chosen;
+    for (std::uint32_t i = 0; i < rows.rows; ++i) {
+      if (!rows.cells[i * model.variables.size() + v].is_noise) chosen.push_back(i);
+    }
+    const auto first = model.variables[v].first_row * kernel::kUnits;
+    kernel::add_network_gradient({.model = &model, .variable = v, .weights = &model.weights[first]},
+                                 rows, chosen, &values_of<float>(actual)[first]);
+  }
+  const auto weights = random.parameters.weights =
+      random.parameters.weights.clone().requires_grad_();
+  const auto energy =
+      -AutoregressiveNetworks(random.parameters, random.layout).log_density(x).sum();
+  EXPECT_TRUE(near(actual, torch::autograd::grad({energy}, {weights})[0], 2e-3));
+}
+
+TEST_P(Kernel, DrawsAsAnAutoregressionsTensorsDo) {
+  RandomAutoregression random;
+  const auto normals = at::randn({200, 2 * random.layout.width()}, generator, at::kDouble);
+  const auto drawn = at::full({200, random.layout.width()}, NAN, at::kDouble);
+  std::ignore =
+      PackedAutoregression<double>(random.parameters, random.layout).terms(drawn, normals);
+  for (const auto& [name, tensor] : random.parameters.named()) {
+    if (tensor->is_floating_point()) *tensor = tensor->to(at::kDouble);
+  }
+  EXPECT_TRUE(
+      near(drawn, AutoregressiveNetworks(random.parameters, random.layout).place(normals), 1e-8));
 }
 
 TEST_P(Kernel, GivesAutogradsGradientInTheParameters) {

@@ -24,6 +24,8 @@ MODELS = {
     "mixture": ["train", "numbers.csv", "--steps", 20, "--potential", "mixture"],
     "gaussian": ["train", "numbers.csv", "--steps", 200, "--potential", "gaussian"],
     "typed": ["train", "typed.csv", "--steps", 200, "--hidden", "24,9"],
+    "networks": ["train", "typed.csv", "--steps", 20, "--hidden", 8, "--base", "autoregressive"],
+    "rules": ["train", "rules.csv", "--steps", 20, "--hidden", 8, "--base", "autoregressive"],
     "levels": ["train", "mixed.csv", "--columns", "u,v", "--steps", 20],
     "closed": ["fit", "gaussian", "mixed.csv", "--columns", "x,y"],
     "counts": ["fit", "categorical", "mixed.csv", "--columns", "u,v"],
@@ -89,6 +91,14 @@ class ExportTest(unittest.TestCase):
             ["fare", "tip", "total", "month", "paid", "seats", "when"],
             [fare, tip, total, month, np.where(b > 0, "card", "cash"), np.round(abs(c)), day],
         )
+        town = random.integers(90, size=1500)
+        billed = np.round(50 * np.exp(a), 2)
+        paid = np.round(billed * random.uniform(size=1500), 2)
+        places = [
+            [f"{kind} {number}" for number in n]
+            for kind, n in zip("tc", (town, town % 4), strict=True)
+        ]
+        cls.write("rules.csv", ["town", "country", "billed", "paid"], [*places, billed, paid])
         for name, (*command,) in MODELS.items():
             words = [cls.folder / word if str(word).endswith(".csv") else word for word in command]
             model, header = cls.folder / f"{name}.pt", cls.folder / f"{name}.hpp"

@@ -169,7 +169,9 @@ class ManualTest(unittest.TestCase):
         self.assertEqual(
             offers("fit", "crf", "d.txt", "--all"), ["--all-states", "--all-transitions"]
         )
-        self.assertEqual(offers("train", "d.csv", "--base", ""), ["mixture", "gaussian"])
+        self.assertEqual(
+            offers("train", "d.csv", "--base", ""), ["mixture", "gaussian", "autoregressive"]
+        )
         self.assertEqual(offers("toy", "r"), ["rings", "ripples"])
         self.assertEqual(offers("train", "d"), [])
 

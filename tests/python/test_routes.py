@@ -23,6 +23,7 @@ SCORES = ["energy", "log_prob", "p_value", "anomaly"]
 # Those that are trained here, on a fixture's data. The fixtures themselves come beside them.
 TRAINED = {
     "layers": ("table.csv", "train --potential layers.pt --over-base --steps 60"),
+    "networks": ("table.csv", "train --base autoregressive --hidden 8 --steps 20"),
     "mlp": ("table.csv", "train --potential mlp --hidden 8 --steps 40"),
     "closed": ("table.csv", "fit gaussian --columns x,y"),
     "field": ("table.csv", "fit mrf --columns u,v"),
@@ -178,7 +179,14 @@ class RoutesTest(unittest.TestCase):
 
     def test_a_header_and_a_script_draw_as_the_program_does(self):
         count, random = 3000, np.random.default_rng(SHIFT)
-        for name in (f"mixed{LATEST.name}", f"graph{LATEST.name}", "layers", "field", "closed"):
+        for name in (
+            f"mixed{LATEST.name}",
+            f"graph{LATEST.name}",
+            "layers",
+            "networks",
+            "field",
+            "closed",
+        ):
             with self.subTest(name):
                 model = self.models[name][0]
                 ergon("sample", model, "-n", count, "-o", "draws.csv")

@@ -69,6 +69,16 @@ TEST_F(Mpi, TasksCanBeSeparateJobs) {
       1);
 }
 
+TEST_F(Mpi, RanksShareTheColumnsNetworks) {
+  const std::string networks =
+      "ergon train d.csv --base autoregressive --hidden 8 --steps 40 -o m.pt";
+  const auto likelihood = [&](const std::string& line) {
+    return json_of(line)["summary"]["validation_log_likelihood"]["value"].get<double>();
+  };
+  // With three ranks and two columns, one rank has no network.
+  EXPECT_NEAR(likelihood(on(3, networks)), likelihood(networks), 0.03);
+}
+
 TEST_F(Mpi, RanksShareALog) {
   write_table(folder / "log.csv", {"t", "a", "b"}, curved_log(1000, 0));
   const std::string command = "ergon train log.csv --time t --hidden 32,32 --steps 400 -o m.pt";

@@ -21,6 +21,16 @@ TEST_F(WarmStart, KeepsWhatTheOldModelLearnt) {
   EXPECT_GT(likelihood, scalar(train(few).model.log_prob(held_out).mean()) + 0.1);
 }
 
+TEST_F(WarmStart, KeepsTheColumnsNetworks) {
+  const auto first =
+      train(toy_rows("moons", 3000), {.base = "autoregressive", .hidden = {8}, .steps = 0}).model;
+  first.save(old);
+  const auto continued = train(toy_rows("moons", 300, 1), {.steps = 0, .init = old}).model;
+  EXPECT_EQ(continued.summary().baseline, "autoregressive");
+  const auto x = toy_rows("moons", 3000, 2);
+  EXPECT_NEAR(scalar(continued.log_prob(x).mean()), scalar(first.log_prob(x).mean()), 0.05);
+}
+
 TEST_F(WarmStart, FollowsRowsThatHaveMoved) {
   const auto moved = [](int seed) { return toy_rows("moons", 2000, seed) + row_of({0.5, 0.4}); };
   const auto model = train(moved(1), {.columns = {"x", "y"}, .steps = 500, .init = old}).model;

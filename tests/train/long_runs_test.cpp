@@ -41,6 +41,17 @@ TEST_F(LongRuns, SurviveSignalsAndEndWithTheSameWeights) {
   EXPECT_FALSE(std::filesystem::exists(folder / "m.pt.checkpoint"));
 }
 
+TEST_F(LongRuns, ResumeOverTheColumnsNetworks) {
+  const std::string train =
+      "ergon train d.csv --base autoregressive --hidden 8,8 --steps 600 --resume -o ";
+  ASSERT_EQ(shell(train + "whole.pt").status, 0);
+  EXPECT_EQ(signalled(train + "m.pt", "TERM").status, 130);
+  EXPECT_THAT(shell(train + "m.pt").err, AllOf(HasSubstr("Resumed"), Not(HasSubstr("networks"))));
+  const auto x = toy_rows("moons", 50, 1);
+  EXPECT_TRUE(
+      Model::load(folder / "m.pt").energy(x).equal(Model::load(folder / "whole.pt").energy(x)));
+}
+
 TEST_F(LongRuns, AFailedWriteLeavesTheEarlierModelWhole) {
   moons_model().save(folder / "m.pt");
   const auto before = folder.read("m.pt");

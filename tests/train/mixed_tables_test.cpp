@@ -87,6 +87,26 @@ TEST_F(MixedTables, SeveralFilesTrainSampleAndImputeByName) {
   EXPECT_EQ(shell("ergon report m.pt -o r.html").status, 0);
 }
 
+TEST_F(MixedTables, ACellThatARuleLeavesEmptyStaysSoInEveryCommand) {
+  std::string text = "status,fee,amount\n";
+  for (int i = 0; i < 300; ++i)
+    text += fmt::format("{},{},{}\n", i % 3 == 0 ? "open" : "closed",
+                        i % 3 == 0 ? "" : fmt::to_string(i * 37 % 101), i * 53 % 211);
+  folder.write("loans.csv", text);
+  folder.write("new.csv", "status,fee,amount\nopen,,7\n,,7\nclosed,,7\nopen,50,7\n");
+  ASSERT_EQ(shell("ergon train loans.csv -o loans.pt --steps 0 -q").status, 0);
+  EXPECT_THAT(shell("ergon impute loans.pt new.csv -o - | cut -d, -f1,2").out,
+              testing::MatchesRegex("status,fee\nopen,\nopen,\nclosed,[0-9]+\nopen,50\n"));
+  EXPECT_EQ(shell("ergon sample loans.pt -n 200 -o - | grep -cE '^(open,[0-9]|closed,,)'").out,
+            "0\n");
+  EXPECT_EQ(
+      shell("ergon eval loans.pt new.csv -o - --explain | grep -n 'is empty' | cut -d: -f1").out,
+      "4\n5\n");
+  ASSERT_EQ(shell("ergon report loans.pt loans.csv -o r.html").status, 0);
+  EXPECT_THAT(folder.read("r.html"), AllOf(HasSubstr(R"(id="rules")"), HasSubstr(R"(id="worst")"),
+                                           HasSubstr(R"(id="copying")")));
+}
+
 TEST_F(MixedTables, AmbiguousDatesGetAQuestion) {
   std::string text = "day,x\n";
   for (int i = 0; const double x : to_vector(normals(100, 0)))

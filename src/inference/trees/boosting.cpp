@@ -9,11 +9,11 @@
 namespace ergon {
 namespace {
 
-constexpr std::size_t kBins = 128;
-constexpr int kTrees = 30;
-constexpr int kDepth = 4;
-constexpr double kRate = 0.25;
-constexpr double kFewestRows = 15;  // In a leaf.
+constexpr std::size_t kBins = 256;
+constexpr int kTrees = 50;
+constexpr int kDepth = 6;
+constexpr double kRate = 0.2;
+constexpr double kFewestRows = 20;  // In a leaf.
 
 /// Logistic boosting by Newton steps, on columns that are cut at their quantiles.
 class Booster {
@@ -29,22 +29,36 @@ class Booster {
         values[i] = i < firsts_ ? first[i * width + j] : second[(i - firsts_) * width + j];
       auto sorted = values;
       std::ranges::sort(sorted);
+      // A common value has a bin of its own, and so a stray value beside it has another.
+      std::vector<double> lasts;
+      for (std::size_t end = 0, start = 0; end < rows_ && lasts.size() + 1 < kBins;) {
+        const std::size_t next = std::ranges::upper_bound(sorted, sorted[end]) - sorted.begin();
+        const std::size_t size = (rows_ - start) / (kBins - lasts.size());
+        const bool is_common = next - end > size && end > start;
+        if (!is_common) end = next;
+        if (is_common || end - start > size) lasts.push_back(sorted[(start = end) - 1]);
+      }
+      sizes_.push_back(lasts.size() + 1);
       for (const double value : values)
-        bins_[j].push_back(static_cast<std::uint8_t>(
-            (std::ranges::lower_bound(sorted, value) - sorted.begin()) * kBins / rows_));
+        bins_[j].push_back(
+            static_cast<std::uint8_t>(std::ranges::lower_bound(lasts, value) - lasts.begin()));
     }
   }
 
   /// Fits to the rows outside `fold`, and gives every row's log-odds of being in the first set.
   std::vector<double> fit(std::size_t fold) {
-    fold_ = fold;
     scores_.assign(rows_, 0);
-    chances_.resize(rows_);
+    sums_.assign(rows_, {});
     std::vector<std::size_t> all(rows_);
     std::iota(all.begin(), all.end(), 0);
     for (int tree = 0; tree < kTrees; ++tree) {
-      std::ranges::transform(scores_, chances_.begin(),
-                             [](double score) { return 1 / (1 + std::exp(-score)); });
+      for (std::size_t row = 0; row < rows_; ++row) {
+        if (row % kDiscriminationFolds == fold) continue;
+        const auto chance = static_cast<float>(1 / (1 + std::exp(-scores_[row])));
+        sums_[row] = {.slope = (row < firsts_ ? 1.0F : 0.0F) - chance,
+                      .curvature = chance * (1 - chance),
+                      .rows = 1};
+      }
       grow(all, kDepth);
     }
     return scores_;
@@ -53,12 +67,12 @@ class Booster {
   std::vector<double> importance;
 
  private:
-  struct Sums {
-    double slope = 0;
-    double curvature = 0;
-    double rows = 0;
+  struct alignas(16) Sums {
+    float slope = 0;
+    float curvature = 0;
+    float rows = 0;
 
-    void add(const Sums& other, double sign = 1) {
+    void add(const Sums& other, float sign = 1) {
       slope += sign * other.slope;
       curvature += sign * other.curvature;
       rows += sign * other.rows;
@@ -67,25 +81,19 @@ class Booster {
     [[nodiscard]] double gain() const { return slope * step(); }
   };
 
-  [[nodiscard]] Sums sums_of(std::size_t row) const {
-    if (row % kDiscriminationFolds == fold_) return {};
-    return {.slope = (row < firsts_ ? 1 : 0) - chances_[row],
-            .curvature = chances_[row] * (1 - chances_[row]),
-            .rows = 1};
-  }
-
   void grow(std::span<std::size_t> rows, int depth) {
     Sums total;
-    for (const auto row : rows) total.add(sums_of(row));
+    for (const auto row : rows) total.add(sums_[row]);
     double best = 0;
     std::size_t column = 0;
     std::size_t last_bin = 0;
-    for (std::size_t j = 0; j < bins_.size() && depth > 0; ++j) {
-      std::array<Sums, kBins> histogram{};
-      for (const auto row : rows) histogram[bins_[j][row]].add(sums_of(row));
+    for (std::size_t j = 0; j < bins_.size() && depth > 0 && total.rows >= 2 * kFewestRows; ++j) {
+      const auto histogram = std::span(histogram_).first(sizes_[j]);
+      std::ranges::fill(histogram, Sums());
+      for (const auto row : rows) histogram[bins_[j][row]].add(sums_[row]);
       Sums left;
       Sums right = total;
-      for (std::size_t bin = 0; bin < kBins; ++bin) {
+      for (std::size_t bin = 0; bin < histogram.size(); ++bin) {
         if (histogram[bin].rows == 0) continue;
         left.add(histogram[bin]);
         right.add(histogram[bin], -1);
@@ -107,10 +115,11 @@ class Booster {
 
   std::size_t firsts_;
   std::size_t rows_;
-  std::size_t fold_ = 0;
   std::vector<std::vector<std::uint8_t>> bins_;  // For each column.
+  std::vector<std::size_t> sizes_;               // Of those.
   std::vector<double> scores_;
-  std::vector<double> chances_;
+  std::vector<Sums> sums_;  // For each row, and nothing for those of the fold.
+  std::array<Sums, kBins> histogram_{};
 };
 
 }  // namespace

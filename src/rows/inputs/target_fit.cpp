@@ -31,7 +31,7 @@ Transform transform_for(const Tensor& cells, const ColumnSpec& column, Generator
   if (const auto values = tally(to_vector(cells)); values.size() < 2)
     throw bad_input("the target {} {}, so there is nothing to predict. Choose another `target`.",
                     in_quotes(column.name), values.empty() ? "is empty" : "is constant");
-  auto transform = choose_transforms(cells, {column}, /*allows_levels=*/true, generator).at(0);
+  auto transform = choose_transforms(cells, {column}, Encoding::pooled, generator).at(0);
   if (transform.has_coordinate()) fit_coordinate(transform, cells, generator);
   // Even a rare level has its own probability.
   for (std::int64_t slot = 0; column.levels > 0 && slot < column.levels; ++slot)

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "columns/given_totals.hpp"
+#include "core/blocks.hpp"
 #include "inference/chain_run.hpp"
 #include "inference/log_z.hpp"
 #include "scoring/stand_ins.hpp"
@@ -17,9 +18,12 @@ constexpr std::int64_t kComparedRows = 1000;
 constexpr std::int64_t kScoredIncompleteRows = 2000;
 constexpr double kSecondsAPoint = 4e-5;   // Ample for scoring a row under the model and its bases.
 constexpr double kCommonNovelty = 0.005;  // Half of the default rate of alarms.
+constexpr std::int64_t kWeighedDraws = 1 << 15;
+constexpr double kEvenWeights = 0.01;  // The error of log Z, if a quarter of those are effective.
+constexpr double kEasyJumps = 0.4;
 constexpr double kManyCopies = 0.02;
 constexpr double kNotableSuspects = 0.003;
-constexpr std::int64_t kMarginalDraws = 32;  // Under a base that has no conditional.
+constexpr std::int64_t kMarginalDraws = 256;  // Under a base that has no exact conditional.
 
 Tensor log_densities_under(const Density& density, const TableModel& model, const Tensor& x) {
   const auto& schema = *model.schema;
@@ -30,11 +34,18 @@ Tensor log_densities_under(const Density& density, const TableModel& model, cons
   };
   const auto of_incomplete = [&](const Tensor& rows) {
     const auto [y, offsets] = schema.x_to_y(rows);
-    if (const auto exact = density.conditional(schema.whitening()))
-      return exact->log_marginals(y) - offsets;
-    const auto drawn = Completer(*model.proposal, schema.whitening(), at::kDouble)
-                           .propose(y, DrawNoise::shared(kMarginalDraws, y.size(1)));
-    return (drawn.log_offsets() - density.energy(drawn.z).view({-1, kMarginalDraws})).logsumexp(1) -
+    const auto own = density.conditional(schema.whitening());
+    if (own && !density.includes_mixture()) return own->log_marginals(y) - offsets;
+    const Completer completer(own ? density : *model.proposal, schema.whitening(), at::kDouble);
+    const auto noise = DrawNoise::shared(kMarginalDraws, y.size(1));
+    return in_blocks(y, kMarginalDraws,
+                     [&](const Tensor& some) {
+                       const auto drawn = completer.propose(some, noise);
+                       return (own ? drawn.log_shares
+                                   : drawn.log_offsets() -
+                                         density.energy(drawn.z).view({-1, kMarginalDraws}))
+                           .logsumexp(1);
+                     }) -
            offsets;
   };
 
@@ -61,6 +72,7 @@ void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,
                     const Tensor& chains, const PreparedData& data, const Deadline& deadline,
                     Generator& generator) {
   const auto target = make_target(*model.potential);
+  const auto source = model.jump_source();
   const auto& rows = data.training.z;
   model.summary.chains =
       run_chains(sampler, *target, random_rows(rows, kDiagnosticChains, generator), generator,
@@ -72,28 +84,44 @@ void examine_chains(TableModel& model, Sampler& sampler, std::int64_t thinning,
   // there, and so are not kept.
   const auto wide = deadline.affords(6 * kWideRow, 2 * kWideRow);
   const auto half = kPoolSize / (rows.size(1) > wide ? 8 : 2);
-  ChainState pool{.position =
-                      at::cat({model.proposal->draw(half, generator), chains.slice(0, 0, half),
-                               random_rows(rows, half, generator)})};
+  ChainState pool{.position = at::cat({source->draw(half, generator), chains.slice(0, 0, half),
+                                       random_rows(rows, half, generator)})};
   model.drawing.step_size = std::min(sampler.tuning().step_size, 1.0);
+  // Where most jumps are accepted, a Langevin step would only add the cost of the base's gradient.
+  const bool only_jumps =
+      source != model.proposal && model.summary.chains.jump_acceptance > kEasyJumps;
+  if (only_jumps) model.drawing.steps = 0;
   const auto drawing = model.make_sampler_for_draws();
   StepInfo info;
   const auto settle = [&](std::int64_t transitions) {
     for (std::int64_t i = 0; i < transitions && (i < 2 || !deadline.has_passed()); ++i)
       info = warm_up(*drawing, *target, pool, 1, generator);
   };
-  settle(kPoolTransitions);
-  model.drawing = SamplingPlan::tuned(drawing->tuning().step_size, info.jump_acceptance);
+  settle(only_jumps ? 2 : kPoolTransitions);
+  model.drawing = SamplingPlan::tuned(
+      only_jumps ? model.drawing.step_size : drawing->tuning().step_size, info.jump_acceptance);
+  if (only_jumps) model.drawing.steps = 0;
   settle(model.drawing.transitions);
   model.pool.set_data(pool.position.slice(0, 0, -half).clone());
   model.summary.log_z =
-      estimate_log_z(*target, *model.proposal, pool.position.slice(0, half), generator, deadline);
+      estimate_log_z(*target, *source, pool.position.slice(0, half), generator, deadline);
   check_against_tempering(model.summary.log_z, model.summary.chains);
 }
 
+bool correction_pays(const TableModel& model, const Density& base, const PreparedData& data,
+                     Generator& generator) {
+  const auto target = make_target(*model.potential);
+  const auto log_z = importance_sampling(*target, base, kWeighedDraws, generator);
+  const auto [gain, error] =
+      data.folds.mean_of(-target->energy_over(base, data.validation.rows.z) - log_z.value);
+  return log_z.error < kEvenWeights && gain > 2 * (error + log_z.error);
+}
+
 void rest_on_base(TableModel& model, const Density& base, Generator& generator) {
-  const auto values = tensors_of(base);
-  for (const auto& [name, tensor] : tensors_of(*model.proposal)) tensor.set_data(values.at(name));
+  if (!base.includes_mixture()) {
+    const auto values = tensors_of(base);
+    for (const auto& [name, tensor] : tensors_of(*model.proposal)) tensor.set_data(values.at(name));
+  }
   model.drawing = {.transitions = 1, .jumps = 2, .steps = 0};
   model.pool.set_data(base.draw(kPoolSize / 8, generator));
   model.summary.chains = {};
@@ -161,8 +189,8 @@ void add_references(TableModel& model, const Tensor& z, Generator& generator) {
   model.references = schema.decode(widened, schema.draw_uniforms(widened.size(0), generator));
 }
 
-void add_neighbours(TableModel& model, const PreparedData& data, const Tensor& held_out,
-                    const Deadline& deadline, Generator& generator) {
+void add_neighbours(TableModel& model, const PreparedData& data, const CompletedRows& completed,
+                    const Deadline& deadline) {
   NeighbourSettings settings{.levels = model.levels,
                              .is_measured = at::ones({std::ssize(model.columns)}, at::kBool),
                              .is_smooth = at::ones({std::ssize(model.columns)}, at::kBool),
@@ -175,8 +203,7 @@ void add_neighbours(TableModel& model, const PreparedData& data, const Tensor& h
     if (is_date) settings.is_measured[transform.column] = false;
     if (is_date || !transform.levels.empty()) settings.is_smooth[transform.column] = false;
   }
-  const auto some = data.some_rows.slice(0, 0, deadline.affords(INT64_MAX, kComparedRows / 4));
-  const auto rows = at::cat({model.marginals().complete(some, generator), held_out});
+  const auto rows = at::cat({completed.training, completed.held_out});
   if (const double share = share_with_new_values(*model.schema, rows); share > kCommonNovelty)
     settings.energy_knee = std::max(0.5, -std::log10(share));
   const auto fitted = fit_neighbours(rows, settings);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "columns/shapes.hpp"
 #include "density/mixture_em.hpp"
+#include "density/rare_levels.hpp"
 
 namespace ergon {
 namespace {
@@ -21,6 +23,14 @@ constexpr double kWorthwhileGain = 0.001;  // Nats a row.
 constexpr double kBroadVariance = 9;       // Three times as wide, to cover the tails.
 
 std::int64_t size_of(const MixtureParameters& mixture) { return mixture.weights.size(0); }
+
+Tensor completed_rows(const LatentRows& rows, const MixtureParameters& filler, const Schema& schema,
+                      Generator& generator) {
+  if (rows.incomplete.numel() == 0) return rows.z;
+  const auto y =
+      GaussianMixture(filler).conditional(schema.whitening())->complete(rows.y, generator);
+  return rows.z.index_copy(0, rows.incomplete, schema.y_to_z(y).to(at::kFloat));
+}
 
 class BaseFit {
  public:
@@ -52,7 +62,7 @@ class BaseFit {
       const auto member = fit(std::min(size_, most_components - size_of(best_)), best_);
       best_ = blend(best_, member, 1.0 / static_cast<double>(++members_));
     }
-    return with_broad(best_);
+    return with_broad(with_rare_levels(best_, rows_.complete_z()));
   }
 
  private:
@@ -139,10 +149,7 @@ class BaseFit {
 
   /// Missing cells are drawn afresh from `filler`, so that the fits improve each other's rows.
   Tensor completed(std::int64_t count, const MixtureParameters& filler) {
-    const auto rows = rows_.slice(0, count);
-    if (rows.incomplete.numel() == 0) return rows.z;
-    const auto y = conditional(filler)->complete(rows.y, *generator_);
-    return rows.z.index_copy(0, rows.incomplete, data_->schema->y_to_z(y).to(at::kFloat));
+    return completed_rows(rows_.slice(0, count), filler, *data_->schema, *generator_);
   }
 
   MixtureParameters fit(std::int64_t components, const MixtureParameters& filler) {
@@ -188,6 +195,23 @@ class BaseFit {
 }  // namespace
 
 Tensor base_rows(const PreparedData& data) { return data.training.z.slice(0, 0, 4 * kEnoughRows); }
+
+BaseInputs base_inputs(const PreparedData& data, const MixtureParameters& mixture,
+                       Generator generator) {
+  const auto& schema = *data.schema;
+  // Cells that the mixture drew would flatter it.
+  auto validation = data.validation.rows.complete_z();
+  if (2 * validation.size(0) < data.held_out.size(0))
+    validation = completed_rows(data.validation.rows, mixture, schema, generator);
+  return {
+      .rows = completed_rows(data.augmented.slice(0, 4 * kEnoughRows), mixture, schema, generator),
+      .mixture = std::make_shared<GaussianMixture>(mixture),
+      .generator = generator,
+      .validation = validation,
+      .distinct_rows = base_rows(data).size(0),
+      .whitening = schema.whitening(),
+      .shapes = coordinate_shapes(schema, data.some_rows, data.training.z.size(0))};
+}
 
 MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,
                                    const FitReport& report, const Ranks& ranks) {

@@ -8,10 +8,6 @@
 
 namespace ergon {
 
-/// Called before each fit, with the number done and the most that there can be. Return false to
-/// settle for the best so far.
-using FitReport = std::function<bool(std::int64_t done, std::int64_t total)>;
-
 /// Enough of the latent training rows to fit a simple base to.
 Tensor base_rows(const PreparedData& data);
 
@@ -19,5 +15,9 @@ Tensor base_rows(const PreparedData& data);
 /// broad component that covers the space round the data.
 MixtureParameters fit_base_mixture(const PreparedData& data, Generator& generator,
                                    const FitReport& report, const Ranks& ranks = {});
+
+/// All that is known of the rows, with their missing cells drawn from `mixture`.
+BaseInputs base_inputs(const PreparedData& data, const MixtureParameters& mixture,
+                       Generator generator);
 
 }  // namespace ergon

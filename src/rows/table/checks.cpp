@@ -9,7 +9,13 @@ namespace {
 
 constexpr std::int64_t kComparedRows = 2000;
 constexpr std::int64_t kComparedCells = 100000;
-constexpr double kTellingAuroc = 0.75;  // Halfway from chance to certainty.
+constexpr std::int64_t kMostDiscriminated = 5000;  // With fewer rows, the trees miss fine faults.
+constexpr std::int64_t kAffordableTransitions = 500000;  // For all of their draws.
+/// Good samples score under 0.6. A stronger judge, with more real rows, gives poor ones up to 0.1
+/// more.
+constexpr double kTellingAuroc = 0.63;
+constexpr double kNearShare = 0.05;
+constexpr double kManyCopies = 0.1;
 constexpr double kManyStrays = 0.1;
 constexpr double kManySurprises = 0.2;  // Where 0.05 is right.
 constexpr double kManyDuplicates = 0.5;
@@ -31,7 +37,8 @@ Finding judge(FitCheck check, double error, double limit, double worst, std::str
 /// A remedy, if the model is not the most flexible one.
 std::string_view other_model(const TableModel& model) {
   if (model.architecture.potential == defaults::kPotential)
-    return model.summary.baseline == defaults::kBase ? "" : ", or try `base = mixture`";
+    return model.settings.value("base", nlohmann::json()).is_null() ? ""
+                                                                    : ", or leave `base` unset";
   return ", or try `potential = neural`";
 }
 
@@ -63,12 +70,18 @@ Tensor with_copies_in_one_fold(const Tensor& rows) {
   return rows.index_select(0, order.view({folds, -1}).t().flatten());
 }
 
-Finding check_discrimination(const TableModel& model, const Tensor& held_out, const Tensor& draws,
+/// The held-out rows alone are too few to show a fault, so training rows join them. The check on
+/// copying sees if the model has only learnt those by heart.
+Finding check_discrimination(const TableModel& model, const CompletedRows& rows, Tensor draws,
                              bool has_copies) {
-  const auto count = std::max<std::int64_t>(60, kComparedCells / draws.size(1));
-  const auto some = held_out.slice(0, 0, count).contiguous();
-  const auto real = has_copies ? with_copies_in_one_fold(some) : some;
-  const auto drawn = draws.slice(0, 0, std::min(count, 2 * real.size(0))).contiguous();
+  const auto most =
+      std::min({kMostDiscriminated, std::max<std::int64_t>(60, kComparedCells / draws.size(1)),
+                std::max(draws.size(0), kAffordableTransitions / model.drawing.transitions)});
+  const auto some = without_last_digits(at::cat({rows.held_out, rows.training}).slice(0, 0, most));
+  const auto real = has_copies ? with_copies_in_one_fold(some) : some.contiguous();
+  auto generator = seeded_generator(0);
+  if (draws.size(0) < real.size(0)) draws = model.sample_whole(real.size(0), generator);
+  const auto drawn = without_last_digits(draws.slice(0, 0, real.size(0))).contiguous();
   const auto [auroc, error, importance] =
       discriminate(values_of(real), values_of(drawn), draws.size(1));
   const auto columns =
@@ -81,9 +94,13 @@ Finding check_discrimination(const TableModel& model, const Tensor& held_out, co
           auroc, list_names(columns), other_model(model)));
 }
 
-/// Samples that are further from every training row than nearly all held-out rows are.
-Finding check_strays(const TableModel& model, const Tensor& training, const Tensor& held_out,
-                     const Tensor& draws) {
+/// From each held-out row, and each draw, to the nearest training row.
+struct Distances {
+  Tensor held_out;
+  Tensor draws;
+};
+
+Distances measure_distances(const Tensor& training, const Tensor& held_out, const Tensor& draws) {
   const auto centres = training.nanmean(0).nan_to_num(0);
   const auto spreads = (training - centres)
                            .square()
@@ -97,9 +114,28 @@ Finding check_strays(const TableModel& model, const Tensor& training, const Tens
   const auto nearest = [&, known = standard(training)](const Tensor& rows) {
     return at::cdist(standard(rows), known).amin(1);
   };
-  const auto distances = nearest(held_out);
+  return {.held_out = nearest(held_out), .draws = nearest(draws)};
+}
+
+/// How many more of the samples than of the held-out rows lie very near a training row.
+Finding check_copying(const Distances& distances) {
+  const auto bar = distances.held_out.quantile(kNearShare) + 1e-6;
+  const double usual = scalar((distances.held_out <= bar).mean(at::kDouble));
+  const double share = scalar((distances.draws <= bar).mean(at::kDouble));
+  return judge(
+      {.name = "copying", .value = share - usual},
+      error_of_share(std::clamp(usual, 0.1, 0.9), distances.held_out.size(0)), kManyCopies, 0.5,
+      fmt::format(
+          "Its samples copy its training rows: {:.0f}% lie as near to one as only {:.0f}% of "
+          "held-out rows do. Do not share them or the model. Train for fewer `steps`, or add rows.",
+          100 * share, 100 * usual));
+}
+
+/// Samples that are further from every training row than nearly all held-out rows are.
+Finding check_strays(const TableModel& model, const Distances& distances) {
+  const auto& held_out = distances.held_out;
   const double share =
-      scalar((nearest(draws) > 1.05 * distances.quantile(0.98) + 1e-6).mean(at::kDouble));
+      scalar((distances.draws > 1.05 * held_out.quantile(0.98) + 1e-6).mean(at::kDouble));
   return judge({.name = "stray_samples", .value = share}, 2 / static_cast<double>(held_out.size(0)),
                kManyStrays, 0.5,
                fmt::format("{:.0f}% of its samples fall where there is no data. Add rows{}.",
@@ -155,21 +191,21 @@ Finding check_neighbours(const TableModel& model, const Tensor& rows) {
 }  // namespace
 
 std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
-                                const PreparedData& data, const Tensor& completed,
+                                const PreparedData& data, const CompletedRows& completed,
                                 const Tensor& draws, const Deadline& deadline) {
   std::vector findings{check_duplicates(data.duplicates)};
   if (rows.defined()) findings.push_back(check_neighbours(model, rows));
-  const auto held_out = without_last_digits(completed);
-  const auto drawn = without_last_digits(draws);
   // Weights make copies of rows. Among levels alone, rows are equal by nature.
-  const bool has_copies =
-      !rows.defined() && model.schema->layout().continuous > 0 && held_out.size(0) >= 10;
+  const bool has_copies = (!rows.defined() || data.duplicates.are_copies) &&
+                          model.schema->layout().continuous > 0 && completed.held_out.size(0) >= 10;
   if (!deadline.has_passed())
-    findings.push_back(check_discrimination(model, held_out, drawn, has_copies));
-  if (!deadline.has_passed())
-    findings.push_back(
-        check_strays(model, without_last_digits(data.some_rows.slice(0, 0, 2 * kComparedRows)),
-                     held_out, drawn));
+    findings.push_back(check_discrimination(model, completed, draws, has_copies));
+  if (!deadline.has_passed()) {
+    const auto distances =
+        measure_distances(without_last_digits(completed.training),
+                          without_last_digits(completed.held_out), without_last_digits(draws));
+    findings.insert(findings.end(), {check_strays(model, distances), check_copying(distances)});
+  }
   if (!deadline.has_passed()) findings.push_back(check_calibration(model, draws));
   std::ranges::stable_sort(findings, std::greater(), &Finding::excess);
   std::vector<FitCheck> checks;

@@ -43,10 +43,10 @@ Tensor TableModel::draw_from_pool(const Target& target, std::int64_t count,
   return state.position.cpu();
 }
 
-Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
+Tensor TableModel::sample_whole(std::int64_t count, Generator& generator) const {
   const auto target = make_target(*potential);
   std::optional<Resampler> resampler;
-  if (exact_ && count > kFewDraws &&
+  if ((exact_ || close_base_) && count > kFewDraws &&
       mismatch(*target, quick_proposal(), pool) < Resampler::kMostMismatch)
     resampler.emplace(*target, quick_proposal(), pool);
   const auto local = local_sampler(*this);
@@ -66,7 +66,8 @@ Tensor TableModel::sample(std::int64_t count, Generator& generator) const {
 }
 
 std::shared_ptr<Density> TableModel::proposal_on(at::Device device) const {
-  if (device.is_cpu()) return proposal;
+  // A base is with its potential.
+  if (device.is_cpu() || jump_source() != proposal) return jump_source();
   auto copy = std::make_shared<GaussianMixture>(
       MixtureParameters::standard_normal(schema->layout().continuous, schema->layout().groups));
   const auto values = tensors_of(*proposal);
@@ -100,7 +101,7 @@ Samples TableModel::sample_by(std::string_view sampler, std::int64_t count,
                      .slice(0, 0, length, length / std::max<std::int64_t>(each, 1))
                      .flatten(0, 1)
                      .slice(0, 0, count);
-  samples.draws = schema->decode(z, schema->draw_uniforms(count, generator));
+  samples.draws = rules().with_gaps(schema->decode(z, schema->draw_uniforms(count, generator)));
   samples.energies.reset();
   return samples;
 }

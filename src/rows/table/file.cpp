@@ -46,6 +46,8 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored) {
     require_within<std::int64_t>("a transform's column", transform.column, 0,
                                  std::ssize(description.at("columns")) - 1);
   const auto schema = std::make_shared<Schema>(transforms);
+  if (description.contains("rules"))
+    schema->set_rules(Rules(description.at("rules"), description.at("rule_rows")));
   const auto& layout = schema->layout();
   TORCH_CHECK(layout.width() == architecture.inputs, "its transforms do not fit its potential");
   std::shared_ptr<Potential> potential;
@@ -72,6 +74,7 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored) {
     std::ignore = model->columns.at(first) + model->columns.at(second);
   // Tensors whose shapes do not fit each other fail here, and not at the first use.
   const auto row = model->schema->decode(model->pool.narrow(0, 0, 1));
+  for (const auto& rule : schema->rules().all()) std::ignore = rule.text(model->columns);
   std::ignore = model->surprise(row, model->energy(row));
   if (stored.tensors.contains("neighbours.centres"))
     model->adopt(Neighbours::rebuild(
@@ -93,6 +96,8 @@ nlohmann::json TableModel::own_description() const {
   nlohmann::json description = {{"kind", "table"},    {"architecture", architecture},
                                 {"drawing", drawing}, {"schema", schema->transforms()},
                                 {"dates", dates},     {"never_together", never_together}};
+  if (const auto& rules = schema->rules(); !rules.empty())
+    description.update({{"rules", rules.all()}, {"rule_rows", rules.rows()}});
   const auto* gaussian = dynamic_cast<const SingleGaussian*>(potential.get());
   if (gaussian != nullptr && schema->is_linear())
     description["parameters"] = gaussian_parameters(gaussian->moments(), *schema);

@@ -1,5 +1,6 @@
 #include "rows/table/imputation.hpp"
 
+#include <numbers>
 #include <set>
 
 namespace ergon {
@@ -25,7 +26,7 @@ Tensor summarise_column(const Tensor& values, const Tensor& weights, const Trans
   const auto none = at::full({values.size(0), 1}, NAN, at::kDouble);
   if (transform.is_category()) {
     const auto [chance, likeliest] =
-        at::zeros({values.size(0), std::ssize(transform.levels)}, at::kDouble)
+        at::zeros({values.size(0), 1 + values.max().item<std::int64_t>()}, at::kDouble)
             .scatter_add_(1, values.to(at::kLong), weights)
             .max(1, /*keepdim=*/true);
     return at::cat({likeliest.to(at::kDouble), none, none, chance}, 1);
@@ -41,6 +42,33 @@ Tensor summarise_column(const Tensor& values, const Tensor& weights, const Trans
     estimate = estimate.round(transform.decimals);
   }
   return at::cat({estimate, quantiles.slice(1, 1), none}, 1);
+}
+
+/// An angle's draws, each moved by whole turns to lie near their mean direction.
+Tensor unwrapped(const Tensor& values, const Tensor& weights, const Rules& rules,
+                 std::int64_t column) {
+  const auto angle = std::ranges::find_if(rules.all(), [&](const Rule& rule) {
+    return rule.kind == Rule::Kind::angle && rule.column == column;
+  });
+  if (angle == rules.all().end()) return values;
+  const double turn = angle->allowed.length();
+  const auto radians = 2 * std::numbers::pi / turn * values;
+  const auto centre =
+      at::atan2((weights * radians.sin()).sum(1, true), (weights * radians.cos()).sum(1, true)) /
+      (2 * std::numbers::pi);
+  return values - turn * (values / turn - centre).round();
+}
+
+/// Each column's estimate was made alone, so together they may break a rule. An angle's interval
+/// then runs through the end of its turn, where it starts above its end.
+void keep_rules(const Tensor& summaries, const Tensor& is_free, const Rules& rules) {
+  const auto estimates = rules.kept(summaries.select(2, 0), is_free);
+  for (const auto& rule : rules.all()) {
+    if (rule.kind != Rule::Kind::angle) continue;
+    for (const auto end : {1, 2})
+      summaries.select(2, end).copy_(Rules({rule}, 1).mended(summaries.select(2, end), is_free));
+  }
+  summaries.select(2, 0).copy_(estimates);
 }
 
 /// A total and its terms are taken from one draw, the plausible one nearest to their means, so that
@@ -60,21 +88,24 @@ void make_consistent(const Tensor& estimates, const Tensor& draws, const Tensor&
 }  // namespace
 
 Tensor summarise_draws(const Tensor& x, const Tensor& draws, const Tensor& weights,
-                       const std::vector<Transform>& transforms, double level) {
+                       const Schema& schema, double level) {
+  const auto& transforms = schema.transforms();
   auto summaries = at::stack({x, x, x, at::ones_like(x)}, 2);
   std::set<std::int64_t> done;
   for (const auto& transform : transforms) {
     const auto rows = x.select(1, transform.column).isnan().nonzero().flatten();
     if (rows.numel() == 0 || !done.insert(transform.column).second) continue;
+    const auto own_weights = weights.index_select(0, rows);
+    const auto values = unwrapped(draws.select(2, transform.column).index_select(0, rows),
+                                  own_weights, schema.rules(), transform.column);
     summaries.select(1, transform.column)
-        .index_copy_(0, rows,
-                     summarise_column(draws.select(2, transform.column).index_select(0, rows),
-                                      weights.index_select(0, rows), transform, level));
+        .index_copy_(0, rows, summarise_column(values, own_weights, transform, level));
   }
   for (const auto& transform : transforms) {
     if (transform.is<Remainder>())
       make_consistent(summaries.select(2, 0), draws, weights, transform);
   }
+  if (!schema.rules().empty()) keep_rules(summaries, x.isnan(), schema.rules());
   return summaries;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "columns/transform.hpp"
+#include "columns/schema.hpp"
 #include "core/tensor.hpp"
 
 namespace ergon {
@@ -12,6 +12,6 @@ namespace ergon {
 /// An estimate is a valid cell: the mean of a continuous column, the value nearest to the mean of a
 /// rounded one, the median where there are heaps or few values, and a category's likeliest level.
 Tensor summarise_draws(const Tensor& x, const Tensor& draws, const Tensor& weights,
-                       const std::vector<Transform>& transforms, double level);
+                       const Schema& schema, double level);
 
 }  // namespace ergon

@@ -45,7 +45,16 @@ class Marginals {
   /// So many rows can be held with `draws` completions each.
   [[nodiscard]] std::int64_t block_rows(std::int64_t draws) const;
 
-  [[nodiscard]] Drawn draw(const Tensor& x, const DrawNoise& noise) const;
+  [[nodiscard]] const Completer& closest() const { return weighted_ ? *weighted_ : completer_; }
+
+  /// If its gaps `are_known`, and not just asked for, they are evidence for a rule about gaps. The
+  /// `seed` chooses among pooled levels.
+  [[nodiscard]] Drawn draw(const Tensor& x, const DrawNoise& noise, bool are_known = false,
+                           std::uint64_t seed = 0) const;
+
+  /// `[N, count, columns]` completions, each the winner among `each` candidates of its own.
+  [[nodiscard]] Tensor choose(const Tensor& x, std::int64_t count, std::int64_t each,
+                              bool are_known, Generator& generator) const;
 
   /// `[N, 2]`: with its standard error.
   [[nodiscard]] Tensor estimate_energy(const Tensor& x, std::int64_t draws) const;
@@ -53,7 +62,8 @@ class Marginals {
   const TableModel* model_;
   std::unique_ptr<Target> target_;
   bool is_wide_;  // Then each draw costs so much that it takes the quick proposal, and fewer draws.
-  Completer completer_;
+  Completer completer_;                // Its conditionals are exact.
+  std::optional<Completer> weighted_;  // From a base that is closer to the model.
 };
 
 }  // namespace ergon

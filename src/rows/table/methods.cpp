@@ -14,9 +14,10 @@ class Draw {
   Draw(const TableModel& model, traced::Function energy)
       : model_(&model),
         energy_(std::move(energy)),
+        source_(model.jump_source()),
         plan_(model.drawing),
         layout_(model.schema->layout()),
-        for_jumps_(2 * plan_.jumps + traced::uniforms_for(plan_.jumps * layout_.width())),
+        for_jumps_(2 * plan_.jumps + traced::uniforms_for(plan_.jumps * source_->normal_count())),
         for_step_(1 + traced::uniforms_for(layout_.continuous)) {
     if (layout_.continuous == 0) plan_.steps = 0;
   }
@@ -37,7 +38,7 @@ class Draw {
           const auto own = each.index_select(0, i.view({1}));
           return langevin(jumped(from, own.slice(1, 0, for_jumps_)), own.slice(1, for_jumps_));
         });
-    return model_->schema->decode(z, uniforms.slice(1, 1, first));
+    return model_->rules().with_gaps(model_->schema->decode(z, uniforms.slice(1, 1, first)));
   }
 
  private:
@@ -47,10 +48,11 @@ class Draw {
 
   [[nodiscard]] Tensor jumped(const Tensor& z, const Tensor& uniforms) const {
     const auto count = plan_.jumps;
-    const auto normals = traced::normals_from(uniforms.slice(1, 2 * count), count * z.size(1));
-    const auto all = at::cat(
-        {z, model_->proposal->place(uniforms[0].slice(0, 0, count), normals.view({count, -1}))});
-    const auto log_weights = model_->proposal->forward(all) - energy_(all);
+    const auto normals =
+        traced::normals_from(uniforms.slice(1, 2 * count), count * source_->normal_count());
+    const auto all =
+        at::cat({z, source_->place(uniforms[0].slice(0, 0, count), normals.view({count, -1}))});
+    const auto log_weights = source_->forward(all) - energy_(all);
     auto chosen = at::zeros({1}, at::kLong);
     for (std::int64_t j = 1; j <= count; ++j)
       chosen =
@@ -86,6 +88,7 @@ class Draw {
 
   const TableModel* model_;
   traced::Function energy_;
+  std::shared_ptr<Density> source_;
   SamplingPlan plan_;
   Layout layout_;
   std::int64_t for_jumps_;  // How many uniforms each takes.

@@ -7,6 +7,7 @@
 #include "core/blocks.hpp"
 #include "core/device.hpp"
 #include "core/text/names.hpp"
+#include "density/corrected.hpp"
 #include "sampling/resampling.hpp"
 
 namespace ergon {
@@ -23,6 +24,16 @@ void TableModel::assemble(std::shared_ptr<Schema> map, std::shared_ptr<Potential
   potential = register_module("potential", std::move(energy));
   proposal = register_module("proposal", std::move(density));
   pool = register_buffer("pool", at::empty({0}));
+}
+
+std::shared_ptr<Density> TableModel::base() const {
+  const auto children = potential->named_children();
+  return children.contains("base") ? std::dynamic_pointer_cast<Density>(children["base"]) : nullptr;
+}
+
+std::shared_ptr<Density> TableModel::jump_source() const {
+  auto own = base();
+  return own && own->includes_mixture() ? own : proposal;
 }
 
 Tensor TableModel::residual_values(const Tensor& x) const {
@@ -52,7 +63,8 @@ Tensor TableModel::marginal_energy(const Tensor& x) const {
                                 kFewestInBlock);
     return in_blocks(rows, block, [&](const Tensor& some) {
       return schema->energy(some, [&](const Tensor& z) {
-        return ExactEnergy::covers(z) ? (*exact_)(z) : potential->forward(z);
+        if (!ExactEnergy::covers(z)) return potential->forward(z);
+        return apart_ ? (*exact_)(z) + apart_->forward(z) : (*exact_)(z);
       });
     });
   };
@@ -94,7 +106,7 @@ LatentSpace TableModel::latent_space(const Tensor& /*draws*/) const {
               },
           .energy_offset = [this,
                             middle](const Tensor& x) { return schema->x_to_y(x, middle).offsets; },
-          .proposal = proposal};
+          .proposal = jump_source()};
 }
 
 Notices TableModel::imputation_doubts(const Tensor& x) const {
@@ -131,7 +143,8 @@ Notices TableModel::imputation_doubts(const Tensor& x) const {
 Tensor TableModel::smooth_columns() const {
   auto is_smooth = at::ones({std::ssize(columns)}, at::kBool);
   for (const auto& transform : schema->transforms()) {
-    if (!transform.has_coordinate() || transform.is<DatePart>() || transform.is<Remainder>())
+    if (!transform.has_coordinate() || transform.has_heaps() || transform.is<DatePart>() ||
+        transform.is<Remainder>())
       is_smooth[transform.column] = false;
   }
   return is_smooth.nonzero().flatten();
@@ -143,7 +156,7 @@ std::vector<Margin> TableModel::margins() const {
   Tensor draws;
   for (std::size_t j = 0; j < columns.size(); ++j) {
     if (levels[j].empty()) continue;
-    if (!draws.defined()) draws = sample(kDrawBlock, generator);
+    if (!draws.defined()) draws = sample_whole(kDrawBlock, generator);
     const auto counts = draws.select(1, static_cast<std::int64_t>(j))
                             .to(at::kLong)
                             .bincount({}, std::ssize(levels[j]));
@@ -171,15 +184,22 @@ void TableModel::freeze() {
       fusable != nullptr && device_of(*potential).is_cpu() ? fusable->fused_form() : std::nullopt;
   exact_.reset();
   close_base_.reset();
-  if (form) {
-    exact_.emplace(*form);
-    const auto children = potential->named_children();
-    const auto base =
-        children.contains("base") ? std::dynamic_pointer_cast<Density>(children["base"]) : nullptr;
-    if (base && pool.numel() > 0 &&
-        mismatch(*make_target(*potential), *base, pool) < Resampler::kMostMismatch)
-      close_base_ = base;
+  if (form) exact_.emplace(*form);
+  const auto own = base();
+  const auto* corrected = dynamic_cast<const CorrectedBase*>(potential.get());
+  auto correction = corrected != nullptr && device_of(*potential).is_cpu()
+                        ? corrected->correction_form()
+                        : std::nullopt;
+  apart_ = correction ? own : nullptr;
+  if (correction) {
+    correction->mixture = {};
+    exact_.emplace(*correction);
   }
+  if (own && device_of(*potential).is_cpu() &&
+      (own->includes_mixture() ||
+       (form && pool.numel() > 0 &&
+        mismatch(*make_target(*potential), *own, pool) < Resampler::kMostMismatch)))
+    close_base_ = own;
   marginals_ = std::make_shared<Marginals>(*this);
 }
 

@@ -37,11 +37,17 @@ struct TableModel final : RowModel, Joint, Chained, Completing, torch::nn::Modul
 
   static std::shared_ptr<TableModel> rebuild(const Archive& stored);
 
+  [[nodiscard]] const Rules& rules() const override { return schema->rules(); }
+
   // These need the model to be frozen.
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override;
   [[nodiscard]] Tensor marginal_score(const Tensor& x) const override;
   [[nodiscard]] Evaluation evaluate_roughly(const Tensor& x) const override;
-  [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override;
+  [[nodiscard]] Tensor sample(std::int64_t count, Generator& generator) const override {
+    return rules().with_gaps(sample_whole(count, generator));
+  }
+  /// The same, with a value even in a cell that a rule leaves empty.
+  [[nodiscard]] Tensor sample_whole(std::int64_t count, Generator& generator) const;
   [[nodiscard]] Samples sample_by(std::string_view sampler, std::int64_t count,
                                   const ProgressCallback& progress,
                                   Generator& generator) const override;
@@ -66,6 +72,9 @@ struct TableModel final : RowModel, Joint, Chained, Completing, torch::nn::Modul
   bool move_to(at::Device device) override;
   [[nodiscard]] const Marginals& marginals() const { return *marginals_; }
 
+  /// What chains jump from: the potential's own base if that includes the mixture, or `proposal`.
+  [[nodiscard]] std::shared_ptr<Density> jump_source() const;
+
   /// The potential's own base, if its draws are nearly the model's. Their weights then take only
   /// the network. Otherwise `proposal`.
   [[nodiscard]] const Density& quick_proposal() const {
@@ -84,7 +93,7 @@ struct TableModel final : RowModel, Joint, Chained, Completing, torch::nn::Modul
 
   std::shared_ptr<Schema> schema;
   std::shared_ptr<Potential> potential;
-  std::shared_ptr<Density> proposal;  ///< Fitted to the latent rows.
+  std::shared_ptr<Density> proposal;  ///< A mixture, fitted to the latent rows.
   Tensor pool;                        ///< Latent states of settled chains.
   Architecture architecture;
   SamplingPlan drawing;
@@ -106,6 +115,8 @@ struct TableModel final : RowModel, Joint, Chained, Completing, torch::nn::Modul
   static constexpr std::int64_t kCellsInBlock = 1 << 14;
   static constexpr std::int64_t kFewestInBlock = 64;
 
+  /// Null if the potential has none.
+  [[nodiscard]] std::shared_ptr<Density> base() const;
   [[nodiscard]] std::shared_ptr<Density> proposal_on(at::Device device) const;
 
   /// Latent draws.
@@ -113,6 +124,7 @@ struct TableModel final : RowModel, Joint, Chained, Completing, torch::nn::Modul
                                       Generator& generator) const;
 
   std::optional<ExactEnergy> exact_;
+  std::shared_ptr<Density> apart_;  // A base that `exact_` leaves out.
   std::shared_ptr<const Density> close_base_;
   std::shared_ptr<const Marginals> marginals_;
 };

@@ -4,6 +4,7 @@
 
 #include "columns/knots.hpp"
 #include "columns/relations.hpp"
+#include "columns/rule_search.hpp"
 #include "columns/warp.hpp"
 #include "core/catalogue.hpp"
 #include "core/limits.hpp"
@@ -50,7 +51,7 @@ Schema::Encoded dequantised(const Schema& schema, Tensor x, bool is_noisy, Gener
                            1, transform.column);
   }
   if (std::ranges::none_of(transforms, [](const Transform& transform) {
-        return transform.rounding.step > 0 || transform.type == Transform::Type::heaped;
+        return transform.rounding.step > 0 || transform.has_heaps();
       }))
     return schema.x_to_y(x);
   return schema.x_to_y(x, at::rand({x.size(0), schema.layout().continuous}, generator, at::kDouble)
@@ -104,7 +105,7 @@ void fit_coordinates(std::vector<Transform>& transforms, const Tensor& x,
           if (const double scale = std::pow(10.0, transform.decimals); transform.is<Remainder>())
             std::ranges::transform(values, values.begin(),
                                    [&](double value) { return std::round(value * scale) / scale; });
-          if (!transform.is<Collinear>())
+          if (!transform.is<Collinear>() && !transform.is_category())
             fit_knots(transform, tally(std::move(values)),
                       {.bends_edges =
                            transform.warp.bends && (transform.is<Remainder>() ||
@@ -122,7 +123,7 @@ void fit_coordinates(std::vector<Transform>& transforms, const Tensor& x,
 }
 
 void fit_fillers(std::vector<Transform>& transforms, const Tensor& x, Generator& generator) {
-  if (std::ranges::count(transforms, Transform::Type::heaped, &Transform::type) == 0) return;
+  if (std::ranges::none_of(transforms, &Transform::has_heaps)) return;
   each_coordinate(transforms, x, Stage::warped, generator,
                   [](Transform& transform, const std::vector<double>& values) {
                     transform.filler.mean = scalar(at::tensor(values).mean());
@@ -193,6 +194,20 @@ void note_gaps(const Tensor& x, const std::vector<ColumnSpec>& columns, Prepared
                   "are related.",
                   in_quotes(columns[first].name), in_quotes(columns[second].name),
                   data.never_together.size() > 1 ? ", and nor do some other pairs" : ""));
+}
+
+void use_rules(const Tensor& x, const std::vector<ColumnSpec>& columns, Schema& schema,
+               Notices& notices) {
+  schema.set_rules(find_rules(x, columns, schema.transforms()));
+  std::vector<std::string> names;
+  std::ranges::transform(columns, std::back_inserter(names), &ColumnSpec::name);
+  std::vector<std::string> texts;
+  for (const auto& rule : schema.rules().all()) {
+    if (!rule.is_encoded || rule.kind != Rule::Kind::sum) texts.push_back(rule.text(names));
+  }
+  if (!texts.empty())
+    notices.emplace_back("rules", fmt::format("Rules that every row keeps, as samples will: {}.",
+                                              fmt::join(texts, "; ")));
 }
 
 /// Fits a schema to training rows, and turns rows into latent ones.
@@ -361,7 +376,7 @@ PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& genera
         how.schema
             ? how.schema->transforms()
             : choose_transforms(is_plain ? distinct.masked_fill(distinct == kLargestValue, NAN) : x,
-                                how.columns, how.allows_levels, generator);
+                                how.columns, how.encoding(), generator);
     const auto& split = data.folds = Folds::at_random(x, data.duplicates.are_copies, generator);
     if (how.checkpoint != nullptr)
       how.checkpoint->keep("folds",
@@ -374,6 +389,7 @@ PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& genera
 
   Encoder encoder(std::move(transforms), training, how, generator);
   data.schema = encoder.schema;
+  if (how.encoding() == Encoding::full) use_rules(x, how.columns, *data.schema, notices);
   const auto copies =
       data.schema->points().size(0) > 1
           ? std::clamp<std::int64_t>(kAugmentedRows / training.size(0), 1, kMostCopies)
@@ -385,7 +401,11 @@ PreparedData prepare_data(const Tensor& rows, Preparation how, Generator& genera
   data.training = augmented.slice(0, training.size(0));
   data.some_training = {.rows = data.training.slice(0, kMonitoredRows), .energy_offset = offset};
   data.validation = encoder.encode(validation, validation.size(0));
-  note_gaps(x, how.columns, data, notices);
+  // A cell that a rule leaves empty is not missing.
+  const auto& rules = data.schema->rules();
+  note_gaps(
+      rules.empty() ? x : x.masked_fill(rules.with_gaps(x.nan_to_num(kLargestValue)).isnan(), 0),
+      how.columns, data, notices);
   note_float32(data.held_out, how.columns, notices);
   return data;
 }

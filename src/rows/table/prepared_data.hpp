@@ -56,6 +56,10 @@ struct Preparation {
   Deadline deadline = {};                    ///< Once it has passed, what can be skipped is.
   Checkpoint* checkpoint = nullptr;  ///< Keeps what is fitted, or has it from an earlier run.
 
+  [[nodiscard]] Encoding encoding() const {
+    if (!allows_levels) return Encoding::numbers;
+    return checkpoint != nullptr && checkpoint->began_at() <= 2 ? Encoding::pooled : Encoding::full;
+  }
   [[nodiscard]] bool as_version1() const {
     return checkpoint != nullptr && checkpoint->began_at() == 1;
   }

@@ -49,6 +49,8 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, bool own_potential
   // Without jumps or tempering, Langevin steps have all of the mixing to do.
   method.sampler_settings.steps =
       options.chain_steps.value_or(jumps > 0 || method.sampler == kTempered ? 3 : 12);
+  chooses_base = !options.base && kind.name == defaults::kPotential && allows_levels() &&
+                 method.sampler != kTempered;
   if (options.over_base && !own_potential)
     throw bad_input(
         "`over_base` is for a potential of your own. The default one is over the base already.");
@@ -104,7 +106,7 @@ TrainerSettings ResolvedOptions::plan(const TrainOptions& options, std::int64_t 
 
 nlohmann::json ResolvedOptions::settings() const {
   auto all = method.settings();
-  all.update({{"base", has_base() ? nlohmann::json(base.name) : nlohmann::json()},
+  all.update({{"base", has_base() && !chooses_base ? nlohmann::json(base.name) : nlohmann::json()},
               {"preprocess", has_own_units ? nlohmann::json() : nlohmann::json(preprocess)},
               {"jumps", jumps}});
   return all;

@@ -30,6 +30,7 @@ struct ResolvedOptions {
   std::vector<std::int64_t> hidden;
   std::string preprocess;
   bool has_own_units;  ///< Whether only the chains see the preprocessing, and not the potential.
+  bool chooses_base = false;  ///< Whether the autoregressive one may take the mixture's place.
   std::int64_t jumps = 0;
   Notices notices;
 };
