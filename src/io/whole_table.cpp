@@ -1,5 +1,4 @@
 #include <numeric>
-#include <ranges>
 
 #include <arrow/record_batch.h>
 #include "core/errors.hpp"
@@ -8,7 +7,9 @@
 #include "io/cells/candidate.hpp"
 #include "io/cells/levels.hpp"
 #include "io/cells/number_reader.hpp"
+#include "io/column_notices.hpp"
 #include "io/columns.hpp"
+#include "io/unsuited_columns.hpp"
 
 // Reading a table to fit a model to: which columns to keep, and which are categorical.
 namespace ergon {
@@ -54,7 +55,7 @@ class TableLoader {
           heading_->file, options_->all_columns ? "" : kind,
           fmt::join(std::vector<std::string>(table_.notices.begin(), table_.notices.end()), " "));
     }
-    note_forms();
+    note_forms(candidates_, *heading_, table_.notices);
     table_.rows = at::empty({rows, std::ssize(candidates_)}, at::kDouble);
     for (auto& column : candidates_) add(column);
     if (!weights_ && !options_->all_columns) note_contingency_table(rows);
@@ -258,105 +259,24 @@ class TableLoader {
                                               list_names(measured)));
   }
 
-  /// What a density or a log would refuse. A predictor takes any column.
-  [[nodiscard]] std::string_view reason_not_to_train(const Candidate& column,
-                                                     std::int64_t rows) const {
-    if (!options_->all_columns || !options_->targets.empty()) return {};
-    const bool is_log = !options_->time.empty();
-    if (column.numbers + column.words < std::min(kFewestValues, rows / 2)) return "nearly empty";
-    if (is_log && column.is_date) return "dates besides the time";
-    if (column.kind == ColumnKinds::categorical &&
-        std::cmp_greater(column.level_count(), is_log ? kMostLogLevels : kMostTrainedLevels))
-      return "text with more levels than this kind of model can take";
-    return {};
-  }
-
-  [[nodiscard]] std::string_view reason_to_leave(const Candidate& column, std::int64_t rows) const {
-    if (column.numbers + column.words == 0) return "empty";
-    if (const auto reason = reason_not_to_train(column, rows); !reason.empty()) return reason;
-    if (column.is_date || !column.form.pattern.empty()) return {};
-    if (column.kind == ColumnKinds::continuous && column.is_text())
-      return "text, codes or dates, which this kind of model cannot take";
-
-    if (options_->all_columns && column.kind == ColumnKinds::categorical &&
-        column.level_count() > kManyLevels &&
-        column.level_count() >
-            static_cast<std::size_t>(std::ranges::count_if(
-                column.codes, [](auto code) { return code != Spellings::kMissing; })) /
-                2)
-      return column.is_code ? "codes that seldom repeat (`continuous` makes them numbers)"
-                            : "values that seldom repeat: free text, identifiers, or dates that "
-                              "need a `date_format`";
-    const bool seldom_repeats = column.level_count() > static_cast<std::size_t>(rows) * 9 / 10 &&
-                                column.level_count() > kFewLevels;
-    // A category may be called store_id, and a table of counts may list its levels in order.
-    const bool repeats =
-        column.level_count() <= kManyLevels && std::cmp_less_equal(2 * column.level_count(), rows);
-    const bool is_category = column.kind == ColumnKinds::categorical &&
-                             (repeats || (weights_ && heading_->columns.size() == 2));
-    if (!column.is_text() && !is_category &&
-        is_identifier(name_of(column), column.position == 0 && heading_->first_is_unnamed,
-                      column.values))
-      return "identifiers or times (`columns` can bring them back)";
-    if (column.kind == ColumnKinds::categorical &&
-        ((seldom_repeats && !weights_) ||
-         (column.level_count() > kManyLevels && !column.is_text() &&
-          (!column.is_whole() ||
-           (!weights_ && std::cmp_greater(10 * column.level_count(), rows)))) ||
-         !column.spellings))
-      return "names or measurements (`columns` can bring them back)";
-    return {};
-  }
-
   void remove_unmeasured(std::int64_t rows) {
     std::map<std::string_view, std::vector<std::string>> removed;
     std::erase_if(candidates_, [&](const Candidate& column) {
-      const auto reason = column.is_named ? "" : reason_to_leave(column, rows);
+      const auto reason =
+          column.is_named ? "" : reason_to_leave(column, *heading_, *options_, rows);
       if (!reason.empty()) removed[reason].push_back(name_of(column));
-      if (!options_->targets.empty() && reason.starts_with("identifiers") &&
+      if (!options_->targets.empty() && reason == kIdentifiers &&
           column.level_count() <= static_cast<std::size_t>(rows) / 3)
         table_.notices.emplace_back(
-            "grouped_rows",
-            fmt::format(
-                "The rows seem to come in groups, by {}. The verdict holds for new rows of those "
-                "groups. "
-                "For new groups it may be far too good: hold some out, and use eval on them.",
-                in_quotes(name_of(column))));
+            "grouped_rows", fmt::format("The rows seem to come in groups, by {}. The verdict holds "
+                                        "for new rows of those groups. For new groups it may be "
+                                        "far too good: hold some out, and use eval on them.",
+                                        in_quotes(name_of(column))));
       return !reason.empty();
     });
     for (const auto& [reason, names] : removed)
       table_.notices.emplace_back("columns_left_out",
                                   fmt::format("Left out as {}: {}.", reason, list_names(names)));
-  }
-
-  /// What a user might not expect of a column of digits.
-  void note_forms() {
-    std::vector<std::string> codes;
-    std::vector<std::string> dates;
-    for (const auto& column : candidates_) {
-      if (column.is_code && column.kind == ColumnKinds::categorical)
-        codes.push_back(name_of(column));
-      if (column.is_date && !column.has_stated_kind && column.form.pattern.starts_with("%Y%m%d"))
-        dates.push_back(name_of(column));
-      if (column.is_date && !column.has_stated_kind &&
-          column.form.pattern.find("%y") != std::string::npos) {
-        auto years = column.values | std::views::filter([](double v) { return !std::isnan(v); }) |
-                     std::views::transform(year_of);
-        if (years.empty()) continue;
-        const auto [first, last] = std::ranges::minmax(years);
-        table_.notices.emplace_back(
-            "century_assumed",
-            fmt::format("Taken as dates from {} to {} (`categorical` changes that): {}.", first,
-                        last, in_quotes(name_of(column))));
-      }
-    }
-    for (const auto& [names, what] : {std::pair(codes, "codes, for their leading zeros"),
-                                      std::pair(dates, "dates, written as 20240309")}) {
-      if (!names.empty())
-        table_.notices.emplace_back(
-            "digits_reread",
-            fmt::format("Taken as {} (`continuous` changes that): {}.", what, list_names(names)));
-    }
   }
 
   void note_contingency_table(std::int64_t rows) {
@@ -383,34 +303,9 @@ class TableLoader {
       return code == Spellings::kMissing ? NAN : level_of[code];
     });
 
-    note_doubtful_levels(name, levels, column.spellings->all().size());
+    note_doubtful_levels(name, levels, column.spellings->all().size(), weights_.has_value(),
+                         table_.notices);
     return std::move(levels);
-  }
-
-  void note_doubtful_levels(const std::string& name, const std::vector<std::string>& levels,
-                            std::size_t spellings) {
-    if (spellings > levels.size())
-      table_.notices.emplace_back(
-          "levels_merged",
-          fmt::format("The column {} writes equal numbers in different ways, as in 1.1 and 1.10. "
-                      "They are one level.",
-                      name));
-    std::map<std::string, std::string_view> by_case;
-    for (const auto& level : levels) {
-      const auto [twin, is_new] = by_case.emplace(lower_case(level), level);
-      if (is_new) continue;
-      table_.notices.emplace_back("levels_alike",
-                                  fmt::format("The column {} has both {} and {}. They are two "
-                                              "levels; if they are one, fix the file.",
-                                              name, in_quotes(twin->second), in_quotes(level)));
-      break;
-    }
-    if (weights_ && (by_case.contains("total") || by_case.contains("sum")))
-      table_.notices.emplace_back(
-          "total_level",
-          fmt::format("The column {} has a level that looks like a total. If its rows add up "
-                      "others, delete them.",
-                      name));
   }
 
   void add(Candidate& column) {

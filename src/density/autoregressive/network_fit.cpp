@@ -1,5 +1,6 @@
 #include "density/autoregressive/network_fit.hpp"
 
+#include "kernels/adam.hpp"
 #include "kernels/packed_energy.hpp"
 
 namespace ergon {
