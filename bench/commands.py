@@ -43,7 +43,7 @@ def prepare(table: Path, folder: Path) -> None:
     write_wide(folder)
     target = table.read_text().partition(",")[0]
     for data, name, *options in (
-        (table, "narrow.pt"),
+        (table, "narrow.pt", "--base", "mixture"),
         (table, "predictor.pt", "--target", target, "--steps", 1000),
         (folder / "wide.npy", "wide.pt"),
     ):

@@ -24,7 +24,7 @@ def main() -> None:
     for choice in CHOICES:
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder) / "model.pt"
-            options = ["--steps", arguments.steps, *choice, "--json", "-q"]
+            options = ["--base", "mixture", "--steps", arguments.steps, *choice, "--json", "-q"]
             output, seconds = run_timed(BIN / "ergon", "train", train, "-o", model, *options)
             scores = json.loads(run(BIN / "ergon", "eval", model, test, "--json", "-q"))
         gain = json.loads(output)["summary"]["gain"]["value"]

@@ -21,7 +21,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             model = Path(folder) / "model.pt"
             command = [BIN / "ergon", "train", f"{name}.train.csv", "-o", model, "-q"]
-            seconds = measure(*launcher, *command, *options).seconds
+            seconds = measure(*launcher, *command, "--base", "mixture", *options).seconds
             result = run(BIN / "ergon", "eval", model, f"{name}.test.csv", "--json", "-q")
         return seconds, json.loads(result)["log_likelihood"]
 
