@@ -55,7 +55,7 @@ struct TrainOptions {
   /// The deviation of what is added to the data, to be removed or to smooth it.
   std::optional<double> noise = std::nullopt;
   std::optional<std::int64_t> crop = std::nullopt;  ///< The side of the squares cut from images.
-  /// What the potential starts at and chains jump from: "mixture" or "gaussian".
+  /// What the potential starts at and chains jump from: "autoregressive", "mixture" or "gaussian".
   std::optional<std::string> base = std::nullopt;
   /// "auto", "warp", "whiten" or "none". If unset, a potential of your own sees the data's units.
   std::optional<std::string> preprocess = std::nullopt;

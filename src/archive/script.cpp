@@ -44,6 +44,8 @@ jit::Module mirror_module(const torch::nn::Module& module, const std::string& cl
 
 void trace_method(jit::Module& module, const std::string& name, const std::vector<Tensor>& examples,
                   const std::function<Tensor(const std::vector<Tensor>&)>& function) {
+  // Whatever it prepares at its first call must not be in the trace.
+  std::ignore = function(examples);
   const auto run = [&](const jit::Stack& stack) {
     std::vector<Tensor> inputs;
     for (const auto& value : stack) inputs.push_back(value.toTensor());

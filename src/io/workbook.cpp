@@ -242,12 +242,12 @@ class Workbook {
     const double seconds = std::round(*number * kDay * 1e3) / 1e3;
     const bool is_within_day = seconds >= 0 && seconds < kDay;
     if (style_.kind == Style::Kind::time && is_within_day)
-      return spell_iso(seconds).substr(std::string_view("1970-01-01 ").size());
+      return spell_iso(seconds, /*with_time=*/true).substr(std::string_view("1970-01-01 ").size());
     if (style_.kind == Style::Kind::date ||
         (style_.kind == Style::Kind::time && *number > kLongestDuration)) {
       // Excel counts a 29 February in 1900.
       const double day = first_day_ + (first_day_ == kFirstDay && *number < 60 ? 1 : 0);
-      return spell_iso(seconds + day * kDay, std::fmod(seconds, kDay) != 0);
+      return spell_iso(seconds + day * kDay);
     }
     auto text = fmt::format("{:0>{}}", fmt::to_string(*number), *number < 0 ? 0 : style_.digits);
     if (style_.kind == Style::Kind::per_cent) text = fmt::format("{:.15g}%", 100 * *number);

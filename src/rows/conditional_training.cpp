@@ -1,13 +1,14 @@
 #include "rows/conditional_training.hpp"
 
 #include "models/given_potential.hpp"
+#include "rows/correction_bar.hpp"
 #include "rows/fit.hpp"
 
 namespace ergon {
 namespace {
 
-constexpr double kLargestLogZError = 0.02;  // In nats: about the error of a validation mean.
-constexpr double kLeastGain = 1e-3;         // Less is not worth the correction's time in every use.
+/// About the error of a validation mean, in nats.
+constexpr CorrectionBar kBar{.largest_log_z_error = 0.02};
 constexpr std::int64_t kCheckedContexts = 64;  // Each costs many draws.
 constexpr double kWorstRow = 50;  // Nats past the median. One wild row must not choose the step.
 
@@ -146,7 +147,7 @@ Estimate settle_correction(ConditionalEnergy& energy, const RowsInContext& rows,
     const auto with = log_densities(energy, rows);
     const auto correction = energy.exchange_correction(nullptr);
     gain = folds.mean_of(with - log_densities(energy, rows));
-    if (gain.value > gain.error + error + kLeastGain && error <= kLargestLogZError) {
+    if (kBar.is_met(gain, error)) {
       energy.exchange_correction(correction);
     } else {
       gain = {};

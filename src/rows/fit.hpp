@@ -39,6 +39,21 @@ class RowPlan {
   virtual void check() = 0;
 };
 
+/// A plan that fills in a model of this `Kind`.
+template <class Kind>
+class PlanFor : public RowPlan {
+ public:
+  explicit PlanFor(RowFit& fit) : fit_(&fit), run_(&fit.run) {}
+
+  std::shared_ptr<RowModel> model() final { return model_; }
+
+ protected:
+  RowFit* fit_;
+  TrainingRun* run_;
+  std::shared_ptr<Kind> model_ = std::make_shared<Kind>();
+  Summary* summary_ = &model_->summary;
+};
+
 // `fit` must outlive each. Only a table takes a potential of the user's `own`.
 std::unique_ptr<RowPlan> plan_table(RowFit& fit, std::shared_ptr<Potential> own);
 std::unique_ptr<RowPlan> plan_predictor(RowFit& fit);

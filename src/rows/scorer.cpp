@@ -103,13 +103,21 @@ class RowScorer final : public Scorer {
                   (std::numbers::pi * widths).log() +
                       2 * ((x - centres_) / widths).hypot(at::ones_like(x)).log(),
                   0 * x + level_counts(model_->levels).to(at::kDouble).clamp_min(1).log());
+    // A cell that another determines, and agrees with, would only come back as it is.
+    const auto broken = model_->rules().broken(x);
+    for (std::int64_t i = 0; const auto& rule : model_->rules().all()) {
+      const auto holds = ~broken.select(1, i++);
+      if (rule.kind == Rule::Kind::lookup)
+        costs.select(1, rule.column)
+            .masked_fill_(holds & at::isin(x.select(1, rule.sum.sources[0]), at::tensor(rule.keys)),
+                          INFINITY);
+    }
     const auto rest = model_->marginal_energy(holed.flatten(0, 1)).view_as(tried);
     const auto energies = rest.nan_to_num(1e12, 1e12) + costs.gather(1, tried);
     auto columns =
         tried.gather(1, energies.nan_to_num(INFINITY, INFINITY).argmin(1, /*keepdim=*/true))
             .squeeze(1);
     // The energy knows nothing of gaps, and a wide row's suspects may leave a rule's cells out.
-    const auto broken = model_->rules().broken(x);
     for (std::int64_t i = 0; const auto& rule : model_->rules().all()) {
       const auto is_source =
           at::isin(columns, at::tensor(rule.sum.sources)) & (rule.kind != Rule::Kind::gap);

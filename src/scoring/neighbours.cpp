@@ -63,10 +63,11 @@ Tensor squared_distances(const Tensor& rows, const Tensor& centres) {
          rows.square().sum(1, /*keepdim=*/true);
 }
 
-Tensor Neighbours::Features::of(const Tensor& x) const {
-  const auto cells = x.index_select(1, columns);
-  const auto values = at::where(levels < 0, cells, (cells == levels) + 0 * cells);
-  return ((values - means) / scales).clamp(-kFurthest, kFurthest);
+Tensor Neighbours::Features::unscaled(const Tensor& x) const {
+  auto cells = x.index_select(1, columns);
+  if (origins.defined())
+    cells = cells - at::where(origins < 0, 0, x.index_select(1, origins.relu()));
+  return at::where(levels < 0, cells, (cells == levels) + 0 * cells);
 }
 
 Tensor Neighbours::Cloud::distances(const Tensor& features) const {
@@ -89,21 +90,24 @@ Neighbours::Neighbours(const Features& features, const Cloud& cloud, const Tenso
       plain_(cloud.centres),
       local_(cloud.centres, local_metric_) {
   register_buffer("nearest", at::tensor(cloud.nearest));
+  if (features.origins.defined()) features_.origins = register_buffer("origins", features.origins);
 }
 
-std::shared_ptr<Neighbours> Neighbours::rebuild(
-    const std::function<Tensor(const std::string&)>& stored, std::int64_t columns) {
+std::shared_ptr<Neighbours> Neighbours::rebuild(const NamedTensors& tensors,
+                                                const std::string& prefix, std::int64_t columns) {
+  const auto stored = [&](const std::string& name) { return tensors.at(prefix + name); };
   const Cloud cloud{.centres = stored("centres"),
                     .scatter = stored("scatter"),
                     .nearest = stored("nearest").item<std::int64_t>()};
   TORCH_CHECK(cloud.nearest > 0 && cloud.nearest < cloud.centres.size(0) &&
               stored("tails").size(0) == 3);
-  auto rebuilt =
-      std::make_shared<Neighbours>(Features{.columns = stored("columns"),
-                                            .levels = stored("levels"),
-                                            .means = stored("means"),
-                                            .scales = stored("scales")},
-                                   cloud, stored("tails"), stored("energy_knee").view({1}));
+  auto rebuilt = std::make_shared<Neighbours>(
+      Features{.columns = stored("columns"),
+               .levels = stored("levels"),
+               .means = stored("means"),
+               .scales = stored("scales"),
+               .origins = tensors.contains(prefix + "origins") ? stored("origins") : Tensor()},
+      cloud, stored("tails"), stored("energy_knee").view({1}));
   std::ignore = rebuilt->surprise(at::zeros({1, columns}, at::kDouble));
   return rebuilt;
 }

@@ -17,14 +17,18 @@ class Neighbours final : public torch::nn::Module {
   /// The energy finds what breaks a rule, but ranks worse. It must be ten times as sure.
   static constexpr double kEnergyDiscount = 1;
 
-  /// Each feature is a number, or whether a category has one level.
+  /// Each feature is a number, the time between two dates, or whether a category has one level.
   struct Features {
     Tensor columns;
     Tensor levels;  ///< −1 for a number.
     Tensor means;
     Tensor scales;
+    Tensor origins = {};  ///< The column to subtract, or −1. Undefined if none has one.
 
-    [[nodiscard]] Tensor of(const Tensor& x) const;
+    [[nodiscard]] Tensor unscaled(const Tensor& x) const;
+    [[nodiscard]] Tensor of(const Tensor& x) const {
+      return ((unscaled(x) - means) / scales).clamp(-kFurthest, kFurthest);
+    }
   };
 
   /// What distances are measured from.
@@ -40,9 +44,9 @@ class Neighbours final : public torch::nn::Module {
   Neighbours(const Features& features, const Cloud& cloud, const Tensor& tails,
              const Tensor& energy_knee);
 
-  /// From the tensors that `stored` gives by name. Throws if they do not fit each other.
-  static std::shared_ptr<Neighbours> rebuild(
-      const std::function<Tensor(const std::string&)>& stored, std::int64_t columns);
+  /// From the `tensors` whose names start with `prefix`. Throws if they do not fit each other.
+  static std::shared_ptr<Neighbours> rebuild(const NamedTensors& tensors, const std::string& prefix,
+                                             std::int64_t columns);
   /// Whether a buffer follows from the others, and so need not be stored.
   static bool is_derived(std::string_view name) {
     return name.find("local_") != std::string_view::npos;
@@ -89,6 +93,8 @@ struct NeighbourSettings {
   Tensor is_measured;  ///< For each column: whether it counts at all.
   Tensor is_smooth;    ///< Whether a value far from the others may be a fault.
 
+  /// Columns that count only by the time since another of them.
+  std::vector<std::size_t> dates = {};
   bool has_copies = false;  ///< Whether many rows are copies of others.
   /// Past this surprise, the energy's tail is a power law and not an exponential.
   double energy_knee = Neighbours::kFurthest;

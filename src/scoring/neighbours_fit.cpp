@@ -19,11 +19,33 @@ constexpr std::int64_t kFolds = 5;
 constexpr std::int64_t kHurriedRows = 300;
 constexpr std::int64_t kScreeningRows = 1000;
 constexpr double kLargestFault = 0.06;  // A cluster with more of the rows is normal.
+/// Of a date's deviation. A span that varies more, as an age does, would drift in later rows.
+constexpr double kWidestSpan = 0.5;
 
-Neighbours::Features choose_features(const Tensor& x, const Levels& levels, const Tensor& is_used) {
+/// For each column: the earlier of the `dates` that it follows most closely, or −1.
+Tensor origins_of(const Tensor& x, std::span<const std::size_t> dates) {
+  auto origins = at::full({x.size(1)}, -1, at::kLong);
+  const auto column = [&](std::size_t i) {
+    return x.select(1, static_cast<std::int64_t>(dates[i]));
+  };
+  for (std::size_t i = 1; i < dates.size(); ++i) {
+    double narrowest = kWidestSpan * scalar(column(i).std());
+    for (std::size_t earlier = 0; earlier < i; ++earlier) {
+      const double spread = scalar((column(i) - column(earlier)).std());
+      if (spread == 0 || !(spread < narrowest)) continue;
+      narrowest = spread;
+      values_of<std::int64_t>(origins)[dates[i]] = static_cast<std::int64_t>(dates[earlier]);
+    }
+  }
+  return origins;
+}
+
+Neighbours::Features choose_features(const Tensor& x, const Levels& levels, const Tensor& is_used,
+                                     std::span<const std::size_t> dates = {}) {
   std::vector<std::int64_t> columns;
   std::vector<double> chosen;
-  const auto varies = (x != x[0]).any(0) & is_used;
+  const auto origins = origins_of(x, dates);
+  const auto varies = (x != x[0]).any(0) & (is_used | (origins >= 0));
   for (const auto all = varies.nonzero().flatten(); const auto j : values_of<std::int64_t>(all)) {
     auto own = at::full({1}, -1);
     if (!levels[j].empty())
@@ -37,7 +59,8 @@ Neighbours::Features choose_features(const Tensor& x, const Levels& levels, cons
   }
   Neighbours::Features features{
       .columns = at::tensor(columns), .levels = at::tensor(chosen), .means = {}, .scales = {}};
-  const auto cells = x.index_select(1, features.columns);
+  if ((origins >= 0).any().item<bool>()) features.origins = origins.take(features.columns);
+  const auto cells = features.unscaled(x);
   const auto is_number = features.levels < 0;
   features.means = cells.mean(0) * is_number;
   features.scales =
@@ -109,7 +132,8 @@ FittedNeighbours fit_neighbours(const Tensor& x, const NeighbourSettings& settin
   const auto some = settings.deadline.has_passed() ? x.slice(0, 0, kHurriedRows) : x;
   const auto suspects = find_suspects(some, settings);
   const auto rows = some.index({~suspects});
-  const auto features = choose_features(rows, settings.levels, settings.is_measured);
+  const auto features =
+      choose_features(rows, settings.levels, settings.is_measured, settings.dates);
   if (!(features.levels < 0).any().item<bool>() || features.columns.numel() > kWidestCloud)
     return {};
   const auto points = features.of(rows);

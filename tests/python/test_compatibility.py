@@ -18,6 +18,7 @@ DATA = {
     "table": "table.csv",
     "custom": "table.csv",
     "mixed": "mixed.csv",
+    "networks": "table.csv",
     "log": "log.csv",
     "predictor": "mixed.csv",
     "graph": "table.csv",
@@ -25,6 +26,7 @@ DATA = {
     "chain": "sequences.txt",
     "image": "images.npy",
 }
+FIRST_VERSIONS = {"mixed": 2, "log": 2, "predictor": 2, "networks": 3}
 
 
 class CompatibilityTest(unittest.TestCase):
@@ -41,7 +43,7 @@ class CompatibilityTest(unittest.TestCase):
     def test_models_score_as_they_did(self):
         for version in VERSIONS:
             for kind, data in DATA.items():
-                if version.name == "1" and kind in ("mixed", "log", "predictor"):
+                if int(version.name) < FIRST_VERSIONS.get(kind, 1):
                     continue
                 with self.subTest(f"{version.name}/{kind}"):
                     ergon(

@@ -23,7 +23,10 @@ SCORES = ["energy", "log_prob", "p_value", "anomaly"]
 # Those that are trained here, on a fixture's data. The fixtures themselves come beside them.
 TRAINED = {
     "layers": ("table.csv", "train --potential layers.pt --over-base --steps 60"),
-    "networks": ("table.csv", "train --base autoregressive --hidden 8 --steps 20"),
+    "corrected": (
+        "table.csv",
+        "train --base autoregressive --potential layers.pt --over-base --steps 20",
+    ),
     "mlp": ("table.csv", "train --potential mlp --hidden 8 --steps 40"),
     "closed": ("table.csv", "fit gaussian --columns x,y"),
     "field": ("table.csv", "fit mrf --columns u,v"),
@@ -182,8 +185,9 @@ class RoutesTest(unittest.TestCase):
         for name in (
             f"mixed{LATEST.name}",
             f"graph{LATEST.name}",
+            f"networks{LATEST.name}",
             "layers",
-            "networks",
+            "corrected",
             "field",
             "closed",
         ):

@@ -106,6 +106,23 @@ TEST(Anomaly, ANewValueIsNoAlarmWhereTrainingRowsOftenHaveOneButAChangedConstant
   EXPECT_GT(share(model.anomaly(x + at::eye(21)[20]) > 2), 0.99);
 }
 
+TEST(Anomaly, ALongDelayIsAFaultButALaterDateIsNot) {
+  const auto orders = [](std::int64_t count, int seed, double first_day, double delay) {
+    const auto ordered = (first_day + 600 * uniforms(count, seed)).floor();
+    const auto delivered = ordered + (delay + 6 * uniforms(count, seed + 1)).floor();
+    // Its wide range of prices hides the delay from the energy.
+    return table_of({86400 * ordered, 86400 * delivered, (3 * normals(count, seed + 2)).exp()});
+  };
+  const auto model = quick(orders(2000, 0, 19000, 1), {.dates = {"x1", "x2"}});
+  EXPECT_LT(share(model.anomaly(orders(1000, 10, 19600, 1)) > 2), 0.04);
+  const auto late = orders(200, 20, 19000, 30);
+  EXPECT_GT(share(model.anomaly(late) > 3), 0.99);
+
+  const Scratch folder;
+  model.save(folder / "m.pt");
+  EXPECT_TRUE(near(Model::load(folder / "m.pt").anomaly(late), model.anomaly(late), 1e-9));
+}
+
 TEST(Anomaly, AFittedModelGoesByItsEnergy) {
   // Half the squared distance of two standard normals is exponential.
   const auto model = fit(normals(4000, 0).view({-1, 2}), {.family = "gaussian"}).model;
@@ -128,6 +145,19 @@ TEST(Blame, SaysWhenNoSingleColumnExplainsARow) {
   const auto scorer = related_model().stored().scorer();
   scorer->score(related_rows(50, 5) + row_of({5, 0, 0, 0, -100, 0}), {});
   EXPECT_EQ(share(scorer->blame(at::arange(50)).is_alone), 0);
+}
+
+TEST(Blame, SparesACellThatAnotherVouchesFor) {
+  // An item gives its list price, which the price paid never passes.
+  const auto item = (12 * uniforms(2000, 0)).floor();
+  const auto listed = 10 + 3.7 * item.square();
+  const auto paid = listed * (1.2 - 0.6 * uniforms(2000, 1)).clamp_max(1);
+  const auto model =
+      quick(table_of({item, listed, paid}),
+            {.levels = {{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"}, {}, {}}});
+  const auto scorer = model.stored().scorer();
+  scorer->score(table_of({item, listed, listed + 2}).slice(0, 0, 50), {});
+  EXPECT_EQ(share(scorer->blame(at::arange(50)).columns == 1), 0);
 }
 
 TEST(Blame, WorksOnAWideTable) {

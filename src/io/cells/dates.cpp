@@ -234,8 +234,9 @@ std::string spell_date(double seconds, const Form& form) {
   return spell(pattern);
 }
 
-std::string spell_iso(double seconds, bool with_time) {
-  if (!with_time) return spell_date(kDay * std::floor(seconds / kDay), {.pattern = "%F"});
+std::string spell_iso(double seconds, std::optional<bool> with_time) {
+  if (!with_time.value_or(std::fmod(seconds, kDay) != 0))
+    return spell_date(kDay * std::floor(seconds / kDay), {.pattern = "%F"});
   auto text = spell_date(seconds, {.decimals = 6, .pattern = "%F %T.%f"});
   if (text.ends_with(".000000")) text.resize(text.rfind('.'));
   return text;

@@ -48,7 +48,7 @@ std::optional<DateOrder> order_in(const std::string& format);
 /// Rounded to what the pattern shows.
 std::string spell_date(double seconds, const Form& form);
 
-/// As `2024-03-09 17:30:00`, with any decimals.
-std::string spell_iso(double seconds, bool with_time = true);
+/// As `2024-03-09 17:30:00`, with any decimals. Unless told, it leaves out a time of midnight.
+std::string spell_iso(double seconds, std::optional<bool> with_time = std::nullopt);
 
 }  // namespace ergon::io

@@ -35,16 +35,9 @@ void check_columns(const std::vector<std::string>& names, const Levels& levels) 
 }
 
 /// A density of each row, whose context comes from the rows before it.
-class LogPlan final : public RowPlan {
+class LogPlan final : public PlanFor<LogModel> {
  public:
-  explicit LogPlan(RowFit& fit)
-      : fit_(&fit),
-        options_(&fit.options()),
-        run_(&fit.run),
-        method_(fit.options(), kCandidates),
-        summary_(&model_->summary) {}
-
-  std::shared_ptr<RowModel> model() override { return model_; }
+  using PlanFor::PlanFor;
 
   nlohmann::json settle_options() override {
     if (options_->potential.value_or("neural") != "neural" && options_->potential != "gaussian")
@@ -252,12 +245,8 @@ class LogPlan final : public RowPlan {
     summary.gain = split.mean_of((linear_energy_ - energy).index_select(0, split.validation));
   }
 
-  RowFit* fit_;
-  const TrainOptions* options_;
-  TrainingRun* run_;
-  ConditionalMethod method_;
-  std::shared_ptr<LogModel> model_ = std::make_shared<LogModel>();
-  Summary* summary_;
+  const TrainOptions* options_ = &fit_->options();
+  ConditionalMethod method_{*options_, kCandidates};
   std::vector<std::int64_t> places_;  // Of the model's columns in the table.
   std::int64_t series_ = -1;
   Notices tracking_notices_;

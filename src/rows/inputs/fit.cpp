@@ -13,16 +13,9 @@ constexpr std::int64_t kReferences = 1000;
 constexpr std::int64_t kCandidates = 15;
 
 /// A density of the targets, whose context comes from the other columns.
-class PredictorPlan final : public RowPlan {
+class PredictorPlan final : public PlanFor<Predictor> {
  public:
-  explicit PredictorPlan(RowFit& fit)
-      : fit_(&fit),
-        options_(&fit.options()),
-        run_(&fit.run),
-        method_(fit.options(), kCandidates),
-        summary_(&model_->summary) {}
-
-  std::shared_ptr<RowModel> model() override { return model_; }
+  using PlanFor::PlanFor;
 
   nlohmann::json settle_options() override {
     if (options_->potential.value_or("neural") != "neural" && options_->potential != "mixture")
@@ -116,12 +109,8 @@ class PredictorPlan final : public RowPlan {
                                    /*is_in_time=*/false, checkpoint, summary_->notices);
   }
 
-  RowFit* fit_;
-  const TrainOptions* options_;
-  TrainingRun* run_;
-  ConditionalMethod method_;
-  std::shared_ptr<Predictor> model_ = std::make_shared<Predictor>();
-  Summary* summary_;
+  const TrainOptions* options_ = &fit_->options();
+  ConditionalMethod method_{*options_, kCandidates};
   std::vector<ColumnSpec> columns_;
   MemberFolds rows_;
 };

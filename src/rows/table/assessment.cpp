@@ -6,6 +6,7 @@
 #include "core/blocks.hpp"
 #include "inference/chain_run.hpp"
 #include "inference/log_z.hpp"
+#include "rows/correction_bar.hpp"
 #include "scoring/stand_ins.hpp"
 
 namespace ergon {
@@ -19,7 +20,8 @@ constexpr std::int64_t kScoredIncompleteRows = 2000;
 constexpr double kSecondsAPoint = 4e-5;   // Ample for scoring a row under the model and its bases.
 constexpr double kCommonNovelty = 0.005;  // Half of the default rate of alarms.
 constexpr std::int64_t kWeighedDraws = 1 << 15;
-constexpr double kEvenWeights = 0.01;  // The error of log Z, if a quarter of those are effective.
+/// With that error, a quarter of those draws are effective.
+constexpr CorrectionBar kBarOverNetworks{.errors = 2, .largest_log_z_error = 0.01};
 constexpr double kEasyJumps = 0.4;
 constexpr double kManyCopies = 0.02;
 constexpr double kNotableSuspects = 0.003;
@@ -112,16 +114,12 @@ bool correction_pays(const TableModel& model, const Density& base, const Prepare
                      Generator& generator) {
   const auto target = make_target(*model.potential);
   const auto log_z = importance_sampling(*target, base, kWeighedDraws, generator);
-  const auto [gain, error] =
-      data.folds.mean_of(-target->energy_over(base, data.validation.rows.z) - log_z.value);
-  return log_z.error < kEvenWeights && gain > 2 * (error + log_z.error);
+  const auto gains = -target->energy_over(base, data.validation.rows.z) - log_z.value;
+  return kBarOverNetworks.is_met(data.folds.mean_of(gains), log_z.error);
 }
 
 void rest_on_base(TableModel& model, const Density& base, Generator& generator) {
-  if (!base.includes_mixture()) {
-    const auto values = tensors_of(base);
-    for (const auto& [name, tensor] : tensors_of(*model.proposal)) tensor.set_data(values.at(name));
-  }
+  if (!base.includes_mixture()) with_tensors_of(base, model.proposal, at::kCPU);
   model.drawing = {.transitions = 1, .jumps = 2, .steps = 0};
   model.pool.set_data(base.draw(kPoolSize / 8, generator));
   model.summary.chains = {};
@@ -194,6 +192,7 @@ void add_neighbours(TableModel& model, const PreparedData& data, const Completed
   NeighbourSettings settings{.levels = model.levels,
                              .is_measured = at::ones({std::ssize(model.columns)}, at::kBool),
                              .is_smooth = at::ones({std::ssize(model.columns)}, at::kBool),
+                             .dates = model.places_of_dates(),
                              .has_copies = data.duplicates.share > kManyCopies,
                              .deadline = deadline};
   for (std::int64_t i = 0; const auto& transform : model.schema->transforms()) {

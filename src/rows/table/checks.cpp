@@ -14,6 +14,7 @@ constexpr std::int64_t kAffordableTransitions = 500000;  // For all of their dra
 /// Good samples score under 0.6. A stronger judge, with more real rows, gives poor ones up to 0.1
 /// more.
 constexpr double kTellingAuroc = 0.63;
+constexpr std::int64_t kEnoughDistances = 200;
 constexpr double kNearShare = 0.05;
 constexpr double kManyCopies = 0.1;
 constexpr double kManyStrays = 0.1;
@@ -98,6 +99,7 @@ Finding check_discrimination(const TableModel& model, const CompletedRows& rows,
 struct Distances {
   Tensor held_out;
   Tensor draws;
+  Tensor real;  ///< The held-out rows', and if those are few, some training rows' to another.
 };
 
 Distances measure_distances(const Tensor& training, const Tensor& held_out, const Tensor& draws) {
@@ -114,7 +116,12 @@ Distances measure_distances(const Tensor& training, const Tensor& held_out, cons
   const auto nearest = [&, known = standard(training)](const Tensor& rows) {
     return at::cdist(standard(rows), known).amin(1);
   };
-  return {.held_out = nearest(held_out), .draws = nearest(draws)};
+  const auto usual = nearest(held_out);
+  const auto more = std::max<std::int64_t>(0, kEnoughDistances - usual.size(0));
+  const auto among = at::cdist(standard(training.slice(0, 0, more)), standard(training));
+  // Neither a row nor its copies count as near to it.
+  among.masked_fill_(among < 1e-5, std::numeric_limits<float>::max());
+  return {.held_out = usual, .draws = nearest(draws), .real = at::cat({usual, among.amin(1)})};
 }
 
 /// How many more of the samples than of the held-out rows lie very near a training row.
@@ -131,12 +138,12 @@ Finding check_copying(const Distances& distances) {
           100 * share, 100 * usual));
 }
 
-/// Samples that are further from every training row than nearly all held-out rows are.
+/// Samples that are further from every training row than nearly all real rows are.
 Finding check_strays(const TableModel& model, const Distances& distances) {
-  const auto& held_out = distances.held_out;
+  const auto& real = distances.real;
   const double share =
-      scalar((distances.draws > 1.05 * held_out.quantile(0.98) + 1e-6).mean(at::kDouble));
-  return judge({.name = "stray_samples", .value = share}, 2 / static_cast<double>(held_out.size(0)),
+      scalar((distances.draws > 1.05 * real.quantile(0.98) + 1e-6).mean(at::kDouble));
+  return judge({.name = "stray_samples", .value = share}, 2 / static_cast<double>(real.size(0)),
                kManyStrays, 0.5,
                fmt::format("{:.0f}% of its samples fall where there is no data. Add rows{}.",
                            100 * share, other_model(model)));
@@ -184,7 +191,6 @@ Finding check_neighbours(const TableModel& model, const Tensor& rows) {
           "Each row resembles the one before it (correlation {:.2f}, in {}). That is "
           "harmless if the file is only sorted. If it is a log, expect false alarms on later "
           "rows, and train it with `time`.",
-
           scalar(correlations.max()), list_names(columns)));
 }
 

@@ -66,13 +66,10 @@ Tensor TableModel::sample_whole(std::int64_t count, Generator& generator) const 
 }
 
 std::shared_ptr<Density> TableModel::proposal_on(at::Device device) const {
+  if (device.is_cpu()) return jump_source();
   // A base is with its potential.
-  if (device.is_cpu() || jump_source() != proposal) return jump_source();
-  auto copy = std::make_shared<GaussianMixture>(
-      MixtureParameters::standard_normal(schema->layout().continuous, schema->layout().groups));
-  const auto values = tensors_of(*proposal);
-  for (const auto& [name, tensor] : tensors_of(*copy)) tensor.set_data(values.at(name).to(device));
-  return copy;
+  if (jump_source() != proposal) return base();
+  return with_tensors_of(*proposal, standard_normal_base(schema->layout()), device);
 }
 
 std::unique_ptr<Sampler> TableModel::make_sampler_for_draws(at::Device device) const {

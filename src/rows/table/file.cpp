@@ -77,9 +77,7 @@ std::shared_ptr<TableModel> TableModel::rebuild(const Archive& stored) {
   for (const auto& rule : schema->rules().all()) std::ignore = rule.text(model->columns);
   std::ignore = model->surprise(row, model->energy(row));
   if (stored.tensors.contains("neighbours.centres"))
-    model->adopt(Neighbours::rebuild(
-        [&](const std::string& name) { return stored.tensor("neighbours." + name); },
-        std::ssize(model->columns)));
+    model->adopt(Neighbours::rebuild(stored.tensors, "neighbours.", std::ssize(model->columns)));
   return model;
 }
 

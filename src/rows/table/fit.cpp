@@ -1,10 +1,8 @@
 #include "rows/fit.hpp"
 #include "archive/script_potential.hpp"
-#include "density/autoregressive/base.hpp"
-#include "density/mixture_em.hpp"
 #include "legacy/checkpoints.hpp"
 #include "rows/table/assessment.hpp"
-#include "rows/table/base_fit.hpp"
+#include "rows/table/base_choice.hpp"
 #include "rows/table/examples.hpp"
 #include "rows/table/resolved_options.hpp"
 #include "sampling/some_chains.hpp"
@@ -13,42 +11,12 @@
 namespace ergon {
 namespace {
 
-/// Of the proposal, so that it also covers a model that is smoother than the data.
-constexpr double kGaussianShare = 0.1;
 /// Of the chains, that take a Langevin step over an autoregressive base. Nearly every jump from
 /// that is accepted, and its gradient costs several jumps.
 constexpr double kSteppingShare = 0.0625;
-/// Of a time limit.
-constexpr double kBaseShare = 0.25;
-constexpr double kNetworksShare = 0.6;     // Of what the mixture left.
-constexpr double kNormalisingShare = 0.5;  // Of what training left.
+constexpr double kNormalisingShare = 0.5;  // Of the time that training left.
 constexpr std::int64_t kCheckedDraws = 1000;
 constexpr std::int64_t kHurriedReferences = 200;
-
-FitReport report_until(TrainingRun& run, const Deadline& deadline, std::string_view stage) {
-  return [&run, deadline, stage](std::int64_t done, std::int64_t total) {
-    if (run.reporter.should_continue({.stage = stage, .done = done, .total = total}))
-      return !run.ranks.any(deadline.seconds_left() <= 0);
-    // A base that was cut short must not be resumed from, or the run would not repeat.
-    run.checkpoint.disable();
-    return false;
-  };
-}
-
-/// From the checkpoint, or else fitted and left with it.
-MixtureParameters obtain_mixture(TrainingRun& run, const PreparedData& data, Generator generator) {
-  const auto& layout = data.schema->layout();
-  auto mixture = MixtureParameters::standard_normal(layout.continuous, layout.groups);
-  if (!run.checkpoint.is_open())
-    mixture = fit_base_mixture(
-        data, generator,
-        report_until(run, run.deadline.after_share(kBaseShare), "fitting the base"), run.ranks);
-  run.checkpoint.keep("mixture", {{"weights", mixture.weights},
-                                  {"means", mixture.means},
-                                  {"covariances", mixture.covariances}});
-  if (layout.has_levels()) run.checkpoint.keep("mixture", {{"chances", mixture.chances}});
-  return mixture;
-}
 
 std::unique_ptr<Sampler> training_sampler(const ResolvedOptions& options,
                                           const MixtureParameters& proposal,
@@ -76,15 +44,12 @@ std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Sc
 }
 
 /// A density of whole rows, with no context.
-class TablePlan final : public RowPlan {
+class TablePlan final : public PlanFor<TableModel> {
  public:
   TablePlan(RowFit& fit, std::shared_ptr<Potential> own)
-      : fit_(&fit),
-        run_(&fit.run),
+      : PlanFor(fit),
         own_(std::move(own)),
         options_(with_earlier_defaults(fit.run.checkpoint, fit.options()), own_ != nullptr) {}
-
-  std::shared_ptr<RowModel> model() override { return model_; }
 
   nlohmann::json settle_options() override {
     const auto& given = fit_->options();
@@ -96,7 +61,7 @@ class TablePlan final : public RowPlan {
     if (const auto count = std::ssize(fit_->levels) - continuous_columns(fit_->levels).numel();
         count > 0)
       identity["levels"] = count;
-    model_->summary.notices = options_.notices;
+    summary_->notices = options_.notices;
     return identity;
   }
 
@@ -112,19 +77,21 @@ class TablePlan final : public RowPlan {
     // One rank's signal must not change the preparation.
     if (run_->ranks.size() == 1 && !run_->checkpoint.is_open())
       how.deadline.is_stopped = run_->deadline.is_stopped;
-    data_ = prepare_data(fit_->start.rows, how, run_->generator, model_->summary.notices);
+    data_ = prepare_data(fit_->start.rows, how, run_->generator, summary_->notices);
     run_->ranks.require_enough(data_.training.z.size(0), "training rows");
     run_->ranks.require_same(data_.schema->is_linear() ? "linear" : "warped", "preprocessing");
     model_->never_together = data_.never_together;
-    model_->summary.training_rows = data_.training.z.size(0);
-    model_->summary.validation_rows = data_.held_out.size(0);
-    model_->summary.baseline = options_.base.name;
+    summary_->training_rows = data_.training.z.size(0);
+    summary_->validation_rows = data_.held_out.size(0);
   }
 
   void train() override {
     run_->reporter.report({.stage = "fitting the base"});
-    assemble(fit_base());
-    auto& summary = model_->summary;
+    const auto chosen = choose_base(*fit_, options_, data_, *summary_);
+    base_ = chosen.base;
+    continues_ = chosen.continues;
+    assemble(chosen.proposal);
+    auto& summary = *summary_;
     const auto plan = options_.plan(fit_->options(), summary.training_rows, data_.schema->layout());
     // A network that would take no step is its base, and needs no chains.
     if ((plan.schedule.last_step() > 0 && run_->reporter.should_continue()) ||
@@ -182,76 +149,6 @@ class TablePlan final : public RowPlan {
     return options_.kind.takes_levels && (base_->fused_form() || base_->includes_mixture());
   }
 
-  /// Gives the proposal.
-  MixtureParameters fit_base() {
-    const auto& layout = data_.schema->layout();
-    // The fits have generators of their own, so that a resumed run can skip one.
-    const auto seed = child_seed(run_->generator);
-    auto mixture = fit_->start.blended(obtain_mixture(*run_, data_, seeded_generator(seed)), data_);
-    obtain_base(mixture, seed);
-    continues_ = fit_->start.continues(data_, *base_, model_->summary.notices);
-    if (continues_ && options_.kind.starts_at_base) {
-      mixture = fit_->start.old_mixture();
-      use_old_base(mixture, seed);
-    }
-    // The sampler knows nothing of these, so only a model that keeps to the mixture may have them.
-    if (options_.only_corrects() && !continues_) {
-      const auto pairs = LevelPrior(base_rows(data_), layout).learnt_exclusions(mixture);
-      data_.schema->exclude(base_->includes_mixture() ? pairs.slice(1, 0, 0) : pairs);
-    }
-    if (mixture.weights.size(0) == 1 || (continues_ && options_.kind.starts_at_base))
-      return mixture;
-    return blend(mixture, fit_gaussian(base_rows(data_), layout.groups), kGaussianShare);
-  }
-
-  /// The old weights replace its tensors.
-  void use_old_base(const MixtureParameters& mixture, std::uint64_t seed) {
-    const auto name = AutoregressiveBase::kName;
-    auto& baseline = model_->summary.baseline;
-    if (!fit_->options().base)
-      baseline = fit_->start.table->summary.baseline == name ? name : options_.base.name;
-    if (baseline != name) {
-      base_ = plain_base(mixture, seed);
-    } else if (fit_->start.table->summary.baseline == name) {
-      base_ = make_base(name, data_.schema->layout());
-    }
-  }
-
-  [[nodiscard]] std::shared_ptr<Density> plain_base(const MixtureParameters& mixture,
-                                                    std::uint64_t seed) const {
-    return options_.base.fit({.rows = base_rows(data_),
-                              .mixture = std::make_shared<GaussianMixture>(mixture),
-                              .generator = seeded_generator(seed)});
-  }
-
-  /// One that has networks is left with the checkpoint, as the mixture is.
-  void obtain_base(const MixtureParameters& mixture, std::uint64_t seed) {
-    auto& checkpoint = run_->checkpoint;
-    const auto name = AutoregressiveBase::kName;
-    if (!options_.chooses_base && options_.base.name != name) {
-      base_ = plain_base(mixture, seed);
-      return;
-    }
-    const auto& layout = data_.schema->layout();
-    if (!checkpoint.is_open() &&
-        (!options_.chooses_base || (suits_autoregression(layout, model_->summary.training_rows) &&
-                                    run_->reporter.should_continue()))) {
-      auto inputs = base_inputs(data_, mixture, seeded_generator(seed));
-      inputs.may_decline = options_.chooses_base;
-      inputs.ranks = run_->ranks;
-      inputs.deadline = run_->deadline.after_share(kNetworksShare);
-      inputs.report = report_until(*run_, inputs.deadline, "fitting the columns' networks");
-      base_ = fit_autoregressive(inputs);
-    }
-    if (checkpoint.kept("has_networks", base_ != nullptr) == false) {
-      base_ = plain_base(mixture, seed);
-      return;
-    }
-    if (!base_) base_ = make_base(name, layout);
-    checkpoint.keep("base", tensors_of(*base_));
-    model_->summary.baseline = name;
-  }
-
   void assemble(const MixtureParameters& proposal) {
     const auto& z = data_.training.z;
     const auto& given = fit_->options();
@@ -300,15 +197,15 @@ class TablePlan final : public RowPlan {
     const auto start = options_.has_base() ? base_->draw(count, local)
                                            : at::randn({count, data_.training.z.size(1)}, local,
                                                        at::device(run.device));
-    chains_ = run.train(examples, method, *sampler_, start, plan, model_->summary);
+    chains_ = run.train(examples, method, *sampler_, start, plan, *summary_);
     potential.to(at::kCPU);
     base_->to(at::kCPU);
   }
 
   void normalise() {
-    auto& summary = model_->summary;
+    auto& summary = *summary_;
     if (base_->includes_mixture() && can_rest_on_base() && summary.best_step > 0 && !continues_ &&
-        !fit_->options().steps && !correction_pays(*model_, *base_, data_, run_->generator)) {
+        !correction_pays(*model_, *base_, data_, run_->generator)) {
       // Nothing went wrong, so there is nothing to tell.
       Summary quiet = summary;
       run_->fall_back(quiet, /*to_start=*/true);
@@ -338,11 +235,8 @@ class TablePlan final : public RowPlan {
     }
   }
 
-  RowFit* fit_;
-  TrainingRun* run_;
   std::shared_ptr<Potential> own_;
   ResolvedOptions options_;
-  std::shared_ptr<TableModel> model_ = std::make_shared<TableModel>();
   PreparedData data_;
   std::shared_ptr<Density> base_;
   std::unique_ptr<Sampler> sampler_;

@@ -18,6 +18,13 @@ constexpr double kOutsideMargin = 0.1;  // Of a column's range.
 
 }  // namespace
 
+std::shared_ptr<Density> with_tensors_of(const Density& source, std::shared_ptr<Density> twin,
+                                         at::Device device) {
+  const auto values = tensors_of(source);
+  for (const auto& [name, tensor] : tensors_of(*twin)) tensor.set_data(values.at(name).to(device));
+  return twin;
+}
+
 void TableModel::assemble(std::shared_ptr<Schema> map, std::shared_ptr<Potential> energy,
                           std::shared_ptr<Density> density) {
   schema = register_module("preprocess", std::move(map));
@@ -32,7 +39,7 @@ std::shared_ptr<Density> TableModel::base() const {
 }
 
 std::shared_ptr<Density> TableModel::jump_source() const {
-  auto own = base();
+  auto own = host_base_ ? host_base_ : base();
   return own && own->includes_mixture() ? own : proposal;
 }
 
@@ -168,6 +175,8 @@ std::vector<Margin> TableModel::margins() const {
 
 bool TableModel::move_to(at::Device device) {
   if (architecture.potential == kScriptPotential) return false;
+  if (jump_source() != proposal)
+    host_base_ = with_tensors_of(*base(), make_base(summary.baseline, schema->layout()), at::kCPU);
   potential->to(device);
   freeze();
   return true;

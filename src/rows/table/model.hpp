@@ -24,6 +24,10 @@ struct SamplingPlan {
   static SamplingPlan tuned(double step_size, double jump_acceptance);
 };
 
+/// Gives `twin`, a density of the same kind as `source`, with its tensors on `device`.
+std::shared_ptr<Density> with_tensors_of(const Density& source, std::shared_ptr<Density> twin,
+                                         at::Device device);
+
 /// The parts of a density over a table's rows.
 struct TableModel final : RowModel, Joint, Chained, Completing, torch::nn::Module {
   TableModel() { scores_unseen_levels = true; }
@@ -126,6 +130,7 @@ struct TableModel final : RowModel, Joint, Chained, Completing, torch::nn::Modul
   std::optional<ExactEnergy> exact_;
   std::shared_ptr<Density> apart_;  // A base that `exact_` leaves out.
   std::shared_ptr<const Density> close_base_;
+  std::shared_ptr<Density> host_base_;  // Missing cells are drawn on the CPU, wherever the base is.
   std::shared_ptr<const Marginals> marginals_;
 };
 
