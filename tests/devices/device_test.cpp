@@ -7,7 +7,6 @@
 #include "sampling/sampler.hpp"
 #include "services/load.hpp"
 #include "tests/support/logs.hpp"
-#include "tests/support/program.hpp"
 #include "tests/support/simulated_device.hpp"
 
 namespace ergon::test {
@@ -43,6 +42,23 @@ TEST_P(OnDevice, ATableTrainsAsWellAsOnACpuAndResumesOnOne) {
   options.device = "cpu";
   options.resume = true;
   EXPECT_NEAR(train(rows, options).summary.gain.value, summary.gain.value, 0.02);
+}
+
+TEST_P(OnDevice, TheAutoregressiveBaseIsCorrectedScoredAndDrawn) {
+  auto rows = toy_rows("moons", 1000);
+  rows = at::cat({rows, (rows.slice(1, 1) > 0.25).to(rows.dtype())}, 1);
+  const auto [model, summary] = train(rows, {.base = "autoregressive",
+                                             .hidden = {8},
+                                             .steps = 10,
+                                             .device = name,
+                                             .levels = {{}, {}, {"low", "high"}}});
+  EXPECT_EQ(summary.rollbacks, 0);
+  model.save(folder / "m.pt");
+  const auto moved = std::get<Model>(load_model(folder / "m.pt", name));
+  EXPECT_TRUE(near(moved.log_prob(rows), model.log_prob(rows), 1e-9));
+  EXPECT_TRUE(near(moved.sample(1000).mean(0), rows.mean(0), 0.15));
+  const auto holed = rows.slice(0, 0, 10).index_fill(1, at::tensor({1L}), NAN);
+  EXPECT_TRUE(near(moved.log_prob(holed), model.log_prob(holed), 1e-4));
 }
 
 TEST_P(OnDevice, EveryWayToTrainKeepsToTheDevice) {
@@ -134,16 +150,6 @@ TEST(Devices, ARankCountsFromTheFirstOnItsOwnMachine) {
   unsetenv("SLURM_LOCALID");
   EXPECT_EQ(rank, 1);
   EXPECT_EQ(local_rank(), std::nullopt);
-}
-
-using DeviceFlag = ProgramTest;
-
-TEST_F(DeviceFlag, SaysWhyADeviceCannotBeUsed) {
-  EXPECT_THAT(complaint("ergon train d.csv -o m.pt --device gpu"), HasSubstr("Choose cpu, cuda"));
-  EXPECT_THAT(complaint("ergon train d.csv -o m.pt --device cuda:99"),
-              HasSubstr("cannot use cuda:99"));
-  EXPECT_THAT(complaint("ergon fit normal d.csv -o m.pt --device cuda"),
-              HasSubstr("only train, eval and sample"));
 }
 
 }  // namespace

@@ -105,5 +105,13 @@ TEST(FullPrecision, TurnsTf32OffAndThenRestoresIt) {
   EXPECT_EQ(convolutions(), at::Float32Precision::TF32);
 }
 
+TEST_F(Surroundings, SaysWhyADeviceCannotBeUsed) {
+  EXPECT_THAT(complaint("ergon train d.csv -o m.pt --device gpu"), HasSubstr("Choose cpu, cuda"));
+  EXPECT_THAT(complaint("ergon train d.csv -o m.pt --device cuda:99"),
+              HasSubstr("cannot use cuda:99"));
+  EXPECT_THAT(complaint("ergon fit normal d.csv -o m.pt --device cuda"),
+              HasSubstr("only train, eval and sample"));
+}
+
 }  // namespace
 }  // namespace ergon::test
