@@ -15,6 +15,7 @@ constexpr double kMargin = 0.9;  // In deviations. An indicator that was never s
 constexpr std::int64_t kWidestFusedHead = 100;
 constexpr std::int64_t kResampled = 48;
 constexpr std::int64_t kCheckingPoints = 512;
+constexpr double kSlopeGain = 0.5;
 
 Tensor bounded(const Tensor& values, double bound) { return bound * (values / bound).tanh(); }
 
@@ -25,6 +26,17 @@ Tensor cell_edges_for(std::int64_t cells) {
 /// `[1, cells, 1]`
 Tensor middle_angles(const Tensor& edges) {
   return ((at::ones_like(edges.diff()).cumsum(0) - 0.5) / (edges.numel() - 1)).view({1, -1, 1});
+}
+
+/// `[N, M, size, size]` matrices that have these values under their diagonals, and else 0.
+Tensor under_diagonal(const Tensor& values, std::int64_t size) {
+  std::vector<std::int64_t> places(size * size);
+  for (std::int64_t i = 0, next = 0; i < size; ++i) {
+    for (std::int64_t j = 0; j < i; ++j) places[i * size + j] = ++next;
+  }
+  return at::constant_pad_nd(values, {1, 0})
+      .index_select(2, at::tensor(places).to(values.device()))
+      .unflatten(2, {size, size});
 }
 
 }  // namespace
@@ -49,6 +61,15 @@ ConditionalEnergy::ConditionalEnergy(const Shape& shape, Generator& generator) :
     wide.narrow(2, 1 + shape.outputs, shape.outputs) += 1;
   }
   if (shape.has_linear_part) add_layer(shape.contexts, shape.head(), 0, 0);
+  if (const auto pairs = shape.outputs * (shape.outputs - 1) / 2; shape.is_autoregressive)
+    slopes_ = {
+        .weight = register_parameter("slope_weight", at::zeros({shape.members, inputs, pairs})),
+        .bias = register_parameter("slope_bias", at::zeros({shape.members, 1, pairs}))};
+  if (shape.has_linear_start) {
+    start_weights_ = register_buffer("start_weights",
+                                     at::zeros({shape.members, shape.contexts + 1, shape.outputs}));
+    units_ = register_buffer("units", at::ones({shape.outputs}));
+  }
   if (!shape.correction_hidden.empty()) add_correction(shape.correction_hidden, generator);
   if (!shape.residual_base.empty())
     residuals_ =
@@ -113,13 +134,20 @@ void ConditionalEnergy::start_at(const Tensor& log_chances) {
   component_biases().slice(3, 1 + 2 * shape_.outputs) += log_chances;
 }
 
+void ConditionalEnergy::start_from(const Tensor& weights, const Tensor& units) {
+  start_weights_.copy_(weights);
+  units_.copy_(units);
+}
+
 void ConditionalEnergy::widen(std::int64_t coordinate, double log_factor) {
   component_biases().select(3, 1 + shape_.outputs + coordinate) += log_factor;
+  if (own_ && shape_.own_is_alone) own_->widen(log_factor / static_cast<double>(shape_.outputs));
 }
 
 void ConditionalEnergy::seen(const Tensor& contexts) {
-  range_.copy_(at::stack({range_[0].minimum(contexts.amin(0) - kMargin),
-                          range_[1].maximum(contexts.amax(0) + kMargin)}));
+  const auto own = features_in(contexts);
+  range_.copy_(at::stack(
+      {range_[0].minimum(own.amin(0) - kMargin), range_[1].maximum(own.amax(0) + kMargin)}));
 }
 
 Tensor ConditionalEnergy::angle_of(const Tensor& ranks) {
@@ -128,18 +156,23 @@ Tensor ConditionalEnergy::angle_of(const Tensor& ranks) {
   return (1 - 2 * ranks).clamp(-end, end).acos() / pi;
 }
 
-Tensor ConditionalEnergy::heads(const Tensor& contexts) const {
-  auto units = at::baddbmm(layers_[0].bias, contexts, layers_[0].weight);
-  for (const auto& [weight, bias] : std::span(layers_).subspan(1, shape_.hidden.size()))
-    units = at::baddbmm(bias, at::silu(units), weight);
-  return shape_.has_linear_part
-             ? units + at::baddbmm(layers_.back().bias, contexts, layers_.back().weight)
-             : units;
+Tensor ConditionalEnergy::heads(const Tensor& contexts, bool with_slopes) const {
+  const auto through = [](const FusedForm::Layer& layer, const Tensor& inputs) {
+    return at::baddbmm(layer.bias, inputs, layer.weight);
+  };
+  const auto features = features_in(contexts);
+  auto units = features;
+  for (const auto& layer : std::span(layers_).first(shape_.hidden.size()))
+    units = at::silu(through(layer, units));
+  auto all = through(layers_[shape_.hidden.size()], units);
+  if (shape_.has_linear_part) all = all + through(layers_.back(), features);
+  return with_slopes ? at::cat({all, kSlopeGain * through(slopes_, units)}, 2) : all;
 }
 
 RowMixtures ConditionalEnergy::mixtures(const Tensor& heads) const {
   const auto count = shape_.outputs;
-  const auto halves = heads.split_with_sizes({count, shape_.head() - count}, 2);
+  const auto halves =
+      heads.split_with_sizes({count, shape_.head() - count, heads.size(2) - shape_.head()}, 2);
   std::vector<std::int64_t> sizes{1, count, count};
   sizes.insert(sizes.end(), shape_.groups.begin(), shape_.groups.end());
   const auto own = halves[1].unflatten(2, {shape_.components, -1}).split_with_sizes(sizes, 3);
@@ -148,15 +181,25 @@ RowMixtures ConditionalEnergy::mixtures(const Tensor& heads) const {
   return {.log_weights = own[0].squeeze(3).log_softmax(2).flatten(1),
           .means = (halves[0].unsqueeze(2) + own[1]).flatten(1, 2),
           .log_scales = bounded(own[2], shape_.scale_bound).flatten(1, 2),
-          .log_chances = chances.empty() ? Tensor() : at::cat(chances, 3).flatten(1, 2)};
+          .log_chances = chances.empty() ? Tensor() : at::cat(chances, 3).flatten(1, 2),
+          .slopes = halves[2].size(2) == 0
+                        ? Tensor()
+                        : under_diagonal(halves[2], count).repeat_interleave(shape_.components, 1)};
 }
 
 ConditionalEnergy::Given ConditionalEnergy::base_given(const Tensor& contexts,
-                                                       const Tensor& log_shares) const {
-  auto base = mixtures(heads(contexts.expand({shape_.members, -1, -1})).transpose(0, 1));
+                                                       const Tensor& log_shares,
+                                                       const Adjustment& adjust) const {
+  const auto each = contexts.expand({shape_.members, -1, -1});
+  auto base = mixtures(heads(each, shape_.is_autoregressive).transpose(0, 1));
+  if (shape_.has_linear_start)
+    base = base.scaled(starts(each).transpose(0, 1).repeat_interleave(shape_.components, 1),
+                       units_.view({1, 1, -1}));
   base.log_weights = log_shares.defined()
                          ? base.log_weights + log_shares.repeat_interleave(shape_.components, 1)
                          : base.log_weights - std::log(shape_.members);
+  const auto plain = base;
+  if (adjust) adjust(base);
   const auto log_presence =
       shape_.groups.empty()
           ? at::zeros_like(base.means)
@@ -166,7 +209,9 @@ ConditionalEnergy::Given ConditionalEnergy::base_given(const Tensor& contexts,
              .log_presence = log_presence,
              .whole = {.log_weights = (base.log_weights + log_presence.sum(2)).log_softmax(1),
                        .means = base.means,
-                       .log_scales = base.log_scales}};
+                       .log_scales = base.log_scales,
+                       .slopes = base.slopes}};
+  if (own_ && adjust) rows.coldness = (plain.widths() / base.widths()).square().mean(2);
   if (!correction_ || shape_.outputs > 1) return rows;
   rows.centres = rows.whole.ranks(base.means).mT();
   rows.log_widths = (rows.whole.log_density(base.means).unsqueeze(1) + base.log_scales.mT())
@@ -201,22 +246,44 @@ Tensor ConditionalEnergy::correction_at_angles(const Given& rows, const Tensor& 
   return residuals_ ? learnt + fixed : learnt;
 }
 
+Tensor ConditionalEnergy::own_at(const Given& rows, const Tensor& coordinates) const {
+  const auto cells = rows.contexts.slice(1, shape_.contexts);
+  auto energies = own_->forward(coordinates, cells);
+  if (rows.coldness.defined()) energies = energies * rows.coldness;
+  if (shape_.own_is_alone) energies = energies + rows.whole.log_density(coordinates);
+  return held(rows, at::where(OwnEnergy::is_whole(cells), energies, 0.0));
+}
+
 Tensor ConditionalEnergy::correction_at(const Given& rows, const Tensor& coordinates) const {
-  if (shape_.outputs == 1)
-    return correction_at_angles(rows, angle_of(rows.whole.ranks(coordinates)));
+  if (own_) return own_at(rows, coordinates);
+  if (is_by_ranks()) return correction_at_angles(rows, angle_of(rows.whole.ranks(coordinates)));
   const auto [mean, deviation] = rows.whole.mean_and_deviation();
   const auto standard = (coordinates - mean.unsqueeze(1)) / deviation.unsqueeze(1);
   if (!correction_) return shape_at(standard);
+  std::vector inputs{standard};
+  inputs.reserve(1 + shape_.reaches.size());
+  for (const double reach : shape_.reaches) {
+    const auto places = [&](const Tensor& some) {
+      return rows.whole.places_in_modes(some.transpose(0, 1), reach).transpose(0, 1);
+    };
+    inputs.push_back(
+        traced::in_parts(coordinates.transpose(0, 1), places).transpose(0, 1).clamp(-2, 2));
+  }
   const auto learnt =
-      bounded(correction_->forward(shape_.sharpness * standard, rows.contexts), kBound);
+      bounded(correction_->forward(shape_.sharpness * at::cat(inputs, 2), rows.contexts), kBound);
   return residuals_ ? learnt + shape_at(standard) : learnt;
 }
 
-ConditionalEnergy::Given ConditionalEnergy::given(const Tensor& contexts,
-                                                  const Tensor& log_shares) const {
-  auto rows = base_given(contexts, log_shares);
+Tensor ConditionalEnergy::draw_order(const Given& rows) const {
+  if (rows.base.slopes.defined()) return fixed_draws(rows).argsort(/*stable=*/true, 2);
+  return draw_strata_.argsort(/*stable=*/true, 1).expand({rows.contexts.size(0), -1, -1, -1});
+}
+
+ConditionalEnergy::Given ConditionalEnergy::given(const Tensor& contexts, const Tensor& log_shares,
+                                                  const Adjustment& adjust) const {
+  auto rows = base_given(contexts, log_shares, adjust);
   if (!is_tilted()) return rows;
-  if (shape_.outputs == 1) {
+  if (is_by_ranks()) {
     const auto edges = cell_edges_.type_as(contexts);
     const auto heights = (-correction_at_angles(rows, middle_angles(edges))).exp();
     const auto z = heights.mv(edges.diff());
@@ -224,10 +291,14 @@ ConditionalEnergy::Given ConditionalEnergy::given(const Tensor& contexts,
     rows.log_z = z.log();
     return rows;
   }
-  const auto draws = rows.base.means.unsqueeze(2) +
-                     rows.base.log_scales.exp().unsqueeze(2) * stratum_means_.take(draw_strata_);
-  const auto heights =
-      (-correction_at(rows, draws.flatten(1, 2))).exp().unflatten(1, {-1, shape_.strata});
+  auto corrections = correction_at(rows, fixed_draws(rows).flatten(1, 2));
+  if (own_) {
+    const auto log_means =
+        (-corrections).unflatten(1, {-1, shape_.strata}).logsumexp(2) - std::log(shape_.strata);
+    rows.level = -(rows.whole.log_weights + log_means).logsumexp(1, /*keepdim=*/true);
+    corrections = held(rows, corrections);
+  }
+  const auto heights = (-corrections).exp().unflatten(1, {-1, shape_.strata});
   const auto z = (rows.whole.log_weights.exp() * heights.mean(2)).sum(1);
   rows.importance_weights = heights / z.view({-1, 1, 1});
   rows.log_z = z.log();
@@ -238,8 +309,9 @@ Tensor ConditionalEnergy::log_density(const Given& rows, const Tensor& points) c
   auto from_base = rows.base.log_density(points);
   if (!is_tilted()) return from_base;
   const auto coordinates = points.slice(2, 0, shape_.outputs);
-  return from_base - (correction_at(rows, coordinates.nan_to_num(0)) + rows.log_z.unsqueeze(1))
-                         .masked_fill(coordinates.isnan().any(2), 0);
+  auto corrections = correction_at(rows, coordinates.nan_to_num(0));
+  if (rows.log_z.defined()) corrections = corrections + rows.log_z.unsqueeze(1);
+  return from_base - corrections.masked_fill(coordinates.isnan().any(2), 0);
 }
 
 std::int64_t ConditionalEnergy::uniforms_for_draw() const {
@@ -268,7 +340,7 @@ Tensor ConditionalEnergy::draw(const Given& rows, const Tensor& uniforms) const 
 
 Tensor ConditionalEnergy::log_z_errors(const Tensor& contexts, Generator& generator) const {
   const auto rows = given(contexts);
-  if (shape_.outputs > 1)
+  if (!is_by_ranks())
     return rows.log_z -
            (-correction_at(rows, rows.whole.draw(kCheckingPoints, generator))).exp().mean(1).log();
   const auto edges = cell_edges_for(kCheckingPoints).to(contexts.options());
@@ -276,18 +348,26 @@ Tensor ConditionalEnergy::log_z_errors(const Tensor& contexts, Generator& genera
          (-correction_at_angles(rows, middle_angles(edges))).exp().mv(edges.diff()).log();
 }
 
-Tensor ConditionalEnergy::base_loss(const Tensor& z, const Tensor& contexts) const {
-  const auto own = heads(contexts.unflatten(0, {shape_.members, -1}));
-  if (!z.is_cpu() || z.scalar_type() != at::kFloat || shape_.head() > kWidestFusedHead)
+Tensor ConditionalEnergy::base_loss(const Tensor& points, const Tensor& contexts,
+                                    bool uses_slopes) const {
+  const auto each = contexts.unflatten(0, {shape_.members, -1});
+  const auto own = heads(each, uses_slopes);
+  auto z = points;
+  if (shape_.has_linear_start) {
+    z = points.clone();
+    z.slice(1, 0, shape_.outputs).sub_(starts(each).flatten(0, 1)).div_(units_);
+  }
+  if (uses_slopes || !z.is_cpu() || z.scalar_type() != at::kFloat ||
+      shape_.head() > kWidestFusedHead)
     return -mixtures(own.flatten(0, 1).unsqueeze(1)).log_density(z.unsqueeze(1)).mean();
-  const auto slopes = at::empty(own.sizes());
+  const auto gradient = at::empty(own.sizes());
   kernel::head_slopes({.outputs = static_cast<std::size_t>(shape_.outputs),
                        .components = static_cast<std::size_t>(shape_.components),
                        .groups = shape_.groups,
                        .scale_bound = static_cast<float>(shape_.scale_bound)},
                       values_of<float>(own), values_of<float>(z.contiguous()),
-                      values_of<float>(slopes));
-  return (own * slopes.div_(z.size(0))).sum();
+                      values_of<float>(gradient));
+  return (own * gradient.div_(z.size(0))).sum();
 }
 
 }  // namespace ergon

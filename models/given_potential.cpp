@@ -43,9 +43,7 @@ struct GivenPotential::Parts {
   }
 
   [[nodiscard]] RowMixtures standardised() const {
-    return {.log_weights = rows.whole.log_weights,
-            .means = (rows.whole.means - mean.unsqueeze(1)) / deviation.unsqueeze(1),
-            .log_scales = rows.whole.log_scales - deviation.log().unsqueeze(1)};
+    return rows.whole.scaled((-mean / deviation).unsqueeze(1), (1 / deviation).unsqueeze(1));
   }
 
   ConditionalEnergy::Given rows;

@@ -8,12 +8,13 @@ namespace ergon {
 RowMarginals::RowMarginals(const ConditionalEnergy& energy, ConditionalEnergy::Given rows)
     : energy_(&energy),
       rows_(std::move(rows)),
-      weights_((rows_.base.log_weights.unsqueeze(2) + rows_.log_presence).softmax(1)),
+      base_(rows_.base.marginals()),
+      weights_((base_.log_weights.unsqueeze(2) + rows_.log_presence).softmax(1)),
       stratum_importance_weights_(stratum_importance_weights()) {
-  if (!energy.is_tilted()) return;
+  if (!is_tilted()) return;
   const auto& shape = energy.shape();
   cumulative_ =
-      shape.outputs == 1
+      energy.is_by_ranks()
           ? at::constant_pad_nd((rows_.importance_weights * energy.cell_edges().diff()).cumsum(1),
                                 {1, 0})
           : at::constant_pad_nd(masses().unflatten(1, {-1, shape.strata}).transpose(1, 2).cumsum(1),
@@ -27,26 +28,22 @@ Tensor RowMarginals::cells_of(const Tensor& ranks) {
 }
 
 Tensor RowMarginals::nodes() const {
-  return (rows_.base.means.unsqueeze(2) +
-          rows_.base.log_scales.exp().unsqueeze(2) * energy_->stratum_means().unsqueeze(1))
+  return (base_.means.unsqueeze(2) +
+          base_.log_scales.exp().unsqueeze(2) * energy_->stratum_means().unsqueeze(1))
       .flatten(1, 2);
 }
 
 Tensor RowMarginals::stratum_importance_weights() const {
   const auto& shape = energy_->shape();
-  if (!energy_->is_tilted()) return at::ones_like(energy_->stratum_means()).unsqueeze(1);
-  if (shape.outputs == 1)
+  if (!is_tilted()) return at::ones_like(energy_->stratum_means()).unsqueeze(1);
+  if (energy_->is_by_ranks())
     return rows_.importance_weights.gather(1, cells_of(shares_in_base(nodes())))
         .unflatten(1, {-1, shape.strata, 1});
   const auto importance_weights =
       rows_.importance_weights.unsqueeze(3).expand({-1, -1, -1, shape.outputs});
   // f leaves a point alone if another of its coordinates does not exist.
   const auto others = (rows_.log_presence.sum(2, /*keepdim=*/true) - rows_.log_presence).exp();
-  return 1 +
-         others.unsqueeze(2) * (importance_weights.gather(2, energy_->draw_strata()
-                                                                 .argsort(/*stable=*/true, 1)
-                                                                 .expand_as(importance_weights)) -
-                                1);
+  return 1 + others.unsqueeze(2) * (importance_weights.gather(2, energy_->draw_order(rows_)) - 1);
 }
 
 Tensor RowMarginals::masses() const {
@@ -55,11 +52,11 @@ Tensor RowMarginals::masses() const {
 }
 
 Tensor RowMarginals::chances() const {
-  const auto chances = rows_.base.log_chances.exp();
-  const auto weights = rows_.base.log_weights.exp();
+  const auto chances = base_.log_chances.exp();
+  const auto weights = base_.log_weights.exp();
   auto from_base = weights.unsqueeze(1).bmm(chances).squeeze(1);
-  if (!energy_->is_tilted()) return from_base;
-  const auto importance_weights = energy_->shape().outputs == 1
+  if (!is_tilted()) return from_base;
+  const auto importance_weights = energy_->is_by_ranks()
                                       ? stratum_importance_weights_.squeeze(3).mean(2)
                                       : rows_.importance_weights.mean(2);
   const auto tilted = weights * (1 + rows_.log_presence.sum(2).exp() * (importance_weights - 1));
@@ -69,13 +66,13 @@ Tensor RowMarginals::chances() const {
 
 Tensor RowMarginals::shares_in_base(const Tensor& coordinates) const {
   if (energy_->shape().outputs == 1) return rows_.whole.ranks(coordinates);
-  return (rows_.base.shares_below(coordinates) * weights_.unsqueeze(1)).sum(2);
+  return (base_.shares_below(coordinates) * weights_.unsqueeze(1)).sum(2);
 }
 
 Tensor RowMarginals::shares_below(const Tensor& coordinates) const {
-  if (!energy_->is_tilted()) return shares_in_base(coordinates);
+  if (!is_tilted()) return shares_in_base(coordinates);
   const auto& shape = energy_->shape();
-  if (shape.outputs == 1) {
+  if (energy_->is_by_ranks()) {
     const auto ranks = shares_in_base(coordinates);
     const auto cells = cells_of(ranks);
     return (cumulative_.gather(1, cells) +
@@ -83,7 +80,7 @@ Tensor RowMarginals::shares_below(const Tensor& coordinates) const {
                 (ranks.squeeze(2) - energy_->cell_edges().take(cells)))
         .unsqueeze(2);
   }
-  const auto places = rows_.base.shares_below(coordinates) * shape.strata;
+  const auto places = base_.shares_below(coordinates) * shape.strata;
   const auto strata = places.nan_to_num(0).clamp_max(shape.strata - 1).to(at::kLong);
   return cumulative_.gather(1, strata)
       .lerp(cumulative_.gather(1, strata + 1), places - strata)
@@ -99,16 +96,15 @@ Tensor RowMarginals::ranks_at(const Tensor& shares) const {
 }
 
 Tensor RowMarginals::quantiles(const Tensor& shares) const {
-  if (const bool is_tilted = energy_->is_tilted();
-      suits_exact_kernel(weights_) && (!is_tilted || energy_->shape().outputs == 1)) {
-    return rows_.base.on_lines(weights_, is_tilted ? ranks_at(shares) : shares,
-                               [](const auto& mixtures, auto values) {
-                                 kernel::from_ranks(mixtures, kReach, kHalvings, values);
-                               });
+  if (suits_exact_kernel(weights_) && (!is_tilted() || energy_->is_by_ranks())) {
+    return base_.on_lines(weights_, is_tilted() ? ranks_at(shares) : shares,
+                          [](const auto& mixtures, auto values) {
+                            kernel::from_ranks(mixtures, kReach, kHalvings, values);
+                          });
   }
-  const auto reach = kReach * rows_.base.log_scales.exp();
-  const auto lowest = (rows_.base.means - reach).amin(1, /*keepdim=*/true);
-  const auto width = (rows_.base.means + reach).amax(1, /*keepdim=*/true) - lowest;
+  const auto reach = kReach * base_.log_scales.exp();
+  const auto lowest = (base_.means - reach).amin(1, /*keepdim=*/true);
+  const auto width = (base_.means + reach).amax(1, /*keepdim=*/true) - lowest;
   return traced::repeat(kHalvings, lowest + width / 2 + 0 * shares,
                         [&](const Tensor& middle, const Tensor& i) {
                           const auto step = width * at::pow(0.5, i.to(at::kDouble) + 2);

@@ -11,7 +11,7 @@ class RowMarginals {
   static constexpr std::int64_t kHalvings = 36;
   static constexpr double kReach = 8;  ///< In a component's deviations: where the halving starts.
 
-  /// `energy` must outlive this.
+  /// `energy` must outlive this. Of rows that lack their log Z, these are the base's.
   RowMarginals(const ConditionalEnergy& energy, ConditionalEnergy::Given rows);
 
   /// `[N, L]`, if there are slots.
@@ -26,6 +26,7 @@ class RowMarginals {
   [[nodiscard]] Tensor quantiles(const Tensor& shares) const;
 
  private:
+  [[nodiscard]] bool is_tilted() const { return rows_.log_z.defined(); }
   [[nodiscard]] Tensor shares_in_base(const Tensor& coordinates) const;
   /// `[N, Q]` of `[N, Q, 1]`.
   [[nodiscard]] static Tensor cells_of(const Tensor& ranks);
@@ -36,7 +37,8 @@ class RowMarginals {
 
   const ConditionalEnergy* energy_;
   ConditionalEnergy::Given rows_;
-  Tensor weights_;  // `[N, K, D]`
+  RowMixtures base_;  // With no slopes.
+  Tensor weights_;    // `[N, K, D]`
   Tensor stratum_importance_weights_;
   // With f: the probability before each cell, `[N, kCells + 1]`; or before each stratum of each
   // component, `[N, strata + 1, K, D]`.

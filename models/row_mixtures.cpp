@@ -10,19 +10,72 @@ Tensor chosen_by(const Tensor& uniforms, const Tensor& chances) {
   return (uniforms.unsqueeze(2) > chances.cumsum(2).slice(2, 0, -1)).sum(2);
 }
 
+RowMixtures RowMixtures::scaled(const Tensor& origins, const Tensor& units) const {
+  auto own = *this;
+  own.means = origins.addcmul(means, units);
+  own.log_scales = log_scales + units.log();
+  if (slopes.defined()) own.slopes = slopes * (units.unsqueeze(3) / units.unsqueeze(2));
+  return own;
+}
+
+RowMixtures RowMixtures::marginals() const {
+  auto own = *this;
+  if (!slopes.defined()) return own;
+  const auto variances = (2 * log_scales).exp();
+  own.log_scales = (variances + (slopes.square() * variances.unsqueeze(2)).sum(3)).log() / 2;
+  own.slopes.reset();
+  return own;
+}
+
+Tensor RowMixtures::widths() const {
+  return log_weights.exp().unsqueeze(1).bmm(marginals().log_scales).exp();
+}
+
+Tensor RowMixtures::places_in_modes(const Tensor& coordinates, double reach) const {
+  const auto unit = reach * widths();
+  const auto centres = means / unit;
+  const auto points = coordinates / unit;
+  const auto shares =
+      (points.bmm(centres.mT()) + (log_weights - centres.square().sum(2) / 2).unsqueeze(1));
+  // A share that underflows would be slow.
+  const auto weights = (shares - shares.detach().amax(2, /*keepdim=*/true)).clamp_min(-40).exp();
+  return points - weights.bmm(centres) / weights.sum(2, /*keepdim=*/true);
+}
+
+Tensor RowMixtures::draws_of_each(const Tensor& normals) const {
+  const auto noises = log_scales.exp().unsqueeze(2) * normals;
+  return means.unsqueeze(2) + (slopes.defined() ? noises + noises.matmul(slopes.mT()) : noises);
+}
+
+Tensor RowMixtures::costs(const Tensor& coordinates) const {
+  const auto log_tau = std::log(2 * std::numbers::pi);
+  const auto is_missing = coordinates.isnan().unsqueeze(2);
+  auto gaps = coordinates.nan_to_num(0).unsqueeze(2) - means.unsqueeze(1);
+  if (!slopes.defined()) {
+    const auto standard = gaps * (-log_scales).exp().unsqueeze(1);
+    return (log_scales + log_tau / 2)
+        .unsqueeze(1)
+        .addcmul(standard, standard, 0.5)
+        .masked_fill(is_missing, 0)
+        .sum(3);
+  }
+  // A missing coordinate's noise widens each of the later ones, which are then taken as apart.
+  const auto own = (2 * log_scales).exp().unsqueeze(1);
+  const auto variances =
+      own + (own * is_missing).transpose(1, 2).matmul(slopes.square().mT()).transpose(1, 2);
+  for (std::int64_t j = 0; j + 1 < means.size(2); ++j)
+    gaps = gaps - slopes.select(3, j).unsqueeze(1) *
+                      gaps.narrow(3, j, 1).masked_fill(is_missing.narrow(3, j, 1), 0);
+  return (gaps.square() / variances + variances.log() + log_tau).masked_fill(is_missing, 0).sum(3) /
+         2;
+}
+
 Tensor RowMixtures::log_density(const Tensor& points) const {
   const auto count = means.size(2);
-  const auto known = points.nan_to_num(0);
   auto terms = log_weights.unsqueeze(1);
-  if (count > 0) {
-    const auto standard = (known.slice(2, 0, count).unsqueeze(2) - means.unsqueeze(1)) *
-                          (-log_scales).exp().unsqueeze(1);
-    const auto costs = (log_scales + std::log(2 * std::numbers::pi) / 2)
-                           .unsqueeze(1)
-                           .addcmul(standard, standard, 0.5);
-    terms = terms - costs.masked_fill(points.slice(2, 0, count).isnan().unsqueeze(2), 0).sum(3);
-  }
-  if (log_chances.defined()) terms = terms + known.slice(2, count).bmm(log_chances.mT());
+  if (count > 0) terms = terms - costs(points.slice(2, 0, count));
+  if (log_chances.defined())
+    terms = terms + points.slice(2, count).nan_to_num(0).bmm(log_chances.mT());
   // A term that underflows would be slow.
   const auto highest = terms.detach().amax(2, /*keepdim=*/true);
   return (terms - highest).clamp_min(-60).exp().sum(2).log() + highest.squeeze(2);
@@ -59,7 +112,12 @@ Tensor RowMixtures::place(const Tensor& uniforms, const Tensor& normals,
   const auto of_chosen = [&](const Tensor& values) {
     return values.gather(1, chosen.expand({-1, -1, values.size(2)}));
   };
-  std::vector parts{of_chosen(means) + of_chosen(log_scales).exp() * normals};
+  auto noises = of_chosen(log_scales).exp() * normals;
+  if (slopes.defined())
+    noises = noises +
+             (of_chosen(slopes.flatten(2)).unflatten(2, {means.size(2), -1}) * noises.unsqueeze(2))
+                 .sum(3);
+  std::vector parts{of_chosen(means) + noises};
   parts.reserve(1 + groups.size());
   for (std::int64_t first = 0; const auto slots : groups) {
     const auto slot = chosen_by(uniforms.select(2, std::ssize(parts)),
@@ -79,9 +137,10 @@ Tensor RowMixtures::draw(std::int64_t count, Generator& generator) const {
 std::pair<Tensor, Tensor> RowMixtures::mean_and_deviation() const {
   const auto weights = log_weights.exp().unsqueeze(2);
   const auto mean = (weights * means).sum(1);
-  return {
-      mean,
-      (weights * ((2 * log_scales).exp() + (means - mean.unsqueeze(1)).square())).sum(1).sqrt()};
+  return {mean,
+          (weights * ((2 * marginals().log_scales).exp() + (means - mean.unsqueeze(1)).square()))
+              .sum(1)
+              .sqrt()};
 }
 
 }  // namespace ergon

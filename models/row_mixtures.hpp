@@ -8,15 +8,33 @@ namespace ergon {
 /// A mixture for each row. A component is a Gaussian with its own scale in every coordinate, times
 /// a categorical for each group of slots. A point is D coordinates and then L slots, of which one
 /// in each group is 1. NaN is a part that is missing, and is integrated out.
+///
+/// With `slopes` a component is autoregressive: each coordinate is its mean, plus its own noise of
+/// that scale, plus the earlier ones' noises by their slopes.
 struct RowMixtures {
   Tensor log_weights;  ///< `[N, K]`
   Tensor means;        ///< `[N, K, D]`
   Tensor log_scales;
   Tensor log_chances = {};  ///< `[N, K, L]`, if there are slots.
+  Tensor slopes = {};       ///< `[N, K, D, D]`, 0 from the diagonal up.
+
+  /// Those of `origins` + `units` · the coordinates, which are `[N, K or 1, D]` and `[N or 1, 1,
+  /// D]`.
+  [[nodiscard]] RowMixtures scaled(const Tensor& origins, const Tensor& units) const;
+  /// The mixtures with no slopes that give each coordinate the same distribution.
+  [[nodiscard]] RowMixtures marginals() const;
+  /// `[N, 1, D]`: a typical component's deviations.
+  [[nodiscard]] Tensor widths() const;
+  /// `[N, S, D]`: how far `[N, S, D]` coordinates are from the mean of the components near them, in
+  /// units of `reach` widths. That is a place within a mode, wherever the other modes are.
+  [[nodiscard]] Tensor places_in_modes(const Tensor& coordinates, double reach) const;
+  /// `[N, K, S, D]`: each component's draws from `[K, S, D]` standard normals.
+  [[nodiscard]] Tensor draws_of_each(const Tensor& normals) const;
 
   /// `[N, S]` of `[N, S, D + L]` points.
   [[nodiscard]] Tensor log_density(const Tensor& points) const;
-  /// `[N, S, K, D]`: each component's probability under each of `[N, S, D]` coordinates.
+  /// `[N, S, K, D]`: each component's probability under each of `[N, S, D]` coordinates. This and
+  /// the next two are for mixtures with no slopes.
   [[nodiscard]] Tensor shares_below(const Tensor& coordinates) const {
     return (1 + error_functions(coordinates)) / 2;
   }
@@ -37,6 +55,8 @@ struct RowMixtures {
   [[nodiscard]] std::pair<Tensor, Tensor> mean_and_deviation() const;
 
  private:
+  /// `[N, S, K]`: −log of each component's density.
+  [[nodiscard]] Tensor costs(const Tensor& coordinates) const;
   [[nodiscard]] Tensor error_functions(const Tensor& coordinates) const;
 };
 

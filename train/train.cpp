@@ -3,11 +3,13 @@
 #include <ctime>
 #include <fstream>
 
+#include <arrow/record_batch.h>
 #include "core/deadline.hpp"
 #include "core/descriptors.hpp"
 #include "core/device.hpp"
 #include "ergon/potential.hpp"
 #include "io/cells/form.hpp"
+#include "io/columns.hpp"
 #include "io/images/arrays.hpp"
 #include "io/source.hpp"
 #include "legacy/checkpoints.hpp"
@@ -27,6 +29,9 @@ class TrainCommand final : public Command {
         "Tables (CSV, .xlsx, Parquet, .npy; - is standard input), or images (a folder, .npy, IDX)");
     arguments.output("-o,--output", output_, "The model file to write");
     arguments.add_from(reading_);
+    arguments.input("--validation", validation_,
+                    "With a target, a table to validate and calibrate on, and not to learn from",
+                    /*required=*/false);
     arguments.add_from(options_);
     arguments.output("--log", log_, "Write each check's metrics as a line of JSON",
                      /*required=*/false);
@@ -50,9 +55,7 @@ class TrainCommand final : public Command {
     if (has_images_) refuse_table_options(arguments);
     if (!has_images_) choose_columns(own != nullptr);
     const auto images = has_images_ ? read_images(data) : Images();
-    const auto table = has_images_ ? Table()
-                                   : io::read_whole(io::open_sources(files_, reading_.format),
-                                                    reading_, is_earlier_run_);
+    const auto table = has_images_ ? Table() : read_rows();
     console.notice(has_images_ ? images.notices : table.notices);
     describe_columns(table);
     if (limit) limit.emplace(std::max(0.0, deadline.seconds_left()));
@@ -83,10 +86,26 @@ class TrainCommand final : public Command {
     options_.targets = reading_.targets;
     options_.time = reading_.time;
     options_.series = reading_.series;
+    options_.order = reading_.order;
+    options_.group = reading_.group;
     reading_.all_columns = takes_levels(options_, has_own_potential);
     const auto earlier = earlier_columns(options_);
     is_earlier_run_ = !earlier.empty();
     if (reading_.columns.empty()) reading_.columns = earlier;
+  }
+
+  /// Any validation rows come last, so that all are read alike.
+  Table read_rows() {
+    auto files = files_;
+    if (!validation_.empty()) {
+      if (validation_ == "-" || !std::filesystem::is_regular_file(validation_))
+        throw bad_input("--validation must be a file, and {} is not.", validation_.string());
+      const auto source = io::open_sources({validation_}, reading_.format);
+      while (const auto batch = source->next()) options_.validation_rows += batch->num_rows();
+      if (options_.validation_rows == 0) throw io::no_rows(source->heading());
+      files.push_back(validation_);
+    }
+    return io::read_whole(io::open_sources(files, reading_.format), reading_, is_earlier_run_);
   }
 
   void describe_columns(const Table& table) {
@@ -94,15 +113,18 @@ class TrainCommand final : public Command {
     options_.levels = table.levels;
     options_.dates = table.dates;
     options_.forms = table.forms;
+    if (!table.group.empty())
+      std::tie(options_.group, options_.groups) = std::tie(table.group, table.groups);
     io::Forms::parse(table.forms).require_like(old_forms_, options_.init);
     if (options_.init.empty()) options_.continuous = reading_.continuous;
     if (table.weights.defined()) options_.weights = to_vector(table.weights);
   }
 
   void refuse_table_options(const Arguments& arguments) const {
-    arguments.refuse({"--columns", "--ignore", "--categorical", "--continuous", "--weights",
-                      "--target", "--time", "--series", "--init", "Reading"},
-                     fmt::format("is for tables, and {} is images", files_.front().string()));
+    arguments.refuse(
+        {"--columns", "--ignore", "--categorical", "--continuous", "--weights", "--target",
+         "--order", "--group", "--validation", "--time", "--series", "--init", "Reading"},
+        fmt::format("is for tables, and {} is images", files_.front().string()));
     if (files_.size() > 1)
       throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",
                       files_.front().string());
@@ -206,6 +228,7 @@ class TrainCommand final : public Command {
   }
 
   std::vector<std::filesystem::path> files_;
+  std::filesystem::path validation_;
   std::filesystem::path output_;
   std::filesystem::path log_;
   std::ofstream log_stream_;

@@ -126,6 +126,8 @@ class PredictCommand final : public ModelCommand {
     arguments.add(level_option(job_.level));
     arguments.add(
         {"quantiles", &job_.quantiles, "To write in place of the interval, such as 0.1,0.5,0.9"});
+    arguments.add(estimate_option(job_.estimate));
+    arguments.add({"explain", &job_.explain, "Also give the inputs that moved each estimate most"});
     arguments.add({"keep", &job_.keep, "Columns of the data to copy into the output"});
     arguments.text_format(job_.format);
   }

@@ -48,8 +48,12 @@ struct ReadOptions {
   std::string time = {};    ///< A column of numbers, or of dates in any usual spelling.
   std::string series = {};  ///< A column to read as categorical, whatever it holds.
   /// Columns to keep whatever else is set, which implies `all_columns`. One that has two whole
-  /// values is categorical.
+  /// values is categorical, and so is one with a few in no order.
   std::vector<std::string> targets = {};
+  // With targets, as in `TrainOptions`. The `order` is kept, and the `group` becomes
+  // `Table::groups`, unless `columns` or `categorical` names it.
+  std::string order = {};
+  std::string group = {};
 };
 
 struct Table {
@@ -62,6 +66,10 @@ struct Table {
   /// How the cells were written, as JSON. A model that is given this writes its values likewise,
   /// and checks the units and time zones of later tables.
   std::string forms = {};
+  /// With targets: a column that was left out and puts the rows in groups, and a number for each
+  /// row's group.
+  std::string group = {};
+  std::vector<double> groups = {};
 };
 
 /// Reads CSV or TSV (gzipped or not; "-" is standard input), `.xlsx`, Parquet or `.npy`.

@@ -26,11 +26,12 @@ struct Imputation {
 
 /// What a predictor expects of each row's T targets, in the order of `Model::targets`.
 struct Prediction {
-  at::Tensor estimate;  ///< `[N, T]`: the mean, or the likeliest level's index.
+  at::Tensor estimate;  ///< `[N, T]`. A category's is a level's index.
   at::Tensor low;       ///< The ends of a central interval; NaN for a category.
   at::Tensor high;
   at::Tensor probabilities;  ///< `[N, L]`: of each level of each categorical target, in order.
   at::Tensor outside;        ///< `[N]` booleans: whether the inputs are unlike those of training.
+  at::Tensor outside_column = {};  ///< `[N]`: the place in `columns()` that is most so, or −1.
 };
 
 /// A density over a table's rows. It is immutable, cheap to copy, and safe to use from several
@@ -79,11 +80,16 @@ class Model {
   [[nodiscard]] Imputation impute(const at::Tensor& x, double level = 0.9) const;
 
   // A predictor is a model that was trained with `targets`. Its energies and densities are of those
-  // given the other columns, its inputs. It has no `score`. For these three, `x` has either the
+  // given the other columns, its inputs. It has no `score`. For these four, `x` has either the
   // inputs alone or all of the columns, and the targets' cells are then ignored.
 
-  /// Each interval holds `level` of the probability.
-  [[nodiscard]] Prediction predict(const at::Tensor& x, double level = 0.9) const;
+  /// Each interval holds `level` of the probability. `estimate` is "mean", "median" or "mode". By
+  /// default it is the mean, or the mode where the mean itself could hardly occur.
+  [[nodiscard]] Prediction predict(const at::Tensor& x, double level = 0.9,
+                                   std::string_view estimate = {}) const;
+  /// `[N, T, inputs]`: how far each input moves each mean from where that input's usual values
+  /// would put it. For a category it is the likeliest level's probability that moves.
+  [[nodiscard]] at::Tensor explain(const at::Tensor& x) const;
   /// `[N, T, Q]`: the values that have these shares of the probability at or below them.
   [[nodiscard]] at::Tensor quantiles(const at::Tensor& x, const std::vector<double>& shares) const;
   /// `[N, T]`: one joint draw for each row.

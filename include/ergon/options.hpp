@@ -96,10 +96,17 @@ struct TrainOptions {
       {};  ///< With any, these columns are modelled given the others.
 
   /// Whether a potential f of your own corrects the base q, as the default network does:
-  /// E = −log q + 16 tanh(f / 16).
+  /// E = −log q + f, with f bounded.
   bool over_base = false;
 
   std::string forms = {};  ///< `Table::forms`, for the model to remember.
+
+  // How a predictor is validated. What is left empty is worked out from the rows.
+  std::string order = {};  ///< A column that orders them in time; or "rows", or "none".
+  std::string group = {};  ///< The name of what they come in groups by; or "none".
+  /// A number for each row's group. If empty, `group` is one of the columns.
+  std::vector<double> groups = {};
+  std::int64_t validation_rows = 0;  ///< So many of the last rows only validate and calibrate.
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled

@@ -14,14 +14,19 @@ class Potential : public torch::nn::Module {
  public:
   /// The `[N]` energies of `[N, D]` rows, or of `[N, C, H, W]` images. Each depends on its own
   /// alone.
-  virtual torch::Tensor forward(const torch::Tensor& x) = 0;
+  virtual torch::Tensor forward(const torch::Tensor& x);
+
+  /// E(x | context), to override in place of `forward` for `targets` or a `time`. `x` has each
+  /// row's targets and `context` its inputs; or a log's numbers, and those of the row before.
+  virtual torch::Tensor energy(const torch::Tensor& x, const torch::Tensor& context);
 
   /// `forward` less any terms that θ does not touch. Overriding it only saves time.
   virtual torch::Tensor trainable_energy(const torch::Tensor& x) { return forward(x); }
 };
 
-/// A TorchScript module whose `forward` gives the energies, as a potential to train. Throws,
-/// before any of its code runs, unless that uses pure tensor operators alone.
+/// A TorchScript module whose `forward(x)` or `forward(x, context)` gives the energies, as a
+/// potential to train. Throws, before any of its code runs, unless that uses pure tensor operators
+/// alone.
 [[nodiscard]] std::shared_ptr<Potential> load_potential(const std::filesystem::path& path);
 
 struct GradientCheck {

@@ -89,7 +89,8 @@ struct Denoising {
 /// A test of how well a model from `train` fits its data.
 struct FitCheck {
   /// "discrimination", "stray_samples", "calibration", "duplicates" or "neighbours"; for a log,
-  /// "later_alarms"; for a predictor, "leak", "constant", "linear", "coverage" or "confidence".
+  /// "later_alarms"; for a predictor, "leak", "constant", "linear", "coverage", "confidence" or
+  /// "joint".
   std::string name;
   double value = 0;
   std::vector<std::string> columns = {};  ///< Those that it found most at fault.
@@ -112,10 +113,13 @@ struct TargetScores {
   std::vector<std::array<double, 2>> calibration = {};
 };
 
-/// What the likelihood loses when one input is hidden, in nats a row.
+/// How much one input matters.
 struct InputEffect {
   std::string column;
-  double loss = 0;
+  double loss = 0;  ///< What the likelihood loses when it is hidden, in nats a row.
+  /// For each target, how far it typically moves the mean, in the target's units, or the likeliest
+  /// level's probability. Empty in a model that does not store them.
+  std::vector<double> moves = {};
 };
 
 /// How a predictor did on its validation rows, beside two simpler models.
@@ -124,6 +128,7 @@ struct Predictions {
   std::vector<TargetScores> linear;
   std::vector<TargetScores> constant;
   std::vector<InputEffect> inputs;  ///< The largest first.
+  std::string validated_on = {};    ///< Which rows those were, in words.
 };
 
 /// What a training run did, and how far to trust its result.

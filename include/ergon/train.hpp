@@ -19,9 +19,9 @@ struct TrainResult {
 [[nodiscard]] TrainResult train(const at::Tensor& rows, const TrainOptions& options = {});
 
 /// The same with a potential of your own, in place of `options.potential`. It sees rows in the
-/// data's own units, unless `preprocess` or `over_base` is set, and exp(−E) must be integrable. It
-/// runs in eval mode, and only its parameters may change. The model takes it over and freezes it in
-/// float64, so each call needs a new one.
+/// data's own units, unless a plain table has `preprocess` or `over_base`, and exp(−E) must be
+/// integrable. It runs in eval mode, and only its parameters may change. The model takes it over
+/// and freezes it in float64, so each call needs a new one.
 [[nodiscard]] TrainResult train(const at::Tensor& rows, std::shared_ptr<Potential> potential,
                                 const TrainOptions& options = {});
 

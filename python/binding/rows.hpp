@@ -52,7 +52,8 @@ inline std::vector<std::string> texts_of(const Notices& notices) {
 /// personal.
 inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::dict& format,
                           const nb::dict& training, std::vector<double> weights,
-                          std::optional<int> threads, nb::handle listener) {
+                          std::vector<double> groups, std::optional<int> threads,
+                          nb::handle listener) {
   auto how = options_from<ReadOptions>(reading);
   how.format = options_from<TextFormat>(format);
   auto options = options_from<TrainOptions>(training);
@@ -62,6 +63,9 @@ inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::d
   // The caller says which targets are categories, which the reader would guess.
   options.targets = std::exchange(how.targets, {});
   options.continuous = how.continuous;
+  options.order = how.order;
+  options.group = how.group;
+  options.groups = std::move(groups);
   options.time = how.time;
   options.series = how.series;
   how.columns = source->heading().columns;
@@ -121,7 +125,7 @@ auto on_rows(Work work) {
 }
 
 inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
-  module.def("train", train_table, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+  module.def("train", train_table, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg());
   module.def("is_personal", [](const std::string& name, const std::vector<std::string>& cells) {
     return io::is_personal(name, cells);
@@ -138,6 +142,7 @@ inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
       .def("p_value", on_rows(&Model::p_value))
       .def("anomaly", on_rows(&Model::anomaly))
       .def("quantiles", on_rows<std::vector<double>>(&Model::quantiles))
+      .def("effects", on_rows(&Model::explain))
       .def("sample_targets", on_rows<std::uint64_t>(&Model::sample_targets))
       .def("sample",
            on_rows<std::int64_t, std::uint64_t>(
@@ -164,13 +169,14 @@ inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
                                  .to<Completing>("fill in cells")
                                  .imputation_doubts(as_tensor(x)));
            })
-      .def("forecast", on_rows([](const Model& model, const Tensor& inputs) {
+      .def("forecast", on_rows<std::string>([](const Model& model, const Tensor& inputs,
+                                               const std::string& estimate) {
              const auto x = model.stored().with_inputs(inputs);
              require_cells(x, model.columns(), model.levels(), "predict", /*allows_unseen=*/true);
              const auto& predictor = model.stored().to<Forecasting>("predict");
-             const auto forecast = predictor.forecast(x, {});
+             const auto forecast = predictor.forecast(x, {}, estimator_named(estimate));
              return at::column_stack(
-                 {predictor.is_outside(x), forecast.estimates, forecast.probabilities});
+                 {predictor.outside_column(x), forecast.estimates, forecast.probabilities});
            }))
       .def("explain", [](const Handle& self, nb::handle table, double rate, bool blames,
                          const nb::dict& format, nb::handle listener) {

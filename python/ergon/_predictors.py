@@ -1,7 +1,7 @@
 """Densities of targets given the other columns."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,29 +13,38 @@ from sklearn.utils.multiclass import check_classification_targets
 from ergon import _frames
 from ergon._frames import Array, Table
 from ergon._notices import warn
-from ergon._parameters import takes
+from ergon._parameters import options, takes
 from ergon._report import Report
 from ergon._tables import TRAINING, TableEstimator, checked_weights, in_blocks
 
-_OF_CHAINS = {
-    "objective",
-    "noise",
-    "base",
-    "over_base",
-    "preprocess",
-    "sampler",
-    "chain_steps",
-    "step_size",
-    "jumps",
-}
-_PARAMETERS = [own for own in TRAINING if own.name not in {*_OF_CHAINS, "init"}]
+_PARAMETERS = [
+    *(own for own in TRAINING if own.name not in {"preprocess", "init"}),
+    *options("read", only=("order", "group")),
+]
 _BLOCK_CELLS = 1 << 15
 
 
 class _Predictor(TableEstimator):
     def is_outside(self, X: Table) -> NDArray[np.bool_]:
         """Say which rows are so unlike those of training that their predictions are guesses."""
-        return np.asarray(self._forecast(X, warns=False)[:, 0] > 0)
+        return np.asarray(self._forecast(X, warns=False)[:, 0] >= 0)
+
+    def outside_column(self, X: Table) -> list[str | None]:
+        """Name the column that makes each row outside, or give None."""
+        columns = self.description_["columns"]
+        places = self._forecast(X, warns=False)[:, 0]
+        return [None if place < 0 else columns[int(place)] for place in places]
+
+    def explain(self, X: Table) -> Array:
+        """Give how far each of X's columns moves each row's mean from where its usual values would.
+
+        That is in the target's units. For a category it is the likeliest class's probability.
+        """
+        found = in_blocks(self._model().effects, self._encode(self._checked(X)), _BLOCK_CELLS)
+        effects = np.zeros((*found.shape[:2], len(self._names)))
+        inputs = [name for name in self.description_["columns"] if name not in self._targets()]
+        effects[:, :, [self._names.index(name) for name in inputs]] = found
+        return self._shaped(effects)
 
     def log_density(self, X: Table, y: Any) -> Array:
         """Give the log-density of each row's target given its inputs, in nats."""
@@ -47,6 +56,10 @@ class _Predictor(TableEstimator):
     def report(self, X: Table | None = None, y: Any = None) -> Report:
         """Draw the model's scores and calibration on these rows, or on those that it held out."""
         return self._report_on(X, None if X is None else self._target_table(X, y))
+
+    def _shaped(self, values: Array) -> Array:
+        saved = self.description_["settings"].get("python", {})
+        return values[:, 0] if saved.get("is_flat", values.shape[1] == 1) else values
 
     def _target_table(self, X: Table, y: Any) -> pa.Table:
         if y is None:
@@ -67,12 +80,13 @@ class _Predictor(TableEstimator):
     def _target_columns(self, y: Any) -> list[pa.Array]:
         raise NotImplementedError
 
-    def _forecast(self, X: Table, *, warns: bool = True) -> Array:
-        """For each row: whether it is outside, its estimates, and any levels' probabilities."""
-        found = in_blocks(self._model().forecast, self._encode(self._checked(X)), _BLOCK_CELLS)
+    def _forecast(self, X: Table, estimate: str = "mean", *, warns: bool = True) -> Array:
+        """For each row: the column that is outside, its estimates, and levels' probabilities."""
+        model, rows = self._model(), self._encode(self._checked(X))
+        found = in_blocks(lambda block: model.forecast(block, estimate), rows, _BLOCK_CELLS)
         if not np.isfinite(found).all():
             raise ValueError("X has a cell that is too large to compute with.")
-        if warns and (outside := int(found[:, 0].sum())):
+        if warns and (outside := int((found[:, 0] >= 0).sum())):
             warn(
                 [
                     f"{outside} of {len(found)} rows are unlike those of training, so do not "
@@ -102,18 +116,20 @@ class Regressor(MultiOutputMixin, RegressorMixin, _Predictor):
     array([[4., 6.]])
     """
 
-    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
-        """Model ``y`` given every column of ``X``."""
+    def fit(self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Model ``y`` given every column of ``X``. With ``groups``, whole ones validate it."""
         targets = self._target_table(X, y)
-        self._train(X, sample_weight, targets, is_flat=np.asarray(y).ndim == 1)
+        self._train(X, sample_weight, targets, groups, is_flat=np.asarray(y).ndim == 1)
         if not self._suits(self.description_):
             del self._handle
             raise ValueError("y has text that is not numbers. Use a Classifier.")
         return self
 
-    def predict(self, X: Table) -> Array:
-        """Give each row's conditional mean."""
-        return self._shaped(self._forecast(X)[:, 1:])
+    def predict(
+        self, X: Table, estimate: Literal["mean", "median", "mode"] | None = None
+    ) -> Array:
+        """Give each row's mean, or its mode where the mean could hardly occur."""
+        return self._shaped(self._forecast(X, estimate or "")[:, 1:])
 
     def predict_quantiles(self, X: Table, quantiles: Sequence[float] = (0.05, 0.5, 0.95)) -> Array:
         """Give the values with these shares of the probability below them, on the last axis."""
@@ -133,10 +149,6 @@ class Regressor(MultiOutputMixin, RegressorMixin, _Predictor):
         """Draw each row's target once."""
         seed = self._seed(random_state)
         return self._shaped(self._model().sample_targets(self._encode(self._checked(X)), seed))
-
-    def _shaped(self, values: Array) -> Array:
-        saved = self.description_["settings"].get("python", {})
-        return values[:, 0] if saved.get("is_flat", values.shape[1] == 1) else values
 
     def _target_columns(self, y: Any) -> list[pa.Array]:
         values = np.asarray(y)
@@ -165,8 +177,8 @@ class Classifier(ClassifierMixin, _Predictor):
 
     classes_: NDArray[Any]
 
-    def fit(self, X: Table, y: Any, sample_weight: Any = None) -> Self:
-        """Model ``y`` given every column of ``X``."""
+    def fit(self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Model ``y`` given every column of ``X``. With ``groups``, whole ones validate it."""
         targets = self._target_table(X, y)
         classes = np.unique(np.asarray(y))
         counts = (
@@ -176,7 +188,7 @@ class Classifier(ClassifierMixin, _Predictor):
         )
         if len(np.unique(np.asarray(y)[np.asarray(counts) > 0])) < 2:
             raise ValueError("y has only one class that counts, and a classifier needs two.")
-        self._train(X, sample_weight, targets, classes=classes.tolist())
+        self._train(X, sample_weight, targets, groups, classes=classes.tolist())
         self._learn_classes(classes)
         return self
 

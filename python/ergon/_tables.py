@@ -1,7 +1,11 @@
 """What the estimators of tables share: columns in, and columns out."""
 
-from collections.abc import Callable
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from os import PathLike, fspath
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -31,6 +35,28 @@ def in_blocks(work: Callable[[Array], Array], rows: Array, cells: int = _BLOCK_C
     return np.concatenate([work(rows[first : first + size]) for first in range(0, len(rows), size)])
 
 
+@contextmanager
+def _scripted(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """With a file in place of a potential that is a ``torch.nn.Module``, which stays as it is."""
+    torch, potential = sys.modules.get("torch"), options.get("potential")
+    if torch is None or not isinstance(potential, torch.nn.Module):
+        yield options
+        return
+    with TemporaryDirectory() as folder:
+        path = f"{folder}/potential.pt"
+        with warnings.catch_warnings():
+            # PyTorch calls TorchScript deprecated, which the caller can do nothing about.
+            warnings.filterwarnings("ignore", r".*torch\.jit\.")
+            torch.jit.script(potential).save(path)
+        yield options | {"potential": path}
+
+
+def _numbered(groups: Any) -> list[float]:
+    """A missing group stays missing."""
+    codes = _frames.to_column(np.asarray(groups), "groups").combine_chunks().dictionary_encode()
+    return list(codes.indices.cast(pa.float64()).fill_null(np.nan).to_pylist())
+
+
 class TableEstimator(Estimator):
     n_features_in_: int
     feature_names_in_: Any
@@ -46,7 +72,12 @@ class TableEstimator(Estimator):
         return tags
 
     def _train(
-        self, X: Table, sample_weight: Any, targets: pa.Table | None = None, **facts: Any
+        self,
+        X: Table,
+        sample_weight: Any,
+        targets: pa.Table | None = None,
+        groups: Any = None,
+        **facts: Any,
     ) -> None:
         X = _frames.checked(X, self)
         names = _frames.names_of(X) or [f"x{j + 1}" for j in range(X.shape[1])]
@@ -77,14 +108,15 @@ class TableEstimator(Estimator):
         if len(table) == 1:
             raise ValueError("X has 1 sample, and a model needs many more.")
 
-        with listening(self.verbose) as listener:
+        with listening(self.verbose) as listener, _scripted(self._options("train")) as training:
             threads = threads_of(self.n_jobs)
             handle = _core.train(
                 _frames.for_library(table),
                 reading,
                 self._options("format"),
-                self._options("train"),
+                training,
                 weights,
+                [] if groups is None else _numbered(groups),
                 threads,
                 listener,
             )

@@ -56,9 +56,21 @@ struct UserPotential final : Potential {
   }
 
   Tensor forward(const Tensor& x) override {
+    const bool needs_context = arguments().size() > 2 && !arguments()[2].default_value();
+    return needs_context ? Potential::forward(x) : energy(x, {});
+  }
+
+  Tensor energy(const Tensor& x, const Tensor& context) override {
+    if (context.defined() && arguments().size() < 3)
+      throw bad_input("with `target` or `time`, the potential needs a forward(x, context).");
     require_no_lists(module, "forward");
-    auto energy = call_module(module, x, "the potential");
-    return energy.dim() == 2 ? energy.squeeze(1) : energy;
+    auto energies = call_module(module, x, "the potential", context);
+    return energies.dim() == 2 ? energies.squeeze(1) : energies;
+  }
+
+  /// Of `forward`, with the module itself first.
+  [[nodiscard]] const std::vector<c10::Argument>& arguments() const {
+    return module.get_method("forward").function().getSchema().arguments();
   }
 
   // The module's other tensors, such as indices, follow to the device but keep their types.
@@ -129,6 +141,18 @@ struct InOwnUnits final : Potential, Wrapper {
   Tensor log_determinant_;
 };
 
+struct WithContext final : Potential {
+  WithContext(std::shared_ptr<Potential> potential, std::int64_t own_width)
+      : own(register_module("own", std::move(potential))), width(own_width) {}
+
+  Tensor forward(const Tensor& rows) override {
+    return own->energy(rows.slice(1, 0, width).contiguous(), rows.slice(1, width).contiguous());
+  }
+
+  std::shared_ptr<Potential> own;
+  std::int64_t width;
+};
+
 /// The potential inside a saved model.
 struct StoredPotential final : Potential {
   explicit StoredPotential(torch::jit::Module script) : model(std::move(script)) {}
@@ -166,10 +190,13 @@ torch::jit::Module load_module(const std::filesystem::path& path, std::string_vi
   }
 }
 
-Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view role) {
+Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view role,
+                   const Tensor& context) {
   const torch::jit::GraphOptimizerEnabledGuard as_written(false);
-  const auto result =
-      call_users(role, [&](const Tensor& input) { return module.forward({input}); }, x);
+  const auto forward = [&](const Tensor& input) {
+    return context.defined() ? module.forward({input, context}) : module.forward({input});
+  };
+  const auto result = call_users(role, forward, x, context);
   if (!result.isTensor())
     throw bad_input("{} must give one tensor, but it gives a {}.", role, result.tagKind());
   return result.toTensor();
@@ -178,8 +205,10 @@ Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view 
 void add_latent_energy(torch::jit::Module& exported, Potential& potential, const Tensor& example) {
   exported.register_buffer("latent", example.new_zeros({}));  // For its type.
   const auto* wrapper = dynamic_cast<const Wrapper*>(&potential);
+  const auto* joined = dynamic_cast<const WithContext*>(&potential);
+  const auto* inner = joined != nullptr ? joined->own.get() : &potential;
   const auto* own =
-      dynamic_cast<const UserPotential*>(wrapper != nullptr ? wrapper->own.get() : &potential);
+      dynamic_cast<const UserPotential*>(wrapper != nullptr ? wrapper->own.get() : inner);
   if (own == nullptr) {
     trace_method(exported, "_latent_energy", {example},
                  [&](const auto& in) { return potential.forward(in[0]); });
@@ -188,6 +217,10 @@ void add_latent_energy(torch::jit::Module& exported, Potential& potential, const
   }
   exported.register_module("own", own->module);
   std::string energy = "self.own.forward(x).flatten()";
+  if (joined != nullptr)
+    energy =
+        fmt::format("self.own.forward(x[:, :{0}].contiguous(), x[:, {0}:].contiguous()).flatten()",
+                    joined->width);
   if (wrapper != nullptr) {
     trace_method(exported, "_before", {example},
                  [&](const auto& in) { return wrapper->before(in[0]); });
@@ -202,6 +235,10 @@ void add_latent_energy(torch::jit::Module& exported, Potential& potential, const
 std::shared_ptr<Potential> over_base(std::shared_ptr<Potential> own,
                                      std::shared_ptr<Density> base) {
   return std::make_shared<OwnCorrection>(std::move(own), std::move(base));
+}
+
+std::shared_ptr<Potential> with_context(std::shared_ptr<Potential> own, std::int64_t width) {
+  return std::make_shared<WithContext>(std::move(own), width);
 }
 
 std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Tensor& origin,

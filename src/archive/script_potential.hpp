@@ -24,11 +24,15 @@ std::shared_ptr<Potential> over_base(std::shared_ptr<Potential> own, std::shared
 std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Tensor& origin,
                                         const Tensor& axes, const Tensor& log_determinant);
 
+/// A user's E(x, context), as a potential of rows that have x, so wide, and then the context.
+std::shared_ptr<Potential> with_context(std::shared_ptr<Potential> own, std::int64_t width);
+
 /// In eval mode. `role` says what it is for, in errors.
 torch::jit::Module load_module(const std::filesystem::path& path, std::string_view role);
 
 /// Calls `forward`, and makes any failure an `Error` that names the `role` and the input's shape.
-Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view role);
+Tensor call_module(torch::jit::Module module, const Tensor& x, std::string_view role,
+                   const Tensor& context = {});
 
 /// Gives an exported module the method `_latent_energy`, and `_latent_evaluation`, which has the
 /// gradient after that. A user's module goes in whole, and any other is traced at `example`.

@@ -22,8 +22,9 @@ void to_json(nlohmann::json& json, const ChainDiagnostics& chains);
 void from_json(const nlohmann::json& json, ChainDiagnostics& chains);
 void to_json(nlohmann::json& json, const TargetScores& scores);
 void from_json(const nlohmann::json& json, TargetScores& scores);
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputEffect, column, loss)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Predictions, model, linear, constant, inputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(InputEffect, column, loss, moves)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Predictions, model, linear, constant, inputs,
+                                                validated_on)
 
 template <class Value>
 nlohmann::json or_null(const std::optional<Value>& value) {

@@ -14,6 +14,10 @@ struct GivenCells {
   Tensor x;  ///< Training rows, with every column.
   std::vector<ColumnSpec> columns;
   std::vector<std::int64_t> places;  ///< Of the given ones.
+  /// The columns that later rows pass by nature, and one whose levels may be new by nature.
+  std::vector<std::int64_t> calendar = {};
+  std::int64_t group = -1;
+  Tensor independent = {};  ///< Rows like `x`, but only one of each group or set of copies.
 };
 
 /// Some of the numbers that make up a context.

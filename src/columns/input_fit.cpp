@@ -5,7 +5,6 @@
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "core/text/names.hpp"
-#include "scoring/stand_ins.hpp"
 
 namespace ergon {
 namespace {
@@ -19,10 +18,6 @@ constexpr double kLowestRamp = 0.2;
 constexpr std::size_t kMostLevelFeatures = 512;  // Likewise.
 constexpr double kClearWarp = 0.2;               // Nats a row.
 constexpr double kYear = 365.2425 * DatePart::kDay;
-constexpr double kMargin = 0.05;              // Of a range, past which a row is outside.
-constexpr std::int64_t kMostCentroids = 128;  // Each new row is measured against all.
-constexpr std::int64_t kClusteredRows = 4000;
-constexpr double kReachFactor = 2;  // So that ordinary rows are never outside.
 
 struct Part {
   std::int64_t column = 0;
@@ -34,10 +29,8 @@ struct Part {
   double width = 1;
   double warped = 0;
   double level_count = 0;
-  double low = -HUGE_VAL;
-  double high = HUGE_VAL;
   double scale = 0;
-  bool is_calendar = false;  ///< New rows have later dates by nature, and are not outside for that.
+  bool is_calendar = false;  ///< New rows have later dates by nature.
 };
 
 struct Feature {
@@ -70,8 +63,6 @@ InputMap map_of(const std::vector<Part>& parts, const std::vector<Feature>& feat
   const auto counts = map.level_counts.to(at::kLong);
   map.first_levels = (1 + counts.cumsum(0) - counts) * (counts > 0);
   map.is_learnt = at::ones({1 + counts.sum().item<std::int64_t>()}, at::kLong);
-  map.lows = gathered(parts, &Part::low);
-  map.highs = gathered(parts, &Part::high);
   map.scales = gathered(parts, &Part::scale);
   map.parts = gathered(features, &Feature::part);
   map.starts = gathered(features, &Feature::start);
@@ -88,15 +79,16 @@ Tensor observed(const Part& part, const Tensor& x) {
   return std::get<0>(without_nans(values).sort());
 }
 
-std::vector<Part> candidate_parts(const Tensor& x, const std::vector<ColumnSpec>& columns,
-                                  const std::vector<std::int64_t>& inputs) {
+std::vector<Part> candidate_parts(const GivenCells& given) {
+  const auto& columns = given.columns;
   std::vector<Part> parts;
   std::int64_t last_date = -1;
-  for (const auto j : inputs) {
-    const Part plain{.column = j,
-                     .other = j,
-                     .level_count = static_cast<double>(columns[j].levels),
-                     .is_calendar = columns[j].is_date};
+  for (const auto j : given.places) {
+    const Part plain{
+        .column = j,
+        .other = j,
+        .level_count = static_cast<double>(columns[j].levels),
+        .is_calendar = columns[j].is_date || std::ranges::count(given.calendar, j) > 0};
     parts.push_back(plain);
     if (!columns[j].is_date) continue;
     const auto add_cycle = [&](double period, double divisor) {
@@ -106,7 +98,7 @@ std::vector<Part> candidate_parts(const Tensor& x, const std::vector<ColumnSpec>
     };
     add_cycle(DatePart::kDay, 0);
     add_cycle(7 * DatePart::kDay, DatePart::kDay);
-    if (const auto times = observed(plain, x);
+    if (const auto times = observed(plain, given.x);
         times.numel() > 0 && scalar(times[-1] - times[0]) > kYear)
       add_cycle(kYear, 0);
     if (last_date >= 0) parts.push_back({.column = j, .other = last_date});
@@ -141,14 +133,6 @@ void fit_scale(Part& part, const Tensor& values) {
   }
 }
 
-/// The fewer the rows, the further past them a new one may fall.
-std::pair<double, double> limits_of(std::span<const double> sorted) {
-  const double margin = kMargin * (sorted.back() - sorted.front());
-  const auto tail = std::min<std::size_t>(3, sorted.size() - 1);
-  return {sorted.front() - std::max(margin, sorted[tail] - sorted.front()),
-          sorted.back() + std::max(margin, sorted.back() - sorted[sorted.size() - 1 - tail])};
-}
-
 void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, const Tensor& values,
                std::int64_t ramps) {
   const auto add = [&](double start, double end, double height) {
@@ -163,9 +147,7 @@ void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, c
   const double range = sorted.back() - sorted.front();
   // A rare flag must not be many deviations high.
   const double deviation = std::max(scalar(values.std()), range / 12);
-  // A trend goes on for a while past the data, but not into the future.
-  const double spare = part.is_calendar ? 0 : range / 2;
-  add(sorted.front() - spare, sorted.back() + spare, (range + 2 * spare) / deviation);
+  add(sorted.front(), sorted.back(), range / deviation);
   std::vector knots{sorted.front()};
   for (std::int64_t i = 1; i <= ramps; ++i) {
     const double knot = sorted[i * (sorted.size() - 1) / ramps];
@@ -174,24 +156,7 @@ void add_ramps(std::vector<Feature>& features, std::int64_t place, Part& part, c
   for (std::size_t i = 1; knots.size() > 2 && i < knots.size(); ++i)
     add(knots[i - 1], knots[i],
         std::clamp(kRampRows / static_cast<double>(sorted.size()), kLowestRamp, kTallestRamp));
-  if (part.is_calendar) return;
-  std::tie(part.low, part.high) = limits_of(sorted);
-  part.scale = 1 / deviation;
-}
-
-void fit_centroids(InputMap& map, const Tensor& x) {
-  const auto values = map.parts_of(x.slice(0, 0, 2 * kClusteredRows));
-  const auto some = values.slice(0, 0, (values.size(0) + 1) / 2);
-  const auto scaled = some * map.scales;
-  const auto filled = at::where(scaled.isnan(), scaled.nanmean(0).nan_to_num(0), scaled);
-  map.centroids =
-      group_means(filled, filled, std::max(kFewestRowsInMean, some.size(0) / kMostCentroids));
-  // Where inputs take few values, their ranges say all that there is to say.
-  if (map.centroids.size(0) == 0) map.centroids = filled.mean(0, /*keepdim=*/true);
-  // Training hides most of a row too seldom to learn from what is left.
-  map.most_missing = values.isnan().sum(1).max().clamp_min(values.size(1) / 2).view({1});
-  // The other half of the rows shows how far new ones fall.
-  map.reach = (kReachFactor * map.distances(values).amin(1).quantile(0.998) + 1e-6).view({1});
+  if (!part.is_calendar) part.scale = 1 / deviation;
 }
 
 /// Gathers parts and their features.
@@ -239,21 +204,9 @@ struct MapBuilder {
 
 }  // namespace
 
-Tensor InputMap::trends() const {
-  const auto has_ramp =
-      at::zeros_like(columns).index_add_(0, parts, (slopes > 0).to(at::kLong)) > 0;
-  return (has_ramp & (periods == 0) & highs.isinf()).nonzero().flatten();
-}
-
-void InputMap::limit(std::int64_t part, const Tensor& values) const {
-  const auto sorted = std::get<0>(without_nans(values).sort());
-  if (sorted.numel() > 0)
-    std::tie(values_of(lows)[part], values_of(highs)[part]) = limits_of(values_of(sorted));
-}
-
 InputMap fit_inputs(const GivenCells& given, Notices& notices) {
-  const auto& [x, columns, inputs] = given;
-  const auto candidates = candidate_parts(x, columns, inputs);
+  const auto& [x, columns, inputs] = std::tie(given.x, given.columns, given.places);
+  const auto candidates = candidate_parts(given);
   const auto numbers = std::ranges::count(candidates, 0.0, &Part::level_count);
   MapBuilder builder{.ramps =
                          std::min(kMostRamps, kRampsInAll / std::max<std::int64_t>(numbers, 1))};
@@ -271,8 +224,10 @@ InputMap fit_inputs(const GivenCells& given, Notices& notices) {
   if (!idle.empty())
     notices.emplace_back("constant_inputs", fmt::format("Constant, and so of no use as inputs: {}.",
                                                         list_names(idle)));
+  for (const auto& [part, value, tolerance] : telling_values(builder.map(), given))
+    builder.features.push_back({.part = part, .start = value, .slope = -tolerance, .height = 1});
   auto map = builder.map();
-  fit_centroids(map, x);
+  fit_outside(map, given);
   return map;
 }
 

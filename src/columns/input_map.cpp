@@ -65,7 +65,8 @@ Tensor InputMap::parts_of(const Tensor& x) const {
 
 Tensor InputMap::features_of(const Tensor& values) const {
   const auto past = values.index_select(1, parts) - starts;
-  const auto risen = at::where(slopes > 0, (past * slopes).clamp(0, 1), (past == 0).type_as(past));
+  const auto risen =
+      at::where(slopes > 0, (past * slopes).clamp(0, 1), (past.abs() <= -slopes).type_as(past));
   return at::where(past.isnan(), blanks, risen * heights - means);
 }
 
@@ -75,11 +76,24 @@ Tensor InputMap::distances(const Tensor& values) const {
          values.isnan().logical_not().type_as(values).mm(centroids.square().t());
 }
 
-Tensor InputMap::is_outside(const Tensor& x) const {
+Tensor InputMap::is_cell_of(const std::vector<std::int64_t>& places) const {
+  return at::isin(columns, at::tensor(places)) & (others == columns) & (periods == 0);
+}
+
+Tensor InputMap::outside_column(const Tensor& x) const {
   const auto values = parts_of(x);
-  const auto is_new = values.isnan() & (level_counts > 0) & ~x.index_select(1, columns).isnan();
-  return ((values < lows) | (values > highs) | is_new).any(1) |
-         (distances(values).amin(1) > reach) | (values.isnan().sum(1) > most_missing);
+  const auto is_missing = values.isnan();
+  const auto is_new =
+      is_missing & (level_counts > 0) & ~highs.isnan() & ~x.index_select(1, columns).isnan();
+  const auto is_past = (values < lows) | (values > highs);
+  const auto [distance, nearest] = distances(values).min(1, /*keepdim=*/true);
+  const auto gaps = (values * scales - centroids.index_select(0, nearest.flatten())).abs();
+  const auto lacks_many = is_missing.sum(1, /*keepdim=*/true) > most_missing;
+  // Each kind of reason outranks the next.
+  const auto reasons = 4 * (is_past | is_new) + 2 * (lacks_many & is_missing) +
+                       (distance > reach) * 0.5 + (1 - 1 / (1 + gaps.nan_to_num(0))) / 4;
+  const auto [reason, part] = reasons.max(1);
+  return at::where(reason >= 0.5, columns.take(part), -1);
 }
 
 }  // namespace ergon

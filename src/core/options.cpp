@@ -74,6 +74,9 @@ void refuse_unused(TrainOptions options, Job job) {
               Option("time", &options.time, "").only_for({Job::log}),
               Option("series", &options.series, "").only_for({Job::log}),
               Option("target", &options.targets, "").only_for({Job::predictor}),
+              Option("order", &options.order, "").only_for({Job::predictor}),
+              Option("group", &options.group, "").only_for({Job::predictor}),
+              Option("validation", &options.validation_rows, "").only_for({Job::predictor}),
               Option("columns", &options.columns, "").only_for(jobs_on_rows())});
   const auto is_set = []<class Field>(const Field* field) { return *field != Field(); };
   for (const auto& option : all) {
@@ -103,6 +106,12 @@ Option level_option(double& level) {
   return {"level", &level, "The probability that an interval holds"};
 }
 
+Option estimate_option(std::optional<std::string>& estimate) {
+  return Option("estimate", &estimate, "What to give for each target",
+                "the mean, or the mode where the mean could hardly occur")
+      .among({"mean", "median", "mode"});
+}
+
 Option rate_option(std::optional<double>& rate) {
   return Option("rate", &rate, "The share of normal rows that may raise an alarm", to_string(kRate))
       .within(1e-300, 1);
@@ -125,7 +134,7 @@ std::vector<Option> options_of(TrainOptions& options) {
       Option("base", &o.base, "What the network corrects and chains jump from", kBase)
           .only_for(jobs_on_rows()),
       Option("over_base", &o.over_base, "Make your own potential a correction to the base")
-          .only_for({Job::table}),
+          .only_for(jobs_on_rows()),
       Option("preprocess", &o.preprocess, "How columns are mapped",
              "auto; whiten for the gaussian potential; your own sees the data's units")
           .only_for({Job::table}),
@@ -260,6 +269,14 @@ std::vector<Option> options_of(ReadOptions& options) {
       {"continuous", &options.continuous, "Columns to take as continuous"},
       weights_option(options.weights),
       {"target", &options.targets, "Columns to predict from all of the others"},
+      {"order", &options.order,
+       "With a target, the column that orders the rows in time, or rows or none. Later rows then "
+       "validate",
+       "it is found"},
+      {"group", &options.group,
+       "With a target, the column that puts the rows in groups, or none. Whole groups then "
+       "validate",
+       "any identifier that repeats"},
       {"time", &options.time, "A column of dates or numbers: model each row given those before it"},
       {"series", &options.series, "With a time, the column that tells machines or sites apart"},
   };

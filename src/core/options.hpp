@@ -88,6 +88,7 @@ Option seed_option(std::uint64_t& seed);
 Option device_option(std::string& device);
 Option weights_option(std::string& column);
 Option level_option(double& level);
+Option estimate_option(std::optional<std::string>& estimate);
 Option rate_option(std::optional<double>& rate);
 
 /// Throws for a value that is outside its range or its choices.

@@ -42,6 +42,7 @@ class Density : public Potential, public Fusable {
 
   Tensor forward(const Tensor& x) final { return -log_density(x); }
 
+  using Potential::energy;
   // These use the kernel where there is a fused form, and leave no autograd history.
   [[nodiscard]] virtual Tensor energy(const Tensor& x) const;
   [[nodiscard]] virtual Tensor draw(std::int64_t count, Generator& generator,

@@ -16,15 +16,13 @@
 namespace ergon::io {
 
 bool is_identifier(std::string_view name, bool is_unnamed_first, std::span<const double> values) {
-  static const std::regex identifier(
-      R"(^(id|Id|ID|[Ii]ndex|INDEX|row(names?)?|Unnamed: 0|__index_level_\d+__)$|[ _.-](id|Id|ID)$|[a-z](Id|ID)$|#$)");
   static const std::regex date(R"(timestamp|datetime|(^|[^a-z])(date|when)($|[^a-z]))",
                                std::regex::icase);
   static const std::regex clock(R"(time|(^|[^a-z])(t|ts|epoch)($|[^a-z]))", std::regex::icase);
   const std::string start(name.substr(0, 200));  // std::regex recurses on the length.
   const bool whole =
       std::ranges::all_of(values, [](double v) { return std::isnan(v) || v == std::round(v); });
-  if (whole && (is_unnamed_first || std::regex_search(start, identifier))) return true;
+  if (whole && (is_unnamed_first || is_identifier_name(name))) return true;
 
   if (std::regex_search(start, date)) return true;
   if (values.size() < 10) return false;

@@ -51,7 +51,7 @@ std::string_view reason_to_leave(const Candidate& column, const Heading& heading
   if (!column.is_text() && !is_category &&
       is_identifier(heading.columns[column.position],
                     column.position == 0 && heading.first_is_unnamed, column.values))
-    return kIdentifiers;
+    return "identifiers or times (`columns` can bring them back)";
   if (column.kind == ColumnKinds::categorical &&
       ((seldom_repeats && !has_weights) ||
        (column.level_count() > kManyLevels && !column.is_text() &&

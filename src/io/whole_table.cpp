@@ -9,6 +9,7 @@
 #include "io/cells/number_reader.hpp"
 #include "io/column_notices.hpp"
 #include "io/columns.hpp"
+#include "io/predictor_columns.hpp"
 #include "io/unsuited_columns.hpp"
 
 // Reading a table to fit a model to: which columns to keep, and which are categorical.
@@ -28,6 +29,7 @@ class TableLoader {
     if (!options.weights.empty()) weights_ = find({options.weights})[0];
     choose_candidates();
     for (const auto position : find(options.targets)) keep_target(position);
+    if (!options.targets.empty()) keep_arrangement();
     if (!options.time.empty())
       insist_on(options.time, ColumnKinds::continuous)
           .dates.emplace(options.format.date_format, DateColumn::Role::clock, as_format_2);
@@ -45,9 +47,11 @@ class TableLoader {
           fmt::format("Left out as pandas' index or periods (`columns` can bring them back): {}.",
                       list_names(index_)));
     for (auto& column : candidates_) column.settle_form({*heading_, options_->format.missing});
+    take_named_group();
     remove_personal();
     settle_kinds();
     remove_unmeasured(rows);
+    if (!as_format_2_) settle_classes(rows);
     if (candidates_.empty()) {
       const auto* kind = options_->kinds == ColumnKinds::continuous ? "numeric " : "categorical ";
       throw bad_input(
@@ -85,6 +89,7 @@ class TableLoader {
   bool leaves_as_index(std::size_t position) {
     auto used = options_->targets;
     used.insert(used.end(), {options_->time, options_->series, options_->weights});
+    if (options_->order != "rows" && options_->order != "none") used.push_back(options_->order);
     std::erase(used, "");
     const auto& name = heading_->columns[position];
     if (std::ranges::count(heading_->index, name) == 0 ||
@@ -155,14 +160,75 @@ class TableLoader {
     if (position == weights_ || std::ranges::count(find(options_->ignore), position) > 0)
       throw bad_input("{} is a `target`, so it can be neither the `weights` nor one to `ignore`.",
                       in_quotes(heading_->columns[position]));
-    auto& column = *std::ranges::find(candidates_, position, &Candidate::position);
+    auto& column = *candidate_at(position);
     column.is_target = column.is_named = true;
+  }
+
+  [[nodiscard]] std::vector<Candidate>::iterator candidate_at(std::size_t position) {
+    return std::ranges::find(candidates_, position, &Candidate::position);
+  }
+
+  /// Reads the columns that `order` and `group` name, even if nothing else would.
+  void keep_arrangement() {
+    const auto& [order, group] = std::tie(options_->order, options_->group);
+    if (!order.empty() && order != "rows" && order != "none") {
+      const auto column = candidate_at(find({order})[0]);
+      if (column == candidates_.end())
+        throw bad_input(
+            "{} is the `order`, so it must be an input. Or sort the rows by it, and pass `order = "
+            "rows`.",
+            in_quotes(order));
+      column->is_named = true;
+    }
+    if (group.empty() || group == "none") return;
+    const auto position = find({group})[0];
+    if (const auto column = candidate_at(position); column != candidates_.end() && column->is_named)
+      return;
+    if (candidate_at(position) == candidates_.end())
+      equip(candidates_.emplace_back(Candidate{.position = position, .kind = ColumnKinds::either}));
+    group_ = position;
+  }
+
+  void take_named_group() {
+    if (!group_) return;
+    const auto column = candidate_at(*group_);
+    table_.group = name_of(*column);
+    table_.groups = groups_of(*column);
+    if (table_.groups.empty())
+      throw bad_input("{}: {} has more than the limit of {} names, so give each `group` a number.",
+                      heading_->file, in_quotes(table_.group), kMostLevels);
+    candidates_.erase(column);
+  }
+
+  /// An identifier that is left out may still put the rows in groups. The fewest are the largest.
+  void consider_as_group(const Candidate& column) {
+    if (options_->targets.empty() || !options_->group.empty()) return;
+    auto groups = groups_of(column);
+    const auto count = count_if_repeated(groups);
+    if (!count || (!table_.groups.empty() && count >= count_if_repeated(table_.groups))) return;
+    table_.group = name_of(column);
+    table_.groups = std::move(groups);
+  }
+
+  void settle_classes(std::int64_t rows) {
+    for (auto& target : candidates_) {
+      if (!target.is_target || target.has_stated_kind || target.kind != ColumnKinds::continuous ||
+          !names_classes(target, candidates_, rows))
+        continue;
+      target.kind = ColumnKinds::categorical;
+      table_.notices.emplace_back(
+          "target_as_classes",
+          fmt::format(
+              "The few values of {0} are in no order, so they are taken as classes. If they "
+              "are amounts, pass `continuous = {0}`.",
+              in_quotes(name_of(target))));
+    }
   }
 
   /// Keeps a column as this kind, whatever the other options say.
   Candidate& insist_on(const std::string& name, ColumnKinds kind) {
     const auto position = find({name})[0];
-    auto found = std::ranges::find(candidates_, position, &Candidate::position);
+    auto found = candidate_at(position);
     if (found == candidates_.end()) found = candidates_.emplace(candidates_.end());
     return *found = {.position = position,
                      .kind = kind,
@@ -211,6 +277,7 @@ class TableLoader {
             "matter, pass `categorical = {1}`.",
             heading_->file, in_quotes(name_of(column)), kPersonal);
       removed.push_back(in_quotes(name_of(column)));
+      consider_as_group(column);
       return true;
     });
     if (!removed.empty())
@@ -265,13 +332,7 @@ class TableLoader {
       const auto reason =
           column.is_named ? "" : reason_to_leave(column, *heading_, *options_, rows);
       if (!reason.empty()) removed[reason].push_back(name_of(column));
-      if (!options_->targets.empty() && reason == kIdentifiers &&
-          column.level_count() <= static_cast<std::size_t>(rows) / 3)
-        table_.notices.emplace_back(
-            "grouped_rows", fmt::format("The rows seem to come in groups, by {}. The verdict holds "
-                                        "for new rows of those groups. For new groups it may be "
-                                        "far too good: hold some out, and use eval on them.",
-                                        in_quotes(name_of(column))));
+      if (!reason.empty() && is_identifier_name(name_of(column))) consider_as_group(column);
       return !reason.empty();
     });
     for (const auto& [reason, names] : removed)
@@ -295,17 +356,14 @@ class TableLoader {
     if (!column.spellings)
       throw bad_input("{}: the column {} has more than the limit of {} levels. Leave it out.",
                       heading_->file, name, kMostLevels);
-    auto [levels, level_of] = column.spellings->sorted();
+    auto levels = column.spellings->sorted().levels;
     if (levels.empty())
       throw bad_input("{}: the column {} is empty. Leave it out.", heading_->file, name);
-    column.values.resize(column.codes.size());
-    std::ranges::transform(column.codes, column.values.begin(), [&](std::int32_t code) {
-      return code == Spellings::kMissing ? NAN : level_of[code];
-    });
+    column.values = groups_of(column);
 
     note_doubtful_levels(name, levels, column.spellings->all().size(), weights_.has_value(),
                          table_.notices);
-    return std::move(levels);
+    return levels;
   }
 
   void add(Candidate& column) {
@@ -325,7 +383,8 @@ class TableLoader {
   std::unique_ptr<Source> source_;
   const Heading* heading_;
   std::optional<std::size_t> weights_;
-  std::vector<std::string> index_;  // Left out.
+  std::optional<std::size_t> group_;  // That the user named, if it is no input.
+  std::vector<std::string> index_;    // Left out.
   std::vector<Candidate> candidates_;
   Forms forms_;
   Table table_;

@@ -24,4 +24,9 @@ struct Version1Rows {
   Tensor training;
 };
 
+/// A predictor that did so has no slopes and no linear start.
+inline bool began_before_format_3(const Checkpoint& checkpoint) {
+  return checkpoint.began_at() < 3;
+}
+
 }  // namespace ergon

@@ -11,6 +11,7 @@ constexpr std::string_view kPage =
 #include "predictor.html.inc"
     ;
 constexpr std::string_view kScript =
+#include <ranges>
 #include "predictor.js.inc"
     ;
 
@@ -71,7 +72,7 @@ class PredictorPage {
     auto kept = at::empty({0, rows_.size(1) + 1}, at::kDouble);
     while (const auto block = reader.next()) {
       const auto& x = block->rows;
-      scores.add(x, predictor_->forecast(x, scores.shares()), block->weights);
+      scores.add(x, predictor_->forecast(x, scores.shares(), Estimator::mean), block->weights);
       outside += predictor_->is_outside(x).sum().item<std::int64_t>();
       // The rows with the lowest uniforms are an even sample.
       kept = at::cat({kept, at::cat({at::rand({x.size(0), 1}, generator, at::kDouble), x}, 1)});
@@ -119,7 +120,8 @@ class PredictorPage {
     plots_["across"] = levels.empty() ? json(across_) : json();
     along_ = along_.repeat({values.numel(), 1});
     along_.select(1, input_).copy_(values);
-    expected_ = predictor_->forecast(along_, at::tensor({0.05, 0.95, 0.003, 0.997}));
+    expected_ =
+        predictor_->forecast(along_, at::tensor({0.05, 0.95, 0.003, 0.997}), Estimator::mean);
   }
 
   void add_target(std::int64_t t, bool has_data) {
@@ -132,8 +134,10 @@ class PredictorPage {
     json plot = {{"calibration", scores_[t].calibration}};
     levels.empty() ? add_density(t, j, plot) : add_probabilities(levels, text, plot);
     if (levels.empty() && has_data) {
-      const auto pairs = at::stack(
-          {predictor_->forecast(sample_, {}).estimates.select(1, t), sample_.select(1, j)}, 1);
+      const auto pairs =
+          at::stack({predictor_->forecast(sample_, {}, Estimator::mean).estimates.select(1, t),
+                     sample_.select(1, j)},
+                    1);
       const Axis both(pairs);
       plot.update({{"both", both.ends()}, {"pairs", rounded(both.place(pairs))}});
     }
@@ -147,7 +151,8 @@ class PredictorPage {
     // From quantiles, the picture shows heaps and whole values as well as it does a smooth density.
     const auto shares = (at::arange(2 * kHeights, at::kDouble) + 0.5) / (2 * kHeights);
     const auto places =
-        up.place(predictor_->forecast(along_, shares).quantiles.select(1, t)) * kHeights;
+        up.place(predictor_->forecast(along_, shares, Estimator::mean).quantiles.select(1, t)) *
+        kHeights;
     const auto heights = at::arange(kHeights, at::kDouble) + 0.5;
     const auto gaps = places.diff(1, 1);
     const auto widths = at::cat({gaps, gaps.slice(1, -1)}, 1)
@@ -179,12 +184,20 @@ class PredictorPage {
   }
 
   void add_inputs() {
-    for (const auto& [column, loss] :
-         std::span(found_.inputs).first(std::min(found_.inputs.size(), kMostInputsShown)))
-      text_["inputs"].push_back({{"name", column},
-                                 {"loss", fmt::format("{:.3f}", std::max(0.0, loss))},
-                                 {"width", std::lround(100 * std::max(0.0, loss) /
-                                                       std::max(0.05, found_.inputs[0].loss))}});
+    // A model that stores no moves has only what its likelihood loses.
+    const auto size_of = [](const InputEffect& input) {
+      return std::max(0.0, input.moves.empty() ? input.loss : input.moves[0]);
+    };
+    const auto shown =
+        std::span(found_.inputs).first(std::min(found_.inputs.size(), kMostInputsShown));
+    const double largest = std::ranges::max(shown | std::views::transform(size_of));
+    text_["moved"] =
+        shown[0].moves.empty() ? nlohmann::json() : nlohmann::json(found_.model[0].column);
+    for (const auto& input : shown)
+      text_["inputs"].push_back(
+          {{"name", input.column},
+           {"size", fmt::format("{:.3g}", size_of(input))},
+           {"width", std::lround(100 * size_of(input) / (largest + 1e-300))}});
   }
 
   const Model* model_;

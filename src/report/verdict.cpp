@@ -145,9 +145,33 @@ std::string checks_line(const std::vector<FitCheck>& checks) {
   return fmt::to_string(fmt::join(items, "; "));
 }
 
-std::vector<Finding> prediction_findings(const Summary& summary, const Predictions& found) {
+/// The inputs that matter most for one target.
+std::string inputs_line(const Predictions& found, std::size_t t) {
   constexpr std::size_t kMostInputs = 5;
+  if (found.inputs.empty()) return {};
+  // A model that stores no moves has only what its likelihood loses.
+  const bool has_moves = !found.inputs[0].moves.empty();
+  if (!has_moves && t + 1 < found.model.size()) return {};
+  const auto size_of = [&](const InputEffect& input) {
+    return has_moves ? input.moves.at(t) : input.loss;
+  };
+  auto inputs = found.inputs;
+  std::ranges::stable_sort(inputs, std::greater(), size_of);
+  std::vector<std::string> items;
+  for (const auto& input : inputs | std::views::take(kMostInputs)) {
+    if (size_of(input) > std::max(0.0, size_of(inputs[0]) / 100))
+      items.push_back(fmt::format("{} {:.4g}", in_quotes(input.column), size_of(input)));
+  }
+  const auto* moved =
+      found.model[t].accuracy ? "each moves the probability by" : "each moves the estimate by";
+  if (items.empty()) return {};
+  return fmt::format("{}: {}", has_moves ? moved : "nats lost without each",
+                     fmt::join(items, ", "));
+}
+
+std::vector<Finding> prediction_findings(const Summary& summary, const Predictions& found) {
   std::vector<Finding> lines{{"Training", training_line(summary)}};
+  if (!found.validated_on.empty()) lines.emplace_back("Validation", "on " + found.validated_on);
   for (std::size_t t = 0; t < found.model.size(); ++t) {
     lines.emplace_back("Target", fmt::format("{}: {}", in_quotes(found.model[t].column),
                                              scores_line(found.model[t])));
@@ -156,6 +180,7 @@ std::vector<Finding> prediction_findings(const Summary& summary, const Predictio
       other.calibration_error.reset();
       lines.emplace_back(topic, scores_line(other));
     }
+    if (const auto line = inputs_line(found, t); !line.empty()) lines.emplace_back("Inputs", line);
   }
   lines.emplace_back("Likelihood", likelihood_line(summary));
   if (summary.gain.value != 0) lines.emplace_back("Gain", gain_line(summary));
@@ -163,13 +188,6 @@ std::vector<Finding> prediction_findings(const Summary& summary, const Predictio
     lines.emplace_back(
         "log Z", fmt::format("good to ± {:.4f}, by {}", summary.log_z.error, summary.log_z.method));
   }
-  std::vector<std::string> inputs;
-  for (const auto& [column, loss] : found.inputs | std::views::take(kMostInputs)) {
-    if (loss >= 0.005) inputs.push_back(fmt::format("{} {:.2f}", in_quotes(column), loss));
-  }
-  if (!inputs.empty())
-    lines.emplace_back("Inputs",
-                       fmt::format("nats lost without each: {}", fmt::join(inputs, ", ")));
   return lines;
 }
 

@@ -9,10 +9,22 @@ namespace ergon {
 
 /// What a predictor expects of each row's T targets.
 struct Forecast {
-  Tensor estimates;      ///< `[N, T]`: a mean, or the likeliest level.
+  Tensor estimates;      ///< `[N, T]`
   Tensor quantiles;      ///< `[N, T, Q]`: valid values, or NaN for a category.
   Tensor probabilities;  ///< `[N, L]`: of each level of each category, in order.
 };
+
+/// What stands for a target's whole distribution. A category's mean and median are its likeliest
+/// level.
+enum class Estimator : std::uint8_t {
+  usual,  ///< The mean, or the mode where the mean could hardly occur.
+  mean,
+  median,
+  mode  ///< Of all targets together.
+};
+
+/// Throws for a name that `estimate` does not take. With none, it is the usual one.
+Estimator estimator_named(std::string_view name);
 
 /// The quantiles that end a central interval. Throws unless `level` is between 0 and 1.
 Tensor interval_shares(double level);
@@ -87,9 +99,13 @@ struct Forecasting {
   virtual ~Forecasting() = default;
 
   /// With the quantiles at `[Q]` shares, if those are defined.
-  [[nodiscard]] virtual Forecast forecast(const Tensor& x, const Tensor& shares) const = 0;
-  /// `[N]`: whether each row's inputs are unlike those that it was trained on.
-  [[nodiscard]] virtual Tensor is_outside(const Tensor& x) const = 0;
+  [[nodiscard]] virtual Forecast forecast(const Tensor& x, const Tensor& shares,
+                                          Estimator estimator) const = 0;
+  /// `[N]`: the column that most makes each row unlike those of training, or −1 if it is like them.
+  [[nodiscard]] virtual Tensor outside_column(const Tensor& x) const = 0;
+  [[nodiscard]] Tensor is_outside(const Tensor& x) const { return outside_column(x) >= 0; }
+  /// As `Model::explain`.
+  [[nodiscard]] virtual Tensor effects(const Tensor& x) const = 0;
   /// `x` with a draw of each row's targets.
   [[nodiscard]] virtual Tensor draw_targets(const Tensor& x, Generator& generator) const = 0;
 };

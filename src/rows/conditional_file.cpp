@@ -1,6 +1,9 @@
 #include "rows/conditional_file.hpp"
 
+#include "archive/script.hpp"
+#include "archive/script_potential.hpp"
 #include "rows/conditional_training.hpp"
+#include "rows/methods.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {
@@ -8,7 +11,8 @@ namespace ergon {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ConditionalEnergy::Shape, outputs, contexts, hidden,
                                                 correction_hidden, groups, gates, members,
                                                 components, strata, scale_bound, sharpness,
-                                                has_linear_part, residual_base)
+                                                has_linear_part, has_linear_start, residual_base,
+                                                is_autoregressive, reaches, own_cells, own_is_alone)
 
 nlohmann::json describe_network(const ConditionalEnergy& energy) { return energy.shape(); }
 
@@ -31,12 +35,29 @@ std::shared_ptr<ConditionalEnergy> restore_network(const nlohmann::json& descrip
               has("draw_strata", {shape.members * shape.components, shape.strata, shape.outputs}));
   auto generator = seeded_generator(0);
   auto energy = std::make_shared<ConditionalEnergy>(shape, generator);
+  if (shape.own_cells > 0)
+    energy->add_own(
+        std::make_shared<OwnEnergy>(load_script_potential(stored.bytes), at::eye(shape.outputs)));
   freeze_network(*energy);
   for (const auto& [name, tensor] : tensors_of(*energy)) {
     TORCH_CHECK(has(name, tensor.sizes()) || name.starts_with("residuals."));
     tensor.set_data(stored.tensor("network." + name));
   }
   return energy;
+}
+
+std::string_view potential_name(const ConditionalEnergy& energy, std::string_view usual) {
+  return energy.own() != nullptr ? kScriptPotential : usual;
+}
+
+std::string script_with(const RowModel& model, const ConditionalEnergy* energy) {
+  if (energy == nullptr || energy->own() == nullptr) return model.RowModel::script();
+  const AutogradScope normal_tensors;
+  auto& potential = energy->own()->potential();
+  auto module = mirror_module(potential, "Model");
+  add_latent_energy(module, potential, at::ones({3, energy->shape().own_cells - 1}, at::kDouble));
+  define_methods(module, model);
+  return save_script(module);
 }
 
 }  // namespace ergon

@@ -1,8 +1,10 @@
 #include "rows/conditional_training.hpp"
 
+#include "archive/script_potential.hpp"
 #include "models/given_potential.hpp"
 #include "rows/correction_bar.hpp"
 #include "rows/fit.hpp"
+#include "training/own_potential.hpp"
 
 namespace ergon {
 namespace {
@@ -11,6 +13,14 @@ namespace {
 constexpr CorrectionBar kBar{.largest_log_z_error = 0.02};
 constexpr std::int64_t kCheckedContexts = 64;  // Each costs many draws.
 constexpr double kWorstRow = 50;  // Nats past the median. One wild row must not choose the step.
+
+// For a user's energy.
+constexpr std::int64_t kOwnSteps = 4000;
+constexpr std::int64_t kOwnBatch = 64;
+constexpr double kOwnRate = 1e-2;
+constexpr std::int64_t kOwnWatched = 300;  // Each row costs all of its fixed draws.
+constexpr double kOwnBaseShare = 0.3;      // Of a time limit.
+constexpr double kDoubtfulLogZ = 0.1;
 
 RowsInContext transformed(const RowsInContext& rows, const BlockCutter& change) {
   const auto changed = [&](const Tensor& part) { return part.defined() ? change(part) : part; };
@@ -34,8 +44,7 @@ double log_z_error(const ConditionalEnergy& energy, const Tensor& contexts, Gene
 
 std::string log_z_method(const ConditionalEnergy& energy) {
   if (!energy.is_tilted()) return "construction";
-  return energy.shape().outputs == 1 ? "quadrature for each row"
-                                     : "importance sampling for each row";
+  return energy.is_by_ranks() ? "quadrature for each row" : "importance sampling for each row";
 }
 
 }  // namespace
@@ -88,6 +97,7 @@ ConditionalMethod::ConditionalMethod(const TrainOptions& options, std::int64_t u
   record("chain_steps", options.chain_steps);
   record("step_size", options.step_size);
   record("jumps", options.jumps);
+  if (options.over_base) settings["over_base"] = true;
 }
 
 std::unique_ptr<Sampler> ConditionalMethod::make_sampler() const {
@@ -115,10 +125,11 @@ Tensor ConditionalObjective::correction_loss(const RowsInContext& rows, Generato
                                      : loss + potential.trainable_energy(data).mean().square();
 }
 
-std::vector<Tensor> ConditionalObjective::gradient(std::int64_t /*step*/, Generator& generator) {
+std::vector<Tensor> ConditionalObjective::gradient(std::int64_t step, Generator& generator) {
   const auto rows = plan_.draw(generator);
   if (!plan_.trains_base) return gradient_of(correction_loss(rows, generator), parameters());
-  const auto loss = energy_->base_loss(rows.z, rows.contexts);
+  const auto loss = energy_->base_loss(
+      rows.z, rows.contexts, energy_->shape().is_autoregressive && step >= plan_.first_sloped_step);
   return gradient_of(energy_->has_correction() ? loss + correction_loss(rows, generator) : loss,
                      parameters());
 }
@@ -139,11 +150,53 @@ Metrics ConditionalObjective::measure(std::int64_t step) {
           .is_normalisable = true};
 }
 
+void train_base(TrainingRun& run, ConditionalObjective& objective, const ConditionalEnergy& energy,
+                TrainerSettings settings, Summary& summary) {
+  if (energy.shape().own_cells == 0) {
+    run.train(objective, settings, summary);
+    return;
+  }
+  settings.deadline = run.deadline.after_share(kOwnBaseShare);
+  settings.ranks = run.ranks;
+  settings.stage = "training the base";
+  Trainer(objective, settings, run.local_generator()).run(summary, {&run.reporter});
+}
+
+void train_own(TrainingRun& run, const TrainOptions& options, const ConditionalMethod& method,
+               const OwnPotential& own, const Batches& batches, ConditionalEnergy& energy,
+               Summary& summary) {
+  energy.add_own(std::make_shared<OwnEnergy>(with_context(own.potential, own.axes.size(0)),
+                                             own.axes.to(at::kFloat)));
+  energy.to(run.device);
+  const auto probe = batches.training.thinned(4);
+  check_potential(energy.own()->potential(),
+                  energy.own()->rows_at(probe.z.unsqueeze(1),
+                                        probe.contexts.slice(1, energy.shape().contexts)));
+  const auto batch = run.ranks.each(options.batch.value_or(kOwnBatch));
+  ConditionalObjective objective(energy, method,
+                                 {.draw = std::bind_front(batches.draw, batch),
+                                  .training = batches.training.thinned(32),
+                                  .validation = batches.validation.thinned(kOwnWatched),
+                                  .trains_base = false});
+  run.train(
+      objective,
+      {.learning_rate = options.learning_rate.value_or(kOwnRate),
+       .schedule = Schedule(options.steps.value_or(options.time_limit ? kMostSteps : kOwnSteps),
+                            /*patience=*/options.time_limit ? kOwnSteps : 0)
+                       .cooling_for(0.7),
+       .tolerated_fall = kBar.largest_log_z_error},
+      summary);
+}
+
 Estimate settle_correction(ConditionalEnergy& energy, const RowsInContext& rows, const Folds& folds,
                            Summary& summary, Generator& generator) {
   double error = log_z_error(energy, rows.contexts, generator);
   Estimate gain;
-  if (energy.has_correction()) {
+  if (energy.own() != nullptr) {
+    const auto points = rows.z.dim() == 2 ? rows.z.unsqueeze(1) : rows.z;
+    const auto base = energy.base_given(rows.contexts, rows.log_shares).base;
+    gain = folds.mean_of(log_densities(energy, rows) - base.log_density(points).logsumexp(1));
+  } else if (energy.has_correction()) {
     const auto with = log_densities(energy, rows);
     const auto correction = energy.exchange_correction(nullptr);
     gain = folds.mean_of(with - log_densities(energy, rows));
@@ -155,6 +208,10 @@ Estimate settle_correction(ConditionalEnergy& energy, const RowsInContext& rows,
     }
   }
   summary.log_z = {.error = error, .method = log_z_method(energy), .trusted = true, .doubt = {}};
+  if (energy.own() != nullptr && !(error < kDoubtfulLogZ)) {
+    summary.log_z.trusted = false;
+    summary.log_z.doubt = "the potential is too far from the base that it is drawn from";
+  }
   return gain;
 }
 

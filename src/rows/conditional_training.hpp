@@ -5,6 +5,7 @@
 #include "training/folds.hpp"
 #include "training/losses.hpp"
 #include "training/objective.hpp"
+#include "training/run.hpp"
 
 // What logs and predictors share in training a conditional energy.
 namespace ergon {
@@ -52,6 +53,8 @@ class ConditionalObjective final : public Objective {
     RowsInContext training;  ///< Those that are watched.
     RowsInContext validation;
     bool trains_base = true;
+    /// Before this step any slopes stay 0. Otherwise a component may stretch over two modes.
+    std::int64_t first_sloped_step = 0;
   };
 
   /// `energy` and `method` must outlive this. The energy is on the rows' device.
@@ -62,7 +65,7 @@ class ConditionalObjective final : public Objective {
         sampler_(method.make_sampler()) {}
 
   [[nodiscard]] std::vector<Tensor> parameters() const override {
-    return plan_.trains_base ? energy_->parameters() : energy_->correction().parameters();
+    return plan_.trains_base ? energy_->parameters() : energy_->correction_parameters();
   }
   std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
   [[nodiscard]] Metrics measure(std::int64_t step) override;
@@ -82,8 +85,32 @@ class ConditionalObjective final : public Objective {
   StepInfo info_;
 };
 
+/// Trains the base as `settings` say. If a user's energy will follow, the checkpoint and most of
+/// the time are left for that.
+void train_base(TrainingRun& run, ConditionalObjective& objective, const ConditionalEnergy& energy,
+                TrainerSettings settings, Summary& summary);
+
+/// Rows on a device, to draw any number of and to watch.
+struct Batches {
+  std::function<RowsInContext(std::int64_t count, Generator&)> draw;
+  RowsInContext training;
+  RowsInContext validation;
+};
+
+/// A user's E(x, context). Its x moves by z · `axes`.
+struct OwnPotential {
+  std::shared_ptr<Potential> potential;
+  Tensor axes;
+};
+
+/// Gives that to an energy whose base is trained, and trains it.
+void train_own(TrainingRun& run, const TrainOptions& options, const ConditionalMethod& method,
+               const OwnPotential& own, const Batches& batches, ConditionalEnergy& energy,
+               Summary& summary);
+
 /// Keeps a frozen energy's correction only if its log Z is good, and it clearly gains on the
-/// validation `rows` of `folds`. Sets `summary`'s log Z, and gives that gain.
+/// validation `rows` of `folds`. A user's is always kept. Sets `summary`'s log Z, and gives that
+/// gain.
 Estimate settle_correction(ConditionalEnergy& energy, const RowsInContext& rows, const Folds& folds,
                            Summary& summary, Generator& generator);
 

@@ -10,15 +10,18 @@ namespace {
 
 std::unique_ptr<RowPlan> choose_plan(RowFit& fit, std::shared_ptr<Potential> own) {
   const auto& options = fit.options();
-  if (own && (!options.time.empty() || !options.init.empty() || !options.targets.empty()))
-    throw bad_input("a potential of your own works with none of `time`, `target` and `init`.");
+  if (own && !options.init.empty())
+    throw bad_input("a potential of your own does not work with `init`.");
+  if (!own && options.over_base)
+    throw bad_input(
+        "`over_base` is for a potential of your own. The default one is over the base already.");
   check_depth(options.hidden);
   if (!options.targets.empty()) {
     refuse_unused(options, Job::predictor);
-    return plan_predictor(fit);
+    return plan_predictor(fit, std::move(own));
   }
   refuse_unused(options, options.time.empty() ? Job::table : Job::log);
-  return options.time.empty() ? plan_table(fit, std::move(own)) : plan_log(fit);
+  return options.time.empty() ? plan_table(fit, std::move(own)) : plan_log(fit, std::move(own));
 }
 
 void describe_columns(RowFit& fit, RowModel& model) {
@@ -51,13 +54,15 @@ void claim_checkpoint(RowFit& fit, const nlohmann::json& own_identity) {
 }
 
 TrainResult fit_rows(const Tensor& rows, const TrainOptions& options,
-                     std::shared_ptr<Potential> own) {
+                     const std::shared_ptr<Potential>& own) {
   RowFit fit(rows, options);
-  const auto plan = choose_plan(fit, std::move(own));
+  const auto plan = choose_plan(fit, own);
   const auto model = plan->model();
   auto& summary = model->summary;
   describe_columns(fit, *model);
-  claim_checkpoint(fit, plan->settle_options());
+  auto identity = plan->settle_options();
+  if (own) identity["shapes"] = parameter_shapes(*own);
+  claim_checkpoint(fit, identity);
   std::ranges::copy(fit.start.notices, std::back_inserter(summary.notices));
   for (const auto stage :
        {&RowPlan::prepare, &RowPlan::train, &RowPlan::calibrate, &RowPlan::check}) {

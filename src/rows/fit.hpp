@@ -43,21 +43,23 @@ class RowPlan {
 template <class Kind>
 class PlanFor : public RowPlan {
  public:
-  explicit PlanFor(RowFit& fit) : fit_(&fit), run_(&fit.run) {}
+  PlanFor(RowFit& fit, std::shared_ptr<Potential> own)
+      : fit_(&fit), run_(&fit.run), own_(std::move(own)) {}
 
   std::shared_ptr<RowModel> model() final { return model_; }
 
  protected:
   RowFit* fit_;
   TrainingRun* run_;
+  std::shared_ptr<Potential> own_;
   std::shared_ptr<Kind> model_ = std::make_shared<Kind>();
   Summary* summary_ = &model_->summary;
 };
 
-// `fit` must outlive each. Only a table takes a potential of the user's `own`.
+// `fit` must outlive each. `own` is a user's potential, or null.
 std::unique_ptr<RowPlan> plan_table(RowFit& fit, std::shared_ptr<Potential> own);
-std::unique_ptr<RowPlan> plan_predictor(RowFit& fit);
-std::unique_ptr<RowPlan> plan_log(RowFit& fit);
+std::unique_ptr<RowPlan> plan_predictor(RowFit& fit, std::shared_ptr<Potential> own);
+std::unique_ptr<RowPlan> plan_log(RowFit& fit, std::shared_ptr<Potential> own);
 
 /// The objective that `options` name. Throws unless it and `noise` suit rows.
 LossKind loss_for_rows(const TrainOptions& options);

@@ -1,5 +1,6 @@
 #include "rows/model.hpp"
 
+#include "core/options.hpp"
 #include "core/text/names.hpp"
 #include "training/checks.hpp"
 
@@ -133,6 +134,14 @@ Tensor checked_shares(const std::vector<double>& shares) {
       throw bad_input("each of the `quantiles` must be between 0 and 1, but one is {}.", share);
   }
   return at::tensor(shares);
+}
+
+Estimator estimator_named(std::string_view name) {
+  if (name.empty()) return Estimator::usual;
+  std::optional<std::string> text(name);
+  check_option(estimate_option(text));
+  if (name == "mode") return Estimator::mode;
+  return name == "mean" ? Estimator::mean : Estimator::median;
 }
 
 Tensor interval_shares(double level) {

@@ -98,20 +98,29 @@ Imputation Model::impute(const Tensor& x, double level) const {
           .probability = probability.to(x.options())};
 }
 
-Prediction Model::predict(const Tensor& x, double level) const {
+Prediction Model::predict(const Tensor& x, double level, std::string_view estimate) const {
   const auto& predictor = stored_->to<Forecasting>("predict");
   const auto rows = checked_inputs(*stored_, x, "predict");
-  const auto [estimates, ends, probabilities] = predictor.forecast(rows, interval_shares(level));
+  const auto [estimates, ends, probabilities] =
+      predictor.forecast(rows, interval_shares(level), estimator_named(estimate));
+  const auto outside = predictor.outside_column(rows).to(x.device());
   return {.estimate = estimates.to(x.options()),
           .low = ends.select(2, 0).to(x.options()),
           .high = ends.select(2, 1).to(x.options()),
           .probabilities = probabilities.to(x.options()),
-          .outside = predictor.is_outside(rows).to(x.device())};
+          .outside = outside >= 0,
+          .outside_column = outside};
+}
+
+Tensor Model::explain(const Tensor& x) const {
+  return stored_->to<Forecasting>("give reasons")
+      .effects(checked_inputs(*stored_, x, "explain"))
+      .to(x.options());
 }
 
 Tensor Model::quantiles(const Tensor& x, const std::vector<double>& shares) const {
   return stored_->to<Forecasting>("predict")
-      .forecast(checked_inputs(*stored_, x, "quantiles"), checked_shares(shares))
+      .forecast(checked_inputs(*stored_, x, "quantiles"), checked_shares(shares), Estimator::mean)
       .quantiles.to(x.options());
 }
 

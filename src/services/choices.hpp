@@ -14,7 +14,7 @@ inline Option with_choices(Option option) {
   if (option.name == "base") option.choices = names_in(base_kinds());
   if (option.name == "preprocess") option.choices = preprocess_names();
   if (option.name == "sampler") option.choices = names_in(sampler_kinds());
-  if (option.name == "estimate") option.choices = estimate_names();
+  if (option.name == "estimate" && option.choices.empty()) option.choices = estimate_names();
   // A file's name will do too.
   if (option.name == "potential")
     option.help +=

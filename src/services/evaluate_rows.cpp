@@ -219,7 +219,8 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
       if (has_labels && step->block.faults.empty())
         report::score_labels(model.stored(), step->block, card);
       if (predictor != nullptr)
-        predictions.add(step->x, predictor->forecast(step->x, predictions.shares()),
+        predictions.add(step->x,
+                        predictor->forecast(step->x, predictions.shares(), Estimator::mean),
                         step->block.weights.index_select(0, step->rows));
     }
     if (watch.overlap() == 0 && !reporter.is_stopped()) require_a_mean(totals, model, watch);

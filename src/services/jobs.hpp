@@ -55,6 +55,8 @@ struct ImputeJob : DataJob {
 struct PredictJob : DataJob {
   double level = 0.9;
   std::vector<double> quantiles;  ///< In place of the interval.
+  std::optional<std::string> estimate;
+  bool explain = false;
   std::vector<std::string> keep;
 };
 

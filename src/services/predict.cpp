@@ -10,6 +10,8 @@
 namespace ergon {
 namespace {
 
+constexpr std::int64_t kReasons = 3;
+
 /// Lays out a forecast: each target and then its quantiles or probabilities, and last `outside`.
 class PredictionTable {
  public:
@@ -64,6 +66,38 @@ class PredictionTable {
   std::vector<std::string> dates_;
 };
 
+using Words = std::vector<std::optional<std::string>>;
+
+/// For each target, the inputs that moved it most, and by how much.
+void add_reasons(ColumnList& columns, const RowModel& model, const Tensor& effects,
+                 const Tensor& is_bad) {
+  const auto inputs = model.names_at(model.inputs());
+  const auto order = effects.abs().argsort(/*stable=*/true, 2, /*descending=*/true);
+  for (std::int64_t t = 0; const auto& target : model.names_at(model.targets)) {
+    for (std::int64_t k = 0; k < std::min(kReasons, std::ssize(inputs)); ++k) {
+      const auto places = order.select(1, t).narrow(1, k, 1).contiguous();
+      const auto sizes = to_vector(effects.select(1, t).gather(1, places));
+      Words names(sizes.size());
+      std::vector<std::optional<double>> cells(sizes.size());
+      for (std::size_t row = 0; row < sizes.size(); ++row) {
+        if (values_of<bool>(is_bad)[row]) continue;
+        names[row] = inputs[values_of<std::int64_t>(places)[row]];
+        cells[row] = sizes[row];
+      }
+      columns.add(fmt::format("{}_reason_{}", target, k + 1), names);
+      columns.add(fmt::format("{}_effect_{}", target, k + 1), cells);
+    }
+    ++t;
+  }
+}
+
+Words names_of(const RowModel& model, const Tensor& places) {
+  Words names;
+  for (const auto j : values_of<std::int64_t>(places))
+    names.push_back(j < 0 ? std::nullopt : std::optional(model.columns[j]));
+  return names;
+}
+
 }  // namespace
 
 Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter reporter) {
@@ -72,9 +106,13 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
   const auto& predictor = stored.to<Forecasting>("predict");
   const auto shares =
       job.quantiles.empty() ? interval_shares(job.level) : checked_shares(job.quantiles);
+  const auto estimator = estimator_named(job.estimate.value_or(""));
+  const bool takes_names = !io::is_npy_name(job.output);
+  if (job.explain && !takes_names)
+    throw bad_input("`explain` gives names, which .npy cannot hold. Write CSV or Parquet.");
   // This leaves nothing slow for a live stream's first row.
   std::ignore = predictor.forecast(
-      stored.with_inputs(at::empty({0, stored.inputs().numel()}, at::kDouble)), shares);
+      stored.with_inputs(at::empty({0, stored.inputs().numel()}, at::kDouble)), shares, estimator);
   if (!job.quantiles.empty() && continuous_columns(stored.levels_at(stored.targets)).numel() == 0)
     throw bad_input(
         "a category has no `quantiles`. Leave them out, to get its levels' probabilities.");
@@ -96,13 +134,16 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
       reporter.notice("bad_line", message + " Its results are NA.");
     }
     const auto x = stored.with_inputs(block->rows.masked_fill(is_bad.unsqueeze(1), NAN));
-    const auto forecast = predictor.forecast(x, shares);
+    const auto forecast = predictor.forecast(x, shares, estimator);
     reader.require_finite(forecast.estimates);
-    const auto is_outside = predictor.is_outside(x);
+    const auto strangest = predictor.outside_column(x).masked_fill(is_bad, -1);
+    const auto is_outside = strangest >= 0;
     ColumnList columns;
     columns.add(*table.rows(forecast, is_outside, is_bad));
     for (const auto place : kept)
       columns.add(heading.columns[place], block->cells->column(static_cast<int>(place)));
+    if (takes_names) columns.add("outside_column", names_of(stored, strangest));
+    if (job.explain) add_reasons(columns, stored, predictor.effects(x), is_bad);
     writer->write(*columns.batch());
     rows += x.size(0);
     outside += is_outside.sum().item<std::int64_t>();
@@ -117,10 +158,12 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
                     fmt::format("{} of {} rows lack an input, and are predicted from the others.",
                                 incomplete, rows));
   if (outside > 0)
-    reporter.notice("outside", fmt::format("{} of {} rows are unlike those of training, so trust "
-                                           "neither their estimates nor their "
-                                           "intervals. The column outside marks them.",
-                                           outside, rows));
+    reporter.notice(
+        "outside",
+        fmt::format("{} of {} rows are unlike those of training, so trust "
+                    "neither their estimates nor their "
+                    "intervals. The column outside marks them, and outside_column says why.",
+                    outside, rows));
   return {.text = fmt::format("Predicted {}, and wrote {}\n", counted(rows, "row"),
                               job.output.string()),
           .json = {{"rows", rows},

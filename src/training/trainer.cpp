@@ -29,7 +29,10 @@ Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generato
         "the likelihood is not finite at the starting weights. Check the potential, or let Ergon "
         "preprocess the columns.");
   }
-  first_ = best_;
+  // Its own copy, since resuming overwrites the best one's tensors.
+  first_ = {.point = best_.point,
+            .weights = optimiser_.snapshot(),
+            .chains = objective.snapshot_chains()};
   started_ = Deadline::now();
 }
 

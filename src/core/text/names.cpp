@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <regex>
 #include "core/errors.hpp"
 
 namespace ergon {
@@ -41,6 +42,23 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
 
 bool is_listed(std::string_view list, std::string_view word) {
   return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
+}
+
+bool has_word(std::string_view name, std::string_view list) {
+  for (std::size_t start = 0, end = 0; start < name.size(); start = std::max(end, start + 1)) {
+    for (end = start; end < name.size() && is_letter(name[end]); ++end) {
+      if (end > start && is_upper(name[end]) && is_lower(name[end - 1])) break;
+    }
+    if (end > start && is_listed(list, lower_case(name.substr(start, end - start)))) return true;
+  }
+  return false;
+}
+
+bool is_identifier_name(std::string_view name) {
+  static const std::regex identifier(
+      R"(^(id|Id|ID|[Ii]ndex|INDEX|row(names?)?|Unnamed: 0|__index_level_\d+__)$|[ _.-](id|Id|ID)$|[a-z](Id|ID)$|#$)");
+  // std::regex recurses on the length.
+  return std::regex_search(std::string(name.substr(0, 200)), identifier);
 }
 
 bool has_email_address(std::string_view text) {

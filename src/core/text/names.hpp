@@ -27,6 +27,12 @@ void replace_all(std::string& text, std::string_view from, std::string_view to);
 /// `list` has a space before and after each of its words.
 bool is_listed(std::string_view list, std::string_view word);
 
+/// Whether that list has one of the name's words, which any mark, digit or capital may part.
+bool has_word(std::string_view name, std::string_view list);
+
+/// Such as "id", "store_id" or "patientID".
+bool is_identifier_name(std::string_view name);
+
 /// Anywhere in the text.
 bool has_email_address(std::string_view text);
 

@@ -17,7 +17,7 @@ struct LogRows {
 
 /// `levels` are all columns', and the first column is the time.
 LogColumns fit_columns(const Tensor& x, const std::vector<std::string>& names, const Levels& levels,
-                       Notices& notices);
+                       bool may_warp, Notices& notices);
 
 /// `LogRows::steps`. A constant has a step of its own scale, and so some noise.
 Tensor rounding_steps(const LogColumns& columns, const Tensor& x);
@@ -29,7 +29,7 @@ inline Tensor mean_square(const Tensor& values) { return values.square().nanmean
 
 /// The columns and the filter.
 LogContext fit_tracking(const OrderedLog& log, const std::vector<std::string>& names,
-                        const Levels& levels, Notices& notices);
+                        const Levels& levels, bool may_warp, Notices& notices);
 
 LogRows follow(const LogContext& past, const OrderedLog& log);
 

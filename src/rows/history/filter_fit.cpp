@@ -132,9 +132,9 @@ void note_drift(const LogContext& past, const Tensor& differs,
 }  // namespace
 
 LogContext fit_tracking(const OrderedLog& log, const std::vector<std::string>& names,
-                        const Levels& levels, Notices& notices) {
+                        const Levels& levels, bool may_warp, Notices& notices) {
   LogContext past;
-  past.columns = fit_columns(log.x, names, levels, notices);
+  past.columns = fit_columns(log.x, names, levels, may_warp, notices);
   const auto cells = past.columns.encode(log.x);
   auto z = cells.slice(1, 0, past.numbers());
   const auto mode_offsets = remove_modes(z, cells.slice(1, past.numbers()), past.columns);

@@ -57,6 +57,10 @@ class LogPlan final : public PlanFor<LogModel> {
     std::tie(model_->columns, model_->levels) =
         std::pair(model_->names_at(places), model_->levels_at(places));
     check_columns(model_->columns, model_->levels);
+    if (const auto& old = fit_->start.log; old && old->has_own_energy)
+      throw bad_input("{} has a potential of your own, which `init` cannot continue.",
+                      options_->init);
+    model_->has_own_energy = own_ != nullptr;
     run_->settings.update(method_.settings);
     run_->settings.update(log_network_settings(*options_));
     run_->settings["time"] = model_->columns[0];
@@ -84,9 +88,12 @@ class LogPlan final : public PlanFor<LogModel> {
                            .steps = rows_.steps,
                            .whitening = model_->past.regression.whitening,
                            .folds = Folds::in_time(innovations_.is_plain & is_healthy_),
-                           .continues = keeps_old_ && fit_->start.log->network},
+                           .continues = keeps_old_ && fit_->start.log->network,
+                           .own = own_,
+                           .scales = model_->past.columns.widths * model_->past.columns.scales},
                           *summary_);
-    if (!model_->network || !model_->network->has_correction()) note_unused(method_, *summary_);
+    if (!own_ && (!model_->network || !model_->network->has_correction()))
+      note_unused(method_, *summary_);
   }
 
   void calibrate() override {
@@ -164,7 +171,7 @@ class LogPlan final : public PlanFor<LogModel> {
   /// Leaves the linear view of each block, from a fit to the others.
   void fit_linear() {
     auto& past = model_->past =
-        fit_tracking(log_, model_->columns, model_->levels, tracking_notices_);
+        fit_tracking(log_, model_->columns, model_->levels, /*may_warp=*/!own_, tracking_notices_);
     rows_ = follow(past, log_);
     const auto blocks = Folds::time_blocks(log_.x.size(0));
     std::array<std::vector<Tensor>, 3> parts;
@@ -266,6 +273,8 @@ class LogPlan final : public PlanFor<LogModel> {
 
 }  // namespace
 
-std::unique_ptr<RowPlan> plan_log(RowFit& fit) { return std::make_unique<LogPlan>(fit); }
+std::unique_ptr<RowPlan> plan_log(RowFit& fit, std::shared_ptr<Potential> own) {
+  return std::make_unique<LogPlan>(fit, std::move(own));
+}
 
 }  // namespace ergon

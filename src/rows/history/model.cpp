@@ -21,8 +21,17 @@ std::string SamplingInterval::spell(double step) const {
 Innovations LogModel::innovations(const Tensor& memories, const Tensor& x) const {
   auto linear = past.innovations(memories, x);
   linear.contexts = context->forward(x, linear.contexts);
+  if (!has_own_energy) return linear;
+  const Memory memory(memories, past.numbers());
+  const auto before =
+      past.columns.decode(memory.last + past.filter.offsets(memory, NAN * past.columns.encode(x)));
+  linear.contexts = at::cat(
+      {linear.contexts, OwnEnergy::cells(past.columns.decode(linear.prediction), before, before)},
+      1);
   return linear;
 }
+
+std::string LogModel::script() const { return script_with(*this, network.get()); }
 
 Views LogModel::views(Innovations linear) const {
   const auto u = linear.whitened;
@@ -114,7 +123,7 @@ NamedTensors LogModel::own_tensors() const {
 nlohmann::json LogModel::own_description() const {
   return {{"kind", "log"},
           {"architecture",
-           {{"potential", network ? "neural" : "gaussian"},
+           {{"potential", network ? potential_name(*network, "neural") : "gaussian"},
             {"inputs", past.numbers()},
             {"hidden", network ? network->shape().hidden : std::vector<std::int64_t>()}}},
           {"network", network ? describe_network(*network) : nlohmann::json()},
@@ -143,6 +152,7 @@ std::shared_ptr<LogModel> LogModel::rebuild(const Archive& stored) {
   require_within<std::int64_t>("the number of numbers", numbers, 1, kMostNumbers);
   if (const auto& network = description.at("network"); !network.is_null())
     model->network = restore_network(network, stored);
+  model->has_own_energy = model->network && model->network->own() != nullptr;
   // Tensors whose shapes do not fit each other fail here, and not at the first use.
   TORCH_CHECK(model->calibration->views() == (model->network ? 2 : 1));
   std::ignore = model->judge(at::zeros({2, std::ssize(model->columns)}, at::kDouble));

@@ -80,10 +80,12 @@ struct LogModel final : RowModel {
 
   [[nodiscard]] nlohmann::json own_description() const override;
   void trace(traced::Tracer& tracer) const override;
+  [[nodiscard]] std::string script() const override;
 
   LogContext past;
   std::shared_ptr<ConditionalEnergy> network;  ///< Null if the linear context does as well.
   SamplingInterval interval;
+  bool has_own_energy = false;  ///< A user's, whose context is the numbers of the row before.
 
  protected:
   [[nodiscard]] NamedTensors own_tensors() const override;

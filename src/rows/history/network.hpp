@@ -13,8 +13,10 @@ struct LogResiduals {
   Innovations innovations;
   Tensor steps;  ///< What each value was rounded to, before the `whitening`.
   Tensor whitening;
-  Folds folds;             ///< Of the whole, healthy rows.
-  bool continues = false;  ///< From the network of the old model.
+  Folds folds;                               ///< Of the whole, healthy rows.
+  bool continues = false;                    ///< From the network of the old model.
+  std::shared_ptr<Potential> own = nullptr;  ///< A user's energy. Its cells end each context.
+  Tensor scales = {};                        ///< Of the numbers, which then have no warp.
 };
 
 /// Null if the rows are too few, or if it gains too little over the linear context. Sets the run's

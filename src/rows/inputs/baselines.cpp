@@ -4,7 +4,7 @@
 namespace ergon {
 namespace {
 
-constexpr std::int64_t kMostRows = 5000;
+constexpr std::int64_t kMostRows = 6000;
 constexpr double kMostWork = 2e9;  // Multiplications, for a logistic regression.
 
 /// Numbers with no warp, standardised; and the indicators of levels and of missing cells.
@@ -46,32 +46,23 @@ Tensor logistic(const Tensor& features, const Tensor& y, std::int64_t levels) {
 
 }  // namespace
 
-Forecast linear_forecast(const Predictor& model, const MemberFolds& rows, bool uses_inputs) {
-  const auto count = rows.validation.numel();
-  const auto end = rows.starts[-1].item<std::int64_t>();
-  const auto stride = std::max(end / count, 1 + (rows.x.size(0) - end) / kMostRows);
+Forecast linear_forecast(const Predictor& model, const Tensor& learnt, const Tensor& judged,
+                         bool uses_inputs) {
+  const auto count = judged.size(0);
   const auto x =
-      rows.x.index_select(0, at::cat({rows.validation, at::arange(end, rows.x.size(0), stride)}));
-  const auto half =
-      (rows.validation < rows.starts[MemberFolds::kMembers / 2]).sum().item<std::int64_t>();
+      at::cat({judged, learnt.index_select(0, evenly_spaced(learnt.size(0), kMostRows))});
   const auto features = at::constant_pad_nd(
       uses_inputs ? plain_features(model.input_map(), x) : x.slice(1, 0, 0), {0, 1}, 1);
-  const auto places = at::arange(x.size(0));
   std::vector<Tensor> estimates;
   std::vector probabilities{at::empty({count, 0}, at::kDouble)};
   for (const auto j : values_of<std::int64_t>(model.targets)) {
-    const auto y = x.select(1, j);
     const auto levels = std::ssize(model.levels[j]);
-    std::vector<Tensor> halves;
-    for (const auto& [first, last] : {std::pair(0L, half), std::pair(half, count)}) {
-      const auto learnt = ((places < first) | (places >= last)) & ~y.isnan();
-      const auto own = features.index({learnt});
-      halves.push_back(features.slice(0, first, last)
-                           .mm(levels > 0 ? logistic(own, y.index({learnt}), levels)
-                                          : ridge(own, y.index({learnt}).unsqueeze(1),
-                                                  penalties(own).flatten())));
-    }
-    const auto sums = at::cat(halves);
+    const auto is_learnt = (at::arange(x.size(0)) >= count) & ~x.select(1, j).isnan();
+    const auto own = features.index({is_learnt});
+    const auto y = x.select(1, j).index({is_learnt});
+    const auto sums = features.slice(0, 0, count)
+                          .mm(levels > 0 ? logistic(own, y, levels)
+                                         : ridge(own, y.unsqueeze(1), penalties(own).flatten()));
     if (levels > 0) probabilities.push_back(sums.softmax(1));
     estimates.push_back(levels > 0 ? sums.argmax(1).to(at::kDouble) : sums.flatten());
   }

@@ -18,7 +18,7 @@ PredictorBatches::PredictorBatches(const Predictor& model, const MemberFolds& ro
   const auto& targets = *model.target_map;
   const auto count = rows.x.size(0);
   const auto contexts =
-      in_blocks(rows.x, 4096, [&](const Tensor& x) { return context.forward(x).to(at::kFloat); });
+      in_blocks(rows.x, 4096, [&](const Tensor& x) { return model.contexts(x).to(at::kFloat); });
   const auto copies = targets.schema().points().size(0) == 1
                           ? 1
                           : std::clamp<std::int64_t>(kSpreadRows / count, 1, kMostCopies);
@@ -39,8 +39,13 @@ PredictorBatches::PredictorBatches(const Predictor& model, const MemberFolds& ro
   watched_.training = all.select(first + evenly_spaced(count - first, kWatchedTraining)).on(device);
 
   const auto may_hide = rows.x.isnan().sum(0) < kOftenMissing * static_cast<double>(count);
-  readers_ = (context.readers() & may_hide.unsqueeze(1)).to(at::kFloat).to(device);
-  blanks_ = context.blank().to(at::kFloat).to(device);
+  // A user's cells are never hidden.
+  const auto padded = [&](const Tensor& features) {
+    return at::constant_pad_nd(features.to(at::kFloat), {0, contexts.size(1) - features.size(-1)})
+        .to(device);
+  };
+  readers_ = padded(context.readers() & may_hide.unsqueeze(1));
+  blanks_ = padded(context.blank());
 }
 
 RowsInContext PredictorBatches::at(const Tensor& chosen, Generator& generator) const {
@@ -57,9 +62,13 @@ RowsInContext PredictorBatches::at(const Tensor& chosen, Generator& generator) c
   if (wanted < std::ceil(wanted)) rates *= uniforms.slice(2, -2, -1) < wanted / std::ceil(wanted);
   const auto is_hidden = (uniforms.slice(2, 0, -2) < rates).type_as(contexts).matmul(readers_) > 0;
   first.copy_(at::where(is_hidden, blanks_, first));
+  return {.z = points_of(rows, generator), .contexts = contexts};
+}
+
+Tensor PredictorBatches::points_of(const Tensor& rows, Generator& generator) const {
   const auto count = contexts_.size(0);
   const auto copies = at::randint(z_.size(0) / count, rows.sizes(), generator, rows.options());
-  return {.z = z_.index_select(0, rows.add(copies, count)), .contexts = contexts};
+  return z_.index_select(0, rows.add(copies, count));
 }
 
 }  // namespace ergon

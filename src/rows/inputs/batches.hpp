@@ -20,20 +20,38 @@ class PredictorBatches {
   [[nodiscard]] RowsInContext at(const Tensor& chosen, Generator& generator) const;
 
   [[nodiscard]] Tensor points() const { return z_.slice(0, 0, contexts_.size(0)); }
+  [[nodiscard]] const Tensor& contexts() const { return contexts_; }
   /// With nothing hidden.
   [[nodiscard]] RowsInContext plain(const Tensor& rows) const {
     return RowsInContext{.z = z_, .contexts = contexts_}.select(rows);
+  }
+
+  /// The same, with each value at another place within its step each time.
+  [[nodiscard]] RowsInContext spread(const Tensor& rows, Generator& generator) const {
+    return {.z = points_of(rows, generator), .contexts = contexts_.index_select(0, rows)};
   }
 
   /// With the rows to watch, and no way to draw.
   [[nodiscard]] const ConditionalObjective::Plan& watched() const { return watched_; }
 
  private:
+  [[nodiscard]] Tensor points_of(const Tensor& rows, Generator& generator) const;
+
   Tensor contexts_;
   Tensor z_;        // The rows, and then again at other places within their steps.
   Tensor readers_;  // `[columns, features]`: what hiding each column blanks.
   Tensor blanks_;
   ConditionalObjective::Plan watched_;
 };
+
+/// For `ConditionalEnergy::start_from`.
+struct LinearStart {
+  Tensor weights;
+  Tensor units;
+};
+
+/// Each member's ridge regression of the coordinates on the features, in `all` of the dealt rows
+/// that it may learn from. Nothing, unless that explains nearly all of some coordinate.
+std::optional<LinearStart> fit_linear_start(const RowsInContext& all, const MemberFolds& rows);
 
 }  // namespace ergon

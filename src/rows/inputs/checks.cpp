@@ -1,5 +1,5 @@
 #include "core/text/names.hpp"
-#include "rows/inputs/fit.hpp"
+#include "rows/inputs/trial.hpp"
 #include "rows/prediction_scores.hpp"
 
 namespace ergon {
@@ -39,25 +39,25 @@ double left_by(const Tensor& input, const Tensor& target, bool is_category) {
 
 class Checker {
  public:
-  Checker(Predictor& model, const MemberFolds& rows)
+  Checker(Predictor& model, const MemberFolds& rows, const Trial& trial)
       : model_(&model),
         rows_(&rows),
-        x_(rows.validation_rows()),
-        log_shares_(rows.log_shares()),
+        trial_(&trial),
         inputs_(model.inputs()),
         found_(&model.summary.predictions.emplace()) {}
 
   void run(const Deadline& deadline) {
-    const PredictionScores scores(*model_, /*has_curves=*/true);
-    losses_ = score(model_->forecast_by(x_, scores.shares(), log_shares_), found_->model);
-    linear_ = score(linear_forecast(*model_, *rows_, /*uses_inputs=*/true), found_->linear);
-    constant_ = score(linear_forecast(*model_, *rows_, /*uses_inputs=*/false), found_->constant);
+    found_->validated_on = trial_->rows;
+    losses_ = score(trial_->model, found_->model);
+    linear_ = score(trial_->linear, found_->linear);
+    constant_ = score(trial_->constant, found_->constant);
     find_what_each_leaves();
     hide_each_input(deadline);
     auto& checks = model_->summary.checks;
     for (std::int64_t t = 0; t < model_->targets.numel(); ++t)
       checks.insert(checks.end(),
                     {leak(t), against_constant(t), against_linear(t), calibration(t)});
+    if (model_->targets.numel() > 1) checks.push_back(check_joint_shape(*model_, *rows_));
     std::ranges::stable_partition(checks,
                                   [](const FitCheck& check) { return !check.warning.empty(); });
   }
@@ -65,9 +65,9 @@ class Checker {
  private:
   Tensor score(const Forecast& forecast, std::vector<TargetScores>& result) const {
     PredictionScores scores(*model_, /*has_curves=*/true);
-    scores.add(x_, forecast);
+    scores.add(trial_->x, forecast);
     result = scores.result();
-    return scores.losses(x_, forecast);
+    return scores.losses(trial_->x, forecast);
   }
 
   [[nodiscard]] std::string name_of(std::int64_t t) const {
@@ -84,8 +84,7 @@ class Checker {
 
   void find_what_each_leaves() {
     // Copies would agree whatever the input.
-    const auto firsts = rows_->firsts.slice(0, 0, kSortedRows);
-    const auto x = rows_->x.index({firsts.masked_select(firsts < rows_->x.size(0))});
+    const auto x = rows_->x.index_select(0, rows_->firsts.slice(0, 0, kSortedRows));
     left_ = at::ones({inputs_.numel(), model_->targets.numel()}, at::kDouble);
     for (std::int64_t i = 0; i < left_.size(0); ++i) {
       for (std::int64_t t = 0; t < left_.size(1); ++t)
@@ -96,21 +95,46 @@ class Checker {
 
   void hide_each_input(const Deadline& deadline) {
     const auto tried = left_.amin(1).argsort(/*stable=*/true, 0).slice(0, 0, kMostHidden);
-    const auto some = at::arange(0, x_.size(0), 1 + x_.size(0) * tried.numel() / kHiddenRows);
-    const auto energy_of = [&](const Tensor& x) {
-      return model_->energies(x, log_shares_.index_select(0, some)).select(1, 0);
+    const auto count = rows_->validation.numel();
+    const auto some = at::arange(0, count, 1 + count * tried.numel() / kHiddenRows);
+    const auto log_shares = rows_->log_shares().index_select(0, some);
+    const auto x = rows_->validation_rows().index_select(0, some);
+    // A correction would only slow this down.
+    const auto energy_of = [&](const Tensor& rows) {
+      return in_blocks(rows.size(0), 256, [&](const auto& cut) {
+        const auto [points, offsets] =
+            model_->target_map->encode(cut(rows).index_select(1, model_->targets), {});
+        return std::vector{
+            -model_->base_given(cut(rows), cut(log_shares)).base.log_density(points.unsqueeze(1))};
+      })[0];
     };
-    const auto x = x_.index_select(0, some);
     const auto whole = energy_of(x);
+    const auto forecast = model_->rough_forecast(x, log_shares);
+    const auto others = x.roll(x.size(0) / 2, 0);
     effects_ = at::zeros({inputs_.numel()}, at::kDouble);
     for (const auto i : values_of<std::int64_t>(tried)) {
       if (!found_->inputs.empty() && deadline.has_passed()) break;
+      const auto j = inputs_.narrow(0, i, 1);
       effects_[i] =
-          (energy_of(x.index_fill(1, inputs_[i], NAN)) - whole).clamp(-kWorstRow, kWorstRow).mean();
-      found_->inputs.push_back({.column = model_->columns[inputs_[i].item<std::int64_t>()],
-                                .loss = scalar(effects_[i])});
+          (energy_of(x.index_fill(1, j, NAN)) - whole).clamp(-kWorstRow, kWorstRow).mean();
+      // Two rows differ by √2 times what one differs from the usual.
+      const auto moves = model_->moves(
+          model_->rough_forecast(x.index_copy(1, j, others.index_select(1, j)), log_shares),
+          forecast);
+      found_->inputs.push_back({.column = model_->columns[j.item<std::int64_t>()],
+                                .loss = scalar(effects_[i]),
+                                .moves = to_vector((moves.square().mean(0) / 2).sqrt())});
     }
-    std::ranges::stable_sort(found_->inputs, std::greater(), &InputEffect::loss);
+    rank_inputs();
+  }
+
+  /// By their largest share of what all move a target.
+  void rank_inputs() {
+    auto totals = at::full({model_->targets.numel()}, 1e-300, at::kDouble);
+    for (const auto& input : found_->inputs) totals += at::tensor(input.moves);
+    std::ranges::stable_sort(found_->inputs, std::greater(), [&](const InputEffect& input) {
+      return scalar((at::tensor(input.moves) / totals).max());
+    });
   }
 
   [[nodiscard]] FitCheck leak(std::int64_t t) const {
@@ -118,8 +142,8 @@ class Checker {
     auto is_leak = left < (is_category(t) ? kCopiedCategory : kCopiedNumber);
     const auto leaves_under = [&](const Tensor& losses, double share) {
       return !is_category(t) && inputs_.numel() > 1 &&
-             rows_->mean_of(losses.select(1, t)).value <
-                 share * rows_->mean_of(constant_.select(1, t)).value;
+             trial_->folds.mean_of(losses.select(1, t)).value <
+                 share * trial_->folds.mean_of(constant_.select(1, t)).value;
     };
     if (leaves_under(losses_, kNearlyExact))
       is_leak |= (left < kMostlyExplained) & (effects_ > kDoubled) & (effects_ == effects_.max());
@@ -139,8 +163,8 @@ class Checker {
   /// Its value is the share of the other's loss that the model saves.
   [[nodiscard]] std::pair<FitCheck, double> against(const char* name, const Tensor& other,
                                                     std::int64_t t) const {
-    const auto [saved, error] = rows_->mean_of((other - losses_).select(1, t));
-    const double whole = rows_->mean_of(other.select(1, t)).value + 1e-300;
+    const auto [saved, error] = trial_->folds.mean_of((other - losses_).select(1, t));
+    const double whole = trial_->folds.mean_of(other.select(1, t)).value + 1e-300;
     return {{.name = name, .value = saved / whole, .columns = {found_->model[t].column}},
             error / whole};
   }
@@ -180,7 +204,7 @@ class Checker {
                    .value = observed - stated,
                    .columns = {scores.column}};
     if (-check.value > kTolerance + 2 * std::sqrt(stated * (1 - stated) /
-                                                  std::max(1.0, rows_->worth * scores.rows)))
+                                                  std::max(1.0, trial_->folds.worth * scores.rows)))
       check.warning = fmt::format(
           "The model is too sure of {}: what it gives {:.0f}% came true in {:.0f}% of the "
           "validation "
@@ -191,11 +215,10 @@ class Checker {
 
   Predictor* model_;
   const MemberFolds* rows_;
-  Tensor x_;
-  Tensor log_shares_;
+  const Trial* trial_;
   Tensor inputs_;
   Predictions* found_;
-  Tensor losses_;  // These three are `[validation rows, T]`.
+  Tensor losses_;  // These three are `[the trial's rows, T]`.
   Tensor linear_;
   Tensor constant_;
   Tensor left_;     // `[inputs, T]`
@@ -204,8 +227,9 @@ class Checker {
 
 }  // namespace
 
-void check_predictor(Predictor& model, const MemberFolds& rows, const Deadline& deadline) {
-  Checker(model, rows).run(deadline);
+void check_predictor(Predictor& model, const MemberFolds& rows, const Trial& trial,
+                     const Deadline& deadline) {
+  Checker(model, rows, trial).run(deadline);
 }
 
 }  // namespace ergon

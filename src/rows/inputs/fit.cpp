@@ -1,5 +1,8 @@
 #include "rows/fit.hpp"
-#include "rows/inputs/fit.hpp"
+#include "core/hash.hpp"
+#include "rows/inputs/trial.hpp"
+#include "rows/methods.hpp"
+#include "rows/prediction_scores.hpp"
 #include "scoring/stand_ins.hpp"
 #include "training/checks.hpp"
 
@@ -11,6 +14,8 @@ constexpr std::int64_t kMostContextCells = 1 << 28;  // A gigabyte in float32.
 constexpr double kFewestInTail = 30;                 // Not counting copies.
 constexpr std::int64_t kReferences = 1000;
 constexpr std::int64_t kCandidates = 15;
+constexpr std::int64_t kMostValidating = 10000;
+constexpr double kShareBeforeTrials = 0.5;  // Of a time limit.
 
 /// A density of the targets, whose context comes from the other columns.
 class PredictorPlan final : public PlanFor<Predictor> {
@@ -30,40 +35,39 @@ class PredictorPlan final : public PlanFor<Predictor> {
           "every column is a `target`, so there is nothing to predict from. For their "
           "density, leave `target` out.");
     model_->targets = at::tensor(std::vector<std::int64_t>(places.begin(), places.end()));
-    columns_ = column_specs(fit_->columns, *options_);
-    run_->settings.update(method_.settings);
+    task_.columns = column_specs(fit_->columns, *options_);
+    check_validation();
+    run_->settings.update(task_.method.settings);
     run_->settings.update(
         {{"batch", or_null(options_->batch)}, {"learning_rate", or_null(options_->learning_rate)}});
     return {{"target", model_->names_at(model_->targets)},
             {"hidden", options_->hidden},
             {"dates", options_->dates},
-            {"levels", std::ranges::count_if(columns_, &ColumnSpec::levels)}};
+            {"levels", std::ranges::count_if(task_.columns, &ColumnSpec::levels)}};
   }
 
   void prepare() override {
-    auto x = rows_with_targets();
-    const bool are_copies =
-        x.size(0) > 0 && find_duplicates(x, /*thins=*/!fit_->weights.defined()).are_copies;
-    const auto keys = MemberFolds::random_keys(x, are_copies, run_->generator);
-    run_->checkpoint.keep("folds", {{"keys", keys}});
-    rows_ = MemberFolds(x, keys);
-    fit_columns();
-    const auto most = std::max(kMostContextCells / model_->context->blank().numel(),
-                               2 * rows_.starts[-1].item<std::int64_t>());
-    if (rows_.x.size(0) <= most) return;
-    summary_->notices.emplace_back(
-        "rows_sampled",
-        fmt::format("Training uses a sample of {} rows, to bound its memory.", most));
-    rows_.x = rows_.x.slice(0, 0, most);
+    choose_rows();
+    rows_ = task_.deal(all_, *run_);
+    fit_target_map();
+    task_.fit_context(*model_, rows_, *run_);
   }
 
-  void train() override { train_networks(*run_, *options_, method_, rows_, *model_); }
+  void train() override {
+    const auto& arrangement = task_.arrangement;
+    const auto whole = run_->deadline;
+    if (arrangement.is_ordered() || (all_.groups.defined() && !task_.folds_groups()))
+      run_->deadline = whole.after_share(kShareBeforeTrials);
+    train_networks(*run_, task_, rows_, *model_);
+    run_->deadline = whole;
+  }
 
   void calibrate() override {
     auto& model = *model_;
-    const auto x = rows_.validation_rows();
     model.calibration =
         std::make_shared<Calibration>(Calibration::statistics_for(model.network->shape().outputs));
+    validate();
+    const auto x = rows_.validation_rows();
     const auto energies = model.energies(x, rows_.log_shares());
     summary_->training_rows = rows_.x.size(0);
     summary_->validation_rows = x.size(0);
@@ -75,50 +79,169 @@ class PredictorPlan final : public PlanFor<Predictor> {
                                     model.levels, kReferences, run_->generator);
   }
 
-  void check() override { check_predictor(*model_, rows_, run_->deadline); }
+  void check() override { check_predictor(*model_, rows_, trial_, run_->deadline); }
 
  private:
-  Tensor rows_with_targets() {
-    const auto all = fit_->rows();
-    const auto lacks_target = [&](const Tensor& x) {
-      return x.index_select(1, model_->targets).isnan().all(1);
-    };
-    if (const auto count = lacks_target(all).sum().item<std::int64_t>(); count > 0)
-      summary_->notices.emplace_back(
-          "rows_left_out",
-          fmt::format("Left out {} of {} rows, which have no target.", count, all.size(0)));
-    const auto x = usable_rows(all, columns_, fit_->weights, summary_->notices);
-    return x.index({~lacks_target(x)});
+  void check_validation() {
+    const auto count = fit_->start.rows.size(0);
+    const auto& options = *options_;
+    if (options.validation_rows < 0 || options.validation_rows >= count)
+      throw bad_input("{} of {} rows are for `validation`. Some must be left to learn from.",
+                      options.validation_rows, count);
+    if (options.validation_rows > 0 && !options.order.empty() && options.order != "none")
+      throw bad_input("`validation` says which rows validate, so leave out `order`.");
+    if (!options.groups.empty() && std::ssize(options.groups) != count)
+      throw bad_input("there are {} rows, but {} groups. Give one for each row.", count,
+                      options.groups.size());
+    if (!options.order.empty()) run_->settings["order"] = options.order;
+    if (options.validation_rows > 0) run_->settings["validation_rows"] = options.validation_rows;
   }
 
-  void fit_columns() {
-    auto& checkpoint = run_->checkpoint;
+  void choose_rows() {
+    const auto table = fit_->rows();
+    const auto count = table.size(0) - options_->validation_rows;
+    const auto has_target = [&](const Tensor& x) {
+      return ~x.index_select(1, model_->targets).isnan().all(1);
+    };
+    if (const auto lacking = (~has_target(table)).sum().item<std::int64_t>(); lacking > 0)
+      summary_->notices.emplace_back(
+          "rows_left_out",
+          fmt::format("Left out {} of {} rows, which have no target.", lacking, table.size(0)));
+    given_validation_ = table.slice(0, count).index({has_target(table.slice(0, count))});
+    if (options_->validation_rows > 0)
+      require_rows(given_validation_, "validation rows with a target");
+
+    // Each row keeps its number, as a last column that nothing screens.
+    auto columns = task_.columns;
+    columns.push_back({.name = {}, .levels = 1});
+    const auto usable = usable_rows(
+        at::column_stack({table.slice(0, 0, count), at::arange(count, at::kDouble)}), columns,
+        fit_->weights.defined() ? fit_->weights.slice(0, 0, count) : Tensor(), summary_->notices);
+    const auto numbered = usable.index({has_target(usable)});
+    all_.x = numbered.slice(1, 0, -1).contiguous();
+    require_rows(all_.x, "rows with a target");
+    const auto& arrangement = task_.arrangement =
+        find_arrangement(all_.x, task_.columns, *model_, *options_);
+    if (arrangement.group_name.empty()) return;
+    const auto numbers = numbered.select(1, -1).to(at::kLong);
+    const auto groups = arrangement.group_input >= 0 ? all_.x.select(1, arrangement.group_input)
+                                                     : at::tensor(options_->groups).take(numbers);
+    // A row with no group is one by itself.
+    all_.groups = at::where(groups.isnan(), groups.nan_to_num(0).max() + 1 + numbers, groups);
+  }
+
+  void fit_target_map() {
     // Repeats that weights made are no heaps.
-    const auto x = fit_->weights.defined() ? rows_.x.index_select(0, rows_.firsts) : rows_.x;
+    const auto x = fit_->weights.defined() ? without_repeats(rows_) : rows_.x;
     std::vector<ColumnSpec> specs;
-    for (const auto j : values_of<std::int64_t>(model_->targets)) specs.push_back(columns_[j]);
+    for (const auto j : values_of<std::int64_t>(model_->targets)) specs.push_back(task_.columns[j]);
     const auto targets =
-        fit_targets(x.index_select(1, model_->targets), specs, run_->generator, summary_->notices);
+        fit_targets(x.index_select(1, model_->targets), specs,
+                    /*is_linear=*/own_ != nullptr, run_->generator, summary_->notices);
     model_->target_map = std::make_shared<TargetMap>(
-        checkpoint.kept("targets", targets).get<TargetMap::Description>());
-    const auto order =
-        at::randperm(rows_.x.size(0), run_->generator, at::kLong).slice(0, 0, kFittedRows);
-    model_->context = Context::fit({.x = rows_.x.index_select(0, order),
-                                    .columns = columns_,
-                                    .places = model_->input_places()},
-                                   /*is_in_time=*/false, checkpoint, summary_->notices);
+        run_->checkpoint.kept("targets", targets).get<TargetMap::Description>());
+    if (!own_) return;
+    const auto inputs = x.index_select(1, model_->inputs());
+    const auto means =
+        model_->target_map->values_from(at::zeros({1, std::ssize(specs)}, at::kDouble));
+    // A mean of the rows gives none of them away, and a category needs a level.
+    model_->own_cells =
+        at::cat({means[0], inputs.nanmean(0).nan_to_num(0) *
+                               (level_counts(model_->levels).take(model_->inputs()) == 0)});
+  }
+
+  static Tensor without_repeats(const MemberFolds& rows) {
+    if (!rows.is_grouped) return rows.x.index_select(0, rows.firsts);
+    return rows.x.index({at::constant_pad_nd(hash_rows(rows.x, 0).diff() != 0, {1, 0}, 1)});
+  }
+
+  /// Tries the model as it will be used, and gives it the drift that it then needs.
+  void validate() {
+    if (options_->validation_rows > 0) {
+      const auto x = given_validation_.index_select(
+          0, evenly_spaced(given_validation_.size(0), kMostValidating));
+      fit_drift(*model_, Extrapolation::kAlways, x);
+      trial_ = Trial::on(*model_, rows_.x, x);
+      trial_.rows = fmt::format("the {} rows that were given for it", given_validation_.size(0));
+      return;
+    }
+    auto& arrangement = task_.arrangement;
+    if (options_->order.empty() && !arrangement.is_ordered())
+      find_order_in_residuals(arrangement, *model_, all_.x, all_.groups);
+    auto within = Trial::in_folds(*model_, rows_);
+    within.rows = rows_.is_grouped
+                      ? fmt::format("{} whole groups by {}",
+                                    (rows_.firsts < rows_.starts[-1]).sum().item<std::int64_t>(),
+                                    in_quotes(arrangement.group_name))
+                      : fmt::format("{} rows at random", within.x.size(0));
+    const auto beyond = try_on_new_rows(*model_, task_, all_, start_, *run_);
+    trial_ = beyond.value_or(within);
+    if (beyond) {
+      PredictionScores scores(*model_, /*has_curves=*/true);
+      scores.add(within.x, within.model);
+      summary_->notices.emplace_back(
+          "new_rows",
+          fmt::format("The verdict is for {}, as new rows will be. The model then learnt from "
+                      "all rows. On {}, {} has {}. `order` and `group` change this.",
+                      beyond->rows, within.rows, in_quotes(scores.result()[0].column),
+                      scores_line(scores.result()[0])));
+    } else if (arrangement.is_ordered() || (all_.groups.defined() && !rows_.is_grouped)) {
+      summary_->notices.emplace_back(
+          "new_rows_untried",
+          "The rows are in order or in groups, but there were too few of them, or too little time, "
+          "to try the model on later rows or new groups. It may do worse on those.");
+    }
   }
 
   const TrainOptions* options_ = &fit_->options();
-  ConditionalMethod method_{*options_, kCandidates};
-  std::vector<ColumnSpec> columns_;
+  PredictorTask task_{.options = *options_, .method = {*options_, kCandidates}, .own = own_};
+  OwnStart start_{own_};
+  LabelledRows all_;
+  Tensor given_validation_;
   MemberFolds rows_;
+  Trial trial_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowPlan> plan_predictor(RowFit& fit) {
-  return std::make_unique<PredictorPlan>(fit);
+MemberFolds PredictorTask::deal(const LabelledRows& rows, TrainingRun& run) const {
+  auto x = rows.x;
+  Tensor keys;
+  if (folds_groups()) {
+    keys = MemberFolds::random_keys(rows.groups.unsqueeze(1), /*are_copies=*/true, run.generator);
+  } else {
+    const bool are_copies = find_duplicates(x, /*thins=*/options.weights.empty()).are_copies;
+    keys = MemberFolds::random_keys(x, are_copies, run.generator);
+  }
+  run.checkpoint.keep("folds", {{"keys", keys}});
+  return {x, keys, folds_groups()};
+}
+
+void PredictorTask::fit_context(Predictor& model, MemberFolds& rows, TrainingRun& run) const {
+  auto& notices = model.summary.notices;
+  const auto order =
+      at::randperm(rows.x.size(0), run.generator, at::kLong).slice(0, 0, kFittedRows);
+  auto independent = rows.x.index_select(0, rows.firsts.slice(0, 0, kFittedRows));
+  // What the rows of a group share would be a name for it.
+  if (!rows.is_grouped && arrangement.group_input >= 0) independent.reset();
+  model.context = Context::fit({.x = rows.x.index_select(0, order),
+                                .columns = columns,
+                                .places = model.input_places(),
+                                .calendar = arrangement.calendar(columns),
+                                .group = arrangement.group_input,
+                                .independent = independent},
+                               /*is_in_time=*/false, run.checkpoint, notices);
+  const auto most = std::max(kMostContextCells / model.context->blank().numel(),
+                             2 * rows.starts[-1].item<std::int64_t>());
+  if (rows.x.size(0) <= most) return;
+  notices.emplace_back(
+      "rows_sampled", fmt::format("Training uses a sample of {} rows, to bound its memory.", most));
+  rows.x = rows.x.slice(0, 0, most);
+  rows.firsts = rows.firsts.masked_select(rows.firsts < most);
+}
+
+std::unique_ptr<RowPlan> plan_predictor(RowFit& fit, std::shared_ptr<Potential> own) {
+  return std::make_unique<PredictorPlan>(fit, std::move(own));
 }
 
 }  // namespace ergon

@@ -1,6 +1,7 @@
 #include "rows/inputs/member_folds.hpp"
 
 #include "core/blocks.hpp"
+#include "core/errors.hpp"
 #include "core/hash.hpp"
 #include "rows/usable_rows.hpp"
 
@@ -19,12 +20,17 @@ Tensor MemberFolds::random_keys(const Tensor& rows, bool are_copies, Generator& 
                    next_seed(generator));
 }
 
-MemberFolds::MemberFolds(const Tensor& rows, const Tensor& keys) {
+MemberFolds::MemberFolds(const Tensor& rows, const Tensor& keys, bool grouped)
+    : is_grouped(grouped) {
   const auto [sorted, order] = keys.sort(/*stable=*/std::optional(true), 0);
   x = rows.index_select(0, order);
   firsts = at::constant_pad_nd(sorted.diff() != 0, {1, 0}, 1).nonzero().flatten();
-  require_rows(firsts, "distinct rows with a target");
-  const auto run = std::min(distinct() / kRunsInAll, kLongestRun);
+  if (!grouped) require_rows(firsts, "distinct rows with a target");
+  if (firsts.numel() < kFewestGroups)
+    throw bad_input("there are {} groups, and validation needs at least {}. Pass `group = none`.",
+                    firsts.numel(), kFewestGroups);
+  // Groups are fewer than rows, so more of them must validate.
+  const auto run = std::min(firsts.numel() / (grouped ? kFewestGroups : kRunsInAll), kLongestRun);
   const auto validating = firsts.slice(0, 0, kMembers * run + 1);
   starts = validating.slice(0, 0, std::nullopt, run).clone();
   const auto end = starts[-1].item<std::int64_t>();

@@ -9,18 +9,21 @@ namespace ergon {
 /// validation row is new to two members, whose mean stands in for the whole model.
 struct MemberFolds : Folds {
   static constexpr std::int64_t kMembers = 6;
+  static constexpr std::int64_t kFewestGroups = 8;
 
   MemberFolds() = default;
   /// In the order of their `keys`. Throws if the rows are too few.
-  MemberFolds(const Tensor& rows, const Tensor& keys);
+  /// Rows of one key are copies, unless they are `grouped`.
+  MemberFolds(const Tensor& rows, const Tensor& keys, bool grouped = false);
   /// If equal rows `are_copies` of one observation, they have one key, and so stand in one run.
   static Tensor random_keys(const Tensor& rows, bool are_copies, Generator& generator);
 
   Tensor x;
-  Tensor firsts;  ///< The index of each row that is no copy of the one before.
+  Tensor firsts;  ///< The index of each row that has another key than the one before.
   Tensor starts;  ///< `[kMembers + 1]`: of each run, and of the rest.
+  bool is_grouped = false;
 
-  [[nodiscard]] std::int64_t distinct() const { return firsts.numel(); }
+  [[nodiscard]] std::int64_t distinct() const { return is_grouped ? x.size(0) : firsts.numel(); }
   [[nodiscard]] double independent() const {
     return worth * static_cast<double>(validation.numel());
   }

@@ -28,32 +28,40 @@ void Predictor::trace(traced::Tracer& tracer) const {
   describe_columns(tracer.program, *this,
                    "NaN is a missing cell. A prediction does not read the targets' own cells.");
   const traced::Input row{.example = references.slice(0, 0, 1)};
-  const auto given = [&](const Tensor& x) { return network->given(context->forward(x)); };
-  tracer.add({.name = "predict",
-              .comment = "Writes each target's mean, or its likeliest level's index.",
-              .result = "estimates",
+  const auto add_estimate = [&](const char* name, Estimator estimator, const char* comment) {
+    tracer.add({.name = name, .comment = comment, .result = "estimates", .ignores_targets = true},
+               row, [&](const Tensor& x) { return block_forecast(x, {}, estimator).estimates; });
+  };
+  add_estimate("predict", Estimator::usual,
+               "Writes what `mean` does, or what `mode` does where the mean could hardly occur.");
+  add_estimate("mean", Estimator::mean,
+               "Writes each target's mean, or its likeliest level's index.");
+  add_estimate("mode", Estimator::mode, "Writes the targets that are likeliest together.");
+  tracer.add({.name = "quantiles",
+              .comment = "Writes `count` values for each target in turn, which have these shares "
+                         "of the probability at\n/// or below them. They are NaN for a category.",
               .ignores_targets = true},
-             row, [&](const Tensor& x) { return block_forecast(x, {}).estimates; });
-  tracer.add(
-      {.name = "quantiles",
-       .comment = "Writes `count` values for each target in turn, which have these shares "
-                  "of the probability at\n/// or below them. They are NaN for a category.",
-       .ignores_targets = true},
-      {row, {.role = Role::share, .name = "shares", .example = traced::uniforms(1).example}},
-      [&](const auto& in) {
-        const auto is_share = (in[1] > 0) & (in[1] < 1);
-        return block_forecast(in[0], in[1][0]).quantiles.squeeze(2).masked_fill(~is_share, NAN);
-      });
+             {row, {.role = Role::share, .name = "shares", .example = traced::uniforms(1).example}},
+             [&](const auto& in) {
+               const auto is_share = (in[1] > 0) & (in[1] < 1);
+               return block_forecast(in[0], in[1][0], Estimator::mean)
+                   .quantiles.squeeze(2)
+                   .masked_fill(~is_share, NAN);
+             });
   tracer.add(
       {.name = "probabilities",
        .comment = "Writes the probability of each level of each categorical target, in order.",
        .ignores_targets = true},
-      row, [&](const Tensor& x) { return block_forecast(x, {}).probabilities; });
+      row, [&](const Tensor& x) { return block_forecast(x, {}, Estimator::mean).probabilities; });
   tracer.add({.name = "outside",
               .comment = "1 if the inputs are unlike those of training, and else 0.",
               .is_truth = true,
               .ignores_targets = true},
-             row, [&](const Tensor& x) { return input_map().is_outside(x); });
+             row, [&](const Tensor& x) { return input_map().outside_column(x) >= 0; });
+  tracer.add({.name = "outside_column",
+              .comment = "The place of the column that is most unlike those of training, or -1.",
+              .ignores_targets = true},
+             row, [&](const Tensor& x) { return input_map().outside_column(x).type_as(x); });
   trace_scores(tracer, *this, row.example,
                [&](const Tensor& x) { return scores(x, block_energies(x)); });
   if (tracer.route() == traced::Route::onnx) return;

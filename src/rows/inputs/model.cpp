@@ -2,19 +2,38 @@
 
 #include "core/blocks.hpp"
 #include "rows/conditional_file.hpp"
+#include "rows/inputs/best_point.hpp"
+#include "rows/methods.hpp"
 #include "training/checks.hpp"
 
 namespace ergon {
 
-Tensor Predictor::block_energies(const Tensor& x, const Tensor& log_shares) const {
-  return energies_given(network->given(context->forward(x), log_shares),
-                        x.index_select(1, targets));
+Tensor Predictor::contexts(const Tensor& x) const {
+  auto features = context->forward(x);
+  if (!own_cells.defined()) return features;
+  const auto counts = level_counts(levels).take(inputs());
+  const auto cells = x.index_select(1, inputs());
+  // A user's table of levels has no row for a new one.
+  const auto is_new = (counts > 0) & ((cells >= counts) | (cells < 0));
+  return at::cat({features, OwnEnergy::cells(own_cells.slice(0, 0, targets.numel()),
+                                             cells.masked_fill(is_new, NAN),
+                                             own_cells.slice(0, targets.numel()))},
+                 1);
 }
 
-Tensor Predictor::energies_given(const ConditionalEnergy::Given& given, const Tensor& cells) const {
+ConditionalEnergy::Adjustment Predictor::adjustment(const Tensor& x) const {
+  if (!extrapolation) return nullptr;
+  return [this, x](RowMixtures& base) { extrapolation->apply(base, x, input_map(), *target_map); };
+}
+
+Tensor Predictor::block_energies(const Tensor& x, const Tensor& log_shares) const {
+  return energies_given(given(x, log_shares), x.index_select(1, targets));
+}
+
+Tensor Predictor::energies_given(const ConditionalEnergy::Given& rows, const Tensor& cells) const {
   const auto [points, offsets] = target_map->at_points(cells);
-  const auto latent = -network->log_density(given, points);
-  const auto spreads = (given.whole.log_weights.exp().unsqueeze(2) * given.whole.log_scales).sum(1);
+  const auto latent = -network->log_density(rows, points);
+  const auto spreads = (rows.whole.log_weights.exp().unsqueeze(2) * rows.whole.log_scales).sum(1);
   const auto is_absent = points.select(1, 0).slice(1, 0, network->shape().outputs).isnan();
   const auto& schema = target_map->schema();
   auto energies =
@@ -23,14 +42,28 @@ Tensor Predictor::energies_given(const ConditionalEnergy::Given& given, const Te
                      target_map->novelties(cells)},
                 1);
   if (!calibration->reads_values()) return energies;
-  const auto [mean, deviation] = given.whole.mean_and_deviation();
+  const auto [mean, deviation] = rows.whole.mean_and_deviation();
   const auto values = (points.mean(1).slice(1, 0, network->shape().outputs) - mean) / deviation;
   return at::cat({energies, values.masked_fill(is_absent, 0)}, 1);
 }
 
-Forecast Predictor::block_forecast(const Tensor& x, const Tensor& shares,
+Forecast Predictor::block_forecast(const Tensor& x, const Tensor& shares, Estimator estimator,
                                    const Tensor& log_shares) const {
-  return target_map->forecast({*network, network->given(context->forward(x), log_shares)}, shares);
+  const auto rows = given(x, log_shares);
+  const RowMarginals marginals(*network, rows);
+  auto result = target_map->forecast(marginals, shares);
+  auto& estimates = result.estimates;
+  if (estimator == Estimator::usual) {
+    estimates = possible_points(*network, *target_map, rows, estimates);
+  } else if (estimator == Estimator::mode) {
+    // The base's own estimates need no log Z, which would be most of the work.
+    const auto start = target_map->forecast({*network, base_given(x, log_shares)}, {}).estimates;
+    estimates = modes_of(*network, *target_map, rows, start);
+  } else if (estimator == Estimator::median) {
+    const auto medians = target_map->forecast(marginals, at::tensor({0.5})).quantiles.squeeze(2);
+    estimates = at::where(medians.isnan(), estimates, medians);
+  }
+  return result;
 }
 
 Scores Predictor::scores(const Tensor& x, const Tensor& energies) const {
@@ -49,20 +82,20 @@ Tensor Predictor::energies(const Tensor& x, const Tensor& log_shares) const {
   })[0];
 }
 
-Forecast Predictor::forecast_by(const Tensor& x, const Tensor& shares,
+Forecast Predictor::forecast_by(const Tensor& x, const Tensor& shares, Estimator estimator,
                                 const Tensor& log_shares) const {
   // No rows must still give the right shapes.
   const auto rows = x.size(0) > 0 ? x : x.new_zeros({1, x.size(1)});
   auto parts = in_blocks(rows.size(0), block_rows(), [&](const auto& cut) {
-    const auto block = block_forecast(cut(rows), shares, cut(log_shares));
+    const auto block = block_forecast(cut(rows), shares, estimator, cut(log_shares));
     return std::vector{block.estimates, block.quantiles, block.probabilities};
   });
   for (auto& part : parts) part = part.slice(0, 0, x.size(0));
   return {.estimates = parts[0], .quantiles = parts[1], .probabilities = parts[2]};
 }
 
-Tensor Predictor::is_outside(const Tensor& x) const {
-  return in_blocks(x, 1024, [&](const Tensor& block) { return input_map().is_outside(block); });
+Tensor Predictor::outside_column(const Tensor& x) const {
+  return in_blocks(x, 1024, [&](const Tensor& block) { return input_map().outside_column(block); });
 }
 
 Tensor Predictor::draw_targets(const Tensor& x, Generator& generator) const {
@@ -72,21 +105,20 @@ Tensor Predictor::draw_targets(const Tensor& x, Generator& generator) const {
     auto own = generators.of(cut);
     const auto uniforms =
         at::rand({cut(x).size(0), network->uniforms_for_draw()}, own, at::kDouble);
-    return std::vector{
-        target_map->decode(network->draw(network->given(context->forward(cut(x))), uniforms))};
+    return std::vector{target_map->decode(network->draw(given(cut(x)), uniforms))};
   });
   return x.index_copy(1, targets, draws[0]);
 }
 
-Tensor Predictor::sample_given(const Tensor& given, std::int64_t count,
-                               Generator& generator) const {
-  if (!given.index_select(1, targets).isnan().all().item<bool>())
+Tensor Predictor::sample_given(const Tensor& row, std::int64_t count, Generator& generator) const {
+  if (!row.index_select(1, targets).isnan().all().item<bool>())
     throw bad_input("{} draws its targets given its inputs, so a target cannot be given.", source);
-  return draw_targets(given.expand({count, -1}), generator);
+  return draw_targets(row.expand({count, -1}), generator);
 }
 
 Imputation Predictor::impute(const Tensor& x, double level) const {
-  const auto [estimates, ends, probabilities] = forecast(x, interval_shares(level));
+  const auto [estimates, ends, probabilities] =
+      forecast(x, interval_shares(level), Estimator::usual);
   const auto cells = x.index_select(1, targets);
   const auto chances = at::full_like(cells, NAN);
   for (std::int64_t t = 0, first = 0; const auto j : values_of<std::int64_t>(targets)) {
@@ -107,22 +139,28 @@ Imputation Predictor::impute(const Tensor& x, double level) const {
 
 nlohmann::json Predictor::own_description() const {
   const auto& shape = network->shape();
-  return {{"kind", "predictor"},
-          {"architecture",
-           {{"potential", network->has_correction() ? "neural" : "mixture"},
-            {"inputs", shape.contexts},
-            {"hidden", shape.hidden}}},
-          {"network", describe_network(*network)},
-          {"targets", names_at(targets)},
-          {"target_map", target_map->description()},
-          {"dates", dates}};
+  return {
+      {"kind", "predictor"},
+      {"architecture",
+       {{"potential", potential_name(*network, network->has_correction() ? "neural" : "mixture")},
+        {"inputs", shape.contexts},
+        {"hidden", shape.hidden}}},
+      {"network", describe_network(*network)},
+      {"targets", names_at(targets)},
+      {"target_map", target_map->description()},
+      {"dates", dates}};
 }
 
 NamedTensors Predictor::own_tensors() const {
   NamedTensors all{{"targets", targets}};
   for (const auto& [name, tensor] : tensors_of(*network)) all["network." + name] = tensor;
+  for (const auto& [name, tensor] : extrapolation ? tensors_of(*extrapolation) : NamedTensors())
+    all["extrapolation." + name] = tensor;
+  if (own_cells.defined()) all["own_cells"] = own_cells;
   return all;
 }
+
+std::string Predictor::script() const { return script_with(*this, network.get()); }
 
 std::shared_ptr<Predictor> Predictor::rebuild(const Archive& stored) {
   const auto& description = stored.description;
@@ -133,6 +171,11 @@ std::shared_ptr<Predictor> Predictor::rebuild(const Archive& stored) {
   model->target_map =
       std::make_shared<TargetMap>(description.at("target_map").get<TargetMap::Description>());
   model->network = restore_network(description.at("network"), stored);
+  if (model->network->own() != nullptr) model->own_cells = stored.tensor("own_cells");
+  if (stored.tensors.contains("extrapolation.edges")) {
+    model->extrapolation = std::make_shared<Extrapolation>();
+    stored.restore(tensors_of(*model->extrapolation), "extrapolation.");
+  }
   // Tensors whose shapes do not fit each other fail here, and not at the first use.
   const auto& places = model->target_map->places();
   TORCH_CHECK(model->targets.numel() == std::ssize(places) &&
@@ -143,7 +186,7 @@ std::shared_ptr<Predictor> Predictor::rebuild(const Archive& stored) {
   }
   const auto row = model->references.slice(0, 0, 1);
   std::ignore = model->assess(row);
-  std::ignore = model->forecast(row, {});
+  std::ignore = model->forecast(row, {}, Estimator::mean);
   std::ignore = model->is_outside(row);
   return model;
 }

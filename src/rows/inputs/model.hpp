@@ -1,7 +1,6 @@
 #pragma once
 
-#include "columns/input_map.hpp"
-#include "rows/inputs/target_map.hpp"
+#include "rows/inputs/extrapolation.hpp"
 #include "rows/model.hpp"
 
 namespace ergon {
@@ -16,12 +15,22 @@ struct Predictor final : RowModel, Completing, Forecasting {
 
   // These take one block of rows, and can be traced. `log_shares` are as for `ConditionalEnergy`.
 
+  /// The features, and then any cells for a user's energy.
+  [[nodiscard]] Tensor contexts(const Tensor& x) const;
+  [[nodiscard]] ConditionalEnergy::Given given(const Tensor& x,
+                                               const Tensor& log_shares = {}) const {
+    return network->given(contexts(x), log_shares, adjustment(x));
+  }
+  [[nodiscard]] ConditionalEnergy::Given base_given(const Tensor& x,
+                                                    const Tensor& log_shares = {}) const {
+    return network->base_given(contexts(x), log_shares, adjustment(x));
+  }
   /// `[N, 2 + D]`: each row's energy in the data's units, and then its `Residuals`' energy and any
   /// values that the calibration reads.
   [[nodiscard]] Tensor block_energies(const Tensor& x, const Tensor& log_shares = {}) const;
-  [[nodiscard]] Tensor energies_given(const ConditionalEnergy::Given& given,
+  [[nodiscard]] Tensor energies_given(const ConditionalEnergy::Given& rows,
                                       const Tensor& cells) const;
-  [[nodiscard]] Forecast block_forecast(const Tensor& x, const Tensor& shares,
+  [[nodiscard]] Forecast block_forecast(const Tensor& x, const Tensor& shares, Estimator estimator,
                                         const Tensor& log_shares = {}) const;
   [[nodiscard]] static Residuals residuals_in(const Tensor& energies) {
     return {.energy = energies.select(1, 1), .values = energies.slice(1, 2)};
@@ -30,14 +39,20 @@ struct Predictor final : RowModel, Completing, Forecasting {
 
   // The same for any number of rows.
   [[nodiscard]] Tensor energies(const Tensor& x, const Tensor& log_shares = {}) const;
-  [[nodiscard]] Forecast forecast_by(const Tensor& x, const Tensor& shares,
+  [[nodiscard]] Forecast forecast_by(const Tensor& x, const Tensor& shares, Estimator estimator,
                                      const Tensor& log_shares) const;
+  /// The means and probabilities, without a correction, which moves them little.
+  [[nodiscard]] Forecast rough_forecast(const Tensor& x, const Tensor& log_shares = {}) const;
+  /// `[N, T]`: how each mean changes, or the probability of the level that becomes the likeliest.
+  [[nodiscard]] Tensor moves(const Forecast& from, const Forecast& to) const;
   [[nodiscard]] std::int64_t block_rows() const { return network->is_tilted() ? 32 : 128; }
 
-  [[nodiscard]] Forecast forecast(const Tensor& x, const Tensor& shares) const override {
-    return forecast_by(x, shares, {});
+  [[nodiscard]] Forecast forecast(const Tensor& x, const Tensor& shares,
+                                  Estimator estimator) const override {
+    return forecast_by(x, shares, estimator, {});
   }
-  [[nodiscard]] Tensor is_outside(const Tensor& x) const override;
+  [[nodiscard]] Tensor outside_column(const Tensor& x) const override;
+  [[nodiscard]] Tensor effects(const Tensor& x) const override;
   [[nodiscard]] Tensor draw_targets(const Tensor& x, Generator& generator) const override;
 
   [[nodiscard]] Scores assess(const Tensor& x) const override { return scores(x, energies(x)); }
@@ -48,12 +63,13 @@ struct Predictor final : RowModel, Completing, Forecasting {
     return energies(x).select(1, 0);
   }
   [[nodiscard]] Tensor p_value(const Tensor& x) const override { return assess(x).p_value; }
-  [[nodiscard]] Tensor sample_given(const Tensor& given, std::int64_t count,
+  [[nodiscard]] Tensor sample_given(const Tensor& row, std::int64_t count,
                                     Generator& generator) const override;
   [[nodiscard]] Imputation impute(const Tensor& x, double level) const override;
 
   [[nodiscard]] nlohmann::json own_description() const override;
   void trace(traced::Tracer& tracer) const override;
+  [[nodiscard]] std::string script() const override;
 
   [[nodiscard]] const InputMap& input_map() const {
     return dynamic_cast<const InputFeatures&>(context->named("inputs")).map;
@@ -66,9 +82,15 @@ struct Predictor final : RowModel, Completing, Forecasting {
 
   std::shared_ptr<TargetMap> target_map;
   std::shared_ptr<ConditionalEnergy> network;
+  std::shared_ptr<Extrapolation> extrapolation;  ///< May be null.
+  /// For a user's energy alone: each target's mean, and then a usual value of each input.
+  Tensor own_cells;
 
  protected:
   [[nodiscard]] NamedTensors own_tensors() const override;
+
+ private:
+  [[nodiscard]] ConditionalEnergy::Adjustment adjustment(const Tensor& x) const;
 };
 
 }  // namespace ergon

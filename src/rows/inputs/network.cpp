@@ -1,3 +1,4 @@
+#include "legacy/checkpoints.hpp"
 #include "rows/inputs/batches.hpp"
 #include "rows/inputs/fit.hpp"
 
@@ -10,11 +11,12 @@ constexpr std::int64_t kManyRows = 20000;  // These can use wider layers and bat
 constexpr double kLearningRate = 7e-3;
 constexpr double kCoolingShare = 0.7;  // A sharp edge is found only once the steps are small.
 constexpr double kWideningStep = 0.04;
-constexpr int kMostWidenings = 16;    // It then has nearly doubled.
-constexpr double kLeastTrend = 0.03;  // Nats a row, that are lost if it is shuffled.
-constexpr std::int64_t kDatedRows = 50000;
+constexpr int kMostWidenings = 16;           // It then has nearly doubled.
+constexpr double kMostShortfall = 0.02;      // Of the coverage, where few groups leave it in doubt.
+constexpr std::int64_t kLatestSlopes = 500;  // The step by which they are trained.
 
 constexpr std::int64_t kCorrectionBatch = 64;
+constexpr std::int64_t kFewestWhole = 32;
 constexpr std::int64_t kShapedRows = 20000;
 constexpr double kBaseShare = 0.65;  // Of a time limit.
 
@@ -40,30 +42,35 @@ struct BasePlan {
 
 class NetworkTraining {
  public:
-  NetworkTraining(TrainingRun& run, const TrainOptions& options, const ConditionalMethod& method,
-                  const MemberFolds& rows, Predictor& model)
+  NetworkTraining(TrainingRun& run, const PredictorTask& task, const MemberFolds& rows,
+                  Predictor& model)
       : run_(&run),
-        options_(&options),
-        method_(&method),
+        task_(&task),
+        options_(&task.options),
+        method_(&task.method),
         rows_(&rows),
         model_(&model),
         summary_(&model.summary),
         batches_(model, rows, run.device, run.generator) {}
 
   void train() {
-    train_base();
-    if (method_->base.components == 0) shape_residuals();
-    limit_trends();
-    if (options_->potential != "mixture" && model_->network->shape().outputs > 0 &&
-        rows_->distinct() >= kEnoughRows && options_->steps != 0 &&
-        run_->reporter.should_continue())
-      train_correction();
+    train_members();
+    if (task_->own) {
+      train_users();
+    } else {
+      if (method_->base.components == 0) shape_residuals();
+      if (options_->potential != "mixture" && model_->network->shape().outputs > 0 &&
+          rows_->distinct() >= kEnoughRows && options_->steps != 0 &&
+          run_->reporter.should_continue())
+        train_correction();
+    }
     freeze_network(*model_->network);
     run_->reporter.report({.stage = "checking the fit"});
     summary_->baseline = "conditional base";
     summary_->gain = settle_correction(*model_->network, validation_points(), *rows_, *summary_,
                                        run_->generator);
-    if (!model_->network->has_correction()) note_unused(*method_, *summary_);
+    if (!model_->network->has_correction() && !task_->own) note_unused(*method_, *summary_);
+    fit_extrapolation(*model_, *task_, rows_->x);
     widen_to_cover();
   }
 
@@ -75,97 +82,112 @@ class NetworkTraining {
     shape.contexts = model_->context->blank().numel();
     shape.hidden = options_->hidden.empty() ? std::vector{width, width} : options_->hidden;
     shape.members = MemberFolds::kMembers;
+    // Slopes relate any number of coordinates, and components relate levels.
+    const bool has_slopes = !began_before_format_3(run_->checkpoint);
+    const auto mixed = targets - (has_slopes ? std::max<std::int64_t>(shape.outputs - 2, 0) : 0);
     // One set of levels needs no mixture.
     shape.components =
         shape.outputs == 0 && targets == 1
             ? 1
-            : std::min<std::int64_t>((rows_->distinct() < kEnoughRows ? 1 : 3) + 2 * targets,
+            : std::min<std::int64_t>((rows_->distinct() < kEnoughRows ? 1 : 3) + 2 * mixed,
                                      std::max<std::int64_t>(method_->base.components, 1));
     shape.strata = 32;
     shape.scale_bound = 9;
     shape.sharpness = 4;
     shape.has_linear_part = true;
+    shape.is_autoregressive = shape.outputs > 1 && has_slopes;
+    if (shape.outputs > 1) shape.reaches = {1, 3, 9};
+    if (task_->own) {
+      shape.own_cells = model_->own_cells.numel() + 1;
+      shape.own_is_alone = !options_->over_base;
+      if (shape.outputs == 1) shape.strata = 16;
+    }
     return shape;
   }
 
-  void train_base() {
+  void train_members() {
+    auto shape = base_shape();
+    const auto start =
+        shape.outputs > 0 && !began_before_format_3(run_->checkpoint)
+            ? fit_linear_start({.z = batches_.points().slice(1, 0, shape.outputs),
+                                .contexts = batches_.contexts().slice(1, 0, shape.contexts)},
+                               *rows_)
+            : std::nullopt;
+    shape.has_linear_start = start.has_value();
     const auto network = model_->network =
-        std::make_shared<ConditionalEnergy>(base_shape(), run_->generator);
+        std::make_shared<ConditionalEnergy>(shape, run_->generator);
+    if (start) network->start_from(start->weights, start->units);
     const auto slots = batches_.points().slice(1, network->shape().outputs).cpu();
     network->start_at(((slots.nansum(0) + 0.5) / slots.size(0)).log());
     network->to(run_->device);
     const BasePlan usual(rows_->distinct(), network->shape());
-    const auto batch = run_->ranks.each(options_->batch.value_or(usual.batch));
+    // With a user's energy, the options are for that.
+    const auto chosen = task_->own ? TrainOptions() : *options_;
+    const auto batch = run_->ranks.each(chosen.batch.value_or(usual.batch));
+    const auto steps = chosen.steps.value_or(chosen.time_limit ? kMostSteps : usual.steps);
     auto plan = batches_.watched();
     plan.draw = [this, batch](Generator& generator) {
       return batches_.at(rows_->draw(batch, generator), generator);
     };
+    plan.first_sloped_step = std::min(steps / 3, kLatestSlopes);
     ConditionalObjective objective(*network, *method_, plan);
-    const auto most_steps = options_->time_limit ? kMostSteps : usual.steps;
     const auto whole = std::exchange(run_->deadline, run_->deadline.after_share(kBaseShare));
-    run_->train(objective,
-                {.learning_rate = options_->learning_rate.value_or(usual.learning_rate),
-                 .weight_decay = usual.weight_decay,
-                 .schedule = Schedule(options_->steps.value_or(most_steps),
-                                      /*patience=*/options_->steps ? 0 : 300)
-                                 .cooling_for(kCoolingShare)},
-                *summary_);
+    train_base(
+        *run_, objective, *network,
+        {.learning_rate = chosen.learning_rate.value_or(usual.learning_rate),
+         .weight_decay = usual.weight_decay,
+         .schedule =
+             Schedule(steps, /*patience=*/chosen.steps ? 0 : 300).cooling_for(kCoolingShare)},
+        *summary_);
     run_->deadline = whole;
+  }
+
+  /// It learns from no validation row, and from none that lacks an input.
+  void train_users() {
+    const auto is_whole = [](const RowsInContext& rows) {
+      return (OwnEnergy::is_whole(rows.contexts).flatten() & ~rows.z.isnan().any(1))
+          .nonzero()
+          .flatten();
+    };
+    auto whole = whole_rows();
+    whole = whole.take(is_whole(batches_.plain(whole)));
+    const auto& validation = batches_.watched().validation;
+    const auto judged = is_whole(validation);
+    if (whole.numel() < kFewestWhole || judged.numel() == 0)
+      throw bad_input(
+          "a potential of your own learns from rows that have every cell, and too few do. Fill the "
+          "gaps, or leave out the columns that have them.");
+    const auto& targets = *model_->target_map;
+    const auto axes = at::eye(model_->targets.numel(), at::kDouble);
+    train_own(*run_, *options_, *method_,
+              {.potential = task_->own,
+               .axes = targets.values_from(axes) - targets.values_from(0 * axes)},
+              {.draw =
+                   [&](std::int64_t count, Generator& generator) {
+                     return batches_.spread(random_rows(whole, count, generator), generator);
+                   },
+               .training = batches_.plain(whole.slice(0, 0, kFewestWhole)),
+               .validation = validation.select(judged)},
+              *model_->network, *summary_);
   }
 
   /// The likeliest fit to few rows is sharp where they repeat, and too narrow elsewhere. So each
   /// coordinate is widened until its intervals hold nearly their share of the validation rows.
   void widen_to_cover() {
     const at::NoGradGuard no_grad;
-    auto& network = *model_->network;
-    const auto rows = batches_.watched().validation.on(at::kCPU, at::kDouble);
-    for (std::int64_t i = 0; i < network.shape().outputs; ++i) {
-      const auto own = rows.select((~rows.z.select(1, i).isnan()).nonzero().flatten());
-      const auto count = static_cast<double>(own.z.size(0));
-      for (int step = 0; step < kMostWidenings && count > 0; ++step) {
-        const auto ranks =
-            RowMarginals(network, network.given(own.contexts, own.log_shares))
-                .shares_below(own.z.slice(1, 0, network.shape().outputs).unsqueeze(1));
-        const double covered = scalar(((ranks.select(2, i) - 0.5).abs() < 0.45).sum()) / count;
-        if (covered > 0.9 - 1.5 * std::sqrt(0.9 * 0.1 / std::min(count, rows_->independent())))
-          break;
-        network.widen(i, kWideningStep);
-      }
+    const auto some =
+        evenly_spaced(rows_->validation.numel(), PredictorBatches::kWatchedValidation);
+    const auto x = rows_->validation_rows().index_select(0, some);
+    const auto log_shares = rows_->log_shares().index_select(0, some);
+    for (int step = 0; step < kMostWidenings && model_->network->shape().outputs > 0; ++step) {
+      const auto covered = coverages(*model_, x, log_shares);
+      const auto counts = (~covered.isnan()).sum(0).clamp_max(rows_->independent());
+      auto slack = 1.5 * (0.9 * 0.1 / counts).sqrt();
+      if (rows_->is_grouped) slack.clamp_max_(kMostShortfall);
+      const auto narrow = (covered.nanmean(0) <= 0.9 - slack).nonzero().flatten();
+      if (narrow.numel() == 0) break;
+      for (const auto i : values_of<std::int64_t>(narrow)) model_->network->widen(i, kWideningStep);
     }
-  }
-
-  /// A trend stops at the last date. Later rows are outside only if the model follows that trend,
-  /// since new rows are later by nature.
-  void limit_trends() {
-    const auto& map = model_->input_map();
-    const auto trends = map.trends();
-    if (trends.numel() == 0) return;
-    auto rows = batches_.watched().validation;
-    const auto before = log_densities(*model_->network, rows);
-    const auto x = rows_->validation_rows();
-    const auto parts = map.parts_of(
-        x.index_select(0, evenly_spaced(x.size(0), PredictorBatches::kWatchedValidation)));
-    // A row's dates move together, to those of another row.
-    const auto moved = map.features_of(
-        parts.index_copy(1, trends, parts.index_select(1, trends).roll(parts.size(0) / 2, 0)));
-    rows.contexts =
-        rows.contexts.slice_scatter(moved.to(rows.contexts.options()), 1, 0, moved.size(1));
-    const auto [loss, error] =
-        rows_->mean_of((before - log_densities(*model_->network, rows)).cpu());
-    if (loss < std::max(kLeastTrend, 2 * error)) {
-      summary_->notices.emplace_back(
-          "same_dates",
-          "The validation rows are from the same span of dates as the others. Later rows may be "
-          "harder: check with eval on some.");
-      return;
-    }
-    summary_->notices.emplace_back(
-        "trend_stops",
-        "The model follows a trend over the dates, but does not carry it past the last one. Later "
-        "rows will be marked as outside.");
-    const auto all =
-        map.parts_of(rows_->x.index_select(0, evenly_spaced(rows_->x.size(0), kDatedRows)));
-    for (const auto part : values_of<std::int64_t>(trends)) map.limit(part, all.select(1, part));
   }
 
   /// No validation row trains it or chooses its step. Among many inputs it can know a row by its
@@ -209,7 +231,7 @@ class NetworkTraining {
   [[nodiscard]] RowsInContext validation_points() const {
     const auto x = rows_->validation_rows();
     return {.z = model_->target_map->at_points(x.index_select(1, model_->targets)).y,
-            .contexts = model_->context->forward(x),
+            .contexts = model_->contexts(x),
             .log_shares = rows_->log_shares()};
   }
 
@@ -230,6 +252,7 @@ class NetworkTraining {
   }
 
   TrainingRun* run_;
+  const PredictorTask* task_;
   const TrainOptions* options_;
   const ConditionalMethod* method_;
   const MemberFolds* rows_;
@@ -240,9 +263,9 @@ class NetworkTraining {
 
 }  // namespace
 
-void train_networks(TrainingRun& run, const TrainOptions& options, const ConditionalMethod& method,
-                    const MemberFolds& rows, Predictor& model) {
-  NetworkTraining(run, options, method, rows, model).train();
+void train_networks(TrainingRun& run, const PredictorTask& task, const MemberFolds& rows,
+                    Predictor& model) {
+  NetworkTraining(run, task, rows, model).train();
 }
 
 }  // namespace ergon

@@ -27,12 +27,19 @@ void fit_coordinate(Transform& transform, const Tensor& cells, Generator& genera
   transform.warp.bends = may_warp && transform.warp.gain > kClearWarp;
 }
 
-Transform transform_for(const Tensor& cells, const ColumnSpec& column, Generator& generator) {
+Transform transform_for(const Tensor& cells, const ColumnSpec& column, bool is_linear,
+                        Generator& generator) {
   if (const auto values = tally(to_vector(cells)); values.size() < 2)
     throw bad_input("the target {} {}, so there is nothing to predict. Choose another `target`.",
                     in_quotes(column.name), values.empty() ? "is empty" : "is constant");
-  auto transform = choose_transforms(cells, {column}, Encoding::pooled, generator).at(0);
-  if (transform.has_coordinate()) fit_coordinate(transform, cells, generator);
+  if (is_linear && column.levels > 0)
+    throw bad_input("the target {} is a category, and a potential of your own is for numbers.",
+                    in_quotes(column.name));
+  auto transform = choose_transforms(cells, {column},
+                                     is_linear ? Encoding::numbers : Encoding::pooled, generator)
+                       .at(0);
+  if (is_linear) transform.warp.bends = false;
+  if (!is_linear && transform.has_coordinate()) fit_coordinate(transform, cells, generator);
   // Even a rare level has its own probability.
   for (std::int64_t slot = 0; column.levels > 0 && slot < column.levels; ++slot)
     transform.levels[slot] = {.value = static_cast<double>(slot), .slot = slot};
@@ -42,13 +49,13 @@ Transform transform_for(const Tensor& cells, const ColumnSpec& column, Generator
 }  // namespace
 
 TargetMap::Description fit_targets(const Tensor& targets, std::vector<ColumnSpec> columns,
-                                   Generator& generator, Notices& notices) {
+                                   bool is_linear, Generator& generator, Notices& notices) {
   std::vector<Transform> transforms;
   std::int64_t slots = 0;
   for (std::int64_t t = 0; auto& column : columns) {
     column.is_date = false;  // It is a number of seconds.
-    auto& transform =
-        transforms.emplace_back(transform_for(targets.narrow(1, t, 1), column, generator));
+    auto& transform = transforms.emplace_back(
+        transform_for(targets.narrow(1, t, 1), column, is_linear, generator));
     transform.column = t++;
     slots += std::ssize(transform.levels);
     if (transform.type == Transform::Type::ordered)

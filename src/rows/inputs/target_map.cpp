@@ -11,11 +11,11 @@ std::shared_ptr<Schema> schema_of(std::vector<Transform> transforms, void (*chan
   return std::make_shared<Schema>(std::move(transforms));
 }
 
-/// Where the values would be if they were no heaps.
-Tensor heap_coordinates(Transform transform, const Tensor& values) {
+/// With no heaps, as the transform of this column.
+Transform smoothed(Transform transform, std::int64_t column) {
   transform.levels.clear();
-  transform.column = 0;
-  return Schema({transform}).x_to_y(values.unsqueeze(1)).y.flatten();
+  transform.column = column;
+  return transform;
 }
 
 }  // namespace
@@ -34,6 +34,8 @@ TargetMap::TargetMap(Description description)
   std::vector<double> values;
   std::vector<std::int64_t> slots;
   std::vector<double> limits;
+  std::vector<std::int64_t> measured;
+  std::vector<Transform> smooth;
   std::vector coordinates{at::empty({0}, at::kDouble)};
   coordinates.reserve(transforms.size() + 1);
   for (const auto& transform : transforms) {
@@ -50,10 +52,13 @@ TargetMap::TargetMap(Description description)
     if (transform.has_coordinate()) {
       own.coordinate = shape_.outputs++;
       shape_.gates.push_back(own.slots > 0 ? std::ssize(shape_.groups) : -1);
-      heaps = (heap_coordinates(transform, heaps) - description_.means[own.coordinate]) /
+      measured.push_back(std::ssize(places_) - 1);
+      smooth.push_back(smoothed(transform, own.coordinate));
+      heaps = (Schema({smoothed(transform, 0)}).x_to_y(heaps.unsqueeze(1)).y.flatten() -
+               description_.means[own.coordinate]) /
               description_.deviations[own.coordinate];
       // A warp would let a light, wide component drag the mean anywhere.
-      const double range = transform.seen.length();
+      const double range = transform.warp.bends ? transform.seen.length() : Range::kUnbounded;
       limits.insert(limits.end(),
                     {std::max(transform.bounds.low, transform.seen.low - 2 * range),
                      std::min(transform.bounds.high, transform.seen.high + 2 * range)});
@@ -61,6 +66,8 @@ TargetMap::TargetMap(Description description)
     coordinates.push_back(heaps);
     if (own.slots > 0) shape_.groups.push_back(own.slots);
   }
+  if (!smooth.empty()) smooth_ = register_module("smooth", std::make_shared<Schema>(smooth));
+  measured_ = register_buffer("measured", at::tensor(measured));
   means_ = register_buffer("target_means", at::tensor(description_.means));
   deviations_ = register_buffer("target_deviations", at::tensor(description_.deviations));
   bounds_ = register_buffer(
@@ -105,8 +112,12 @@ Tensor TargetMap::decode(const Tensor& points) const {
   return schema_->y_to_x(at::cat(parts, 1));
 }
 
+Tensor TargetMap::coordinates_of(const Tensor& values) const {
+  return (smooth_->x_to_y(values).y - means_) / deviations_;
+}
+
 Tensor TargetMap::values_at(const Tensor& coordinates, const Tensor& limits) const {
-  const auto values = schema_->values_at((coordinates * deviations_ + means_).flatten(0, 1));
+  const auto values = values_from(coordinates.flatten(0, 1));
   return schema_->made_valid(values.clamp(limits[0], limits[1])).view_as(coordinates);
 }
 

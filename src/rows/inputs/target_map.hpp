@@ -40,7 +40,17 @@ class TargetMap final : public torch::nn::Module {
   /// Valid cells.
   [[nodiscard]] Tensor decode(const Tensor& points) const;
 
-  /// With the quantiles at `[Q]` shares, if those are defined.
+  /// Each is the other's inverse on `[N, D]`, with no heed of heaps, steps or bounds.
+  [[nodiscard]] Tensor coordinates_of(const Tensor& values) const;
+  [[nodiscard]] Tensor values_from(const Tensor& coordinates) const {
+    return schema_->values_at(coordinates * deviations_ + means_);
+  }
+  /// `[2, D]`: the bounds of those values.
+  [[nodiscard]] const Tensor& bounds() const { return bounds_; }
+  /// `[D]`: the target that has each coordinate.
+  [[nodiscard]] const Tensor& measured() const { return measured_; }
+
+  /// With the means, and the quantiles at `[Q]` shares, if those are defined.
   [[nodiscard]] Forecast forecast(const RowMarginals& marginals, const Tensor& shares) const;
 
   /// Where a target's numbers are.
@@ -64,11 +74,13 @@ class TargetMap final : public torch::nn::Module {
   Description description_;
   std::shared_ptr<Schema> schema_;
   std::shared_ptr<Schema> lenient_;  // With no cost for novelty.
+  std::shared_ptr<Schema> smooth_;   // Of the coordinates alone; null without any.
   ConditionalEnergy::Shape shape_;
   std::vector<Places> places_;
   Tensor means_;
   Tensor deviations_;
   Tensor bounds_;
+  Tensor measured_;
   Tensor mean_limits_;
   Tensor atom_values_;  // Rising, within each target.
   Tensor atom_slots_;
@@ -85,8 +97,9 @@ inline void from_json(const nlohmann::json& json, TargetMap::Description& map) {
          .deviations = json.at("deviations")};
 }
 
-/// To `[N, T]` training rows. Throws for a target that cannot be predicted.
+/// To `[N, T]` training rows. Throws for a target that cannot be predicted. If it `is_linear`, each
+/// target is a coordinate in proportion to its value.
 TargetMap::Description fit_targets(const Tensor& targets, std::vector<ColumnSpec> columns,
-                                   Generator& generator, Notices& notices);
+                                   bool is_linear, Generator& generator, Notices& notices);
 
 }  // namespace ergon

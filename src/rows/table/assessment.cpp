@@ -31,7 +31,7 @@ Tensor log_densities_under(const Density& density, const TableModel& model, cons
   const auto& schema = *model.schema;
   const auto of_complete = [&](const Tensor& rows) {
     return -AutogradTarget([&](const Tensor& block) {
-              return schema.energy(block, std::bind_front(&Density::energy, &density));
+              return schema.energy(block, [&](const Tensor& z) { return density.energy(z); });
             }).energy(rows);
   };
   const auto of_incomplete = [&](const Tensor& rows) {

@@ -47,8 +47,7 @@ std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Sc
 class TablePlan final : public PlanFor<TableModel> {
  public:
   TablePlan(RowFit& fit, std::shared_ptr<Potential> own)
-      : PlanFor(fit),
-        own_(std::move(own)),
+      : PlanFor(fit, std::move(own)),
         options_(with_earlier_defaults(fit.run.checkpoint, fit.options()), own_ != nullptr) {}
 
   nlohmann::json settle_options() override {
@@ -56,7 +55,6 @@ class TablePlan final : public PlanFor<TableModel> {
     run_->settings.update(options_.settings());
     if (given.over_base) run_->settings["over_base"] = true;
     nlohmann::json identity = {{"potential", options_.kind.name}, {"hidden", options_.hidden}};
-    if (own_) identity["shapes"] = parameter_shapes(*own_);
     if (!given.dates.empty()) identity["dates"] = given.dates;
     if (const auto count = std::ssize(fit_->levels) - continuous_columns(fit_->levels).numel();
         count > 0)
@@ -235,7 +233,6 @@ class TablePlan final : public PlanFor<TableModel> {
     }
   }
 
-  std::shared_ptr<Potential> own_;
   ResolvedOptions options_;
   PreparedData data_;
   std::shared_ptr<Density> base_;

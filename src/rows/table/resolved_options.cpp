@@ -51,9 +51,6 @@ ResolvedOptions::ResolvedOptions(const TrainOptions& options, bool own_potential
       options.chain_steps.value_or(jumps > 0 || method.sampler == kTempered ? 3 : 12);
   chooses_base = !options.base && kind.name == defaults::kPotential && allows_levels() &&
                  method.sampler != kTempered;
-  if (options.over_base && !own_potential)
-    throw bad_input(
-        "`over_base` is for a potential of your own. The default one is over the base already.");
   Ranks(options.team).require_enough(method.loss_settings.batch, "rows in a batch");
   if (kind.takes_hidden) {
     hidden = options.hidden.empty()

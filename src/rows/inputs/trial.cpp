@@ -1,0 +1,116 @@
+#include "rows/inputs/trial.hpp"
+
+#include "rows/prediction_scores.hpp"
+
+namespace ergon {
+namespace {
+
+constexpr std::int64_t kMostCalibrating = 2000;
+constexpr std::int64_t kHalvings = 9;
+// The range of the drift's deviation, in the targets' own.
+constexpr double kLeastDrift = 1e-3;
+constexpr double kMostDrift = 10;
+constexpr std::array kSlotDrifts{0.0, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2};
+
+Forecast joined(const Forecast& first, const Forecast& second) {
+  return {.estimates = at::cat({first.estimates, second.estimates}),
+          .quantiles = at::cat({first.quantiles, second.quantiles}),
+          .probabilities = at::cat({first.probabilities, second.probabilities})};
+}
+
+Tensor curve_shares(const Predictor& model) {
+  return PredictionScores(model, /*has_curves=*/true).shares();
+}
+
+}  // namespace
+
+Trial Trial::in_folds(const Predictor& model, const MemberFolds& rows) {
+  const auto x = rows.validation_rows();
+  const auto middle = rows.starts[MemberFolds::kMembers / 2].item<std::int64_t>();
+  const auto end = rows.starts[-1].item<std::int64_t>();
+  const auto is_early = rows.validation < middle;
+  // Each half of the validation rows is predicted from all other rows.
+  const auto simple = [&](bool uses_inputs) {
+    return joined(
+        linear_forecast(model, rows.x.slice(0, middle), x.index({is_early}), uses_inputs),
+        linear_forecast(model, at::cat({rows.x.slice(0, 0, middle), rows.x.slice(0, end)}),
+                        x.index({~is_early}), uses_inputs));
+  };
+  return {.x = x,
+          .model = model.forecast_by(x, curve_shares(model), Estimator::mean, rows.log_shares()),
+          .linear = simple(/*uses_inputs=*/true),
+          .constant = simple(/*uses_inputs=*/false),
+          .folds = {.worth = rows.worth}};
+}
+
+Trial Trial::on(const Predictor& model, const Tensor& learnt, const Tensor& judged) {
+  return {.x = judged,
+          .model = model.forecast(judged, curve_shares(model), Estimator::mean),
+          .linear = linear_forecast(model, learnt, judged, /*uses_inputs=*/true),
+          .constant = linear_forecast(model, learnt, judged, /*uses_inputs=*/false)};
+}
+
+void Trial::add(const Trial& more) {
+  if (!x.defined()) {
+    *this = more;
+    return;
+  }
+  x = at::cat({x, more.x});
+  model = joined(model, more.model);
+  linear = joined(linear, more.linear);
+  constant = joined(constant, more.constant);
+  folds.is_in_time = true;  // Its errors are then those of long stretches.
+}
+
+Tensor coverages(const Predictor& model, const Tensor& x, const Tensor& log_shares) {
+  const auto count = model.network->shape().outputs;
+  // Any fixed spread over their steps serves, if it owes nothing to the rows.
+  auto generator = seeded_generator(0);
+  const auto points = model.target_map
+                          ->encode(x.index_select(1, model.targets),
+                                   at::rand({x.size(0), count}, generator, at::kDouble))
+                          .y.slice(1, 0, count);
+  const auto ranks = in_blocks(x.size(0), model.block_rows(), [&](const auto& cut) {
+    return std::vector{RowMarginals(*model.network, model.given(cut(x), cut(log_shares)))
+                           .shares_below(cut(points).unsqueeze(1))
+                           .squeeze(1)};
+  })[0];
+  return ((ranks - 0.5).abs() < PredictionScores::kLevel / 2) + 0 * points;
+}
+
+void fit_drift(Predictor& model, Extrapolation::Novelty novelty, const Tensor& x) {
+  const auto some = x.index_select(0, evenly_spaced(x.size(0), kMostCalibrating));
+  const auto& shape = model.network->shape();
+  const auto drift = model.extrapolation->drift[novelty];
+  if (shape.outputs > 0) {
+    const auto variances = drift.slice(0, 0, shape.outputs);
+    const auto is_short = [&] {
+      return coverages(model, some).nanmean(0) < PredictionScores::kLevel;
+    };
+    const auto needs_any = is_short();
+    auto low = at::full_like(variances, std::log(kLeastDrift));
+    auto high = at::full_like(variances, std::log(kMostDrift));
+    for (std::int64_t i = 0; i < kHalvings && needs_any.any().item<bool>(); ++i) {
+      const auto middle = (low + high) / 2;
+      variances.copy_((2 * middle).exp() * needs_any);
+      const auto is_low = is_short();
+      low = at::where(is_low, middle, low);
+      high = at::where(is_low, high, middle);
+    }
+    variances.copy_((2 * high).exp() * needs_any);
+  }
+  if (shape.groups.empty()) return;
+  const auto energy_at = [&](double rate) {
+    drift[shape.outputs] = rate;
+    return scalar(model.marginal_energy(some).mean());
+  };
+  std::size_t best = 0;
+  for (double lowest = energy_at(0); best + 1 < kSlotDrifts.size(); ++best) {
+    const double energy = energy_at(kSlotDrifts[best + 1]);
+    if (energy >= lowest) break;
+    lowest = energy;
+  }
+  drift[shape.outputs] = kSlotDrifts[best];
+}
+
+}  // namespace ergon
