@@ -11,6 +11,16 @@ add_custom_command(OUTPUT sensors.hpp sensors.onnx DEPENDS ergon_cli
   COMMAND ergon_cli train sensors.csv -o sensors.pt --quiet
   COMMAND ergon_cli export sensors.pt -o sensors.hpp --namespace sensors
   COMMAND ergon_cli export sensors.pt -o sensors.onnx)
+
+add_executable(example_steer_drives steer_drives.cpp)
+add_custom_command(OUTPUT policy.hpp DEPENDS ergon_cli example_steer_drives
+  COMMAND example_steer_drives drives.csv
+  COMMAND ergon_cli train drives.csv --target dx,dy -o policy.pt --quiet
+  COMMAND ergon_cli export policy.pt -o policy.hpp --namespace policy)
+
 add_executable(example_monitor monitor.cpp sensors.hpp)
-target_include_directories(example_monitor SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_target_properties(example_monitor PROPERTIES CXX_STANDARD 17)
+add_executable(example_steer steer.cpp policy.hpp)
+foreach(target example_monitor example_steer)
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  set_target_properties(${target} PROPERTIES CXX_STANDARD 17)
+endforeach()

@@ -47,6 +47,9 @@ set_tests_properties(library_example PROPERTIES
 add_test(NAME monitor_example COMMAND sh -c "echo 0 1 0.5 0.25 | $<TARGET_FILE:example_monitor>")
 set_tests_properties(monitor_example PROPERTIES PASS_REGULAR_EXPRESSION "^line 2 is strange[^\n]*\n$")
 
+add_test(NAME steer_example COMMAND example_steer)
+set_tests_properties(steer_example PROPERTIES PASS_REGULAR_EXPRESSION "mean hits.*mode arrives")
+
 add_test(NAME potential_example COMMAND example_potential)
 set_tests_properties(potential_example PROPERTIES
   PASS_REGULAR_EXPRESSION "radius (2\\.9[5-9]|3\\.0[0-4])[0-9]*, width 0\\.(19|20)")

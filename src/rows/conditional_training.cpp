@@ -10,7 +10,7 @@ namespace ergon {
 namespace {
 
 /// About the error of a validation mean, in nats.
-constexpr CorrectionBar kBar{.largest_log_z_error = 0.02};
+constexpr CorrectionBar kBar{.largest_log_z_error = 0.02, .error_in_gain = 0.2};
 constexpr std::int64_t kCheckedContexts = 64;  // Each costs many draws.
 constexpr double kWorstRow = 50;  // Nats past the median. One wild row must not choose the step.
 
@@ -84,7 +84,8 @@ ConditionalMethod::ConditionalMethod(const TrainOptions& options, std::int64_t u
         "the objective {} runs no chains. Leave out `sampler`, `chain_steps`, `step_size` and "
         "`jumps`.",
         loss.name);
-  if (has_steps || candidates == 0)
+  // Among several targets a few draws of the base may all miss, where Langevin steps do not.
+  if (has_steps || candidates == 0 || (options.targets.size() > 1 && loss.chains != Chains::none))
     sampler =
         find_in(sampler_kinds(), options.sampler.value_or(defaults::kSampler), "sampler").name;
   const auto record = [&](const char* name, const auto& option) {
@@ -140,7 +141,7 @@ void ConditionalObjective::describe(Check& check) const {
 }
 
 void ConditionalObjective::serialise(Serialiser& state) {
-  if (sampler_ && method_->sampler) serialise_sampler(*sampler_, state);
+  if (sampler_ && method_->sampler && energy_->is_tilted()) serialise_sampler(*sampler_, state);
 }
 
 Metrics ConditionalObjective::measure(std::int64_t step) {

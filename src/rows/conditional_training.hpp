@@ -38,7 +38,7 @@ struct ConditionalMethod {
   LossKind loss;
   LossSettings loss_settings;
   std::int64_t candidates;             ///< The base's draws that each chain resamples among.
-  std::optional<std::string> sampler;  ///< For any local steps after that.
+  std::optional<std::string> sampler;  ///< For any local steps before that.
   SamplerSettings sampler_settings;
   nlohmann::json settings = nlohmann::json::object();  ///< Those that were set, for a model file.
 };

@@ -30,15 +30,15 @@ class JumpingSampler final : public SamplerAround {
 
 class ResamplingSampler final : public SamplerAround {
  public:
-  ResamplingSampler(std::unique_ptr<Sampler> local, std::int64_t candidates, bool leaves_open)
-      : SamplerAround(std::move(local)), candidates_(candidates), leaves_open_(leaves_open) {}
+  ResamplingSampler(std::unique_ptr<Sampler> local, std::int64_t candidates)
+      : SamplerAround(std::move(local)), candidates_(candidates) {}
 
   StepInfo step(const Target& target, ChainState& state, Generator& generator) override {
     if (state.candidates.defined()) choose(target, state, generator);
+    const auto info = local().step(target, state, generator);
     state.candidates = target.base_in_context()->draw(candidates_ * state.position.size(0),
                                                       generator, state.position.scalar_type());
-    if (!leaves_open_) choose(target, state, generator);
-    return local().step(target, state, generator);
+    return info;
   }
 
  private:
@@ -52,7 +52,6 @@ class ResamplingSampler final : public SamplerAround {
   }
 
   std::int64_t candidates_;
-  bool leaves_open_;
 };
 
 }  // namespace
@@ -93,9 +92,8 @@ std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
 
 std::unique_ptr<Sampler> with_resampling(std::unique_ptr<Sampler> local, std::int64_t candidates) {
   if (candidates == 0) return local;
-  const bool is_alone = local == nullptr;
-  return std::make_unique<ResamplingSampler>(
-      is_alone ? std::make_unique<Still>() : std::move(local), candidates, is_alone);
+  if (!local) local = std::make_unique<Still>();
+  return std::make_unique<ResamplingSampler>(std::move(local), candidates);
 }
 
 }  // namespace ergon

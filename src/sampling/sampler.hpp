@@ -136,9 +136,8 @@ double jump(const Target& target, const Density& proposal, std::int64_t jumps, T
 std::unique_ptr<Sampler> with_jumps(std::unique_ptr<Sampler> local,
                                     std::shared_ptr<const Density> proposal, std::int64_t jumps);
 
-/// For a target with a `base_in_context`: starts each of `local`'s steps by resampling among each
-/// chain's state and so many draws of that base. If `local` is null, the choice stays open until
-/// the next step.
+/// For a target with a `base_in_context`: ends each step of any `local` by resampling among each
+/// chain's state and so many draws of that base. The choice stays open until the next step.
 std::unique_ptr<Sampler> with_resampling(std::unique_ptr<Sampler> local, std::int64_t candidates);
 
 }  // namespace ergon

@@ -17,10 +17,10 @@ Tensor slope(const Tensor& values, const Tensor& x) {
 Tensor contrast(const LossInputs& inputs) {
   if (inputs.candidates.defined()) {
     const auto energies =
-        inputs.potential.trainable_energy(at::cat({inputs.data, inputs.candidates}))
+        inputs.potential.trainable_energy(at::cat({inputs.data, inputs.drawn, inputs.candidates}))
             .view({-1, inputs.data.size(0)});
     // The gradient of the log-sum is the mean of ∇E over where each chain may move.
-    return (energies[0] + (-energies).logsumexp(0)).mean();
+    return (energies[0] + (-energies.slice(0, 1)).logsumexp(0)).mean();
   }
   const auto energies = inputs.potential.trainable_energy(at::cat({inputs.data, inputs.drawn}))
                             .split_with_sizes({inputs.data.size(0), inputs.drawn.size(0)});

@@ -19,7 +19,7 @@ struct LossInputs {
   const Tensor& data;
   const Tensor& drawn;  ///< The chains, once they have moved, if the objective has any.
   Generator& generator;
-  Tensor candidates = {};  ///< As in `ChainState`, for chains that are still at the data.
+  Tensor candidates = {};  ///< As in `ChainState`, for the chains at `drawn`.
 };
 
 /// Where an objective's chains start each update.

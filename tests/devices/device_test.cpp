@@ -111,6 +111,18 @@ TEST_P(OnDevice, APredictorTrains) {
   EXPECT_NEAR(likelihood(name), likelihood("cpu"), 0.15);
 }
 
+TEST_P(OnDevice, SeveralTargetsTrainWithACorrectionOrAnOwnEnergy) {
+  torch::jit::Module module("Bowl");
+  module.register_parameter("w", at::ones({2}).requires_grad_(), /*is_buffer=*/false);
+  module.define("def forward(self, x, context):\n  return (x * self.w).square().sum(1)\n");
+  module.save(folder / "own.pt");
+  const auto rows = at::cat({toy_rows("moons", 1600), toy_rows("moons", 1600, 1)}, 1);
+  const TrainOptions options{.hidden = {8}, .steps = 20, .device = name, .targets = {"x3", "x4"}};
+  for (const auto& [model, summary] :
+       {train(rows, options), train(rows, load_potential(folder / "own.pt"), options)})
+    EXPECT_NEAR(scalar(model.log_prob(rows).mean()), -2, 0.6);
+}
+
 TEST_P(OnDevice, ACpusModelScoresAndDraws) {
   moons_model().save(folder / "m.pt");
   const auto moved = std::get<Model>(load_model(folder / "m.pt", name));

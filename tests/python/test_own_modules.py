@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from routes import Header, onnx_outputs
 from seeds import SHIFT
 from test_torchscript import ergon
 
@@ -41,6 +42,21 @@ class Spring(torch.nn.Module):
         return (stretch.square() + ((x[:, 1] - 500) / 30).square()) / 2
 
 
+class Conditional(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.Sequential(
+            torch.nn.Linear(2, 32),
+            torch.nn.SiLU(),
+            torch.nn.Linear(32, 32),
+            torch.nn.SiLU(),
+            torch.nn.Linear(32, 1),
+        )
+
+    def forward(self, x, context):
+        return self.layers(torch.cat([x, context], 1))
+
+
 class Cube(torch.nn.Module):
     def forward(self, x):
         return x**3
@@ -66,6 +82,34 @@ class OwnModulesTest(unittest.TestCase):
         log_densities = np.load(self.out)[:, 1]
         np.testing.assert_allclose(torch.jit.load(self.path).log_prob(x).detach(), log_densities)
         self.assertAlmostEqual(log_densities.mean(), -np.log(2 * np.pi * np.e), delta=0.3)
+
+    def test_a_conditional_network_finds_two_modes_and_is_exported(self):
+        def rows(count):
+            context, noise = torch.randn(2, count).double()
+            noise = torch.randn(count).sign() + 0.4 * noise
+            modes = torch.distributions.Normal(torch.tensor([[-1.0], [1.0]]), 0.4)
+            truth = modes.log_prob(noise).logsumexp(0).mean() - np.log(2)
+            return torch.stack([context, context.sin() + noise], 1), truth.item()
+
+        np.save(self.data, rows(6000)[0])
+        own = ["--potential", self.saved(Conditional()), "--target", "x2"]
+        ergon("train", self.data, "-o", self.path, *own)
+        x, truth = rows(3000)
+        np.save(self.data, x)
+        ergon("eval", self.path, self.data, "-o", self.out)
+        expected = np.load(self.out)[:, 1]
+        self.assertAlmostEqual(expected.mean(), truth, delta=0.03)
+
+        x, expected = x[:20], expected[:20]
+        for ending in ("h", "onnx"):
+            ergon("export", self.path, "-o", self.folder / f"m.{ending}")
+        header = Header(self.folder / "m.h", "clang")
+        for found in (
+            torch.jit.load(self.path).log_prob(x).detach(),
+            onnx_outputs(self.folder / "m.onnx", x=x.numpy())["log_prob"],
+            header.each_row("log_prob", x.numpy(), ()),
+        ):
+            np.testing.assert_allclose(found, expected, 1e-6, 1e-6)
 
     def test_a_table_potential_and_an_operator(self):
         x = torch.randn(2000, 2).double()

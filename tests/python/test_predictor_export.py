@@ -1,5 +1,6 @@
 """For each kind of target, both headers and TorchScript give what predict and eval give."""
 
+import csv
 import json
 import os
 import shutil
@@ -80,6 +81,10 @@ def generate(count, seed):
         "stars": np.round(1 + 3 * a + noise),
         "label": np.floor(1.5 * (a + noise)),
     }
+
+
+def number(name, cell):
+    return LEVELS[name].index(cell) if name in LEVELS else float(cell)
 
 
 def write(path, table):
@@ -182,12 +187,32 @@ class PredictorExportTest(unittest.TestCase):
         uniforms = np.random.default_rng(SHIFT).random((count, header.size("uniform_count")))
         for own, draw in zip(uniforms, draws, strict=True):
             header.call("sample_targets", rows[0], own, draw)
-        means = script.predict(many[:1])[0].numpy().copy()
+        means = script.mean(many[:1])[0].numpy().copy()
         for found in (draws, script.sample_targets(many).numpy()):
             if "label" in script.targets:  # The last, whose first level's share is checked.
                 found[:, -1], means[-1] = found[:, -1] == 0, script.probabilities(many[:1])[0, 0]
             errors = found.std(0) / np.sqrt(count) + 1 / count
             np.testing.assert_array_less(np.abs(found.mean(0) - means), 5 * errors)
+
+    def check_estimates(self, model, script, x):
+        ergon("export", model, "-o", self.folder / "plain.h")
+        header = Header(self.folder / "plain.h", "clang")
+        in_onnx = onnx_outputs(self.folder / "m.onnx", x=x)
+        for name in ("mean", "mode"):
+            path = self.folder / "estimates.csv"
+            ergon("predict", model, self.folder / "b.csv", "-o", path, "--estimate", name)
+            with path.open() as file:
+                rows = list(csv.DictReader(file))
+            expected = [[number(t, row[t]) for t in script.targets] for row in rows]
+            found = np.zeros((len(x), len(script.targets)))
+            for row, out in zip(x, found, strict=True):
+                header.call(name, row, out)
+            for own in (found, getattr(script, name)(torch.tensor(x)), in_onnx[name]):
+                # A near tie between two points may go either way.
+                is_same = np.isclose(np.reshape(own, found.shape), expected, 1e-6, 1e-6).all(1)
+                self.assertGreater(is_same.mean(), 0.95, name)
+        names = [[*script.columns, ""][int(j)] for j in script.outside_column(torch.tensor(x))]
+        self.assertEqual(names, [row["outside_column"] for row in rows])
 
     def test_every_route_agrees(self):
         model = self.folder / "model.pt"
@@ -209,4 +234,5 @@ class PredictorExportTest(unittest.TestCase):
                     self.from_header(model, x, "clang++", ".hpp", "-std=c++17", "-x", "c++"),
                 ):
                     np.testing.assert_allclose(found, expected, 1e-6, 1e-6)
+                self.check_estimates(model, script, x)
                 self.check_candidates_and_draws(model, script, x)

@@ -77,7 +77,7 @@ class TorchScriptTest(unittest.TestCase):
 
     def test_samples_have_the_medians_of_the_data(self):
         torch.manual_seed(SHIFT)
-        below = self.model.sample(2000) < self.x.median(0).values
+        below = self.model.sample(8000) < self.x.median(0).values
         self.assertLess((below.double().mean(0) - 0.5).abs().max(), 0.06)
 
     def test_weights_can_be_read_without_torchscript(self):

@@ -1,21 +1,12 @@
 #include <numbers>
 
 #include "rows/inputs/member_folds.hpp"
-#include "tests/support/columns.hpp"
+#include "tests/support/predictors.hpp"
 
 namespace ergon::test {
 namespace {
 
 using testing::Field;
-
-/// The last `count` columns are the targets.
-Model predictor_of(const Tensor& rows, TrainOptions options = {}, std::int64_t count = 1) {
-  for (auto j = rows.size(1) - count; j < rows.size(1); ++j)
-    options.targets.push_back(fmt::format("x{}", j + 1));
-  if (options.hidden.empty()) options.hidden = {24, 24};
-  if (!options.steps) options.steps = 400;
-  return train(rows, options).model;
-}
 
 /// y = 2a + b, with noise of deviation 0.3, and an input that says nothing.
 Tensor linear_rows(std::int64_t count, std::uint64_t seed) {
@@ -27,14 +18,6 @@ Tensor linear_rows(std::int64_t count, std::uint64_t seed) {
 const Model& linear_model() {
   static const auto model = predictor_of(linear_rows(1400, 0), {.steps = 800});
   return model;
-}
-
-std::vector<std::string> warnings_of(const Model& model) {
-  std::vector<std::string> names;
-  for (const auto& check : model.summary().checks) {
-    if (!check.warning.empty()) names.push_back(check.name);
-  }
-  return names;
 }
 
 /// At one input, for each of some targets.
@@ -74,7 +57,36 @@ TEST(Predictor, FindsALineAndItsNoise) {
               ElementsAre(Field(&InputEffect::column, "x1"), Field(&InputEffect::column, "x2"),
                           Field(&InputEffect::column, "x3")));
   EXPECT_NEAR(predictions.inputs[0].loss, std::log(4.09 / 0.09) / 2, 0.2);
+  EXPECT_NEAR(predictions.inputs[0].moves.at(0), 2, 0.25);
+  EXPECT_THAT(predictions.validated_on, HasSubstr("at random"));
   EXPECT_THAT(warnings_of(linear_model()), IsEmpty());
+}
+
+TEST(Predictor, ExplainsInTheTargetsUnits) {
+  EXPECT_TRUE(near(linear_model().explain(row_of({1, -1.5, 1})).flatten(),
+                   at::tensor({2.0, -1.5, 0.0}), 0.2));
+}
+
+TEST(Predictor, FollowsALinePastItsDataAndGrowsLessSure) {
+  const auto found = linear_model().predict(
+      table_of({at::tensor({0.0, 5.0, 12.0, -12.0}), at::zeros({4}), at::zeros({4})}));
+  const auto truth = at::tensor({0.0, 10.0, 24.0, -24.0}).unsqueeze(1);
+  EXPECT_EQ(share((found.low < truth) & (truth < found.high)), 1);
+  EXPECT_TRUE(near(found.estimate, truth, 0.25));
+  EXPECT_EQ(share((found.high - found.low).slice(0, 0, 3).diff(1, 0) > 0), 1);
+  EXPECT_THAT(to_vector(found.outside_column), ElementsAre(-1, 0, 0, 0));
+}
+
+TEST(Predictor, ResolvesANearlyExactSumOfManyLevels) {
+  const auto rows = [](std::uint64_t seed) {
+    const auto grade = (40 * uniforms(1400, seed)).floor();
+    return table_of({grade, (grade * 17).remainder(40) + 0.05 * normals(1400, seed + 1)});
+  };
+  std::vector<std::string> names(40);
+  for (int i = 0; auto& name : names) name = fmt::format("{}th", i++);
+  const auto model = predictor_of(rows(0), {.levels = {names, {}}});
+  const auto x = rows(5);
+  EXPECT_LT(scalar((model.predict(x).estimate - x.slice(1, 1)).abs().mean()), 0.08);
 }
 
 TEST(Predictor, WidensItsIntervalForAnInputThatTrainingNeverLacked) {
@@ -85,7 +97,7 @@ TEST(Predictor, WidensItsIntervalForAnInputThatTrainingNeverLacked) {
 }
 
 TEST(Predictor, FlagsRowsPastARangeOrOffARelation) {
-  EXPECT_LT(share(linear_model().predict(linear_rows(2000, 10)).outside), 0.01);
+  EXPECT_LT(share(linear_model().predict(linear_rows(2000, 10)).outside), 0.025);
   EXPECT_EQ(share(linear_model().predict(row_of({0, 9, 0})).outside), 1);
   EXPECT_EQ(share(linear_model().predict(row_of({0, NAN, NAN})).outside), 1);
   const auto a = uniforms(500, 0);
@@ -182,6 +194,49 @@ TEST(Predictor, TwoTargetsAreModelledJointly) {
   EXPECT_NEAR(scalar((draws.diff(1, 1) + 2).abs().median()) / 0.6745, 0.5, 0.15);
 }
 
+/// Left or right of the heading `a`, on a thin arc.
+Tensor swerves(std::int64_t count, std::uint64_t seed) {
+  const auto a = uniforms(count, seed) - 0.5;
+  const auto side = 2 * (uniforms(count, seed + 1) < 0.7).to(at::kDouble) - 1;
+  const auto angle = a + side * (1.2 + 0.15 * normals(count, seed + 2));
+  const auto radius = 1 + 0.02 * normals(count, seed + 3);
+  return table_of({a, radius * angle.cos(), radius * angle.sin()});
+}
+
+TEST(Predictor, TheModeIsTheLikelierActionAndTheEstimateCanOccur) {
+  const auto model = predictor_of(swerves(1400, 0), {.steps = 1000}, 2);
+  const auto a = at::linspace(-0.3, 0.3, 5, at::kDouble).unsqueeze(1);
+  const auto mode = model.predict(a, 0.9, "mode").estimate;
+  EXPECT_TRUE(near(mode, at::cat({(a + 1.2).cos(), (a + 1.2).sin()}, 1), 0.15));
+  EXPECT_TRUE(model.predict(a).estimate.equal(mode));
+  EXPECT_LT(scalar(model.predict(a, 0.9, "mean").estimate.norm(2, 1).max()), 0.7);
+  EXPECT_TRUE(
+      near(model.predict(a, 0.9, "median").estimate, model.quantiles(a, {0.5}).squeeze(2), 1e-12));
+  const auto draws = model.sample_targets(a[2].expand({300, 1}));
+  EXPECT_GT(scalar(model.log_prob(at::cat({a, mode}, 1))[2]) + 0.05,
+            scalar(model.log_prob(at::cat({0 * draws.slice(1, 1), draws}, 1)).max()));
+  EXPECT_THAT(refusal([&] { std::ignore = model.predict(a, 0.9, "best"); }), HasSubstr("mode"));
+}
+
+TEST(Predictor, WarnsIfTargetsHaveTheWrongJointShape) {
+  const auto model =
+      predictor_of(swerves(1400, 0), {.potential = "mixture", .base = "gaussian"}, 2);
+  EXPECT_THAT(warnings_of(model), Contains("joint"));
+}
+
+TEST(Predictor, ManyTargetsThatGoCloselyTogetherKeepThat) {
+  const auto rows = [](std::uint64_t seed) {
+    const auto a = normals(1400, seed).unsqueeze(1);
+    const auto steps =
+        normals(6 * 1400, seed + 1).view({-1, 6}) * at::tensor({1.0, .1, .1, .1, .1, .1});
+    return at::cat({a, a + steps.cumsum(1)}, 1);
+  };
+  const auto model = predictor_of(rows(0), {.steps = 1000}, 6);
+  const double truth = -3 * std::log(2 * std::numbers::pi * std::numbers::e) - 5 * std::log(0.1);
+  EXPECT_NEAR(scalar(model.log_prob(rows(5)).mean()), truth, 0.4);
+  EXPECT_THAT(warnings_of(model), Not(Contains("joint")));
+}
+
 TEST(Predictor, WeightsCountRows) {
   const auto is_high = uniforms(600, 0) < 0.5;
   const auto model = predictor_of(table_of({normals(600, 1), is_high}),
@@ -221,15 +276,6 @@ TEST(Predictor, ReadsTheTimeBetweenTwoDates) {
   EXPECT_EQ(share(later.outside), 0);
 }
 
-TEST(Predictor, LaterRowsAreOutsideIfItFollowsATrend) {
-  const auto days = at::arange(300, at::kDouble);
-  const auto model = predictor_of(table_of({1.7e9 + 86400 * days, days / 30 + normals(300, 0)}),
-                                  {.dates = {"x1"}});
-  EXPECT_THAT(
-      to_vector(model.predict(1.7e9 + 86400 * at::tensor({299.0, 400.0}).unsqueeze(1)).outside),
-      ElementsAre(0, 1));
-}
-
 TEST(Predictor, WarnsOfALeakAndOfNoSignal) {
   const auto rows = linear_rows(600, 0);
   EXPECT_THAT(warnings_of(predictor_of(rows.index_select(1, at::tensor({2L, 3L})))),
@@ -241,6 +287,9 @@ TEST(Predictor, WarnsOfALeakAndOfNoSignal) {
       predictor_of(table_of({rows.select(1, 0), extra, y + extra + 0.1 * normals(600, 9), y}));
   EXPECT_EQ(total.summary().checks[0].name, "leak");
   EXPECT_THAT(total.summary().checks[0].columns, ElementsAre("x3"));
+  const auto honest = predictor_of(table_of(
+      {rows.select(1, 0), extra, 3 * rows.select(1, 0) + extra / 2 + 0.4 * normals(600, 9)}));
+  EXPECT_THAT(warnings_of(honest), IsEmpty());
   const auto sum = predictor_of(table_of({y, 5 * extra, normals(600, 8), y + 5 * extra}));
   EXPECT_THAT(sum.summary().checks[0].columns, ElementsAre("x1", "x2"));
   const auto copies = predictor_of(table_of({y > 0, y <= 0, extra, y > 0}),

@@ -28,13 +28,13 @@ TEST_F(Predicting, WritesEstimatesIntervalsAndFlags) {
   train_price();
   const auto run = shell("ergon predict m.pt new.csv -o out.csv --keep id --json");
   EXPECT_THAT(folder.read("out.csv"),
-              MatchesRegex(
-                  "price,price_low,price_high,outside,id\n"
-                  "(29|30)[0-9][.0-9]*,2[5-7][0-9],3[2-4][0-9],0,7\n[.0-9,]*,1,8\n[.0-9,]*,1,9\n"));
+              MatchesRegex("price,price_low,price_high,outside,id,outside_column\n"
+                           "(29|30)[0-9][.0-9]*,2[5-7][0-9],3[2-4][0-9],0,7,\n[.0-9,]*,1,8,place\n["
+                           ".0-9,]*,1,9,area\n"));
   EXPECT_EQ(run.json()["outside_rows"], 2);
   EXPECT_THAT(run.err, AllOf(HasSubstr("\"coast\""), HasSubstr("taken as missing")));
   EXPECT_THAT(shell("ergon predict m.pt new.csv --quantiles 0.1,0.5").out,
-              testing::StartsWith("price,price_q0.1,price_q0.5,outside\n"));
+              testing::StartsWith("price,price_q0.1,price_q0.5,outside,outside_column\n"));
 
   // An unseen level is a missing cell, and another way of saving the file changes nothing.
   folder.write("other.csv", "Homes for sale\n\nAREA;Place\n80,0;town\n\n80;\n900;town\n");
@@ -42,7 +42,7 @@ TEST_F(Predicting, WritesEstimatesIntervalsAndFlags) {
             shell("cut -d, -f1-3 out.csv").out);
 
   const auto live = shell(R"(printf 'area,place\n80,town\nx,town\n' | ergon predict m.pt - -o -)");
-  EXPECT_THAT(live.out, MatchesRegex("[^\n]*\n[.0-9,]*\nNA,NA,NA,NA\n"));
+  EXPECT_THAT(live.out, MatchesRegex("[^\n]*\n[.0-9,]*\nNA,NA,NA,NA,(NA)?\n"));
   EXPECT_THAT(live.err, HasSubstr("line 3"));
   EXPECT_EQ(live.status, 2);
 }
@@ -95,10 +95,42 @@ TEST_F(Predicting, DrawsForGivenRows) {
   EXPECT_NEAR(scalar(read_table(folder / "draws.csv").rows.select(1, 1).mean()), 300, 8);
 }
 
-TEST_F(Predicting, SaysThatGroupsFlatterTheVerdict) {
+TEST_F(Predicting, SaysWhichRowsValidate) {
   shell(R"(awk '{ print (NR == 1 ? "street_id" : int(NR / 8)) "," $0 }' homes.csv > streets.csv)");
-  EXPECT_THAT(shell("ergon train streets.csv --target price --steps 0 -o m.pt").err,
-              HasSubstr("in groups, by \"street_id\""));
+  shell(R"(awk '{ print (NR == 1 ? "Yr Sold,Mo Sold" : 2000 + NR % 7 "," 1 + NR % 12) "," $0 }' )"
+        "homes.csv > years.csv");
+  for (const auto& [job, rows] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"streets.csv", R"(whole groups by "street_id")"},
+           {"streets.csv --group none", "rows at random"},
+           {"years.csv", R"(later rows, by "Yr Sold")"},
+           {"homes.csv --order area", R"(later rows, by "area")"},
+           {"homes.csv --validation streets.csv", "the 400 rows that were given"}})
+    EXPECT_THAT(shell(fmt::format("ergon train {} --target price --steps 20 -o m.pt", job)).out,
+                HasSubstr(rows));
+}
+
+TEST_F(Predicting, GivesReasonsAndOtherEstimates) {
+  train_price();
+  EXPECT_THAT(shell("ergon predict m.pt new.csv --explain | cut -d, -f6- | head -2").out,
+              MatchesRegex("price_reason_1,price_effect_1,price_reason_2,price_effect_2\n"
+                           "place,[23][0-9][.0-9]*,area,[-.0-9e]*\n"));
+  EXPECT_EQ(shell("ergon predict m.pt new.csv --estimate median | cut -d, -f1 | tail -3").out,
+            shell("ergon predict m.pt new.csv --quantiles 0.5 | cut -d, -f2 | tail -3").out);
+}
+
+TEST_F(Predicting, AFewWholeValuesInNoOrderAreClasses) {
+  const auto a = uniforms(600, 0);
+  const auto rank = (5 * a + 0.2 * normals(600, 1)).floor().clamp(0, 4);
+  write_table(folder / "a.csv", {"a", "stars", "species"},
+              table_of({a, rank + 1, (2 * rank).remainder(5) + 1}));
+  const auto verdict = [&](const char* target) {
+    return shell(
+               fmt::format("ergon train a.csv --columns a --target {} --steps 50 -o m.pt", target))
+        .out;
+  };
+  EXPECT_THAT(verdict("species"), HasSubstr("accuracy"));
+  EXPECT_THAT(verdict("stars"), HasSubstr("RMSE"));
+  EXPECT_THAT(verdict("species --continuous species"), HasSubstr("RMSE"));
 }
 
 TEST_F(Predicting, BadInputNamesItsCause) {
@@ -114,6 +146,11 @@ TEST_F(Predicting, BadInputNamesItsCause) {
            {"train homes.csv -o n.pt --target price --ignore price", "--ignore"},
            {"train homes.csv -o n.pt --target price --time area", "--time does not work"},
            {"train homes.csv -o n.pt --init m.pt", "predictor"},
+           {"train homes.csv -o n.pt --target price --order place", "dates or numbers"},
+           {"train homes.csv -o n.pt --target price --group street", "\"street\""},
+           {"train homes.csv -o n.pt --target price --validation short.csv", "\"area\""},
+           {"train homes.csv -o n.pt --order area", "--order"},
+           {"predict m.pt new.csv --estimate best", "mode"},
            {"predict m.pt short.csv", "\"area\""},
            {"predict m.pt new.csv --quantiles 90", "between 0 and 1"},
            {"predict plain.pt homes.csv", "--target"},

@@ -13,9 +13,11 @@ constexpr double kWorstRow = 10;             // Nats. One wild row must not rank
 constexpr double kCopiedNumber = 0.002;
 constexpr double kCopiedCategory = 0.02;
 // or if it alone leaves this much, the model this much, and it matters most: hiding it doubles
-// the error.
+// the error. The other inputs must then take away most of what it leaves, as a total's other parts
+// do. An honest input leaves noise.
 constexpr double kMostlyExplained = 0.1;
 constexpr double kNearlyExact = 0.05;
+constexpr double kMostlyTaken = 0.4;
 constexpr double kDoubled = 0.7;    // In nats: about ln 2.
 constexpr double kExactSum = 1e-4;  // Several do so together, if a linear model leaves this little.
 constexpr double kTolerance = 0.05;  // Of a probability, or a share of a loss.
@@ -140,14 +142,16 @@ class Checker {
   [[nodiscard]] FitCheck leak(std::int64_t t) const {
     const auto left = left_.select(1, t);
     auto is_leak = left < (is_category(t) ? kCopiedCategory : kCopiedNumber);
-    const auto leaves_under = [&](const Tensor& losses, double share) {
-      return !is_category(t) && inputs_.numel() > 1 &&
-             trial_->folds.mean_of(losses.select(1, t)).value <
-                 share * trial_->folds.mean_of(constant_.select(1, t)).value;
+    const auto share_left = [&](const Tensor& losses) {
+      return trial_->folds.mean_of(losses.select(1, t)).value /
+             trial_->folds.mean_of(constant_.select(1, t)).value;
     };
-    if (leaves_under(losses_, kNearlyExact))
-      is_leak |= (left < kMostlyExplained) & (effects_ > kDoubled) & (effects_ == effects_.max());
-    if (leaves_under(linear_, kExactSum)) is_leak |= effects_ > kDoubled;
+    if (!is_category(t) && inputs_.numel() > 1) {
+      if (const double own = share_left(losses_); own < kNearlyExact)
+        is_leak |= (left < kMostlyExplained) & (kMostlyTaken * left > own) & (effects_ > kDoubled) &
+                   (effects_ == effects_.max());
+      if (share_left(linear_) < kExactSum) is_leak |= effects_ > kDoubled;
+    }
     FitCheck check{.name = "leak",
                    .value = std::clamp(1 - scalar(left.min()), 0.0, 1.0),
                    .columns = model_->names_at(inputs_.masked_select(is_leak))};

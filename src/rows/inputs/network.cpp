@@ -15,6 +15,7 @@ constexpr int kMostWidenings = 16;           // It then has nearly doubled.
 constexpr double kMostShortfall = 0.02;      // Of the coverage, where few groups leave it in doubt.
 constexpr std::int64_t kLatestSlopes = 500;  // The step by which they are trained.
 
+constexpr std::int64_t kCorrectionWidth = 32;
 constexpr std::int64_t kCorrectionBatch = 64;
 constexpr std::int64_t kFewestWhole = 32;
 constexpr std::int64_t kShapedRows = 20000;
@@ -197,7 +198,9 @@ class NetworkTraining {
     auto& network = *model_->network;
     const auto whole = whole_rows();
     if (whole.numel() < kEnoughRows / 2) return;
-    network.add_correction({32, 32}, run_->generator);
+    // A joint shape has more to it than one number's edges.
+    const std::int64_t size = network.shape().outputs > 1 ? 2 : 1;
+    network.add_correction({size * kCorrectionWidth, size * kCorrectionWidth}, run_->generator);
     network.to(run_->device);
     auto plan = batches_.watched();
     plan.training = plan.training.thinned(32);
@@ -214,7 +217,7 @@ class NetworkTraining {
     ConditionalObjective objective(network, *method_, plan);
     Summary own;
     Trainer(objective,
-            {.learning_rate = kLearningRate,
+            {.learning_rate = static_cast<double>(size) * kLearningRate,
              .weight_decay = 0.1,
              .schedule =
                  Schedule(std::clamp<std::int64_t>(summary_->steps / 3, 200, 2500), /*patience=*/0)
