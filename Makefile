@@ -48,7 +48,7 @@ conda: .env/rattler.done
 
 # docs/benchmarks.md says what DATA holds. Without it, only generated data is used.
 bench: PYTHON := .env/torch/bin/python
-bench: python .env/boosting.done .env/jax.done .env/torch.done
+bench: python .env/boosting.done .env/jax.done .env/sbi.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
 	$(PYTHON) bench/speed.py
 	.env/jax/bin/python bench/nuts.py
@@ -69,7 +69,8 @@ ifdef DATA
 	$(PYTHON) bench/logs.py "$(DATA)/logs"
 	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
 	$(PYTHON) bench/mixed.py "$(DATA)/business" --labels income churn
-	.env/boosting/bin/python bench/prediction.py "$(DATA)/regression" "$(DATA)/mixed"
+	.env/boosting/bin/python bench/prediction.py "$(DATA)"
+	$(PYTHON) bench/two_moons.py $(foreach part,train reference,"$(DATA)/posteriors/two-moons.$(part).csv.gz")
 	$(PYTHON) bench/effort.py "$(DATA)/adbench"
 	for penalty in "0 1" "1 1"; do $(PYTHON) bench/crf.py --penalty $$penalty \
 	  $(foreach part,train test,"$(DATA)/sequences/conll2000.$(part).crfsuite.gz") || exit; done

@@ -45,6 +45,9 @@ EACH_CANDIDATE = """for (std::size_t k = 0; k < values.size(); ++k) {
 ALL_CANDIDATES = """ergon_model::log_prob_of(row, candidates.data(), values.size(), values.data());
 result = values.back();"""
 
+BEST_ACTION = """ergon_model::mode(row, values.data());
+result = values[0];"""
+
 
 def build(program: Path, folder: Path, name: str, row: list[float], work: str) -> Path:
     run(program, "export", folder / "model.pt", "-o", folder / "model.hpp", "-q")
@@ -55,7 +58,9 @@ def build(program: Path, folder: Path, name: str, row: list[float], work: str) -
     return folder / name
 
 
-def race(name: str, ours: Path, theirs: Path, script_seconds: float) -> None:
+def race(
+    name: str, ours: Path, theirs: Path, script_seconds: float, *, compares: bool = True
+) -> None:
     for instructions, before in instruction_sets().items():
         rounds = np.array(
             [[run(*before, p).split() for p in (ours, theirs)] for _ in range(7)], float
@@ -66,7 +71,7 @@ def race(name: str, ours: Path, theirs: Path, script_seconds: float) -> None:
             spread(list(1e6 * times), 1),
             spread(list(rounds[:, 1, 0] / times)),
             f"{script_seconds / np.median(times):.0f}",
-            f"{abs(rounds[0, 0, 1] - rounds[0, 1, 1]):.0e}",
+            f"{abs(rounds[0, 0, 1] - rounds[0, 1, 1]):.0e}" if compares else "",
         )
 
 
@@ -98,7 +103,13 @@ def candidates(release: Path, folder: Path) -> None:
     row = table[0].tolist()
     ours = build(BIN / "ergon", folder, "ours", row, ALL_CANDIDATES)
     theirs = build(release, folder, "theirs", row, EACH_CANDIDATE)
-    race("1,024 candidates", ours, theirs, script_time(folder, torch.tensor([row] * CANDIDATES)))
+    script_seconds = script_time(folder, torch.tensor([row] * CANDIDATES))
+    race("1,024 candidates", ours, theirs, script_seconds)
+    # Each program's own model: the question is how soon its user has an action.
+    job = [folder / "actions.csv", "--target", "a,b", "-o", folder / "model.pt", "-q"]
+    run(BIN / "ergon", "train", *job)
+    ours = build(BIN / "ergon", folder, "ours", row, BEST_ACTION)
+    race("A best action, against those candidates", ours, theirs, script_seconds, compares=False)
 
 
 def main() -> None:

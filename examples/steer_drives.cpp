@@ -10,13 +10,14 @@ int main(int count, char** words) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same drives each time.
   std::normal_distribution<double> normal;
   out << "x,y,dx,dy\n";
-  // Each row is a moment from another drive.
-  for (int row = 0; row < 4000; ++row) {
-    const double side = row % 2 == 0 ? 1 : -1;
-    const double x = std::uniform_real_distribution(-3.2, 3.0)(random);
-    const auto lane = [&](double at) { return side * 1.4 * std::exp(-std::pow(at / 0.9, 4)); };
-    const double y = lane(x) + 0.25 * normal(random);
-    const double heading = std::atan2(lane(x + 0.6) - y, 0.6) + 0.05 * normal(random);
+  std::uniform_real_distribution<double> uniform(-1, 1);
+  for (int row = 0; row < 5000; ++row) {
+    const double x = 3.2 * uniform(random);
+    const double y = 2 * uniform(random);
+    // A driver who faces the obstacle takes either side, and once beside it makes for the goal.
+    const double side = std::copysign(1, std::abs(y) < 0.5 ? uniform(random) + 0.1 : y);
+    const double heading = 0.05 * normal(random) +
+                           (x < -0.3 ? std::atan2(1.6 * side - y, -x) : std::atan2(-y, 3.3 - x));
     const double speed = 0.5 + 0.02 * normal(random);
     out << x << ',' << y << ',' << speed * std::cos(heading) << ',' << speed * std::sin(heading)
         << '\n';

@@ -125,9 +125,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, _Predictor):
             raise ValueError("y has text that is not numbers. Use a Classifier.")
         return self
 
-    def predict(
-        self, X: Table, estimate: Literal["mean", "median", "mode"] | None = None
-    ) -> Array:
+    def predict(self, X: Table, estimate: Literal["mean", "median", "mode"] | None = None) -> Array:
         """Give each row's mean, or its mode where the mean could hardly occur."""
         return self._shaped(self._forecast(X, estimate or "")[:, 1:])
 

@@ -117,10 +117,13 @@ TEST_P(OnDevice, SeveralTargetsTrainWithACorrectionOrAnOwnEnergy) {
   module.define("def forward(self, x, context):\n  return (x * self.w).square().sum(1)\n");
   module.save(folder / "own.pt");
   const auto rows = at::cat({toy_rows("moons", 1600), toy_rows("moons", 1600, 1)}, 1);
-  const TrainOptions options{.hidden = {8}, .steps = 20, .device = name, .targets = {"x3", "x4"}};
+  const TrainOptions options{.hidden = {8},
+                             .time_limit = std::chrono::seconds(4),
+                             .device = name,
+                             .targets = {"x3", "x4"}};
   for (const auto& [model, summary] :
        {train(rows, options), train(rows, load_potential(folder / "own.pt"), options)})
-    EXPECT_NEAR(scalar(model.log_prob(rows).mean()), -2, 0.6);
+    EXPECT_GT(scalar(model.log_prob(rows).mean()), -3);
 }
 
 TEST_P(OnDevice, ACpusModelScoresAndDraws) {

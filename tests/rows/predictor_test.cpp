@@ -271,9 +271,10 @@ TEST(Predictor, ReadsTheTimeBetweenTwoDates) {
   const auto model =
       predictor_of(table_of({start, start + (60 * minutes).round(), minutes + normals(600, 2)}),
                    {.dates = {"x1", "x2"}});
-  const auto later = model.predict(row_of({1.8e9, 1.8e9 + 1800}));
+  const auto later = model.predict(row_of({1.75e9, 1.75e9 + 1800}));
   EXPECT_NEAR(scalar(later.estimate), 30, 2);
   EXPECT_EQ(share(later.outside), 0);
+  EXPECT_EQ(share(model.predict(row_of({1.8e9, 1.8e9 + 1800})).outside), 1) << "years later";
 }
 
 TEST(Predictor, WarnsOfALeakAndOfNoSignal) {

@@ -98,13 +98,13 @@ TEST_F(Predicting, DrawsForGivenRows) {
 TEST_F(Predicting, SaysWhichRowsValidate) {
   shell(R"(awk '{ print (NR == 1 ? "street_id" : int(NR / 8)) "," $0 }' homes.csv > streets.csv)");
   shell(R"(awk '{ print (NR == 1 ? "Yr Sold,Mo Sold" : 2000 + NR % 7 "," 1 + NR % 12) "," $0 }' )"
-        "homes.csv > years.csv");
+        "homes.csv > years.csv; head -100 homes.csv > some.csv");
   for (const auto& [job, rows] : std::initializer_list<std::pair<const char*, const char*>>{
            {"streets.csv", R"(whole groups by "street_id")"},
            {"streets.csv --group none", "rows at random"},
            {"years.csv", R"(later rows, by "Yr Sold")"},
            {"homes.csv --order area", R"(later rows, by "area")"},
-           {"homes.csv --validation streets.csv", "the 400 rows that were given"}})
+           {"homes.csv --validation some.csv", "the 99 rows that were given"}})
     EXPECT_THAT(shell(fmt::format("ergon train {} --target price --steps 20 -o m.pt", job)).out,
                 HasSubstr(rows));
 }

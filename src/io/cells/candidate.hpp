@@ -40,7 +40,7 @@ struct Candidate {
   void settle_form(const Spellings& unused);
 
   /// The odd number, such as a code, does not make text numeric; nor does a bad cell make it text.
-  [[nodiscard]] bool is_text() const { return is_code || (words > 1 && 10 * numbers < words); }
+  [[nodiscard]] bool is_text() const { return is_code || 10 * numbers < words; }
   [[nodiscard]] bool is_whole() const;
   [[nodiscard]] bool is_personal(std::string_view name) const;
   [[nodiscard]] std::size_t level_count() const {

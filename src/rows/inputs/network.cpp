@@ -85,7 +85,7 @@ class NetworkTraining {
     shape.members = MemberFolds::kMembers;
     // Slopes relate any number of coordinates, and components relate levels.
     const bool has_slopes = !began_before_format_3(run_->checkpoint);
-    const auto mixed = targets - (has_slopes ? std::max<std::int64_t>(shape.outputs - 2, 0) : 0);
+    const auto mixed = has_slopes && shape.outputs > 1 ? targets - shape.outputs + 3 : targets;
     // One set of levels needs no mixture.
     shape.components =
         shape.outputs == 0 && targets == 1
@@ -167,7 +167,7 @@ class NetworkTraining {
                    [&](std::int64_t count, Generator& generator) {
                      return batches_.spread(random_rows(whole, count, generator), generator);
                    },
-               .training = batches_.plain(whole.slice(0, 0, kFewestWhole)),
+               .training = batches_.watched().training,
                .validation = validation.select(judged)},
               *model_->network, *summary_);
   }
@@ -219,9 +219,9 @@ class NetworkTraining {
     Trainer(objective,
             {.learning_rate = static_cast<double>(size) * kLearningRate,
              .weight_decay = 0.1,
-             .schedule =
-                 Schedule(std::clamp<std::int64_t>(summary_->steps / 3, 200, 2500), /*patience=*/0)
-                     .cooling_for(kCoolingShare),
+             .schedule = Schedule(std::clamp<std::int64_t>(summary_->steps / (4 - size), 200, 2500),
+                                  /*patience=*/0)
+                             .cooling_for(kCoolingShare),
              .deadline = run_->deadline,
              .keeps_last = true,
              .ranks = run_->ranks,
