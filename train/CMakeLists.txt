@@ -9,6 +9,10 @@ target_link_libraries(ergon_cli PRIVATE ergon::io CLI11::CLI11 indicators::indic
 target_include_directories(ergon_cli SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_compile_definitions(ergon_cli PRIVATE ERGON_VERSION="${PROJECT_VERSION}")
 ergon_target(ergon_cli)
+if(CMAKE_LINKER_TYPE STREQUAL MOLD)
+  # Otherwise it returns while it still holds the file, which then cannot be run.
+  target_link_options(ergon_cli PRIVATE LINKER:--no-fork)
+endif()
 add_custom_command(TARGET ergon_cli POST_BUILD COMMAND ergon_cli completion bash > completion.bash)
 
 if(ERGON_WITH_MPI)

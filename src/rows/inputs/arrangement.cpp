@@ -172,6 +172,23 @@ std::vector<std::int64_t> Arrangement::calendar(const std::vector<ColumnSpec>& c
   return all;
 }
 
+Tensor Arrangement::forgettable(const std::vector<ColumnSpec>& columns) const {
+  const auto none = at::zeros({1, std::ssize(columns)}, at::kBool);
+  auto sets = none.slice(0, 0, 0);
+  auto set = none;
+  const auto add = [&](const std::vector<std::int64_t>& more) {
+    set = set.index_fill(1, at::tensor(more), true);
+    sets = at::cat({sets, set});
+  };
+  if (clock.empty()) return sets;
+  if (clock.size() > 2) add({clock[2]});
+  auto all = calendar(columns);
+  if (clock.size() > 1) std::erase(all, clock[1]);
+  add(all);
+  if (clock.size() > 1) add({clock[1]});
+  return sets;
+}
+
 Arrangement find_arrangement(const Tensor& x, const std::vector<ColumnSpec>& columns,
                              const Predictor& model, const TrainOptions& options) {
   const auto inputs = model.input_places();

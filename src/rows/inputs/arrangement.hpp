@@ -21,6 +21,9 @@ struct Arrangement {
   [[nodiscard]] Tensor times(const Tensor& x) const;
   /// The columns that later rows pass by nature.
   [[nodiscard]] std::vector<std::int64_t> calendar(const std::vector<ColumnSpec>& columns) const;
+  /// `[any, columns]` booleans: ever larger sets of those. By them a model may know what happened
+  /// on a day of training, which is no guide to a later one.
+  [[nodiscard]] Tensor forgettable(const std::vector<ColumnSpec>& columns) const;
 };
 
 /// What the options say, or else the `inputs`' names and values. `x` is in the order of the file.

@@ -7,13 +7,15 @@ constexpr std::int64_t kWatchedTraining = 128;
 constexpr std::int64_t kSpreadRows = 50000;
 constexpr std::int64_t kMostCopies = 16;
 constexpr double kRowsForHiddenOne = 8;
+constexpr std::int64_t kRowsForForgotten = 5;
 /// An input that is missing this often needs no hiding, which would blur what its gaps mean.
 constexpr double kOftenMissing = 0.05;
 
 }  // namespace
 
 PredictorBatches::PredictorBatches(const Predictor& model, const MemberFolds& rows,
-                                   at::Device device, Generator& generator) {
+                                   const Tensor& forgettable, at::Device device,
+                                   Generator& generator) {
   const auto& context = *model.context;
   const auto& targets = *model.target_map;
   const auto count = rows.x.size(0);
@@ -45,6 +47,7 @@ PredictorBatches::PredictorBatches(const Predictor& model, const MemberFolds& ro
         .to(device);
   };
   readers_ = padded(context.readers() & may_hide.unsqueeze(1));
+  forgettings_ = padded(forgettable.to(at::kFloat).mm(context.readers().to(at::kFloat))) > 0;
   blanks_ = padded(context.blank());
 }
 
@@ -62,6 +65,13 @@ RowsInContext PredictorBatches::at(const Tensor& chosen, Generator& generator) c
   if (wanted < std::ceil(wanted)) rates *= uniforms.slice(2, -2, -1) < wanted / std::ceil(wanted);
   const auto is_hidden = (uniforms.slice(2, 0, -2) < rates).type_as(contexts).matmul(readers_) > 0;
   first.copy_(at::where(is_hidden, blanks_, first));
+  if (forgettings_.size(0) > 0) {
+    const auto last = contexts.view({chosen.size(0), chosen.size(1), -1})
+                          .slice(1, chosen.size(1) - chosen.size(1) / kRowsForForgotten);
+    const auto sets =
+        at::randint(forgettings_.size(0), {last.size(0) * last.size(1)}, generator, rows.options());
+    last.copy_(at::where(forgettings_.index_select(0, sets).view(last.sizes()), blanks_, last));
+  }
   return {.z = points_of(rows, generator), .contexts = contexts};
 }
 

@@ -11,12 +11,13 @@ class PredictorBatches {
  public:
   static constexpr std::int64_t kWatchedValidation = 1200;
 
-  /// The model needs only its maps.
-  PredictorBatches(const Predictor& model, const MemberFolds& rows, at::Device device,
-                   Generator& generator);
+  /// The model needs only its maps. `forgettable` is as an `Arrangement` gives it.
+  PredictorBatches(const Predictor& model, const MemberFolds& rows, const Tensor& forgettable,
+                   at::Device device, Generator& generator);
 
   /// The rows at `[runs, count]` indices. The first few of each run have some inputs hidden, so
-  /// that the network learns what to expect when those are missing.
+  /// that the network learns what to expect when those are missing. The last few lack some of the
+  /// calendar.
   [[nodiscard]] RowsInContext at(const Tensor& chosen, Generator& generator) const;
 
   [[nodiscard]] Tensor points() const { return z_.slice(0, 0, contexts_.size(0)); }
@@ -38,8 +39,9 @@ class PredictorBatches {
   [[nodiscard]] Tensor points_of(const Tensor& rows, Generator& generator) const;
 
   Tensor contexts_;
-  Tensor z_;        // The rows, and then again at other places within their steps.
-  Tensor readers_;  // `[columns, features]`: what hiding each column blanks.
+  Tensor z_;            // The rows, and then again at other places within their steps.
+  Tensor readers_;      // `[columns, features]`: what hiding each column blanks.
+  Tensor forgettings_;  // Likewise for each set of the calendar's columns.
   Tensor blanks_;
   ConditionalObjective::Plan watched_;
 };

@@ -5,6 +5,7 @@
 namespace ergon {
 namespace {
 
+constexpr double kJustLater = 1e-9;
 constexpr double kFurthest = 1e6;      // Past an edge, in a part's deviations.
 constexpr double kWidestVariance = 9;  // That distance alone adds, in the targets' own.
 constexpr double kLeftToBound = 0.1;   // Of the way there, when a line would pass a bound.
@@ -22,20 +23,28 @@ Extrapolation::Extrapolation() {
                                                               {"clock", &clock},
                                                               {"weights", &weights},
                                                               {"horizon", &horizon},
+                                                              {"forgotten", &forgotten},
                                                               {"group", &group},
                                                               {"drift", &drift},
                                                               {"shares", &shares}})
     *tensor = register_buffer(name, at::empty({0}));
 }
 
+Tensor Extrapolation::lateness(const Tensor& x) const {
+  return ((x.index_select(1, clock) * weights).sum(1, /*keepdim=*/true) - horizon[0]) / horizon[1];
+}
+
+Tensor Extrapolation::seen(const Tensor& x) const {
+  return clock.numel() > 0 ? x.masked_fill((lateness(x) > kJustLater) & (forgotten > 0), NAN) : x;
+}
+
 Tensor Extrapolation::novelties(const Tensor& x, const Tensor& values) const {
   const auto one = at::ones_like(x.slice(1, 0, 1));
   auto later = 0 * one;
   if (clock.numel() > 0) {
-    const auto distance =
-        ((x.index_select(1, clock) * weights).sum(1, /*keepdim=*/true) - horizon[0]) / horizon[1];
+    const auto distance = lateness(x);
     // It grows as a random walk's variance does, and its mean over the horizon is 1.
-    later = at::where(distance > 1e-9, (1 + distance.clamp_max(kFurthest)) / 1.5, 0.0);
+    later = at::where(distance > kJustLater, (1 + distance.clamp_max(kFurthest)) / 1.5, 0.0);
   }
   return at::cat(
       {one, later, group.numel() > 0 ? values.index_select(1, group).isnan().type_as(x) : 0 * one},

@@ -15,7 +15,10 @@ struct Extrapolation final : torch::nn::Module {
   /// Loading, or `fit_extrapolation`, replaces its buffers.
   Extrapolation();
 
-  /// It can be traced.
+  // These can be traced.
+
+  /// The rows as the network is to see them: later ones lack the `forgotten` cells.
+  [[nodiscard]] Tensor seen(const Tensor& x) const;
   void apply(RowMixtures& base, const Tensor& x, const InputMap& inputs,
              const TargetMap& targets) const;
 
@@ -29,8 +32,9 @@ struct Extrapolation final : torch::nn::Module {
 
   Tensor clock;  ///< The columns whose weighted sum is a row's time; none without one.
   Tensor weights;
-  Tensor horizon;  ///< The last time of training, and how far past it the drift was measured.
-  Tensor group;    ///< The part that has a row's group, if any has.
+  Tensor horizon;    ///< The last time of training, and how far past it the drift was measured.
+  Tensor forgotten;  ///< `[columns]`: 1 for those that mislead past that time.
+  Tensor group;      ///< The part that has a row's group, if any has.
 
   /// `[kNovelties, D + 1]`: the variance that each adds to each coordinate, and how fast it draws
   /// each slot's chance towards its share of all rows.
@@ -38,6 +42,8 @@ struct Extrapolation final : torch::nn::Module {
   Tensor shares;  ///< `[L]`
 
  private:
+  /// `[N, 1]`: how far past training, in the `horizon`'s units. It needs a clock.
+  [[nodiscard]] Tensor lateness(const Tensor& x) const;
   /// `[N, kNovelties]`
   [[nodiscard]] Tensor novelties(const Tensor& x, const Tensor& values) const;
 };

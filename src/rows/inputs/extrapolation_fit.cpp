@@ -90,6 +90,7 @@ void fit_extrapolation(Predictor& model, const PredictorTask& task, const Tensor
   if (own->parts.numel() > 0) fit_slopes(*own, model, x, ends);
 
   own->clock.set_data(at::tensor(arrangement.clock));
+  own->forgotten.set_data(at::zeros({x.size(1)}, at::kDouble));
   own->weights.set_data(at::tensor(arrangement.weights));
   if (!arrangement.clock.empty()) {
     const auto times = without_nans(arrangement.times(x));

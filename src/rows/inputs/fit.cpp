@@ -158,10 +158,12 @@ class PredictorPlan final : public PlanFor<Predictor> {
   /// Tries the model as it will be used, and gives it the drift that it then needs.
   void validate() {
     if (options_->validation_rows > 0) {
-      const auto x = given_validation_.index_select(
-          0, evenly_spaced(given_validation_.size(0), kMostValidating));
-      fit_drift(*model_, Extrapolation::kAlways, x);
-      trial_ = Trial::on(*model_, rows_.x, x);
+      const auto some = evenly_spaced(given_validation_.size(0), kMostValidating);
+      std::vector<HeldOut> held{{.model = &*model_,
+                                 .learnt = rows_.x,
+                                 .judged = given_validation_.index_select(0, some)}};
+      fit_drift(held, Extrapolation::kAlways);
+      trial_ = Trial::on(held[0]);
       trial_.rows = fmt::format("the {} rows that were given for it", given_validation_.size(0));
       return;
     }

@@ -9,7 +9,7 @@
 namespace ergon {
 
 Tensor Predictor::contexts(const Tensor& x) const {
-  auto features = context->forward(x);
+  auto features = context->forward(extrapolation ? extrapolation->seen(x) : x);
   if (!own_cells.defined()) return features;
   const auto counts = level_counts(levels).take(inputs());
   const auto cells = x.index_select(1, inputs());

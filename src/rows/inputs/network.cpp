@@ -52,7 +52,8 @@ class NetworkTraining {
         rows_(&rows),
         model_(&model),
         summary_(&model.summary),
-        batches_(model, rows, run.device, run.generator) {}
+        batches_(model, rows, task.arrangement.forgettable(task.columns), run.device,
+                 run.generator) {}
 
   void train() {
     train_members();

@@ -1,5 +1,7 @@
 // Trying a predictor on later rows and on new groups.
 
+#include <deque>
+
 #include "core/hash.hpp"
 #include "core/text/names.hpp"
 #include "rows/inputs/trial.hpp"
@@ -14,8 +16,38 @@ constexpr std::int64_t kHeldGroups = 4;  // One in so many.
 constexpr std::int64_t kFewestLearnt = 60;
 constexpr std::int64_t kFewestJudged = 20;
 constexpr std::int64_t kMostJudged = 3000;
-constexpr double kTimeShare = 0.3;      // Of what a time limit leaves, for each model.
-constexpr double kFollowingGain = 0.9;  // Of the squared error, for a trend to be carried on.
+constexpr double kTimeShare = 0.3;  // Of what a time limit leaves, for each model.
+constexpr double kFewOutside = 0.05;
+constexpr double kLeastGain = 0.01;  // In nats a row, over holding the last level.
+constexpr double kWorstRow = 5;      // Nats past the median. One wild row must not choose.
+
+/// How later rows read the calendar. By default, as the last time of training.
+struct Outlook {
+  bool follows = false;  ///< Whether a trend goes on.
+  Tensor forgotten;
+
+  void apply_to(const Predictor& model) const {
+    auto& extrapolation = *model.extrapolation;
+    extrapolation.follows.masked_fill_(extrapolation.spreads == 0, follows ? 1 : 0);
+    extrapolation.forgotten.copy_(forgotten);
+  }
+};
+
+/// The verdict does not speak for rows that are outside, unless those are many.
+Tensor ordinary(const Predictor& model, const Tensor& x) {
+  const auto is_outside = model.is_outside(x);
+  return scalar(is_outside.mean(at::kDouble)) < kFewOutside ? x.index({~is_outside}) : x;
+}
+
+/// Each stretch's mean energy under that outlook, with the drift that it needs.
+Tensor losses_under(const Outlook& outlook, std::vector<HeldOut>& stretches) {
+  for (const auto& one : stretches) outlook.apply_to(*one.model);
+  fit_drift(stretches, Extrapolation::kLater);
+  return over(stretches, [](const HeldOut& one) {
+    const auto energies = one.model->marginal_energy(one.judged);
+    return energies.minimum(energies.median() + kWorstRow).mean().view({1});
+  });
+}
 
 class NewRows {
  public:
@@ -24,14 +56,15 @@ class NewRows {
       : model_(&model), task_(&task), rows_(&rows), start_(std::move(start)), run_(&run) {}
 
   void try_new_groups() {
-    const auto& groups = rows_->groups;
     const auto is_held =
-        hash_rows(groups.unsqueeze(1), next_seed(run_->generator)).remainder(kHeldGroups) == 0;
+        hash_rows(rows_->groups.unsqueeze(1), next_seed(run_->generator)).remainder(kHeldGroups) ==
+        0;
     const auto judged = rows_->where(is_held);
-    const auto tried = attempt(~is_held, judged.x, Extrapolation::kNewGroup);
-    if (!tried) return;
+    std::vector<HeldOut> held;
+    hold_out(~is_held, judged.x, held);
+    if (held.empty()) return;
+    adopt(held, Extrapolation::kNewGroup);
     const auto count = std::get<0>(at::_unique(judged.groups)).numel();
-    model_->extrapolation->drift[Extrapolation::kNewGroup] = tried->drift;
     trial_.folds.worth =
         std::min(1.0, static_cast<double>(count) / static_cast<double>(trial_.x.size(0)));
     kinds_.push_back(
@@ -39,43 +72,22 @@ class NewRows {
   }
 
   void try_later_rows() {
-    const auto& arrangement = task_->arrangement;
-    const auto times = arrangement.times(rows_->x);
-    const auto sorted = to_vector(std::get<0>(without_nans(times).sort()));
-    const auto novelty = arrangement.clock.empty() ? Extrapolation::kAlways : Extrapolation::kLater;
-    std::vector<Tensor> drifts;
-    double follows = 0;
-    std::int64_t count = 0;
-    const auto time_at = [&](double share) {
-      return sorted[std::llround(share * static_cast<double>(sorted.size() - 1))];
-    };
-    // Where few times differ, the last of them must still be tried.
-    const auto last = std::ranges::lower_bound(sorted, sorted.back());
-    if (last == sorted.begin()) return;
-    for (std::size_t i = 0; i + 1 < kOrigins.size(); ++i) {
-      const auto origin_at = [&](std::size_t place) {
-        return place + 1 == kOrigins.size() ? sorted.back()
-                                            : std::min(time_at(kOrigins[place]), last[-1]);
-      };
-      const auto later = ((times > origin_at(i)) & (times <= origin_at(i + 1))).nonzero().flatten();
-      const auto judged = rows_->x.index_select(0, later.take(times.take(later).argsort(true, 0)));
-      const auto tried = attempt(~(times > origin_at(i)), judged, novelty);
-      if (!tried) continue;
-      drifts.push_back(tried->drift);
-      follows += tried->follows ? 1 : 0;
-      count += judged.size(0);
+    auto stretches = later_stretches();
+    if (stretches.empty()) return;
+    const auto& clock = task_->arrangement.clock;
+    // A user's energy reads the calendar in its own way.
+    if (!clock.empty() && !task_->own) {
+      const auto outlook = best_outlook(stretches);
+      for (const auto& one : stretches) outlook.apply_to(*one.model);
+      outlook.apply_to(*model_);
     }
-    if (drifts.empty()) return;
-    auto& extrapolation = *model_->extrapolation;
-    extrapolation.drift[novelty] = at::stack(drifts).mean(0);
-    extrapolation.follows.masked_fill_(extrapolation.spreads == 0,
-                                       follows / static_cast<double>(drifts.size()));
+    const auto count =
+        adopt(stretches, clock.empty() ? Extrapolation::kAlways : Extrapolation::kLater);
     trial_.folds.is_in_time = true;
-    kinds_.push_back(
-        fmt::format("{} later rows, {}", count,
-                    arrangement.clock.empty()
-                        ? "in the order of the file"
-                        : "by " + list_names(model_->names_at(at::tensor(arrangement.clock)))));
+    kinds_.push_back(fmt::format("{} later rows, {}", count,
+                                 clock.empty()
+                                     ? "in the order of the file"
+                                     : "by " + list_names(model_->names_at(at::tensor(clock)))));
   }
 
   [[nodiscard]] std::optional<Trial> result() {
@@ -85,10 +97,51 @@ class NewRows {
   }
 
  private:
-  struct Tried {
-    Tensor drift;
-    bool follows = false;  ///< Whether a trend in time went on.
-  };
+  std::vector<HeldOut> later_stretches() {
+    std::vector<HeldOut> stretches;
+    const auto times = task_->arrangement.times(rows_->x);
+    const auto sorted = to_vector(std::get<0>(without_nans(times).sort()));
+    if (sorted.empty() || sorted.front() == sorted.back()) return stretches;
+    // Where few times differ, the last of them must still be tried.
+    const double last_but_one = std::ranges::lower_bound(sorted, sorted.back())[-1];
+    const auto origin_at = [&](std::size_t place) {
+      const auto row = std::llround(kOrigins[place] * static_cast<double>(sorted.size() - 1));
+      return place + 1 == kOrigins.size() ? sorted.back() : std::min(sorted[row], last_but_one);
+    };
+    for (std::size_t i = 0; i + 1 < kOrigins.size(); ++i) {
+      const auto later = ((times > origin_at(i)) & (times <= origin_at(i + 1))).nonzero().flatten();
+      hold_out(~(times > origin_at(i)),
+               rows_->x.index_select(0, later.take(times.take(later).argsort(/*stable=*/true, 0))),
+               stretches);
+    }
+    return stretches;
+  }
+
+  [[nodiscard]] Outlook best_outlook(std::vector<HeldOut>& stretches) const {
+    Outlook best{.forgotten = at::zeros({std::ssize(task_->columns)}, at::kBool)};
+    std::vector<Outlook> others{{.follows = true, .forgotten = best.forgotten}};
+    for (const auto& set : task_->arrangement.forgettable(task_->columns).unbind())
+      others.push_back({.forgotten = set});
+    const auto usual = losses_under(best, stretches);
+    for (double highest = kLeastGain; const auto& outlook : others) {
+      const auto gains = usual - losses_under(outlook, stretches);
+      // A trend is the bolder guess, so it must hold in every stretch.
+      if (const double gain = scalar(outlook.follows ? gains.min() : gains.mean()); gain > highest)
+        std::tie(best, highest) = std::tie(outlook, gain);
+    }
+    return best;
+  }
+
+  /// Gives the model the drift that these need, and adds them to the trial. Counts their rows.
+  std::int64_t adopt(std::vector<HeldOut>& held, Extrapolation::Novelty novelty) {
+    model_->extrapolation->drift[novelty] = fit_drift(held, novelty);
+    return over(held,
+                [&](const HeldOut& one) {
+                  trial_.add(Trial::on(one));
+                  return one.judged;
+                })
+        .size(0);
+  }
 
   /// With no checkpoint, since a resumed run can do this anew, and with no correction.
   [[nodiscard]] TrainOptions options_to_try() const {
@@ -106,17 +159,16 @@ class NewRows {
     return options;
   }
 
-  std::optional<Tried> attempt(const Tensor& is_learnt, const Tensor& all_judged,
-                               Extrapolation::Novelty novelty) {
+  /// Fits another model and adds it to those `held`, if the rows and the time allow.
+  void hold_out(const Tensor& is_learnt, const Tensor& judged, std::vector<HeldOut>& held) {
     const auto learnt = rows_->where(is_learnt);
-    if (learnt.x.size(0) < kFewestLearnt || all_judged.size(0) < kFewestJudged ||
+    if (learnt.x.size(0) < kFewestLearnt || judged.size(0) < kFewestJudged ||
         !run_->reporter.should_continue())
-      return std::nullopt;
-    const auto judged = all_judged.index_select(0, evenly_spaced(all_judged.size(0), kMostJudged));
+      return;
     auto task = *task_;
     task.options = options_to_try();
     TrainingRun run(task.options);
-    Predictor other;
+    auto& other = others_.emplace_back();
     std::tie(other.columns, other.levels, other.targets, other.target_map, other.own_cells) =
         std::tie(model_->columns, model_->levels, model_->targets, model_->target_map,
                  model_->own_cells);
@@ -125,21 +177,19 @@ class NewRows {
       folds = task.deal(learnt, run);
       task.fit_context(other, folds, run);
     } catch (const Error&) {
-      return std::nullopt;  // These rows alone vary too little.
+      return;  // These rows alone vary too little.
     }
-    auto start = start_;
-    start.exchange();
+    auto own = start_;
+    own.exchange();
     train_networks(run, task, folds, other);
-    std::optional<Tried> tried;
-    if (is_trained(other.summary)) {
-      other.extrapolation->drift.copy_(model_->extrapolation->drift);
-      const bool follows = novelty == Extrapolation::kLater && choose_to_follow(other, judged);
-      fit_drift(other, novelty, judged);
-      trial_.add(Trial::on(other, folds.x, judged));
-      tried = {.drift = other.extrapolation->drift[novelty], .follows = follows};
-    }
-    start.exchange();
-    return tried;
+    own.exchange();
+    if (!is_trained(other.summary)) return;
+    other.extrapolation->drift.copy_(model_->extrapolation->drift);
+    held.push_back({.model = &other,
+                    .learnt = folds.x,
+                    .judged = ordinary(
+                        other, judged.index_select(0, evenly_spaced(judged.size(0), kMostJudged))),
+                    .own = own});
   }
 
   /// One that was cut far shorter than the model would say nothing about that.
@@ -148,24 +198,12 @@ class NewRows {
                                                 5 * summary.steps > model_->summary.steps);
   }
 
-  static bool choose_to_follow(const Predictor& model, const Tensor& x) {
-    auto& extrapolation = *model.extrapolation;
-    const auto errors_at = [&](double share) {
-      extrapolation.follows.masked_fill_(extrapolation.spreads == 0, share);
-      const auto errors = model.rough_forecast(x).estimates - x.index_select(1, model.targets);
-      return errors.index_select(1, model.target_map->measured()).square().nanmean(0);
-    };
-    const auto flat = errors_at(0);
-    const bool follows = scalar((errors_at(1) / flat).nanmean()) < kFollowingGain;
-    extrapolation.follows.masked_fill_(extrapolation.spreads == 0, follows ? 1 : 0);
-    return follows;
-  }
-
   Predictor* model_;
   const PredictorTask* task_;
   const LabelledRows* rows_;
   OwnStart start_;
   TrainingRun* run_;
+  std::deque<Predictor> others_;
   Trial trial_;
   std::vector<std::string> kinds_;
 };

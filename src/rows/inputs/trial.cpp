@@ -43,11 +43,22 @@ Trial Trial::in_folds(const Predictor& model, const MemberFolds& rows) {
           .folds = {.worth = rows.worth}};
 }
 
-Trial Trial::on(const Predictor& model, const Tensor& learnt, const Tensor& judged) {
+Trial Trial::on(const HeldOut& held) {
+  const auto& [model, learnt, judged, own] = held;
   return {.x = judged,
-          .model = model.forecast(judged, curve_shares(model), Estimator::mean),
-          .linear = linear_forecast(model, learnt, judged, /*uses_inputs=*/true),
-          .constant = linear_forecast(model, learnt, judged, /*uses_inputs=*/false)};
+          .model = model->forecast(judged, curve_shares(*model), Estimator::mean),
+          .linear = linear_forecast(*model, learnt, judged, /*uses_inputs=*/true),
+          .constant = linear_forecast(*model, learnt, judged, /*uses_inputs=*/false)};
+}
+
+Tensor over(std::vector<HeldOut>& all, const std::function<Tensor(const HeldOut&)>& work) {
+  std::vector<Tensor> results;
+  for (auto& one : all) {
+    one.own.exchange();
+    results.push_back(work(one));
+    one.own.exchange();
+  }
+  return at::cat(results);
 }
 
 void Trial::add(const Trial& more) {
@@ -78,14 +89,23 @@ Tensor coverages(const Predictor& model, const Tensor& x, const Tensor& log_shar
   return ((ranks - 0.5).abs() < PredictionScores::kLevel / 2) + 0 * points;
 }
 
-void fit_drift(Predictor& model, Extrapolation::Novelty novelty, const Tensor& x) {
-  const auto some = x.index_select(0, evenly_spaced(x.size(0), kMostCalibrating));
-  const auto& shape = model.network->shape();
-  const auto drift = model.extrapolation->drift[novelty];
+Tensor fit_drift(std::vector<HeldOut>& all, Extrapolation::Novelty novelty) {
+  const auto& shape = all[0].model->network->shape();
+  auto drift = at::zeros({shape.outputs + 1}, at::kDouble);
+  const auto mean_of = [&](const auto& measure) {
+    return over(all,
+                [&](const HeldOut& one) {
+                  one.model->extrapolation->drift[novelty] = drift;
+                  const auto some = evenly_spaced(one.judged.size(0), kMostCalibrating);
+                  return measure(*one.model, one.judged.index_select(0, some));
+                })
+        .nanmean(0);
+  };
   if (shape.outputs > 0) {
     const auto variances = drift.slice(0, 0, shape.outputs);
     const auto is_short = [&] {
-      return coverages(model, some).nanmean(0) < PredictionScores::kLevel;
+      return mean_of([](const auto& model, const auto& x) { return coverages(model, x); }) <
+             PredictionScores::kLevel;
     };
     const auto needs_any = is_short();
     auto low = at::full_like(variances, std::log(kLeastDrift));
@@ -99,18 +119,20 @@ void fit_drift(Predictor& model, Extrapolation::Novelty novelty, const Tensor& x
     }
     variances.copy_((2 * high).exp() * needs_any);
   }
-  if (shape.groups.empty()) return;
   const auto energy_at = [&](double rate) {
     drift[shape.outputs] = rate;
-    return scalar(model.marginal_energy(some).mean());
+    return scalar(
+        mean_of([](const auto& model, const auto& x) { return model.marginal_energy(x); }));
   };
-  std::size_t best = 0;
-  for (double lowest = energy_at(0); best + 1 < kSlotDrifts.size(); ++best) {
-    const double energy = energy_at(kSlotDrifts[best + 1]);
-    if (energy >= lowest) break;
-    lowest = energy;
+  double best = 0;
+  for (double lowest = HUGE_VAL; const double rate : kSlotDrifts) {
+    const double energy = shape.groups.empty() ? lowest : energy_at(rate);
+    if (!(energy < lowest)) break;
+    std::tie(best, lowest) = std::tie(rate, energy);
   }
-  drift[shape.outputs] = kSlotDrifts[best];
+  drift[shape.outputs] = best;
+  for (const auto& one : all) one.model->extrapolation->drift[novelty] = drift;
+  return drift;
 }
 
 }  // namespace ergon

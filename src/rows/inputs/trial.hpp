@@ -4,26 +4,7 @@
 
 namespace ergon {
 
-/// What a predictor, and two simpler models, expected of rows that they had not learnt.
-struct Trial {
-  /// On the validation rows of its own folds.
-  static Trial in_folds(const Predictor& model, const MemberFolds& rows);
-  static Trial on(const Predictor& model, const Tensor& learnt, const Tensor& judged);
-
-  void add(const Trial& more);
-
-  Tensor x = {};
-  Forecast model = {};
-  Forecast linear = {};
-  Forecast constant = {};
-  Folds folds = {};       ///< For what its rows are worth.
-  std::string rows = {};  ///< Which they are, in words.
-};
-
-/// Sets one kind of the model's drift, to the least that calibrates it on rows of that kind.
-void fit_drift(Predictor& model, Extrapolation::Novelty novelty, const Tensor& x);
-
-/// A user's potential before training, to train again from.
+/// Another state of a user's potential, such as that before training.
 class OwnStart {
  public:
   explicit OwnStart(const std::shared_ptr<Potential>& own);
@@ -38,6 +19,37 @@ class OwnStart {
   };
   std::vector<Kept> kept_;
 };
+
+/// A model, and rows that it has not learnt.
+struct HeldOut {
+  const Predictor* model = nullptr;
+  Tensor learnt;
+  Tensor judged;
+  OwnStart own{nullptr};  ///< All models share a user's potential, so this holds its weights.
+};
+
+/// Joins what `work` gives for each, while its own weights are in place.
+Tensor over(std::vector<HeldOut>& all, const std::function<Tensor(const HeldOut&)>& work);
+
+/// What a predictor, and two simpler models, expected of rows that they had not learnt.
+struct Trial {
+  /// On the validation rows of its own folds.
+  static Trial in_folds(const Predictor& model, const MemberFolds& rows);
+  static Trial on(const HeldOut& held);
+
+  void add(const Trial& more);
+
+  Tensor x = {};
+  Forecast model = {};
+  Forecast linear = {};
+  Forecast constant = {};
+  Folds folds = {};       ///< For what its rows are worth.
+  std::string rows = {};  ///< Which they are, in words.
+};
+
+/// Gives each model one kind of drift: the least that calibrates them on all of their rows. Returns
+/// it.
+Tensor fit_drift(std::vector<HeldOut>& all, Extrapolation::Novelty novelty);
 
 /// Fits other models to the earlier rows, or to some of the groups, and tries them on the rest.
 /// Gives `model` the drift that they needed. Nothing if the rows or the time are too few.
