@@ -211,9 +211,11 @@ class Checker {
                                                   std::max(1.0, trial_->folds.worth * scores.rows)))
       check.warning = fmt::format(
           "The model is too sure of {}: what it gives {:.0f}% came true in {:.0f}% of the "
-          "validation "
-          "rows. Train on more rows, or for fewer `steps`.",
-          name_of(t), 100 * stated, 100 * observed);
+          "validation rows. {}",
+          name_of(t), 100 * stated, 100 * observed,
+          trial_->folds.is_in_time
+              ? "Things changed in one stretch of them, and may again, so train it anew often."
+              : "Train on more rows, or for fewer `steps`.");
     return check;
   }
 

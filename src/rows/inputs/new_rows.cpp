@@ -125,8 +125,8 @@ class NewRows {
     const auto usual = losses_under(best, stretches);
     for (double highest = kLeastGain; const auto& outlook : others) {
       const auto gains = usual - losses_under(outlook, stretches);
-      // A trend is the bolder guess, so it must hold in every stretch.
-      if (const double gain = scalar(outlook.follows ? gains.min() : gains.mean()); gain > highest)
+      // It must hold in every stretch, since a break in one favours whatever is vaguest.
+      if (const double gain = scalar(gains.mean()); gain > highest && scalar(gains.min()) > 0)
         std::tie(best, highest) = std::tie(outlook, gain);
     }
     return best;

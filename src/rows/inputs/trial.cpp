@@ -10,6 +10,8 @@ constexpr std::int64_t kHalvings = 9;
 // The range of the drift's deviation, in the targets' own.
 constexpr double kLeastDrift = 1e-3;
 constexpr double kMostDrift = 10;
+/// Of one stretch's coverage. A break in a series would otherwise set the width for all time.
+constexpr double kMostShortfall = 0.04;
 constexpr std::array kSlotDrifts{0.0, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2};
 
 Forecast joined(const Forecast& first, const Forecast& second) {
@@ -97,15 +99,17 @@ Tensor fit_drift(std::vector<HeldOut>& all, Extrapolation::Novelty novelty) {
                 [&](const HeldOut& one) {
                   one.model->extrapolation->drift[novelty] = drift;
                   const auto some = evenly_spaced(one.judged.size(0), kMostCalibrating);
-                  return measure(*one.model, one.judged.index_select(0, some));
+                  return measure(*one.model, one.judged.index_select(0, some)).unsqueeze(0);
                 })
         .nanmean(0);
   };
   if (shape.outputs > 0) {
     const auto variances = drift.slice(0, 0, shape.outputs);
     const auto is_short = [&] {
-      return mean_of([](const auto& model, const auto& x) { return coverages(model, x); }) <
-             PredictionScores::kLevel;
+      return mean_of([](const auto& model, const auto& x) {
+               return coverages(model, x).nanmean(0).clamp_min(PredictionScores::kLevel -
+                                                               kMostShortfall);
+             }) < PredictionScores::kLevel;
     };
     const auto needs_any = is_short();
     auto low = at::full_like(variances, std::log(kLeastDrift));
@@ -122,7 +126,7 @@ Tensor fit_drift(std::vector<HeldOut>& all, Extrapolation::Novelty novelty) {
   const auto energy_at = [&](double rate) {
     drift[shape.outputs] = rate;
     return scalar(
-        mean_of([](const auto& model, const auto& x) { return model.marginal_energy(x); }));
+        mean_of([](const auto& model, const auto& x) { return model.marginal_energy(x).mean(); }));
   };
   double best = 0;
   for (double lowest = HUGE_VAL; const double rate : kSlotDrifts) {
