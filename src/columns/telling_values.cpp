@@ -7,6 +7,7 @@ namespace ergon {
 namespace {
 
 constexpr std::size_t kMostValues = 512;  // They set the first layer's cost.
+constexpr std::size_t kRowsForValue = 6;
 constexpr std::int64_t kMostTargetLevels = 8;
 constexpr double kMostWork = 4e9;  // Multiplications, for the regression.
 // A column's values must explain this many times what chance does, and by so many errors.
@@ -93,6 +94,9 @@ std::vector<TellingValue> telling_values(const InputMap& map, const GivenCells& 
     std::ranges::copy(telling_among(part, parts.select(1, part), residuals),
                       std::back_inserter(all));
   std::ranges::stable_sort(all, std::greater(), &Repeated::count);
+  // On few rows, so many would only name the rows' recipes, which the networks then learn by heart.
+  if (kRowsForValue * std::min(all.size(), kMostValues) > static_cast<std::size_t>(parts.size(0)))
+    return {};
   std::vector<TellingValue> values(std::min(all.size(), kMostValues));
   std::ranges::transform(std::span(all).first(values.size()), values.begin(), &Repeated::value);
   return values;

@@ -21,12 +21,13 @@ DATA = {
     "networks": "table.csv",
     "log": "log.csv",
     "predictor": "mixed.csv",
+    "later": "mixed.csv",
     "graph": "table.csv",
     "crf": "table.csv",
     "chain": "sequences.txt",
     "image": "images.npy",
 }
-FIRST_VERSIONS = {"mixed": 2, "log": 2, "predictor": 2, "networks": 3}
+FIRST_VERSIONS = {"mixed": 2, "log": 2, "predictor": 2, "networks": 3, "later": 3}
 
 
 class CompatibilityTest(unittest.TestCase):

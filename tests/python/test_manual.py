@@ -90,6 +90,7 @@ class ManualTest(unittest.TestCase):
             sex=choice("female", "male", "NA"),
             year=choice(2007, 2008),
         )
+        table("drives.csv", x=x, dx=np.round(x + y, 2), dy=np.round(x * y, 2))
         table("tiles.csv", shade=x, **{name: choice(0, 1) for name in "abcdef"})
         (cls.folder / "clinic.bif").write_text(BIF)
         (cls.folder / "chunk.tpl").write_text("U0:%x[0,0]\nB\n")
