@@ -18,6 +18,8 @@ struct GivenCells {
   std::vector<std::int64_t> calendar = {};
   std::int64_t group = -1;
   Tensor independent = {};  ///< Rows like `x`, but only one of each group or set of copies.
+  bool are_groups = false;
+  bool takes_values = false;  ///< Whether a number's repeated values may be features.
 };
 
 /// Some of the numbers that make up a context.

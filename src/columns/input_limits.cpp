@@ -11,6 +11,7 @@ constexpr std::int64_t kMostCentroids = 128;  // Each new row is measured agains
 constexpr std::int64_t kClusteredRows = 4000;
 constexpr double kFlagged = 0.005;  // The share of ordinary rows that each reason may flag.
 constexpr double kReachFactor = 1.25;
+constexpr double kLeastReach = 0.25;  // Squared deviations. Less is only the gap between centroids.
 
 /// `[4, parts]`: the lowest and the highest value, and how far past each a new one may fall. The
 /// fewer the rows, the further that is.
@@ -58,8 +59,10 @@ void allow_new_levels(InputMap& map, const Tensor& values, const GivenCells& giv
   map.highs.masked_fill_((map.columns == given.group) & (map.level_counts > 0), NAN);
 }
 
-void fit_centroids(InputMap& map, const Tensor& values) {
-  const auto some = values.slice(0, 0, (values.size(0) + 1) / 2);
+/// No two rows that are `apart` are of one group, whose mean would give away what they share.
+void fit_centroids(InputMap& map, const Tensor& values, const Tensor& apart) {
+  const auto half = (values.size(0) + 1) / 2;
+  const auto some = apart.slice(0, 0, half);
   const auto scaled = some * map.scales;
   const auto filled = at::where(scaled.isnan(), scaled.nanmean(0).nan_to_num(0), scaled);
   map.centroids =
@@ -69,8 +72,8 @@ void fit_centroids(InputMap& map, const Tensor& values) {
   // Training hides most of a row too seldom to learn from what is left.
   map.most_missing = values.isnan().sum(1).max().clamp_min(values.size(1) / 2).view({1});
   // The other half of the rows shows how far new ones fall.
-  const auto distances = map.distances(values.slice(0, some.size(0))).amin(1);
-  map.reach = (kReachFactor * distances.quantile(1 - kFlagged) + 1e-6).view({1});
+  const auto distances = map.distances(values.slice(0, half)).amin(1);
+  map.reach = (kReachFactor * distances.quantile(1 - kFlagged)).clamp_min(kLeastReach).view({1});
 }
 
 }  // namespace
@@ -79,7 +82,8 @@ void fit_outside(InputMap& map, const GivenCells& given) {
   const auto values = map.parts_of(given.x);
   fit_ranges(map, values, given);
   allow_new_levels(map, values, given);
-  fit_centroids(map, values.slice(0, 0, 2 * kClusteredRows));
+  fit_centroids(map, values.slice(0, 0, 2 * kClusteredRows),
+                given.are_groups ? map.parts_of(given.independent) : values);
 }
 
 }  // namespace ergon

@@ -83,7 +83,7 @@ std::vector<Repeated> telling_among(std::int64_t part, const Tensor& cells,
 }  // namespace
 
 std::vector<TellingValue> telling_values(const InputMap& map, const GivenCells& given) {
-  if (!given.independent.defined()) return {};
+  if (!given.takes_values) return {};
   const auto parts = map.parts_of(given.independent);
   const auto residuals = residuals_of(map, parts, responses(given));
   // No later row has a date of training.

@@ -1,14 +1,11 @@
 #include "io/predictor_columns.hpp"
 
 #include "columns/classes.hpp"
-#include "columns/profile.hpp"
 #include "core/blocks.hpp"
 
 namespace ergon::io {
 namespace {
 
-constexpr std::size_t kFewestGroups = 20;
-constexpr double kLeastShared = 0.3;  // Of the rows.
 constexpr std::int64_t kMostRows = 10000;
 constexpr std::int64_t kMostFeatures = 256;
 constexpr std::int64_t kMostLevelsUsed = 16;
@@ -23,15 +20,6 @@ std::vector<double> groups_of(const Candidate& column) {
     return code == Spellings::kMissing ? NAN : level_of[code];
   });
   return groups;
-}
-
-std::optional<std::size_t> count_if_repeated(const std::vector<double>& groups) {
-  const auto tallies = tally(groups, /*merges=*/false);
-  double shared = 0;
-  for (const auto& [value, count] : tallies) shared += count > 1 ? count : 0;
-  if (tallies.size() < kFewestGroups || shared < kLeastShared * static_cast<double>(groups.size()))
-    return std::nullopt;
-  return tallies.size();
 }
 
 bool names_classes(const Candidate& target, const std::vector<Candidate>& columns,

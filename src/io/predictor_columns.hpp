@@ -9,9 +9,6 @@ namespace ergon::io {
 /// index, or its value. Empty for text that has too many spellings to have been kept.
 std::vector<double> groups_of(const Candidate& column);
 
-/// How many groups there are, if they are enough to validate on and most rows share theirs.
-std::optional<std::size_t> count_if_repeated(const std::vector<double>& groups);
-
 /// Whether a numeric target has a few whole values, which the other `columns` show to be in no
 /// order.
 bool names_classes(const Candidate& target, const std::vector<Candidate>& columns,

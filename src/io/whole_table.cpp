@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include <arrow/record_batch.h>
+#include "columns/groups.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
 #include "io/batches.hpp"
@@ -184,7 +185,8 @@ class TableLoader {
     const auto position = find({group})[0];
     if (const auto column = candidate_at(position); column != candidates_.end() && column->is_named)
       return;
-    if (candidate_at(position) == candidates_.end())
+    may_keep_group_ = candidate_at(position) != candidates_.end();
+    if (!may_keep_group_)
       equip(candidates_.emplace_back(Candidate{.position = position, .kind = ColumnKinds::either}));
     group_ = position;
   }
@@ -197,7 +199,7 @@ class TableLoader {
     if (table_.groups.empty())
       throw bad_input("{}: {} has more than the limit of {} names, so give each `group` a number.",
                       heading_->file, in_quotes(table_.group), kMostLevels);
-    candidates_.erase(column);
+    if (!may_keep_group_ || !column->is_text()) candidates_.erase(column);
   }
 
   /// An identifier that is left out may still put the rows in groups. The fewest are the largest.
@@ -383,8 +385,9 @@ class TableLoader {
   std::unique_ptr<Source> source_;
   const Heading* heading_;
   std::optional<std::size_t> weights_;
-  std::optional<std::size_t> group_;  // That the user named, if it is no input.
-  std::vector<std::string> index_;    // Left out.
+  std::optional<std::size_t> group_;
+  bool may_keep_group_ = false;     // As an input.  // That the user named, if it is no input.
+  std::vector<std::string> index_;  // Left out.
   std::vector<Candidate> candidates_;
   Forms forms_;
   Table table_;

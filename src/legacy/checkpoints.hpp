@@ -24,7 +24,7 @@ struct Version1Rows {
   Tensor training;
 };
 
-/// A predictor that did so has no slopes and no linear start.
+/// A predictor that did so has no slopes, no linear start and no features for repeated values.
 inline bool began_before_format_3(const Checkpoint& checkpoint) {
   return checkpoint.began_at() < 3;
 }

@@ -255,18 +255,22 @@ Judgement judge(const Summary& summary) {
   if (!summary.log_z.trusted)
     return {.text =
                 "Use this model's energies and p-values only: it gives no densities, and the "
-                "likelihood above is a guess."};
+                "likelihood is a guess."};
   if (summary.fit) return {.is_good = true, .text = "The model is normalised."};
   if (!summary.checks.empty() && !summary.checks[0].warning.empty())
     return {.text = summary.checks[0].warning};
   if (base_is_better(summary))
     return {.text = fmt::format("The densities are normalised, but the {} alone fits better.",
                                 base_name(summary))};
-  if (summary.predictions)
-    return {.is_good = true,
-            .text =
-                "The model beats a constant, and no check found a fault. That holds for new rows "
-                "that are like these."};
+  if (summary.predictions) {
+    const bool is_shape =
+        std::ranges::count(summary.notices, "only_spread_predicted", &Notice::code) > 0;
+    return {
+        .is_good = true,
+        .text = fmt::format("The model{} beats a constant, and no check found a fault. That holds "
+                            "for new rows that are like these.",
+                            is_shape ? "'s distribution, but not its mean," : "")};
+  }
   if (is_log(summary))
     return {.is_good = true,
             .text =

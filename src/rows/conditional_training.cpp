@@ -170,9 +170,13 @@ void train_own(TrainingRun& run, const TrainOptions& options, const ConditionalM
                                              own.axes.to(at::kFloat)));
   energy.to(run.device);
   const auto probe = batches.training.thinned(4);
-  check_potential(energy.own()->potential(),
-                  energy.own()->rows_at(probe.z.unsqueeze(1),
-                                        probe.contexts.slice(1, energy.shape().contexts)));
+  const auto rows =
+      energy.own()->rows_at(probe.z.unsqueeze(1), probe.contexts.slice(1, energy.shape().contexts));
+  check_potential(energy.own()->potential(), rows);
+  // The finished model works in float64, which must not fail only then.
+  set_type(energy.own()->potential(), at::kDouble);
+  check_potential(energy.own()->potential(), rows.to(at::kDouble));
+  set_type(energy.own()->potential(), at::kFloat);
   const auto batch = run.ranks.each(options.batch.value_or(kOwnBatch));
   ConditionalObjective objective(energy, method,
                                  {.draw = std::bind_front(batches.draw, batch),
@@ -211,7 +215,9 @@ Estimate settle_correction(ConditionalEnergy& energy, const RowsInContext& rows,
   summary.log_z = {.error = error, .method = log_z_method(energy), .trusted = true, .doubt = {}};
   if (energy.own() != nullptr && !(error < kDoubtfulLogZ)) {
     summary.log_z.trusted = false;
-    summary.log_z.doubt = "the potential is too far from the base that it is drawn from";
+    summary.log_z.doubt =
+        "the potential is too far from the base that it is drawn from, as when it sees large "
+        "numbers and does not scale them";
   }
   return gain;
 }

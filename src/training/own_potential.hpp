@@ -8,6 +8,13 @@
 // What training does for a potential that the user wrote.
 namespace ergon {
 
+/// Module::to would convert indices and masks too.
+inline void set_type(const Potential& potential, at::ScalarType type) {
+  for (const auto& [name, tensor] : tensors_of(potential)) {
+    if (tensor.is_floating_point()) tensor.set_data(tensor.to(type));
+  }
+}
+
 /// Puts it in float32 and eval mode, since chains and log Z need one fixed function.
 inline std::shared_ptr<Potential> adopt(std::shared_ptr<Potential> potential) {
   if (!potential) throw bad_input("the potential is null.");
@@ -15,10 +22,7 @@ inline std::shared_ptr<Potential> adopt(std::shared_ptr<Potential> potential) {
     throw bad_input(
         "the potential has nothing to train. Register its parameters; or if a model has taken it "
         "over, make a new one.");
-  // Module::to would convert indices and masks too.
-  for (const auto& [name, tensor] : tensors_of(*potential)) {
-    if (tensor.is_floating_point()) tensor.set_data(tensor.to(at::kFloat));
-  }
+  set_type(*potential, at::kFloat);
   potential->eval();
   return potential;
 }

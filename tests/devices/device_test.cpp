@@ -117,7 +117,8 @@ TEST_P(OnDevice, SeveralTargetsTrainWithACorrectionOrAnOwnEnergy) {
   module.define("def forward(self, x, context):\n  return (x * self.w).square().sum(1)\n");
   module.save(folder / "own.pt");
   const auto rows = at::cat({toy_rows("moons", 1600), toy_rows("moons", 1600, 1)}, 1);
-  const TrainOptions options{.hidden = {8},
+  const TrainOptions options{.base = "gaussian",
+                             .hidden = {8},
                              .time_limit = std::chrono::seconds(4),
                              .device = name,
                              .targets = {"x3", "x4"}};

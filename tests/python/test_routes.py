@@ -124,10 +124,11 @@ class RoutesTest(unittest.TestCase):
             expected["score"] = numbers(*("score_" + name for name in about["columns"]))
         if kind == "predictor":
             found = self.results_of("predict", model, data)
-            levels = about["categories"][about["columns"].index("paid")]
-            found["paid"] = [str(levels.index(cell)) for cell in found["paid"]]
-            expected["predict"] = numbers("tip", "paid")
-            expected["probabilities"] = numbers(*(f"p_paid_{level}" for level in levels))
+            if "paid" in about["targets"]:
+                levels = about["categories"][about["columns"].index("paid")]
+                found["paid"] = [str(levels.index(cell)) for cell in found["paid"]]
+                expected["probabilities"] = numbers(*(f"p_paid_{level}" for level in levels))
+            expected["predict"] = numbers(*about["targets"])
             expected["outside"] = numbers("outside")[:, 0]
         return expected
 

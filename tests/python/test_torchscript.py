@@ -75,10 +75,12 @@ class TorchScriptTest(unittest.TestCase):
             self.check(5, torch.float64)
             self.assertEqual(self.model.sample(2).shape, (2, 3))
 
-    def test_samples_have_the_medians_of_the_data(self):
+    def test_samples_have_the_medians_of_the_programs(self):
         torch.manual_seed(SHIFT)
-        below = self.model.sample(8000) < self.x.median(0).values
-        self.assertLess((below.double().mean(0) - 0.5).abs().max(), 0.06)
+        drawn = self.path.with_name("drawn.npy")
+        ergon("sample", self.path, "-n", 20000, "-o", drawn)
+        below = self.model.sample(4000) < torch.tensor(np.load(drawn)).median(0).values
+        self.assertLess((below.double().mean(0) - 0.5).abs().max(), 0.04)
 
     def test_weights_can_be_read_without_torchscript(self):
         with zipfile.ZipFile(self.path) as archive:

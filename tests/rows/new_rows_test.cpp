@@ -1,5 +1,6 @@
 // Predictors on later rows and on new groups.
 
+#include "rows/inputs/model.hpp"
 #include "tests/support/predictors.hpp"
 
 namespace ergon::test {
@@ -97,6 +98,55 @@ TEST(NewRows, GivenRowsValidateAndAreNotLearnt) {
   EXPECT_EQ(model.summary().training_rows, 1000);
   EXPECT_NEAR(predictions_of(model).model.at(0).rmse.value_or(0), 1, 0.1);
   EXPECT_NEAR(coverage_of(model, rows(1, 4)), 0.9, 0.05);
+  EXPECT_LT(share(model.anomaly(rows(1, 4)) > 2), 0.05);
+}
+
+TEST(NewRows, ACalendarThatOnlyNamesPastDaysIsForgotten) {
+  // Each day has a level of its own, and there are eight rows a day.
+  const auto day = at::arange(3200).floor_divide(8);
+  const auto a = normals(3200, 0);
+  const auto rows =
+      table_of({2020 + day.floor_divide(120), 1 + day.floor_divide(10).remainder(12),
+                1 + day.remainder(10), a, a + normals(400, 1).take(day) + 0.1 * normals(3200, 2)});
+  const auto model = train(rows.slice(0, 0, 2400), {.columns = {"year", "month", "day", "a", "y"},
+                                                    .potential = "mixture",
+                                                    .targets = {"y"}})
+                         .model;
+  const auto later = rows.slice(0, 2400);
+  EXPECT_LT(scalar((model.predict(later).estimate - later.slice(1, 3, 4)).square().mean().sqrt()),
+            0.6);
+  EXPECT_GT(coverage_of(model, later), 0.78);
+}
+
+TEST(NewRows, AMistypedDateDoesNotHideThatRowsAreLater) {
+  const auto rows = wandering_rows(1500, 0);
+  const auto typed = rows.slice(0, 0, 1000).clone();
+  typed[500][0] += 3e9;
+  EXPECT_GT(coverage_of(predictor_of(typed, {.dates = {"x1"}}), rows.slice(0, 1000)), 0.7);
+}
+
+TEST(NewRows, ANumberedSubjectIsAGroupWhoseOwnCellsAreNotStored) {
+  auto rows = visits(60, 8, 0);
+  rows.select(1, 2).copy_(at::arange(480).remainder(8));
+  rows.select(1, 3).add_(3 * rows.select(1, 2));
+  const auto model =
+      train(rows, {.columns = {"PATNO", "height", "visit", "y"}, .targets = {"y"}}).model;
+  const auto found = predictions_of(model);
+  EXPECT_THAT(found.validated_on, HasSubstr("whole groups by \"PATNO\""));
+  EXPECT_EQ(found.inputs.at(0).column, "visit");
+  EXPECT_NEAR(scalar(model.explain(row_of({30, 0, 3.5}))[0][0][2]), 0, 1.5);
+
+  const auto& map = dynamic_cast<const Predictor&>(model.stored()).input_map();
+  const auto heights = (map.parts_of(rows) * map.scales).narrow(1, 1, 1);
+  EXPECT_GT(scalar((heights - map.centroids.select(1, 1)).abs().min()), 1e-9);
+}
+
+TEST(NewRows, ARunThatIsStoppedInItsTrialsSaysSo) {
+  const auto stops = [](const Progress& progress) { return !progress.stage.starts_with("trying"); };
+  EXPECT_EQ(predictor_of(wandering_rows(600, 0), {.progress = stops, .dates = {"x1"}})
+                .summary()
+                .stop_reason,
+            StopReason::interrupted);
 }
 
 }  // namespace

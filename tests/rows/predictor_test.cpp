@@ -274,6 +274,7 @@ TEST(Predictor, ReadsTheTimeBetweenTwoDates) {
   const auto later = model.predict(row_of({1.75e9, 1.75e9 + 1800}));
   EXPECT_NEAR(scalar(later.estimate), 30, 2);
   EXPECT_EQ(share(later.outside), 0);
+  EXPECT_LT(scalar(model.explain(row_of({1.71e9, 1.71e9 + 1800})).abs().max()), 10);
   EXPECT_EQ(share(model.predict(row_of({1.8e9, 1.8e9 + 1800})).outside), 1) << "years later";
 }
 

@@ -1,5 +1,7 @@
 #include "rows/inputs/arrangement.hpp"
 
+#include <regex>
+#include "columns/groups.hpp"
 #include "core/blocks.hpp"
 #include "core/hash.hpp"
 #include "core/text/names.hpp"
@@ -8,8 +10,7 @@
 namespace ergon {
 namespace {
 
-constexpr std::size_t kFewestGroups = 20;  // For a column to be taken for an identifier.
-constexpr std::int64_t kNearby = 3;        // Columns, from a year to its month, day or hour.
+constexpr std::int64_t kNearby = 3;  // Columns, from a year to its month, day or hour.
 constexpr std::size_t kFewestTimes = 10;
 constexpr std::int64_t kStretches = 8;
 constexpr std::int64_t kStretchRows = 400;
@@ -51,7 +52,9 @@ class ClockFinder {
     for (const auto& [words, most] : {std::pair(" month mnth mo mon ", 12.0),
                                       std::pair(" day ", 31.0), std::pair(" hour hr ", 24.0)}) {
       const auto part = beside(first, words, most);
-      if (!part) break;
+      if (!part || 2 * scalar((found.times(x_) + x_.select(1, *part)).isnan().sum()) >
+                       static_cast<double>(x_.size(0)))
+        break;
       found.clock.push_back(*part);
       found.weights.push_back(found.weights.back() / most);
     }
@@ -110,23 +113,30 @@ bool are_numbered(const std::vector<std::string>& levels) {
   });
 }
 
-void find_groups(Arrangement& found, const Predictor& model, const TrainOptions& options) {
+/// Such as "subject", "PATNO" or "customer_number".
+bool names_a_unit(const std::string& name) {
+  static const std::regex unit(
+      "(pat|patient|subj|subject|proband|participant|person|respondent|user|customer|client|"
+      "household|animal)[ _.-]?(no|nr|num|number|code)?");
+  return is_identifier_name(name) || std::regex_match(lower_case(name.substr(0, 40)), unit);
+}
+
+void find_groups(Arrangement& found, const Tensor& x, const Predictor& model,
+                 const TrainOptions& options) {
   if (options.group == "none") return;
   if (!options.group.empty() || !options.groups.empty()) {
     found.group_name = options.group.empty() ? "group" : options.group;
-    if (options.groups.empty())
+    if (options.groups.empty() || std::ranges::count(model.columns, options.group) > 0)
       found.group_input = static_cast<std::int64_t>(
           require_columns(model.columns, {options.group}, "the table")[0]);
     return;
   }
-  for (const auto j : model.input_places()) {
+  for (std::size_t most = 0; const auto j : model.input_places()) {
     const auto& levels = model.levels[j];
-    if (levels.size() < kFewestGroups ||
-        !(is_identifier_name(model.columns[j]) || are_numbered(levels)))
-      continue;
+    if (!names_a_unit(model.columns[j]) && (levels.empty() || !are_numbered(levels))) continue;
     // The finest groups are the likeliest to be new.
-    if (found.group_input < 0 || levels.size() > model.levels[found.group_input].size())
-      std::tie(found.group_input, found.group_name) = std::tie(j, model.columns[j]);
+    if (const auto count = count_if_repeated(to_vector(x.select(1, j))); count > most)
+      std::tie(found.group_input, found.group_name, most) = std::tie(j, model.columns[j], *count);
   }
 }
 
@@ -195,18 +205,20 @@ Arrangement find_arrangement(const Tensor& x, const std::vector<ColumnSpec>& col
   const ClockFinder finder(x, columns, inputs);
   Arrangement found{.is_in_file_order = options.order == "rows"};
   if (options.order.empty()) {
-    if (options.validation_rows == 0) found = finder.find();
+    found = finder.find();
   } else if (options.order != "rows" && options.order != "none") {
     const auto j =
         static_cast<std::int64_t>(require_columns(model.columns, {options.order}, "the table")[0]);
-    if (columns[j].levels > 0 || std::ranges::count(inputs, j) == 0)
+    if (std::ranges::count(inputs, j) == 0)
+      throw bad_input("{} is a `target`, so it cannot be the `order`.", in_quotes(columns[j].name));
+    if (columns[j].levels > 0)
       throw bad_input(
           "`order` must be an input of dates or numbers, and {} is not. Or sort the rows, and pass "
           "`order = rows`.",
           in_quotes(columns[j].name));
     found = finder.starting_at(j);
   }
-  find_groups(found, model, options);
+  find_groups(found, x, model, options);
   if (found.group_input >= 0 && std::ranges::count(inputs, found.group_input) == 0)
     throw bad_input("{} is a `target`, so it cannot be the `group`.", in_quotes(options.group));
   return found;

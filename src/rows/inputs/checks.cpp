@@ -1,5 +1,5 @@
+#include "rows/inputs/checks.hpp"
 #include "core/text/names.hpp"
-#include "rows/inputs/trial.hpp"
 #include "rows/prediction_scores.hpp"
 
 namespace ergon {
@@ -20,7 +20,8 @@ constexpr double kNearlyExact = 0.05;
 constexpr double kMostlyTaken = 0.4;
 constexpr double kDoubled = 0.7;    // In nats: about ln 2.
 constexpr double kExactSum = 1e-4;  // Several do so together, if a linear model leaves this little.
-constexpr double kTolerance = 0.05;  // Of a probability, or a share of a loss.
+constexpr double kClearDependence = 0.2;  // Nats.
+constexpr double kTolerance = 0.05;       // Of a probability, or a share of a loss.
 
 /// The share of the target's variety that is left between rows whose input is nearly the same.
 double left_by(const Tensor& input, const Tensor& target, bool is_category) {
@@ -95,33 +96,51 @@ class Checker {
     }
   }
 
+  /// Under the base. A correction would only slow this down.
+  [[nodiscard]] Tensor energy_of(const Tensor& rows, const Tensor& log_shares) const {
+    return in_blocks(rows.size(0), 256, [&](const auto& cut) {
+      const auto [points, offsets] =
+          model_->target_map->encode(cut(rows).index_select(1, model_->targets), {});
+      return std::vector{
+          -model_->base_given(cut(rows), cut(log_shares)).base.log_density(points.unsqueeze(1))};
+    })[0];
+  }
+
+  /// What each target's own likelihood loses with the inputs of `others`.
+  void find_dependence(const Tensor& x, const Tensor& others, const Tensor& log_shares) {
+    for (const auto j : values_of<std::int64_t>(model_->targets)) {
+      const auto energy_with = [&](const Tensor& inputs) {
+        return energy_of(
+            inputs.index_fill(1, model_->targets, NAN).select_scatter(x.select(1, j), 1, j),
+            log_shares);
+      };
+      dependence_.push_back(
+          scalar((energy_with(others) - energy_with(x)).clamp(-kWorstRow, kWorstRow).mean()));
+    }
+  }
+
   void hide_each_input(const Deadline& deadline) {
     const auto tried = left_.amin(1).argsort(/*stable=*/true, 0).slice(0, 0, kMostHidden);
     const auto count = rows_->validation.numel();
     const auto some = at::arange(0, count, 1 + count * tried.numel() / kHiddenRows);
     const auto log_shares = rows_->log_shares().index_select(0, some);
     const auto x = rows_->validation_rows().index_select(0, some);
-    // A correction would only slow this down.
-    const auto energy_of = [&](const Tensor& rows) {
-      return in_blocks(rows.size(0), 256, [&](const auto& cut) {
-        const auto [points, offsets] =
-            model_->target_map->encode(cut(rows).index_select(1, model_->targets), {});
-        return std::vector{
-            -model_->base_given(cut(rows), cut(log_shares)).base.log_density(points.unsqueeze(1))};
-      })[0];
-    };
-    const auto whole = energy_of(x);
+    const auto whole = energy_of(x, log_shares);
     const auto forecast = model_->rough_forecast(x, log_shares);
-    const auto others = x.roll(x.size(0) / 2, 0);
+    auto generator = seeded_generator(0);
+    const auto others = x.index_select(0, at::randperm(x.size(0), generator, at::kLong));
+    find_dependence(x, others, log_shares);
     effects_ = at::zeros({inputs_.numel()}, at::kDouble);
     for (const auto i : values_of<std::int64_t>(tried)) {
       if (!found_->inputs.empty() && deadline.has_passed()) break;
       const auto j = inputs_.narrow(0, i, 1);
-      effects_[i] =
-          (energy_of(x.index_fill(1, j, NAN)) - whole).clamp(-kWorstRow, kWorstRow).mean();
+      effects_[i] = (energy_of(x.index_fill(1, j, NAN), log_shares) - whole)
+                        .clamp(-kWorstRow, kWorstRow)
+                        .mean();
       // Two rows differ by √2 times what one differs from the usual.
       const auto moves = model_->moves(
-          model_->rough_forecast(x.index_copy(1, j, others.index_select(1, j)), log_shares),
+          model_->rough_forecast(
+              model_->with_other(x, j.item<std::int64_t>(), others.index_select(1, j)), log_shares),
           forecast);
       found_->inputs.push_back({.column = model_->columns[j.item<std::int64_t>()],
                                 .loss = scalar(effects_[i]),
@@ -158,7 +177,8 @@ class Checker {
     if (!check.columns.empty())
       check.warning = fmt::format(
           "The input{} {} all but give{} {} away. If that is worked out from the target, or is not "
-          "known when you predict, leave it out with `ignore`.",
+          "known when you predict, leave it out with `ignore`. If it says whose row this is, make "
+          "it the `group`.",
           check.columns.size() > 1 ? "s" : "", list_names(check.columns),
           check.columns.size() > 1 ? "" : "s", name_of(t));
     return check;
@@ -176,13 +196,12 @@ class Checker {
   [[nodiscard]] FitCheck against_constant(std::int64_t t) const {
     auto [check, error] = against("constant", constant_, t);
     if (check.value > std::clamp(2 * error, 0.01, 0.5)) return check;
-    if (model_->targets.numel() == 1 && !is_category(t) &&
-        scalar(effects_.max()) > 2 * kTolerance) {
+    if (!is_category(t) && check.value > -kTolerance && dependence_[t] > kClearDependence) {
       model_->summary.notices.emplace_back(
-          "only_spread_predicted", fmt::format("The estimate of {} is no better than a constant: "
-                                               "it is its spread or shape that follows "
-                                               "the inputs. Use its intervals or samples.",
-                                               name_of(t)));
+          "only_spread_predicted",
+          fmt::format("The mean of {} is no better than a constant: it is its spread or shape that "
+                      "follows the inputs. Use its intervals, its samples or `estimate = mode`.",
+                      name_of(t)));
       return check;
     }
     check.warning = fmt::format(
@@ -208,12 +227,12 @@ class Checker {
                    .value = observed - stated,
                    .columns = {scores.column}};
     if (-check.value > kTolerance + 2 * std::sqrt(stated * (1 - stated) /
-                                                  std::max(1.0, trial_->folds.worth * scores.rows)))
+                                                  std::max(1.0, trial_->worth * scores.rows)))
       check.warning = fmt::format(
           "The model is too sure of {}: what it gives {:.0f}% came true in {:.0f}% of the "
           "validation rows. {}",
           name_of(t), 100 * stated, 100 * observed,
-          trial_->folds.is_in_time
+          trial_->is_later
               ? "Things changed in one stretch of them, and may again, so train it anew often."
               : "Train on more rows, or for fewer `steps`.");
     return check;
@@ -227,7 +246,8 @@ class Checker {
   Tensor losses_;  // These three are `[the trial's rows, T]`.
   Tensor linear_;
   Tensor constant_;
-  Tensor left_;     // `[inputs, T]`
+  Tensor left_;  // `[inputs, T]`
+  std::vector<double> dependence_;
   Tensor effects_;  // `[inputs]`
 };
 

@@ -33,6 +33,15 @@ Tensor Predictor::moves(const Forecast& from, const Forecast& to) const {
   return all;
 }
 
+Tensor Predictor::with_other(const Tensor& x, std::int64_t input, const Tensor& cells) const {
+  const auto& map = input_map();
+  const auto is_in_span =
+      (map.columns != map.others) & ((map.columns == input) | (map.others == input));
+  auto rows = x.clone();
+  rows.narrow(1, input, 1).copy_(cells.masked_fill(is_in_span.any(), NAN));
+  return rows;
+}
+
 Tensor Predictor::effects(const Tensor& x) const {
   const auto places = input_places();
   auto all = x.new_zeros({x.size(0), targets.numel(), std::ssize(places)});
@@ -43,8 +52,8 @@ Tensor Predictor::effects(const Tensor& x) const {
   for (std::int64_t i = 0; const auto j : places) {
     for (const auto& share : shares) {
       const auto cells = share.select(1, j);
-      const double usual = scalar(levels[j].empty() ? cells.nanmean() : cells.nanmedian());
-      all.select(2, i) += moves(rough_forecast(x.index_fill(1, at::tensor({j}), usual)), own);
+      const auto usual = levels[j].empty() ? cells.nanmean() : cells.nanmedian();
+      all.select(2, i) += moves(rough_forecast(with_other(x, j, usual.view({1, 1}))), own);
     }
     ++i;
   }

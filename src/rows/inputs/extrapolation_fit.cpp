@@ -93,7 +93,11 @@ void fit_extrapolation(Predictor& model, const PredictorTask& task, const Tensor
   own->forgotten.set_data(at::zeros({x.size(1)}, at::kDouble));
   own->weights.set_data(at::tensor(arrangement.weights));
   if (!arrangement.clock.empty()) {
-    const auto times = without_nans(arrangement.times(x));
+    auto times = without_nans(arrangement.times(x));
+    // A mistyped date must not make all rows up to it seem known.
+    const auto some = times.index_select(0, evenly_spaced(times.numel(), 20 * kProbes));
+    const auto [early, late] = std::pair(some.quantile(0.01), some.quantile(0.99));
+    times = times.masked_select((times - (early + late) / 2).abs() <= 0.75 * (late - early));
     const auto span = (times.max() - times.min()).clamp_min(1e-300);
     own->horizon.set_data(at::stack({times.max(), kMeasuredAhead * span}));
   }

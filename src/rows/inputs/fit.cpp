@@ -1,6 +1,7 @@
 #include "rows/fit.hpp"
 #include "core/hash.hpp"
-#include "rows/inputs/trial.hpp"
+#include "legacy/checkpoints.hpp"
+#include "rows/inputs/checks.hpp"
 #include "rows/methods.hpp"
 #include "rows/prediction_scores.hpp"
 #include "scoring/stand_ins.hpp"
@@ -16,6 +17,13 @@ constexpr std::int64_t kReferences = 1000;
 constexpr std::int64_t kCandidates = 15;
 constexpr std::int64_t kMostValidating = 10000;
 constexpr double kShareBeforeTrials = 0.5;  // Of a time limit.
+
+/// A row for each level of a column, and any that have none.
+Tensor one_of_each(const Tensor& x, std::int64_t column) {
+  const auto [levels, order] = x.select(1, column).sort(/*stable=*/std::optional(true), 0);
+  const auto firsts = order.masked_select(at::constant_pad_nd(levels.diff() != 0, {1, 0}, 1));
+  return x.index_select(0, std::get<0>(firsts.sort()));
+}
 
 /// A density of the targets, whose context comes from the other columns.
 class PredictorPlan final : public PlanFor<Predictor> {
@@ -56,7 +64,8 @@ class PredictorPlan final : public PlanFor<Predictor> {
   void train() override {
     const auto& arrangement = task_.arrangement;
     const auto whole = run_->deadline;
-    if (arrangement.is_ordered() || (all_.groups.defined() && !task_.folds_groups()))
+    if (options_->validation_rows == 0 &&
+        (arrangement.is_ordered() || (all_.groups.defined() && !task_.folds_groups())))
       run_->deadline = whole.after_share(kShareBeforeTrials);
     train_networks(*run_, task_, rows_, *model_);
     run_->deadline = whole;
@@ -66,7 +75,6 @@ class PredictorPlan final : public PlanFor<Predictor> {
     auto& model = *model_;
     model.calibration =
         std::make_shared<Calibration>(Calibration::statistics_for(model.network->shape().outputs));
-    validate();
     const auto x = rows_.validation_rows();
     const auto energies = model.energies(x, rows_.log_shares());
     summary_->training_rows = rows_.x.size(0);
@@ -75,8 +83,11 @@ class PredictorPlan final : public PlanFor<Predictor> {
     model.held_out_energies = as_reference(energies.select(1, 0));
     const TailShape tail{.share = std::max(TailShape().share, kFewestInTail / rows_.independent())};
     model.calibration->fit({Predictor::residuals_in(energies)}, {}, tail, tail);
-    model.references = column_draws(rows_.x.index_select(0, rows_.firsts.slice(0, 0, kFittedRows)),
-                                    model.levels, kReferences, run_->generator);
+    model.references = column_draws(without_repeats(rows_).slice(0, 0, kFittedRows), model.levels,
+                                    kReferences, run_->generator);
+    // Last, since a drift is for new rows, and would make these seem all too likely.
+    validate();
+    if (run_->reporter.is_stopped()) summary_->stop_reason = StopReason::interrupted;
   }
 
   void check() override { check_predictor(*model_, rows_, trial_, run_->deadline); }
@@ -94,6 +105,7 @@ class PredictorPlan final : public PlanFor<Predictor> {
       throw bad_input("there are {} rows, but {} groups. Give one for each row.", count,
                       options.groups.size());
     if (!options.order.empty()) run_->settings["order"] = options.order;
+    if (!options.group.empty() && options.groups.empty()) run_->settings["group"] = options.group;
     if (options.validation_rows > 0) run_->settings["validation_rows"] = options.validation_rows;
   }
 
@@ -164,6 +176,7 @@ class PredictorPlan final : public PlanFor<Predictor> {
                                  .judged = given_validation_.index_select(0, some)}};
       fit_drift(held, Extrapolation::kAlways);
       trial_ = Trial::on(held[0]);
+      model_->held_out_energies = as_reference(model_->marginal_energy(trial_.x));
       trial_.rows = fmt::format("the {} rows that were given for it", given_validation_.size(0));
       return;
     }
@@ -190,8 +203,8 @@ class PredictorPlan final : public PlanFor<Predictor> {
     } else if (arrangement.is_ordered() || (all_.groups.defined() && !rows_.is_grouped)) {
       summary_->notices.emplace_back(
           "new_rows_untried",
-          "The rows are in order or in groups, but there were too few of them, or too little time, "
-          "to try the model on later rows or new groups. It may do worse on those.");
+          "The rows are in order or in groups, but there were too few whole ones, or too little "
+          "time, to try the model on later rows or new groups. It may do worse on those.");
     }
   }
 
@@ -210,13 +223,17 @@ MemberFolds PredictorTask::deal(const LabelledRows& rows, TrainingRun& run) cons
   auto x = rows.x;
   Tensor keys;
   if (folds_groups()) {
-    keys = MemberFolds::random_keys(rows.groups.unsqueeze(1), /*are_copies=*/true, run.generator);
+    // A group's first row must be any of its rows, and its copies must stand together.
+    const auto order = hash_rows(x, 0).argsort(/*stable=*/true, 0);
+    x = x.index_select(0, order);
+    keys = MemberFolds::random_keys(rows.groups.take(order).unsqueeze(1), /*are_copies=*/true,
+                                    run.generator);
   } else {
     const bool are_copies = find_duplicates(x, /*thins=*/options.weights.empty()).are_copies;
     keys = MemberFolds::random_keys(x, are_copies, run.generator);
   }
   run.checkpoint.keep("folds", {{"keys", keys}});
-  return {x, keys, folds_groups()};
+  return {x, keys, folds_groups(), /*validates_few=*/own != nullptr};
 }
 
 void PredictorTask::fit_context(Predictor& model, MemberFolds& rows, TrainingRun& run) const {
@@ -224,14 +241,16 @@ void PredictorTask::fit_context(Predictor& model, MemberFolds& rows, TrainingRun
   const auto order =
       at::randperm(rows.x.size(0), run.generator, at::kLong).slice(0, 0, kFittedRows);
   auto independent = rows.x.index_select(0, rows.firsts.slice(0, 0, kFittedRows));
-  // What the rows of a group share would be a name for it.
-  if (!rows.is_grouped && arrangement.group_input >= 0) independent.reset();
+  if (!rows.is_grouped && arrangement.group_input >= 0)
+    independent = one_of_each(independent, arrangement.group_input);
   model.context = Context::fit({.x = rows.x.index_select(0, order),
                                 .columns = columns,
                                 .places = model.input_places(),
                                 .calendar = arrangement.calendar(columns),
                                 .group = arrangement.group_input,
-                                .independent = independent},
+                                .independent = independent,
+                                .are_groups = !arrangement.group_name.empty(),
+                                .takes_values = !began_before_format_3(run.checkpoint)},
                                /*is_in_time=*/false, run.checkpoint, notices);
   const auto most = std::max(kMostContextCells / model.context->blank().numel(),
                              2 * rows.starts[-1].item<std::int64_t>());

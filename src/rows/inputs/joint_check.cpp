@@ -1,6 +1,6 @@
 #include "core/text/names.hpp"
 #include "inference/trees/boosting.hpp"
-#include "rows/inputs/trial.hpp"
+#include "rows/inputs/checks.hpp"
 
 namespace ergon {
 namespace {

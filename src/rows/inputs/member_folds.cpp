@@ -9,6 +9,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kRunsInAll = 16;
+constexpr std::int64_t kManyRuns = 24;
 constexpr std::int64_t kLongestRun = 400;  // In distinct rows.
 constexpr std::int64_t kMostJudged = 4000;
 
@@ -20,7 +21,7 @@ Tensor MemberFolds::random_keys(const Tensor& rows, bool are_copies, Generator& 
                    next_seed(generator));
 }
 
-MemberFolds::MemberFolds(const Tensor& rows, const Tensor& keys, bool grouped)
+MemberFolds::MemberFolds(const Tensor& rows, const Tensor& keys, bool grouped, bool validates_few)
     : is_grouped(grouped) {
   const auto [sorted, order] = keys.sort(/*stable=*/std::optional(true), 0);
   x = rows.index_select(0, order);
@@ -30,7 +31,8 @@ MemberFolds::MemberFolds(const Tensor& rows, const Tensor& keys, bool grouped)
     throw bad_input("there are {} groups, and validation needs at least {}. Pass `group = none`.",
                     firsts.numel(), kFewestGroups);
   // Groups are fewer than rows, so more of them must validate.
-  const auto run = std::min(firsts.numel() / (grouped ? kFewestGroups : kRunsInAll), kLongestRun);
+  const auto runs = validates_few ? kManyRuns : grouped ? kFewestGroups : kRunsInAll;
+  const auto run = std::clamp<std::int64_t>(firsts.numel() / runs, 1, kLongestRun);
   const auto validating = firsts.slice(0, 0, kMembers * run + 1);
   starts = validating.slice(0, 0, std::nullopt, run).clone();
   const auto end = starts[-1].item<std::int64_t>();

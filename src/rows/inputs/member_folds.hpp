@@ -13,8 +13,10 @@ struct MemberFolds : Folds {
 
   MemberFolds() = default;
   /// In the order of their `keys`. Throws if the rows are too few.
-  /// Rows of one key are copies, unless they are `grouped`.
-  MemberFolds(const Tensor& rows, const Tensor& keys, bool grouped = false);
+  /// Rows of one key are copies, unless they are `grouped`. It `validates_few` for a model that
+  /// learns from none of those.
+  MemberFolds(const Tensor& rows, const Tensor& keys, bool grouped = false,
+              bool validates_few = false);
   /// If equal rows `are_copies` of one observation, they have one key, and so stand in one run.
   static Tensor random_keys(const Tensor& rows, bool are_copies, Generator& generator);
 

@@ -45,6 +45,9 @@ struct Predictor final : RowModel, Completing, Forecasting {
   [[nodiscard]] Forecast rough_forecast(const Tensor& x, const Tensor& log_shares = {}) const;
   /// `[N, T]`: how each mean changes, or the probability of the level that becomes the likeliest.
   [[nodiscard]] Tensor moves(const Forecast& from, const Forecast& to) const;
+  /// The rows with other `[N or 1, 1]` cells in one input. A date that a span is measured by is
+  /// hidden instead, since another row's would make the span absurd.
+  [[nodiscard]] Tensor with_other(const Tensor& x, std::int64_t input, const Tensor& cells) const;
   [[nodiscard]] std::int64_t block_rows() const { return network->is_tilted() ? 32 : 128; }
 
   [[nodiscard]] Forecast forecast(const Tensor& x, const Tensor& shares,

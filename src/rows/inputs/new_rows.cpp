@@ -61,11 +61,11 @@ class NewRows {
         0;
     const auto judged = rows_->where(is_held);
     std::vector<HeldOut> held;
-    hold_out(~is_held, judged.x, held);
+    hold_out(~is_held, judged.x.index_select(0, judged.groups.argsort(/*stable=*/true, 0)), held);
     if (held.empty()) return;
     adopt(held, Extrapolation::kNewGroup);
     const auto count = std::get<0>(at::_unique(judged.groups)).numel();
-    trial_.folds.worth =
+    trial_.worth =
         std::min(1.0, static_cast<double>(count) / static_cast<double>(trial_.x.size(0)));
     kinds_.push_back(
         fmt::format("{} whole groups by {}", count, in_quotes(task_->arrangement.group_name)));
@@ -83,7 +83,7 @@ class NewRows {
     }
     const auto count =
         adopt(stretches, clock.empty() ? Extrapolation::kAlways : Extrapolation::kLater);
-    trial_.folds.is_in_time = true;
+    trial_.is_later = true;
     kinds_.push_back(fmt::format("{} later rows, {}", count,
                                  clock.empty()
                                      ? "in the order of the file"
@@ -92,6 +92,7 @@ class NewRows {
 
   [[nodiscard]] std::optional<Trial> result() {
     if (kinds_.empty()) return std::nullopt;
+    trial_.folds.is_in_time = true;
     trial_.rows = fmt::to_string(fmt::join(kinds_, " and "));
     return trial_;
   }
@@ -162,7 +163,8 @@ class NewRows {
   /// Fits another model and adds it to those `held`, if the rows and the time allow.
   void hold_out(const Tensor& is_learnt, const Tensor& judged, std::vector<HeldOut>& held) {
     const auto learnt = rows_->where(is_learnt);
-    if (learnt.x.size(0) < kFewestLearnt || judged.size(0) < kFewestJudged ||
+    const auto targets = learnt.x.index_select(1, model_->targets);
+    if (scalar((~targets.isnan()).sum(0).min()) < kFewestLearnt || judged.size(0) < kFewestJudged ||
         !run_->reporter.should_continue())
       return;
     auto task = *task_;
@@ -173,17 +175,17 @@ class NewRows {
         std::tie(model_->columns, model_->levels, model_->targets, model_->target_map,
                  model_->own_cells);
     MemberFolds folds;
+    auto own = start_;
+    own.exchange();
     try {
       folds = task.deal(learnt, run);
       task.fit_context(other, folds, run);
+      train_networks(run, task, folds, other);
     } catch (const Error&) {
-      return;  // These rows alone vary too little.
+      other.extrapolation = nullptr;  // These rows alone vary too little, or have too many gaps.
     }
-    auto own = start_;
     own.exchange();
-    train_networks(run, task, folds, other);
-    own.exchange();
-    if (!is_trained(other.summary)) return;
+    if (!other.extrapolation || !is_trained(other.summary)) return;
     other.extrapolation->drift.copy_(model_->extrapolation->drift);
     held.push_back({.model = &other,
                     .learnt = folds.x,
@@ -209,21 +211,6 @@ class NewRows {
 };
 
 }  // namespace
-
-OwnStart::OwnStart(const std::shared_ptr<Potential>& own) {
-  for (const auto& [name, tensor] : own ? tensors_of(*own) : NamedTensors())
-    kept_.push_back(
-        {.place = tensor, .values = tensor.detach().clone(), .is_trained = tensor.requires_grad()});
-}
-
-void OwnStart::exchange() {
-  for (auto& [place, values, is_trained] : kept_) {
-    const auto before = place.detach().clone();
-    const bool was_trained = place.requires_grad();
-    place.set_requires_grad(false).set_data(std::exchange(values, before).clone());
-    place.set_requires_grad(std::exchange(is_trained, was_trained));
-  }
-}
 
 std::optional<Trial> try_on_new_rows(Predictor& model, const PredictorTask& task,
                                      const LabelledRows& rows, const OwnStart& start,

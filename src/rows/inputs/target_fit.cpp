@@ -1,3 +1,4 @@
+#include "columns/classes.hpp"
 #include "columns/knots.hpp"
 #include "columns/warp.hpp"
 #include "rows/inputs/target_map.hpp"
@@ -53,12 +54,15 @@ TargetMap::Description fit_targets(const Tensor& targets, std::vector<ColumnSpec
   std::vector<Transform> transforms;
   std::int64_t slots = 0;
   for (std::int64_t t = 0; auto& column : columns) {
+    const auto values = without_nans(targets.select(1, t));
+    const bool may_be_codes = column.levels == 0 && values.equal(values.round()) &&
+                              tally(to_vector(values)).size() <= kMostClasses;
     column.is_date = false;  // It is a number of seconds.
     auto& transform = transforms.emplace_back(
         transform_for(targets.narrow(1, t, 1), column, is_linear, generator));
     transform.column = t++;
     slots += std::ssize(transform.levels);
-    if (transform.type == Transform::Type::ordered)
+    if (may_be_codes)
       notices.emplace_back(
           "target_as_number",
           fmt::format(
@@ -73,7 +77,8 @@ TargetMap::Description fit_targets(const Tensor& targets, std::vector<ColumnSpec
   const auto means = coordinates.nanmean(0);
   return {.transforms = transforms,
           .means = to_vector(means),
-          .deviations = to_vector((coordinates - means).square().nanmean(0).sqrt())};
+          .deviations = to_vector((coordinates - means).square().nanmean(0).sqrt()),
+          .follows_lines = true};
 }
 
 }  // namespace ergon

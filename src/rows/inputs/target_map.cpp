@@ -58,7 +58,9 @@ TargetMap::TargetMap(Description description)
                description_.means[own.coordinate]) /
               description_.deviations[own.coordinate];
       // A warp would let a light, wide component drag the mean anywhere.
-      const double range = transform.warp.bends ? transform.seen.length() : Range::kUnbounded;
+      const double range = description_.follows_lines && !transform.warp.bends
+                               ? Range::kUnbounded
+                               : transform.seen.length();
       limits.insert(limits.end(),
                     {std::max(transform.bounds.low, transform.seen.low - 2 * range),
                      std::min(transform.bounds.high, transform.seen.high + 2 * range)});

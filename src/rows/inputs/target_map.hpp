@@ -20,6 +20,7 @@ class TargetMap final : public torch::nn::Module {
     std::vector<Transform> transforms;
     std::vector<double> means = {};  ///< Of each coordinate; 0 if empty.
     std::vector<double> deviations = {};
+    bool follows_lines = false;  ///< Whether a mean with no warp may go any way past the data.
   };
 
   explicit TargetMap(Description description);
@@ -88,13 +89,17 @@ class TargetMap final : public torch::nn::Module {
 };
 
 inline void to_json(nlohmann::json& json, const TargetMap::Description& map) {
-  json = {{"codecs", map.transforms}, {"means", map.means}, {"deviations", map.deviations}};
+  json = {{"codecs", map.transforms},
+          {"means", map.means},
+          {"deviations", map.deviations},
+          {"follows_lines", map.follows_lines}};
 }
 
 inline void from_json(const nlohmann::json& json, TargetMap::Description& map) {
   map = {.transforms = json.at("codecs"),
          .means = json.at("means"),
-         .deviations = json.at("deviations")};
+         .deviations = json.at("deviations"),
+         .follows_lines = json.value("follows_lines", false)};
 }
 
 /// To `[N, T]` training rows. Throws for a target that cannot be predicted. If it `is_linear`, each
