@@ -23,12 +23,12 @@ def main() -> None:
     method = NPE(
         BoxUniform(-torch.ones(2), torch.ones(2)),
         density_estimator="nsf",
-        summary_writer=SummaryWriter(folder / "log"),  # type: ignore[no-untyped-call]
+        summary_writer=SummaryWriter(folder / "log"),
         show_progress_bars=False,
     )
     posterior = method.build_posterior(method.append_simulations(theta, x).train())
     draws = torch.empty(len(observed), 2)
-    for one in observed.unique(dim=0):
+    for one in torch.unique(observed, dim=0):
         rows = (observed == one).all(1)
         draws[rows] = posterior.sample((int(rows.sum()),), x=one, show_progress_bars=False)
     np.save(folder / "draws.npy", draws.numpy())
