@@ -67,6 +67,7 @@ ifdef DATA
 	$(PYTHON) bench/imputation.py "$(DATA)/density" magic wine-white
 	$(PYTHON) bench/anomaly.py "$(DATA)"/adbench/*.npz
 	$(PYTHON) bench/logs.py "$(DATA)/logs"
+	$(PYTHON) bench/paging.py "$(DATA)/logs"
 	$(PYTHON) bench/mixed.py "$(DATA)/mixed"
 	$(PYTHON) bench/mixed.py "$(DATA)/business" --labels income churn
 	.env/boosting/bin/python bench/prediction.py "$(DATA)"

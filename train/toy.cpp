@@ -2,7 +2,7 @@
 
 #include "io/batches.hpp"
 #include "io/table_writer.hpp"
-#include "io/toy_pump.hpp"
+#include "io/toy_logs.hpp"
 #include "train/command.hpp"
 
 namespace ergon::cli {
@@ -14,25 +14,23 @@ class ToyCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
     auto names = io::toy_names();
-    names.insert(names.end(), {"pump", "faulty-pump"});
-    arguments.positional("name", name_, names, "A distribution of points, or a pump's log");
+    std::ranges::copy(io::toy_log_names(), std::back_inserter(names));
+    arguments.positional("name", name_, names, "A distribution of points, or a machine's log");
     arguments.row_count(rows_);
     arguments.output("-o,--output", output_, "The table to write; - is standard output");
     arguments.add(seed_option(seed_));
   }
 
   Outcome run(const Arguments& /*arguments*/, Console& console) override {
-    const bool is_pump = name_.ends_with("pump");
-    io::ToyPump pump(/*has_faults=*/name_ != "pump");
+    const auto log = io::find_toy_log(name_);
     const auto draw = [&](std::int64_t count, Generator& generator) {
-      if (is_pump) return pump.draw(count, generator);
+      if (log) return log->draw(count, generator);
       const auto toy = io::find_toy(name_);
       const auto points = toy.draw(count, generator);
       return std::pair(points, toy.log_density(points));
     };
-    auto columns =
-        is_pump ? io::ToyPump::columns() : std::vector<std::string>{"x", "y", "z", "height"};
-    if (!is_pump) columns.resize(io::find_toy(name_).columns);
+    auto columns = log ? log->columns : std::vector<std::string>{"x", "y", "z", "height"};
+    if (!log) columns.resize(io::find_toy(name_).columns);
     Console::catch_interrupts();
     const auto writer = io::open_writer(output_);
     // Not the stream that the other commands would use on this data.

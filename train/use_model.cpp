@@ -3,6 +3,11 @@
 namespace ergon::cli {
 namespace {
 
+Option incidents_option(std::string& column) {
+  return {"incidents", &column,
+          "Score a log's episodes against the incidents that this column marks"};
+}
+
 /// A command that reads a model, and hands it to one job.
 class ModelCommand : public Command {
  public:
@@ -16,7 +21,7 @@ class ModelCommand : public Command {
     const auto model = load_model(path_, device_);
     if (!std::holds_alternative<Model>(model))
       arguments.refuse({"--score", "--slice", "--weights", "--rate", "--explain", "--keep",
-                        "--episodes", "--state", "Reading"},
+                        "--episodes", "--state", "--incidents", "Reading"},
                        "is for tables, but " + what_it_is(model));
     Console::catch_interrupts();
     return run_job(model, console);
@@ -48,11 +53,13 @@ class EvalCommand final : public ModelCommand {
     arguments.add({"explain", &job_.explain,
                    "For each alarm, add the culprit column, its value and what was expected"});
     arguments.add({"keep", &job_.keep, "Columns of the data to copy into the rows file"});
-    arguments.output("--episodes", job_.episodes, "Write a row for each run of alarms",
+    arguments.output("--episodes", job_.episodes,
+                     "Write a row for each event in a log, or each run of alarms in a table",
                      /*required=*/false);
     arguments.output("--state", job_.state,
                      "Keep a log's state in this file, and go on from it if it is there",
                      /*required=*/false);
+    arguments.add(incidents_option(job_.incidents));
     arguments.add(weights_option(job_.weights));
     arguments.add(device_option(device_));
     arguments.text_format(job_.format);
@@ -173,6 +180,7 @@ class ReportCommand final : public ModelCommand {
     arguments.add({"slice", &options_.slice, "The two columns to map, or the one input to follow",
                    "the most dependent pair, or the input that matters most"});
     arguments.add(rate_option(options_.rate));
+    arguments.add(incidents_option(options_.incidents));
     arguments.add(weights_option(options_.weights));
     arguments.add(seed_option(options_.seed));
     arguments.text_format(options_.format);

@@ -132,12 +132,21 @@ struct Reading {
   double log_density = 0;  ///< NaN unless log Z is trusted.
   double p_value = 0;
   double anomaly = 0;
+
+  // In a log, episodes are numbered from 1, and 0 is none.
+  std::int64_t episode = 0;  ///< The newest that is open.
+  std::int64_t opened = 0;   ///< By this row.
+  std::int64_t closed = 0;
+  bool learnt = false;  ///< Whether it would have paged, had its like not come and gone before.
+  std::int64_t culprit = -1;   ///< If it opened one: the place in `columns()` most at fault.
+  std::string_view kind = {};  ///< And how, such as "spike" or "frozen".
 };
 
 /// What a model remembers of one machine's log. Keep one for each machine, on one thread at a time.
 class LogState {
  public:
-  explicit LogState(Model model);
+  /// At a lower `rate` it pages less, as `eval` does.
+  explicit LogState(Model model, double rate = 0.01);
   LogState(LogState&& other) noexcept;
   LogState& operator=(LogState&& other) noexcept;
   ~LogState();

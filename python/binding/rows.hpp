@@ -114,6 +114,31 @@ inline std::vector<std::optional<std::string>> spell(const Handle& handle,
   return cells;
 }
 
+/// The rows of `eval`. For a log, also the episodes that closed, those that are open, and the
+/// next `state`, which is JSON.
+inline nb::tuple evaluate_table(const Handle& handle, nb::handle table, double rate, bool blames,
+                                const std::string& state, const nb::dict& format,
+                                nb::handle listener) {
+  EvaluateJob job;
+  job.format = options_from<TextFormat>(format);
+  const auto rows = std::make_shared<Results>();
+  job.data = input_of(table);
+  job.writer = rows;
+  job.rate = rate;
+  job.explain = blames;
+  Monitoring monitoring{.state = nlohmann::json::parse(state)};
+  if (handle.rows().is_log()) job.monitoring = &monitoring;
+  check_option(rate_option(job.rate));
+  released(handle.threads,
+           [&] { return evaluate(handle.model, job, {telling(listener), nullptr}); });
+  if (job.monitoring == nullptr) return nb::make_tuple(*rows, nb::none(), nb::none(), state);
+  Results closed;
+  Results open;
+  closed.write(*monitoring.closed);
+  open.write(*monitoring.open);
+  return nb::make_tuple(*rows, closed, open, monitoring.state.dump());
+}
+
 /// Makes a method of `work(model, x, arguments...)`, which gives a tensor.
 template <class... Arguments, class Work>
 auto on_rows(Work work) {
@@ -178,20 +203,7 @@ inline void bind_rows(nb::module_& module, nb::class_<Handle>& handle) {
              return at::column_stack(
                  {predictor.outside_column(x), forecast.estimates, forecast.probabilities});
            }))
-      .def("explain", [](const Handle& self, nb::handle table, double rate, bool blames,
-                         const nb::dict& format, nb::handle listener) {
-        EvaluateJob job;
-        job.format = options_from<TextFormat>(format);
-        const auto results = std::make_shared<Results>();
-        job.data = input_of(table);
-        job.writer = results;
-        job.rate = rate;
-        job.explain = blames;
-        check_option(rate_option(job.rate));
-        released(self.threads,
-                 [&] { return evaluate(self.model, job, {telling(listener), nullptr}); });
-        return *results;
-      });
+      .def("evaluate", evaluate_table);
 }
 
 }  // namespace ergon::python

@@ -14,7 +14,8 @@ from typing import Any
 
 from ergon import _core, metrics, scorers, utils
 from ergon._crf import CRF
-from ergon._densities import Density, Detector, Imputer
+from ergon._densities import Density, Imputer
+from ergon._detector import Detector, LogState
 from ergon._notices import ErgonWarning, VerdictWarning
 from ergon._predictors import Classifier, Regressor
 from ergon._report import Report
@@ -26,6 +27,7 @@ __all__ = [
     "Detector",
     "ErgonWarning",
     "Imputer",
+    "LogState",
     "Regressor",
     "Report",
     "VerdictWarning",

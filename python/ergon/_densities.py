@@ -1,7 +1,6 @@
-"""The three uses of a density over a table's rows."""
+"""A density over a table's rows, and an imputer."""
 
 import importlib.util
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,22 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from sklearn.base import DensityMixin, OneToOneFeatureMixin, OutlierMixin, TransformerMixin, clone
+from sklearn.base import DensityMixin, OneToOneFeatureMixin, TransformerMixin
 
-from ergon import _core, _frames
+from ergon import _frames
 from ergon._frames import Array, Table
-from ergon._notices import ErgonWarning, listening, warn
-from ergon._parameters import options, takes
+from ergon._notices import warn
+from ergon._parameters import takes
 from ergon._report import Report
-from ergon._tables import TRAINING, TableEstimator, checked_weights, in_blocks, named
+from ergon._tables import TRAINING, TableEstimator, in_blocks
 
 _FILLED_CELLS = 1 << 13  # In a block. Each gap takes a thousand draws.
-_FOLDS = 4
-_OF_THE_MEAN = ("mean_leaves_out", "mean_has_gaps")
-_FEWEST_TO_CROSS_FIT = 40
 
 
-class _OfRows(TableEstimator):
+class OfRows(TableEstimator):
     def fit(self, X: Table, y: object = None, sample_weight: Any = None) -> Self:
         """Model every column of ``X``, which may have gaps. ``y`` is ignored."""
         self._train(X, sample_weight)
@@ -40,7 +36,7 @@ class _OfRows(TableEstimator):
 
 
 @takes(TRAINING)
-class Density(DensityMixin, _OfRows):
+class Density(DensityMixin, OfRows):
     """A normalised density over a table's rows, to score rows with and to draw from.
 
     >>> import numpy as np, pandas as pd
@@ -87,126 +83,8 @@ class Density(DensityMixin, _OfRows):
         return table.to_pandas() if importlib.util.find_spec("pandas") else table
 
 
-@takes(options("watch"), options("read", only=("time", "series")), TRAINING)
-class Detector(OutlierMixin, _OfRows):
-    """Finds strange rows, and says which cell is at fault. Fit it to normal rows.
-
-    With ``time``, the table is a log, and a row is judged given those before it in the same call.
-
-    >>> import numpy as np, pandas as pd
-    >>> flow = np.random.default_rng(0).normal(size=(3, 500))
-    >>> normal = pd.DataFrame({"a": flow[0], "b": flow[0] + 0.1 * flow[1], "c": flow[2]})
-    >>> detector = Detector(random_state=0, steps=50).fit(normal)
-    >>> detector.explain(pd.DataFrame({"a": [0.5], "b": [0.5], "c": [9.0]})).culprit.tolist()
-    ['c']
-    """
-
-    rate: float | None
-
-    def fit(self, X: Table, y: object = None, sample_weight: Any = None) -> Self:
-        """Model every column of ``X``, whose rows should be normal. ``y`` is ignored."""
-        self._rate()
-        return super().fit(X, y, sample_weight)
-
-    def fit_predict(
-        self, X: Table, y: object = None, sample_weight: Any = None
-    ) -> NDArray[np.int_]:
-        """Fit, and give -1 for the strange rows of ``X`` itself, and 1 for the others.
-
-        A model has learnt its own rows, so each is judged by one that was fitted to the rest. That
-        takes four more fits. ``training_anomaly_`` then has their anomaly scores.
-        """
-        self.fit(X, y, sample_weight)
-        self.training_anomaly_ = self._cross_fitted(self._checked(X), sample_weight)
-        return np.where(-self.training_anomaly_ < self.offset_, -1, 1)
-
-    def _cross_fitted(self, X: Table, sample_weight: Any) -> Array:
-        anomaly = self.anomaly(X)
-        # A log's rows need their order, and its model is too plain to learn one of them.
-        if self.description_["kind"] == "log" or len(anomaly) < _FEWEST_TO_CROSS_FIT:
-            return anomaly
-        table = _frames.to_arrow(X, self._names).select(self._modelled())
-        categories = [name for name in table.column_names if name in self._levels]
-        continuous = named("continuous", self._options("read").get("continuous", []), self._names)
-        weights = np.array(
-            checked_weights(1 if sample_weight is None else sample_weight, len(table))
-        )
-        folds = np.random.default_rng(self._seed()).permutation(len(table)) % _FOLDS
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ErgonWarning)  # The whole fit has said them.
-            for fold in range(_FOLDS):
-                held = folds == fold
-                other = clone(self).set_params(categorical=categories, continuous=continuous)
-                other.fit(
-                    table.filter(~held), None, None if sample_weight is None else weights[~held]
-                )
-                anomaly[held] = other.anomaly(table.filter(held))
-        return anomaly
-
-    @property
-    def offset_(self) -> float:
-        """What ``decision_function`` takes from ``score_samples``."""
-        self._model()
-        return float(np.log10(self._rate()))
-
-    def anomaly(self, X: Table) -> Array:
-        """Give -log10 of the share of normal rows that look as strange: 2 is one in a hundred."""
-        X = self._checked(X)
-        if self.description_["kind"] == "log":
-            return np.array(self._evaluate(X, blames=False)["anomaly"], dtype=np.float64)
-        return in_blocks(self._model().anomaly, self._encode(X))
-
-    def score_samples(self, X: Table) -> Array:
-        """Give the negative of ``anomaly``, so that lower is stranger."""
-        return -self.anomaly(X)
-
-    def decision_function(self, X: Table) -> Array:
-        """Give scores that are negative for the rows that raise an alarm."""
-        return self.score_samples(X) - self.offset_
-
-    def predict(self, X: Table) -> NDArray[np.int_]:
-        """Give -1 for a row that raises an alarm, and 1 for any other."""
-        return np.where(self.decision_function(X) < 0, -1, 1)
-
-    def explain(self, X: Table) -> Table:
-        """Give the columns of ``ergon eval --explain``: each alarm's culprit and usual range.
-
-        For an array, the result is an Arrow table.
-        """
-        X = self._checked(X)
-        table = self._evaluate(X, blames=True)
-        last = "broken_rule" if "broken_rule" in table.column_names else "explained_by"
-        return _frames.like(
-            table.select(range(table.column_names.index(last) + 1)), X, keeps_columns=False
-        )
-
-    def _rate(self) -> float:
-        rate = _core.DEFAULT_RATE if self.rate is None else self.rate
-        if not 0 < rate <= 1:
-            raise ValueError(f"rate is {rate}, but it must be above 0 and at most 1.")
-        return float(rate)
-
-    def _evaluate(self, X: Table, *, blames: bool) -> pa.Table:
-        table = _frames.for_library(self._with_targets(X, None))
-        # The program prints a mean likelihood too, and has notices about that.
-        with listening(self.verbose, lambda code: code not in _OF_THE_MEAN) as listener:
-            reading = self._options("format")
-            return pa.table(self._model().explain(table, self._rate(), blames, reading, listener))
-
-    @classmethod
-    def _suits(cls, description: dict[str, Any]) -> bool:
-        return super()._suits(description) or description["kind"] == "log"
-
-    def _describe_loaded(self) -> None:
-        super()._describe_loaded()
-        if self.description_["kind"] == "log":
-            self.set_params(
-                time=self.description_["columns"][0], series=self.description_["series"] or None
-            )
-
-
 @takes(TRAINING)
-class Imputer(OneToOneFeatureMixin, TransformerMixin, _OfRows):
+class Imputer(OneToOneFeatureMixin, TransformerMixin, OfRows):
     """Fills gaps in columns of any type, from the rest of each row.
 
     Each result is the kind of table that was given, with its names, types and index.

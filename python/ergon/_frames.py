@@ -220,6 +220,13 @@ def like(table: pa.Table, original: Table, *, keeps_columns: bool = True) -> Tab
     return np.column_stack(columns)
 
 
+def of_kind(table: pa.Table, original: Table) -> Table:
+    """As the kind of table that `original` is, with rows and columns of its own."""
+    if is_from("pandas", original):
+        return table.to_pandas()
+    return like(table, original, keeps_columns=False)
+
+
 def _as_pandas(column: pa.ChunkedArray, series: Any, original: Any) -> Any:
     pandas, dtype = sys.modules["pandas"], original.dtype
     if (restored := _stand_ins.as_pandas(series, original)) is not None:

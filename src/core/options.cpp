@@ -113,7 +113,10 @@ Option estimate_option(std::optional<std::string>& estimate) {
 }
 
 Option rate_option(std::optional<double>& rate) {
-  return Option("rate", &rate, "The share of normal rows that may raise an alarm", to_string(kRate))
+  return Option("rate", &rate,
+                "The share of normal rows that may raise an alarm; a log also pages less at a "
+                "lower one",
+                to_string(kRate))
       .within(1e-300, 1);
 }
 

@@ -15,6 +15,7 @@ AlarmCount::AlarmCount(const Model& model, double rate)
     : columns_(model.columns()),
       levels_(model.levels()),
       rate_(rate),
+      is_log_(model.is_log()),
       can_continue_(!model.summary().fit && !model.summary().predictions),
       sums_(at::zeros({3, std::ssize(columns_)}, at::kDouble)) {}
 
@@ -60,11 +61,14 @@ std::string AlarmCount::notice(std::string_view span) const {
     items.push_back(fmt::format("{} ({})", in_quotes(columns_[j]),
                                 levels_[j].empty() ? how : "unusual levels"));
   }
+  const auto* const none_moved =
+      is_log_ ? "No one column has moved far: see the episodes for the cause."
+              : "No one column has moved far, so what has changed is how they go together.";
   return fmt::format(
       "{:.0f}% of {} rows raise an alarm, where {:.2g}% should. {} If that is the new normal, "
       "train on such rows{}.",
       100 * static_cast<double>(alarms) / static_cast<double>(rows), span, 100 * rate_,
-      items.empty() ? "No one column has moved far, so what has changed is how they go together."
+      items.empty() ? none_moved
                     : fmt::format("These columns have moved: {}.", fmt::join(items, ", ")),
       can_continue_ ? " with `init`" : "");
 }

@@ -2,26 +2,27 @@
 
 #include <arrow/record_batch.h>
 
-#include <ranges>
-#include "core/limits.hpp"
+#include "core/text/names.hpp"
 #include "io/batches.hpp"
 
 namespace ergon::report {
 namespace {
 
+constexpr std::int64_t kLogCells = 1 << 14;
 constexpr std::int64_t kRecentRows = 500;  // That a live stream's alarms are counted over.
 
 /// The first calls of many kernels are slow, and the first row should not wait for them.
 std::unique_ptr<Scorer> warmed_up(const RowModel& model, const Watch::Settings& settings) {
-  if (settings.is_live) {
-    const auto trial = model.scorer();
-    const auto row = model.has_clock() ? at::zeros({1, std::ssize(model.columns)}, at::kDouble)
-                                       : model.references.slice(0, 0, 1);
-    trial->score(row, {});
-    io::to_text(io::to_batch(model.columns, row)->column(0));
-    if (settings.blames) std::ignore = trial->blame(at::arange(row.size(0)));
-  }
-  return model.scorer();
+  auto scorer = model.scorer();
+  scorer->page_at(settings.rates);
+  if (!settings.is_live) return scorer;
+  const auto row = model.has_clock() ? at::zeros({1, std::ssize(model.columns)}, at::kDouble)
+                                     : model.references.slice(0, 0, 1);
+  scorer->score(row, {});
+  io::to_text(io::to_batch(model.columns, row)->column(0));
+  if (settings.blames) std::ignore = scorer->blame(at::arange(row.size(0)));
+  scorer->forget(0);
+  return scorer;
 }
 
 }  // namespace
@@ -33,7 +34,8 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
       scorer_(warmed_up(model.stored(), settings)),
       reader_(io::open_rows(settings.data, model, settings.format, settings.weights,
                             settings.is_live ? reporter.keeps_waiting() : nullptr)),
-      all_(model, settings.rate),
+      books_(settings.rates.size()),
+      all_(model, settings.rates.at(0)),
       recent_(all_) {
   reporter.report_notices(reader_.uncounted_notice());
   const auto& series = model.stored().series;
@@ -45,34 +47,42 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
                                 in_quotes(series)));
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Episode, series, start, end, rows, peak, votes)
-
-void Watch::resume(const nlohmann::json& state) {
-  bookmark_.emplace(reader_, series_column_, state.is_null() ? state : state.at("bookmark"));
+void Watch::resume(const nlohmann::json& state, bool keeps_place) {
+  if (keeps_place)
+    bookmark_.emplace(reader_, series_column_, state.is_null() ? state : state.at("bookmark"));
   if (state.is_null()) return;
   scorer_->recall(state.at("memory"));
-  for (const auto& name : state.at("series")) series_.add(name.get<std::string>());
-  state.at("episodes").get_to(open_);
-  for (auto& [id, episode] : open_) episode.is_resumed = true;
+  series_.restore(state.at("series"));
+  books_[0].restore(state.at("episodes"));
 }
 
 nlohmann::json Watch::state() const {
   return {{"bookmark", bookmark_ ? bookmark_->save() : nlohmann::json()},
           {"memory", scorer_->memory()},
-          {"series", series_.names()},
-          {"episodes", open_}};
+          {"series", series_.save()},
+          {"episodes", books_[0].save()}};
 }
 
+/// A block has far fewer rows than there may be series, so one that gives way has none in it.
 void Watch::number_series(Step& step) {
   if (!series_column_) return;
   const auto cells = io::to_text(step.block.cells->column(static_cast<int>(*series_column_)));
   for (std::int64_t row = 0; row < cells->length(); ++row) {
-    const auto name = cells->IsNull(row) ? std::string_view() : trim(cells->GetView(row));
-    if (series_.size() == kMostLevels && series_.find(name) == Vocabulary::kUnknown)
-      step.block.faults.emplace(
-          row, fmt::format("{}, {}: there are more than the limit of {} series.",
-                           reader_.heading().file, step.block.places(row), kMostLevels));
-    if (!step.block.faults.contains(row)) step.series.push_back(series_.add(name));
+    if (step.block.faults.contains(row)) continue;
+    const std::string name(cells->IsNull(row) ? std::string_view() : trim(cells->GetView(row)));
+    if (!series_.has_room_for(name)) {
+      const auto& [idle, number] = series_.idlest();
+      scorer_->forget(number);
+      if (bookmark_) bookmark_->forget(idle);
+      for (std::size_t rate = 0; rate < books_.size(); ++rate)
+        std::ranges::move(books_[rate].forget(number), std::back_inserter(step.closed[rate]));
+      reporter_->report_notices(
+          {{"series_forgotten", fmt::format("There are over {} series, so each new one takes the "
+                                            "place of the one that has been idle for longest.",
+                                            kMostLevels)}});
+    }
+    step.series.push_back(series_.use(name));
+    step.series_names.push_back(name);
   }
 }
 
@@ -112,32 +122,39 @@ void Watch::count_alarms(const Step& step) {
   const auto notice = recent_.notice(fmt::format("the last {}", recent_.rows));
   if (!std::exchange(was_drifting_, !notice.empty()) && was_drifting_)
     reporter_->notice("many_alarms", notice);
-  recent_ = AlarmCount(*model_, settings_.rate);
+  recent_ = AlarmCount(*model_, settings_.rates[0]);
+}
+
+Paging Watch::runs_of_alarms(const Step& step) {
+  Paging runs{.readings = at::zeros({step.x.size(0), Paging::kFields}, at::kDouble)};
+  runs.readings.select(1, Paging::kClosed).fill_(1).index_fill_(0, step.alarms, 0);
+  for (std::int64_t i = 0; const auto row : values_of<std::int64_t>(step.alarms))
+    runs.signs.push_back({.row = row,
+                          .episode = 1,
+                          .column = step.blame.columns[i++].item<std::int64_t>(),
+                          .weight = scalar(step.scores.anomaly[row])});
+  return runs;
 }
 
 void Watch::follow_episodes(Step& step) {
-  const auto times =
-      model_->is_log()
-          ? io::to_text(step.block.cells->column(static_cast<int>(reader_.positions()[0])))
-          : nullptr;
-  const auto restarts = scorer_->restarts();
   const auto anomalies = to_vector(step.scores.anomaly);
-  const auto alarms = values_of<std::int64_t>(step.alarms);
-  for (std::size_t i = 0, next = 0; i < anomalies.size(); ++i) {
-    const bool is_alarm = next < alarms.size() && std::cmp_equal(alarms[next], i);
-    const auto id = step.series.empty() ? 0 : step.series[i];
-    if (const auto own = open_.find(id);
-        own != open_.end() && (!is_alarm || values_of<bool>(restarts)[i]))
-      step.ended.push_back(std::move(open_.extract(own).mapped()));
-    if (!is_alarm) continue;
+  std::shared_ptr<arrow::StringArray> times;
+  const auto time = [&](std::int64_t i) {
     const auto row = values_of<std::int64_t>(step.rows)[i];
-    auto& episode = open_[id];
-    episode.end = times ? std::string(trim(times->GetView(row))) : fmt::to_string(rows_ + row + 1);
-    if (episode.rows++ == 0) episode.start = episode.end;
-    if (series_column_) episode.series = series_name(id);
-    episode.peak = std::max(episode.peak, anomalies[i]);
-    episode.votes[step.blame.columns[static_cast<std::int64_t>(next++)].item<std::int64_t>()] +=
-        anomalies[i];
+    if (!model_->is_log()) return fmt::to_string(rows_ + row + 1);
+    if (!times)
+      times = io::to_text(step.block.cells->column(static_cast<int>(reader_.positions()[0])));
+    return std::string(trim(times->GetView(row)));
+  };
+  for (std::size_t rate = 0; rate < books_.size(); ++rate) {
+    const auto& paging =
+        step.pagings.emplace_back(model_->is_log() ? scorer_->paging(rate) : runs_of_alarms(step));
+    std::ranges::move(
+        books_[rate].add(paging, {.series = step.series,
+                                  .anomalies = anomalies,
+                                  .time = time,
+                                  .series_name = std::bind_front(&Step::series_name, &step)}),
+        std::back_inserter(step.closed[rate]));
   }
 }
 
@@ -149,9 +166,18 @@ void Watch::tell_once(const Notices& notices) {
 }
 
 std::optional<Watch::Step> Watch::next() {
-  auto block = bookmark_ ? bookmark_->next() : reader_.next();
+  auto block = std::exchange(rest_, std::nullopt);
+  if (!block) block = bookmark_ ? bookmark_->next() : reader_.next();
   if (!block) return std::nullopt;
+  // A log has some dozens of values for each cell, at each rate. A live block is short already.
+  const auto count = block->rows.size(0);
+  if (const auto most = 1 + kLogCells / block->rows.size(1);
+      model_->is_log() && !bookmark_ && count > most) {
+    rest_ = block->slice(most, count);
+    block = block->slice(0, most);
+  }
   Step step{.block = std::move(*block), .rows = {}, .x = {}};
+  step.closed.resize(books_.size());
   number_series(step);
   score(step);
   for (const auto& [row, message] : step.block.faults)
@@ -164,10 +190,10 @@ std::optional<Watch::Step> Watch::next() {
   }
 
   if (step.x.size(0) > 0) {
-    step.alarms = (step.scores.anomaly >= -std::log10(settings_.rate)).nonzero().flatten();
+    step.alarms = (step.scores.anomaly >= -std::log10(settings_.rates[0])).nonzero().flatten();
     count_alarms(step);
     if (settings_.blames && step.alarms.numel() > 0) step.blame = scorer_->blame(step.alarms);
-    if (settings_.blames) follow_episodes(step);
+    if (settings_.blames || model_->is_log()) follow_episodes(step);
   }
   rows_ += step.block.rows.size(0);
   if (settings_.is_live) {
@@ -189,11 +215,6 @@ void Watch::finish() {
   reporter_->report_notices(scorer_->notices());
   if (const auto notice = all_.notice(fmt::format("the {}", all_.rows)); !notice.empty())
     reporter_->notice("many_alarms", notice);
-}
-
-std::vector<Episode> Watch::open_episodes() const {
-  const auto episodes = std::views::values(open_);
-  return {episodes.begin(), episodes.end()};
 }
 
 }  // namespace ergon::report

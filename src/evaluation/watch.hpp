@@ -1,27 +1,14 @@
 #pragma once
 
-#include "core/text/vocabulary.hpp"
+#include "core/limits.hpp"
+#include "evaluation/episodes.hpp"
+#include "evaluation/series_numbers.hpp"
 #include "io/bookmark.hpp"
 #include "io/table_reader.hpp"
 #include "rows/model.hpp"
 #include "training/progress_reporter.hpp"
 
 namespace ergon::report {
-
-/// A run of alarms in one series.
-struct Episode {
-  std::string series;
-  std::string start;  ///< As the file spells the time, or the row's number.
-  std::string end;
-  std::int64_t rows = 0;
-  double peak = 0;
-  std::map<std::int64_t, double> votes = {};  ///< For each culprit, its rows' anomalies in all.
-  bool is_resumed = false;                    ///< Whether an earlier run left it open.
-
-  [[nodiscard]] std::int64_t culprit() const {
-    return std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
-  }
-};
 
 /// Counts alarms, and says when they are far too many and which columns have moved.
 class AlarmCount {
@@ -43,6 +30,7 @@ class AlarmCount {
   std::vector<std::string> columns_;
   Levels levels_;
   double rate_;
+  bool is_log_;
   bool can_continue_;
   Tensor sums_;  // Of the alarms' departures to the powers 0, 1 and 2.
 };
@@ -54,8 +42,8 @@ class Watch {
     io::Input data;
     TextFormat format;
     std::string weights = {};
-    double rate = 0;
-    bool blames = false;
+    std::vector<double> rates;  ///< The first is for alarms too. A log pages at each.
+    bool blames = false;        ///< A table has episodes only with this.
     bool is_live = false;
   };
 
@@ -65,18 +53,26 @@ class Watch {
     Tensor rows;  ///< Their places in the block.
     Tensor x;
     std::vector<std::int64_t> series = {};
+    std::vector<std::string> series_names = {};
     Scores scores = {};
     Tensor alarms = {};  ///< Their places among those rows.
     Blame blame = {};    ///< For each alarm, if asked for.
-    std::vector<Episode> ended = {};
+    // At each rate.
+    std::vector<Paging> pagings = {};
+    std::vector<std::vector<Episode>> closed = {};
+
+    [[nodiscard]] std::string series_name(std::int64_t row) const {
+      return series_names.empty() ? "" : series_names[row];
+    }
   };
 
   /// `model` and `reporter` must outlive this.
   Watch(const Model& model, const Settings& settings, ProgressReporter& reporter);
 
-  /// Continues from the `state` of a log's earlier watch, or from its start if that is null.
-  void resume(const nlohmann::json& state);
-  /// After `resume`: all that it knows.
+  /// Continues from the `state` of a log's earlier watch, or from its start if that is null. With
+  /// `keeps_place`, it passes over rows that the earlier one had.
+  void resume(const nlohmann::json& state, bool keeps_place);
+  /// All that it knows.
   [[nodiscard]] nlohmann::json state() const;
   /// How many rows that were watched before have come again, or will.
   [[nodiscard]] std::int64_t overlap() const { return bookmark_ ? bookmark_->overlap() : 0; }
@@ -85,15 +81,15 @@ class Watch {
   std::optional<Step> next();
   /// Gives the last notices.
   void finish();
-  [[nodiscard]] std::vector<Episode> open_episodes() const;
+  [[nodiscard]] std::vector<Episode> open_episodes(std::size_t rate = 0) const {
+    return books_[rate].open();
+  }
+  [[nodiscard]] const std::vector<double>& rates() const { return settings_.rates; }
 
   [[nodiscard]] const io::RowReader& reader() const { return reader_; }
   [[nodiscard]] const Scorer& scorer() const { return *scorer_; }
   /// Where the table has the model's series, if it does.
   [[nodiscard]] std::optional<std::size_t> series_column() const { return series_column_; }
-  [[nodiscard]] const std::string& series_name(std::int64_t id) const {
-    return series_.names()[id];
-  }
   [[nodiscard]] const AlarmCount& count() const { return all_; }
   [[nodiscard]] std::int64_t bad_rows() const { return bad_rows_; }
 
@@ -102,6 +98,8 @@ class Watch {
   /// Leaves out the rows with faults.
   void score(Step& step);
   void count_alarms(const Step& step);
+  /// Each run of alarms in a table is an episode.
+  static Paging runs_of_alarms(const Step& step);
   void follow_episodes(Step& step);
   void tell_once(const Notices& notices);
 
@@ -112,8 +110,9 @@ class Watch {
   io::RowReader reader_;
   std::optional<io::Bookmark> bookmark_;
   std::optional<std::size_t> series_column_;
-  Vocabulary series_;
-  std::map<std::int64_t, Episode> open_;
+  SeriesNumbers series_{kMostLevels};
+  std::optional<io::RowReader::Block> rest_;  // Of a block that was cut short.
+  std::vector<EpisodeBook> books_;            // At each rate.
   AlarmCount all_;
   AlarmCount recent_;
   bool was_drifting_ = false;

@@ -4,7 +4,6 @@
 #include <arrow/record_batch.h>
 #include <c10/util/hash.h>
 
-#include "core/limits.hpp"
 #include "io/batches.hpp"
 
 namespace ergon::io {
@@ -106,7 +105,6 @@ void Bookmark::remember(std::int64_t row) {
   stamp_ = cell_at(rest_, reader_->positions()[0], row);
   behind_.erase(series);
   untimed_ = 0;
-  if (ends_.size() == kMostLevels && !ends_.contains(series)) return;
   auto& end = ends_[series];
   end = {.last = recent_.back(), .latest_time = std::max(end.latest_time, time_at(rest_, row))};
 }

@@ -18,6 +18,12 @@ class Bookmark {
   /// The reader's next rows that are new, which now count as read. There may be none of them.
   [[nodiscard]] std::optional<RowReader::Block> next();
 
+  /// A series that the monitor no longer knows.
+  void forget(const std::string& series) {
+    ends_.erase(series);
+    behind_.erase(series);
+  }
+
   /// How many rows before the mark this run began.
   [[nodiscard]] std::int64_t overlap() const { return overlap_; }
   [[nodiscard]] nlohmann::json save() const;

@@ -16,6 +16,7 @@ namespace ergon::io {
 namespace {
 
 constexpr std::int64_t kMostLiveRows = 1024;
+constexpr std::int64_t kFewBadCells = 10;
 constexpr double kLiveSeconds = 0.2;
 constexpr std::size_t kMostSpellings = 1 << 16;  // That are remembered, of a column.
 
@@ -107,6 +108,9 @@ Notices RowReader::notices() const {
             "that was. "
             "The result is wrong unless it was fitted on {}. Fit it again, and any unit will do.",
             counted_));
+  if (bad_cells_.cells > 0)
+    notices.emplace_back("bad_cells",
+                         fmt::format("{} Such a cell is taken as missing.", bad_cells_.first));
   if (unseen_inputs_.cells > 0)
     notices.emplace_back("unseen_inputs",
                          unseen_inputs_.notice("Such an input is taken as missing."));
@@ -188,7 +192,20 @@ Form RowReader::read_values(const arrow::RecordBatch& batch, std::size_t column,
     return dates->form();
   }
   auto& numbers = std::get<NumberReader>(values_[column]);
-  numbers.read(cells, values, format_.missing, failure);
+  if (!forgives_numbers_) {
+    numbers.read(cells, values, format_.missing, failure);
+    return numbers.form();
+  }
+  Faults bad;
+  numbers.read(cells, values, format_.missing,
+               [&](std::int64_t row, const std::string& message) { bad.emplace(row, message); });
+  // So many are no glitch, but a column in another form. A stream must go on even so.
+  if (!keeps_waiting_ && std::ssize(bad) > kFewBadCells && 2 * bad.size() > values.size())
+    throw bad_input("{}", bad.begin()->second);
+  for (const auto& [row, message] : bad) {
+    values[row] = NAN;
+    if (!faults_.contains(row) && bad_cells_.cells++ == 0) bad_cells_.first = message;
+  }
   return numbers.form();
 }
 
@@ -295,6 +312,7 @@ void read_as_model_does(RowReader& reader, const RowModel& model,
   if (model.format_version == 1) reader.read_durations_as_counts();
   if (model.as<Labelling>() != nullptr) reader.read_unseen_levels_as(RowReader::Unseen::missing);
   if (model.scores_unseen_levels) reader.read_unseen_levels_as(RowReader::Unseen::next_index);
+  if (model.has_clock()) reader.read_bad_numbers_as_missing();
   const auto forms = Forms::from(model.forms);
   const auto targets = model.names_at(model.targets);
   for (std::size_t j = 0; j < names.size(); ++j) {

@@ -50,6 +50,9 @@ class RowReader {
   void read_as_numbers(std::size_t column, Form trained) {
     values_.at(column) = NumberReader(std::move(trained));
   }
+  /// A log goes on past a number that cannot be read, and takes its cell for a missing one.
+  void read_bad_numbers_as_missing() { forgives_numbers_ = true; }
+  [[nodiscard]] std::int64_t bad_cells() const { return bad_cells_.cells; }
   /// Reads a duration as a count of its file's unit, as format 1's models were fitted.
   void read_durations_as_counts() { counts_durations_ = true; }
   /// Goes on from a log's stamp that an earlier reader took for this time.
@@ -111,6 +114,8 @@ class RowReader {
   [[nodiscard]] std::shared_ptr<arrow::RecordBatch> with_durations_as_counts(
       std::shared_ptr<arrow::RecordBatch> batch);
 
+  bool forgives_numbers_ = false;
+  UnseenCount bad_cells_;
   bool counts_durations_ = false;
   std::string counted_;                  // The first such column, and its type.
   std::function<bool()> keeps_waiting_;  // Null unless it is live.

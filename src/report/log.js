@@ -44,6 +44,16 @@ function drawCulprit(canvas, series, { column, cells }) {
   drawTimeline(canvas, [low, high], series, (culprit) => culprit === column, placed.map(([value]) => value), placed.map((cell) => cell.slice(1)));
 }
 
+function drawTrade({ points, chosen, incidents }) {
+  const [right, top] = [1.05 * Math.max(1, ...points.map(([x]) => x)), 1.05 * Math.max(1, incidents)];
+  const plot = new Plot(byId("trade"), [-0.02 * right, right], [-0.02 * top, top]);
+  const place = ([x, y]) => [(x / right + 0.02) / 1.02, (y / top + 0.02) / 1.02];
+  plot.line(points.map(place), DATA);
+  plot.dots(points.map(place), DATA, 3, 1);
+  plot.dots([place(chosen)], MODEL, 5, 1);
+}
+
+if (plots.trade) drawTrade(plots.trade);
 document.querySelectorAll(".series").forEach((section, i) => {
   const [score, ...others] = section.querySelectorAll("canvas");
   drawScore(score, plots.series[i]);

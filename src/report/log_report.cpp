@@ -1,7 +1,7 @@
 #include <arrow/record_batch.h>
 
 #include "core/options.hpp"
-#include "evaluation/watch.hpp"
+#include "evaluation/backtest.hpp"
 #include "io/batches.hpp"
 #include "report/report.hpp"
 #include "rows/history/scorer.hpp"
@@ -15,6 +15,7 @@ constexpr std::string_view kBody =
 #include "log.html.inc"
     ;
 constexpr std::string_view kScript =
+#include <fmt/ranges.h>
 #include "log.js.inc"
     ;
 
@@ -34,6 +35,7 @@ struct Point {
 
 /// One series, in bounded memory: the strangest row of each run of `stride`.
 struct Trace {
+  std::string name;
   std::vector<Point> points;
   std::int64_t rows = 0;
   std::int64_t stride = 1;
@@ -89,6 +91,25 @@ json plot_series(const Trace& trace, const std::vector<std::int64_t>& columns, c
   return plot;
 }
 
+/// Adds a backtest to the page's text, and gives its points.
+json plot_trade(const Backtest& backtest, json& text) {
+  auto results = backtest.results();
+  const auto chosen = results[0];
+  std::ranges::sort(results, std::greater(), &Backtest::Result::rate);
+  json plot = {{"chosen", {chosen.false_rate, chosen.found}}, {"incidents", chosen.incidents}};
+  for (const auto& result : results) {
+    plot["points"].push_back({result.false_rate, result.found});
+    text["trade"].push_back({{"rate", fmt::format("{:g}", result.rate)},
+                             {"found", result.found},
+                             {"delay", backtest.spell_delay(result.delay)},
+                             {"false_rate", fmt::format("{:.2f}", result.false_rate)}});
+  }
+  auto summary = backtest.text(chosen);
+  replace_all(summary, "\n", ". ");
+  text.update({{"backtest", summary}, {"span", backtest.span()}});
+  return plot;
+}
+
 /// The first `most` keys by falling value.
 template <class Map>
 std::vector<std::int64_t> leading(const Map& map, std::size_t most, const auto& value_of) {
@@ -104,18 +125,25 @@ std::vector<std::int64_t> leading(const Map& map, std::size_t most, const auto& 
 class LogSurvey {
  public:
   void add(const Watch& watch, const Watch::Step& step) {
-    const auto bands =
-        dynamic_cast<const LogScorer&>(watch.scorer()).expectations(at::arange(step.x.size(0)));
+    const auto& scorer = dynamic_cast<const LogScorer&>(watch.scorer());
+    const auto bands = scorer.expectations(at::arange(step.x.size(0)));
     const auto cells = at::stack({step.x, bands.low, bands.high}, 2);
     const auto width = 3 * step.x.size(1);
     const auto culprits = at::full({step.x.size(0)}, -1, at::kLong);
-    if (step.alarms.numel() > 0) culprits.index_copy_(0, step.alarms, step.blame.columns);
+    auto weights = to_vector(0 * culprits);
+    for (const auto& sign : step.pagings[0].signs) {
+      if (sign.weight <= weights[sign.row]) continue;
+      weights[sign.row] = sign.weight;
+      values_of<std::int64_t>(culprits)[sign.row] = sign.column;
+    }
     const auto times =
         io::to_text(step.block.cells->column(static_cast<int>(watch.reader().positions()[0])));
-    const auto restarts = watch.scorer().restarts();
+    const auto restarts = scorer.restarts();
     for (std::int64_t i = 0; const double anomaly : to_vector(step.scores.anomaly)) {
       const auto id = step.series.empty() ? 0 : step.series[i];
       const auto own = values_of(cells).subspan(i * width, width);
+      if (std::cmp_less(id, kMostTraces) && !traces.contains(id))
+        traces[id].name = step.series_name(i);
       if (std::cmp_less(id, kMostTraces))
         traces[id].add({.time = std::string(times->GetView(i)),
                         .anomaly = anomaly,
@@ -124,7 +152,7 @@ class LogSurvey {
                         .cells = {own.begin(), own.end()}});
       ++i;
     }
-    add(step.ended);
+    add(step.closed[0]);
   }
 
   void add(const std::vector<Episode>& ended) {
@@ -147,34 +175,50 @@ class LogSurvey {
 std::string render_log(const Model& model, const Options& options) {
   if (!options.slice.empty())
     throw bad_input("`slice` has no use for a model of a log. Leave it out.");
-  json text = {
-      {"has_data", !options.data.empty()}, {"series", json::array()}, {"episodes", json::array()}};
+  json text = {{"has_data", !options.data.empty()},
+               {"series", json::array()},
+               {"episodes", json::array()},
+               {"trade", json::array()}};
+  if (options.data.empty() && !options.incidents.empty())
+    throw bad_input("`incidents` names a column of a log. Give the report one.");
   if (options.data.empty()) return make_page(options, model.summary(), kBody, text);
 
   const double rate = options.rate.value_or(defaults::kRate);
   auto reporter = options.reporter();
-  Watch watch(model, {.data = options.data, .format = options.format, .rate = rate, .blames = true},
-              reporter);
+  Watch watch(
+      model,
+      {.data = options.data,
+       .format = options.format,
+       .rates = options.incidents.empty() ? std::vector{rate} : Backtest::rates_beside(rate)},
+      reporter);
+  std::optional<Backtest> backtest;
+  if (!options.incidents.empty()) backtest.emplace(model, watch, options.incidents);
   LogSurvey survey;
-  while (const auto step = watch.next()) survey.add(watch, *step);
+  while (const auto step = watch.next()) {
+    survey.add(watch, *step);
+    if (backtest) backtest->add(*step);
+  }
   watch.finish();
   survey.add(watch.open_episodes());
 
   json plots = {{"threshold", -std::log10(rate)}, {"series", json::array()}};
   for (const auto id : leading(survey.traces, kShownSeries, &Trace::peak)) {
     const auto& trace = survey.traces.at(id);
-    auto& own = text["series"].emplace_back(
-        json{{"name", watch.series_column() ? watch.series_name(id) : ""}});
+    auto& own = text["series"].emplace_back(json{{"name", trace.name}});
     plots["series"].push_back(
         plot_series(trace, leading(trace.votes, kShownCulprits, std::identity()), model, own));
   }
   for (const auto& [order, episode] : survey.episodes)
-    text["episodes"].push_back({{"series", episode.series},
-                                {"start", episode.start},
-                                {"end", episode.end},
-                                {"rows", episode.rows},
-                                {"peak", fmt::format("{:.3g}", episode.peak)},
-                                {"culprit", model.columns()[episode.culprit()]}});
+    text["episodes"].push_back(
+        {{"series", episode.series},
+         {"start", episode.start},
+         {"end", episode.end},
+         {"rows", episode.rows},
+         {"peak", fmt::format("{:.3g}", episode.peak)},
+         {"kind", episode.kind()},
+         {"culprits", fmt::to_string(fmt::join(
+                          model.stored().names_at(at::tensor(episode.culprits())), ", "))}});
+  if (backtest) plots["trade"] = plot_trade(*backtest, text);
   const auto& count = watch.count();
   text.update({{"rows", count.rows},
                {"alarms", count.alarms},

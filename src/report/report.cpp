@@ -275,6 +275,8 @@ class Page {
 
 std::string render(const Model& model, const Options& options) {
   if (model.is_log()) return render_log(model, options);
+  if (!options.incidents.empty())
+    throw bad_input("`incidents` is for a model of a log. Leave it out.");
   if (options.rate)
     throw bad_input("`rate` is for the report on a log. For a table's alarms, use eval.");
   if (model.stored().as<Forecasting>() != nullptr) return render_predictor(model, options);

@@ -19,6 +19,7 @@ struct Options {
   std::string weights = {};                   ///< A column of the data, or empty.
   std::vector<std::string> slice = {};        ///< Two columns, a predictor's one, or none.
   std::optional<double> rate = std::nullopt;  ///< Of false alarms, in a log.
+  std::string incidents = {};                 ///< A column of a log that marks them, or empty.
   std::uint64_t seed = 0;
   ProgressCallback progress = nullptr;
   /// Rewrites how the verdict and the notices name options.

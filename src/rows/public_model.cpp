@@ -151,7 +151,12 @@ const Summary& Model::summary() const { return stored_->summary; }
 
 std::string Model::describe() const { return stored_->describe().dump(); }
 
-LogState::LogState(Model model) : model_(std::move(model)), scorer_(model_.stored().scorer()) {}
+LogState::LogState(Model model, double rate)
+    : model_(std::move(model)), scorer_(model_.stored().scorer()) {
+  if (!(rate > 0 && rate <= 1))
+    throw bad_input("LogState: the rate is {}, but it must be above 0 and at most 1.", rate);
+  scorer_->page_at({rate});
+}
 LogState::LogState(LogState&&) noexcept = default;
 LogState& LogState::operator=(LogState&&) noexcept = default;
 LogState::~LogState() = default;
@@ -161,9 +166,23 @@ Reading LogState::step(const Tensor& row) {
   if (x.size(0) != 1) throw bad_input("step: give one row, and not {}.", x.size(0));
   const auto scores = scorer_->score(x, {});
   const auto& log_z = model_.summary().log_z;
-  return {.log_density = log_z.trusted ? -scalar(scores.energy) - log_z.value : NAN,
-          .p_value = scalar(scores.p_value),
-          .anomaly = scalar(scores.anomaly)};
+  Reading reading{.log_density = log_z.trusted ? -scalar(scores.energy) - log_z.value : NAN,
+                  .p_value = scalar(scores.p_value),
+                  .anomaly = scalar(scores.anomaly)};
+  if (!model_.is_log()) return reading;
+  const auto paging = scorer_->paging(0);
+  const auto fields = values_of(paging.readings);
+  reading.episode = std::llround(fields[Paging::kEpisode]);
+  reading.opened = std::llround(fields[Paging::kOpened]);
+  reading.closed = std::llround(fields[Paging::kClosed]);
+  reading.learnt = fields[Paging::kLearnt] > 0;
+  for (double most = 0; const auto& sign : paging.signs) {
+    if (sign.episode != reading.opened || sign.weight <= most) continue;
+    most = sign.weight;
+    reading.culprit = sign.column;
+    reading.kind = kTroubleNames.at(static_cast<std::size_t>(sign.trouble));
+  }
+  return reading;
 }
 
 }  // namespace ergon

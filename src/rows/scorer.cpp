@@ -76,8 +76,6 @@ class RowScorer final : public Scorer {
     return departures;
   }
 
-  [[nodiscard]] Tensor restarts() const override { return at::zeros({x_.size(0)}, at::kBool); }
-
  private:
   /// Which cells are worth hiding. Each costs a marginal.
   [[nodiscard]] Tensor suspects(const Tensor& x) const {

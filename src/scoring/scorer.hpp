@@ -4,7 +4,7 @@
 #include <span>
 
 #include <nlohmann/json.hpp>
-#include "core/tensor.hpp"
+#include "scoring/paging.hpp"
 
 namespace ergon {
 
@@ -40,11 +40,16 @@ class Scorer {
   /// How far each cell is from its column's usual values, in deviations. NaN where unknown.
   [[nodiscard]] virtual Tensor departures(const Tensor& rows) const = 0;
 
-  /// For each row of the latest block, whether it has no past to be judged by.
-  [[nodiscard]] virtual Tensor restarts() const = 0;
+  // The rest is for a log.
+  /// Before the first block: the rates to find episodes at.
+  virtual void page_at(const std::vector<double>& /*rates*/) {}
+  /// Of the latest block, at one of those.
+  [[nodiscard]] virtual Paging paging(std::size_t /*rate*/) const { return {}; }
   /// For each series, all that it remembers.
   [[nodiscard]] virtual nlohmann::json memory() const { return {}; }
   virtual void recall(const nlohmann::json& /*memory*/) {}
+  /// Another series may then have its number.
+  virtual void forget(std::int64_t /*series*/) {}
 
   [[nodiscard]] virtual Notices notices() const { return {}; }
   /// Why the scores so far mean nothing, if they do not.

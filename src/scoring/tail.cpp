@@ -21,6 +21,44 @@ constexpr double kFalseSuspects = 0.2;  // The share of suspects that may belong
 constexpr double kClearGap = 1.4;       // A ratio of neighbouring values.
 constexpr double kUnlikelyGap = 12;
 
+// A heavy tail has knots at these surprises past its start. Its shape is a generalised Pareto's.
+constexpr std::array<double, 14> kFarHeights{0.5, 1, 1.5, 2, 3, 4, 6, 9, 13, 19, 28, 42, 62, 90};
+constexpr std::array kShapes{0.25, 0.5, 0.75, 1.0, 1.5, 2.0};
+constexpr double kClearShape = 5;  // In log-likelihood.
+constexpr double kTrustedHeight = 4;
+constexpr double kFarShape = 0.15;  // The least, past that.
+
+/// The shape and the width of rising excesses, which are 0 and `width` if an exponential does.
+std::pair<double, double> fit_pareto(const Tensor& excesses, double width) {
+  std::pair best(0.0, width);
+  const auto count = static_cast<double>(excesses.numel());
+  const double median = scalar(excesses.median());
+  double least = count * std::log(width) + scalar(excesses.sum()) / width - kClearShape;
+  for (const double shape : kShapes) {
+    const double own = shape * median / (std::exp2(shape) - 1);
+    const double loss =
+        count * std::log(own) + (1 + 1 / shape) * scalar((shape * excesses / own).log1p().sum());
+    if (!(median > 0 && loss < least)) continue;
+    least = loss;
+    best = {shape, own};
+  }
+  return best;
+}
+
+/// Both begin with the tail's start.
+void extend_heavily(std::span<double> knots, std::span<double> heights, double shape,
+                    double width) {
+  double slope = std::numbers::ln10 * width;
+  for (std::size_t k = 0; const double height : kFarHeights) {
+    const double rise = height - (heights[k] - heights[0]);
+    const double growth =
+        std::numbers::ln10 * (height > kTrustedHeight ? std::max(shape, kFarShape) : shape);
+    knots[k + 1] = knots[k] + slope * (growth > 0 ? std::expm1(growth * rise) / growth : rise);
+    heights[++k] = heights[0] + height;
+    slope *= std::exp(growth * rise);
+  }
+}
+
 std::vector<double> in_order(std::vector<double> values) {
   hwy::VQSort(values.data(), values.size(), hwy::SortAscending());
   return values;
@@ -52,8 +90,9 @@ Tensor fit_tail(const Tensor& values, const TailShape& shape) {
   auto tail = at::empty({2, kKnots}, at::kDouble);
   const auto knots = values_of(tail).first(kKnots);
   const auto heights = values_of(tail).last(kKnots);
-  for (std::int64_t k = 0; k + 1 < kKnots; ++k) {
-    heights[k] = last * static_cast<double>(k) / (kKnots - 2);
+  const auto start = kKnots - 1 - (shape.may_be_heavy ? std::ssize(kFarHeights) : 1);
+  for (std::int64_t k = 0; k <= start; ++k) {
+    heights[k] = last * static_cast<double>(k) / static_cast<double>(start);
     const auto above = std::llround(total * std::pow(10.0, -heights[k]));
     const double value = sorted[std::clamp<std::int64_t>(count - above, 0, count - 1)];
     knots[k] = (k > 0 ? std::max(value, knots[k - 1]) : value) + kTieWidth * (1 + std::abs(value));
@@ -62,15 +101,22 @@ Tensor fit_tail(const Tensor& values, const TailShape& shape) {
   for (std::int64_t run = 0, next = 0; run < shape.runs; ++run) {
     double sum = 0;
     for (const auto end = next + (count + shape.runs - 1 - run) / shape.runs; next < end; ++next)
-      sum += std::max(0.0, finite[next] - knots[kKnots - 2]);
+      sum += std::max(0.0, finite[next] - knots[start]);
     excess = std::max(excess, sum * static_cast<double>(shape.runs));
   }
   // A width that few values gave is uncertain, which widens the tail. Ties leave it none at all.
   const auto few = static_cast<double>(beyond);
   const double width =
-      std::max(excess / few * (1 + 2 / few), 0.1 * (knots[kKnots - 2] - sorted[count / 2]) + 1e-3);
+      std::max(excess / few * (1 + 2 / few), 0.1 * (knots[start] - sorted[count / 2]) + 1e-3);
+  if (shape.may_be_heavy) {
+    const auto excesses =
+        (at::tensor(at::ArrayRef(sorted).slice(count - beyond)) - knots[start]).relu();
+    const auto [power, own] = fit_pareto(excesses, width);
+    extend_heavily(knots.subspan(start), heights.subspan(start), power, own);
+    return tail;
+  }
   knots.back() =
-      knots[kKnots - 2] + std::numbers::ln10 * std::clamp(width, shape.narrowest, shape.widest);
+      knots[start] + std::numbers::ln10 * std::clamp(width, shape.narrowest, shape.widest);
   heights.back() = last + 1;
   return tail;
 }

@@ -13,6 +13,8 @@ struct TailShape {
   std::int64_t runs = 1;
   double narrowest = 0;
   double widest = HUGE_VAL;
+  /// If so, the tail is a power law where the values show one, and in any case far past them.
+  bool may_be_heavy = false;
 };
 
 /// Values that are not finite are left out.

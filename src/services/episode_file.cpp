@@ -3,6 +3,7 @@
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
 
+#include <fmt/ranges.h>
 #include <ranges>
 #include "core/descriptors.hpp"
 #include "core/errors.hpp"
@@ -46,6 +47,39 @@ std::vector<Cells> read_cells(const std::filesystem::path& path) {
 
 }  // namespace
 
+EpisodeRow EpisodeRow::of(const report::Episode& episode, const Model& model) {
+  const auto culprits = model.stored().names_at(at::tensor(episode.culprits()));
+  return {.start = episode.start,
+          .end = episode.end,
+          .peak = episode.peak,
+          .culprit = culprits.at(0),
+          .rows = static_cast<double>(episode.rows),
+          .series = episode.series,
+          .kind = std::string(episode.kind()),
+          .culprits = fmt::to_string(fmt::join(culprits, "; "))};
+}
+
+std::shared_ptr<arrow::RecordBatch> episode_batch(std::span<const EpisodeRow> rows,
+                                                  const Model& model, const std::string& series) {
+  ColumnList columns;
+  const auto add = [&]<class Value>(const std::string& name, Value EpisodeRow::* field) {
+    std::vector<std::optional<Value>> cells(rows.size());
+    std::ranges::transform(rows, cells.begin(), field);
+    columns.add(name, cells);
+  };
+  add("start", &EpisodeRow::start);
+  add("end", &EpisodeRow::end);
+  add("peak", &EpisodeRow::peak);
+  add("culprit", &EpisodeRow::culprit);
+  add("rows", &EpisodeRow::rows);
+  if (!series.empty()) add(series, &EpisodeRow::series);
+  if (model.is_log()) {
+    add("kind", &EpisodeRow::kind);
+    add("culprits", &EpisodeRow::culprits);
+  }
+  return columns.batch();
+}
+
 EpisodeFile::EpisodeFile(std::filesystem::path path, const Model& model, std::string series,
                          bool is_live)
     : path_(std::move(path)),
@@ -60,22 +94,6 @@ EpisodeFile::EpisodeFile(std::filesystem::path path, const Model& model, std::st
   } else {
     rewrite();
   }
-}
-
-std::shared_ptr<arrow::RecordBatch> EpisodeFile::batch_of(std::span<const Row> rows) const {
-  ColumnList columns;
-  const auto add = [&]<class Value>(const std::string& name, Value Row::* field) {
-    std::vector<std::optional<Value>> cells(rows.size());
-    std::ranges::transform(rows, cells.begin(), field);
-    columns.add(name, cells);
-  };
-  add("start", &Row::start);
-  add("end", &Row::end);
-  add("peak", &Row::peak);
-  add("culprit", &Row::culprit);
-  add("rows", &Row::rows);
-  if (!series_.empty()) add(series_, &Row::series);
-  return columns.batch();
 }
 
 void EpisodeFile::read_earlier() {
@@ -100,6 +118,8 @@ void EpisodeFile::read_earlier() {
                      .culprit = cells[3],
                      .rows = number(cells[4]),
                      .series = series_.empty() ? "" : cells[5],
+                     .kind = model_->is_log() ? cells[cells.size() - 2] : "",
+                     .culprits = model_->is_log() ? cells.back() : "",
                      .is_earlier = true});
   }
 }
@@ -124,12 +144,7 @@ void EpisodeFile::write(const std::vector<report::Episode>& episodes) {
   std::vector<Row> added;
   bool has_lost_rows = false;
   for (const auto& episode : episodes) {
-    const Row row{.start = episode.start,
-                  .end = episode.end,
-                  .peak = episode.peak,
-                  .culprit = model_->columns().at(episode.culprit()),
-                  .rows = static_cast<double>(episode.rows),
-                  .series = episode.series};
+    const auto row = Row::of(episode, *model_);
     const auto holder = std::ranges::find_if(
         rows_, [&](const Row& old) { return old.is_earlier && is_part_of(row, old); });
     // Episodes stand in the order in which they ended.

@@ -6,6 +6,25 @@
 
 namespace ergon {
 
+/// An episode as `eval` writes it.
+struct EpisodeRow {
+  std::string start;
+  std::string end;
+  double peak = 0;
+  std::string culprit;
+  double rows = 0;
+  std::string series;
+  std::string kind;
+  std::string culprits;
+  bool is_earlier = false;  ///< From another run.
+
+  static EpisodeRow of(const report::Episode& episode, const Model& model);
+};
+
+/// `series` names that column, or is empty.
+std::shared_ptr<arrow::RecordBatch> episode_batch(std::span<const EpisodeRow> rows,
+                                                  const Model& model, const std::string& series);
+
 /// Where `eval` writes episodes. A live run adds to those that the file has, and repeats none.
 class EpisodeFile {
  public:
@@ -19,17 +38,11 @@ class EpisodeFile {
   [[nodiscard]] bool is_stream() const { return is_stream_; }
 
  private:
-  struct Row {
-    std::string start;
-    std::string end;
-    double peak = 0;
-    std::string culprit;
-    double rows = 0;
-    std::string series;
-    bool is_earlier = false;  ///< From another run.
-  };
+  using Row = EpisodeRow;
 
-  [[nodiscard]] std::shared_ptr<arrow::RecordBatch> batch_of(std::span<const Row> rows) const;
+  [[nodiscard]] std::shared_ptr<arrow::RecordBatch> batch_of(std::span<const Row> rows) const {
+    return episode_batch(rows, *model_, series_);
+  }
   void read_earlier();
   /// Whether one is the other, or the other seen in part.
   [[nodiscard]] bool is_part_of(const Row& part, const Row& whole) const;

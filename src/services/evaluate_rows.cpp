@@ -1,11 +1,10 @@
 #include "core/descriptors.hpp"
 #include "core/options.hpp"
+#include "evaluation/backtest.hpp"
 #include "evaluation/tagging_scores.hpp"
 #include "io/images/images.hpp"
 #include "rows/prediction_scores.hpp"
-#include "services/episode_file.hpp"
-#include "services/result_table.hpp"
-#include "services/state_file.hpp"
+#include "services/evaluation_outputs.hpp"
 
 namespace ergon {
 namespace {
@@ -19,6 +18,7 @@ struct Totals {
   double log_likelihood = 0;
   std::int64_t unexplained = 0;  ///< Alarms that no single column explains.
   std::int64_t episodes = 0;
+  std::int64_t learnt = 0;  ///< Rows of a log.
 
   void add(const report::Watch::Step& step, const Model& model) {
     const auto& energy = step.scores.energy;
@@ -38,6 +38,8 @@ struct Totals {
     weight += scalar(weights.sum());
     log_likelihood -=
         scalar((energy + model.summary().log_z.value).masked_fill(is_impossible, 0).dot(weights));
+    if (model.is_log())
+      learnt += std::llround(scalar(step.pagings[0].readings.select(1, Paging::kLearnt).sum()));
     if (step.blame.columns.defined())
       unexplained += (~step.blame.is_alone).sum().item<std::int64_t>();
   }
@@ -78,7 +80,7 @@ Outcome summarise(const Totals& totals, const LogZ& log_z) {
 }
 
 void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& watch,
-                const EvaluateJob& job) {
+                const EvaluateJob& job, bool is_log) {
   const auto alarms = watch.count().alarms;
   const double rate = job.rate.value_or(defaults::kRate);
   outcome.json.update({{"rate", rate},
@@ -88,16 +90,27 @@ void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& wat
   outcome.text +=
       fmt::format("{} ({:.2f}% of the rows) at a rate of {:.3g}%", counted(alarms, "alarm"),
                   100 * static_cast<double>(alarms) / static_cast<double>(totals.rows), 100 * rate);
-  if (!job.episodes.empty()) {
-    outcome.json["episodes"] = totals.episodes;
+  if (!job.episodes.empty() || is_log) outcome.json["episodes"] = totals.episodes;
+  if (!job.episodes.empty() && !is_log)
     outcome.text += fmt::format(", in {}", counted(totals.episodes, "episode"));
-  }
   if (totals.unexplained > 0)
     outcome.text += fmt::format("; no single column explains {} of them", totals.unexplained);
   outcome.text += "\n";
+  const auto bad_cells = watch.reader().bad_cells();
+  if (is_log) {
+    outcome.json.update({{"learnt", totals.learnt}, {"bad_cells", bad_cells}});
+    outcome.text += counted(totals.episodes, "episode");
+    if (totals.learnt > 0)
+      outcome.text +=
+          fmt::format("; {} did not page, since the like has come and gone before and was learnt",
+                      counted(totals.learnt, "row"));
+    outcome.text += "\n";
+  }
+  if (bad_cells > 0)
+    outcome.text += fmt::format("{} counted as missing\n", counted(bad_cells, "bad cell"));
   if (watch.bad_rows() > 0)
     outcome.text += fmt::format("{} got NA\n", counted(watch.bad_rows(), "bad line"));
-  outcome.had_bad_input = watch.bad_rows() > 0 || !watch.scorer().fault().empty();
+  outcome.had_bad_input = watch.bad_rows() + bad_cells > 0 || !watch.scorer().fault().empty();
 }
 
 void check_job(const Model& model, const EvaluateJob& job) {
@@ -114,6 +127,8 @@ void check_job(const Model& model, const EvaluateJob& job) {
     throw bad_input(
         "with `state`, each run adds to {}, which must be plain text. Write CSV or TSV.",
         job.output.string());
+  if (!job.state.empty() && !job.incidents.empty())
+    throw bad_input("`incidents` scores one pass over a whole log, so it cannot go with `state`.");
   if (job.explain && io::is_npy_name(job.output))
     throw bad_input("`explain` writes names, and .npy holds numbers only. Write CSV or Parquet.");
 }
@@ -127,53 +142,6 @@ void require_a_mean(const Totals& totals, const Model& model, const report::Watc
   throw bad_input("every row is {}empty or has a weight of 0, so there is no mean.",
                   watch.bad_rows() > 0 ? "bad, " : "");
 }
-
-/// Writes what a watch finds, and keeps its state.
-class Outputs {
- public:
-  Outputs(const Model& model, const EvaluateJob& job, report::Watch& watch)
-      : table_(model, job, watch), job_(&job), watch_(&watch) {
-    if (!job.state.empty()) {
-      state_.emplace(job.state, job.output, model, watch);
-    } else if (job.has_output()) {
-      rows_ = job.open_output(',', job.is_live());
-    }
-    if (!job.episodes.empty())
-      episodes_.emplace(job.episodes, model, watch.series_column() ? model.stored().series : "",
-                        job.is_live());
-  }
-
-  /// Episodes go first, since to write one again does no harm.
-  void write(const report::Watch::Step& step) {
-    write(step.ended);
-    const auto rows = job_->has_output() ? table_.rows(step) : nullptr;
-    if (state_) state_->save(rows.get());
-    if (rows_) rows_->write(*rows);
-  }
-
-  void commit() {
-    // The next run goes on with these, and could not take them back from a pipe.
-    if (!state_ || (episodes_ && !episodes_->is_stream())) write(watch_->open_episodes());
-    if (episodes_) episodes_->commit();
-    if (rows_) rows_->commit();
-  }
-
-  [[nodiscard]] std::int64_t episodes() const { return episode_count_; }
-
- private:
-  void write(const std::vector<report::Episode>& episodes) {
-    episode_count_ += std::ssize(episodes);
-    if (episodes_ && !episodes.empty()) episodes_->write(episodes);
-  }
-
-  ResultTable table_;
-  const EvaluateJob* job_;
-  report::Watch* watch_;
-  std::optional<StateFile> state_;
-  std::shared_ptr<io::TableWriter> rows_;
-  std::optional<EpisodeFile> episodes_;
-  std::int64_t episode_count_ = 0;
-};
 
 Outcome no_new_rows(const ProgressReporter& reporter) {
   return {.text = "There were no new rows.\n",
@@ -191,20 +159,33 @@ void add_predictions(Outcome& outcome, const std::vector<TargetScores>& all) {
     outcome.text += fmt::format("{}: {}\n", in_quotes(scores.column), scores_line(scores));
 }
 
+/// The figures at the job's own rate stand at the top of the JSON, and `trade` has every rate's.
+void add_backtest(Outcome& outcome, const report::Backtest& backtest) {
+  auto results = backtest.results();
+  outcome.text += backtest.text(results[0]);
+  outcome.json.update(backtest.json(results[0]));
+  std::ranges::sort(results, std::greater(), &report::Backtest::Result::rate);
+  for (const auto& result : results) outcome.json["trade"].push_back(backtest.json(result));
+}
+
 }  // namespace
 
 Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter) try {
   check_job(model, job);
 
-  report::Watch watch(model,
-                      {.data = job.data,
-                       .format = job.format,
-                       .weights = job.weights,
-                       .rate = job.rate.value_or(defaults::kRate),
-                       .blames = job.explain || !job.episodes.empty(),
-                       .is_live = job.is_live()},
-                      reporter);
-  Outputs outputs(model, job, watch);
+  const double rate = job.rate.value_or(defaults::kRate);
+  report::Watch watch(
+      model,
+      {.data = job.data,
+       .format = job.format,
+       .weights = job.weights,
+       .rates = job.incidents.empty() ? std::vector{rate} : report::Backtest::rates_beside(rate),
+       .blames = job.explain || (!job.episodes.empty() && !model.is_log()),
+       .is_live = job.is_live()},
+      reporter);
+  std::optional<report::Backtest> backtest;
+  if (!job.incidents.empty()) backtest.emplace(model, watch, job.incidents);
+  EvaluationOutputs outputs(model, job, watch);
 
   const auto* const predictor = model.stored().as<Forecasting>();
   const bool has_labels = model.stored().as<Labelling>() != nullptr;
@@ -216,6 +197,7 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
       outputs.write(*step);
       if (step->x.size(0) == 0) continue;
       totals.add(*step, model);
+      if (backtest) backtest->add(*step);
       if (has_labels && step->block.faults.empty())
         report::score_labels(model.stored(), step->block, card);
       if (predictor != nullptr)
@@ -223,7 +205,8 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
                         predictor->forecast(step->x, predictions.shares(), Estimator::mean),
                         step->block.weights.index_select(0, step->rows));
     }
-    if (watch.overlap() == 0 && !reporter.is_stopped()) require_a_mean(totals, model, watch);
+    if (watch.overlap() == 0 && job.monitoring == nullptr && !reporter.is_stopped())
+      require_a_mean(totals, model, watch);
   } catch (const Error&) {
     if (job.is_live()) outputs.commit();
     throw;
@@ -236,7 +219,8 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
   tell_of_gaps(totals, predictor != nullptr, reporter);
   auto outcome = summarise(totals, model.summary().log_z);
   if (predictor != nullptr) add_predictions(outcome, predictions.result());
-  add_alarms(outcome, totals, watch, job);
+  add_alarms(outcome, totals, watch, job, model.is_log());
+  if (backtest) add_backtest(outcome, *backtest);
   outcome.interrupted = reporter.is_stopped();
   if (has_labels) {
     outcome.text += report::scores_text(card, /*by_label=*/true);

@@ -36,6 +36,13 @@ struct DataJob {
   }
 };
 
+/// What a caller keeps between the batches of a log, and what it gets of each.
+struct Monitoring {
+  nlohmann::json state;                                  ///< Null at first.
+  std::shared_ptr<arrow::RecordBatch> closed = nullptr;  ///< Episodes.
+  std::shared_ptr<arrow::RecordBatch> open = nullptr;
+};
+
 struct EvaluateJob : DataJob {
   bool score = false;
   std::string weights;
@@ -44,6 +51,8 @@ struct EvaluateJob : DataJob {
   std::vector<std::string> keep;
   std::filesystem::path episodes;
   std::filesystem::path state;
+  std::string incidents;             ///< A column that marks them.
+  Monitoring* monitoring = nullptr;  ///< In place of `episodes` and `state`.
 
   [[nodiscard]] bool is_live() const { return is_piped() || !state.empty(); }
 };

@@ -90,6 +90,12 @@ void ResultTable::add_blame(ColumnList& columns, const report::Watch::Step& step
   columns.add("explained_by", extents);
 }
 
+void ResultTable::add_paging(ColumnList& columns, const report::Watch::Step& step) {
+  const auto values = at::full({step.block.rows.size(0), Paging::kFields}, NAN, at::kDouble);
+  if (step.x.size(0) > 0) values.index_copy_(0, step.rows, step.pagings[0].readings);
+  columns.add(*io::to_batch({Paging::kNames.begin(), Paging::kNames.end()}, values));
+}
+
 void ResultTable::add_rules(ColumnList& columns, const report::Watch::Step& step) const {
   const auto& rules = model_->stored().rules();
   std::vector<std::optional<std::string>> texts(step.block.rows.size(0));
@@ -126,6 +132,8 @@ std::shared_ptr<arrow::RecordBatch> ResultTable::rows(const report::Watch::Step&
                 is_seconds ? io::to_batch({""}, step.block.rows.slice(1, 0, 1))->column(0)
                            : step.block.cells->column(static_cast<int>(place)));
   }
+  // A program knows an array's columns by their places.
+  if (model_->is_log() && !io::is_npy_name(job_->output)) add_paging(columns, step);
   return columns.batch();
 }
 

@@ -18,6 +18,7 @@ class ResultTable {
  private:
   void add_scores(ColumnList& columns, const report::Watch::Step& step) const;
   void add_blame(ColumnList& columns, const report::Watch::Step& step) const;
+  static void add_paging(ColumnList& columns, const report::Watch::Step& step);
   void add_rules(ColumnList& columns, const report::Watch::Step& step) const;
 
   /// A level's name, a date or a number.

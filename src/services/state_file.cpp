@@ -39,7 +39,7 @@ StateFile::StateFile(std::filesystem::path path, std::filesystem::path output, c
           "{} is the state of another model than {}. Use that model, or move the state away to "
           "start afresh.",
           path_.string(), model.stored().source);
-    watch.resume(saved);
+    watch.resume(saved, /*keeps_place=*/true);
     if (state_size_ < text.size()) unsent_ = nlohmann::json::parse(text.substr(state_size_));
   } catch (const Error&) {
     throw;

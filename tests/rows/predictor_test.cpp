@@ -228,7 +228,7 @@ TEST(Predictor, ManyTargetsThatGoCloselyTogetherKeepThat) {
   const auto rows = [](std::uint64_t seed) {
     const auto a = normals(1400, seed).unsqueeze(1);
     const auto steps =
-        normals(6 * 1400, seed + 1).view({-1, 6}) * at::tensor({1.0, .1, .1, .1, .1, .1});
+        normals(6L * 1400, seed + 1).view({-1, 6}) * at::tensor({1.0, .1, .1, .1, .1, .1});
     return at::cat({a, a + steps.cumsum(1)}, 1);
   };
   const auto model = predictor_of(rows(0), {.steps = 1000}, 6);

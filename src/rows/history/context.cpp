@@ -109,38 +109,38 @@ Tensor LevelFilter::start(std::int64_t categories) const {
       .unsqueeze(0);
 }
 
-std::function<Tensor(const Tensor&, const Tensor&)> LevelFilter::recurrence() const {
+Tensor LevelFilter::after(const Tensor& memories, const Tensor& cells) const {
+  const Memory memory(memories, rates.numel());
+  const bool has_modes = memory.slots.size(1) > 0;
+  const auto z = has_modes ? cells.slice(1, 0, rates.numel()) - offsets(memory, cells) : cells;
   const auto drifts = (~is_anchored()).type_as(rates);
-  const auto follows = wanders();
-  const auto reach = at::where(follows, INFINITY, kWild + 0 * rates);
-  const auto settled = drifts * kSettling / rates;
-  const auto firmness = at::where(follows, 0.0, 1 / limits);
-  const auto average_rate = kAverageRate + 0 * rates;
+
+  const auto is_seen =
+      (z - memory.level).abs() <= at::where(wanders(), INFINITY, kWild + 0 * rates);
+  const auto seen = is_seen.type_as(z);
+  const auto value = at::where(is_seen, z, memory.last);
+  const auto count = memory.count + seen;
+  // Early on, both are plain means of the values so far.
+  const auto early = count.clamp_min(1).reciprocal();
+  const auto average = memory.average.lerp(value, seen * early.clamp_min(kAverageRate));
+  const auto gap = at::where(wanders(), value, average) - memory.level;
+  const auto square =
+      (gap * at::where(wanders(), 0.0, 1 / limits)).square() * (count > drifts * kSettling / rates);
   // A number that has not been seen to drift holds its level more firmly.
   const auto grip = (1 - drifts) / 4;
-  const auto one = at::ones_like(rates);
-  const bool has_modes = mode_offsets.defined() && mode_offsets.size(0) > 1;
-  return [=, *this, numbers = rates.numel()](const Tensor& memories, const Tensor& cells) {
-    const Memory memory(memories, numbers);
-    const auto z = has_modes ? cells.slice(1, 0, numbers) - offsets(memory, cells) : cells;
+  const auto level = memory.level + seen * rates.maximum(drifts * early) * gap /
+                                        (1 + square * (1 + grip * square));
+  return at::cat({level, average, count, value, at::where(count > 1, memory.last, value),
+                  (memory.last_age + 1) * (1 - seen), memory.last_age,
+                  has_modes ? memory.slots_after(cells) : memory.slots},
+                 1);
+}
 
-    const auto is_seen = (z - memory.level).abs() <= reach;
-    const auto seen = is_seen.type_as(z);
-    const auto value = at::where(is_seen, z, memory.last);
-    const auto count = memory.count + seen;
-    // Early on, both are plain means of the values so far.
-    const auto early = count.maximum(one).reciprocal();
-    const auto average = memory.average.lerp(value, seen * early.maximum(average_rate));
-    const auto gap = at::where(follows, value, average) - memory.level;
-    const auto square = (gap * firmness).square() * (count > settled);
-    const auto level = memory.level + seen * rates.maximum(drifts * early) * gap /
-                                          (one + square * (one + grip * square));
-
-    return at::cat({level, average, count, value, at::where(count > one, memory.last, value),
-                    (memory.last_age + one) * (one - seen), memory.last_age,
-                    has_modes ? memory.slots_after(cells) : memory.slots},
-                   1);
-  };
+Tensor LevelFilter::memories(const Ticks& ticks, const Tensor& cells, Scan& scan) const {
+  return scan({.start = [&] { return start(cells.size(1) - rates.numel()); },
+               .step = [&](const Tensor& before,
+                           const Tensor& in) { return at::cat({after(before, in), before}, 1); }},
+              ticks, cells);
 }
 
 Tensor Envelope::margins(const Memory& memory, const Tensor& wanders) const {
@@ -171,12 +171,34 @@ Tensor Regression::carries() const {
   return own.slice(0, 0, count) / spreads.square() + 1e-6;
 }
 
-Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) const {
-  const Memory memory(memories, numbers());
-  const auto cells = columns.encode(x);
+LogRows LogRows::select(const Tensor& rows) const {
+  auto some = *this;
+  for (auto* part : {&some.x, &some.spans, &some.cells, &some.season.offsets, &some.season.spreads,
+                     &some.season.features, &some.paces, &some.memories})
+    *part = part->index_select(0, rows);
+  return some;
+}
+
+LogRows LogContext::follow(const Ticks& ticks, const Totals::Gains& gains, Scan& scan) const {
+  const auto encoded = columns.encode(gains.x);
+  const auto z = encoded.slice(1, 0, numbers());
+  const auto season = calendar.season(ticks, z, scan);
+  const auto cells = at::cat({z - season.offsets, encoded.slice(1, numbers())}, 1);
+  return {.x = gains.x,
+          .spans = gains.spans,
+          .cells = cells,
+          .season = season,
+          .paces = ticks.paces,
+          .memories = filter.memories(ticks, cells, scan)};
+}
+
+Innovations LogContext::innovations(const LogRows& rows) const {
+  const Memory memory(rows.memories, numbers());
+  const auto& cells = rows.cells;
   const auto z = cells.slice(1, 0, numbers());
   const auto features = regression.features(memory, cells);
-  const auto margins = envelope.margins(memory, filter.wanders());
+  const auto margins = envelope.margins(memory, filter.wanders()) +
+                       Envelope::kRestless * regression.noises * (rows.season.spreads - 1);
   const auto held = [&](const Tensor& values) {
     return values.clamp(envelope.floors - margins, envelope.ceilings + margins);
   };
@@ -190,7 +212,8 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
                 regression.spreads.square() * at::where(filter.wanders(), 1 + age, 1.0));
   const auto widening =
       (1 + (regression.carries() * age.square()).minimum(unknown / regression.noises.square()))
-          .sqrt();
+          .sqrt() *
+      widths(rows);
   const auto missing = z.isnan().type_as(z);
   // Knowing little of the past excuses nothing beyond the envelope.
   const auto beyond = z - held(z);
@@ -201,17 +224,25 @@ Innovations LogContext::innovations(const Tensor& memories, const Tensor& x) con
   const auto slots = cells.slice(1, numbers());
   const auto switches = (memory.slots + 1) * regression.switch_costs.size(1) + slots.nan_to_num(0);
   const auto switch_costs = regression.switch_costs.take(switches.to(at::kLong)) * ~slots.isnan();
-  return {.contexts = at::cat({features.slice(1, 0, -1), memory.level * filter.recurs}, 1)
-                          .clamp(-Regression::kLargestContext, Regression::kLargestContext),
+  std::vector contexts{features.slice(1, 0, -1), memory.level * filter.recurs,
+                       rows.season.features};
+  if (scalar(diffusion.max()) > 0) contexts.push_back(rows.paces.log());
+  auto stretches =
+      ((columns.log_stretches(rows.x) + widening.log() * (beyond == 0)) * (1 - missing)).sum(1);
+  if (totals.places.numel() > 0)
+    stretches =
+        stretches + (rows.spans.log() * ~rows.x.index_select(1, totals.places).isnan()).sum(1);
+  return {.contexts =
+              at::cat(contexts, 1).clamp(-Regression::kLargestContext, Regression::kLargestContext),
           .prediction = prediction,
           .widening = widening,
           .residuals = residuals,
           .whitened = residuals.mm(regression.whitening),
           .is_missing = missing,
+          .beyond = beyond,
           .switch_costs = switch_costs,
           .offsets =
-              ((columns.log_stretches(x) + widening.log() * (beyond == 0)) * (1 - missing)).sum(1) +
-              switch_costs.sum(1) - regression.log_determinant - filled.select(1, -1),
+              stretches + switch_costs.sum(1) - regression.log_determinant - filled.select(1, -1),
           .is_plain = (age + missing).sum(1) == 0};
 }
 

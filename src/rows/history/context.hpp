@@ -1,7 +1,7 @@
 #pragma once
 
-#include <functional>
-
+#include "rows/history/calendar.hpp"
+#include "rows/history/totals.hpp"
 #include "scoring/statistics.hpp"
 
 namespace ergon {
@@ -77,15 +77,18 @@ struct LevelFilter {
   [[nodiscard]] Tensor offsets(const Memory& memory, const Tensor& cells) const;
   [[nodiscard]] Tensor start(std::int64_t categories) const;
   /// From memories and encoded rows to the next memories.
-  [[nodiscard]] std::function<Tensor(const Tensor&, const Tensor&)> recurrence() const;
+  [[nodiscard]] Tensor after(const Tensor& memories, const Tensor& cells) const;
+  /// The memory before each tick.
+  [[nodiscard]] Tensor memories(const Ticks& ticks, const Tensor& cells, Scan& scan) const;
 };
 
 /// Where each number's z can be. A level that starts at a log's first values, or just follows them,
 /// would take any fault for normal. So it is held to the range of training, which widens as a log
 /// runs, for as much drift as there has been time for.
 struct Envelope {
-  static constexpr double kGrowth = 2;  ///< In spans, over the length of the training log.
-  static constexpr double kWidest = 3;  ///< In spans.
+  static constexpr double kGrowth = 2;    ///< In spans, over the length of the training log.
+  static constexpr double kWidest = 3;    ///< In spans.
+  static constexpr double kRestless = 4;  ///< Deviations of the noise that a season adds.
 
   Tensor floors;
   Tensor ceilings;
@@ -104,6 +107,7 @@ struct Innovations {
   Tensor residuals;   ///< Over the widening. A missing one is what the others suggest.
   Tensor whitened;
   Tensor is_missing;
+  Tensor beyond;        ///< How far z is outside the envelope.
   Tensor switch_costs;  ///< `[N, categories]`: −log of each level's chance after the one before.
   Tensor offsets;       ///< `[N]`: what an energy of `whitened` gains in the data's units.
   Tensor is_plain;      ///< `[N]`: whether the row and the two before it have all their numbers.
@@ -129,19 +133,44 @@ struct Regression {
   [[nodiscard]] Tensor carries() const;
 };
 
+/// Ticks, with all that a context knows before each.
+struct LogRows {
+  Tensor x;      ///< With gains in place of totals.
+  Tensor spans;  ///< Of those gains.
+  Tensor cells;  ///< Encoded, and less the season's offsets.
+  Calendar::Season season;
+  Tensor paces;
+  Tensor memories;
+
+  [[nodiscard]] LogRows select(const Tensor& rows) const;
+};
+
 struct LogContext {
   /// In variances of a column: how little is known of a log's first values.
   static constexpr double kAnchoredStart = 4;
   static constexpr double kDriftingStart = 25;
 
+  Totals totals;
   LogColumns columns;
+  Calendar calendar;
+  /// The share of each number's noise that grows with the time since the row before.
+  Tensor diffusion;
   LevelFilter filter;
   Envelope envelope;
   Regression regression;
 
   [[nodiscard]] std::int64_t numbers() const { return columns.numbers.numel(); }
-  [[nodiscard]] Tensor start() const { return filter.start(columns.categories.numel()); }
-  [[nodiscard]] Innovations innovations(const Tensor& memories, const Tensor& x) const;
+  /// `gains` are those of its totals.
+  [[nodiscard]] LogRows follow(const Ticks& ticks, const Totals::Gains& gains, Scan& scan) const;
+  /// `[N, numbers]`: what the season and the pace multiply the noise by.
+  [[nodiscard]] Tensor widths(const LogRows& rows) const {
+    return rows.season.spreads * (1 + diffusion * (rows.paces - 1)).sqrt();
+  }
+  /// `[N, numbers]`: what the season and the modes add to z.
+  [[nodiscard]] Tensor offsets(const LogRows& rows) const {
+    return rows.season.offsets + filter.offsets(Memory(rows.memories, numbers()), rows.cells);
+  }
+  [[nodiscard]] Innovations innovations(const LogRows& rows) const;
 
   [[nodiscard]] NamedTensors tensors() const {
     NamedTensors all;
@@ -151,6 +180,16 @@ struct LogContext {
 
   /// Each tensor by name.
   static void each_tensor(auto& self, const auto& visit) {
+    visit("totals.places", self.totals.places);
+    visit("totals.steps", self.totals.steps);
+    visit("totals.is_timed", self.totals.is_timed);
+    visit("totals.restarts", self.totals.restarts);
+    visit("calendar.cycles", self.calendar.cycles);
+    visit("calendar.means", self.calendar.means);
+    visit("calendar.spreads", self.calendar.spreads);
+    visit("calendar.lead", self.calendar.lead);
+    visit("calendar.doubts", self.calendar.doubts);
+    visit("diffusion", self.diffusion);
     visit("numbers", self.columns.numbers);
     visit("centres", self.columns.centres);
     visit("widths", self.columns.widths);

@@ -1,4 +1,3 @@
-#include "core/lanes.hpp"
 #include "core/text/names.hpp"
 #include "rows/history/context_fit.hpp"
 
@@ -17,7 +16,9 @@ constexpr double kFarCloser = 0.5;
 constexpr double kWanderingMargin = 0.5;
 constexpr double kSeriesMargin = 1;
 constexpr double kOneWaySteps = 30;  // For each step back.
-constexpr double kLimit = 3.5;       // In deviations of the average from the level.
+constexpr std::array kDiffusions{0.0, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99};
+constexpr double kClearDiffusion = 0.02;  // In nats a row.
+constexpr double kLimit = 3.5;            // In deviations of the average from the level.
 
 /// The share of each column's variance that lies between groups of rows.
 Tensor share_between(const Tensor& z, const Tensor& groups) {
@@ -67,13 +68,17 @@ LevelFilter fit_filter(const Tensor& z, const Tensor& noise_floors, const Ordere
       z.slice(0, 0, std::max<std::int64_t>(2000, kTriedCells / count)).repeat({1, options});
   const LevelFilter tried{.rates = rates.repeat_interleave(count),
                           .limits = at::full({count * options}, INFINITY, at::kDouble)};
-  const Lanes lanes({log.stretches.begin(), log.stretches.begin() + some.size(0)});
-  const auto states = lanes.scan(tried.start(0), some, tried.recurrence());
-  const Memory before(states.before, count * options);
+  const auto first = [&](const Tensor& values) { return values.slice(0, 0, some.size(0)); };
+  SeriesScan scan;
+  scan.begin(std::vector<std::int64_t>(some.size(0)));
+  const auto memories = tried.memories(
+      {.x = {}, .paces = {}, .restarts = first(log.ticks.restarts), .is_skipped = {}}, some, scan);
+  const Memory before(memories, count * options);
   const auto levels = before.level.masked_fill(before.count == 0, NAN);
   const auto errors = usual_square(some - levels).view({options, count});
   const auto strays =
-      mean_square(Memory(states.after, count * options).average - levels).view_as(errors);
+      mean_square(Memory(tried.after(memories, some), count * options).average - levels)
+          .view_as(errors);
 
   const auto best = errors.slice(0, 0, -1).amin(0);
   const auto quarters = (4 * at::arange(z.size(0))).floor_divide(z.size(0));
@@ -97,7 +102,7 @@ Envelope fit_envelope(const Tensor& z, const LevelFilter& filter, const Tensor& 
   const auto spans = highs - lows;
   const auto margins =
       spans * (kWanderingMargin * filter.wanders()).maximum(kSeriesMargin * differs);
-  // A total only ever goes one way, and soon passes any bound. A steady number needs none.
+  // A number that goes one way soon passes any bound. A steady one needs none.
   const auto steps = z.diff(1, 0).index({at::tensor(log.stretches).diff() == 0});
   const auto rises = (steps > 0).sum(0);
   const auto falls = (steps < 0).sum(0);
@@ -111,8 +116,22 @@ Envelope fit_envelope(const Tensor& z, const LevelFilter& filter, const Tensor& 
                                         static_cast<double>(std::ranges::max(log.series) + 1))};
 }
 
-void note_drift(const LogContext& past, const Tensor& differs,
-                const std::vector<std::string>& names, Notices& notices) {
+/// `jumps` lead to each tick but the first.
+Tensor fit_diffusion(const Tensor& jumps, const Ticks& ticks) {
+  const auto sizes = jumps.abs().masked_fill(ticks.restarts.slice(0, 1) > 0, NAN);
+  const auto shares = at::tensor(at::ArrayRef(kDiffusions));
+  std::vector<Tensor> losses;
+  for (const double share : kDiffusions) {
+    const auto widths = (1 + share * (ticks.paces.slice(0, 1) - 1)).sqrt();
+    losses.push_back((sizes / widths).nanmean(0).log() + (0 * sizes + widths.log()).nanmean(0));
+  }
+  const auto gains = (losses[0] - at::stack(losses)).nan_to_num(0);
+  return shares.take(gains.argmax(0)) * (gains.amax(0) > kClearDiffusion);
+}
+
+void note_habits(const LogContext& past, const FittedCalendar& calendar,
+                 const SamplingInterval& interval, const Tensor& differs,
+                 const std::vector<std::string>& names, Notices& notices) {
   const auto note = [&](const Tensor& marks, std::string_view code, std::string_view text) {
     std::vector<std::string> list;
     for (const auto all = past.columns.numbers.masked_select(marks);
@@ -120,6 +139,11 @@ void note_drift(const LogContext& past, const Tensor& differs,
       list.push_back(names[j]);
     if (!list.empty()) notices.emplace_back(code, fmt::format("{}: {}.", text, list_names(list)));
   };
+  for (std::int64_t k = 0; const auto& followers : calendar.followers)
+    note(followers, "cycle",
+         fmt::format("With a cycle of {}, so they are judged by what is usual at that point in it",
+                     interval.spell(scalar(calendar.whole.cycles[k++][Calendar::kPeriod]))));
+  note(past.diffusion > 0, "diffusing", "Allowed to move further, the longer since the row before");
   note(differs, "differs_by_series",
        "Different in each series, so a new series may start well outside their range (a model for "
        "each would be stricter)");
@@ -131,30 +155,28 @@ void note_drift(const LogContext& past, const Tensor& differs,
 
 }  // namespace
 
-LogContext fit_tracking(const OrderedLog& log, const std::vector<std::string>& names,
-                        const Levels& levels, bool may_warp, Notices& notices) {
+Tracking fit_tracking(const OrderedLog& log, const Tensor& x, const std::vector<std::string>& names,
+                      const Levels& levels, const Extras& extras, Notices& notices) {
   LogContext past;
-  past.columns = fit_columns(log.x, names, levels, may_warp, notices);
-  const auto cells = past.columns.encode(log.x);
-  auto z = cells.slice(1, 0, past.numbers());
+  past.columns = fit_columns(x, names, levels, extras.warps, notices);
+  const auto cells = past.columns.encode(x);
+  const auto numbers = cells.slice(1, 0, past.numbers());
+  auto z = numbers;
   const auto mode_offsets = remove_modes(z, cells.slice(1, past.numbers()), past.columns);
-  past.filter = fit_filter(z, noise_floors(rounding_steps(past.columns, log.x)), log);
+  const auto calendar = extras.clock ? fit_calendar(log, z) : FittedCalendar();
+  past.calendar = calendar.held_out;
+  auto scan = log.scan();
+  const auto season = past.calendar.season(log.ticks, numbers, scan);
+  z = z - season.offsets;
+  past.diffusion =
+      fit_diffusion(z.diff(1, 0) / season.spreads.slice(0, 1), log.ticks) * extras.clock;
+  past.filter = fit_filter(z, noise_floors(rounding_steps(past.columns, x)), log);
   past.filter.mode_offsets = mode_offsets;
   const auto differs =
       ~past.filter.is_anchored() & (share_between(z, at::tensor(log.series)) > kSteadyDrift);
-  past.envelope = fit_envelope(cells.slice(1, 0, past.numbers()), past.filter, differs, log);
-  note_drift(past, differs, names, notices);
-
-  return past;
-}
-
-LogRows follow(const LogContext& past, const OrderedLog& log) {
-  const auto cells = past.columns.encode(log.x);
-  return {
-      .x = log.x,
-      .cells = cells,
-      .memories = Lanes(log.stretches).scan(past.start(), cells, past.filter.recurrence()).before,
-      .steps = rounding_steps(past.columns, log.x)};
+  past.envelope = fit_envelope(numbers - season.offsets, past.filter, differs, log);
+  note_habits(past, calendar, log.interval, differs, names, notices);
+  return {.past = past, .whole = calendar.whole};
 }
 
 }  // namespace ergon

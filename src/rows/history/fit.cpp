@@ -1,4 +1,5 @@
-#include "core/lanes.hpp"
+#include "rows/paging/fit.hpp"
+#include "core/text/names.hpp"
 #include "rows/history/context_fit.hpp"
 #include "rows/history/network.hpp"
 #include "training/checks.hpp"
@@ -12,6 +13,7 @@ constexpr std::int64_t kMostSlots = 512;
 constexpr std::int64_t kMostReferences = 5000;
 
 constexpr double kTailShare = 0.1;
+constexpr TailShape kEachTail{.share = kTailShare, .may_be_heavy = true};
 /// Of the joint tail, which would be 0.43 in an endless, steady log.
 constexpr double kWidestTail = 2.2;
 constexpr double kSuspectExcess = 2;  // How far into that tail a hidden row is taken to be.
@@ -75,7 +77,7 @@ class LogPlan final : public PlanFor<LogModel> {
       columns.push_back({.name = name,
                          .levels = std::ssize(model_->levels[j++]),
                          .is_date = std::ranges::count(model_->dates, name) > 0});
-    model_->context = Context::fit({.x = log_.x, .columns = columns, .places = {0}},
+    model_->context = Context::fit({.x = x_, .columns = columns, .places = {0}},
                                    /*is_in_time=*/true, run_->checkpoint, summary_->notices);
     fit_linear();
     if (fit_->start.log) consider_old_model();
@@ -85,7 +87,7 @@ class LogPlan final : public PlanFor<LogModel> {
     model_->network =
         train_log_network(*fit_, method_,
                           {.innovations = innovations_,
-                           .steps = rows_.steps,
+                           .steps = steps_,
                            .whitening = model_->past.regression.whitening,
                            .folds = Folds::in_time(innovations_.is_plain & is_healthy_),
                            .continues = keeps_old_ && fit_->start.log->network,
@@ -105,14 +107,12 @@ class LogPlan final : public PlanFor<LogModel> {
     views_[0] = linear_;
     model.calibration = std::make_shared<Calibration>(
         Calibration::statistics_for(views_[0].values.size(1), /*is_in_time=*/true), views_.size());
-    const auto evidence = model.calibration->evidence(views_);
-    averages_ = Lanes(log_.stretches)
-                    .scan(at::zeros_like(evidence[0]), evidence, Calibration::averaged)
-                    .after;
+    auto scan = log_.scan();
+    averages_ = model.averages(log_.ticks, views_, scan);
     const auto healthy = is_healthy_.nonzero().flatten();
     for (auto& view : views_) view = view.select(healthy);
     averages_ = averages_.index_select(0, healthy);
-    model.calibration->fit(views_, averages_, {.share = kTailShare}, joint_tail());
+    model.calibration->fit(views_, averages_, kEachTail, joint_tail());
 
     const auto split = folds();
     const auto references =
@@ -122,14 +122,19 @@ class LogPlan final : public PlanFor<LogModel> {
                          .slice(0, 0, std::nullopt, 1 + references.numel() / kMostReferences));
     model.references = at::empty({0, std::ssize(model.columns)}, at::kDouble);
     summarise(energy, split);
+
+    auto whole = log_.scan();
+    const auto& columns = model.past.columns;
+    model.pager = fit_pager(log_, model.past.filter, model.weigh(log_.ticks, whole).evidence,
+                            (steps_ * columns.log_stretches(x_).exp()).amin(0));
+    model.past.calendar = calendar_;
   }
 
   /// A rehearsal: calibrates on the first three quarters, and counts the alarms in the last.
   void check() override {
     const auto statistics = model_->calibration->statistics(views_, averages_);
     const auto first = statistics.size(0) * 3 / 4;
-    const auto tails =
-        fit_joint_tails(statistics.slice(0, 0, first), {.share = kTailShare}, joint_tail());
+    const auto tails = fit_joint_tails(statistics.slice(0, 0, first), kEachTail, joint_tail());
     const auto later = joint_surprises(tails, statistics.slice(0, first));
     FitCheck check{.name = "later_alarms",
                    .value = scalar((later > kUsualAnomaly).mean(at::kDouble))};
@@ -149,18 +154,28 @@ class LogPlan final : public PlanFor<LogModel> {
     log_ = order_log(all.index_select(1, at::tensor(places_)),
                      series_ >= 0 ? all.select(1, series_) : Tensor(), model_->columns[0],
                      std::ranges::count(model_->dates, model_->columns[0]) > 0, summary_->notices);
-    if (log_.x.size(0) < kFewestRows)
-      throw bad_input("there are {} rows, and a model of a log needs at least {}. Add rows.",
-                      log_.x.size(0), kFewestRows);
-    if (5 * log_.stretches.back() > log_.x.size(0))
+    const auto count = log_.ticks.x.size(0);
+    if (count < kFewestRows)
+      throw bad_input("there are {} rows, and a model of a log needs at least {}. Add rows.", count,
+                      kFewestRows);
+    if (5 * log_.stretches.back() > count)
       throw bad_input(
           "the log restarts every few rows, so they have no past to learn from. Check `time` and "
           "`series`.");
-    const auto given = log_.x;
-    const auto excursions =
-        hide_suspects(log_, continuous_columns(model_->levels).slice(0, 1).clone(), model_->columns,
-                      summary_->notices);
-    is_healthy_ = (given.isnan() == log_.x.isnan()).all(1) & ~given.slice(1, 1).isnan().all(1);
+    const auto numbers = continuous_columns(model_->levels).slice(0, 1).clone();
+    auto& totals = model_->past.totals;
+    if (extras().clock) totals = Totals::fit(log_.ticks, numbers);
+    if (totals.places.numel() > 0)
+      tracking_notices_.emplace_back(
+          "totals", fmt::format("Totals, so they are judged by what they gain: {}.",
+                                list_names(model_->names_at(totals.places))));
+    auto scan = log_.scan();
+    const auto given = totals.gains(log_.ticks, scan).x;
+    const auto [hidden, excursions] =
+        find_suspects(log_, given, numbers, model_->columns, summary_->notices);
+    hidden_ = hidden;
+    x_ = given.masked_fill(hidden, NAN);
+    is_healthy_ = (~hidden | given.isnan()).all(1) & ~given.slice(1, 1).isnan().all(1);
     model_->interval = log_.interval;
     // They may have been healthy after all, and so count as restless spells.
     for (const auto& block : excursions.tensor_split(Folds::kTimeBlocks))
@@ -168,26 +183,45 @@ class LogPlan final : public PlanFor<LogModel> {
                                    narrowest_tail_, kWidestTail);
   }
 
+  /// A user's energy is of the numbers themselves. An older run must find the context that it had.
+  [[nodiscard]] Extras extras() const {
+    return {.warps = !own_, .clock = !own_ && run_->checkpoint.began_at() == kFormatVersion};
+  }
+
+  /// Takes the model's context through the log, less its suspects.
+  void follow() {
+    const auto& past = model_->past;
+    auto scan = log_.scan();
+    auto gains = past.totals.gains(log_.ticks, scan);
+    x_ = gains.x = gains.x.masked_fill(hidden_, NAN);
+    rows_ = past.follow(log_.ticks, gains, scan);
+    steps_ = rounding_steps(past.columns, x_);
+  }
+
   /// Leaves the linear view of each block, from a fit to the others.
   void fit_linear() {
-    auto& past = model_->past =
-        fit_tracking(log_, model_->columns, model_->levels, /*may_warp=*/!own_, tracking_notices_);
-    rows_ = follow(past, log_);
-    const auto blocks = Folds::time_blocks(log_.x.size(0));
+    auto& past = model_->past;
+    auto tracking =
+        fit_tracking(log_, x_, model_->columns, model_->levels, extras(), tracking_notices_);
+    tracking.past.totals = past.totals;
+    past = tracking.past;
+    calendar_ = tracking.whole;
+    follow();
+    const auto floors = noise_floors(steps_);
+    const auto blocks = Folds::time_blocks(x_.size(0));
     std::array<std::vector<Tensor>, 3> parts;
     for (std::int64_t block = 0; block < Folds::kTimeBlocks; ++block) {
       const auto own = blocks == block;
-      past.regression = fit_regression(past, rows_, (~own).nonzero().flatten());
-      const auto seen =
-          model_->views(past.innovations(rows_.memories.index({own}), log_.x.index({own})));
+      past.regression = fit_regression(past, rows_.select((~own).nonzero().flatten()), floors);
+      const auto seen = model_->views(past.innovations(rows_.select(own.nonzero().flatten())));
       parts[0].push_back(seen.energy);
       parts[1].push_back(seen.residuals[0].energy);
       parts[2].push_back(seen.residuals[0].values);
     }
-    past.regression = fit_regression(past, rows_, at::arange(log_.x.size(0)));
+    past.regression = fit_regression(past, rows_, floors);
     run_->checkpoint.keep("past", past.tensors());
-    if (run_->checkpoint.is_open()) rows_ = follow(past, log_);
-    innovations_ = model_->innovations(rows_.memories, log_.x);
+    if (run_->checkpoint.is_open()) follow();
+    innovations_ = model_->innovations(rows_);
     linear_energy_ = at::cat(parts[0]);
     linear_ = model_->views(innovations_).residuals[0];
     linear_.energy = at::cat(parts[1]);
@@ -208,7 +242,10 @@ class LogPlan final : public PlanFor<LogModel> {
   /// better. It may have been fitted to some of them, which flatters it little if it had many.
   void consider_old_model() {
     const auto& old = *fit_->start.log;
-    const auto scores = old.scorer()->score(log_.x, log_.series);
+    auto ticks = log_.ticks;
+    ticks.x = ticks.x.masked_fill(hidden_, NAN);
+    auto scan = log_.scan();
+    const auto scores = old.weigh(ticks, scan).scores;
     const auto rows = folds().validation;
     keeps_old_ = old.summary.training_rows + old.summary.validation_rows >=
                      kRowsForNumber * old.past.numbers() &&
@@ -226,8 +263,9 @@ class LogPlan final : public PlanFor<LogModel> {
     tracking_notices_.clear();
     model_->past = old.past;
     model_->context = old.context;
-    rows_ = follow(old.past, log_);
-    innovations_ = model_->innovations(rows_.memories, log_.x);
+    calendar_ = old.past.calendar;
+    follow();
+    innovations_ = model_->innovations(rows_);
     const auto seen = model_->views(innovations_);
     linear_energy_ = seen.energy;
     linear_ = seen.residuals[0];
@@ -258,7 +296,11 @@ class LogPlan final : public PlanFor<LogModel> {
   std::int64_t series_ = -1;
   Notices tracking_notices_;
   OrderedLog log_;
+  Tensor hidden_;  // The suspects among its cells.
+  Tensor x_;       // Its cells less those, with gains in place of totals.
+  Tensor steps_;   // What those numbers were rounded to, in z.
   LogRows rows_;
+  Calendar calendar_;  // Of all periods. Until the end, the model has that for held-out ones.
   Tensor is_healthy_;  // Whether a row has something in it, and no suspect.
   double narrowest_tail_ = 0;
   bool keeps_old_ = false;

@@ -9,22 +9,13 @@
 
 namespace ergon {
 
-std::string SamplingInterval::spell(double step) const {
-  if (!is_in_seconds) return fmt::format("{:.6g}", step);
-  for (const auto& [unit, seconds] :
-       {std::pair("days", 86400), std::pair("hours", 3600), std::pair("minutes", 60)}) {
-    if (step >= 2 * seconds) return fmt::format("{:.4g} {}", step / seconds, unit);
-  }
-  return fmt::format("{:.4g} s", step);
-}
-
-Innovations LogModel::innovations(const Tensor& memories, const Tensor& x) const {
-  auto linear = past.innovations(memories, x);
-  linear.contexts = context->forward(x, linear.contexts);
+Innovations LogModel::innovations(const LogRows& rows) const {
+  auto linear = past.innovations(rows);
+  linear.contexts = context->forward(rows.x, linear.contexts);
   if (!has_own_energy) return linear;
-  const Memory memory(memories, past.numbers());
+  const Memory memory(rows.memories, past.numbers());
   const auto before =
-      past.columns.decode(memory.last + past.filter.offsets(memory, NAN * past.columns.encode(x)));
+      past.columns.decode(memory.last + past.filter.offsets(memory, NAN * rows.cells));
   linear.contexts = at::cat(
       {linear.contexts, OwnEnergy::cells(past.columns.decode(linear.prediction), before, before)},
       1);
@@ -65,15 +56,48 @@ Views LogModel::views(Innovations linear) const {
   return {.linear = std::move(linear), .energy = energy, .residuals = residuals};
 }
 
-Scores LogModel::scores(const Views& seen, const Tensor& averages) const {
+Tensor LogModel::averages(const Ticks& ticks, const Calibration::Views& views, Scan& scan) const {
+  const auto evidence = calibration->evidence(views);
+  return scan(
+      {.start = [&] { return at::zeros({1, evidence.size(1)}, at::kDouble); },
+       .step = [](const Tensor& before,
+                  const Tensor& in) { return Calibration::averaged(before, in).repeat({1, 2}); }},
+      ticks, evidence);
+}
+
+Pass LogModel::weigh(const Ticks& ticks, Scan& scan) const {
+  const auto rows = past.follow(ticks, past.totals.gains(ticks, scan), scan);
+  const auto seen = views(innovations(rows));
+  const auto own_averages = averages(ticks, seen.residuals, scan);
+  const auto misfit = calibration->anomaly(calibration->statistics(seen.residuals, own_averages));
   // Energies of other cells, or given less of the past, cannot be compared with the reference.
   const auto by_residual =
       at::pow(10.0, -surprises(calibration->tails()[0], seen.residuals[0].energy));
-  return {.energy = seen.energy,
-          .p_value = at::where(
-              seen.linear.is_plain, share_as_high(held_out_energies, seen.energy),
-              by_residual.clamp_min(1.0 / static_cast<double>(held_out_energies.numel() + 1))),
-          .anomaly = calibration->anomaly(calibration->statistics(seen.residuals, averages))};
+  const auto p_value =
+      at::where(seen.linear.is_plain, share_as_high(held_out_energies, seen.energy),
+                by_residual.clamp_min(1.0 / static_cast<double>(held_out_energies.numel() + 1)));
+  const auto values = rows.x.index_select(1, past.columns.numbers);
+  const auto expected = past.columns.decode(rows.season.offsets + seen.linear.prediction);
+  return {.rows = rows,
+          .views = seen,
+          .averages = own_averages,
+          .scores = {.energy = seen.energy, .p_value = p_value, .anomaly = misfit},
+          .misfit = misfit,
+          .evidence = {.values = values,
+                       .deviations = values - past.columns.decode(past.offsets(rows)),
+                       .residuals = (values - expected) / seen.linear.widening,
+                       .spreads = rows.season.spreads,
+                       .anomalies = misfit.unsqueeze(1),
+                       .restarts = ticks.restarts}};
+}
+
+Pass LogModel::pass(const Ticks& ticks, Scan& scan) const {
+  auto found = weigh(ticks, scan);
+  found.urgencies = pager.urgencies(ticks, found.evidence, scan);
+  // A row that pages raises an alarm too.
+  const auto urgency = found.urgencies.each.amax(1);
+  found.scores.anomaly = found.misfit.maximum(urgency * (urgency >= Pager::kLeastUrgency));
+  return found;
 }
 
 Tensor LogModel::as_columns(const Tensor& numbers, const Tensor& categories) const {
@@ -84,11 +108,11 @@ Tensor LogModel::as_columns(const Tensor& numbers, const Tensor& categories) con
       .index_select(-1, sources);
 }
 
-LogModel::Culprits LogModel::culprits(const Views& seen, const Tensor& averages,
-                                      const Tensor& rows) const {
+LogModel::Culprits LogModel::culprits(const Pass& pass, const Tensor& rows) const {
+  const auto& seen = pass.views;
   auto views = seen.residuals;
   for (auto& view : views) view = view.select(rows);
-  const auto own_averages = averages.index_select(0, rows);
+  const auto own_averages = pass.averages.index_select(0, rows);
   const auto values = calibration->statistics(views, own_averages);
   // A level counts towards each view's energy alone.
   const auto is_energy = at::arange(values.size(1)) % std::ssize(calibration->names()) == 0;
@@ -97,13 +121,28 @@ LogModel::Culprits LogModel::culprits(const Views& seen, const Tensor& averages,
   // `[rows, statistics, columns]`: how much hiding each cell would take off each statistic.
   const auto shares = as_columns(calibration->shares(views, own_averages), of_levels);
   const auto all = at::arange(rows.size(0));
-  const auto leading = shares.index({all, each_surprise(calibration->tails(), values).argmax(1)});
-  const auto places = leading.nan_to_num(-INFINITY).argmax(1);
-  return {.columns = places, .rest = values - shares.transpose(1, 2).index({all, places}).relu()};
-}
-
-Tensor LogModel::start() const {
-  return at::constant_pad_nd(past.start(), {0, calibration->memories() * past.numbers()});
+  const auto statistic = each_surprise(calibration->tails(), values).argmax(1);
+  const auto place =
+      shares.index({all, statistic}).nan_to_num(-INFINITY).argmax(1, /*keepdim=*/true);
+  const auto beyond =
+      as_columns(seen.linear.beyond.index_select(0, rows), of_levels.select(1, 0) * 0);
+  // The statistics are in the order of the first troubles.
+  const auto trouble =
+      at::where(beyond.gather(1, place).abs() > 0, static_cast<std::int64_t>(Trouble::out_of_range),
+                statistic.unsqueeze(1).remainder(std::ssize(calibration->names())));
+  const auto with = [&](const Tensor& others, const Tensor& last) {
+    return at::cat({others.expand({rows.size(0), -1}), last}, 1);
+  };
+  const auto places = with(past.columns.numbers.repeat({Symptoms::kKinds}), place);
+  const auto urgencies = pass.urgencies.each.index_select(0, rows).slice(1, 0, -1);
+  const auto leading =
+      at::where((pass.scores.anomaly > pass.misfit).index_select(0, rows).unsqueeze(1),
+                urgencies.argmax(1, /*keepdim=*/true), urgencies.size(1));
+  return {.columns = places,
+          .troubles = with(pager.troubles(), trouble),
+          .leading = leading,
+          .rest = values -
+                  shares.transpose(1, 2).index({all, places.gather(1, leading).squeeze(1)}).relu()};
 }
 
 Scores LogModel::judge(const Tensor& x, const Tensor& /*energies*/) const {
@@ -115,6 +154,7 @@ std::unique_ptr<Scorer> LogModel::scorer() const { return std::make_unique<LogSc
 
 NamedTensors LogModel::own_tensors() const {
   auto all = past.tensors();
+  Pager::each_tensor(pager, [&](const char* name, const Tensor& tensor) { all[name] = tensor; });
   for (const auto& [name, tensor] : network ? tensors_of(*network) : NamedTensors())
     all["network." + name] = tensor;
   return all;
@@ -146,8 +186,10 @@ std::shared_ptr<LogModel> LogModel::rebuild(const Archive& stored) {
                      .is_in_seconds = std::ranges::count(model->dates, model->columns.at(0)) > 0};
   TORCH_CHECK(model->interval.usual_step > 0 &&
               model->interval.late_step > model->interval.usual_step);
-  LogContext::each_tensor(model->past,
-                          [&](const char* name, Tensor& tensor) { tensor = stored.tensor(name); });
+  const auto read = [&](const char* name, Tensor& tensor) { tensor = stored.tensor(name); };
+  LogContext::each_tensor(model->past, read);
+  Pager::each_tensor(model->pager, read);
+  model->pager.settle();
   const auto numbers = model->past.numbers();
   require_within<std::int64_t>("the number of numbers", numbers, 1, kMostNumbers);
   if (const auto& network = description.at("network"); !network.is_null())

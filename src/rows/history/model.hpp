@@ -2,36 +2,11 @@
 
 #include "models/conditional.hpp"
 #include "rows/history/context.hpp"
+#include "rows/history/interval.hpp"
 #include "rows/model.hpp"
+#include "rows/paging/pager.hpp"
 
 namespace ergon {
-
-/// How a log's rows follow each other, in the units of its time column.
-struct SamplingInterval {
-  static constexpr std::int64_t kMostSkipped = 10;
-  double usual_step = 1;
-  double late_step = 1.5;    ///< A longer one has skipped rows.
-  double longest_step = 10;  ///< A longer one is a gap.
-  bool is_in_seconds = false;
-
-  /// With its unit, if that is known.
-  [[nodiscard]] std::string spell(double step) const;
-
-  /// Whether each row must do without the past. A time that is NaN follows on.
-  [[nodiscard]] bool restarts(double step) const { return step < 0 || step > longest_step; }
-  [[nodiscard]] Tensor restarts(const Tensor& steps) const {
-    return (steps < 0) | (steps > longest_step);
-  }
-  /// How many rows to pass as if all their cells were missing, before one that comes late.
-  [[nodiscard]] std::int64_t skipped(double step) const {
-    if (!(step > late_step) || restarts(step)) return 0;
-    return static_cast<std::int64_t>(std::min<double>(step / usual_step - 0.5, kMostSkipped));
-  }
-  [[nodiscard]] Tensor skipped(const Tensor& steps) const {
-    return at::where((steps > late_step) & ~restarts(steps),
-                     (steps / usual_step - 0.5).clamp_max(kMostSkipped).floor(), 0.0);
-  }
-};
 
 /// Rows as each view of a log sees them. The first view is the linear context's, and any second is
 /// the network's.
@@ -39,6 +14,17 @@ struct Views {
   Innovations linear;
   Tensor energy;  ///< `[N]`, normalised and in the data's units.
   Calibration::Views residuals;
+};
+
+/// All that a model finds in some ticks.
+struct Pass {
+  LogRows rows;
+  Views views;
+  Tensor averages;  ///< Of the statistics' evidence, up to each tick.
+  Scores scores;
+  Tensor misfit;  ///< The anomaly by the density alone.
+  Symptoms::Evidence evidence = {};
+  Pager::Urgencies urgencies = {};
 };
 
 /// A density of each row of a log, given the rows before it.
@@ -55,23 +41,26 @@ struct LogModel final : RowModel {
   [[nodiscard]] std::optional<double> usual_step() const override { return interval.usual_step; }
 
   /// The linear stage's, with the whole context.
-  [[nodiscard]] Innovations innovations(const Tensor& memories, const Tensor& x) const;
+  [[nodiscard]] Innovations innovations(const LogRows& rows) const;
   [[nodiscard]] Views views(Innovations linear) const;
-
-  /// `averages` include each row.
-  [[nodiscard]] Scores scores(const Views& seen, const Tensor& averages) const;
+  [[nodiscard]] Tensor averages(const Ticks& ticks, const Calibration::Views& views,
+                                Scan& scan) const;
+  /// Every stage but the pager's.
+  [[nodiscard]] Pass weigh(const Ticks& ticks, Scan& scan) const;
+  /// Every stage but the episodes', which depend on a rate.
+  [[nodiscard]] Pass pass(const Ticks& ticks, Scan& scan) const;
 
   struct Culprits {
+    /// `[rows, symptoms]`: the column and the `Trouble` of each. The last symptom's is the cell
+    /// that adds most to the most surprising statistic.
     Tensor columns;
-    Tensor rest;  ///< The statistics that are left without those cells.
+    Tensor troubles;
+    Tensor leading;  ///< `[rows, 1]`: the symptom that gives each row its anomaly.
+    Tensor rest;     ///< The statistics that are left without that one's cell.
   };
-  /// The cell that adds most to the most surprising statistic, in each of some `rows`.
-  [[nodiscard]] Culprits culprits(const Views& seen, const Tensor& averages,
-                                  const Tensor& rows) const;
+  [[nodiscard]] Culprits culprits(const Pass& pass, const Tensor& rows) const;
   /// NaN in the other columns.
   [[nodiscard]] Tensor as_columns(const Tensor& numbers, const Tensor& categories) const;
-  /// `[1, W]`: a memory, and then averages.
-  [[nodiscard]] Tensor start() const;
 
   [[nodiscard]] Scores judge(const Tensor& x, const Tensor& energies = {}) const override;
   [[nodiscard]] Tensor marginal_energy(const Tensor& x) const override { return judge(x).energy; }
@@ -84,6 +73,7 @@ struct LogModel final : RowModel {
 
   LogContext past;
   std::shared_ptr<ConditionalEnergy> network;  ///< Null if the linear context does as well.
+  Pager pager;
   SamplingInterval interval;
   bool has_own_energy = false;  ///< A user's, whose context is the numbers of the row before.
 

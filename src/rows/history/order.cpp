@@ -1,5 +1,6 @@
 #include "rows/history/order.hpp"
 
+#include "core/errors.hpp"
 #include "core/text/names.hpp"
 
 namespace ergon {
@@ -9,7 +10,7 @@ constexpr double kShuffledShare = 0.2;  // Of the steps, that go back.
 constexpr double kReversedShare = 0.9;  // Not all, since a few rows may be out of turn.
 constexpr double kRepeatedShare = 0.3;  // Two machines in turn would repeat half.
 constexpr std::int64_t kMostCells = 1 << 21;
-constexpr std::int64_t kLongestStretch = 20000;  // Stretches run side by side.
+constexpr double kUneven = 1.3;  // The mean step over the usual one.
 
 /// Rows in some order.
 struct Arrangement {
@@ -132,31 +133,33 @@ OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& n
                                   .is_in_seconds = is_date};
   note_steps(steps, interval, name, notices);
 
-  const auto chunk_rows = std::min(kLongestStretch, kMostCells / x.size(1) / 4);
-  const auto every = 1 + (rows.x.numel() - 1) / kMostCells;
-  OrderedLog log{.x = {}, .series = {}, .stretches = {}, .interval = interval};
-  std::vector<std::int64_t> kept;
-  const auto step_before = values_of(steps);
-  const auto all_series = values_of<std::int64_t>(rows.series);
-  for (std::int64_t row = 0, stretch = -1; row < rows.x.size(0); ++row) {
-    if (row / chunk_rows % every != 0) continue;
-    const bool starts = row % chunk_rows == 0 || std::isnan(step_before[row - 1]) ||
-                        interval.restarts(step_before[row - 1]);
-    if (starts) ++stretch;
-    // Each row that was skipped is there too, with no cells.
-    if (!starts) kept.insert(kept.end(), interval.skipped(step_before[row - 1]), rows.x.size(0));
-    kept.push_back(row);
-    log.series.resize(kept.size(), all_series[row]);
-    log.stretches.resize(kept.size(), stretch);
-  }
-  if (every > 1)
+  auto step_before = at::constant_pad_nd(steps, {1, 0}, NAN).nan_to_num(INFINITY);
+  // It is taken for a gap where a long log is cut.
+  if (const auto every = 1 + (rows.x.numel() - 1) / kMostCells; every > 1) {
+    const auto chunk_rows = kMostCells / x.size(1) / 4;
+    const auto all = at::arange(rows.x.size(0));
+    const auto kept = all.floor_divide(chunk_rows).remainder(every) == 0;
+    step_before =
+        step_before.masked_fill(all.remainder(chunk_rows) == 0, INFINITY).masked_select(kept);
+    rows = {.x = rows.x.index({kept}), .series = rows.series.masked_select(kept)};
     notices.emplace_back(
         "rows_sampled",
         fmt::format(
             "The log is long, so training uses {} of its rows, in stretches from all over it.",
-            kept.size()));
-  log.x = at::constant_pad_nd(rows.x, {0, 0, 0, 1}, NAN).index_select(0, at::tensor(kept));
-  return log;
+            rows.x.size(0)));
+  }
+  Tensor row_of;
+  const auto ticks = interval.ticks(rows.x, step_before, row_of);
+  const auto list = [](const Tensor& numbers) {
+    const auto values = values_of<std::int64_t>(numbers);
+    return std::vector(values.begin(), values.end());
+  };
+  const double mean_pace = scalar(ticks.paces.mean());
+  return {.ticks = ticks,
+          .series = list(rows.series.index_select(0, row_of)),
+          .stretches = list(ticks.restarts.flatten().to(at::kLong).cumsum(0) - 1),
+          .interval = interval,
+          .mean_step = interval.usual_step * (mean_pace > kUneven ? mean_pace : 1)};
 }
 
 }  // namespace ergon

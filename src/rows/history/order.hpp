@@ -1,16 +1,24 @@
 #pragma once
 
-#include "rows/history/model.hpp"
+#include "rows/history/interval.hpp"
 
 namespace ergon {
 
 /// A log's rows, one series after another and each in the order of its time.
 struct OrderedLog {
-  Tensor x;
-  std::vector<std::int64_t> series;  ///< Numbered from 0.
-  /// Likewise each row's stretch, which has no gap or restart in it.
+  Ticks ticks;
+  std::vector<std::int64_t> series;  ///< Each tick's, numbered from 0.
+  /// Likewise its stretch, which has no gap or restart in it.
   std::vector<std::int64_t> stretches;
   SamplingInterval interval;
+  double mean_step = 1;  ///< The usual one, unless the times are uneven.
+
+  /// For stages that follow the log.
+  [[nodiscard]] SeriesScan scan() const {
+    SeriesScan fresh;
+    fresh.begin(std::vector<std::int64_t>(series.size()));
+    return fresh;
+  }
 };
 
 /// The first column of `x` is the time, which messages call `name`. `series` may be undefined. A
@@ -18,10 +26,15 @@ struct OrderedLog {
 OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& name, bool is_date,
                      Notices& notices);
 
-/// Faults in the training rows would pass for healthy. Takes them out of `log.x`: lone spikes, and
-/// a few stretches in which a number sits far from where it does before and after. Marks the rows
-/// of those stretches.
-Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std::string>& names,
-                     Notices& notices);
+/// Faults in the training rows would pass for healthy.
+struct Suspects {
+  /// Of a log's cells: lone spikes, and a few stretches in which a number sits far from where it
+  /// does before and after, unless they recur at the same time.
+  Tensor cells;
+  Tensor is_lasting;  ///< Marks the ticks of those stretches.
+};
+/// `x` has the ticks' cells, and `numbers` are the places of those to look at.
+Suspects find_suspects(const OrderedLog& log, const Tensor& x, const Tensor& numbers,
+                       const std::vector<std::string>& names, Notices& notices);
 
 }  // namespace ergon

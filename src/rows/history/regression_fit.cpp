@@ -60,11 +60,10 @@ Tensor lag_slopes(const Tensor& lags, const Tensor& targets, double penalty) {
 
 }  // namespace
 
-Regression fit_regression(const LogContext& past, const LogRows& all, const Tensor& rows) {
+Regression fit_regression(const LogContext& past, const LogRows& rows, const Tensor& floors) {
   const auto count = past.numbers();
-  const auto cells = all.cells.index_select(0, rows);
-  const Memory memory(all.memories.index_select(0, rows), count);
-  const auto floors = noise_floors(all.steps);
+  const auto& cells = rows.cells;
+  const Memory memory(rows.memories, count);
   const auto offsets = cells.slice(1, 0, count) - past.filter.offsets(memory, cells) - memory.level;
   const auto age = memory.last_age.maximum(memory.earlier_age);
   const auto is_known = (offsets.abs() <= LevelFilter::kWild) & (age < Memory::kNeverSeen);
@@ -77,7 +76,8 @@ Regression fit_regression(const LogContext& past, const LogRows& all, const Tens
   regression.spreads = mean_square(offsets.masked_fill(~is_known, NAN)).maximum(floors).sqrt();
   regression.switch_costs = fit_switch_costs(past.columns, memory.slots, cells.slice(1, count));
   const auto features = regression.features(memory, cells);
-  const auto targets = offsets.nan_to_num(0) * used;
+  const auto weights = used / past.widths(rows);
+  const auto targets = offsets.nan_to_num(0) * weights;
 
   // Each number's own lags and the levels come first, and are hardly shrunk.
   auto& coefficients = regression.coefficients = at::zeros({features.size(1), count}, at::kDouble);
@@ -85,14 +85,18 @@ Regression fit_regression(const LogContext& past, const LogRows& all, const Tens
     const auto own = at::cat({at::tensor({i, count + i}), at::arange(2 * count, features.size(1))});
     coefficients.select(1, i).index_copy_(
         0, own,
-        ridge(features.index_select(1, own) * used.narrow(1, i, 1), targets.narrow(1, i, 1), 0.01)
+        ridge(features.index_select(1, own) * weights.narrow(1, i, 1), targets.narrow(1, i, 1),
+              0.01)
             .flatten());
   }
-  const auto remainders = [&] { return targets - regression.predict(features) * used; };
+  const auto remainders = [&] { return targets - regression.predict(features) * weights; };
   // The other numbers' lags are shrunk more, the more of them there are.
   const auto lags = features.slice(1, 0, 2 * count)
                         .clamp(-Regression::kLargestContext, Regression::kLargestContext);
-  const auto others = lag_slopes(lags - lags.mean(0), remainders(), static_cast<double>(count));
+  // Where widths differ, a slope for the residuals over those would be too steep in the calmest
+  // rows.
+  const auto others = lag_slopes(lags - lags.mean(0), remainders(), static_cast<double>(count)) *
+                      past.widths(rows).amin(0);
   coefficients.slice(0, 0, 2 * count) += others;
   coefficients[-1] -= lags.mean(0).matmul(others);
   fit_whitening(regression, remainders(), used, floors);

@@ -1,6 +1,6 @@
 #include "rows/history/scorer.hpp"
 
-#include "core/lanes.hpp"
+#include "core/options.hpp"
 #include "core/text/names.hpp"
 
 namespace ergon {
@@ -11,13 +11,12 @@ constexpr double kRangeWidth = 2.5758;  // In deviations, for `Blame::kLevel`.
 
 }  // namespace
 
-LogScorer::LogScorer(const LogModel& model)
-    : model_(&model), start_(model.start()[0]), remember_(model.past.filter.recurrence()) {}
+LogScorer::LogScorer(const LogModel& model) : model_(&model), rates_{defaults::kRate} {}
 
-double LogScorer::step_to(Series& series, double time) {
+double LogScorer::step_to(double& latest, double time) {
   const auto& interval = model_->interval;
-  const double step = time - series.time;
-  std::isnan(time) ? void(++counts_.untimed) : void(series.time = time);
+  const double step = time - latest;
+  std::isnan(time) ? void(++counts_.untimed) : void(latest = time);
   if (!std::isnan(step)) ++counts_.steps;
   if (step > interval.longest_step) ++counts_.gaps;
   if (step < 0) ++counts_.backward;
@@ -26,68 +25,106 @@ double LogScorer::step_to(Series& series, double time) {
   return step;
 }
 
+void LogScorer::run(const Ticks& ticks, std::vector<std::int64_t> series) {
+  scan_.begin(std::move(series));
+  x_ = ticks.x;
+  pass_ = model_->pass(ticks, scan_);
+  episodes_.clear();
+  for (const double rate : rates_)
+    episodes_.push_back(model_->pager.episodes(ticks, pass_.urgencies,
+                                               at::scalar_tensor(rate, at::kDouble), scan_));
+}
+
+Tensor LogScorer::start() {
+  const auto none = at::zeros({1, 1}, at::kDouble);
+  run({.x = at::zeros({1, std::ssize(model_->columns)}, at::kDouble),
+       .paces = none + 1,
+       .restarts = none,
+       .is_skipped = none},
+      {0});
+  scan_.forget(0);
+  return scan_.start();
+}
+
 Scores LogScorer::score(const Tensor& x, std::span<const std::int64_t> series) {
   has_series_ = !series.empty();
-  restarts_ = at::empty({x.size(0)}, at::kBool);
-  places_ = at::empty({x.size(0)}, at::kLong);
-  const auto places = values_of<std::int64_t>(places_);
-  // A lane is a stretch of one series with no restart in it.
-  std::vector<std::int64_t> lane_at;
-  std::vector<Tensor> starts;
-  std::map<std::int64_t, std::int64_t> last_places;
-  for (std::int64_t row = 0; const double time : to_vector(x.select(1, 0))) {
+  const auto timed = x.clone(at::MemoryFormat::Contiguous);
+  const auto steps = at::empty({x.size(0)}, at::kDouble);
+  const auto cells = values_of(timed);
+  for (std::size_t row = 0; double& step : values_of(steps)) {
     const auto id = series.empty() ? 0 : series[row];
-    if (id >= std::ssize(series_)) series_.resize(id + 1);
-    auto& own = series_[id];
-    const auto [last, is_first] = last_places.emplace(id, 0);
-    const double step = step_to(own, time);
-    const bool restarts = model_->interval.restarts(step) || (is_first && !own.state.defined());
-    const auto lane = is_first || restarts ? std::ssize(starts) : lane_at[last->second];
-    if (is_first || restarts) starts.push_back(restarts ? start_ : own.state);
-    lane_at.insert(lane_at.end(), 1 + model_->interval.skipped(step), lane);
-    values_of<bool>(restarts_)[row] = restarts;
-    places[row++] = last->second = std::ssize(lane_at) - 1;
+    if (id >= std::ssize(times_)) times_.resize(id + 1, NAN);
+    double& time = cells[row++ * x.size(1)];
+    step = step_to(times_[id], time);
+    time = times_[id];
   }
-  x_ = x.new_full({std::ssize(lane_at), x.size(1)}, NAN).index_copy_(0, places_, x);
-
-  const Lanes lanes(lane_at);
-  const auto states = at::stack(starts);
-  const auto width = states.size(1) - model_->calibration->memories() * model_->past.numbers();
-  const auto memories =
-      lanes.scan(states.slice(1, 0, width), model_->past.columns.encode(x_), remember_);
-  memories_ = memories.before;
-  views_ = model_->views(model_->innovations(memories_, x_));
-  averages_ = lanes
-                  .scan(states.slice(1, width), model_->calibration->evidence(views_.residuals),
-                        Calibration::averaged)
-                  .after;
-  for (const auto& [id, place] : last_places)
-    series_[id].state = at::cat({memories.after[place], averages_[place]});
-  const auto [energy, p_value, anomaly] = model_->scores(views_, averages_);
+  Tensor rows;
+  const auto ticks = model_->interval.ticks(timed, steps, rows);
+  places_ = (ticks.is_skipped.flatten() == 0).nonzero().flatten();
+  std::vector<std::int64_t> of_ticks;
+  of_ticks.reserve(rows.numel());
+  for (const auto row : values_of<std::int64_t>(rows))
+    of_ticks.push_back(series.empty() ? 0 : series[row]);
+  run(ticks, std::move(of_ticks));
+  const auto& [energy, p_value, anomaly] = pass_.scores;
   return {.energy = energy.take(places_),
           .p_value = p_value.take(places_),
           .anomaly = anomaly.take(places_)};
 }
 
+Paging LogScorer::paging(std::size_t rate) const {
+  const auto episodes = episodes_.at(rate).index_select(0, places_);
+  Paging paging{.readings = episodes.slice(1, 0, Paging::kFields).contiguous()};
+  const auto rows = episodes.select(1, Paging::kEpisode).nonzero().flatten();
+  if (rows.numel() == 0) return paging;
+  const auto blame = model_->culprits(pass_, places_.take(rows));
+  const auto owners = episodes.index_select(0, rows).slice(1, Paging::kFields);
+  const auto weights = pass_.urgencies.each.index_select(0, places_.take(rows));
+  const auto is_sign = (owners > 0) & (weights > 0);
+  const auto own = [&](const Tensor& all) { return all.masked_select(is_sign).to(at::kLong); };
+  const auto fields =
+      at::stack({own(rows.unsqueeze(1)), own(owners), own(blame.columns), own(blame.troubles)}, 1);
+  for (auto field = values_of<std::int64_t>(fields);
+       const double weight : to_vector(weights.masked_select(is_sign))) {
+    paging.signs.push_back({.row = field[0],
+                            .episode = field[1],
+                            .column = field[2],
+                            .trouble = static_cast<Trouble>(field[3]),
+                            .weight = weight});
+    field = field.subspan(4);
+  }
+  return paging;
+}
+
 nlohmann::json LogScorer::memory() const {
   auto all = nlohmann::json::array();
-  for (const auto& [state, time] : series_)
-    all.push_back({{"state", to_vector(state.defined() ? state : start_)}, {"time", time}});
+  if (times_.empty()) return all;
+  const auto states = at::cat({at::tensor(times_).unsqueeze(1), scan_.states()}, 1);
+  for (const auto& state : states.unbind()) all.push_back(to_vector(state));
   return all;
 }
 
 void LogScorer::recall(const nlohmann::json& memory) {
-  series_.clear();
-  for (const auto& own : memory) {
-    const auto state = at::tensor(own.at("state").get<std::vector<double>>());
-    TORCH_CHECK(state.sizes() == start_.sizes());
-    series_.push_back(
-        {.state = state, .time = own["time"].is_number() ? own["time"].get<double>() : NAN});
+  const auto size = 1 + start().size(1);
+  std::vector<double> values;
+  for (const auto& state : memory) {
+    TORCH_CHECK(std::ssize(state) == size);
+    // JSON has no NaN.
+    for (const auto& value : state) values.push_back(value.is_null() ? NAN : value.get<double>());
   }
+  const auto states = at::tensor(values).view({-1, size});
+  times_ = to_vector(states.select(1, 0));
+  scan_.set_states(states.slice(1, 1));
+}
+
+void LogScorer::forget(std::int64_t series) {
+  if (series < std::ssize(times_)) times_[series] = NAN;
+  scan_.forget(series);
 }
 
 Blame LogScorer::blame(const Tensor& rows) const {
-  const auto [columns, rest] = model_->culprits(views_, averages_, places_.take(rows));
+  const auto culprits = model_->culprits(pass_, places_.take(rows));
+  const auto columns = culprits.columns.gather(1, culprits.leading).squeeze(1);
   const auto expected = expectations(rows);
   const auto own = [places = columns.unsqueeze(1)](const Tensor& values) {
     return values.gather(1, places).squeeze(1);
@@ -96,25 +133,27 @@ Blame LogScorer::blame(const Tensor& rows) const {
           .expected = own(expected.mean),
           .low = own(expected.low),
           .high = own(expected.high),
-          .is_alone = model_->calibration->anomaly(rest) < Blame::kOrdinary};
+          .is_alone = model_->calibration->anomaly(culprits.rest) < Blame::kOrdinary};
 }
 
 Imputation LogScorer::expectations(const Tensor& rows) const {
-  const auto& [columns, filter, envelope, regression] = model_->past;
+  const auto& past = model_->past;
+  const auto& [columns, filter, regression] = std::tie(past.columns, past.filter, past.regression);
   const auto some = [&](const Tensor& values) {
     return values.index_select(0, places_.take(rows));
   };
-  const auto& linear = views_.linear;
-  const Memory memory(some(memories_), model_->past.numbers());
-  const auto last = views_.residuals.back().select(places_.take(rows));
+  const auto& linear = pass_.views.linear;
+  const auto own = pass_.rows.select(places_.take(rows));
+  const Memory memory(own.memories, past.numbers());
+  const auto last = pass_.views.residuals.back().select(places_.take(rows));
   const auto [distances, precisions] = last.given_the_others(last.values, last.deviations);
   // A prediction follows a shift, and would then seem to approve of it.
   const auto has_shifted =
       ((memory.average - memory.level).abs() > filter.limits) & ~filter.wanders();
-  const auto centres = at::where(
-      has_shifted, memory.level + filter.offsets(memory, columns.encode(some(x_))),
-      some(linear.prediction) + some(linear.widening) * (some(linear.residuals) - distances));
-  const auto reach = kRangeWidth * at::where(has_shifted, regression.spreads,
+  const auto centres = at::where(has_shifted, memory.level + past.offsets(own),
+                                 own.season.offsets + some(linear.prediction) +
+                                     some(linear.widening) * (some(linear.residuals) - distances));
+  const auto reach = kRangeWidth * at::where(has_shifted, regression.spreads * own.season.spreads,
                                              some(linear.widening) / precisions.sqrt());
 
   const auto levels = at::empty_like(memory.slots);
@@ -125,19 +164,27 @@ Imputation LogScorer::expectations(const Tensor& rows) const {
             .argmin(1)
             .take((memory.slots.select(1, g) + 1).to(at::kLong)));
   }
-  return {.mean = model_->as_columns(columns.decode(centres), levels),
-          .low = model_->as_columns(columns.decode(centres - reach), NAN * levels),
-          .high = model_->as_columns(columns.decode(centres + reach), NAN * levels)};
+  const auto cells = [&](const Tensor& z, const Tensor& categories) {
+    const auto all = model_->as_columns(columns.decode(z), categories);
+    // A total is its last reading and the gain since.
+    const auto& totals = past.totals.places;
+    return all.index_copy(
+        1, totals,
+        some(x_).index_select(1, totals) + (all - own.x).index_select(1, totals) * own.spans);
+  };
+  return {.mean = cells(centres, levels),
+          .low = cells(centres - reach, NAN * levels),
+          .high = cells(centres + reach, NAN * levels)};
 }
 
 Tensor LogScorer::departures(const Tensor& rows) const {
   const auto& past = model_->past;
   const auto places = places_.take(rows);
-  const Memory memory(memories_.index_select(0, places), past.numbers());
-  const auto cells = past.columns.encode(x_.index_select(0, places));
+  const Memory memory(pass_.rows.memories.index_select(0, places), past.numbers());
+  const auto cells = pass_.rows.cells.index_select(0, places);
   const auto z = cells.slice(1, 0, past.numbers()) - past.filter.offsets(memory, cells);
   return model_->as_columns((z - memory.level) / past.regression.spreads,
-                            views_.linear.switch_costs.index_select(0, places).clamp_max(20));
+                            pass_.views.linear.switch_costs.index_select(0, places).clamp_max(20));
 }
 
 Notices LogScorer::notices() const {

@@ -13,7 +13,9 @@ class LogScorer final : public Scorer {
   Scores score(const Tensor& x, std::span<const std::int64_t> series) override;
   [[nodiscard]] Blame blame(const Tensor& rows) const override;
   [[nodiscard]] Tensor departures(const Tensor& rows) const override;
-  [[nodiscard]] Tensor restarts() const override { return restarts_; }
+  void page_at(const std::vector<double>& rates) override { rates_ = rates; }
+  [[nodiscard]] Paging paging(std::size_t rate) const override;
+  void forget(std::int64_t series) override;
   [[nodiscard]] nlohmann::json memory() const override;
   void recall(const nlohmann::json& memory) override;
   [[nodiscard]] Notices notices() const override;
@@ -23,12 +25,12 @@ class LogScorer final : public Scorer {
   /// model to expect. For a number that has shifted, that is where it sat before.
   [[nodiscard]] Imputation expectations(const Tensor& rows) const;
 
- private:
-  struct Series {
-    Tensor state;
-    double time = NAN;
-  };
+  /// For each row of the latest block, whether it has no past to be judged by.
+  [[nodiscard]] Tensor restarts() const { return pass_.evidence.restarts.take(places_) > 0; }
+  /// `[1, W]`: what a series starts with.
+  [[nodiscard]] Tensor start();
 
+ private:
   /// How the rows' times have followed each other.
   struct Counts {
     std::int64_t steps = 0;
@@ -40,22 +42,21 @@ class LogScorer final : public Scorer {
   };
 
   /// Notes a row's time, and gives the step from the one before.
-  double step_to(Series& series, double time);
+  double step_to(double& latest, double time);
+  void run(const Ticks& ticks, std::vector<std::int64_t> series);
 
   const LogModel* model_;
-  Tensor start_;
-  std::function<Tensor(const Tensor&, const Tensor&)> remember_;
-  std::vector<Series> series_;
+  std::vector<double> rates_;
+  SeriesScan scan_;
+  std::vector<double> times_;  // Each series' latest.
   Counts counts_;
   bool has_series_ = false;
 
   // Of the latest block.
-  Tensor restarts_;
-  Tensor places_;  // Of its rows among the following, which have any skipped rows too.
+  Tensor places_;  // Of its rows among its ticks.
   Tensor x_;
-  Tensor memories_;
-  Views views_;
-  Tensor averages_;
+  Pass pass_;
+  std::vector<Tensor> episodes_;  // At each rate.
 };
 
 }  // namespace ergon

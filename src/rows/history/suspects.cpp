@@ -1,5 +1,8 @@
 #include "core/text/names.hpp"
+#include "rows/history/calendar.hpp"
 #include "rows/history/order.hpp"
+#include "rows/history/running.hpp"
+#include "scoring/tail.hpp"
 
 namespace ergon {
 namespace {
@@ -13,21 +16,13 @@ constexpr double kLargestShare = 0.08;        // Any longer, and it is a regime.
 constexpr std::int64_t kRowsForFault = 2000;  // Any more frequent, and it is a habit.
 constexpr std::int64_t kFewestRows = 200;     // Fewer do not show what is usual.
 
-/// The median about each row. It moves in steps of a few rows, which makes it quick.
-Tensor running_medians(const Tensor& values, std::int64_t window) {
-  const auto stride = 1 + window / 16;
-  const auto padded = at::constant_pad_nd(values, {window / 2, window / 2 + stride}, NAN);
-  return std::get<0>(padded.unfold(0, window, stride).nanmedian(1))
-      .index_select(0, (at::arange(values.size(0)) + stride / 2).floor_divide(stride));
-}
-
 /// As a Gaussian's would be. It is 0 if most values are.
 double robust_deviation(const Tensor& offsets) {
   return scalar(offsets.abs().nanquantile(0.8)) / 1.28;
 }
 
-Tensor spikes_in(const Tensor& values) {
-  const auto offsets = (values - running_medians(values, 7)).abs();
+Tensor spikes_in(const Tensor& values, const Tensor& spreads) {
+  const auto offsets = (values - running_medians(values, 7)).abs() / spreads;
   const double deviation = robust_deviation(offsets);
   if (!(deviation > 0)) return at::zeros_like(values, at::kBool);
   return suspects_among(offsets.nan_to_num(0) + deviation) & (offsets > kFar * deviation);
@@ -60,26 +55,31 @@ Tensor excursions_in(const Tensor& values) {
 
 }  // namespace
 
-Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<std::string>& names,
-                     Notices& notices) {
+Suspects find_suspects(const OrderedLog& log, const Tensor& x, const Tensor& numbers,
+                       const std::vector<std::string>& names, Notices& notices) {
+  auto z = x.index_select(1, numbers);
+  z = (z - z.nanmean(0)) / ((z - z.nanmean(0)).abs().nanmean(0) + 1e-300);
+  auto scan = log.scan();
+  const auto season = fit_calendar(log, z).held_out.season(log.ticks, z, scan);
+  z = z - season.offsets;
   const auto lengths = at::tensor(log.series).bincount();
-  const auto hidden = at::zeros_like(log.x, at::kBool);
-  auto is_lasting = at::zeros({log.x.size(0)}, at::kBool);
+  const auto hidden = at::zeros_like(x, at::kBool);
+  auto is_lasting = at::zeros({x.size(0)}, at::kBool);
   for (std::int64_t first = 0; const auto length : values_of<std::int64_t>(lengths)) {
-    for (const auto j : values_of<std::int64_t>(numbers)) {
+    for (std::int64_t i = 0; const auto j : values_of<std::int64_t>(numbers)) {
       if (length < kFewestRows) continue;
-      const auto values = log.x.narrow(0, first, length).select(1, j).contiguous();
+      const auto values = z.narrow(0, first, length).select(1, i).contiguous();
+      const auto spreads = season.spreads.narrow(0, first, length).select(1, i++);
       const auto lasting = excursions_in(values);
       is_lasting.narrow(0, first, length) |= lasting;
-      hidden.narrow(0, first, length).select(1, j).copy_(lasting | spikes_in(values));
+      hidden.narrow(0, first, length).select(1, j).copy_(lasting | spikes_in(values, spreads));
     }
     first += length;
   }
   const auto rows = hidden.any(1).sum().item<std::int64_t>();
   // In a wide log, each column's few can add up to much of it.
   if (rows == 0 || scalar(is_lasting.mean(at::kDouble)) > 2 * kLargestShare)
-    return at::zeros_like(is_lasting);
-  log.x = log.x.masked_fill(hidden, NAN);
+    return {.cells = at::zeros_like(hidden), .is_lasting = at::zeros_like(is_lasting)};
   std::vector<std::string> columns;
   for (const auto all = hidden.any(0).nonzero().flatten();
        const auto j : values_of<std::int64_t>(all))
@@ -89,7 +89,7 @@ Tensor hide_suspects(OrderedLog& log, const Tensor& numbers, const std::vector<s
       fmt::format("There is a spike or a passing shift in {}, in {}. Training takes those cells "
                   "for faults and leaves them out, so rows like them will raise alarms.",
                   list_names(columns), counted(rows, "row")));
-  return is_lasting;
+  return {.cells = hidden, .is_lasting = is_lasting};
 }
 
 }  // namespace ergon

@@ -135,8 +135,8 @@ void find_groups(Arrangement& found, const Tensor& x, const Predictor& model,
     const auto& levels = model.levels[j];
     if (!names_a_unit(model.columns[j]) && (levels.empty() || !are_numbered(levels))) continue;
     // The finest groups are the likeliest to be new.
-    if (const auto count = count_if_repeated(to_vector(x.select(1, j))); count > most)
-      std::tie(found.group_input, found.group_name, most) = std::tie(j, model.columns[j], *count);
+    if (const auto count = count_if_repeated(to_vector(x.select(1, j))).value_or(0); count > most)
+      std::tie(found.group_input, found.group_name, most) = std::tie(j, model.columns[j], count);
   }
 }
 

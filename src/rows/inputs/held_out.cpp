@@ -78,8 +78,8 @@ Tensor fit_drift(std::vector<HeldOut>& all, Extrapolation::Novelty novelty) {
              }) < PredictionScores::kLevel;
     };
     const auto needs_any = is_short();
-    auto low = at::full_like(variances, std::log(kLeastDrift));
-    auto high = at::full_like(variances, std::log(kMostDrift));
+    auto low = at::full_like(variances, kLeastDrift).log();
+    auto high = at::full_like(variances, kMostDrift).log();
     for (std::int64_t i = 0; i < kHalvings && needs_any.any().item<bool>(); ++i) {
       const auto middle = (low + high) / 2;
       variances.copy_((2 * middle).exp() * needs_any);

@@ -61,6 +61,7 @@ std::optional<LinearStart> fit_linear_start(const RowsInContext& all, const Memb
   const auto fits = units < kMostUnit;
   if (!fits.any().item<bool>()) return std::nullopt;
   std::vector<Tensor> weights;
+  weights.reserve(kMembers);
   for (std::int64_t member = 0; member < kMembers; ++member)
     weights.push_back(weights_of(member, penalty) * fits);
   return LinearStart{.weights = at::stack(weights),

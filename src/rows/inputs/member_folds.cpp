@@ -31,7 +31,8 @@ MemberFolds::MemberFolds(const Tensor& rows, const Tensor& keys, bool grouped, b
     throw bad_input("there are {} groups, and validation needs at least {}. Pass `group = none`.",
                     firsts.numel(), kFewestGroups);
   // Groups are fewer than rows, so more of them must validate.
-  const auto runs = validates_few ? kManyRuns : grouped ? kFewestGroups : kRunsInAll;
+  const auto fewest_runs = grouped ? kFewestGroups : kRunsInAll;
+  const auto runs = validates_few ? kManyRuns : fewest_runs;
   const auto run = std::clamp<std::int64_t>(firsts.numel() / runs, 1, kLongestRun);
   const auto validating = firsts.slice(0, 0, kMembers * run + 1);
   starts = validating.slice(0, 0, std::nullopt, run).clone();

@@ -1,0 +1,83 @@
+#include "rows/paging/pager.hpp"
+
+namespace ergon {
+namespace {
+
+/// After so many rows with nothing new, even a gradual symptom is taken for another event.
+constexpr double kSettled = 8 * Paging::kQuiet;
+
+/// `[1, symptoms]`, from a value for each number. The last symptom has `joint`.
+Tensor for_each_kind(const Tensor& values, double joint) {
+  return at::constant_pad_nd(values.repeat({1, Symptoms::kKinds}), {0, 1}, joint);
+}
+
+/// The state has the rows since a symptom last joined, the number of episodes, and each one's own.
+Tensor next_episodes(const Tensor& state, const Tensor& inputs) {
+  const auto count = state.size(1) - 2;
+  const auto numbers = count / Symptoms::kKinds;
+  const auto parts = inputs.split_with_sizes({count, count, 1, numbers, 1}, 1);
+  const auto& [urgencies, is_going, unlearnt, is_sudden, least] =
+      std::tie(parts[0], parts[1], parts[2], parts[3], parts[4]);
+  const auto highest = [](const Tensor& values) { return values.amax(1, /*keepdim=*/true); };
+  const auto any = [&](const Tensor& marks) { return highest(marks.type_as(state)) > 0; };
+
+  // A row lets go of one episode's symptoms at most, and so closes one at most.
+  auto owners = state.slice(1, 2);
+  const auto fading = highest(owners * (1 - is_going));
+  owners = owners * ((owners != fading) | (is_going > 0));
+  const auto closed = fading * ~any(owners == fading);
+
+  const auto kinds = at::arange(count).floor_divide(numbers);
+  const auto is = [&](Symptoms::Kind kind) { return kinds == static_cast<std::int64_t>(kind); };
+  const auto newest = highest(owners);
+  const auto columns =
+      for_each_kind(owners.slice(1, 0, -1).view({1, Symptoms::kKinds, numbers}).amax(1), 0);
+  const auto since = state.slice(1, 0, 1) + 1;
+  const auto is_abrupt =
+      is(Symptoms::kFrozen) | is(Symptoms::kSilent) |
+      ((is(Symptoms::kJumpUp) | is(Symptoms::kJumpDown)) & (for_each_kind(is_sudden, 0) > 0));
+  const auto is_apart =
+      is(Symptoms::kShiftUp) | is(Symptoms::kShiftDown) | ((columns == 0) & ~is(Symptoms::kKinds));
+  const auto is_new = (urgencies >= least) & (owners == 0);
+  const auto opens = any(is_new & ((newest == 0) | (is_abrupt & (since > Paging::kQuiet)) |
+                                   (is_apart & (since > kSettled))));
+  const auto total = state.slice(1, 1, 2) + opens;
+  owners =
+      at::where(is_new, at::where(opens, total, at::where(columns > 0, columns, newest)), owners);
+  const auto learnt = (unlearnt >= least) & (highest(urgencies) < least);
+  return at::cat({since * ~any(is_new), total, owners, highest(owners), total * opens, closed,
+                  learnt.type_as(state), owners},
+                 1);
+}
+
+}  // namespace
+
+Pager::Urgencies Pager::urgencies(const Ticks& ticks, const Symptoms::Evidence& evidence,
+                                  Scan& scan) const {
+  const auto count = symptoms.count();
+  const auto found = scan(Stage::of(symptoms, /*watches=*/true), ticks, evidence.joined());
+  const auto judged = scan(Stage::of(peaks, /*watches=*/true), ticks, found.slice(1, 0, count));
+  return {.symptoms = found.slice(1, 0, count),
+          .each = judged.slice(1, 0, count),
+          .inputs = at::cat({judged, found.slice(1, count)}, 1)};
+}
+
+Tensor Pager::episodes(const Ticks& ticks, const Urgencies& urgencies, const Tensor& rate,
+                       Scan& scan) const {
+  const auto least = (-rate.log10()).clamp_min(kLeastUrgency).expand_as(ticks.paces);
+  return scan({.start = [&] { return at::zeros({1, 2 + symptoms.count()}, at::kDouble); },
+               .step = next_episodes,
+               .watches = true},
+              ticks, at::cat({urgencies.inputs, least}, 1));
+}
+
+Tensor Pager::troubles() const {
+  using enum Trouble;
+  std::vector<std::int64_t> each;
+  for (const auto trouble :
+       {spike, shift, out_of_range, spike, shift, out_of_range, frozen, silent, shift})
+    each.insert(each.end(), symptoms.numbers(), static_cast<std::int64_t>(trouble));
+  return at::tensor(each);
+}
+
+}  // namespace ergon
