@@ -51,19 +51,29 @@ def pumps(monitor: Monitor, folder: Path) -> None:
     monitor.train(earlier, "--time", "datetime")
     print_row("Healthy pump, false alarms", f"{marks(monitor.score(later)).mean():.1%}")
 
-    rows = []
-    for log in sorted(set(folder.glob("*.csv.gz")) - {folder / "healthy.csv.gz"}):
+    halves: list[list[dict[str, str]]] = [[], []]
+    for i, log in enumerate(
+        sorted(
+            set(folder.glob("*.csv.gz")) - {folder / "healthy.csv.gz"},
+            key=lambda log: log.name.split(".")[0],
+        )
+    ):
         earlier, later = monitor.split(log, PUMP_TRAINING_ROWS)
         monitor.train(earlier, "--time", "datetime", "--ignore", "anomaly,changepoint")
         own = monitor.score(later, "--explain", "--keep", "anomaly")
-        rows += own
+        halves[i % 2] += own
         if (name := log.name.removesuffix(".csv.gz")) in OUT_OF_BALANCE:
             culprits = np.array([row["culprit"] for row in own])
             blamed = np.char.startswith(culprits[marks(own) & marks(own, "anomaly_")], "Accel")
             print_row(f"{name}, true alarms that blame an accelerometer", f"{blamed.mean():.1%}")
-    alarms, faults = marks(rows), marks(rows, "anomaly_")
-    print_row("Pumps, F1", f"{2 * (alarms & faults).sum() / (alarms.sum() + faults.sum()):.3f}")
-    print_row("Pumps, false alarms", f"{alarms[~faults].mean():.1%}")
+    for title, rows in zip(
+        ("designed on", "held back", "all"), (*halves, halves[0] + halves[1]), strict=True
+    ):
+        alarms, faults = marks(rows), marks(rows, "anomaly_")
+        f1 = 2 * (alarms & faults).sum() / (alarms.sum() + faults.sum())
+        print_row(
+            f"Pumps, {title}", f"F1 {f1:.3f}, with {alarms[~faults].mean():.1%} of false alarms"
+        )
 
 
 def plant(monitor: Monitor, folder: Path) -> None:

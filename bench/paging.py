@@ -47,9 +47,23 @@ def numenta_file(log: Path, folder: Path) -> NDArray[np.float64]:
     train(earlier, model, "--time", "timestamp", "--ignore", "incident")
     results = []
     for rate in RATES:
-        run(BIN / "ergon", "eval", model, later, "-o", rows, "-q", "--rate", rate, "--keep", "incident")
+        run(
+            BIN / "ergon",
+            "eval",
+            model,
+            later,
+            "-o",
+            rows,
+            "-q",
+            "--rate",
+            rate,
+            "--keep",
+            "incident",
+        )
         with rows.open() as file:
-            table = np.array([[row["incident"], row["opened"]] for row in csv.DictReader(file)], int)
+            table = np.array(
+                [[row["incident"], row["opened"]] for row in csv.DictReader(file)], int
+            )
         results.append(numenta_points(table[:, 0], np.flatnonzero(table[:, 1])))
     return np.array(results)
 
@@ -59,7 +73,12 @@ def train(log: Path, model: Path, *options: str) -> None:
 
 
 def numenta(data: Path, folder: Path) -> None:
-    results = np.array([numenta_file(log, folder) for log in sorted(data.glob("*.csv.gz"))])
+    results = np.array(
+        [
+            numenta_file(log, folder)
+            for log in sorted(data.glob("*.csv.gz"), key=lambda log: log.name.split(".")[0])
+        ]
+    )
     print_header("Numenta's score at a rate of", *HALVES, "All")
     for i, rate in enumerate(RATES):
         sums = (results[some, i].sum(0) for some in (np.s_[::2], np.s_[1::2], np.s_[:]))
@@ -72,7 +91,9 @@ def servers(data: Path, folder: Path) -> None:
     for i, number in enumerate(numbers):
         model, later = folder / "m.pt", data / f"{number}.test.csv.gz"
         train(data / f"{number}.train.csv.gz", model, "--time", "time")
-        found = json.loads(run(BIN / "ergon", "eval", model, later, "--incidents", "incident", "--json"))
+        found = json.loads(
+            run(BIN / "ergon", "eval", model, later, "--incidents", "incident", "--json")
+        )
         print_row(
             number,
             HALVES[i % 2],

@@ -164,12 +164,16 @@ class Detector(OutlierMixin, OfRows):
             raise ValueError(f"rate is {rate}, but it must be above 0 and at most 1.")
         return float(rate)
 
-    def _evaluate(self, X: Table, *, blames: bool, memory: str = "null") -> tuple[pa.Table, Any, Any, str]:
+    def _evaluate(
+        self, X: Table, *, blames: bool, memory: str = "null"
+    ) -> tuple[pa.Table, Any, Any, str]:
         table = _frames.for_library(self._with_targets(X, None))
         # The program prints a mean likelihood too, and has notices about that.
         with listening(self.verbose, lambda code: code not in _OF_THE_MEAN) as listener:
             reading = self._options("format")
-            rows, closed, still_open, memory = self._model().evaluate(table, self._rate(), blames, memory, reading, listener)
+            rows, closed, still_open, memory = self._model().evaluate(
+                table, self._rate(), blames, memory, reading, listener
+            )
         return pa.table(rows), closed, still_open, memory
 
     @classmethod

@@ -25,7 +25,7 @@ constexpr double kUnlikelyGap = 12;
 constexpr std::array<double, 14> kFarHeights{0.5, 1, 1.5, 2, 3, 4, 6, 9, 13, 19, 28, 42, 62, 90};
 constexpr std::array kShapes{0.25, 0.5, 0.75, 1.0, 1.5, 2.0};
 constexpr double kClearShape = 5;  // In log-likelihood.
-constexpr double kTrustedHeight = 4;
+constexpr double kTrustedHeight = 6;
 constexpr double kFarShape = 0.15;  // The least, past that.
 
 /// The shape and the width of rising excesses, which are 0 and `width` if an exponential does.

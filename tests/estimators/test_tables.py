@@ -194,6 +194,30 @@ class ProgramTest(EstimatorTest):
         detector.save(self.model)
         np.testing.assert_allclose(ergon.load(self.model).anomaly(log), explained.anomaly)
 
+    def test_a_log_in_batches_gives_one_pass(self):
+        program("toy", "pump", "-n", 2000, "-o", self.data)
+        detector = ergon.Detector(time="time", **QUICK).fit(pd.read_csv(self.data))
+        program("toy", "faulty-pump", "-n", 1450, "-o", self.data, "--seed", 1)
+        log = pd.read_csv(self.data)
+        state, rows, closed = ergon.LogState(), [], []
+        for first, end in ((0, 1), (1, 450), (450, 801), (801, 1450)):
+            own_rows, own_closed = detector.watch(log[first:end], state)
+            rows.append(own_rows)
+            closed.append(own_closed)
+            state = pickle.loads(pickle.dumps(state))
+        np.testing.assert_allclose(pd.concat(rows).anomaly, detector.anomaly(log), atol=1e-9)
+        self.assertEqual(state.open_episodes.culprit.tolist(), ["vibration"])
+        detector.save(self.model)
+        program("eval", self.model, self.data, "--episodes", self.out)
+        names = ["start", "end", "culprit", "kind", "rows"]
+        for found in (pd.concat([*closed, state.open_episodes]), detector.episodes(log)):
+            self.assertEqual(
+                found[names].values.tolist(), self.read(self.out)[names].values.tolist()
+            )
+        other = ergon.Detector(time="time", **QUICK).fit(log)
+        with self.assertRaisesRegex(ValueError, "another model"):
+            other.watch(log, state)
+
     def test_weights_count_rows(self):
         weights = np.where(self.frame.flies, 24, 6)
         density = ergon.Density(**QUICK).fit(self.frame, sample_weight=weights)

@@ -69,8 +69,10 @@ class LiveTest(unittest.TestCase):
     def test_a_bad_line_gets_na_and_a_notice(self):
         good = self.lines[50]
         bad = ["1,2\n", good[:-1] + ",9\n", good.replace(",3", ',"3', 1), self.header]
-        bad += [good.replace(",3", ",x", 1), good[:-1] + "e999\n", "\0\n", "x" * 9_000_000 + "\n"]
+        bad += ["\0\n", "x" * 9_000_000 + "\n"]
         for model in ("log.pt", "table.pt"):
+            if model == "table.pt":
+                bad += [good.replace(",3", ",x", 1), good[:-1] + "e999\n"]
             self.start(model, "--rate", "0.01", "--explain")
             self.ask(self.header + self.lines[0], 2)
             for line, other in zip(bad, self.lines[1:], strict=False):
@@ -80,6 +82,16 @@ class LiveTest(unittest.TestCase):
             self.assertEqual(status, 2)
             for number in range(3, 3 + 2 * len(bad), 2):
                 self.assertIn(f"line {number}", notices)
+
+    def test_a_bad_cell_does_not_hide_the_rest_of_a_logs_row(self):
+        self.start("log.pt", "--explain")
+        self.ask(self.header + "".join(self.lines[:50]), 51)
+        cells = self.lines[50].split(",")
+        answer = self.ask(",".join([cells[0], "ERR", *cells[2:4], "9\n"]))
+        self.assertEqual(answer.split(",")[4], "vibration")
+        status, notices = self.finish()
+        self.assertEqual(status, 2)
+        self.assertIn("line 52", notices)
 
     def test_a_stray_quote_does_not_hold_up_the_rows_that_follow(self):
         self.start("log.pt")
@@ -94,7 +106,7 @@ class LiveTest(unittest.TestCase):
         self.start("log.pt", "--episodes", "runs.csv", "--rate", "0.0001")
         self.ask(self.header + "".join(self.lines), 1 + len(self.lines))
         before = (self.folder / "runs.csv").read_text()
-        self.assertTrue(before.startswith("start,end,peak,culprit,rows\n"))
+        self.assertTrue(before.startswith("start,end,peak,culprit,rows,kind,culprits\n"))
         self.assertNotIn("00:07:09", before)
         self.process.send_signal(signal.SIGTERM)
         self.assertEqual(self.process.wait(60), 130)

@@ -41,10 +41,12 @@ WARNINGS = ["-O2", "-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Werror"]
 
 
 def generate(count, seed):
-    """Time; numbers that curve, drift, wander and skew; a mode; and a constant."""
+    """Time; numbers that curve, drift, wander and skew; a mode; a constant; a job; and a total."""
     random = np.random.default_rng(SHIFT + seed)
-    x = random.normal(size=(count, 7))
+    x = random.normal(size=(count, 9))
     x[:, 0] = np.arange(count)
+    x[:, 7] += 20 * ((x[:, 0] + 5 * seed) % 24 < 2)
+    x[:, 8] = (4 + x[:, 8] / 2).reshape(-1, 50).cumsum(1).ravel()
     x[:, 5] = (random.random(count) < 0.03).cumsum() % 2
     for t in range(1, count):
         x[t, 1] = 2.2 * np.sin(1.7 * x[t - 1, 1]) + x[t, 5] + 0.2 * x[t, 1]
@@ -66,12 +68,12 @@ class LogExportTest(unittest.TestCase):
         x[250:, 0] -= 700
         x[100:130, 2] += 8
         x[200, 1], x[210, 5], x[220, 6], x[250, 2] = 1e4, 2, 8, 1e5
-        x[300:][np.random.default_rng(SHIFT + 2).random((100, 7)) < 0.2] = np.nan
+        x[300:][np.random.default_rng(SHIFT + 2).random((100, 9)) < 0.2] = np.nan
         x[0, 3:6] = np.nan
         for name, rows in (("a.csv", generate(1500, 0)), ("b.csv", x)):
             cells = rows.astype(str).astype(object)
             cells[:, 5] = [{0: "off", 1: "on", 2: "new"}.get(mode, "NA") for mode in rows[:, 5]]
-            np.savetxt(cls.folder / name, cells, "%s", ",", header="t,a,b,c,d,e,f", comments="")
+            np.savetxt(cls.folder / name, cells, "%s", ",", header="t,a,b,c,d,e,f,g,h", comments="")
         cls.expected = {}
         for name, steps in (("linear", 0), ("neural", 600)):
             model, scores = cls.folder / f"{name}.pt", cls.folder / "scores.npy"
@@ -148,6 +150,32 @@ class LogExportTest(unittest.TestCase):
             names = np.array(script.columns)[np.array(found, int)]
             np.testing.assert_equal(names[blamed != ""], blamed[blamed != ""])
 
+    def test_every_route_pages_as_eval_does(self):
+        model, rows = self.folder / "neural.pt", self.folder / "rows.csv"
+        for ending in (".h", ".onnx"):
+            ergon("export", model, "-o", self.folder / f"pages{ending}")
+        header, script = Header(self.folder / "pages.h", COMPILERS[0]), torch.jit.load(model)
+        names = ["episode", "opened", "closed", "learnt"]
+        places = [script.readings.index(name) for name in names]
+        for rate in (0.01, 0.1):
+            ergon("eval", model, self.folder / "b.csv", "-o", rows, "--rate", rate)
+            with open(rows) as file:
+                expected = np.array(
+                    [[line[n] for n in names] for line in csv.DictReader(file)], int
+                )
+            self.assertGreater(np.count_nonzero(expected[:, 2]), 1)
+            first = script.start()
+            first[script.readings.index("rate")] = rate
+            state, own, by_header, by_script = first.numpy().copy(), first, [], []
+            for row in self.x:
+                header.call("step", state, row)
+                own = script.step(own, torch.tensor(row))[0]
+                by_header.append(state[places])
+                by_script.append(own[places].numpy())
+            by_onnx = onnx_outputs(self.folder / "pages.onnx", x=self.x, state=first.numpy())
+            for found in (by_header, by_script, np.column_stack([by_onnx[n] for n in names])):
+                np.testing.assert_equal(np.array(found), expected)
+
     def test_torchscript(self):
         x = torch.tensor(self.x)
         for name in self.expected:
@@ -155,6 +183,8 @@ class LogExportTest(unittest.TestCase):
             info = [os.environ["ERGON"], "info", self.folder / f"{name}.pt", "--json"]
             network = json.loads(subprocess.check_output(info))["network"]
             self.assertEqual(network is not None, name == "neural")
+            codes = json.loads(subprocess.check_output(info))["summary"]["notice_codes"]
+            self.assertLessEqual({"cycle", "totals"}, set(codes))
             state, found = script.start(), []
             for row in x:
                 state, anomaly = script.step(state, row)

@@ -70,11 +70,14 @@ TEST(Log, MissingCellsAndSkippedRowsRaiseNoAlarms) {
 
 TEST(Log, AGapOrARestartForgetsThePast) {
   const auto x = shifted(steady_log(200, 5), 1, 50, 50, 20);
-  const auto fresh = steady_model().anomaly(x.slice(0, 100));
+  const auto fresh = steady_model().log_prob(x.slice(0, 100));
   EXPECT_GT(scalar(steady_model().anomaly(x)[100]), 2);
-  for (const double jump : {50.0, -100.0})
-    EXPECT_TRUE(
-        near(steady_model().anomaly(shifted(x, 0, 100, 100, jump)).slice(0, 100), fresh, 1e-9));
+  for (const double jump : {50.0, -100.0}) {
+    const auto broken = shifted(x, 0, 100, 100, jump);
+    EXPECT_TRUE(near(steady_model().log_prob(broken).slice(0, 100), fresh, 1e-9));
+    // The shift's episode first has its quiet spell.
+    EXPECT_LT(alarms(steady_model(), broken, 100 + Paging::kQuiet), 0.1);
+  }
 }
 
 TEST(Log, AStateGivesTheSameRowByRowAndAfterSaving) {
@@ -86,8 +89,9 @@ TEST(Log, AStateGivesTheSameRowByRowAndAfterSaving) {
   const auto expected = at::stack(
       {steady_model().log_prob(x), steady_model().p_value(x), steady_model().anomaly(x)}, 1);
   for (std::int64_t i = 0; i < x.size(0); ++i) {
-    const auto [log_density, p_value, anomaly] = state.step(x[i]);
-    EXPECT_TRUE(near(at::tensor({log_density, p_value, anomaly}), expected[i], 1e-9)) << i;
+    const auto own = state.step(x[i]);
+    EXPECT_TRUE(near(at::tensor({own.log_density, own.p_value, own.anomaly}), expected[i], 1e-9))
+        << i;
   }
   EXPECT_THAT(refusal([&] { state.step(x); }), HasSubstr("one row"));
   EXPECT_THAT(refusal([] { std::ignore = steady_model().sample(1); }),

@@ -43,8 +43,8 @@ struct Calendar {
 struct FittedCalendar {
   Calendar whole;
   Calendar held_out;
-  /// For each cycle, `[numbers]` marks of those that follow it.
-  std::vector<Tensor> followers = {};
+  /// Each period, and `[numbers]` marks of those that follow it.
+  std::vector<std::pair<double, Tensor>> followers = {};
 };
 
 struct OrderedLog;

@@ -1,6 +1,6 @@
 #include <numbers>
 
-#include "rows/history/calendar.hpp"
+#include "rows/history/context_fit.hpp"
 #include "rows/history/periods.hpp"
 #include "rows/history/running.hpp"
 
@@ -13,6 +13,7 @@ constexpr std::int64_t kFewestSlicesAllowed = 96;
 constexpr std::int64_t kSparsest = 8;  // Slices of all periods, for each row.
 constexpr std::int64_t kFolds = 4;
 constexpr double kDay = 86400;
+constexpr double kSamePeriod = 0.03;
 
 // In standard errors: what a stretch of a table must have to count at all, and a lone slice.
 constexpr double kClearStretch = 1.5;
@@ -21,8 +22,10 @@ constexpr double kClearSpread = 1.5;  // Times the usual one.
 
 constexpr double kPower = 1.5;  // Of the errors. With squares, one fault would decide.
 constexpr double kLeastGain = 0.05;
-constexpr double kLeastSpreadGain = 0.002;  // In nats a row.
-constexpr double kClearSlip = 25;           // In variances.
+constexpr double kManyPeriods = 12;
+constexpr std::int64_t kStepsInPeriod = 16;
+constexpr double kLeastSpreadGain = 0.01;  // In nats a row.
+constexpr double kClearSlip = 25;          // In variances.
 
 /// A log's ticks, laid out by period and slice.
 class Folded {
@@ -30,6 +33,7 @@ class Folded {
   Folded(const OrderedLog& log, double period, std::int64_t numbers) {
     const auto times = log.ticks.x.select(1, 0);
     const double steps = std::round(period / log.mean_step);
+    rows = std::llround(steps);
     const auto most = std::clamp(kTableCells / numbers, kFewestSlicesAllowed, kMostSlices);
     slices = std::llround(steps / std::ceil(std::max(1.0, steps) / static_cast<double>(most)));
     if (slices < 2) return;
@@ -43,12 +47,12 @@ class Folded {
     const auto all = ((times - origin) * slices / period).floor();
     const auto turns = (all / slices).floor();
     const auto span = turns.max() - turns.min() + 1;
-    const auto [keys, rows] =
+    const auto [keys, key_of] =
         at::_unique(at::tensor(log.series) * span + turns - turns.min(), true, true);
     if (keys.numel() < 2 || keys.numel() * slices > kSparsest * times.numel()) return;
     folds = std::min(kFolds, span.item<std::int64_t>());
     fold_of = (keys.remainder(span) + turns.min()).remainder(folds);
-    places_ = rows * slices + all.remainder(slices).to(at::kLong);
+    places_ = key_of * slices + all.remainder(slices).to(at::kLong);
     lines = all.remainder(slices * folds).to(at::kLong);
     const auto counts = (~grid(times.unsqueeze(1), "mean").isnan()).sum(0);
     periods = folds < 2 ? 0 : scalar(counts.masked_select(counts > 0).median());
@@ -79,6 +83,7 @@ class Folded {
     return tables.slice(0, 1).flatten(0, 1).index_select(0, lines);
   }
 
+  std::int64_t rows = 0;  ///< In a period.
   std::int64_t slices = 0;
   std::int64_t folds = 0;
   double origin = 0;
@@ -124,11 +129,18 @@ Tensor fit_means(const Folded& folded, const Tensor& z) {
     level = running_means((grid - tables[0]).flatten(0, 1), folded.slices).view(grid.sizes());
     tables = mean_tables(folded, grid - level);
   }
-  const auto rest = z - folded.at_ticks(level);
+  const auto before = z - folded.at_ticks(level);
+  const auto after = before - folded.held_out(tables);
   // With few periods, chance agreements are chosen for the table and then pass this test too.
   const double least = kLeastGain + 1 / (folded.periods * folded.periods);
-  return tables *
-         (loss(rest - folded.held_out(tables)) < (1 - least) * loss(rest - rest.nanmean(0)));
+  auto helps = loss(after) < (1 - least) * loss(before - before.nanmean(0));
+  // A random walk's periods often look alike, but its steps do not.
+  const auto steps =
+      [lag = std::max<std::int64_t>(1, folded.rows / kStepsInPeriod)](const Tensor& values) {
+        return loss(values.slice(0, lag) - values.slice(0, 0, -lag));
+      };
+  if (folded.periods < kManyPeriods) helps &= steps(after) < (1 - least) * steps(before);
+  return tables * helps;
 }
 
 /// A slice is restless if it or a neighbour has been so in several periods. That covers a job that
@@ -153,7 +165,10 @@ void append(Calendar& calendar, const Folded& folded, double period, const Tenso
   const auto cycle = at::tensor({period, folded.origin, static_cast<double>(folded.slices),
                                  static_cast<double>(calendar.means.size(0)),
                                  static_cast<double>(means.size(0) * means.size(1))});
-  calendar.cycles = at::cat({calendar.cycles, cycle.unsqueeze(0)});
+  // Only the last cycle can be tracked.
+  const auto place = calendar.cycles.size(0) - (calendar.lead.numel() > 0 ? 1 : 0);
+  calendar.cycles = at::cat(
+      {calendar.cycles.slice(0, 0, place), cycle.unsqueeze(0), calendar.cycles.slice(0, place)});
   calendar.means = at::cat({calendar.means, means.flatten(0, 1)});
   calendar.spreads = at::cat({calendar.spreads, spreads.flatten(0, 1)});
 }
@@ -181,7 +196,7 @@ FittedCalendar fit_calendar(const OrderedLog& log, const Tensor& z) {
     spreads = spreads * folded.held_out(own);
     append(fitted.whole, folded, period, means.slice(0, 0, 1), own.slice(0, 0, 1));
     append(fitted.held_out, folded, period, means.slice(0, 1), own.slice(0, 1));
-    fitted.followers.push_back(follows);
+    fitted.followers.emplace_back(period, follows);
     if (!is_tracked) return;
     const auto variances = ((rest - rest.nanmean(0)) / spreads).square().nanmean(0) + 1e-6;
     const auto lead = (means[0].square().mean(0) / variances).nan_to_num(0).argmax();
@@ -190,9 +205,29 @@ FittedCalendar fit_calendar(const OrderedLog& log, const Tensor& z) {
       calendar->doubts = (heights / (jumps_in(rest).nanmean(0) + 1e-3)).nan_to_num(0);
     }
   };
-  for (const double period : clock_periods(log)) add(period, /*is_tracked=*/false);
-  if (const auto period = find_period(log, rest / spreads)) add(*period, /*is_tracked=*/true);
+  const auto periods = clock_periods(log);
+  // A cycle of a machine's own goes first. A few days or weeks might nearly be multiples of it.
+  const auto own = find_period(log, z);
+  const auto is_on_clock = [&](double period) {
+    return std::abs(*own / period - 1) < kSamePeriod ||
+           (period == kDay && std::abs(std::remainder(kDay, *own)) < 1);
+  };
+  if (own && std::ranges::none_of(periods, is_on_clock)) add(*own, /*is_tracked=*/true);
+  if (periods.empty()) return fitted;
+  for (const double period : periods) add(period, /*is_tracked=*/false);
+  if (fitted.whole.lead.numel() > 0) return fitted;
+  if (const auto left = find_period(log, rest / spreads)) add(*left, /*is_tracked=*/true);
   return fitted;
+}
+
+Unseasoned unseasoned(const OrderedLog& log, const Tensor& x, const Tensor& numbers) {
+  const auto values = x.index_select(1, numbers);
+  const auto units = (values - values.nanmean(0)).abs().nanmean(0).nan_to_num(0, 0) + 1e-300;
+  const auto z = (values - values.nanmean(0)) / units;
+  auto scan = log.scan();
+  const auto season = fit_calendar(log, z).held_out.season(log.ticks, z, scan);
+  return {.x = x.index_copy(1, numbers, values - units * season.offsets),
+          .spreads = season.spreads};
 }
 
 }  // namespace ergon

@@ -19,7 +19,7 @@ double gain_in_steps(const std::vector<double>& values, const ColumnWarp& warp) 
 }
 
 void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::string>& names,
-                bool may_warp, Notices& notices) {
+                const Tensor& unseasoned, Notices& notices) {
   const auto count = columns.numbers.numel();
   for (auto* zeros : {&columns.centres, &columns.warped, &columns.means})
     *zeros = at::zeros({count}, at::kDouble);
@@ -39,9 +39,11 @@ void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::str
     if (!std::isfinite(warp.width))
       throw bad_input("column {} has values that are too large to compute with. Fix them.",
                       in_quotes(names[j]));
-    if (may_warp && distinct > 5 * kFewestValues) {
+    if (unseasoned.defined() && distinct > 5 * kFewestValues) {
       if (const auto fitted = fit_column_warp(values);
-          fitted.gain > kClearWarp && gain_in_steps(values, fitted) > kClearWarp / 3)
+          fitted.gain > kClearWarp && gain_in_steps(values, fitted) > kClearWarp / 3 &&
+          fit_column_warp(to_vector(unseasoned.select(1, j).masked_select(~x.select(1, j).isnan())))
+                  .gain > kClearWarp / 2)
         warp = fitted;
     }
     columns.centres[i] = warp.centre;
@@ -61,7 +63,7 @@ void fit_scales(LogColumns& columns, const Tensor& x, const std::vector<std::str
 }  // namespace
 
 LogColumns fit_columns(const Tensor& x, const std::vector<std::string>& names, const Levels& levels,
-                       bool may_warp, Notices& notices) {
+                       const Tensor& unseasoned, Notices& notices) {
   const auto counts = at::zeros({x.size(1)}, at::kDouble);
   for (std::size_t j = 0; j < levels.size(); ++j)
     values_of(counts)[j] = static_cast<double>(levels[j].size());
@@ -76,7 +78,7 @@ LogColumns fit_columns(const Tensor& x, const std::vector<std::string>& names, c
   columns.level_counts = counts.take(columns.categories);
   columns.first_slots = (columns.level_counts + 1).cumsum(0) - columns.level_counts - 1;
 
-  fit_scales(columns, x, names, may_warp, notices);
+  fit_scales(columns, x, names, unseasoned, notices);
   return columns;
 }
 

@@ -9,9 +9,28 @@ namespace ergon {
 
 // Fitting the linear context of a log, in closed form.
 
-/// `levels` are all columns', and the first column is the time.
+/// A log's cells less what recurs at the same time, which is neither a fault nor a long tail.
+struct Unseasoned {
+  Tensor x;
+  Tensor spreads;  ///< `[N, numbers]`
+};
+/// `x` has the ticks' cells, and `numbers` are the places of those to adjust.
+Unseasoned unseasoned(const OrderedLog& log, const Tensor& x, const Tensor& numbers);
+
+/// Faults in the training rows would pass for healthy.
+struct Suspects {
+  /// Lone spikes, and a few stretches in which a number sits far from where it does before and
+  /// after.
+  Tensor cells;
+  Tensor is_lasting;  ///< Marks the ticks of those stretches.
+};
+Suspects find_suspects(const OrderedLog& log, const Unseasoned& rest, const Tensor& numbers,
+                       const std::vector<std::string>& names, Notices& notices);
+
+/// `levels` are all columns', and the first column is the time. A number is warped only if its
+/// `unseasoned` cells call for that too, and none is if those are undefined.
 LogColumns fit_columns(const Tensor& x, const std::vector<std::string>& names, const Levels& levels,
-                       bool may_warp, Notices& notices);
+                       const Tensor& unseasoned, Notices& notices);
 
 /// `[N, numbers]`: what each value was rounded to, in z. A constant has a step of its own scale,
 /// and so some noise.
@@ -29,7 +48,7 @@ struct Tracking {
   Calendar whole;
 };
 struct Extras {
-  bool warps = true;
+  Tensor unseasoned;  ///< As for `fit_columns`.
   bool clock = true;  ///< Totals, the calendar and the pace.
 };
 /// `x` has the ticks' cells.

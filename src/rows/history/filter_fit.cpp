@@ -139,10 +139,10 @@ void note_habits(const LogContext& past, const FittedCalendar& calendar,
       list.push_back(names[j]);
     if (!list.empty()) notices.emplace_back(code, fmt::format("{}: {}.", text, list_names(list)));
   };
-  for (std::int64_t k = 0; const auto& followers : calendar.followers)
+  for (const auto& [period, followers] : calendar.followers)
     note(followers, "cycle",
          fmt::format("With a cycle of {}, so they are judged by what is usual at that point in it",
-                     interval.spell(scalar(calendar.whole.cycles[k++][Calendar::kPeriod]))));
+                     interval.spell(period)));
   note(past.diffusion > 0, "diffusing", "Allowed to move further, the longer since the row before");
   note(differs, "differs_by_series",
        "Different in each series, so a new series may start well outside their range (a model for "
@@ -158,7 +158,7 @@ void note_habits(const LogContext& past, const FittedCalendar& calendar,
 Tracking fit_tracking(const OrderedLog& log, const Tensor& x, const std::vector<std::string>& names,
                       const Levels& levels, const Extras& extras, Notices& notices) {
   LogContext past;
-  past.columns = fit_columns(x, names, levels, extras.warps, notices);
+  past.columns = fit_columns(x, names, levels, extras.unseasoned, notices);
   const auto cells = past.columns.encode(x);
   const auto numbers = cells.slice(1, 0, past.numbers());
   auto z = numbers;

@@ -164,15 +164,18 @@ class LogPlan final : public PlanFor<LogModel> {
           "`series`.");
     const auto numbers = continuous_columns(model_->levels).slice(0, 1).clone();
     auto& totals = model_->past.totals;
-    if (extras().clock) totals = Totals::fit(log_.ticks, numbers);
+    if (has_clock()) totals = Totals::fit(log_.ticks, numbers);
     if (totals.places.numel() > 0)
       tracking_notices_.emplace_back(
           "totals", fmt::format("Totals, so they are judged by what they gain: {}.",
                                 list_names(model_->names_at(totals.places))));
     auto scan = log_.scan();
     const auto given = totals.gains(log_.ticks, scan).x;
+    const auto rest = has_clock() ? unseasoned(log_, given, numbers)
+                                  : Unseasoned{.x = given, .spreads = at::ones_like(given)};
     const auto [hidden, excursions] =
-        find_suspects(log_, given, numbers, model_->columns, summary_->notices);
+        find_suspects(log_, rest, numbers, model_->columns, summary_->notices);
+    if (!own_) unseasoned_ = rest.x;
     hidden_ = hidden;
     x_ = given.masked_fill(hidden, NAN);
     is_healthy_ = (~hidden | given.isnan()).all(1) & ~given.slice(1, 1).isnan().all(1);
@@ -184,8 +187,8 @@ class LogPlan final : public PlanFor<LogModel> {
   }
 
   /// A user's energy is of the numbers themselves. An older run must find the context that it had.
-  [[nodiscard]] Extras extras() const {
-    return {.warps = !own_, .clock = !own_ && run_->checkpoint.began_at() == kFormatVersion};
+  [[nodiscard]] bool has_clock() const {
+    return !own_ && run_->checkpoint.began_at() == kFormatVersion;
   }
 
   /// Takes the model's context through the log, less its suspects.
@@ -201,8 +204,9 @@ class LogPlan final : public PlanFor<LogModel> {
   /// Leaves the linear view of each block, from a fit to the others.
   void fit_linear() {
     auto& past = model_->past;
-    auto tracking =
-        fit_tracking(log_, x_, model_->columns, model_->levels, extras(), tracking_notices_);
+    auto tracking = fit_tracking(
+        log_, x_, model_->columns, model_->levels,
+        {.unseasoned = std::exchange(unseasoned_, {}), .clock = has_clock()}, tracking_notices_);
     tracking.past.totals = past.totals;
     past = tracking.past;
     calendar_ = tracking.whole;
@@ -299,6 +303,7 @@ class LogPlan final : public PlanFor<LogModel> {
   Tensor hidden_;  // The suspects among its cells.
   Tensor x_;       // Its cells less those, with gains in place of totals.
   Tensor steps_;   // What those numbers were rounded to, in z.
+  Tensor unseasoned_;
   LogRows rows_;
   Calendar calendar_;  // Of all periods. Until the end, the model has that for held-out ones.
   Tensor is_healthy_;  // Whether a row has something in it, and no suspect.

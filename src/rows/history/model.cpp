@@ -69,7 +69,8 @@ Pass LogModel::weigh(const Ticks& ticks, Scan& scan) const {
   const auto rows = past.follow(ticks, past.totals.gains(ticks, scan), scan);
   const auto seen = views(innovations(rows));
   const auto own_averages = averages(ticks, seen.residuals, scan);
-  const auto misfit = calibration->anomaly(calibration->statistics(seen.residuals, own_averages));
+  const auto statistics = calibration->statistics(seen.residuals, own_averages);
+  const auto misfit = calibration->anomaly(statistics);
   // Energies of other cells, or given less of the past, cannot be compared with the reference.
   const auto by_residual =
       at::pow(10.0, -surprises(calibration->tails()[0], seen.residuals[0].energy));
@@ -78,24 +79,27 @@ Pass LogModel::weigh(const Ticks& ticks, Scan& scan) const {
                 by_residual.clamp_min(1.0 / static_cast<double>(held_out_energies.numel() + 1)));
   const auto values = rows.x.index_select(1, past.columns.numbers);
   const auto expected = past.columns.decode(rows.season.offsets + seen.linear.prediction);
-  return {.rows = rows,
-          .views = seen,
-          .averages = own_averages,
-          .scores = {.energy = seen.energy, .p_value = p_value, .anomaly = misfit},
-          .misfit = misfit,
-          .evidence = {.values = values,
-                       .deviations = values - past.columns.decode(past.offsets(rows)),
-                       .residuals = (values - expected) / seen.linear.widening,
-                       .spreads = rows.season.spreads,
-                       .anomalies = misfit.unsqueeze(1),
-                       .restarts = ticks.restarts}};
+  return {
+      .rows = rows,
+      .views = seen,
+      .averages = own_averages,
+      .scores = {.energy = seen.energy, .p_value = p_value, .anomaly = misfit},
+      .misfit = misfit,
+      .evidence = {
+          .values = values,
+          .deviations = values - past.columns.decode(past.offsets(rows)),
+          .residuals = (values - expected) / seen.linear.widening,
+          .spreads = rows.season.spreads,
+          .surprises = each_surprise(calibration->tails(), statistics).amax(1, /*keepdim=*/true),
+          .restarts = ticks.restarts,
+          .anomalies = misfit.unsqueeze(1)}};
 }
 
 Pass LogModel::pass(const Ticks& ticks, Scan& scan) const {
   auto found = weigh(ticks, scan);
   found.urgencies = pager.urgencies(ticks, found.evidence, scan);
   // A row that pages raises an alarm too.
-  const auto urgency = found.urgencies.each.amax(1);
+  const auto& urgency = found.urgencies.highest;
   found.scores.anomaly = found.misfit.maximum(urgency * (urgency >= Pager::kLeastUrgency));
   return found;
 }

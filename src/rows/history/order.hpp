@@ -26,15 +26,4 @@ struct OrderedLog {
 OrderedLog order_log(const Tensor& x, const Tensor& series, const std::string& name, bool is_date,
                      Notices& notices);
 
-/// Faults in the training rows would pass for healthy.
-struct Suspects {
-  /// Of a log's cells: lone spikes, and a few stretches in which a number sits far from where it
-  /// does before and after, unless they recur at the same time.
-  Tensor cells;
-  Tensor is_lasting;  ///< Marks the ticks of those stretches.
-};
-/// `x` has the ticks' cells, and `numbers` are the places of those to look at.
-Suspects find_suspects(const OrderedLog& log, const Tensor& x, const Tensor& numbers,
-                       const std::vector<std::string>& names, Notices& notices);
-
 }  // namespace ergon

@@ -30,7 +30,9 @@ Tensor autocorrelations(const OrderedLog& log, const Tensor& values) {
 }  // namespace
 
 std::vector<double> clock_periods(const OrderedLog& log) {
-  if (!log.interval.is_in_seconds) return {};
+  // A number in this range is all but surely seconds since 1970.
+  const auto [first, last] = log.ticks.x.select(1, 0).aminmax();
+  if (!log.interval.is_in_seconds && (scalar(first) < 1e9 || scalar(last) > 4e9)) return {};
   return {3600, 86400, SamplingInterval::kWeek, 365.2425 * 86400};
 }
 

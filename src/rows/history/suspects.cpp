@@ -1,6 +1,5 @@
 #include "core/text/names.hpp"
-#include "rows/history/calendar.hpp"
-#include "rows/history/order.hpp"
+#include "rows/history/context_fit.hpp"
 #include "rows/history/running.hpp"
 #include "scoring/tail.hpp"
 
@@ -55,21 +54,17 @@ Tensor excursions_in(const Tensor& values) {
 
 }  // namespace
 
-Suspects find_suspects(const OrderedLog& log, const Tensor& x, const Tensor& numbers,
+Suspects find_suspects(const OrderedLog& log, const Unseasoned& rest, const Tensor& numbers,
                        const std::vector<std::string>& names, Notices& notices) {
-  auto z = x.index_select(1, numbers);
-  z = (z - z.nanmean(0)) / ((z - z.nanmean(0)).abs().nanmean(0) + 1e-300);
-  auto scan = log.scan();
-  const auto season = fit_calendar(log, z).held_out.season(log.ticks, z, scan);
-  z = z - season.offsets;
+  const auto& x = rest.x;
   const auto lengths = at::tensor(log.series).bincount();
   const auto hidden = at::zeros_like(x, at::kBool);
   auto is_lasting = at::zeros({x.size(0)}, at::kBool);
   for (std::int64_t first = 0; const auto length : values_of<std::int64_t>(lengths)) {
     for (std::int64_t i = 0; const auto j : values_of<std::int64_t>(numbers)) {
       if (length < kFewestRows) continue;
-      const auto values = z.narrow(0, first, length).select(1, i).contiguous();
-      const auto spreads = season.spreads.narrow(0, first, length).select(1, i++);
+      const auto values = x.narrow(0, first, length).select(1, j).contiguous();
+      const auto spreads = rest.spreads.narrow(0, first, length).select(1, i++);
       const auto lasting = excursions_in(values);
       is_lasting.narrow(0, first, length) |= lasting;
       hidden.narrow(0, first, length).select(1, j).copy_(lasting | spikes_in(values, spreads));

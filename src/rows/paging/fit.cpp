@@ -1,7 +1,5 @@
 #include "rows/paging/fit.hpp"
 
-#include <numbers>
-
 #include "rows/history/running.hpp"
 
 namespace ergon {
@@ -15,9 +13,9 @@ constexpr double kShiftForJump = 0.25;  // About as in white noise.
 constexpr double kForRepeats = 2;
 // In spans, over the root of the rows. The second is for each factor of ten short of a week.
 constexpr double kWandering = 10;
-constexpr double kUnseenDrift = 3;
-constexpr double kSpellShare = 0.2;                  // Of a log, in which a symptom counts as high.
-constexpr double kLeastJoint = std::numbers::sqrt2;  // One row in a hundred.
+constexpr double kUnseenDrift = 7;
+constexpr double kSpellShare = 0.2;   // Of a log, in which a symptom counts as high.
+constexpr double kLeastSurprise = 4;  // A few thousand rows say little of rarer ones.
 // In a long log, a height is usual if it comes about this often.
 constexpr double kUsualWeeks = 4;
 constexpr double kUsualRows = 2000;
@@ -96,8 +94,8 @@ Pager fit_pager(const OrderedLog& log, const LevelFilter& filter,
   kinds.slice(1, 0, 2 * Symptoms::kTwoSided).clamp_min_(steps + kFinest * spans + 1e-100);
   // A log of minutes shows little of how far a number may drift in a week.
   const double unseen = kUnseenDrift * std::max(0.0, std::log10(week / rows));
-  const auto drifts =
-      (unseen + filter.wanders().to(at::kDouble) * (kWandering + unseen)) * spans / std::sqrt(rows);
+  const auto drifts = (unseen + filter.wanders().to(at::kDouble) * (kWandering + 2 * unseen)) *
+                      spans / std::sqrt(rows);
   // The median of a coarse sensor's readings hardly moves, though a slight change would move it.
   const auto jumps = kinds[-1][Symptoms::kJumpUp].minimum(kinds[-1][Symptoms::kJumpDown]);
   for (const auto kind : {Symptoms::kShiftUp, Symptoms::kShiftDown})
@@ -109,7 +107,7 @@ Pager fit_pager(const OrderedLog& log, const LevelFilter& filter,
   kinds.select(1, Symptoms::kFrozen)
       .mul_(1 + kForRepeats * (values.diff(1, 0) == 0).sum(0) / seen.to(at::kDouble))
       .masked_fill_(2 * (values == symptoms.idles).sum(0) > seen, Symptoms::kNever);
-  highest.select(1, -1).clamp_min_(kLeastJoint);
+  highest.select(1, -1).clamp_min_(kLeastSurprise);
   // A number that drifts is held to its range by the model, which allows for the time.
   for (const auto kind : {Symptoms::kHigh, Symptoms::kLow})
     kinds.select(1, kind).masked_fill_(~filter.is_anchored(), Symptoms::kNever);

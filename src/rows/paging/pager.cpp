@@ -44,6 +44,9 @@ Tensor next_episodes(const Tensor& state, const Tensor& inputs) {
   const auto total = state.slice(1, 1, 2) + opens;
   owners =
       at::where(is_new, at::where(opens, total, at::where(columns > 0, columns, newest)), owners);
+  // Even a short run explains why its number is in an episode.
+  owners = at::where(is(Symptoms::kFrozen) & (owners == 0) & (urgencies >= Pager::kLeastUrgency),
+                     columns, owners);
   const auto learnt = (unlearnt >= least) & (highest(urgencies) < least);
   return at::cat({since * ~any(is_new), total, owners, highest(owners), total * opens, closed,
                   learnt.type_as(state), owners},
@@ -57,9 +60,13 @@ Pager::Urgencies Pager::urgencies(const Ticks& ticks, const Symptoms::Evidence& 
   const auto count = symptoms.count();
   const auto found = scan(Stage::of(symptoms, /*watches=*/true), ticks, evidence.joined());
   const auto judged = scan(Stage::of(peaks, /*watches=*/true), ticks, found.slice(1, 0, count));
-  return {.symptoms = found.slice(1, 0, count),
-          .each = judged.slice(1, 0, count),
-          .inputs = at::cat({judged, found.slice(1, count)}, 1)};
+  // So that no row pages without raising an alarm.
+  const auto each = at::cat({judged.slice(1, 0, count - 1),
+                             judged.slice(1, count - 1, count).minimum(evidence.anomalies)},
+                            1);
+  return {.each = each,
+          .highest = each.amax(1).maximum(judged.select(1, -1)),
+          .inputs = at::cat({each, judged.slice(1, count, -1), found.slice(1, count)}, 1)};
 }
 
 Tensor Pager::episodes(const Ticks& ticks, const Urgencies& urgencies, const Tensor& rate,

@@ -15,9 +15,9 @@ struct Pager {
   Peaks peaks;
 
   struct Urgencies {
-    Tensor symptoms;
-    Tensor each;    ///< `[N, symptoms]`
-    Tensor inputs;  ///< For `episodes`.
+    Tensor each;     ///< `[N, symptoms]`
+    Tensor highest;  ///< `[N]`. A faint shift that dips for a few rows still counts.
+    Tensor inputs;   ///< For `episodes`.
   };
   [[nodiscard]] Urgencies urgencies(const Ticks& ticks, const Symptoms::Evidence& evidence,
                                     Scan& scan) const;

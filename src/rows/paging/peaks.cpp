@@ -56,8 +56,11 @@ Tensor Peaks::step(const Tensor& state, const Tensor& symptoms) const {
   const auto& third = parts[kKept - 1];
   const auto rows = state.slice(1, -1);
   const auto trained = highest.slice(0, -1);
-  const auto urgency = [&](const Tensor& peaks) {
-    return (symptoms - peaks) / reaches(peaks) / margin(*this, rows);
+  const auto urgency = [&](const Tensor& values, const Tensor& peaks) {
+    return (values - peaks) / reaches(peaks) / margin(*this, rows);
+  };
+  const auto top = [](const Tensor& urgencies) {
+    return tamed(urgencies.amax(1, /*keepdim=*/true));
   };
 
   const auto is_high = symptoms > third;
@@ -71,9 +74,11 @@ Tensor Peaks::step(const Tensor& state, const Tensor& symptoms) const {
     ended = peak.minimum(ended);
     next.push_back(kept * (1 - std::numbers::ln2 / counts[kHalfLife] * (kept / trained).log()));
   }
+  const auto numbers = numbers_of(symptoms);
   next.insert(next.end(),
-              {going, quiet, rows + 1, tamed(urgency(third)), (going > 0).type_as(state),
-               tamed(urgency(trained).amax(1, /*keepdim=*/true))});
+              {going, quiet, rows + 1, tamed(urgency(symptoms, third)), (going > 0).type_as(state),
+               top(urgency(symptoms, trained)),
+               top(urgency(going, third).narrow(1, Symptoms::kLasting * numbers, numbers))});
   return at::cat(next, 1);
 }
 

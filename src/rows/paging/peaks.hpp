@@ -21,7 +21,8 @@ struct Peaks {
 
   [[nodiscard]] Tensor start() const;
   /// Its outputs are each symptom's urgency, on the scale of an anomaly; whether each is in a
-  /// spell; and the highest urgency that there would be with nothing learnt.
+  /// spell; the highest urgency that there would be with nothing learnt; and the highest of any
+  /// lasting shift whose spell is not over.
   [[nodiscard]] Tensor step(const Tensor& state, const Tensor& symptoms) const;
 };
 

@@ -136,7 +136,9 @@ Tensor Symptoms::step(const Tensor& state, const Tensor& evidence) const {
   const auto is_back =
       (next.lasting > 0) & (3 * (deviations - next.held).abs() < (next.average - next.held).abs());
   const auto change = residuals - next.drift;
-  const auto jumps = change.clamp(-residuals.abs(), residuals.abs()) * (is_live & ~is_back);
+  // A residual also jumps when another number, or a gap, throws the prediction off.
+  const auto moved = residuals.abs().minimum(2 * (deviations - next.last).abs().nan_to_num(0));
+  const auto jumps = change.clamp(-moved, moved) * (is_live & ~is_back);
   const auto is_sudden = jumps.abs() > kSudden * next.size;
   next.drift = next.drift + kQuickRate * change;
   next.size = next.size + kAverageRate * (jumps.abs() - next.size) * is_seen;
@@ -151,7 +153,7 @@ Tensor Symptoms::step(const Tensor& state, const Tensor& evidence) const {
   const auto ups = at::cat({jumps, shifts, (values - centres).nan_to_num(0)}, 1);
   return at::cat(
       {next.joined(), ups, -ups, of_run(at::cat({next.frozen, next.silent, next.lasting}, 1)),
-       evidence.slice(1, -2, -1).sqrt(), is_sudden.type_as(state)},
+       evidence.slice(1, -2, -1), is_sudden.type_as(state)},
       1);
 }
 

@@ -7,7 +7,8 @@ namespace ergon {
 /// The ways in which a log can call for a person, each in its number's own units. A model's scales
 /// and warps suit its usual rows, and would hide how much larger one burst is than the others.
 struct Symptoms {
-  /// There is one of each for every number, and then one more: the root of the model's anomaly.
+  /// There is one of each for every number, and then one more: the surprise of the model's most
+  /// surprising statistic.
   enum Kind : std::uint8_t {
     kJumpUp,   ///< The residual, less the last few's.
     kShiftUp,  ///< The average of about ten values, less that of about 200.
@@ -46,11 +47,12 @@ struct Symptoms {
     Tensor residuals;
     Tensor spreads;  ///< The season's.
     // `[N, 1]`
-    Tensor anomalies;
+    Tensor surprises;
     Tensor restarts;
+    Tensor anomalies;  ///< The model's. They are not joined.
 
     [[nodiscard]] Tensor joined() const {
-      return at::cat({values, deviations, residuals, spreads, anomalies, restarts}, 1);
+      return at::cat({values, deviations, residuals, spreads, surprises, restarts}, 1);
     }
   };
 
