@@ -65,7 +65,7 @@ void upgrade_log(Archive& archive) {
   // It has no peaks of its numbers' nine symptoms, so it pages by its anomaly alone.
   tensors["pager.peaks"] =
       at::constant_pad_nd(at::full({3, 9 * rates.numel()}, 1e150, at::kDouble), {0, 1}, 4.0);
-  tensors["pager.counts"] = at::tensor({2000.0, 2000.0, 26000.0});
+  tensors["pager.counts"] = at::tensor({1e4, 1e4, 13e4});
   const auto scales = archive.tensor("shift_scales");
   for (std::int64_t view = 0; view < std::min<std::int64_t>(scales.size(0), 2); ++view)
     tensors[fmt::format("calibration.shift{}.scales", view)] = scales[view];

@@ -18,7 +18,9 @@ constexpr double kSamePeriod = 0.03;
 // In standard errors: what a stretch of a table must have to count at all, and a lone slice.
 constexpr double kClearStretch = 1.5;
 constexpr double kClearSlice = 2.5;
-constexpr double kClearSpread = 1.5;  // Times the usual one.
+constexpr std::int64_t kFineSlices = 24;  // With fewer, none is a lone one or has neighbours.
+constexpr double kEdge = 5;               // In mean jumps.
+constexpr double kClearSpread = 1.5;      // Times the usual one.
 
 constexpr double kPower = 1.5;  // Of the errors. With squares, one fault would decide.
 constexpr double kLeastGain = 0.05;
@@ -110,7 +112,7 @@ Tensor mean_tables(const Folded& folded, Tensor rest) {
     const auto counts = (~smooth.isnan()).sum(0).type_as(rest);
     const auto scatter = 1.5 * (smooth - found[0]).abs().nanquantile(0.6, 0) / (counts - 1).sqrt();
     const auto errors = scatter.maximum(medians(scatter)) *
-                        (width == 1 && folded.slices >= 24 ? kClearSlice : kClearStretch);
+                        (width == 1 && folded.slices >= kFineSlices ? kClearSlice : kClearStretch);
     const auto weights = (1 - (errors / found[0]).square()).relu().nan_to_num(0);
     // A fold's part is what its own coarser parts have left.
     tables = tables + (weights * (found - (tables - tables[0]))).nan_to_num(0);
@@ -143,21 +145,28 @@ Tensor fit_means(const Folded& folded, const Tensor& z) {
   return tables * helps;
 }
 
-/// A slice is restless if it or a neighbour has been so in several periods. That covers a job that
-/// starts a little early or late.
-Tensor fit_spreads(const Folded& folded, const Tensor& jumps) {
+/// A slice is restless if it or a neighbour has been so in several periods, which covers a job that
+/// starts a little early or late. Where the `means` jump, once is enough: no job is always alike.
+Tensor fit_spreads(const Folded& folded, const Tensor& jumps, const Tensor& means) {
   auto grid = folded.grid(jumps, "amax").nan_to_num(0);
-  if (folded.periods < 3) return at::ones_like(grid[0]).repeat({1 + folded.folds, 1, 1});
-  if (folded.slices >= 24) grid = grid.maximum(grid.roll(1, 1)).maximum(grid.roll(-1, 1));
+  if (folded.slices >= kFineSlices) grid = grid.maximum(grid.roll(1, 1)).maximum(grid.roll(-1, 1));
+  const auto mean_jump = jumps.nanmean(0);
+  const auto over_usual = [&](const Tensor& high) {
+    return (high / medians(high.masked_fill(high == 0, NAN)).maximum(mean_jump)).nan_to_num(1);
+  };
+  const auto is_edge =
+      ((means - means.roll(1, 0)).abs() > kEdge * mean_jump) & (folded.slices >= kFineSlices);
+  const auto edges = folded.tables(
+      grid, [&](const Tensor& some) { return (over_usual(some.amax(0)) * is_edge).clamp_min(1); });
+  if (folded.periods < 3) return edges;
   const auto tables = folded.tables(grid, [&](const Tensor& some) {
     const auto rank = std::min(some.size(0), std::max<std::int64_t>(2, some.size(0) / 4));
-    const auto high = std::get<0>(some.kthvalue(some.size(0) + 1 - rank, 0));
-    const auto usual = medians(high.masked_fill(high == 0, NAN)).maximum(jumps.nanmean(0));
-    return (high / (kClearSpread * usual)).nan_to_num(1).clamp_min(1);
+    return (over_usual(std::get<0>(some.kthvalue(some.size(0) + 1 - rank, 0))) / kClearSpread)
+        .clamp_min(1);
   });
   const auto own = folded.held_out(tables);
   const auto gains = (loss(jumps) / loss(jumps / own)).log() / kPower - own.log().mean(0);
-  return at::where(gains > kLeastSpreadGain, tables, 1.0);
+  return at::where(gains > kLeastSpreadGain, tables.maximum(edges), edges);
 }
 
 void append(Calendar& calendar, const Folded& folded, double period, const Tensor& means,
@@ -190,7 +199,7 @@ FittedCalendar fit_calendar(const OrderedLog& log, const Tensor& z) {
     // A restless minute of each hour may be only the edge of a daily pattern.
     if ((is_tracked || period < kDay) && scalar(heights.max()) == 0) return;
     rest = rest - folded.held_out(means);
-    const auto own = fit_spreads(folded, jumps_in(rest) / spreads);
+    const auto own = fit_spreads(folded, jumps_in(rest) / spreads, means[0]);
     const auto follows = (heights > 0) | (own[0] > 1).any(0);
     if (!follows.any().item<bool>()) return;
     spreads = spreads * folded.held_out(own);

@@ -99,7 +99,7 @@ Pass LogModel::pass(const Ticks& ticks, Scan& scan) const {
   auto found = weigh(ticks, scan);
   found.urgencies = pager.urgencies(ticks, found.evidence, scan);
   // A row that pages raises an alarm too.
-  const auto& urgency = found.urgencies.highest;
+  const auto urgency = found.urgencies.held.amax(1);
   found.scores.anomaly = found.misfit.maximum(urgency * (urgency >= Pager::kLeastUrgency));
   return found;
 }
@@ -138,7 +138,7 @@ LogModel::Culprits LogModel::culprits(const Pass& pass, const Tensor& rows) cons
     return at::cat({others.expand({rows.size(0), -1}), last}, 1);
   };
   const auto places = with(past.columns.numbers.repeat({Symptoms::kKinds}), place);
-  const auto urgencies = pass.urgencies.each.index_select(0, rows).slice(1, 0, -1);
+  const auto urgencies = pass.urgencies.held.index_select(0, rows);
   const auto leading =
       at::where((pass.scores.anomaly > pass.misfit).index_select(0, rows).unsqueeze(1),
                 urgencies.argmax(1, /*keepdim=*/true), urgencies.size(1));

@@ -10,9 +10,10 @@ constexpr double kIdleShare = 0.2;
 constexpr std::int64_t kSlowRows = 40;
 constexpr double kFinest = 1e-6;        // Of that.
 constexpr double kShiftForJump = 0.25;  // About as in white noise.
+constexpr double kSwing = 0.9;          // A quantile.
 constexpr double kForRepeats = 2;
 // In spans, over the root of the rows. The second is for each factor of ten short of a week.
-constexpr double kWandering = 10;
+constexpr double kDrifting = 20;
 constexpr double kUnseenDrift = 7;
 constexpr double kSpellShare = 0.2;   // Of a log, in which a symptom counts as high.
 constexpr double kLeastSurprise = 4;  // A few thousand rows say little of rarer ones.
@@ -20,7 +21,7 @@ constexpr double kLeastSurprise = 4;  // A few thousand rows say little of rarer
 constexpr double kUsualWeeks = 4;
 constexpr double kUsualRows = 2000;
 constexpr double kHalfLifeWeeks = 13;
-constexpr double kWeekOfNoClock = 2000;  // In rows.
+constexpr double kWeekOfNoClock = 10000;  // In rows, as of one a minute.
 constexpr double kShortestHalfLife = 50;
 constexpr std::int64_t kBlockCells = 1 << 20;
 
@@ -68,17 +69,16 @@ Pager fit_pager(const OrderedLog& log, const LevelFilter& filter,
   const double rows = scalar((1 - log.ticks.is_skipped).sum());
   const double week =
       log.interval.is_in_seconds ? SamplingInterval::kWeek / log.mean_step : kWeekOfNoClock;
-  Pager pager{
-      .symptoms = {.centres = evidence.values.nanquantile(0.5, 0),
-                   .bases = at::where(filter.is_anchored(),
-                                      running_medians(evidence.deviations, 3).nanmean(0), NAN),
-                   .wanders = filter.wanders().to(at::kDouble),
-                   .idles = idle_values(evidence.values),
-                   .peaks = {},
-                   .bars = {}},
-      .peaks = {
-          .highest = {},
-          .counts = at::tensor({rows, week, std::max(kShortestHalfLife, kHalfLifeWeeks * week)})}};
+  const auto middles = running_medians(evidence.deviations, 3);
+  Pager pager{.symptoms = {.centres = evidence.values.nanquantile(0.5, 0),
+                           .bases = at::where(filter.is_anchored(), middles.nanmean(0), NAN),
+                           .wanders = filter.wanders().to(at::kDouble),
+                           .idles = idle_values(evidence.values),
+                           .peaks = {},
+                           .bars = {}},
+              .peaks = {.highest = {},
+                        .counts = at::tensor(
+                            {rows, week, std::max(kShortestHalfLife, kHalfLifeWeeks * week)})}};
   auto& symptoms = pager.symptoms;
   symptoms.peaks = symptoms.bars = at::full({symptoms.count()}, Symptoms::kNever, at::kDouble);
 
@@ -89,17 +89,23 @@ Pager fit_pager(const OrderedLog& log, const LevelFilter& filter,
   auto& highest = pager.peaks.highest = at::stack(each, 1);
   const auto kinds = highest.slice(1, 0, -1).unflatten(1, {Symptoms::kKinds, -1});
   // A change by one step of rounding is never news.
-  const auto slow = running_means(running_medians(evidence.deviations, 3), kSlowRows);
+  const auto slow = running_means(middles, kSlowRows);
   const auto spans = slow.nanquantile(0.99, 0) - slow.nanquantile(0.01, 0);
   kinds.slice(1, 0, 2 * Symptoms::kTwoSided).clamp_min_(steps + kFinest * spans + 1e-100);
   // A log of minutes shows little of how far a number may drift in a week.
   const double unseen = kUnseenDrift * std::max(0.0, std::log10(week / rows));
-  const auto drifts = (unseen + filter.wanders().to(at::kDouble) * (kWandering + 2 * unseen)) *
+  const auto drifts = (unseen + kDrifting * (~filter.is_anchored()).to(at::kDouble) +
+                       2 * unseen * filter.wanders()) *
                       spans / std::sqrt(rows);
   // The median of a coarse sensor's readings hardly moves, though a slight change would move it.
   const auto jumps = kinds[-1][Symptoms::kJumpUp].minimum(kinds[-1][Symptoms::kJumpDown]);
+  // A number that swings slowly has too few spells for the third to be a high one.
+  const auto swings = (running_means(middles, Paging::kQuiet) - symptoms.bases)
+                          .abs()
+                          .nanquantile(kSwing, 0)
+                          .nan_to_num(0);
   for (const auto kind : {Symptoms::kShiftUp, Symptoms::kShiftDown})
-    kinds.select(1, kind).clamp_min_(drifts.maximum(kShiftForJump * jumps));
+    kinds.select(1, kind).clamp_min_(drifts.maximum(kShiftForJump * jumps).maximum(swings));
   // The runs of a number that often repeats have a long tail, and one that mostly rests is never
   // frozen.
   const auto& values = evidence.values;

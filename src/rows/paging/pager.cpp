@@ -58,6 +58,7 @@ Tensor next_episodes(const Tensor& state, const Tensor& inputs) {
 Pager::Urgencies Pager::urgencies(const Ticks& ticks, const Symptoms::Evidence& evidence,
                                   Scan& scan) const {
   const auto count = symptoms.count();
+  const auto numbers = symptoms.numbers();
   const auto found = scan(Stage::of(symptoms, /*watches=*/true), ticks, evidence.joined());
   const auto judged = scan(Stage::of(peaks, /*watches=*/true), ticks, found.slice(1, 0, count));
   // So that no row pages without raising an alarm.
@@ -65,8 +66,9 @@ Pager::Urgencies Pager::urgencies(const Ticks& ticks, const Symptoms::Evidence& 
                              judged.slice(1, count - 1, count).minimum(evidence.anomalies)},
                             1);
   return {.each = each,
-          .highest = each.amax(1).maximum(judged.select(1, -1)),
-          .inputs = at::cat({each, judged.slice(1, count, -1), found.slice(1, count)}, 1)};
+          .held = at::cat(
+              {each.slice(1, 0, Symptoms::kLasting * numbers), judged.slice(1, -numbers)}, 1),
+          .inputs = at::cat({each, judged.slice(1, count, -numbers), found.slice(1, count)}, 1)};
 }
 
 Tensor Pager::episodes(const Ticks& ticks, const Urgencies& urgencies, const Tensor& rate,

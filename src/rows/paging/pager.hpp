@@ -15,9 +15,10 @@ struct Pager {
   Peaks peaks;
 
   struct Urgencies {
-    Tensor each;     ///< `[N, symptoms]`
-    Tensor highest;  ///< `[N]`. A faint shift that dips for a few rows still counts.
-    Tensor inputs;   ///< For `episodes`.
+    Tensor each;  ///< `[N, symptoms]`
+    /// Those of the numbers alone. A lasting shift keeps its highest while it dips for a few rows.
+    Tensor held;
+    Tensor inputs;  ///< For `episodes`.
   };
   [[nodiscard]] Urgencies urgencies(const Ticks& ticks, const Symptoms::Evidence& evidence,
                                     Scan& scan) const;

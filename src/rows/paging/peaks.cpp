@@ -59,9 +59,6 @@ Tensor Peaks::step(const Tensor& state, const Tensor& symptoms) const {
   const auto urgency = [&](const Tensor& values, const Tensor& peaks) {
     return (values - peaks) / reaches(peaks) / margin(*this, rows);
   };
-  const auto top = [](const Tensor& urgencies) {
-    return tamed(urgencies.amax(1, /*keepdim=*/true));
-  };
 
   const auto is_high = symptoms > third;
   const auto quiet = (parts[kKept + 1] + 1).clamp_max(Paging::kQuiet) * ~is_high;
@@ -77,8 +74,8 @@ Tensor Peaks::step(const Tensor& state, const Tensor& symptoms) const {
   const auto numbers = numbers_of(symptoms);
   next.insert(next.end(),
               {going, quiet, rows + 1, tamed(urgency(symptoms, third)), (going > 0).type_as(state),
-               top(urgency(symptoms, trained)),
-               top(urgency(going, third).narrow(1, Symptoms::kLasting * numbers, numbers))});
+               tamed(urgency(symptoms, trained).amax(1, /*keepdim=*/true)),
+               tamed(urgency(going, third).narrow(1, Symptoms::kLasting * numbers, numbers))});
   return at::cat(next, 1);
 }
 

@@ -21,8 +21,8 @@ struct Peaks {
 
   [[nodiscard]] Tensor start() const;
   /// Its outputs are each symptom's urgency, on the scale of an anomaly; whether each is in a
-  /// spell; the highest urgency that there would be with nothing learnt; and the highest of any
-  /// lasting shift whose spell is not over.
+  /// spell; the highest urgency that there would be with nothing learnt; and the highest that each
+  /// number's lasting shift has had in its spell.
   [[nodiscard]] Tensor step(const Tensor& state, const Tensor& symptoms) const;
 };
 
