@@ -28,8 +28,9 @@ std::vector<std::int64_t> Episode::culprits() const {
 
 std::string_view Episode::kind() const {
   auto trouble = static_cast<Trouble>(std::ranges::max_element(troubles) - troubles.begin());
-  // Spikes that keep coming are noise.
+  // Spikes that keep coming are noise, and a shift of a few rows is a spike.
   if (trouble == Trouble::spike && rows > Paging::kQuiet) trouble = Trouble::noise;
+  if (trouble == Trouble::shift && 2 * rows <= Paging::kQuiet) trouble = Trouble::spike;
   return kTroubleNames.at(static_cast<std::size_t>(trouble));
 }
 

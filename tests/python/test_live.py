@@ -132,7 +132,8 @@ class LiveTest(unittest.TestCase):
 
     def test_parquet_is_finished_at_a_signal(self):
         self.start("log.pt", "--episodes", "-", "--rate", "1e-4", output="live.parquet")
-        self.ask(self.header + "".join(self.lines) + self.lines[-1].replace(":07:", ":09:"), 2)
+        # The healthy rows close the episode.
+        self.ask(self.header + "".join(self.lines + self.lines[:100]), 2)
         self.process.send_signal(signal.SIGTERM)
         self.assertEqual(self.process.wait(60), 130)
         self.assertTrue((self.folder / "live.parquet").read_bytes().endswith(b"PAR1"))

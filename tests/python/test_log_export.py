@@ -49,7 +49,7 @@ def generate(count, seed):
     x[:, 8] = (4 + x[:, 8] / 2).reshape(-1, 50).cumsum(1).ravel()
     x[:, 5] = (random.random(count) < 0.03).cumsum() % 2
     for t in range(1, count):
-        x[t, 1] = 2.2 * np.sin(1.7 * x[t - 1, 1]) + x[t, 5] + 0.2 * x[t, 1]
+        x[t, 1] = 2.2 * np.sin(1.7 * x[t - 1, 1]) + x[t, 5] + 0.1 * x[t, 1]
     x[:, 2] += x[:, 0] / 200
     x[:, 3] = x[:, 3].cumsum() + x[:, 0] / 10
     x[:, 4] = np.exp(1.5 * x[:, 4])

@@ -47,7 +47,7 @@ Tensor next_episodes(const Tensor& state, const Tensor& inputs) {
   // Even a short run explains why its number is in an episode.
   owners = at::where(is(Symptoms::kFrozen) & (owners == 0) & (urgencies >= Pager::kLeastUrgency),
                      columns, owners);
-  const auto learnt = (unlearnt >= least) & (highest(urgencies) < least);
+  const auto learnt = (unlearnt >= least) & (highest(owners) == 0);
   return at::cat({since * ~any(is_new), total, owners, highest(owners), total * opens, closed,
                   learnt.type_as(state), owners},
                  1);
