@@ -1,6 +1,7 @@
 #include "io/table_reader.hpp"
 
 #include <numeric>
+#include <ranges>
 
 #include <arrow/array.h>
 #include <arrow/record_batch.h>
@@ -9,7 +10,7 @@
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/stream.hpp"
-#include "rows/model.hpp"
+#include "rows/history/model.hpp"
 
 namespace ergon::io {
 
@@ -199,8 +200,13 @@ Form RowReader::read_values(const arrow::RecordBatch& batch, std::size_t column,
   Faults bad;
   numbers.read(cells, values, format_.missing,
                [&](std::int64_t row, const std::string& message) { bad.emplace(row, message); });
-  // So many are no glitch, but a column in another form. A stream must go on even so.
-  if (!keeps_waiting_ && std::ssize(bad) > kFewBadCells && 2 * bad.size() > values.size())
+  // A file that begins with no number at all has the column in another form. A stream must go on
+  // even so.
+  const auto is_lost = [&](std::int64_t row) {
+    return bad.contains(row) || std::isnan(values[row]);
+  };
+  if (!path_.empty() && !any_rows_ && std::ssize(bad) > kFewBadCells &&
+      std::ranges::all_of(std::views::iota(0L, std::ssize(values)), is_lost))
     throw bad_input("{}", bad.begin()->second);
   for (const auto& [row, message] : bad) {
     values[row] = NAN;
@@ -272,7 +278,6 @@ std::optional<RowReader::Block> RowReader::read() {
   if (batch && counts_durations_) batch = with_durations_as_counts(batch);
   if (!batch && !any_rows_) throw no_rows(heading());
   if (!batch) return std::nullopt;
-  any_rows_ = true;
   faults_ = source_->faults();
 
   const auto by_column = at::empty({std::ssize(positions_), batch->num_rows()}, at::kDouble);
@@ -287,6 +292,7 @@ std::optional<RowReader::Block> RowReader::read() {
     }
   }
 
+  any_rows_ = true;
   const auto weights = at::ones({batch->num_rows()}, at::kDouble);
   if (weights_)
     read_weights({.source = source_.get(), .batch = batch.get(), .column = *weights_},
@@ -320,7 +326,8 @@ void read_as_model_does(RowReader& reader, const RowModel& model,
     if (model.has_clock() && names[j] == model.columns[0]) {
       reader.read_as_dates(j, {.trained = forms.of(names[j]),
                                .usual_step = model.usual_step(),
-                               .takes_any_number = !is_date});
+                               .takes_any_number = !is_date,
+                               .needs_weekday = model.as<LogModel>()->past.calendar.spans_days()});
     } else if (is_date) {
       reader.read_as_dates(j, {.trained = forms.of(names[j])});
     } else {

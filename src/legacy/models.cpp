@@ -59,8 +59,8 @@ void upgrade_log(Archive& archive) {
     tensors[name] = at::empty({0}, at::kDouble);
   tensors["totals.places"] = at::empty({0}, at::kLong);
   tensors["calendar.cycles"] = at::empty({0, 5}, at::kDouble);
-  for (const std::string name :
-       {"diffusion", "pager.centres", "pager.bases", "pager.wanders", "pager.idles"})
+  for (const std::string name : {"diffusion", "pager.centres", "pager.bases", "pager.wanders",
+                                 "pager.cyclic", "pager.idles"})
     tensors[name] = at::zeros_like(rates);
   // It has no peaks of its numbers' nine symptoms, so it pages by its anomaly alone.
   tensors["pager.peaks"] =

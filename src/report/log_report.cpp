@@ -1,4 +1,5 @@
 #include <arrow/record_batch.h>
+#include <fmt/ranges.h>
 
 #include "core/options.hpp"
 #include "evaluation/backtest.hpp"
@@ -15,7 +16,6 @@ constexpr std::string_view kBody =
 #include "log.html.inc"
     ;
 constexpr std::string_view kScript =
-#include <fmt/ranges.h>
 #include "log.js.inc"
     ;
 

@@ -182,6 +182,42 @@ TEST(Paging, AFaultThatGoesOnStaysOpenAndHidesNoOther) {
   EXPECT_EQ(share(steady_model().anomaly(x).slice(0, 100) > 2), 1);
 }
 
+TEST(Paging, LostTrafficStaysLostThroughTheNight) {
+  const auto log = [](std::int64_t first, double share, int seed) {
+    const auto rows = at::arange(14 * kDay, at::kDouble);
+    const auto traffic = 50 * (1 - (2 * std::numbers::pi * rows / kDay).cos());
+    return dated({traffic * at::where(rows > kDay, share, 1.0) + normals(14 * kDay, seed)}, first);
+  };
+  const Pages pages(dated_model(log(0, 1, 0)), log(14 * kDay, 0.5, 1));
+  ASSERT_THAT(pages, testing::SizeIs(1));
+  EXPECT_EQ(pages[0].closed, -1);
+}
+
+TEST(Paging, NoiseThatGoesOnIsNotLearnt) {
+  auto x = steady_log(4000, 1);
+  x.slice(0, 500).select(1, 3) *= 3;
+  const Pages pages(steady_model(), x, 1e-3);
+  EXPECT_THAT(pages.learnt, IsEmpty());
+  EXPECT_THAT(pages, Contains(testing::Field(&Page::closed, -1)));
+}
+
+TEST(Paging, APageInsideAnEpisodeNamesItsOwnColumn) {
+  auto x = shifted(steady_log(600, 1), 1, 100, 500, 60);
+  x.slice(0, 300).select(1, 3).fill_(0.5);
+  const Pages pages(steady_model(), x, 1e-2);
+  const auto scorer = steady_model().stored().scorer();
+  scorer->score(x, {});
+  const auto frozen = std::ranges::find(pages, "frozen", &Page::kind);
+  ASSERT_NE(frozen, pages.end());
+  EXPECT_EQ(scalar(scorer->blame(at::tensor({frozen->opened})).columns), 3);
+}
+
+TEST(Paging, AWildValueLeavesAWeeklyLogsStateSound) {
+  const auto model = dated_model(dated({normals(200, 0)}, 0, 7 * 86400));
+  const auto later = shifted(dated({normals(200, 1)}, 200, 7 * 86400), 1, 20, 1, 1e100);
+  EXPECT_GT(scalar(model.anomaly(shifted(later, 1, 150, 1, 30))[150]), 2);
+}
+
 TEST(Paging, WhatHasComeAndGoneThreeTimesPagesOnlyIfItIsWorse) {
   auto x = steady_log(3000, 1);
   x.slice(0, 200, 1400, 200).select(1, 3) += 40;

@@ -134,6 +134,8 @@ TEST_F(ProgramTest, ABacktestCountsIncidentsAndFalseEpisodes) {
   EXPECT_THAT(folder.read("r.html"),
               AllOf(HasSubstr("Found 3 of 3 incidents"), HasSubstr("1.50 a week")));
 
+  shell(R"(sed -E 's/^2025-03-/Mar /' later.csv > syslog.csv)");
+  EXPECT_THAT(complaint("ergon eval m.pt syslog.csv -q"), HasSubstr("no year"));
   EXPECT_THAT(complaint("ergon eval m.pt later.csv -q --incidents cpu"),
               HasSubstr("see the answers"));
   shell(R"(awk -F, -v OFS=, 'NR > 1 { $5 += 1 } 1' later.csv > ones.csv)");

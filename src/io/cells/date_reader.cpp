@@ -66,6 +66,11 @@ std::optional<Stamp> DateReader::stamp_of(std::string_view cell, NumberStyle sty
 
 std::string DateReader::admit(std::string_view cell, const Stamp& stamp) {
   const auto& trained = settings_.trained;
+  const bool had_year =
+      trained.pattern.empty() || trained.pattern.find_first_of("Yys") != std::string::npos;
+  if (settings_.needs_weekday && had_year && stamp.period > 0)
+    return " has no year, so its day of the week is unknown, and the model goes by that. Write the "
+           "whole date.";
   if (is_clock() || trained.pattern.empty()) {
     if (auto conflict = survey_.zone_conflict(stamp); !conflict.empty()) return conflict;
   } else if (!stamp.offset && trained.has_several_zones) {

@@ -16,6 +16,7 @@ class DateReader {
     std::string format = {};                          ///< The user's.
     std::optional<double> usual_step = std::nullopt;  ///< Set for a log's time.
     bool takes_any_number = false;                    ///< As it is, for a log whose time was one.
+    bool needs_weekday = false;  ///< For a log whose cycle is longer than a day.
   };
 
   /// Calls its argument with each batch's cells, from the start of the file, while that wants more.

@@ -23,6 +23,10 @@ struct Calendar {
 
   [[nodiscard]] bool empty() const { return cycles.size(0) == 0; }
 
+  [[nodiscard]] bool spans_days() const {
+    return (cycles.select(1, kPeriod) > 86400).any().item<bool>();
+  }
+
   struct Season {
     Tensor offsets;   ///< `[N, numbers]`
     Tensor spreads;   ///< Likewise.

@@ -125,7 +125,7 @@ class LogPlan final : public PlanFor<LogModel> {
 
     auto whole = log_.scan();
     const auto& columns = model.past.columns;
-    model.pager = fit_pager(log_, model.past.filter, model.weigh(log_.ticks, whole).evidence,
+    model.pager = fit_pager(log_, model.past, model.weigh(log_.ticks, whole).evidence,
                             (steps_ * columns.log_stretches(x_).exp()).amin(0));
     model.past.calendar = calendar_;
   }

@@ -22,7 +22,7 @@ Tensor after_tick(const LogModel& model, const Tensor& state, const Ticks& tick)
   const auto rate = state.narrow(1, kRate, 1);
   const auto episodes = model.pager.episodes(tick, pass.urgencies, rate, scan);
   const auto& [energy, p_value, anomaly] = pass.scores;
-  const auto blame = model.culprits(pass, at::zeros({1}, at::kLong));
+  const auto blame = model.culprits(pass, episodes, at::zeros({1}, at::kLong));
   const auto leading = [&](const Tensor& each) {
     return each.gather(1, blame.leading).type_as(state);
   };

@@ -112,7 +112,8 @@ Tensor LogModel::as_columns(const Tensor& numbers, const Tensor& categories) con
       .index_select(-1, sources);
 }
 
-LogModel::Culprits LogModel::culprits(const Pass& pass, const Tensor& rows) const {
+LogModel::Culprits LogModel::culprits(const Pass& pass, const Tensor& episodes,
+                                      const Tensor& rows) const {
   const auto& seen = pass.views;
   auto views = seen.residuals;
   for (auto& view : views) view = view.select(rows);
@@ -139,9 +140,15 @@ LogModel::Culprits LogModel::culprits(const Pass& pass, const Tensor& rows) cons
   };
   const auto places = with(past.columns.numbers.repeat({Symptoms::kKinds}), place);
   const auto urgencies = pass.urgencies.held.index_select(0, rows);
-  const auto leading =
+  const auto highest =
       at::where((pass.scores.anomaly > pass.misfit).index_select(0, rows).unsqueeze(1),
                 urgencies.argmax(1, /*keepdim=*/true), urgencies.size(1));
+  // An older episode may well have the higher anomaly.
+  const auto own = episodes.index_select(0, rows);
+  const auto opened = own.narrow(1, Paging::kOpened, 1);
+  const auto opening =
+      pass.urgencies.each.index_select(0, rows) * (own.slice(1, Paging::kFields) == opened);
+  const auto leading = at::where(opened > 0, opening.argmax(1, /*keepdim=*/true), highest);
   return {.columns = places,
           .troubles = with(pager.troubles(), trouble),
           .leading = leading,

@@ -55,10 +55,13 @@ struct LogModel final : RowModel {
     /// that adds most to the most surprising statistic.
     Tensor columns;
     Tensor troubles;
-    Tensor leading;  ///< `[rows, 1]`: the symptom that gives each row its anomaly.
+    Tensor leading;  ///< `[rows, 1]`: the symptom that opens a row's episode, or else gives its
+                     ///< anomaly.
     Tensor rest;     ///< The statistics that are left without that one's cell.
   };
-  [[nodiscard]] Culprits culprits(const Pass& pass, const Tensor& rows) const;
+  /// `episodes` are the pager's, of all ticks.
+  [[nodiscard]] Culprits culprits(const Pass& pass, const Tensor& episodes,
+                                  const Tensor& rows) const;
   /// NaN in the other columns.
   [[nodiscard]] Tensor as_columns(const Tensor& numbers, const Tensor& categories) const;
 

@@ -77,7 +77,7 @@ Paging LogScorer::paging(std::size_t rate) const {
   Paging paging{.readings = episodes.slice(1, 0, Paging::kFields).contiguous()};
   const auto rows = episodes.select(1, Paging::kEpisode).nonzero().flatten();
   if (rows.numel() == 0) return paging;
-  const auto blame = model_->culprits(pass_, places_.take(rows));
+  const auto blame = model_->culprits(pass_, episodes_[rate], places_.take(rows));
   const auto owners = episodes.index_select(0, rows).slice(1, Paging::kFields);
   const auto weights = pass_.urgencies.each.index_select(0, places_.take(rows));
   const auto is_sign = (owners > 0) & (weights > 0);
@@ -123,7 +123,7 @@ void LogScorer::forget(std::int64_t series) {
 }
 
 Blame LogScorer::blame(const Tensor& rows) const {
-  const auto culprits = model_->culprits(pass_, places_.take(rows));
+  const auto culprits = model_->culprits(pass_, episodes_[0], places_.take(rows));
   const auto columns = culprits.columns.gather(1, culprits.leading).squeeze(1);
   const auto expected = expectations(rows);
   const auto own = [places = columns.unsqueeze(1)](const Tensor& values) {

@@ -64,15 +64,21 @@ Tensor highest_spells(const Tensor& heights, std::int64_t rank) {
 
 }  // namespace
 
-Pager fit_pager(const OrderedLog& log, const LevelFilter& filter,
-                const Symptoms::Evidence& evidence, const Tensor& steps) {
+Pager fit_pager(const OrderedLog& log, const LogContext& past, const Symptoms::Evidence& evidence,
+                const Tensor& steps) {
   const double rows = scalar((1 - log.ticks.is_skipped).sum());
   const double week =
       log.interval.is_in_seconds ? SamplingInterval::kWeek / log.mean_step : kWeekOfNoClock;
+  const auto& filter = past.filter;
+  const auto cyclic =
+      past.calendar.empty() ? at::zeros_like(filter.wanders()) : (past.calendar.means != 0).any(0);
+  // A number with a cycle is expected back on it.
+  const auto wanders = filter.wanders() & ~cyclic;
   const auto middles = running_medians(evidence.deviations, 3);
   Pager pager{.symptoms = {.centres = evidence.values.nanquantile(0.5, 0),
                            .bases = at::where(filter.is_anchored(), middles.nanmean(0), NAN),
-                           .wanders = filter.wanders().to(at::kDouble),
+                           .wanders = wanders.to(at::kDouble),
+                           .cyclic = cyclic.to(at::kDouble),
                            .idles = idle_values(evidence.values),
                            .peaks = {},
                            .bars = {}},
@@ -111,13 +117,13 @@ Pager fit_pager(const OrderedLog& log, const LevelFilter& filter,
   const auto& values = evidence.values;
   const auto seen = (~values.isnan()).sum(0);
   kinds.select(1, Symptoms::kFrozen)
-      .mul_(1 + kForRepeats * (values.diff(1, 0) == 0).sum(0) / seen.to(at::kDouble))
+      .mul_(1 + kForRepeats * ((values.diff(1, 0) == 0).sum(0) / seen.to(at::kDouble)).square())
       .masked_fill_(2 * (values == symptoms.idles).sum(0) > seen, Symptoms::kNever);
   highest.select(1, -1).clamp_min_(kLeastSurprise);
   // A number that drifts is held to its range by the model, which allows for the time.
   for (const auto kind : {Symptoms::kHigh, Symptoms::kLow})
     kinds.select(1, kind).masked_fill_(~filter.is_anchored(), Symptoms::kNever);
-  kinds.select(1, Symptoms::kLasting).masked_fill_(filter.wanders(), Symptoms::kNever);
+  kinds.select(1, Symptoms::kLasting).masked_fill_(wanders, Symptoms::kNever);
   pager.settle();
   return pager;
 }

@@ -8,7 +8,7 @@ namespace ergon {
 
 /// To the training log, with any faults that it has. `evidence` is the model's of its ticks, and
 /// `steps` are what each number's values are rounded to.
-Pager fit_pager(const OrderedLog& log, const LevelFilter& filter,
-                const Symptoms::Evidence& evidence, const Tensor& steps);
+Pager fit_pager(const OrderedLog& log, const LogContext& past, const Symptoms::Evidence& evidence,
+                const Tensor& steps);
 
 }  // namespace ergon

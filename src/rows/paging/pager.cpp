@@ -12,7 +12,7 @@ Tensor for_each_kind(const Tensor& values, double joint) {
 }
 
 /// The state has the rows since a symptom last joined, the number of episodes, and each one's own.
-Tensor next_episodes(const Tensor& state, const Tensor& inputs) {
+Tensor next_episodes(const Tensor& cyclic, const Tensor& state, const Tensor& inputs) {
   const auto count = state.size(1) - 2;
   const auto numbers = count / Symptoms::kKinds;
   const auto parts = inputs.split_with_sizes({count, count, 1, numbers, 1}, 1);
@@ -33,20 +33,25 @@ Tensor next_episodes(const Tensor& state, const Tensor& inputs) {
   const auto columns =
       for_each_kind(owners.slice(1, 0, -1).view({1, Symptoms::kKinds, numbers}).amax(1), 0);
   const auto since = state.slice(1, 0, 1) + 1;
+  const auto is_jump = is(Symptoms::kJumpUp) | is(Symptoms::kJumpDown);
+  const auto is_joint = is(Symptoms::kKinds);
   const auto is_abrupt =
-      is(Symptoms::kFrozen) | is(Symptoms::kSilent) |
-      ((is(Symptoms::kJumpUp) | is(Symptoms::kJumpDown)) & (for_each_kind(is_sudden, 0) > 0));
-  const auto is_apart =
-      is(Symptoms::kShiftUp) | is(Symptoms::kShiftDown) | ((columns == 0) & ~is(Symptoms::kKinds));
+      is(Symptoms::kFrozen) | is(Symptoms::kSilent) | (is_jump & (for_each_kind(is_sudden, 0) > 0));
+  // In a number with a cycle, one fault shows as a new shift in each period.
+  const auto is_further = (is(Symptoms::kShiftUp) | is(Symptoms::kShiftDown)) &
+                          (for_each_kind(cyclic.unsqueeze(0), 0) == 0);
+  const auto is_apart = is_further | ((columns == 0) & ~is_joint & ~is_jump);
   const auto is_new = (urgencies >= least) & (owners == 0);
   const auto opens = any(is_new & ((newest == 0) | (is_abrupt & (since > Paging::kQuiet)) |
                                    (is_apart & (since > kSettled))));
   const auto total = state.slice(1, 1, 2) + opens;
   owners =
       at::where(is_new, at::where(opens, total, at::where(columns > 0, columns, newest)), owners);
-  // Even a short run explains why its number is in an episode.
+  // Even a short run explains why its number is in an episode, and the model's alarms keep one
+  // open.
   owners = at::where(is(Symptoms::kFrozen) & (owners == 0) & (urgencies >= Pager::kLeastUrgency),
                      columns, owners);
+  owners = at::where(is_joint & (owners == 0) & (urgencies > 0), highest(owners), owners);
   const auto learnt = (unlearnt >= least) & (highest(owners) == 0);
   return at::cat({since * ~any(is_new), total, owners, highest(owners), total * opens, closed,
                   learnt.type_as(state), owners},
@@ -75,7 +80,7 @@ Tensor Pager::episodes(const Ticks& ticks, const Urgencies& urgencies, const Ten
                        Scan& scan) const {
   const auto least = (-rate.log10()).clamp_min(kLeastUrgency).expand_as(ticks.paces);
   return scan({.start = [&] { return at::zeros({1, 2 + symptoms.count()}, at::kDouble); },
-               .step = next_episodes,
+               .step = std::bind_front(next_episodes, symptoms.cyclic),
                .watches = true},
               ticks, at::cat({urgencies.inputs, least}, 1));
 }

@@ -35,6 +35,7 @@ struct Pager {
     visit("pager.centres", self.symptoms.centres);
     visit("pager.bases", self.symptoms.bases);
     visit("pager.wanders", self.symptoms.wanders);
+    visit("pager.cyclic", self.symptoms.cyclic);
     visit("pager.idles", self.symptoms.idles);
     visit("pager.peaks", self.peaks.highest);
     visit("pager.counts", self.peaks.counts);

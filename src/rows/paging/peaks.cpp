@@ -1,6 +1,5 @@
 #include "rows/paging/peaks.hpp"
 
-#include <numbers>
 #include "scoring/paging.hpp"
 
 namespace ergon {
@@ -61,7 +60,10 @@ Tensor Peaks::step(const Tensor& state, const Tensor& symptoms) const {
   };
 
   const auto is_high = symptoms > third;
-  const auto quiet = (parts[kKept + 1] + 1).clamp_max(Paging::kQuiet) * ~is_high;
+  // A faint fault flickers about the peak. Its spell goes on while the model raises alarms.
+  const auto is_last = at::arange(third.size(1)) == third.size(1) - 1;
+  const auto goes_on = is_high | (is_last & (symptoms > kDefaultUrgency));
+  const auto quiet = (parts[kKept + 1] + 1).clamp_max(Paging::kQuiet) * ~goes_on;
   const auto spell = parts[kKept].maximum(symptoms * is_high);
   auto ended = spell * (quiet == Paging::kQuiet);
   const auto going = spell - ended;
@@ -69,7 +71,7 @@ Tensor Peaks::step(const Tensor& state, const Tensor& symptoms) const {
   for (const auto& peak : std::span(parts).first(kKept)) {
     const auto kept = peak.maximum(ended);
     ended = peak.minimum(ended);
-    next.push_back(kept * (1 - std::numbers::ln2 / counts[kHalfLife] * (kept / trained).log()));
+    next.push_back(trained * (kept / trained).pow(std::exp2(-1 / scalar(counts[kHalfLife]))));
   }
   const auto numbers = numbers_of(symptoms);
   next.insert(next.end(),

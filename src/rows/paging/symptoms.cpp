@@ -7,6 +7,7 @@ namespace {
 
 constexpr double kBaseRows = 200;
 constexpr double kQuickRate = 0.3;
+constexpr double kLowShare = 0.7;
 constexpr double kSudden = 7;     // Times the latest jumps' mean size.
 constexpr double kFurthest = 50;  // In peaks: how hard a wild stretch may pull at a base.
 
@@ -21,6 +22,8 @@ struct State {
   Tensor last;
   Tensor earlier;
   Tensor lasting;
+  Tensor height;  // The most that was expected of the number during that shift,
+  Tensor depth;   // and how far off it was then.
   // Of the residuals.
   Tensor drift;
   Tensor size;
@@ -29,10 +32,10 @@ struct State {
   Tensor frozen;
   Tensor silent;
 
-  static constexpr std::array kParts{&State::count,   &State::base,   &State::held,
-                                     &State::average, &State::last,   &State::earlier,
-                                     &State::lasting, &State::drift,  &State::size,
-                                     &State::value,   &State::frozen, &State::silent};
+  static constexpr std::array kParts{
+      &State::count,   &State::base,    &State::held,   &State::average, &State::last,
+      &State::earlier, &State::lasting, &State::height, &State::depth,   &State::drift,
+      &State::size,    &State::value,   &State::frozen, &State::silent};
 
   static State of(const Tensor& joined) {
     State state;
@@ -65,9 +68,27 @@ Tensor is_past(const Tensor& shifts, const Tensor& limits) {
          (-shifts > of_kind(limits, Symptoms::kShiftDown));
 }
 
+/// Half of the traffic is plain to see by day, and not at night. So a shift in a number with a
+/// cycle goes on while it keeps its share of what is `expected`, or while that share is too small
+/// to see.
+Tensor is_in_proportion(const Symptoms& symptoms, State& state, const Tensor& expected,
+                        const Tensor& gap) {
+  const auto size = expected.abs();
+  const auto foreseen = state.depth * size / state.height;
+  const auto is_low = size < kLowShare * state.height;
+  const auto goes_on =
+      (gap / foreseen > 0.5) |
+      (is_low & (foreseen.abs() < 2 * both_ways(symptoms.peaks, Symptoms::kShiftUp)));
+  const auto is_plain = (size >= state.height) & is_past(gap, symptoms.peaks);
+  const auto is_known = state.height > 0;
+  state.depth = at::where(is_plain, gap, state.depth);
+  state.height = at::where(is_plain, size, state.height);
+  return goes_on & is_known & (symptoms.cyclic > 0);
+}
+
 /// Takes in the deviations, and gives each shift.
-Tensor follow(const Symptoms& symptoms, State& state, const Tensor& deviations,
-              const Tensor& spreads, const Tensor& restarts) {
+Tensor follow(const Symptoms& symptoms, State& state, const Tensor& values,
+              const Tensor& deviations, const Tensor& spreads, const Tensor& restarts) {
   const auto& peaks = symptoms.peaks;
   const auto is_seen = ~deviations.isnan();
   // After a gap a number may be anywhere, but a fault that was going on is still measured as
@@ -98,8 +119,13 @@ Tensor follow(const Symptoms& symptoms, State& state, const Tensor& deviations,
 
   const auto recent = state.average - state.base;
   const auto whole = state.average - state.held;
-  const auto lasts = at::where((state.lasting > 0) & ~has_ended, is_past(whole, peaks),
-                               is_past(whole, symptoms.bars));
+  const auto is_going = state.lasting > 0;
+  const auto keeps_share =
+      is_in_proportion(symptoms, state, values - deviations + state.held, middle - state.held);
+  const auto lasts =
+      at::where(is_going & ~has_ended, is_past(whole, peaks), is_past(whole, symptoms.bars)) |
+      (is_going & keeps_share);
+  state.height = state.height * lasts;
   state.lasting = (state.lasting + 1) * lasts;
   const auto reach = kFurthest * both_ways(peaks, Symptoms::kShiftUp);
   const auto pulled = [&](const Tensor& level) {
@@ -144,7 +170,7 @@ Tensor Symptoms::step(const Tensor& state, const Tensor& evidence) const {
   next.size = next.size + kAverageRate * (jumps.abs() - next.size) * is_seen;
 
   const auto shifts =
-      follow(*this, next, deviations, parts[3], evidence.slice(1, -1) > 0) * is_live;
+      follow(*this, next, values, deviations, parts[3], evidence.slice(1, -1) > 0) * is_live;
   next.frozen = at::where(is_seen, (next.frozen + 1) * ((values == next.value) & (values != idles)),
                           next.frozen);
   next.silent = (next.silent + 1) * ~is_seen;

@@ -32,6 +32,7 @@ struct Symptoms {
   Tensor centres;  ///< Of the values.
   Tensor bases;    ///< Of the deviations. NaN for a number that starts where its log does.
   Tensor wanders;  ///< 1 if it is not expected back where it was.
+  Tensor cyclic;   ///< 1 if it follows a cycle.
   Tensor idles;    ///< A value that it often rests on, or NaN.
   /// `[symptoms]`: what each reached in training, and what pages at the default rate.
   Tensor peaks;
