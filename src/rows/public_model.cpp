@@ -153,7 +153,7 @@ std::string Model::describe() const { return stored_->describe().dump(); }
 
 LogState::LogState(Model model, double rate)
     : model_(std::move(model)), scorer_(model_.stored().scorer()) {
-  if (!(rate > 0 && rate <= 1))
+  if (std::isnan(rate) || rate <= 0 || rate > 1)
     throw bad_input("LogState: the rate is {}, but it must be above 0 and at most 1.", rate);
   scorer_->page_at({rate});
 }

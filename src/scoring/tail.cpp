@@ -38,7 +38,7 @@ std::pair<double, double> fit_pareto(const Tensor& excesses, double width) {
     const double own = shape * median / (std::exp2(shape) - 1);
     const double loss =
         count * std::log(own) + (1 + 1 / shape) * scalar((shape * excesses / own).log1p().sum());
-    if (!(median > 0 && loss < least)) continue;
+    if (median <= 0 || loss >= least) continue;
     least = loss;
     best = {shape, own};
   }

@@ -143,6 +143,16 @@ void require_a_mean(const Totals& totals, const Model& model, const report::Watc
                   watch.bad_rows() > 0 ? "bad, " : "");
 }
 
+report::Watch::Settings settings_for(const Model& model, const EvaluateJob& job) {
+  const double rate = job.rate.value_or(defaults::kRate);
+  return {.data = job.data,
+          .format = job.format,
+          .weights = job.weights,
+          .rates = job.incidents.empty() ? std::vector{rate} : report::Backtest::rates_beside(rate),
+          .blames = job.explain || (!job.episodes.empty() && !model.is_log()),
+          .is_live = job.is_live()};
+}
+
 Outcome no_new_rows(const ProgressReporter& reporter) {
   return {.text = "There were no new rows.\n",
           .json = {{"rows", 0}},
@@ -173,16 +183,7 @@ void add_backtest(Outcome& outcome, const report::Backtest& backtest) {
 Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter) try {
   check_job(model, job);
 
-  const double rate = job.rate.value_or(defaults::kRate);
-  report::Watch watch(
-      model,
-      {.data = job.data,
-       .format = job.format,
-       .weights = job.weights,
-       .rates = job.incidents.empty() ? std::vector{rate} : report::Backtest::rates_beside(rate),
-       .blames = job.explain || (!job.episodes.empty() && !model.is_log()),
-       .is_live = job.is_live()},
-      reporter);
+  report::Watch watch(model, settings_for(model, job), reporter);
   std::optional<report::Backtest> backtest;
   if (!job.incidents.empty()) backtest.emplace(model, watch, job.incidents);
   EvaluationOutputs outputs(model, job, watch);

@@ -156,7 +156,7 @@ Tensor fit_spreads(const Folded& folded, const Tensor& jumps, const Tensor& mean
   };
   const auto is_edge =
       ((means - means.roll(1, 0)).abs() > kEdge * mean_jump) & (folded.slices >= kFineSlices);
-  const auto edges = folded.tables(
+  auto edges = folded.tables(
       grid, [&](const Tensor& some) { return (over_usual(some.amax(0)) * is_edge).clamp_min(1); });
   if (folded.periods < 3) return edges;
   const auto tables = folded.tables(grid, [&](const Tensor& some) {

@@ -42,9 +42,11 @@ class Scan {
   }
 
  protected:
+  static Tensor flagged_step(const Stage& stage, const Tensor& state, const Tensor& inputs);
+
+ private:
   /// `inputs` begin with the flag that `flagged_step` reads.
   virtual Tensor run(const Stage& stage, const Tensor& inputs) = 0;
-  static Tensor flagged_step(const Stage& stage, const Tensor& state, const Tensor& inputs);
 };
 
 /// Keeps every stage's state, for each of several series.
