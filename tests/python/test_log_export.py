@@ -70,12 +70,12 @@ class LogExportTest(unittest.TestCase):
         x[200, 1], x[210, 5], x[220, 6], x[250, 2] = 1e4, 2, 8, 1e5
         x[300:][np.random.default_rng(SHIFT + 2).random((100, 9)) < 0.2] = np.nan
         x[0, 3:6] = np.nan
-        for name, rows in (("a.csv", generate(1500, 0)), ("b.csv", x)):
+        for name, rows in (("a.csv", generate(4000, 0)), ("b.csv", x)):
             cells = rows.astype(str).astype(object)
             cells[:, 5] = [{0: "off", 1: "on", 2: "new"}.get(mode, "NA") for mode in rows[:, 5]]
             np.savetxt(cls.folder / name, cells, "%s", ",", header="t,a,b,c,d,e,f,g,h", comments="")
         cls.expected = {}
-        for name, steps in (("linear", 0), ("neural", 600)):
+        for name, steps in (("linear", 0), ("neural", 1500)):
             model, scores = cls.folder / f"{name}.pt", cls.folder / "scores.npy"
             options = ["--time", "t", "--steps", steps, "--hidden", "30,13"]
             ergon("train", cls.folder / "a.csv", "-o", model, *options)
