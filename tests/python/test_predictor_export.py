@@ -154,9 +154,7 @@ class PredictorExportTest(unittest.TestCase):
             [*scores, script.predict(inputs), quantiles.flatten(1), script.probabilities(x)]
         )
 
-    def from_onnx(self, model, x):
-        ergon("export", model, "-o", self.folder / "m.onnx")
-        found = onnx_outputs(self.folder / "m.onnx", x=x, shares=SHARES)
+    def from_onnx(self, found, x):
         names = [
             "log_prob",
             "p_value",
@@ -168,10 +166,8 @@ class PredictorExportTest(unittest.TestCase):
         ]
         return np.column_stack([found[name].reshape(len(x), -1) for name in names if name in found])
 
-    def check_candidates_and_draws(self, model, script, x):
+    def check_candidates_and_draws(self, header, script, x):
         """Each route's own, for one row's inputs."""
-        ergon("export", model, "-o", self.folder / "plain.h")
-        header = Header(self.folder / "plain.h", "clang")
         places = [script.columns.index(name) for name in script.targets]
         rows = np.repeat(x[10:11], len(x), 0)
         rows[:, places] = candidates = x[:, places].copy()
@@ -194,10 +190,7 @@ class PredictorExportTest(unittest.TestCase):
             errors = found.std(0) / np.sqrt(count) + 1 / count
             np.testing.assert_array_less(np.abs(found.mean(0) - means), 5 * errors)
 
-    def check_estimates(self, model, script, x):
-        ergon("export", model, "-o", self.folder / "plain.h")
-        header = Header(self.folder / "plain.h", "clang")
-        in_onnx = onnx_outputs(self.folder / "m.onnx", x=x)
+    def check_estimates(self, model, header, script, in_onnx, x):
         for name in ("mean", "mode"):
             path = self.folder / "estimates.csv"
             ergon("predict", model, self.folder / "b.csv", "-o", path, "--estimate", name)
@@ -217,7 +210,10 @@ class PredictorExportTest(unittest.TestCase):
     def test_every_route_agrees(self):
         model = self.folder / "model.pt"
         gcc = shutil.which("gcc", path=os.defpath) or "clang"
+        # Each compiler builds half of the models with the loops that an older processor runs.
+        loops = [[], ["-DERGON_NO_DISPATCH"]]
         for targets, method in MODELS.items():
+            loops.reverse()
             with self.subTest(targets):
                 options = ["--columns", ",".join(INPUTS), "--target", targets, "--hidden", "13,9"]
                 options += ["--steps", 500, "--batch", 16]
@@ -227,12 +223,17 @@ class PredictorExportTest(unittest.TestCase):
                 script = torch.jit.load(model)
                 x = np.column_stack([self.table[name] for name in script.columns])
                 expected = self.expected(model, targets.split(","))
+                for name in ("m.onnx", "plain.h"):
+                    ergon("export", model, "-o", self.folder / name)
+                in_onnx = onnx_outputs(self.folder / "m.onnx", x=x, shares=SHARES)
+                in_cpp = ["-std=c++17", "-x", "c++"]
                 for found in (
                     self.from_script(script, torch.tensor(x)),
-                    self.from_onnx(model, x),
-                    self.from_header(model, x, gcc, ".h", "-std=c99"),
-                    self.from_header(model, x, "clang++", ".hpp", "-std=c++17", "-x", "c++"),
+                    self.from_onnx(in_onnx, x),
+                    self.from_header(model, x, gcc, ".h", "-std=c99", *loops[0]),
+                    self.from_header(model, x, "clang++", ".hpp", *in_cpp, *loops[1]),
                 ):
                     np.testing.assert_allclose(found, expected, 1e-6, 1e-6)
-                self.check_estimates(model, script, x)
-                self.check_candidates_and_draws(model, script, x)
+                header = Header(self.folder / "plain.h", "clang")
+                self.check_estimates(model, header, script, in_onnx, x)
+                self.check_candidates_and_draws(header, script, x)
