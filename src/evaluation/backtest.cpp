@@ -27,8 +27,9 @@ const LogModel& log_of(const Model& model) {
 
 }  // namespace
 
-std::vector<double> Backtest::rates_beside(double rate) {
+std::vector<double> Backtest::rates_for(double rate, const std::string& column) {
   std::vector rates{rate};
+  if (column.empty()) return rates;
   for (const double other : {1e-1, 3e-2, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9}) {
     if (other != rate) rates.push_back(other);
   }
@@ -114,7 +115,7 @@ Backtest::Result Backtest::result(std::size_t rate) const {
   return result;
 }
 
-std::vector<Backtest::Result> Backtest::results() const {
+Backtest::Trade Backtest::trade() const {
   if (marked_ == rows_)
     throw bad_input(
         "{} marks every row as part of an incident. Leave the other rows' cells empty, or write 0.",
@@ -122,7 +123,9 @@ std::vector<Backtest::Result> Backtest::results() const {
   std::vector<Result> all;
   all.reserve(closed_.size());
   for (std::size_t rate = 0; rate < closed_.size(); ++rate) all.push_back(result(rate));
-  return all;
+  const auto chosen = all[0];
+  std::ranges::sort(all, std::greater(), &Result::rate);
+  return {.chosen = chosen, .all = all};
 }
 
 std::string_view Backtest::span() const {

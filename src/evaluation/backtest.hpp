@@ -8,8 +8,8 @@ namespace ergon::report {
 /// Scores a log's episodes against the incidents that one of its columns marks.
 class Backtest {
  public:
-  /// `rate`, and then the others that show what it trades.
-  static std::vector<double> rates_beside(double rate);
+  /// `rate`, and then the others that show what it trades, unless no `column` marks incidents.
+  static std::vector<double> rates_for(double rate, const std::string& column);
 
   /// `watch` pages at those. It and `model` must outlive this.
   Backtest(const Model& model, const Watch& watch, const std::string& column);
@@ -25,8 +25,12 @@ class Backtest {
     std::int64_t false_episodes = 0;
     double false_rate = 0;  ///< In each `span`.
   };
-  /// At each rate. Throws if the column marks every row.
-  [[nodiscard]] std::vector<Result> results() const;
+  struct Trade {
+    Result chosen;
+    std::vector<Result> all;  ///< By falling rate.
+  };
+  /// Throws if the column marks every row.
+  [[nodiscard]] Trade trade() const;
 
   /// "a week", unless the log's time is no date.
   [[nodiscard]] std::string_view span() const;

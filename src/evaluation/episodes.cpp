@@ -1,6 +1,6 @@
 #include "evaluation/episodes.hpp"
 
-#include <ranges>
+#include "evaluation/leading.hpp"
 
 namespace ergon::report {
 namespace {
@@ -18,10 +18,7 @@ static_assert(kTelling.size() == kTroubleNames.size());
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Episode, series, start, end, first, rows, peak, votes, troubles)
 
 std::vector<std::int64_t> Episode::culprits() const {
-  const auto keys = std::views::keys(votes);
-  std::vector columns(keys.begin(), keys.end());
-  std::ranges::stable_sort(columns, std::greater(), [&](auto column) { return votes.at(column); });
-  columns.resize(std::min(columns.size(), kMostCulprits));
+  auto columns = leading(votes, kMostCulprits);
   while (votes.at(columns.back()) < kFairPart * votes.at(columns[0])) columns.pop_back();
   return columns;
 }
@@ -45,14 +42,20 @@ std::vector<Episode> EpisodeBook::add(const Paging& paging, const Rows& rows) {
     if (auto found = open_.extract(
             {series, std::llround(readings[row * Paging::kFields + Paging::kClosed])}))
       closed.push_back(std::move(found.mapped()));
-    for (; sign != paging.signs.end() && sign->row == row; ++sign) {
+    const auto end =
+        std::find_if(sign, paging.signs.end(), [&](const auto& one) { return one.row != row; });
+    // A row's anomaly is the peak of no other episode than the one that is most urgent in it.
+    const auto top = std::ranges::max_element(sign, end, {}, &Paging::Sign::weight);
+    for (; sign != end; ++sign) {
       auto& episode = open_[{series, sign->episode}];
       if (episode.rows == 0)
         episode = {
             .series = rows.series_name(row), .start = rows.time(row), .end = {}, .first = place};
       if (place >= episode.first + episode.rows) episode.end = rows.time(row);
       episode.rows = place + 1 - episode.first;
-      episode.peak = std::max(episode.peak, rows.anomalies[row]);
+      episode.peak =
+          std::max(episode.peak,
+                   sign == top ? rows.anomalies[row] : std::min(sign->weight, rows.anomalies[row]));
       const auto trouble = static_cast<std::size_t>(sign->trouble);
       episode.votes[sign->column] += sign->weight * kTelling.at(trouble);
       episode.troubles.at(trouble) += sign->weight * kTelling.at(trouble);

@@ -10,7 +10,7 @@
 #include "io/batches.hpp"
 #include "io/columns.hpp"
 #include "io/stream.hpp"
-#include "rows/history/model.hpp"
+#include "rows/model.hpp"
 
 namespace ergon::io {
 
@@ -327,7 +327,7 @@ void read_as_model_does(RowReader& reader, const RowModel& model,
       reader.read_as_dates(j, {.trained = forms.of(names[j]),
                                .usual_step = model.usual_step(),
                                .takes_any_number = !is_date,
-                               .needs_weekday = model.as<LogModel>()->past.calendar.spans_days()});
+                               .needs_weekday = model.needs_weekday()});
     } else if (is_date) {
       reader.read_as_dates(j, {.trained = forms.of(names[j])});
     } else {

@@ -59,12 +59,13 @@ void upgrade_log(Archive& archive) {
     tensors[name] = at::empty({0}, at::kDouble);
   tensors["totals.places"] = at::empty({0}, at::kLong);
   tensors["calendar.cycles"] = at::empty({0, 5}, at::kDouble);
-  for (const std::string name : {"diffusion", "pager.centres", "pager.bases", "pager.wanders",
-                                 "pager.cyclic", "pager.idles"})
-    tensors[name] = at::zeros_like(rates);
-  // It has no peaks of its numbers' nine symptoms, so it pages by its anomaly alone.
+  tensors["diffusion"] = at::zeros_like(rates);
+  const auto watched = rates.numel() + archive.tensor("categories").numel();
+  for (const std::string name : {"centres", "bases", "wanders", "cyclic", "idles"})
+    tensors["pager." + name] = at::zeros({watched}, at::kDouble);
+  // It has no peaks of its columns' nine symptoms, so it pages by its anomaly alone.
   tensors["pager.peaks"] =
-      at::constant_pad_nd(at::full({3, 9 * rates.numel()}, 1e150, at::kDouble), {0, 1}, 4.0);
+      at::constant_pad_nd(at::full({3, 9 * watched}, 1e150, at::kDouble), {0, 1}, 4.0);
   tensors["pager.counts"] = at::tensor({1e4, 1e4, 13e4});
   const auto scales = archive.tensor("shift_scales");
   for (std::int64_t view = 0; view < std::min<std::int64_t>(scales.size(0), 2); ++view)

@@ -3,6 +3,7 @@
 
 #include "core/options.hpp"
 #include "evaluation/backtest.hpp"
+#include "evaluation/leading.hpp"
 #include "io/batches.hpp"
 #include "report/report.hpp"
 #include "rows/history/scorer.hpp"
@@ -93,9 +94,7 @@ json plot_series(const Trace& trace, const std::vector<std::int64_t>& columns, c
 
 /// Adds a backtest to the page's text, and gives its points.
 json plot_trade(const Backtest& backtest, json& text) {
-  auto results = backtest.results();
-  const auto chosen = results[0];
-  std::ranges::sort(results, std::greater(), &Backtest::Result::rate);
+  const auto [chosen, results] = backtest.trade();
   json plot = {{"chosen", {chosen.false_rate, chosen.found}}, {"incidents", chosen.incidents}};
   for (const auto& result : results) {
     plot["points"].push_back({result.false_rate, result.found});
@@ -108,18 +107,6 @@ json plot_trade(const Backtest& backtest, json& text) {
   replace_all(summary, "\n", ". ");
   text.update({{"backtest", summary}, {"span", backtest.span()}});
   return plot;
-}
-
-/// The first `most` keys by falling value.
-template <class Map>
-std::vector<std::int64_t> leading(const Map& map, std::size_t most, const auto& value_of) {
-  std::vector<std::int64_t> keys;
-  std::ranges::transform(map, std::back_inserter(keys),
-                         [](const auto& entry) { return entry.first; });
-  std::ranges::stable_sort(keys, std::greater(),
-                           [&](auto key) { return std::invoke(value_of, map.at(key)); });
-  keys.resize(std::min(keys.size(), most));
-  return keys;
 }
 
 class LogSurvey {
@@ -185,12 +172,11 @@ std::string render_log(const Model& model, const Options& options) {
 
   const double rate = options.rate.value_or(defaults::kRate);
   auto reporter = options.reporter();
-  Watch watch(
-      model,
-      {.data = options.data,
-       .format = options.format,
-       .rates = options.incidents.empty() ? std::vector{rate} : Backtest::rates_beside(rate)},
-      reporter);
+  Watch watch(model,
+              {.data = options.data,
+               .format = options.format,
+               .rates = Backtest::rates_for(rate, options.incidents)},
+              reporter);
   std::optional<Backtest> backtest;
   if (!options.incidents.empty()) backtest.emplace(model, watch, options.incidents);
   LogSurvey survey;
@@ -205,8 +191,7 @@ std::string render_log(const Model& model, const Options& options) {
   for (const auto id : leading(survey.traces, kShownSeries, &Trace::peak)) {
     const auto& trace = survey.traces.at(id);
     auto& own = text["series"].emplace_back(json{{"name", trace.name}});
-    plots["series"].push_back(
-        plot_series(trace, leading(trace.votes, kShownCulprits, std::identity()), model, own));
+    plots["series"].push_back(plot_series(trace, leading(trace.votes, kShownCulprits), model, own));
   }
   for (const auto& [order, episode] : survey.episodes)
     text["episodes"].push_back(

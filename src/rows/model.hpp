@@ -69,6 +69,8 @@ struct RowModel : StoredModel {
   /// If its first column holds the time: the usual step in that.
   [[nodiscard]] virtual std::optional<double> usual_step() const { return std::nullopt; }
   [[nodiscard]] bool has_clock() const { return usual_step().has_value(); }
+  /// Whether a time of day alone is too little for it.
+  [[nodiscard]] virtual bool needs_weekday() const { return false; }
   [[nodiscard]] bool has_targets() const { return targets.numel() > 0; }
   /// Empty for a model that has no graph.
   [[nodiscard]] virtual Dependencies dependencies() const { return {}; }

@@ -176,11 +176,10 @@ Reading LogState::step(const Tensor& row) {
   reading.opened = std::llround(fields[Paging::kOpened]);
   reading.closed = std::llround(fields[Paging::kClosed]);
   reading.learnt = fields[Paging::kLearnt] > 0;
-  for (double most = 0; const auto& sign : paging.signs) {
-    if (sign.episode != reading.opened || sign.weight <= most) continue;
-    most = sign.weight;
-    reading.culprit = sign.column;
-    reading.kind = kTroubleNames.at(static_cast<std::size_t>(sign.trouble));
+  if (const auto sign = std::ranges::find_if(paging.signs, &Paging::Sign::opens);
+      sign != paging.signs.end()) {
+    reading.culprit = sign->column;
+    reading.kind = kTroubleNames.at(static_cast<std::size_t>(sign->trouble));
   }
   return reading;
 }

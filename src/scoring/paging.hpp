@@ -29,6 +29,7 @@ struct Paging {
     std::int64_t column = 0;
     Trouble trouble = Trouble::spike;
     double weight = 0;
+    bool opens = false;  ///< Whether it is what opens the episode.
   };
 
   Tensor readings;               ///< `[N, kFields]`

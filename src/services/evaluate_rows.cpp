@@ -80,7 +80,8 @@ Outcome summarise(const Totals& totals, const LogZ& log_z) {
 }
 
 void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& watch,
-                const EvaluateJob& job, bool is_log) {
+                const EvaluateJob& job, const Model& model) {
+  const bool is_log = model.is_log();
   const auto alarms = watch.count().alarms;
   const double rate = job.rate.value_or(defaults::kRate);
   outcome.json.update({{"rate", rate},
@@ -144,11 +145,10 @@ void require_a_mean(const Totals& totals, const Model& model, const report::Watc
 }
 
 report::Watch::Settings settings_for(const Model& model, const EvaluateJob& job) {
-  const double rate = job.rate.value_or(defaults::kRate);
   return {.data = job.data,
           .format = job.format,
           .weights = job.weights,
-          .rates = job.incidents.empty() ? std::vector{rate} : report::Backtest::rates_beside(rate),
+          .rates = report::Backtest::rates_for(job.rate.value_or(defaults::kRate), job.incidents),
           .blames = job.explain || (!job.episodes.empty() && !model.is_log()),
           .is_live = job.is_live()};
 }
@@ -171,10 +171,9 @@ void add_predictions(Outcome& outcome, const std::vector<TargetScores>& all) {
 
 /// The figures at the job's own rate stand at the top of the JSON, and `trade` has every rate's.
 void add_backtest(Outcome& outcome, const report::Backtest& backtest) {
-  auto results = backtest.results();
-  outcome.text += backtest.text(results[0]);
-  outcome.json.update(backtest.json(results[0]));
-  std::ranges::sort(results, std::greater(), &report::Backtest::Result::rate);
+  const auto [chosen, results] = backtest.trade();
+  outcome.text += backtest.text(chosen);
+  outcome.json.update(backtest.json(chosen));
   for (const auto& result : results) outcome.json["trade"].push_back(backtest.json(result));
 }
 
@@ -220,7 +219,7 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
   tell_of_gaps(totals, predictor != nullptr, reporter);
   auto outcome = summarise(totals, model.summary().log_z);
   if (predictor != nullptr) add_predictions(outcome, predictions.result());
-  add_alarms(outcome, totals, watch, job, model.is_log());
+  add_alarms(outcome, totals, watch, job, model);
   if (backtest) add_backtest(outcome, *backtest);
   outcome.interrupted = reporter.is_stopped();
   if (has_labels) {

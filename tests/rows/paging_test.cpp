@@ -1,3 +1,4 @@
+#include "evaluation/episodes.hpp"
 #include "rows/model.hpp"
 #include "tests/support/logs.hpp"
 
@@ -38,11 +39,9 @@ struct Pages : std::vector<Page> {
       if (fields[Paging::kClosed] > 0) at(std::llround(fields[Paging::kClosed]) - 1).closed = row;
       if (fields[Paging::kLearnt] > 0) learnt.push_back(row);
     }
-    std::vector<double> weights(size());
     for (const auto& sign : paging.signs) {
+      if (!sign.opens) continue;
       auto& page = at(sign.episode - 1);
-      if (sign.row != page.opened || sign.weight <= weights[sign.episode - 1]) continue;
-      weights[sign.episode - 1] = sign.weight;
       page.culprit = sign.column;
       page.kind = kTroubleNames.at(static_cast<std::size_t>(sign.trouble));
     }
@@ -212,6 +211,19 @@ TEST(Paging, APageInsideAnEpisodeNamesItsOwnColumn) {
   EXPECT_EQ(scalar(scorer->blame(at::tensor({frozen->opened})).columns), 3);
 }
 
+TEST(Paging, EpisodesThatOverlapHaveTheirOwnPeaks) {
+  const std::vector anomalies{3.0, 20.0};
+  const auto nothing = [](std::int64_t /*row*/) { return std::string(); };
+  report::EpisodeBook book;
+  book.add({.readings = at::zeros({2, Paging::kFields}, at::kDouble),
+            .signs = {{.row = 0, .episode = 1, .weight = 2.5},
+                      {.row = 1, .episode = 1, .weight = 2.5},
+                      {.row = 1, .episode = 2, .weight = 9}}},
+           {.series = {}, .anomalies = anomalies, .time = nothing, .series_name = nothing});
+  EXPECT_THAT(book.open(), ElementsAre(testing::Field(&report::Episode::peak, 3),
+                                       testing::Field(&report::Episode::peak, 20)));
+}
+
 TEST(Paging, AWildValueLeavesAWeeklyLogsStateSound) {
   const auto model = dated_model(dated({normals(200, 0)}, 0, 7 * 86400));
   const auto later = shifted(dated({normals(200, 1)}, 200, 7 * 86400), 1, 20, 1, 1e100);
@@ -231,6 +243,29 @@ TEST(Paging, WhatHasComeAndGoneThreeTimesPagesOnlyIfItIsWorse) {
   const Pages longer(steady_model(), shifted(x, 3, 1000, 2000, 20));
   ASSERT_THAT(longer.rows(), ElementsAre(200, 400, 600, testing::Gt(1000)));
   EXPECT_EQ(longer[3].closed, -1);
+}
+
+TEST(Paging, AnOutageKeepsItsAlarmOnceItIsLearnt) {
+  for (const double value : {0.5, std::nan("")}) {
+    auto x = steady_log(2000, 1);
+    for (const std::int64_t first : {200, 500, 800, 1100, 1400})
+      x.narrow(0, first, 100).select(1, 3).fill_(value);
+    EXPECT_THAT(Pages(steady_model(), x, 1e-2).learnt, Contains(1490)) << value;
+    EXPECT_EQ(share(steady_model().anomaly(x).slice(0, 1450, 1500) > 2), 1) << value;
+  }
+}
+
+TEST(Paging, ACategoryThatGoesEmptyPages) {
+  const auto log = [](int seed) {
+    return table_of({at::arange(3000), at::arange(3000).floor_divide(100).remainder(2),
+                     normals(3000, seed), normals(3000, seed + 1)});
+  };
+  const auto model = linear_model(log(0));
+  const Pages pages(model, shifted(log(2), 1, 1000, 300, NAN));
+  ASSERT_THAT(pages, testing::SizeIs(1));
+  EXPECT_THAT(pages[0].opened, AllOf(testing::Ge(1000), testing::Lt(1060)));
+  EXPECT_EQ(pages[0].culprit, 1);
+  EXPECT_EQ(pages[0].kind, "silent");
 }
 
 TEST(Paging, BurstsAndConstantsGetScoresOfASensibleSize) {

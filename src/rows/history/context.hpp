@@ -29,6 +29,13 @@ struct LogColumns {
   /// `[N, numbers]` logs of dx / dz.
   [[nodiscard]] Tensor log_stretches(const Tensor& x) const;
   [[nodiscard]] Tensor decode(const Tensor& z) const;
+
+  /// Of the numbers, and then of the categories.
+  [[nodiscard]] Tensor places() const { return at::cat({numbers, categories}); }
+  /// The numbers' values, and then `value` for each category.
+  [[nodiscard]] Tensor padded(const Tensor& values, double value = 0) const {
+    return at::constant_pad_nd(values, {0, categories.numel()}, value);
+  }
 };
 
 /// The parts of `[N, W]` memories.

@@ -70,29 +70,28 @@ Pass LogModel::weigh(const Ticks& ticks, Scan& scan) const {
   const auto seen = views(innovations(rows));
   const auto own_averages = averages(ticks, seen.residuals, scan);
   const auto statistics = calibration->statistics(seen.residuals, own_averages);
-  const auto misfit = calibration->anomaly(statistics);
+  const auto highest = each_surprise(calibration->tails(), statistics).amax(1);
+  const auto misfit = surprises(calibration->tails()[-1], highest);
   // Energies of other cells, or given less of the past, cannot be compared with the reference.
   const auto by_residual =
       at::pow(10.0, -surprises(calibration->tails()[0], seen.residuals[0].energy));
   const auto p_value =
       at::where(seen.linear.is_plain, share_as_high(held_out_energies, seen.energy),
                 by_residual.clamp_min(1.0 / static_cast<double>(held_out_energies.numel() + 1)));
-  const auto values = rows.x.index_select(1, past.columns.numbers);
-  const auto expected = past.columns.decode(rows.season.offsets + seen.linear.prediction);
-  return {
-      .rows = rows,
-      .views = seen,
-      .averages = own_averages,
-      .scores = {.energy = seen.energy, .p_value = p_value, .anomaly = misfit},
-      .misfit = misfit,
-      .evidence = {
-          .values = values,
-          .deviations = values - past.columns.decode(past.offsets(rows)),
-          .residuals = (values - expected) / seen.linear.widening,
-          .spreads = rows.season.spreads,
-          .surprises = each_surprise(calibration->tails(), statistics).amax(1, /*keepdim=*/true),
-          .restarts = ticks.restarts,
-          .anomalies = misfit.unsqueeze(1)}};
+  const auto& cells = past.columns;
+  const auto values = rows.x.index_select(1, cells.numbers);
+  const auto expected = cells.decode(rows.season.offsets + seen.linear.prediction);
+  return {.rows = rows,
+          .views = seen,
+          .averages = own_averages,
+          .scores = {.energy = seen.energy, .p_value = p_value, .anomaly = misfit},
+          .evidence = {.values = rows.x.index_select(1, cells.places()),
+                       .deviations = cells.padded(values - cells.decode(past.offsets(rows))),
+                       .residuals = cells.padded((values - expected) / seen.linear.widening),
+                       .spreads = cells.padded(rows.season.spreads, 1),
+                       .surprises = highest.unsqueeze(1),
+                       .restarts = ticks.restarts,
+                       .anomalies = misfit.unsqueeze(1)}};
 }
 
 Pass LogModel::pass(const Ticks& ticks, Scan& scan) const {
@@ -100,12 +99,12 @@ Pass LogModel::pass(const Ticks& ticks, Scan& scan) const {
   found.urgencies = pager.urgencies(ticks, found.evidence, scan);
   // A row that pages raises an alarm too.
   const auto urgency = found.urgencies.held.amax(1);
-  found.scores.anomaly = found.misfit.maximum(urgency * (urgency >= Pager::kLeastUrgency));
+  found.scores.anomaly = found.scores.anomaly.maximum(urgency * (urgency >= Pager::kLeastUrgency));
   return found;
 }
 
 Tensor LogModel::as_columns(const Tensor& numbers, const Tensor& categories) const {
-  const auto places = at::cat({past.columns.numbers, past.columns.categories});
+  const auto places = past.columns.places();
   const auto sources = at::full({std::ssize(columns)}, places.numel(), at::kLong)
                            .index_copy_(0, places, at::arange(places.numel()));
   return at::constant_pad_nd(at::cat({numbers, categories}, -1), {0, 1}, NAN)
@@ -138,10 +137,10 @@ LogModel::Culprits LogModel::culprits(const Pass& pass, const Tensor& episodes,
   const auto with = [&](const Tensor& others, const Tensor& last) {
     return at::cat({others.expand({rows.size(0), -1}), last}, 1);
   };
-  const auto places = with(past.columns.numbers.repeat({Symptoms::kKinds}), place);
+  const auto places = with(past.columns.places().repeat({Symptoms::kKinds}), place);
   const auto urgencies = pass.urgencies.held.index_select(0, rows);
   const auto highest =
-      at::where((pass.scores.anomaly > pass.misfit).index_select(0, rows).unsqueeze(1),
+      at::where((pass.scores.anomaly.unsqueeze(1) > pass.evidence.anomalies).index_select(0, rows),
                 urgencies.argmax(1, /*keepdim=*/true), urgencies.size(1));
   // An older episode may well have the higher anomaly.
   const auto own = episodes.index_select(0, rows);

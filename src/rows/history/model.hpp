@@ -22,7 +22,6 @@ struct Pass {
   Views views;
   Tensor averages;  ///< Of the statistics' evidence, up to each tick.
   Scores scores;
-  Tensor misfit;  ///< The anomaly by the density alone.
   Symptoms::Evidence evidence = {};
   Pager::Urgencies urgencies = {};
 };
@@ -39,6 +38,7 @@ struct LogModel final : RowModel {
     return "judges each row of a log by the rows before it";
   }
   [[nodiscard]] std::optional<double> usual_step() const override { return interval.usual_step; }
+  [[nodiscard]] bool needs_weekday() const override { return past.calendar.spans_days(); }
 
   /// The linear stage's, with the whole context.
   [[nodiscard]] Innovations innovations(const LogRows& rows) const;

@@ -38,8 +38,7 @@ double usual_step(const Tensor& steps) { return scalar(steps.masked_select(steps
 Error several_machines(const std::string& name, std::string_view evidence) {
   return bad_input(
       "{} {}, as it would in the log of several machines or runs. Pass the column that names them "
-      "as "
-      "`series`, or train on one.",
+      "as `series`, or train on one. If another column has the time of day, join the two.",
       in_quotes(name), evidence);
 }
 
@@ -101,7 +100,8 @@ void note_steps(const Tensor& steps, const SamplingInterval& interval, const std
     notices.emplace_back(
         "repeated_times",
         fmt::format("{} repeats in {} rows, which are taken in the file's order. If they come from "
-                    "several machines, pass the column that names them as `series`.",
+                    "several machines, pass the column that names them as `series`. If another "
+                    "column has the time of day, join the two.",
                     in_quotes(name), repeats));
 }
 

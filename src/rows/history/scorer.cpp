@@ -82,16 +82,20 @@ Paging LogScorer::paging(std::size_t rate) const {
   const auto weights = pass_.urgencies.each.index_select(0, places_.take(rows));
   const auto is_sign = (owners > 0) & (weights > 0);
   const auto own = [&](const Tensor& all) { return all.masked_select(is_sign).to(at::kLong); };
-  const auto fields =
-      at::stack({own(rows.unsqueeze(1)), own(owners), own(blame.columns), own(blame.troubles)}, 1);
+  const auto opens = (at::arange(owners.size(1)) == blame.leading) &
+                     (owners == episodes.index_select(0, rows).narrow(1, Paging::kOpened, 1));
+  const auto fields = at::stack(
+      {own(rows.unsqueeze(1)), own(owners), own(blame.columns), own(blame.troubles), own(opens)},
+      1);
   for (auto field = values_of<std::int64_t>(fields);
        const double weight : to_vector(weights.masked_select(is_sign))) {
     paging.signs.push_back({.row = field[0],
                             .episode = field[1],
                             .column = field[2],
                             .trouble = static_cast<Trouble>(field[3]),
-                            .weight = weight});
-    field = field.subspan(4);
+                            .weight = weight,
+                            .opens = field[4] > 0});
+    field = field.subspan(fields.size(1));
   }
   return paging;
 }

@@ -62,68 +62,101 @@ Tensor highest_spells(const Tensor& heights, std::int64_t rank) {
   return at::tensor({spells[0], spells[1], spells[rank - 1]});
 }
 
-}  // namespace
+/// How long a log is.
+struct Extent {
+  double rows = 0;
+  double week = 0;  ///< In rows.
+};
 
-Pager fit_pager(const OrderedLog& log, const LogContext& past, const Symptoms::Evidence& evidence,
-                const Tensor& steps) {
-  const double rows = scalar((1 - log.ticks.is_skipped).sum());
-  const double week =
-      log.interval.is_in_seconds ? SamplingInterval::kWeek / log.mean_step : kWeekOfNoClock;
+/// With no peaks yet.
+Symptoms describe(const LogContext& past, const Symptoms::Evidence& evidence,
+                  const Tensor& middles) {
   const auto& filter = past.filter;
   const auto cyclic =
       past.calendar.empty() ? at::zeros_like(filter.wanders()) : (past.calendar.means != 0).any(0);
-  // A number with a cycle is expected back on it.
-  const auto wanders = filter.wanders() & ~cyclic;
-  const auto middles = running_medians(evidence.deviations, 3);
-  Pager pager{.symptoms = {.centres = evidence.values.nanquantile(0.5, 0),
-                           .bases = at::where(filter.is_anchored(), middles.nanmean(0), NAN),
-                           .wanders = wanders.to(at::kDouble),
-                           .cyclic = cyclic.to(at::kDouble),
-                           .idles = idle_values(evidence.values),
-                           .peaks = {},
-                           .bars = {}},
-              .peaks = {.highest = {},
-                        .counts = at::tensor(
-                            {rows, week, std::max(kShortestHalfLife, kHalfLifeWeeks * week)})}};
-  auto& symptoms = pager.symptoms;
+  Symptoms symptoms{
+      .centres = evidence.values.nanquantile(0.5, 0).nan_to_num(0),
+      .bases = at::where(past.columns.padded(filter.is_anchored()), middles.nanmean(0), NAN),
+      // A number with a cycle is expected back on it.
+      .wanders = past.columns.padded(filter.wanders() & ~cyclic).to(at::kDouble),
+      .cyclic = past.columns.padded(cyclic).to(at::kDouble),
+      .idles = idle_values(evidence.values),
+      .peaks = {},
+      .bars = {}};
   symptoms.peaks = symptoms.bars = at::full({symptoms.count()}, Symptoms::kNever, at::kDouble);
+  return symptoms;
+}
 
-  const auto rank = std::max<std::int64_t>(
-      Peaks::kKept, std::llround(rows / std::max(kUsualWeeks * week, kUsualRows)));
-  auto each = heights(log, symptoms, evidence.joined()).unbind(1);
-  for (auto& own : each) own = highest_spells(own, rank);
-  auto& highest = pager.peaks.highest = at::stack(each, 1);
-  const auto kinds = highest.slice(1, 0, -1).unflatten(1, {Symptoms::kKinds, -1});
+// Each of these changes `kinds`: the peaks of the numbers, as `[kKept, kKinds, numbers]`.
+
+/// A log may have been too short or too coarse to show what is ordinary.
+void raise_to_floors(const Tensor& kinds, const LevelFilter& filter, const Extent& extent,
+                     const Tensor& middles, const Tensor& bases, const Tensor& steps) {
   // A change by one step of rounding is never news.
   const auto slow = running_means(middles, kSlowRows);
   const auto spans = slow.nanquantile(0.99, 0) - slow.nanquantile(0.01, 0);
   kinds.slice(1, 0, 2 * Symptoms::kTwoSided).clamp_min_(steps + kFinest * spans + 1e-100);
   // A log of minutes shows little of how far a number may drift in a week.
-  const double unseen = kUnseenDrift * std::max(0.0, std::log10(week / rows));
+  const double unseen = kUnseenDrift * std::max(0.0, std::log10(extent.week / extent.rows));
   const auto drifts = (unseen + kDrifting * (~filter.is_anchored()).to(at::kDouble) +
                        2 * unseen * filter.wanders()) *
-                      spans / std::sqrt(rows);
+                      spans / std::sqrt(extent.rows);
   // The median of a coarse sensor's readings hardly moves, though a slight change would move it.
   const auto jumps = kinds[-1][Symptoms::kJumpUp].minimum(kinds[-1][Symptoms::kJumpDown]);
   // A number that swings slowly has too few spells for the third to be a high one.
-  const auto swings = (running_means(middles, Paging::kQuiet) - symptoms.bases)
-                          .abs()
-                          .nanquantile(kSwing, 0)
-                          .nan_to_num(0);
+  const auto swings =
+      (running_means(middles, Paging::kQuiet) - bases).abs().nanquantile(kSwing, 0).nan_to_num(0);
   for (const auto kind : {Symptoms::kShiftUp, Symptoms::kShiftDown})
     kinds.select(1, kind).clamp_min_(drifts.maximum(kShiftForJump * jumps).maximum(swings));
-  // The runs of a number that often repeats have a long tail, and one that mostly rests is never
-  // frozen.
-  const auto& values = evidence.values;
+}
+
+/// The runs of a number that often repeats have a long tail, and one that mostly rests is never
+/// frozen.
+void allow_for_repeats(const Tensor& kinds, const Tensor& values, const Tensor& idles) {
   const auto seen = (~values.isnan()).sum(0);
   kinds.select(1, Symptoms::kFrozen)
       .mul_(1 + kForRepeats * ((values.diff(1, 0) == 0).sum(0) / seen.to(at::kDouble)).square())
-      .masked_fill_(2 * (values == symptoms.idles).sum(0) > seen, Symptoms::kNever);
-  highest.select(1, -1).clamp_min_(kLeastSurprise);
-  // A number that drifts is held to its range by the model, which allows for the time.
+      .masked_fill_(2 * (values == idles).sum(0) > seen, Symptoms::kNever);
+}
+
+/// A number that drifts is held to its range by the model, which allows for the time.
+void allow_for_drift(const Tensor& kinds, const LevelFilter& filter, const Tensor& wanders) {
   for (const auto kind : {Symptoms::kHigh, Symptoms::kLow})
     kinds.select(1, kind).masked_fill_(~filter.is_anchored(), Symptoms::kNever);
-  kinds.select(1, Symptoms::kLasting).masked_fill_(wanders, Symptoms::kNever);
+  kinds.select(1, Symptoms::kLasting).masked_fill_(wanders > 0, Symptoms::kNever);
+}
+
+}  // namespace
+
+Pager fit_pager(const OrderedLog& log, const LogContext& past, const Symptoms::Evidence& evidence,
+                const Tensor& steps) {
+  const Extent extent{.rows = scalar((1 - log.ticks.is_skipped).sum()),
+                      .week = log.interval.is_in_seconds ? SamplingInterval::kWeek / log.mean_step
+                                                         : kWeekOfNoClock};
+  const auto middles = running_medians(evidence.deviations, 3);
+  const auto symptoms = describe(past, evidence, middles);
+
+  const auto rank = std::max<std::int64_t>(
+      Peaks::kKept, std::llround(extent.rows / std::max(kUsualWeeks * extent.week, kUsualRows)));
+  auto each = heights(log, symptoms, evidence.joined()).unbind(1);
+  for (auto& own : each) own = highest_spells(own, rank);
+  const auto highest = at::stack(each, 1);
+  highest.select(1, -1).clamp_min_(kLeastSurprise);
+  const auto kinds = highest.slice(1, 0, -1).unflatten(1, {Symptoms::kKinds, -1});
+  const auto numbers = [&](const Tensor& all) { return all.slice(-1, 0, past.numbers()); };
+  raise_to_floors(numbers(kinds), past.filter, extent, numbers(middles), numbers(symptoms.bases),
+                  steps);
+  allow_for_repeats(numbers(kinds), numbers(evidence.values), numbers(symptoms.idles));
+  allow_for_drift(numbers(kinds), past.filter, numbers(symptoms.wanders));
+  kinds.slice(2, past.numbers())
+      .masked_fill_(at::arange(std::int64_t{Symptoms::kKinds}).unsqueeze(1) !=
+                        std::int64_t{Symptoms::kSilent},
+                    Symptoms::kNever);
+
+  const double half_life = std::max(kShortestHalfLife, kHalfLifeWeeks * extent.week);
+  Pager pager{
+      .symptoms = symptoms,
+      .peaks = {.highest = highest, .counts = at::tensor({extent.rows, extent.week, half_life})}};
   pager.settle();
   return pager;
 }

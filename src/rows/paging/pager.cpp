@@ -6,9 +6,9 @@ namespace {
 /// After so many rows with nothing new, even a gradual symptom is taken for another event.
 constexpr double kSettled = 8 * Paging::kQuiet;
 
-/// `[1, symptoms]`, from a value for each number. The last symptom has `joint`.
-Tensor for_each_kind(const Tensor& values, double joint) {
-  return at::constant_pad_nd(values.repeat({1, Symptoms::kKinds}), {0, 1}, joint);
+/// `[1, symptoms]`, from a value for each number. The last symptom has 0.
+Tensor for_each_kind(const Tensor& values) {
+  return at::constant_pad_nd(values.repeat({1, Symptoms::kKinds}), {0, 1});
 }
 
 /// The state has the rows since a symptom last joined, the number of episodes, and each one's own.
@@ -31,15 +31,15 @@ Tensor next_episodes(const Tensor& cyclic, const Tensor& state, const Tensor& in
   const auto is = [&](Symptoms::Kind kind) { return kinds == static_cast<std::int64_t>(kind); };
   const auto newest = highest(owners);
   const auto columns =
-      for_each_kind(owners.slice(1, 0, -1).view({1, Symptoms::kKinds, numbers}).amax(1), 0);
+      for_each_kind(owners.slice(1, 0, -1).view({1, Symptoms::kKinds, numbers}).amax(1));
   const auto since = state.slice(1, 0, 1) + 1;
   const auto is_jump = is(Symptoms::kJumpUp) | is(Symptoms::kJumpDown);
   const auto is_joint = is(Symptoms::kKinds);
   const auto is_abrupt =
-      is(Symptoms::kFrozen) | is(Symptoms::kSilent) | (is_jump & (for_each_kind(is_sudden, 0) > 0));
+      is(Symptoms::kFrozen) | is(Symptoms::kSilent) | (is_jump & (for_each_kind(is_sudden) > 0));
   // In a number with a cycle, one fault shows as a new shift in each period.
   const auto is_further = (is(Symptoms::kShiftUp) | is(Symptoms::kShiftDown)) &
-                          (for_each_kind(cyclic.unsqueeze(0), 0) == 0);
+                          (for_each_kind(cyclic.unsqueeze(0)) == 0);
   const auto is_apart = is_further | ((columns == 0) & ~is_joint & ~is_jump);
   const auto is_new = (urgencies >= least) & (owners == 0);
   const auto opens = any(is_new & ((newest == 0) | (is_abrupt & (since > Paging::kQuiet)) |
@@ -64,16 +64,22 @@ Pager::Urgencies Pager::urgencies(const Ticks& ticks, const Symptoms::Evidence& 
                                   Scan& scan) const {
   const auto count = symptoms.count();
   const auto numbers = symptoms.numbers();
-  const auto found = scan(Stage::of(symptoms, /*watches=*/true), ticks, evidence.joined());
-  const auto judged = scan(Stage::of(peaks, /*watches=*/true), ticks, found.slice(1, 0, count));
+  const auto found = scan(Stage::of(symptoms, /*watches=*/true), ticks, evidence.joined())
+                         .split_with_sizes({count, numbers}, 1);
+  const auto judged = scan(Stage::of(peaks, /*watches=*/true), ticks, found[0]).chunk(4, 1);
+  const auto& [own, is_going, unlearnt, of_spell] =
+      std::tie(judged[0], judged[1], judged[2], judged[3]);
   // So that no row pages without raising an alarm.
-  const auto each = at::cat({judged.slice(1, 0, count - 1),
-                             judged.slice(1, count - 1, count).minimum(evidence.anomalies)},
-                            1);
+  const auto each = at::cat({own.slice(1, 0, -1), own.slice(1, -1).minimum(evidence.anomalies)}, 1);
+  const auto kinds = [&](const Tensor& all, Symptoms::Kind first, Symptoms::Kind end) {
+    return all.slice(1, first * numbers, end * numbers);
+  };
+  using enum Symptoms::Kind;
   return {.each = each,
-          .held = at::cat(
-              {each.slice(1, 0, Symptoms::kLasting * numbers), judged.slice(1, -numbers)}, 1),
-          .inputs = at::cat({each, judged.slice(1, count, -numbers), found.slice(1, count)}, 1)};
+          .held = at::cat({kinds(own, kJumpUp, kFrozen), kinds(unlearnt, kFrozen, kLasting),
+                           kinds(of_spell, kLasting, kKinds)},
+                          1),
+          .inputs = at::cat({each, is_going, unlearnt.amax(1, /*keepdim=*/true), found[1]}, 1)};
 }
 
 Tensor Pager::episodes(const Ticks& ticks, const Urgencies& urgencies, const Tensor& rate,

@@ -16,7 +16,8 @@ struct Pager {
 
   struct Urgencies {
     Tensor each;  ///< `[N, symptoms]`
-    /// Those of the numbers alone. A lasting shift keeps its highest while it dips for a few rows.
+    /// Those of the numbers alone, for a row's anomaly. A lasting shift keeps its highest while it
+    /// dips for a few rows, and an outage keeps its own however many came before.
     Tensor held;
     Tensor inputs;  ///< For `episodes`.
   };

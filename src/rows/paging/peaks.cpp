@@ -26,9 +26,10 @@ Tensor reaches(const Tensor& peaks) {
 }
 
 Tensor margin(const Peaks& peaks, const Tensor& rows) {
+  const auto can_jump = peaks.highest[0].slice(0, 0, numbers_of(peaks.highest)) < Symptoms::kNever;
   return kMargin * (1 + kForFewRows * (kAmpleRows / rows).log10().relu() +
                     kForShortLog * (peaks.counts[Peaks::kWeek] / rows).log10().relu() +
-                    kForNumbers * std::log10(numbers_of(peaks.highest)));
+                    kForNumbers * can_jump.type_as(rows).sum().clamp_min(1).log10());
 }
 
 Tensor tamed(const Tensor& urgencies) {
@@ -73,11 +74,9 @@ Tensor Peaks::step(const Tensor& state, const Tensor& symptoms) const {
     ended = peak.minimum(ended);
     next.push_back(trained * (kept / trained).pow(std::exp2(-1 / scalar(counts[kHalfLife]))));
   }
-  const auto numbers = numbers_of(symptoms);
   next.insert(next.end(),
               {going, quiet, rows + 1, tamed(urgency(symptoms, third)), (going > 0).type_as(state),
-               tamed(urgency(symptoms, trained).amax(1, /*keepdim=*/true)),
-               tamed(urgency(going, third).narrow(1, Symptoms::kLasting * numbers, numbers))});
+               tamed(urgency(symptoms, trained)), tamed(urgency(going, third))});
   return at::cat(next, 1);
 }
 

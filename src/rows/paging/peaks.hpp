@@ -20,9 +20,8 @@ struct Peaks {
   [[nodiscard]] Tensor bars() const;
 
   [[nodiscard]] Tensor start() const;
-  /// Its outputs are each symptom's urgency, on the scale of an anomaly; whether each is in a
-  /// spell; the highest urgency that there would be with nothing learnt; and the highest that each
-  /// number's lasting shift has had in its spell.
+  /// Its outputs have these four for each symptom: its urgency, on the scale of an anomaly; whether
+  /// it is in a spell; its urgency with nothing learnt; and its highest urgency in that spell.
   [[nodiscard]] Tensor step(const Tensor& state, const Tensor& symptoms) const;
 };
 

@@ -8,7 +8,7 @@ namespace ergon {
 /// and warps suit its usual rows, and would hide how much larger one burst is than the others.
 struct Symptoms {
   /// There is one of each for every number, and then one more: the surprise of the model's most
-  /// surprising statistic.
+  /// surprising statistic. Categories come after the numbers, as ones that can only be silent.
   enum Kind : std::uint8_t {
     kJumpUp,   ///< The residual, less the last few's.
     kShiftUp,  ///< The average of about ten values, less that of about 200.
@@ -50,7 +50,7 @@ struct Symptoms {
     // `[N, 1]`
     Tensor surprises;
     Tensor restarts;
-    Tensor anomalies;  ///< The model's. They are not joined.
+    Tensor anomalies;  ///< By the density alone. They are not joined.
 
     [[nodiscard]] Tensor joined() const {
       return at::cat({values, deviations, residuals, spreads, surprises, restarts}, 1);
