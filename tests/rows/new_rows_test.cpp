@@ -43,13 +43,14 @@ TEST(NewRows, LaterRowsValidateWhereThereIsADate) {
 }
 
 TEST(NewRows, ATrendThatHeldIsCarriedOn) {
-  const auto days = at::arange(600, at::kDouble);
-  const auto rows = table_of({1.7e9 + 86400 * days, days / 30 + normals(600, 0)});
-  const auto model = predictor_of(rows.slice(0, 0, 500), {.steps = 1000, .dates = {"x1"}});
+  // Every later row shares the slope's error, so it takes many rows to make that small.
+  const auto days = at::arange(2400, at::kDouble);
+  const auto rows = table_of({1.7e9 + 86400 * days, days / 120 + normals(2400, 0)});
+  const auto model = predictor_of(rows.slice(0, 0, 2000), {.steps = 1000, .dates = {"x1"}});
   const auto later = model.predict(rows.slice(0, -1));
   EXPECT_LT(scalar(later.low), 20);
   EXPECT_GT(scalar(later.high), 20);
-  EXPECT_GT(coverage_of(model, rows.slice(0, 500)), 0.75);
+  EXPECT_GT(coverage_of(model, rows.slice(0, 2000)), 0.75);
 }
 
 TEST(NewRows, ResidualsThatFollowEachOtherShowAnOrder) {
