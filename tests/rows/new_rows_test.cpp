@@ -38,8 +38,9 @@ TEST(NewRows, LaterRowsValidateWhereThereIsADate) {
   EXPECT_GT(coverage_of(model, rows.slice(0, 2500, 3700)), 0.75);
   EXPECT_LT(share(model.predict(rows.slice(0, 2500)).outside), 0.03);
   EXPECT_EQ(model.summary().training_rows, 2500);
-  const auto found = model.predict(rows.index_select(0, at::tensor({1000L, 4999L})));
-  EXPECT_GT(scalar((found.high - found.low).diff(1, 0)), 0);
+  const auto found = model.predict(rows);
+  const auto widths = (found.high - found.low).view({2, -1}).mean(1);
+  EXPECT_GT(scalar(widths[1]), scalar(widths[0]));
 }
 
 TEST(NewRows, ATrendThatHeldIsCarriedOn) {

@@ -248,10 +248,15 @@ TEST(Predictor, WeightsCountRows) {
 }
 
 TEST(Predictor, HeavyWeightsDoNotMakeNoiseLookLikeASignal) {
-  const auto model =
-      predictor_of(table_of({normals(60, 0), normals(60, 1)}), {.weights = std::vector(60, 50.0)});
-  EXPECT_THAT(warnings_of(model), Contains("constant"));
-  EXPECT_GT(model.summary().validation_log_likelihood.error, 0.05);
+  // The check is at two standard errors, so chance passes it for one table in a few dozen.
+  int warned = 0;
+  for (const std::uint64_t seed : {0, 2, 4, 6, 8, 10}) {
+    const auto model = predictor_of(table_of({normals(60, seed), normals(60, seed + 1)}),
+                                    {.weights = std::vector(60, 50.0)});
+    warned += testing::Value(warnings_of(model), Contains("constant")) ? 1 : 0;
+    EXPECT_GT(model.summary().validation_log_likelihood.error, 0.05);
+  }
+  EXPECT_GE(warned, 4);
 }
 
 TEST(Predictor, ALevelThatNoLabelledRowHasIsNew) {

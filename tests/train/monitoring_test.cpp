@@ -15,9 +15,8 @@ class Monitoring : public ProgramTest {
 };
 
 TEST_F(Monitoring, AlarmsNameTheirCauseAndFormEpisodes) {
-  const auto run = shell(
-      "ergon eval m.pt today.csv -o rows.csv --rate 0.0001 --explain --keep flow --episodes "
-      "runs.csv --json");
+  const auto run =
+      shell("ergon eval m.pt today.csv -o rows.csv --rate 0.001 --explain --keep flow --json");
   EXPECT_THAT(run.json()["moved"], ElementsAre("vibration"));
   EXPECT_THAT(run.err, HasSubstr("\"vibration\" (higher)"));
   EXPECT_EQ(shell("head -1 rows.csv").out,
@@ -34,7 +33,7 @@ TEST_F(Monitoring, AlarmsNameTheirCauseAndFormEpisodes) {
   EXPECT_NEAR(cell("rows.csv", 802, 10) - cell("rows.csv", 802, 9), 0.1, 0.03);
   EXPECT_THAT(shell("sed -n 100p rows.csv").out, HasSubstr(",0,,,,,,,2024"));
   EXPECT_THAT(
-      folder.read("runs.csv"),
+      shell("ergon eval m.pt today.csv --episodes -").out,
       testing::MatchesRegex(
           "start,end,peak,culprit,rows,kind,culprits\n"
           "2024-03-09 00:0[67]:[0-9]+,2024-03-09 "
@@ -77,7 +76,7 @@ TEST_F(Monitoring, SeriesHaveTheirOwnEpisodesAndTheirNamesStayText) {
       R"(awk 'NR == 1 { print $0 ",unit"; next } { print $0 ",a"; print $0 ",=<b>" }' today.csv > both.csv)");
   shell(R"(awk '{ print $0 "," (NR == 1 ? "unit" : "a") }' healthy.csv > one.csv)");
   ASSERT_EQ(shell("ergon train one.csv --time time --series unit --steps 0 -o s.pt").status, 0);
-  EXPECT_THAT(shell("ergon eval s.pt both.csv --rate 0.0001 --episodes - | cut -d, -f4,6").out,
+  EXPECT_THAT(shell("ergon eval s.pt both.csv --episodes - | cut -d, -f4,6").out,
               "culprit,unit\nvibration,a\nvibration,'=<b>\npressure,a\npressure,'=<b>\n");
   ASSERT_EQ(shell("ergon report s.pt both.csv -o r.html").status, 0);
   EXPECT_THAT(folder.read("r.html"),
