@@ -15,7 +15,8 @@ static_assert(kTelling.size() == kTroubleNames.size());
 
 }  // namespace
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Episode, series, start, end, first, rows, peak, votes, troubles)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Episode, series, start, end, first, rows, peak, votes, troubles,
+                                   latest, rises)
 
 std::vector<std::int64_t> Episode::culprits() const {
   auto columns = leading(votes, kMostCulprits);
@@ -25,9 +26,11 @@ std::vector<std::int64_t> Episode::culprits() const {
 
 std::string_view Episode::kind() const {
   auto trouble = static_cast<Trouble>(std::ranges::max_element(troubles) - troubles.begin());
-  // Spikes that keep coming are noise, and a shift of a few rows is a spike.
-  if (trouble == Trouble::spike && rows > Paging::kQuiet) trouble = Trouble::noise;
-  if (trouble == Trouble::shift && 2 * rows <= Paging::kQuiet) trouble = Trouble::spike;
+  // Spikes that keep coming are noise, and a shift of a few rows is a spike. That may take many
+  // rows to fade from an average, so its length does not tell.
+  const bool is_brief = 2 * rises <= Paging::kQuiet;
+  if (trouble == Trouble::spike && !is_brief && rows > Paging::kQuiet) trouble = Trouble::noise;
+  if (trouble == Trouble::shift && is_brief) trouble = Trouble::spike;
   return kTroubleNames.at(static_cast<std::size_t>(trouble));
 }
 
@@ -46,8 +49,10 @@ std::vector<Episode> EpisodeBook::add(const Paging& paging, const Rows& rows) {
         std::find_if(sign, paging.signs.end(), [&](const auto& one) { return one.row != row; });
     // A row's anomaly is the peak of no other episode than the one that is most urgent in it.
     const auto top = std::ranges::max_element(sign, end, {}, &Paging::Sign::weight);
+    std::map<Episode*, double> sums;
     for (; sign != end; ++sign) {
       auto& episode = open_[{series, sign->episode}];
+      sums[&episode] += sign->weight;
       if (episode.rows == 0)
         episode = {
             .series = rows.series_name(row), .start = rows.time(row), .end = {}, .first = place};
@@ -60,6 +65,8 @@ std::vector<Episode> EpisodeBook::add(const Paging& paging, const Rows& rows) {
       episode.votes[sign->column] += sign->weight * kTelling.at(trouble);
       episode.troubles.at(trouble) += sign->weight * kTelling.at(trouble);
     }
+    for (const auto& [episode, sum] : sums)
+      episode->rises += sum > std::exchange(episode->latest, sum) ? 1 : 0;
   }
   return closed;
 }

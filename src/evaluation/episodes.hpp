@@ -18,6 +18,8 @@ struct Episode {
   // The weights of its signs.
   std::map<std::int64_t, double> votes = {};  ///< For each column.
   std::array<double, kTroubleNames.size()> troubles = {};
+  double latest = 0;        ///< Their sum in the last row that had any.
+  std::int64_t rises = 0;   ///< How often that has grown.
   bool is_resumed = false;  ///< Whether an earlier run left it open.
 
   /// The columns that had a fair part in it, the one most at fault first.

@@ -54,6 +54,16 @@ struct Pages : std::vector<Page> {
   }
 };
 
+std::vector<report::Episode> episodes_of(const std::vector<double>& anomalies,
+                                         const std::vector<Paging::Sign>& signs) {
+  const auto nothing = [](std::int64_t /*row*/) { return std::string(); };
+  report::EpisodeBook book;
+  book.add({.readings = at::zeros({std::ssize(anomalies), Paging::kFields}, at::kDouble),
+            .signs = signs},
+           {.series = {}, .anomalies = anomalies, .time = nothing, .series_name = nothing});
+  return book.open();
+}
+
 const Model& steady_model() {
   static const auto model = linear_model(steady_log(4000, 0));
   return model;
@@ -212,16 +222,34 @@ TEST(Paging, APageInsideAnEpisodeNamesItsOwnColumn) {
 }
 
 TEST(Paging, EpisodesThatOverlapHaveTheirOwnPeaks) {
-  const std::vector anomalies{3.0, 20.0};
-  const auto nothing = [](std::int64_t /*row*/) { return std::string(); };
-  report::EpisodeBook book;
-  book.add({.readings = at::zeros({2, Paging::kFields}, at::kDouble),
-            .signs = {{.row = 0, .episode = 1, .weight = 2.5},
-                      {.row = 1, .episode = 1, .weight = 2.5},
-                      {.row = 1, .episode = 2, .weight = 9}}},
-           {.series = {}, .anomalies = anomalies, .time = nothing, .series_name = nothing});
-  EXPECT_THAT(book.open(), ElementsAre(testing::Field(&report::Episode::peak, 3),
-                                       testing::Field(&report::Episode::peak, 20)));
+  const auto episodes = episodes_of({3, 20}, {{.row = 0, .episode = 1, .weight = 2.5},
+                                              {.row = 1, .episode = 1, .weight = 2.5},
+                                              {.row = 1, .episode = 2, .weight = 9}});
+  EXPECT_THAT(episodes, ElementsAre(testing::Field(&report::Episode::peak, 3),
+                                    testing::Field(&report::Episode::peak, 20)));
+}
+
+TEST(Paging, WhatOnlyFadesWasASpike) {
+  const auto kind = [](Trouble trouble, double ripple) {
+    std::vector<Paging::Sign> signs(30);
+    for (std::int64_t row = 0; auto& sign : signs) {
+      const auto weight = 9 - 0.2 * static_cast<double>(row) + (row % 2 == 0 ? ripple : 0);
+      sign = {.row = row++, .episode = 1, .trouble = trouble, .weight = weight};
+    }
+    return episodes_of(std::vector(30, 9.0), signs).at(0).kind();
+  };
+  EXPECT_EQ(kind(Trouble::spike, 0), "spike");
+  EXPECT_EQ(kind(Trouble::shift, 0), "spike");
+  EXPECT_EQ(kind(Trouble::spike, 1), "noise");
+  EXPECT_EQ(kind(Trouble::shift, 1), "shift");
+}
+
+TEST(Paging, AFirstFaultIsNeverCalledLearnt) {
+  for (const double size : {5, 6, 7, 8, 10, 12}) {
+    const auto x = shifted(steady_log(100, 1), 2, 50, 1, size);
+    for (const double rate : {1e-3, 1e-4, 1e-6, 1e-9})
+      EXPECT_THAT(Pages(steady_model(), x, rate).learnt, IsEmpty()) << size << " at " << rate;
+  }
 }
 
 TEST(Paging, AWildValueLeavesAWeeklyLogsStateSound) {

@@ -70,16 +70,20 @@ Pager::Urgencies Pager::urgencies(const Ticks& ticks, const Symptoms::Evidence& 
   const auto& [own, is_going, unlearnt, of_spell] =
       std::tie(judged[0], judged[1], judged[2], judged[3]);
   // So that no row pages without raising an alarm.
-  const auto each = at::cat({own.slice(1, 0, -1), own.slice(1, -1).minimum(evidence.anomalies)}, 1);
+  const auto capped = [&](const Tensor& all) {
+    return at::cat({all.slice(1, 0, -1), all.slice(1, -1).minimum(evidence.anomalies)}, 1);
+  };
+  const auto each = capped(own);
   const auto kinds = [&](const Tensor& all, Symptoms::Kind first, Symptoms::Kind end) {
     return all.slice(1, first * numbers, end * numbers);
   };
   using enum Symptoms::Kind;
-  return {.each = each,
-          .held = at::cat({kinds(own, kJumpUp, kFrozen), kinds(unlearnt, kFrozen, kLasting),
-                           kinds(of_spell, kLasting, kKinds)},
-                          1),
-          .inputs = at::cat({each, is_going, unlearnt.amax(1, /*keepdim=*/true), found[1]}, 1)};
+  return {
+      .each = each,
+      .held = at::cat({kinds(own, kJumpUp, kFrozen), kinds(unlearnt, kFrozen, kLasting),
+                       kinds(of_spell, kLasting, kKinds)},
+                      1),
+      .inputs = at::cat({each, is_going, capped(unlearnt).amax(1, /*keepdim=*/true), found[1]}, 1)};
 }
 
 Tensor Pager::episodes(const Ticks& ticks, const Urgencies& urgencies, const Tensor& rate,
