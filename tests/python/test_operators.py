@@ -166,6 +166,13 @@ def export(folder, graphs):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
+def values_and_gradient(graph, rows):
+    rows = rows.clone().requires_grad_()
+    values = torch.cat([graph(row) for row in rows.split(1)])
+    (gradient,) = torch.autograd.grad(values.sin().sum(), rows)
+    return values.detach().numpy(), gradient.numpy()
+
+
 class OperatorsTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -175,21 +182,25 @@ class OperatorsTest(unittest.TestCase):
         graphs = {name: random_graph(name, SHIFT + i) for i, name in enumerate(names)}
         run = export(cls.folder, graphs)
         assert run.returncode == 0, run.stderr
-        rows = torch.randn(5, 48, requires_grad=True)
-        cls.x, cls.expected, cls.names = rows.detach().numpy(), {}, {}
+        rows = torch.randn(5, 48)
+        # A header's own sine and exponential are good to about this.
+        nudged = [rows * (1 + 1e-13 * torch.randn_like(rows)) for _ in range(4)]
+        cls.x, cls.expected, cls.rounding, cls.names = rows.numpy(), {}, {}, {}
         for i, (name, graph) in enumerate(graphs.items()):
-            values = torch.cat([graph(row) for row in rows.split(1)])
-            (gradient,) = torch.autograd.grad(values.sin().sum(), rows)
-            cls.expected |= {f"f{i}": values.detach().numpy(), f"g{i}": gradient.numpy()}
+            runs = [values_and_gradient(graph, x) for x in (rows, *nudged)]
+            for letter, (exact, *others) in zip("fg", zip(*runs, strict=True), strict=True):
+                cls.expected[f"{letter}{i}"] = exact
+                # Near a pole, a value's last bits decide its sine.
+                cls.rounding[f"{letter}{i}"] = np.abs(np.array(others) - exact).max((0, 2))
             cls.names |= {f"f{i}": name, f"g{i}": f"the gradient of {name}"}
 
     def check(self, found):
         for method, expected in self.expected.items():
             with self.subTest(self.names[method]):
                 self.assertTrue(np.isfinite(expected).all())
-                # Near a pole, a value's last bits decide its sine.
-                loose = 1e-10 * (1 + np.abs(expected).max())
-                np.testing.assert_allclose(found[method], expected, 1e-6, loose)
+                loose = 1e-10 * (1 + np.abs(expected).max()) + 10 * self.rounding[method]
+                for own, exact, slack in zip(found[method], expected, loose, strict=True):
+                    np.testing.assert_allclose(own, exact, 1e-6, slack)
 
     def test_torchscript(self):
         self.check(script_outputs(self.folder / "all.pt", self.expected, self.x))
