@@ -184,6 +184,7 @@ class TablePlan final : public PlanFor<TableModel> {
     const Completer completer(*model_->proposal, data_.schema->whitening(), at::kFloat);
     LikelihoodMonitor monitor(data_, make_target(potential), *source, completer, run.ranks,
                               run.generator);
+    if (options_.kind.takes_hidden && !options_.kind.starts_at_base) monitor.look_far_out();
     const auto [first, end] = run.ranks.share(data_.augmented.z.size(0));
     TableExamples examples(potential, std::move(monitor),
                            Batches(data_.augmented.slice(first, end), completer,

@@ -8,6 +8,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kDraws = 12288;
+constexpr std::int64_t kFarDraws = 4096;
 constexpr std::int64_t kStepsForBlock = 1000;
 constexpr std::int64_t kMostBlocks = 10;
 constexpr std::int64_t kCompletions = 12;
@@ -74,6 +75,19 @@ Tensor LikelihoodMonitor::log_weights(const Target& target, std::size_t first, s
   return at::cat(parts);
 }
 
+void LikelihoodMonitor::look_far_out() {
+  auto generator = seeded_generator(seed_);
+  const auto draws = proposal_->draw(kFarDraws, generator);
+  const auto stretches = at::logspace(1, 6, kFarDraws, /*base=*/2);
+  const auto rows = draws * stretches.unsqueeze(1);
+  const auto usual = proposal_->energy(draws);
+  // The other draws count what lies within their reach.
+  far_draws_ = {
+      .rows = FixedRows(rows, *start_, ranks_),
+      .proposal_energies = (usual + draws.size(1) * stretches.log())
+                               .masked_fill(proposal_->energy(rows) < usual.max(), -HUGE_VAL)};
+}
+
 Metrics LikelihoodMonitor::measure(std::int64_t step, const Target& target, const Tensor& chains) {
   const auto weights = log_weights(target, 0, 1);
   const auto training = training_.energies(target);
@@ -90,12 +104,16 @@ Metrics LikelihoodMonitor::measure(std::int64_t step, const Target& target, cons
   const auto sampled = log_mean_weight(at::cat(
       {weights,
        log_weights(target, 1, std::clamp<std::int64_t>(step / kStepsForBlock, 1, kMostBlocks))}));
-  const double log_z = std::max(sampled.value, bridge - kBridgeSlack);
+  const bool is_sampled = sampled.value >= bridge - kBridgeSlack;
+  double log_z = std::max(sampled.value, bridge - kBridgeSlack);
+  if (far_draws_) {
+    const auto far = far_draws_->proposal_energies - far_draws_->rows.energies(target);
+    log_z += scalar(at::softplus(far.logsumexp(0) - std::log(kFarDraws) - log_z));
+  }
   return {.point = {.step = step,
                     .training = -training_.energy_offset - scalar(training.mean()) - log_z,
                     .validation = -validation_.energy_offset - scalar(validation.mean()) - log_z},
-          .is_normalisable =
-              sampled.error < kNormalisableError && log_z == sampled.value && reaches_data};
+          .is_normalisable = sampled.error < kNormalisableError && is_sampled && reaches_data};
 }
 
 }  // namespace ergon

@@ -16,6 +16,9 @@ class LikelihoodMonitor {
                     const Density& proposal, const Completer& completer, const Ranks& ranks,
                     Generator& generator);
 
+  /// For a network that no base bounds: a bad update can dig a well where no draw or chain goes.
+  void look_far_out();
+
   /// `chains` guard against mass that the draws miss, which would flatter the likelihoods.
   [[nodiscard]] Metrics measure(std::int64_t step, const Target& target, const Tensor& chains);
 
@@ -62,6 +65,7 @@ class LikelihoodMonitor {
   Watched validation_;
   Tensor validation_energies_;  // Under the proposal, for the first complete rows.
   std::vector<Draws> draws_;
+  std::optional<Draws> far_draws_;
 };
 
 }  // namespace ergon
