@@ -12,4 +12,5 @@ dependencies:
   - polars=1
   - pillow=12
   - tifffile
+  - scikit-image
   - openpyxl

@@ -9,6 +9,8 @@
 namespace ergon::cli {
 namespace {
 
+constexpr double kMostViews = 4096;
+
 Tensor read_mask(const std::filesystem::path& file, const std::vector<std::string>& columns) {
   auto array = io::read_array(file);
   array.align(columns);
@@ -42,6 +44,9 @@ OperatorSpec::OperatorSpec(const std::string& text, const std::optional<std::str
   const bool for_image = columns.empty();
   const auto argument = text.substr(std::min(kind_.size() + 1, text.size()));
   const auto number = io::parse_number(argument, {});
+  const auto is_whole_up_to = [&](double most) {
+    return number && *number >= 1 && *number <= most && *number == std::round(*number);
+  };
   if (kind_ != "blur" && boundary.value_or("reflect") != "reflect")
     throw bad_input("--boundary is for a blur.");
   if (kind_ == "identity" && argument.empty()) return;
@@ -51,19 +56,24 @@ OperatorSpec::OperatorSpec(const std::string& text, const std::optional<std::str
     values_ =
         number ? gaussian_kernel(*number, !for_image) : read_kernel(file = argument, for_image);
     choose_blur(boundary.value_or(for_image ? "open" : "reflect"), for_image);
-  } else if (kind_ == "downsample" && number && *number >= 1 && *number <= 256 &&
-             *number == std::round(*number)) {
-    forward = make_downsampling(factor_ = std::llround(*number));
+  } else if (kind_ == "downsample" && is_whole_up_to(256)) {
+    forward = make_downsampling(factor_ = std::llround(number.value_or(1)));
   } else if (kind_ == "matrix" && !argument.empty()) {
     auto matrix = io::read_array(file = argument);
     matrix.align(columns);
     forward = make_matrix(values_ = at::atleast_2d(matrix.as_numbers()));
+  } else if (kind_ == "fourier" && for_image && !argument.empty()) {
+    values_ = read_mask(file = argument, columns);
+    forward = make_fourier(values_ = values_.dim() == 3 ? values_.squeeze(0) : values_);
+  } else if (kind_ == "radon" && for_image && is_whole_up_to(kMostViews)) {
+    views_ = std::llround(number.value_or(0));
   } else if (kind_ == "script" && !argument.empty()) {
     forward = load_operator(file = argument);
   } else {
     throw bad_input(
         "--operator {} is none of identity, mask:FILE, blur:FILE, blur:SIGMA, downsample:K (a "
-        "whole number up to 256), matrix:FILE and script:FILE.pt.",
+        "whole number up to 256), matrix:FILE and script:FILE.pt; or for images fourier:MASK and "
+        "radon:VIEWS (up to 4096).",
         in_quotes(text));
   }
 }
@@ -87,7 +97,23 @@ Tensor OperatorSpec::shown(const Tensor& unknown) const {
       .narrow(-1, columns / 2, unknown.size(-1) - columns);
 }
 
+Tensor OperatorSpec::laid_out(const Tensor& observed) const {
+  if (kind_ == "fourier" && (observed.dim() != 3 || observed.sizes().slice(1) != values_.sizes()))
+    throw bad_input("the mask is {}, but the observation is {}. They must have one shape.",
+                    c10::str(values_.sizes()), c10::str(observed.squeeze().sizes()));
+  if (views_ == 0) return observed;
+  if (observed.dim() != 3 || (observed.size(1) != views_ && observed.size(2) != views_))
+    throw bad_input("a sinogram of {} views is (detectors, {}), but the observation is {}.", views_,
+                    views_, c10::str(observed.squeeze().sizes()));
+  return observed.size(2) == views_ ? observed : observed.mT();
+}
+
+Operator OperatorSpec::forward_to(const Tensor& observed) const {
+  return views_ > 0 ? make_radon(views_, observed.size(1)) : forward;
+}
+
 std::vector<std::int64_t> OperatorSpec::unknown_shape(const Tensor& observed) const {
+  if (views_ > 0) return {observed.size(0), observed.size(1), observed.size(1)};
   if (kind_ == "matrix") {
     const auto side = std::llround(std::sqrt(values_.size(-1)));
     if (side * side == values_.size(-1)) return {1, side, side};
@@ -98,7 +124,24 @@ std::vector<std::int64_t> OperatorSpec::unknown_shape(const Tensor& observed) co
 }
 
 Tensor OperatorSpec::measured(const Tensor& observed) const {
-  return kind_ == "mask" && at::is_expandable_to(values_.sizes(), observed.sizes())
+  if (kind_ == "fourier" && observed.is_complex()) {
+    // A full spectrum is masked here. One that is masked already must be so by this mask.
+    const auto is_empty = (observed == 0).all(0);
+    if (const double share = scalar((is_empty & (values_ != 0)).sum() / (values_ != 0).sum());
+        share > 0.05 && !is_empty.all().item<bool>())
+      throw bad_input(
+          "the observation is zero at {:.0f}% of the frequencies that the mask takes. Was it made "
+          "with another mask, or is one of them shifted?",
+          100 * share);
+    const auto power = observed.abs().nan_to_num(0).sum(0);
+    if (scalar(at::fft_ifftshift(power)[0][0]) > 10 * scalar(power[0][0]) &&
+        scalar(at::fft_ifftshift(power)[0][0]) == scalar(power.max()))
+      throw bad_input(
+          "the observation has the zero frequency in its middle, but it must come first, as "
+          "NumPy's fft2 has it. Apply ifftshift.");
+  }
+  return (kind_ == "mask" || kind_ == "fourier") &&
+                 at::is_expandable_to(values_.sizes(), observed.sizes())
              ? observed.masked_fill(values_ == 0, NAN)
              : observed;
 }

@@ -1,3 +1,4 @@
+#include "core/text/names.hpp"
 #include "inverse/operators.hpp"
 #include "io/cells/cells.hpp"
 #include "io/images/images.hpp"
@@ -18,11 +19,12 @@ class SolveCommand final : public Command {
     arguments.output("-o,--output", job_.output,
                      "The estimate: .png, .jpg, .tif or .npy, or a table");
     arguments.add({"operator", &operator_,
-                   "identity, mask:FILE, blur:FILE, blur:SIGMA, downsample:K, matrix:FILE or "
+                   "identity, mask:FILE, blur:FILE, blur:SIGMA, downsample:K, fourier:MASK, "
+                   "radon:VIEWS, matrix:FILE or "
                    "script:FILE.pt"});
     arguments.add({"noise", &job_.noise,
                    "The noise's standard deviation, in the data's units (images run from 0 to 1); "
-                   "or a file with one for each value"});
+                   "or a file with one for each value; or for counts, poisson:PEAK"});
     arguments.input("--covariance", job_.covariance,
                     "A file with the noise's covariance, in place of --noise", /*required=*/false);
     arguments.add(Option("boundary", &boundary_, "What a blur sees past the edges",
@@ -100,6 +102,13 @@ class SolveCommand final : public Command {
 }  // namespace
 
 void SolveJob::read_noise(const std::vector<std::string>& columns) {
+  if (constexpr std::string_view kPoisson = "poisson";
+      lower_case(noise.substr(0, noise.find(':'))) == kPoisson) {
+    problem.peak = io::parse_number(noise.substr(std::min(kPoisson.size() + 1, noise.size())), {});
+    if (!problem.peak)
+      throw bad_input("--noise poisson:PEAK needs the mean count for white, as in poisson:30.");
+    return;
+  }
   problem.noise = io::parse_number(noise, {});
   if (problem.noise) return;
   if (!noise.empty() && !fs::exists(noise))

@@ -60,8 +60,13 @@ Restoration restore(SolveJob job, const ImagePrior& prior, const OperatorSpec& s
   const bool is_image =
       spec.gives_images() || array.is_picture || io::as_image(array.values).defined();
   auto observed = is_image ? io::as_image(array.values) : array.values;
-  if (spec.gives_images() || array.is_picture) observed = image_in(array, job.observed);
-  if (spec.gives_images() && scalar(observed.nan_to_num(0).max()) <= io::kDarkImage)
+  // Counts are as the file has them, and never over its full scale.
+  const bool is_scaled =
+      !problem.peak && !array.values.is_complex() && (spec.gives_images() || array.is_picture);
+  if (is_scaled || !observed.defined()) observed = image_in(array, job.observed);
+  observed = spec.laid_out(observed.is_complex() ? observed : observed.to(at::kFloat));
+  problem.forward = spec.forward_to(observed);
+  if (is_scaled && spec.gives_images() && scalar(observed.nan_to_num(0).max()) <= io::kDarkImage)
     console.notice("dark_images", io::kDarkNotice);
   problem.observed = spec.measured(observed);
   if (spec.is_open() && !problem.shape.empty() && problem.shape != observed.sizes() &&
@@ -81,7 +86,12 @@ Restoration restore(SolveJob job, const ImagePrior& prior, const OperatorSpec& s
   for (auto* part :
        {&solution.estimate, &solution.deviation, &solution.low, &solution.high, &solution.draws})
     *part = spec.shown(*part);
-  return {.observed = is_image && observed.size(2) > 1 ? problem.observed : Tensor(),
+  const bool is_picture = is_image && observed.size(2) > 1 && !observed.is_complex();
+  // Counts and sinograms are not on an image's scale.
+  const double white = is_picture && !spec.gives_images()
+                           ? std::max(1.0, scalar(observed.nan_to_num(0).max()))
+                           : problem.peak.value_or(1);
+  return {.observed = is_picture ? problem.observed / white : Tensor(),
           .clean = clean,
           .solution = solution};
 }
@@ -168,7 +178,7 @@ void check_outputs(const SolveJob& job, const OperatorSpec& spec, bool is_stack)
 
 Solved solve_image(SolveJob job, const ImagePrior& prior, const OperatorSpec& spec,
                    Console& console) {
-  const auto array = io::read_array(job.observed, job.format);
+  const auto array = io::read_array(job.observed, job.format, /*may_be_complex=*/true);
   check_outputs(job, spec, array.is_stack());
   job.read_noise({});
   const auto observations = pages_of(array);
@@ -188,7 +198,7 @@ Solved solve_image(SolveJob job, const ImagePrior& prior, const OperatorSpec& sp
 
   Solved solved{.solution = stacked(pages)};
   solved.lines = report::findings(solved.solution);
-  if (!truths.empty()) compare(pages, !job.problem.forward, solved);
+  if (!truths.empty()) compare(pages, spec.is_identity(), solved);
   write_images(job, array, solved);
   if (job.report.empty()) return solved;
   std::vector<std::pair<std::string, Tensor>> pictures;

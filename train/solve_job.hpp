@@ -14,18 +14,26 @@ class OperatorSpec {
   OperatorSpec(const std::string& text, const std::optional<std::string>& boundary,
                const std::vector<std::string>& columns);
 
+  /// An image's observation as the operator gives it. Throws if it cannot be that.
+  [[nodiscard]] Tensor laid_out(const Tensor& observed) const;
+  /// `forward`, or for a sinogram the operator with as many detectors as it has.
+  [[nodiscard]] Operator forward_to(const Tensor& observed) const;
+
   /// The C, H and W of the unknown that gives such an observation, or none if that is not plain.
   [[nodiscard]] std::vector<std::int64_t> unknown_shape(const Tensor& observed) const;
 
   /// The part of `[..., H, W]` that the user gets: under an open blur, what the observation shows.
   [[nodiscard]] Tensor shown(const Tensor& unknown) const;
+  [[nodiscard]] bool is_identity() const { return kind_ == "identity"; }
   [[nodiscard]] bool is_open() const { return is_open_; }
 
   /// Whether a row's observation has a value for each of its columns.
   [[nodiscard]] bool keeps_columns() const { return gives_images() && factor_ == 1 && !shrinks_; }
 
   /// Whether an image's observation is an image too, whatever its shape.
-  [[nodiscard]] bool gives_images() const { return kind_ != "matrix" && kind_ != "script"; }
+  [[nodiscard]] bool gives_images() const {
+    return kind_ != "matrix" && kind_ != "script" && kind_ != "fourier" && views_ == 0;
+  }
 
   /// With NaN where a mask is zero, so that it does not matter what the file has there.
   [[nodiscard]] Tensor measured(const Tensor& observed) const;
@@ -40,6 +48,7 @@ class OperatorSpec {
   std::string kind_;
   Tensor values_;  // The mask, the kernel or the matrix.
   std::int64_t factor_ = 1;
+  std::int64_t views_ = 0;
   bool shrinks_ = false;
   bool is_open_ = false;
 };

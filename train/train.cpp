@@ -4,10 +4,10 @@
 #include <fstream>
 
 #include <arrow/record_batch.h>
+#include "archive/script_potential.hpp"
 #include "core/deadline.hpp"
 #include "core/descriptors.hpp"
 #include "core/device.hpp"
-#include "ergon/potential.hpp"
 #include "io/cells/form.hpp"
 #include "io/columns.hpp"
 #include "io/images/arrays.hpp"
@@ -32,6 +32,10 @@ class TrainCommand final : public Command {
     arguments.input("--validation", validation_,
                     "With a target, a table to validate and calibrate on, and not to learn from",
                     /*required=*/false);
+    arguments.input("--labels", labels_,
+                    "A class for each image: IDX, .npy, or a table with one column, or two with "
+                    "the files' names",
+                    /*required=*/false);
     arguments.add_from(options_);
     arguments.output("--log", log_, "Write each check's metrics as a line of JSON",
                      /*required=*/false);
@@ -50,11 +54,20 @@ class TrainCommand final : public Command {
     const Deadline deadline((limit ? limit->count() : 0) -
                             static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
     name_checkpoint(console);
-    const auto own = own_potential();
+    const auto named = options_.potential.value_or("");
+    const auto own = take_own_potential(options_);
+    if (own) require_apart(named, output_);
     has_images_ = io::holds_images(data);
     if (has_images_) refuse_table_options(arguments);
-    if (!has_images_) choose_columns(own != nullptr);
+    if (!has_images_) {
+      arguments.refuse(
+          {"--labels"},
+          fmt::format("is for images, and {} is a table. To predict a column, use --target",
+                      data.string()));
+      choose_columns(own != nullptr);
+    }
     const auto images = has_images_ ? read_images(data) : Images();
+    if (!labels_.empty()) options_.labels = read_labels(labels_, images);
     const auto table = has_images_ ? Table() : read_rows();
     console.notice(has_images_ ? images.notices : table.notices);
     describe_columns(table);
@@ -123,7 +136,7 @@ class TrainCommand final : public Command {
   void refuse_table_options(const Arguments& arguments) const {
     arguments.refuse(
         {"--columns", "--ignore", "--categorical", "--continuous", "--weights", "--target",
-         "--order", "--group", "--validation", "--time", "--series", "--init", "Reading"},
+         "--order", "--group", "--validation", "--time", "--series", "Reading"},
         fmt::format("is for tables, and {} is images", files_.front().string()));
     if (files_.size() > 1)
       throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",
@@ -172,14 +185,6 @@ class TrainCommand final : public Command {
     }
   }
 
-  std::shared_ptr<Potential> own_potential() {
-    const std::filesystem::path path = options_.potential.value_or("");
-    if (!path.has_extension() && !path.has_parent_path()) return nullptr;
-    require_apart(path, output_);
-    options_.potential.reset();
-    return load_potential(path);
-  }
-
   /// An unfinished model replaces nothing but another, and never the one that it started from.
   [[nodiscard]] bool is_worth_keeping(const std::filesystem::path& path) const {
     if (options_.checkpoint.empty() || !std::filesystem::exists(path)) return false;
@@ -222,6 +227,9 @@ class TrainCommand final : public Command {
     line.update(has_images_ ? nlohmann::json{{"psnr", validation}}
                             : nlohmann::json{{"training_log_likelihood", training},
                                              {"validation_log_likelihood", validation}});
+    if (check.data_energy)
+      line.update({{"data_energy", or_null(check.data_energy)},
+                   {"sample_energy", or_null(check.sample_energy)}});
     if (log_descriptor_) log_descriptor_->write(line.dump() + '\n');
     if (!log_descriptor_ && !(log_stream_ << line << '\n' << std::flush))
       throw bad_input("cannot write {}. Free some space, and pass --resume.", log_.string());
@@ -229,6 +237,7 @@ class TrainCommand final : public Command {
 
   std::vector<std::filesystem::path> files_;
   std::filesystem::path validation_;
+  std::filesystem::path labels_;
   std::filesystem::path output_;
   std::filesystem::path log_;
   std::ofstream log_stream_;

@@ -23,6 +23,8 @@ class ModelCommand : public Command {
       arguments.refuse({"--score", "--slice", "--weights", "--rate", "--explain", "--keep",
                         "--episodes", "--state", "--incidents", "Reading"},
                        "is for tables, but " + what_it_is(model));
+    if (!std::holds_alternative<ImagePrior>(model))
+      arguments.refuse({"--map"}, "is for images, but " + what_it_is(model));
     Console::catch_interrupts();
     return run_job(model, console);
   }
@@ -59,6 +61,9 @@ class EvalCommand final : public ModelCommand {
     arguments.output("--state", job_.state,
                      "Keep a log's state in this file, and go on from it if it is there",
                      /*required=*/false);
+    arguments.output("--map", job_.map,
+                     "Write where each image is strange: a .npy or .tif stack, or a .png grid",
+                     /*required=*/false);
     arguments.add(incidents_option(job_.incidents));
     arguments.add(weights_option(job_.weights));
     arguments.add(device_option(device_));
@@ -90,7 +95,8 @@ class SampleCommand final : public ModelCommand {
     arguments.output("-o,--output", job_.output,
                      "The table to write, where - is standard output; for images a .png or .jpg "
                      "grid, or a .npy or .tif stack");
-    arguments.add({"given", &job_.given, "Draw from the conditional density: column=value,..."});
+    arguments.add({"given", &job_.given,
+                   "Draw from the conditional density: column=value,...; for images, label=CLASS"});
     arguments.add({"keep", &job_.keep, "Columns of the data to copy beside each draw"});
     arguments.add({"sampler", &job_.sampler,
                    "Draw a table's rows by these chains, and say how they mixed",
@@ -174,7 +180,7 @@ class TagCommand final : public ModelCommand {
 
 class ReportCommand final : public ModelCommand {
   void declare_job(Arguments& arguments) override {
-    arguments.input("data", options_.data.path, "A table to compare the model with",
+    arguments.input("data", options_.data.path, "A table, or images, to compare the model with",
                     /*required=*/false);
     arguments.output("-o,--output", output_, "The HTML file to write");
     arguments.add({"slice", &options_.slice, "The two columns to map, or the one input to follow",

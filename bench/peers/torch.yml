@@ -8,6 +8,7 @@ dependencies:
   - scikit-learn=1.9
   - python-crfsuite=0.9
   - pillow=12
+  - scikit-image
   - matplotlib-base=3.11
   - lightgbm=4
   - pyod=2

@@ -13,8 +13,8 @@ namespace ergon {
 class Potential;
 struct ImageModel;
 
-/// An energy over images of any size. It is immutable, cheap to copy, and safe to use from several
-/// threads.
+/// An energy over images: of any size, or for "multiscale" of those it was trained on. It is
+/// immutable, cheap to copy, and safe to use from several threads.
 ///
 /// `x` is `[N, C, H, W]`, with values from 0 to 1. Results are computed in float32, and have the
 /// type and device of `x`. A grey prior takes each channel of a colour image by itself.
@@ -36,13 +36,25 @@ class ImagePrior {
   [[nodiscard]] at::Tensor score(const at::Tensor& x) const;
 
   /// `[N]` shares of held-out images with at least as much energy a pixel, counting `x` as one.
-  /// Throws for a `fixed` prior, which has none.
+  /// Under an energy with noise levels, it is the share that are at least as strange. This and
+  /// `anomaly` throw for a `fixed` prior, which has no held-out images.
   [[nodiscard]] at::Tensor p_value(const at::Tensor& x) const;
 
-  /// `[count, C, H, W]` draws, of the size of the training crops.
-  [[nodiscard]] at::Tensor sample(std::int64_t count, std::uint64_t seed = 0) const;
+  /// `[N]`: −log10 of the share of normal images that are as strange, whether too plain or too
+  /// busy.
+  [[nodiscard]] at::Tensor anomaly(const at::Tensor& x) const;
 
-  [[nodiscard]] std::int64_t channels() const;  ///< 1 or 3.
+  /// `[N, 1, H, W]`: where each image is strange, with 1 for a usual pixel's error. Throws unless
+  /// the energy has noise levels.
+  [[nodiscard]] at::Tensor anomaly_map(const at::Tensor& x) const;
+
+  /// `[count, C, H, W]` draws, of the size of the training images or crops; with a `label`, of that
+  /// class.
+  [[nodiscard]] at::Tensor sample(std::int64_t count, std::uint64_t seed = 0,
+                                  const std::optional<std::string>& label = std::nullopt) const;
+
+  [[nodiscard]] const std::vector<std::string>& labels() const;  ///< The classes that it knows.
+  [[nodiscard]] std::int64_t channels() const;                   ///< 1 or 3.
   [[nodiscard]] const Summary& summary() const;
 
   /// The architecture, fitted weights, settings and summary, as the JSON that the model file holds.
@@ -56,12 +68,13 @@ class ImagePrior {
   std::shared_ptr<const ImageModel> stored_;
 };
 
-/// Trains on crops of `[C, H, W]` images, which may differ in size but not in channels.
+/// Trains on `[C, H, W]` images, which may differ in size but not in channels. Small ones of one
+/// size and kind are modelled whole, and others by their crops.
 [[nodiscard]] ImagePrior train_on_images(std::span<const at::Tensor> images,
                                          const TrainOptions& options = {});
 
-/// The same with a potential of your own, whose `forward` takes `[N, C, H, W]`. The prior takes
-/// it over and freezes it.
+/// The same with a potential of your own, whose `forward` takes `[N, C, H, W]`, or whose `energy`
+/// takes those and `[N]` noise levels. The prior takes it over and freezes it.
 [[nodiscard]] ImagePrior train_on_images(std::span<const at::Tensor> images,
                                          std::shared_ptr<Potential> potential,
                                          const TrainOptions& options = {});

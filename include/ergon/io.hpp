@@ -86,6 +86,7 @@ void write_table(const std::filesystem::path& path, const std::vector<std::strin
 struct Images {
   std::vector<at::Tensor> images;  ///< Each `[C, H, W]` float32, from 0 to 1. All have the same C.
   Notices notices;
+  std::vector<std::string> names = {};  ///< As `each_image` gives them.
 };
 
 /// Reads the PNG, JPEG and TIFF files under a folder, or one of them, or a `.npy` or IDX stack.
@@ -95,6 +96,11 @@ using ImageVisitor = std::function<void(const std::string& name, const at::Tenso
 
 /// The same, one image at a time and each with its own C. Gives the notices.
 Notices each_image(const std::filesystem::path& path, const ImageVisitor& visit);
+
+/// A class for each of the images, from IDX, `.npy` or a table. A table has one column, in the
+/// images' order, or two, one of which names their files.
+[[nodiscard]] std::vector<std::string> read_labels(const std::filesystem::path& path,
+                                                   const Images& images);
 
 struct PictureFormat {
   bool sixteen_bits = false;  ///< For PNG and TIFF.

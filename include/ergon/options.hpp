@@ -26,6 +26,9 @@ struct Check {
   double step_size = 0;
   double acceptance = 0;
   double jump_acceptance = 0;
+  /// For images that are contrasted with chains: the mean energy a value, of each.
+  std::optional<double> data_energy = std::nullopt;
+  std::optional<double> sample_energy = std::nullopt;
 };
 
 /// Its views last until the callback returns.
@@ -47,8 +50,8 @@ using ProgressCallback = std::function<bool(const Progress&)>;
 struct TrainOptions {
   std::vector<std::string> columns = {};  ///< The columns' names; x1, x2, … if empty.
 
-  /// For a table "neural", "mlp", "gaussian" or "mixture"; for images "pooled", "experts", "conv",
-  /// "tv" or "tikhonov".
+  /// For a table "neural", "mlp", "gaussian" or "mixture"; for images "multiscale", "pooled",
+  /// "experts", "conv", "tv" or "tikhonov".
   std::optional<std::string> potential = std::nullopt;
   /// "contrastive", "cd", "score-matching", "sliced" or "denoising"; for images also "map".
   std::optional<std::string> objective = std::nullopt;
@@ -107,6 +110,8 @@ struct TrainOptions {
   /// A number for each row's group. If empty, `group` is one of the columns.
   std::vector<double> groups = {};
   std::int64_t validation_rows = 0;  ///< So many of the last rows only validate and calibrate.
+
+  std::vector<std::string> labels = {};  ///< A class for each image, for "multiscale".
 };
 
 /// Conjugate priors, and a Gaussian one for a random field. What is left unset is weak, and scaled

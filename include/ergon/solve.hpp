@@ -9,10 +9,10 @@ namespace ergon {
 /// float64 rows, or `[N, C, H, W]` float32 images.
 using Operator = std::function<at::Tensor(const at::Tensor&)>;
 
-/// observed = forward(x) + Gaussian noise.
+/// observed = forward(x) + Gaussian noise, or Poisson counts of it.
 struct InverseProblem {
   /// For a table's model, `[N, M]`: a row for each problem. For an image, one measurement of any
-  /// shape. NaN is a value that was not measured.
+  /// shape. NaN is a value that was not measured. It is complex if the operator's result is.
   at::Tensor observed;
   Operator forward = nullptr;  ///< The identity if null.
 
@@ -23,17 +23,20 @@ struct InverseProblem {
 
   /// An unknown image's C, H and W, if not the measurement's.
   std::vector<std::int64_t> shape = {};
+
+  /// In place of those three: the observation is counts, whose means are this times forward(x).
+  std::optional<double> peak = std::nullopt;
 };
 
 struct SolveOptions {
-  /// Of the prior's energy. By default it is 1, except for an image's MAP, where it is the weight
-  /// that was fitted for the noise level.
+  /// Of the prior's energy. By default it is 1, except for an image's MAP and its annealed
+  /// posterior, where it is the weight that was fitted for each noise level.
   std::optional<double> prior_weight = std::nullopt;
   std::string method = "lbfgs";  ///< For the MAP; or "gradient".
   std::int64_t steps = 2000;     ///< The most iterations for the MAP.
 
   bool posterior = false;  ///< Whether to sample, and not only find the MAP.
-  std::optional<std::string> sampler = std::nullopt;  ///< As in `TrainOptions`.
+  std::optional<std::string> sampler = std::nullopt;  ///< As in `TrainOptions`, or "annealed".
   std::optional<std::int64_t> draws = std::nullopt;   ///< For each chain.
   double level = 0.9;                                 ///< The probability that an interval holds.
 
@@ -59,6 +62,10 @@ struct Solution {
   ChainDiagnostics chains = {};
 
   Notices notices = {};
+  /// False under an energy with noise levels. That finds no MAP, and its estimate is always a mean
+  /// of draws.
+  bool found_map = true;
+  bool annealed = false;  ///< If so, each draw is a fresh one, and there are no chains to mix.
 };
 
 /// Finds the likeliest unknown under the prior and the noise, or samples its posterior. Every

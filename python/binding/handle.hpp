@@ -11,6 +11,10 @@ struct Handle {
   std::optional<int> threads = std::nullopt;
 
   [[nodiscard]] const Model& rows() const { return as_row_model(model); }
+  [[nodiscard]] const ImagePrior& prior() const {
+    if (const auto* found = std::get_if<ImagePrior>(&model)) return *found;
+    throw bad_input("{}, and not a prior over images.", what_it_is(model));
+  }
   [[nodiscard]] const Tagger& tagger() const {
     if (const auto* found = std::get_if<Tagger>(&model)) return *found;
     throw bad_input("{}, and not a chain CRF.", what_it_is(model));

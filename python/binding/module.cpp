@@ -1,6 +1,7 @@
 // One translation unit, since each would parse LibTorch's headers again.
 
 #include "ergon/tagger.hpp"
+#include "python/binding/images.hpp"
 #include "python/binding/rows.hpp"
 #include "python/binding/sequences.hpp"
 
@@ -116,4 +117,5 @@ NB_MODULE(_core,
   bind_models(module, handle);
   bind_rows(module, handle);
   bind_sequences(module, handle);
+  bind_images(module, handle);
 }

@@ -3,7 +3,7 @@
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
 
-#include "ergon/potential.hpp"
+#include "archive/script_potential.hpp"
 #include "ergon/train.hpp"
 #include "io/batches.hpp"
 #include "io/cells/personal.hpp"
@@ -77,11 +77,8 @@ inline Handle train_table(nb::handle table, const nb::dict& reading, const nb::d
             options.levels = read.levels;
             options.dates = read.dates;
             options.forms = read.forms;
-            if (!std::filesystem::path(options.potential.value_or("")).has_extension())
-              return train(read.rows, options).model;
-            return train(read.rows,
-                         load_potential(std::exchange(options.potential, {}).value_or("")), options)
-                .model;
+            const auto own = take_own_potential(options);
+            return (own ? train(read.rows, own, options) : train(read.rows, options)).model;
           })};
 }
 

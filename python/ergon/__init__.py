@@ -12,10 +12,11 @@ from importlib.metadata import version
 from os import PathLike, fspath
 from typing import Any
 
-from ergon import _core, metrics, scorers, utils
+from ergon import _core, metrics, operators, scorers, utils
 from ergon._crf import CRF
 from ergon._densities import Density, Imputer
 from ergon._detector import Detector, LogState
+from ergon._images import ImagePrior, Solution
 from ergon._notices import ErgonWarning, VerdictWarning
 from ergon._predictors import Classifier, Regressor
 from ergon._report import Report
@@ -26,13 +27,16 @@ __all__ = [
     "Density",
     "Detector",
     "ErgonWarning",
+    "ImagePrior",
     "Imputer",
     "LogState",
     "Regressor",
     "Report",
+    "Solution",
     "VerdictWarning",
     "load",
     "metrics",
+    "operators",
     "scorers",
     "utils",
 ]
@@ -48,11 +52,11 @@ def load(path: str | PathLike[str]) -> Any:
     handle = _core.load(fspath(path))
     description = json.loads(handle.describe())
     saved_by = description["settings"].get("python", {}).get("estimator")
-    kinds = (Density, Detector, Imputer, Regressor, Classifier, CRF)
+    kinds = (Density, Detector, Imputer, Regressor, Classifier, CRF, ImagePrior)
     for kind in sorted(kinds, key=lambda kind: kind.__name__ != saved_by):
         if kind._suits(description):
             return kind._holding(handle)
     raise ValueError(
-        f"{path} is a model of a kind that has no estimator here, such as an image prior or a "
+        f"{path} is a model of a kind that has no estimator here, such as a "
         "predictor of both numbers and categories. Use the ergon program or TorchScript."
     )

@@ -94,15 +94,6 @@ struct UserPotential final : Potential {
   torch::jit::Module module;
 };
 
-/// A user's potential with work of Ergon's own before and after it, which is traced apart.
-struct Wrapper {
-  virtual ~Wrapper() = default;
-  [[nodiscard]] virtual Tensor before(const Tensor& z) const { return z + 0; }
-  [[nodiscard]] virtual Tensor after(const Tensor& z, const Tensor& energy) const = 0;
-
-  std::shared_ptr<Potential> own;
-};
-
 struct OwnCorrection final : CorrectedBase, Wrapper {
   OwnCorrection(std::shared_ptr<Potential> potential, std::shared_ptr<Density> base)
       : CorrectedBase(std::move(base)) {
@@ -139,6 +130,20 @@ struct InOwnUnits final : Potential, Wrapper {
   Tensor origin_;
   Tensor axes_;
   Tensor log_determinant_;
+};
+
+struct WithinWalls final : Potential, Wrapper {
+  explicit WithinWalls(std::shared_ptr<Potential> potential) {
+    own = register_module("own", std::move(potential));
+  }
+
+  [[nodiscard]] Tensor after(const Tensor& x, const Tensor& energy) const override {
+    constexpr double kRoom = 0.75;  // On either side of grey.
+    constexpr double kStiffness = 200;
+    return energy + kStiffness * ((x - 0.5).abs() - kRoom).relu().square().sum({1, 2, 3});
+  }
+  Tensor forward(const Tensor& x) override { return after(x, own->forward(x)); }
+  Tensor trainable_energy(const Tensor& x) override { return own->trainable_energy(x); }
 };
 
 struct WithContext final : Potential {
@@ -224,17 +229,33 @@ void add_latent_energy(torch::jit::Module& exported, Potential& potential, const
   if (wrapper != nullptr) {
     trace_method(exported, "_before", {example},
                  [&](const auto& in) { return wrapper->before(in[0]); });
-    trace_method(exported, "_after", {example, example.sum(1)},
+    trace_method(exported, "_after", {example, example.flatten(1).sum(1)},
                  [&](const auto& in) { return wrapper->after(in[0], in[1]); });
-    energy = "self._after(x, self.own.forward(self._before(x)).flatten())";
+    energy = fmt::format("self._after(x, self.own.forward(self._before(x){}).flatten())",
+                         wrapper->takes_noise ? ", x[:, -2, 0, 0].contiguous()" : "");
   }
   exported.define(fmt::format("def _latent_energy(self, x: Tensor) -> Tensor:\n    return {}\n{}",
                               energy, kEvaluation));
 }
 
+bool takes_context(Potential& own, const Tensor& example) {
+  if (const auto* script = dynamic_cast<const UserPotential*>(&own))
+    return script->arguments().size() > 2;
+  try {
+    call_users("the potential", std::bind_front(&Potential::forward, &own), example);
+    return false;
+  } catch (const NoForward&) {
+    return true;
+  }
+}
+
 std::shared_ptr<Potential> over_base(std::shared_ptr<Potential> own,
                                      std::shared_ptr<Density> base) {
   return std::make_shared<OwnCorrection>(std::move(own), std::move(base));
+}
+
+std::shared_ptr<Potential> within_walls(std::shared_ptr<Potential> own) {
+  return std::make_shared<WithinWalls>(std::move(own));
 }
 
 std::shared_ptr<Potential> with_context(std::shared_ptr<Potential> own, std::int64_t width) {
@@ -249,6 +270,13 @@ std::shared_ptr<Potential> in_own_units(std::shared_ptr<Potential> own, const Te
 std::shared_ptr<Potential> load_potential(const std::filesystem::path& path) {
   const AutogradScope normal_tensors;
   return std::make_shared<UserPotential>(load_module(path, "the potential"));
+}
+
+std::shared_ptr<Potential> take_own_potential(TrainOptions& options) {
+  const std::filesystem::path path = options.potential.value_or("");
+  if (!path.has_extension() && !path.has_parent_path()) return nullptr;
+  options.potential.reset();
+  return load_potential(path);
 }
 
 std::shared_ptr<Potential> load_script_potential(const std::string& bytes) {

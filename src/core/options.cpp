@@ -77,6 +77,7 @@ void refuse_unused(TrainOptions options, Job job) {
               Option("order", &options.order, "").only_for({Job::predictor}),
               Option("group", &options.group, "").only_for({Job::predictor}),
               Option("validation", &options.validation_rows, "").only_for({Job::predictor}),
+              Option("labels", &options.labels, "").only_for({Job::images}),
               Option("columns", &options.columns, "").only_for(jobs_on_rows())});
   const auto is_set = []<class Field>(const Field* field) { return *field != Field(); };
   for (const auto& option : all) {
@@ -125,7 +126,8 @@ std::vector<Option> options_of(TrainOptions& options) {
   return {
       {"potential", &o.potential,
        "The energy's architecture, or your own TorchScript module, FILE.pt",
-       format("{} for a table, and {} for images", kPotential, kImagePotential)},
+       format("{} for a table, {} for small images of one kind, and {} for others", kPotential,
+              kWholeImagePotential, kImagePotential)},
       {"objective", &o.objective, "What to descend",
        format("{}, or map for pooled and experts", kObjective)},
       Option("noise", &o.noise,
@@ -167,8 +169,9 @@ std::vector<Option> options_of(TrainOptions& options) {
           .within(0, 1e9),
       Option("bounds", &o.bounds, "What a column cannot pass, as in share=0:1 or age=0:", "guessed")
           .only_for({Job::table, Job::predictor}),
-      Option("init", &o.init, "A finished model to continue from, whose columns are used")
-          .only_for({Job::table, Job::log}),
+      Option("init", &o.init,
+             "A finished model to continue from, whose columns or classes are used")
+          .only_for({Job::table, Job::log, Job::images}),
       {"resume", &o.resume, "Continue from OUTPUT.checkpoint, if it exists"},
       seed_option(o.seed),
       device_option(o.device),
@@ -237,15 +240,16 @@ std::vector<Option> options_of(SolveOptions& options) {
   auto& o = options;
   return {
       {"prior_weight", &o.prior_weight, "Of the prior's energy",
-       "1, or for an image's MAP the one fitted for the noise"},
+       "1, or for an image the one fitted for the noise"},
       Option("method", &o.method, "How to find the MAP").among({"lbfgs", "gradient"}),
       Option("steps", &o.steps, "The most iterations for the MAP").within(1, HUGE_VAL),
       {"posterior", &o.posterior,
        "Sample, and write the mean, the standard deviation and an interval"},
       {"sampler", &o.sampler, "How chains move",
-       format("{} for rows, and {} for images", kPosteriorSampler, kImageSampler)},
+       format("{} for rows, and {} for images", kPosteriorSampler, kImagePosteriorSampler)},
       Option("draws", &o.draws, "For each chain",
-             format("{} for rows, and {} for images", kDraws, kImageDraws))
+             format("{} for rows; for images {} if annealed, and else {}", kDraws, kAnnealedDraws,
+                    kImageDraws))
           .within(8, 100000),
       level_option(o.level),
       seed_option(o.seed),

@@ -19,6 +19,7 @@ inline constexpr std::int64_t kMostSteps = 1'000'000'000;
 namespace defaults {
 inline constexpr const char* kPotential = "neural";
 inline constexpr const char* kImagePotential = "pooled";
+inline constexpr const char* kWholeImagePotential = "multiscale";
 inline constexpr const char* kObjective = "contrastive";
 inline constexpr const char* kBase = "mixture";
 inline constexpr const char* kSampler = "mala";
@@ -36,6 +37,8 @@ inline constexpr double kPriorShape = 1;
 inline constexpr const char* kPosteriorSampler = "hmc";
 inline constexpr std::int64_t kDraws = 100;
 inline constexpr std::int64_t kImageDraws = 40;
+inline constexpr std::int64_t kAnnealedDraws = 8;
+inline constexpr const char* kImagePosteriorSampler = "annealed";
 }  // namespace defaults
 
 /// What `train` is asked for.

@@ -5,6 +5,11 @@
 
 namespace ergon {
 
+/// A potential has no `forward` of its own.
+struct NoForward : Error {
+  explicit NoForward(const Error& error) : Error(error) {}
+};
+
 /// Gives `function(x)`, and makes a failure in it an `Error` that names the `role` and the shapes.
 template <class Function>
 auto call_users(std::string_view role, const Function& function, const Tensor& x,

@@ -2,23 +2,22 @@
 
 #include "archive/stored_model.hpp"
 #include "image/target.hpp"
-#include "sampling/sampler.hpp"
+
+namespace torch::jit {
+struct Module;
+}  // namespace torch::jit
 
 namespace ergon {
 
-/// The weight of the energy at which the MAP denoises best.
-struct MapWeight {
-  double noise = 0;
-  double weight = 1;
+/// How strange some images are.
+struct Strangeness {
+  Tensor p_values;
+  Tensor anomalies;
+  Tensor maps = {};  ///< `[N, 1, H, W]`, if the model gives them.
 };
 
-/// The parts of a prior over images. It computes in float32.
-struct ImageModel final : StoredModel {
-  static constexpr std::int64_t kPathSteps = 16;   ///< In each of a sampler's transitions.
-  static constexpr std::int64_t kTransitions = 4;  ///< From a state of the pool to a draw.
-  static constexpr double kSamplerScale = 0.02;
-  static constexpr double kPixelSpread = 0.25;  ///< Of the Gaussian that tempering starts from.
-
+/// An energy over images, with noise levels or plain. It computes in float32.
+struct ImageModel : StoredModel {
   ImageModel(std::string potential_name, std::int64_t channel_count,
              std::shared_ptr<Potential> energy);
 
@@ -26,36 +25,42 @@ struct ImageModel final : StoredModel {
 
   void freeze() const;
 
-  /// Over flattened images of that shape. Throws if the model cannot take their channels.
-  [[nodiscard]] std::unique_ptr<Target> target(const ImageShape& shape) const;
+  /// Throws if the model cannot take images of that shape.
+  virtual void require_shape(const ImageShape& shape) const;
+  /// Over flattened clean images of that shape. It throws likewise.
+  [[nodiscard]] virtual std::unique_ptr<Target> target(const ImageShape& shape) const = 0;
 
-  /// Each image's energy over its number of values.
-  [[nodiscard]] Tensor energy_a_value(const Tensor& images) const;
+  [[nodiscard]] virtual ImageShape drawn_shape() const = 0;
+  /// How many draws of one call differ by more than a few steps of a chain.
+  [[nodiscard]] virtual std::int64_t distinct_draws() const { return INT64_MAX; }
+  /// `label` counts from 1, and is 0 for any class. The draws are on the CPU.
+  [[nodiscard]] virtual Tensor sample(std::int64_t count, std::int64_t label,
+                                      std::uint64_t seed) const = 0;
 
-  /// Interpolated between the fitted levels, and held beyond them.
-  [[nodiscard]] double map_weight(double noise) const;
+  /// Nothing, for a model that had no held-out images.
+  [[nodiscard]] virtual std::optional<Strangeness> strangeness(const Tensor& images) const = 0;
 
-  [[nodiscard]] std::unique_ptr<Sampler> make_sampler_for_draws() const;
-
-  [[nodiscard]] nlohmann::json own_description() const override;
-  [[nodiscard]] NamedTensors tensors() const override;
-  void trace(traced::Tracer& tracer) const override;
-  [[nodiscard]] std::string script() const override;
   bool move_to(at::Device device) override;
 
   std::string name;
   std::int64_t channels;
   std::shared_ptr<Potential> potential;
-  double scale = 1;     ///< The energy is the potential's times this.
-  double coverage = 0;  ///< Of 90% intervals on held-out crops, if the scale was fitted to it.
-  std::vector<MapWeight> map_weights;  ///< By rising noise.
-  Tensor held_out_energies;            ///< For each value, sorted.
-  Tensor pool;                         ///< `[n, C, H, W]` states of chains.
-  double step_size = 0.2 * kSamplerScale;
-};
+  std::vector<std::string> labels;
 
-/// As `make_sampler`, but tempering moves its chains as the default for images does.
-std::unique_ptr<Sampler> make_image_sampler(std::string_view name, const SamplerSettings& settings);
+ protected:
+  /// Adds `energy` and `score` for a header or ONNX, at the size that the tracer has. Gives their
+  /// input.
+  Tensor trace_at_one_size(traced::Tracer& tracer,
+                           const std::function<Tensor(const Tensor&)>& energy) const;
+
+  /// With the traced methods, and `energy`, `forward` and `score` for any size. `example` is an
+  /// input of the potential. `rest` defines `_context(planes)`, which makes one, and any other
+  /// methods.
+  [[nodiscard]] torch::jit::Module script_with(const Tensor& example,
+                                               const std::string& rest) const;
+  /// Adds what that needs of the tracer. The energy is the potential's times `scale`.
+  static void trace_for_any_size(traced::Tracer& tracer, double scale);
+};
 
 /// Throws unless `image` is `[C, H, W]`, finite, and plausibly on the scale of 0 to 1.
 void require_image(const Tensor& image, std::string_view name);

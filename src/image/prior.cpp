@@ -1,12 +1,9 @@
-#include "core/device.hpp"
+#include "core/text/names.hpp"
 #include "ergon/image.hpp"
-#include "image/model.hpp"
-#include "scoring/p_values.hpp"
+#include "image/plain_model.hpp"
 
 namespace ergon {
 namespace {
-
-constexpr std::int64_t kDrawBlock = 64;
 
 Tensor checked(const Tensor& x, std::string_view operation) {
   if (x.dim() != 4 || x.numel() == 0 || !x.is_floating_point())
@@ -16,6 +13,18 @@ Tensor checked(const Tensor& x, std::string_view operation) {
   return x.detach().to(at::kCPU, at::kFloat).contiguous();
 }
 
+Tensor judged(const ImageModel& model, const Tensor& x, Tensor Strangeness::* part,
+              std::string_view operation) {
+  const auto found = model.strangeness(checked(x, operation));
+  if (!found)
+    throw bad_input("{}: a fixed prior has no held-out images. Train it on some first.", operation);
+  if (!(*found.*part).defined())
+    throw bad_input(
+        "{}: {} has no noise levels, which a map needs. Train `potential = multiscale`.", operation,
+        model.source);
+  return (*found.*part).to(x.options());
+}
+
 }  // namespace
 
 ImagePrior ImagePrior::fixed(std::string_view name) {
@@ -23,7 +32,7 @@ ImagePrior ImagePrior::fixed(std::string_view name) {
   if (!kind.is_fixed) throw bad_input("{} has to be trained on images first.", name);
   const AutogradScope normal_tensors;
   auto generator = seeded_generator(0);
-  auto model = std::make_shared<ImageModel>(std::string(name), 1, kind.make(1, generator));
+  auto model = std::make_shared<PlainModel>(std::string(name), 1, kind.make(1, generator));
   // What training on Berkeley's photographs gives.
   if (name == "tv") {
     model->map_weights = {{.noise = 0.01, .weight = 1.07},
@@ -55,34 +64,31 @@ Tensor ImagePrior::score(const Tensor& x) const {
 }
 
 Tensor ImagePrior::p_value(const Tensor& x) const {
-  if (stored_->held_out_energies.numel() == 0)
-    throw bad_input("p_value: a fixed prior has no held-out images. Train it on some first.");
-  return share_as_high(stored_->held_out_energies, stored_->energy_a_value(checked(x, "p_value")))
-      .to(x.options());
+  return judged(*stored_, x, &Strangeness::p_values, "p_value");
 }
 
-Tensor ImagePrior::sample(std::int64_t count, std::uint64_t seed) const {
+Tensor ImagePrior::anomaly(const Tensor& x) const {
+  return judged(*stored_, x, &Strangeness::anomalies, "anomaly");
+}
+
+Tensor ImagePrior::anomaly_map(const Tensor& x) const {
+  return judged(*stored_, x, &Strangeness::maps, "anomaly_map");
+}
+
+Tensor ImagePrior::sample(std::int64_t count, std::uint64_t seed,
+                          const std::optional<std::string>& label) const {
   if (count < 0) throw bad_input("sample: the count must not be negative.");
-  auto generator = seeded_generator(seed);
-  const auto& pool = stored_->pool;
-  const auto target = stored_->target(shape_of(pool));
-  const auto sampler = stored_->make_sampler_for_draws();
-  // Every state of the pool is used before any is used again.
-  const auto starts = at::randperm(pool.size(0), generator, at::kLong)
-                          .index_select(0, at::arange(count) % pool.size(0));
-  auto draws = pool.index_select(0, starts);
-  const auto device = device_of(*stored_->potential);
-  if (!device.is_cpu()) generator = generator_on(device, seed);
-  for (std::int64_t first = 0; first < count; first += kDrawBlock) {
-    const auto block = draws.slice(0, first, first + kDrawBlock).flatten(1);
-    ChainState state{.position = block.to(device)};
-    for (std::int64_t i = 0; i < ImageModel::kTransitions; ++i)
-      sampler->step(*target, state, generator);
-    block.copy_(state.position);
-  }
-  return draws;
+  const auto place = std::ranges::find(labels(), label);
+  if (label && labels().empty())
+    throw bad_input("{} was trained without `labels`, so it knows no class.", stored_->source);
+  if (label && place == labels().end())
+    throw bad_input("there is no label {}. The model knows {}.", in_quotes(*label),
+                    list_names(labels()));
+  const AutogradScope normal_tensors;
+  return stored_->sample(count, label ? place - labels().begin() + 1 : 0, seed);
 }
 
+const std::vector<std::string>& ImagePrior::labels() const { return stored_->labels; }
 std::int64_t ImagePrior::channels() const { return stored_->channels; }
 const Summary& ImagePrior::summary() const { return stored_->summary; }
 std::string ImagePrior::describe() const { return stored_->describe().dump(); }

@@ -111,6 +111,28 @@ Operator make_matrix(const Tensor& matrix) {
   };
 }
 
+Operator make_fourier(const Tensor& mask) {
+  require_finite(mask, "mask");
+  if (mask.dim() != 2)
+    throw bad_input("a mask of frequencies must be [H, W], but it is {}.", c10::str(mask.sizes()));
+  const auto share_near_zero = [](const Tensor& taken) {
+    return scalar(
+        (taken.roll({2, 2}, {0, 1}).slice(0, 0, 5).slice(1, 0, 5) != 0).mean(at::kDouble));
+  };
+  if (scalar(mask[0][0]) == 0 &&
+      share_near_zero(at::fft_ifftshift(mask)) > 0.5 + share_near_zero(mask))
+    throw bad_input(
+        "the mask has the zero frequency in its middle, but it must come first, as NumPy's fft2 "
+        "has "
+        "it. Apply ifftshift to the mask and to the observation.");
+  return [mask](const Tensor& x) {
+    if (x.dim() != 4 || x.sizes().slice(2) != mask.sizes())
+      throw bad_input("the mask is {}, but the unknown is {}.", c10::str(mask.sizes()),
+                      shape_of_one(x));
+    return at::fft_fft2(x, {}, {-2, -1}, "ortho") * mask.to(x.dtype());
+  };
+}
+
 Operator load_operator(const std::filesystem::path& path) {
   return [module = load_module(path, "the operator"),
           type = at::ScalarType::Undefined](const Tensor& x) mutable {

@@ -28,6 +28,13 @@ Operator make_downsampling(std::int64_t factor);
 /// Multiplies the flattened unknown by `[M, D]`.
 Operator make_matrix(const Tensor& matrix);
 
+/// The orthonormal 2-D transform, times an `[H, W]` mask whose zero frequency comes first.
+Operator make_fourier(const Tensor& mask);
+
+/// `[N, C, detectors, views]` sums along parallel rays, at even angles from 0 up to 180°, as
+/// scikit-image's `radon` gives them. Pixels and detectors are one unit apart.
+Operator make_radon(std::int64_t views, std::int64_t detectors);
+
 /// A TorchScript module's `forward`.
 Operator load_operator(const std::filesystem::path& path);
 

@@ -1,5 +1,6 @@
 #include "core/limits.hpp"
-#include "image/model.hpp"
+#include "image/plain_model.hpp"
+#include "inverse/annealing.hpp"
 #include "inverse/solver.hpp"
 #include "sampling/tempering.hpp"
 
@@ -9,7 +10,8 @@ namespace {
 // What an operator loses leaves errors like those of strong noise, and wants its weight.
 constexpr double kOperatorNoise = 0.1;
 constexpr std::int64_t kStartingSteps = 40;
-constexpr double kLeastCoverage = 0.85;
+constexpr std::int64_t kRoundsForAMean = 2;
+constexpr std::int64_t kValuesAtOnce = 1 << 15;
 constexpr std::int64_t kChains = 4;
 constexpr std::int64_t kWarmUp = 20;
 constexpr std::int64_t kPathSteps = 24;
@@ -28,21 +30,22 @@ ImageShape unknown_shape(const InverseProblem& problem) {
 }
 
 /// Measurements through an operator may have any scale, so they are judged by their own.
-void check_scale(const InverseProblem& problem, const Tensor& observed, const Misfit& misfit,
-                 const ImageShape& shape) {
-  const double top = scalar(observed.nan_to_num(0).abs().max());
-  double white = 1;
-  if (problem.forward)
-    white = std::max(1.0, scalar(problem.forward(at::ones({1, shape[0], shape[1], shape[2]}))
-                                     .nan_to_num(0)
-                                     .abs()
-                                     .max()));
-  if (top > kBrightestPixel * white + 6 * std::min(misfit.typical_noise(), white))
+void check_scale(const Misfit& misfit, const ImageShape& shape, bool counts) {
+  const double top = misfit.largest_observed();
+  const double white = std::max(1.0, misfit.largest_from(at::ones(shape).view({1, -1})));
+  const bool is_too_bright =
+      top > kBrightestPixel * white + 6 * std::min(misfit.typical_noise(), white);
+  if (is_too_bright && counts)
+    throw bad_input(
+        "the counts reach {:g} times the peak, but images run from 0 to 1. The peak is the mean "
+        "count for white.",
+        top);
+  if (is_too_bright)
     throw bad_input(
         "the observation has values up to {:g}, but images run from 0 to 1. Divide it and the "
         "noise by 255, or by their full scale.",
         top);
-  if (misfit.typical_noise() >= white)
+  if (misfit.typical_noise() >= white && !counts)
     throw bad_input(
         "a noise of {0:g} would drown an image, whose values run from 0 to 1. For {0:g} out of "
         "255, give {1:.4g}.",
@@ -53,20 +56,29 @@ class ImageSolver {
  public:
   ImageSolver(const ImageModel& model, const InverseProblem& problem, const SolveOptions& options)
       : model_(&model),
+        plain_(dynamic_cast<const PlainModel*>(&model)),
         options_(&options),
         shape_(unknown_shape(problem)),
         prior_(model.target(shape_)),
-        observed_(problem.observed.detach().to(at::kCPU, at::kFloat).unsqueeze(0)),
-        misfit_(problem, observed_, at::full(shape_, 0.5)),
-        is_denoising_(!problem.forward && !observed_.isnan().any().item<bool>()) {
-    check_scale(problem, observed_, misfit_, shape_);
-    if (options.posterior && model.settings.value("objective", "") == "map" &&
-        model.coverage < kLeastCoverage)
-      solution_.notices.emplace_back(
-          "intervals_uncalibrated",
-          "This prior's intervals were not calibrated, or fell short on held-out crops, so they "
-          "may be "
-          "too narrow. Train it to the end, or with `objective = contrastive`.");
+        misfit_(problem, problem.observed.unsqueeze(0), at::full(shape_, 0.5)),
+        generator_(seeded_generator(options.seed)),
+        noise_(misfit_.typical_noise() /
+               std::max(1.0, misfit_.gain(at::full(shape_, 0.5).view({1, -1})))) {
+    check_scale(misfit_, shape_, problem.peak.has_value());
+    if (!problem.forward && !problem.peak && !problem.observed.isnan().any().item<bool>())
+      noisy_ = problem.observed.detach().to(at::kCPU, at::kFloat).reshape({1, -1});
+    is_denoising_ = !problem.forward && !problem.observed.isnan().any().item<bool>();
+    solution_.annealed = options.sampler.value_or(defaults::kImagePosteriorSampler) ==
+                             defaults::kImagePosteriorSampler &&
+                         (options.posterior || plain_ == nullptr);
+    if (plain_ == nullptr && (!solution_.annealed || options.prior_weight))
+      throw bad_input(
+          "an energy with noise levels is annealed as it is, so it takes no `sampler` or "
+          "`prior_weight`.");
+    if (options.posterior && !solution_.annealed && model.settings.value("objective", "") == "map")
+      solution_.notices.emplace_back("intervals_uncalibrated",
+                                     "This prior was trained for its MAP, and is no density, so "
+                                     "chains on it can go astray. Leave `sampler` out.");
     if (shape_[0] != model.channels && !model.potential->parameters().empty())
       solution_.notices.emplace_back(
           "grey_prior",
@@ -75,23 +87,14 @@ class ImageSolver {
   }
 
   Solution solve() {
-    const double fitted =
-        model_->map_weight(std::hypot(misfit_.typical_noise(), is_denoising_ ? 0 : kOperatorNoise));
-    solution_.prior_weight = options_->prior_weight.value_or(options_->posterior ? 1 : fitted);
-    auto settings = as_chosen({}, *options_);
-    settings.go_on = [&](std::int64_t step, double objective) {
-      return tell({.stage = "solving", .done = step, .objective = objective});
-    };
-    const auto map = minimise(
-        PosteriorTarget(*prior_, options_->posterior ? fitted : solution_.prior_weight, misfit_),
-        start(), settings);
-    solution_.estimate = map.x;
-    solution_.steps = map.steps;
-    solution_.stop_reason = map.stop_reason;
-    solution_.objective = scalar(map.energy);
-    if (options_->posterior && std::isfinite(solution_.objective))
-      sample({.position = map.x.repeat({kChains, 1})});
-
+    if (plain_ != nullptr) {
+      solve_plain();
+    } else {
+      solution_.found_map = false;
+      anneal(NoiseAnnealing{
+          .model = dynamic_cast<const NoiseModel&>(*model_), .misfit = misfit_, .shape = shape_});
+      solution_.objective = scalar(misfit_(solution_.estimate));
+    }
     solution_.misfit = misfit_.mean_square(solution_.estimate);
     for (auto* part :
          {&solution_.estimate, &solution_.deviation, &solution_.low, &solution_.high}) {
@@ -106,9 +109,67 @@ class ImageSolver {
     return !options_->progress || options_->progress(progress);
   }
 
+  void solve_plain() {
+    const double lost = is_denoising_ ? noise_ : std::hypot(noise_, kOperatorNoise);
+    const double fitted = plain_->map_weight(lost);
+    // Chains need a density, and a Gaussian's MAP is its mean already.
+    const bool is_density =
+        options_->posterior && (!solution_.annealed || plain_->name == "tikhonov");
+    const auto weight = options_->prior_weight ? options_->prior_weight
+                                               : (is_density ? std::optional(1.0) : std::nullopt);
+    solution_.prior_weight = weight.value_or(fitted);
+    auto settings = as_chosen({}, *options_);
+    settings.go_on = [&](std::int64_t step, double objective) {
+      return tell({.stage = "solving", .done = step, .objective = objective});
+    };
+    const bool starts_chains = options_->posterior && !solution_.annealed;
+    const auto map =
+        minimise(PosteriorTarget(*prior_, starts_chains ? fitted : solution_.prior_weight, misfit_),
+                 start(), settings);
+    solution_.estimate = map.x;
+    solution_.steps = map.steps;
+    solution_.stop_reason = map.stop_reason;
+    solution_.objective = scalar(map.energy);
+    if (!options_->posterior || !std::isfinite(solution_.objective)) return;
+    if (starts_chains) {
+      run_chains({.position = map.x.repeat({kChains, 1})});
+      return;
+    }
+    const auto weight_at = [&](double noise) {
+      return weight.value_or(plain_->map_weight(1 / std::hypot(1 / noise, 1 / lost)));
+    };
+    anneal(MapAnnealing{.prior = *prior_,
+                        .misfit = misfit_,
+                        .weight_at = weight_at,
+                        .map = map.x,
+                        .least_noise = std::clamp(noise_ / 2, 0.004, 0.03)});
+  }
+
+  void anneal(const Annealer& annealer) {
+    const auto count =
+        options_->posterior ? options_->draws.value_or(defaults::kAnnealedDraws) : kRoundsForAMean;
+    const auto at_once =
+        std::max<std::int64_t>(1, kValuesAtOnce / kChains / c10::multiply_integers(shape_));
+    Draws draws(1, count, kMostDrawValues);
+    for (std::int64_t done = 0; done < count;) {
+      for (const auto& some :
+           annealer(kChains * std::min(at_once, count - done), generator_).split(kChains)) {
+        draws.add(some, misfit_(some));
+        ++done;
+      }
+      if (tell({.stage = "sampling", .done = done, .total = count})) continue;
+      solution_.stop_reason = StopReason::interrupted;
+      break;
+    }
+    draws.summarise(options_->level, solution_);
+    solution_.draws = as_images(solution_.draws, shape_);
+    if (!options_->posterior)
+      solution_.deviation = solution_.low = solution_.high = solution_.draws = Tensor();
+  }
+
   /// The energy is not convex, so gaps are first filled smoothly.
   [[nodiscard]] Tensor start() const {
-    if (is_denoising_) return observed_.reshape({1, -1});
+    if (noisy_.defined()) return noisy_;
     const auto smoothness = ImagePrior::fixed("tikhonov");
     const auto target = smoothness.stored().target(shape_);
     return minimise(PosteriorTarget(*target, 1, misfit_), at::full(shape_, 0.5).view({1, -1}),
@@ -116,20 +177,19 @@ class ImageSolver {
         .x;
   }
 
-  void sample(ChainState state) {
+  void run_chains(ChainState state) {
     const PosteriorTarget target(*prior_, solution_.prior_weight, misfit_);
     const auto name = options_->sampler.value_or(defaults::kImageSampler);
     const SamplerSettings settings{
         .steps = kPathSteps,
-        .scale = std::min(ImageModel::kSamplerScale, 2 * misfit_.typical_noise()),
+        .scale = std::min(PlainModel::kSamplerScale, 2 * noise_),
         .warm_up = name == kNuts || name == kTempered ? kLongWarmUp : kWarmUp,
-        .reference = round_gaussian(state.position[0], ImageModel::kPixelSpread)};
+        .reference = round_gaussian(state.position[0], PlainModel::kPixelSpread)};
     const auto sampler = make_image_sampler(name, settings);
-    auto generator = seeded_generator(options_->seed);
     const auto count = options_->draws.value_or(defaults::kImageDraws);
     Draws draws(1, count, kMostDrawValues);
     for (auto i = -settings.warm_up; i < count; ++i) {
-      const auto info = sampler->step(target, state, generator);
+      const auto info = sampler->step(target, state, generator_);
       const bool goes_on = tell({.stage = "sampling",
                                  .done = i + settings.warm_up + 1,
                                  .total = count + settings.warm_up});
@@ -150,12 +210,15 @@ class ImageSolver {
   }
 
   const ImageModel* model_;
+  const PlainModel* plain_;  // The same, unless it has noise levels.
   const SolveOptions* options_;
   ImageShape shape_;
   std::unique_ptr<Target> prior_;
-  Tensor observed_;
   Misfit misfit_;
-  bool is_denoising_;
+  Generator generator_;
+  double noise_;  // In the image's units, where the operator magnifies.
+  bool is_denoising_ = false;
+  Tensor noisy_;  // The observation, if it is the image plus noise.
   Solution solution_;
 };
 

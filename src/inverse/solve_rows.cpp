@@ -30,7 +30,7 @@ class RowSolver {
     // A rule may leave a cell empty.
     draws_ = prior_.encode(at::where(draws_.isnan(), std::get<0>(draws_.nanmedian(0)), draws_));
     rows_ = prior_.decode(draws_);
-    energies_ = prior_.quick_target->energy(draws_) + prior_.energy_offset(rows_);
+    energies_ = prior_.quick_target->energy(draws_) + offset_for_map(rows_);
   }
 
   [[nodiscard]] Tensor example() const { return rows_[0]; }
@@ -51,6 +51,12 @@ class RowSolver {
       throw Error(Error::Kind::interrupted, "interrupted.");
   }
 
+  /// A spike is the highest point for a long way round, however little it holds. So where x has
+  /// spikes the MAP is that of z, in which each is as wide as it is likely.
+  [[nodiscard]] Tensor offset_for_map(const Tensor& x) const {
+    return prior_.has_spikes ? at::zeros({x.size(0)}, x.options()) : prior_.energy_offset(x);
+  }
+
   /// Different draws from the prior for each problem, each chosen in proportion to its likelihood.
   Tensor likely_draws(const Tensor& misfits, std::int64_t count) {
     return least(misfits + at::empty_like(misfits).exponential_(1, generator_).log(), count);
@@ -66,7 +72,7 @@ class RowSolver {
   Solution find_map(const Misfit& misfit, const Tensor& misfits) {
     const PosteriorTarget target(*prior_.target, weight_, [&](const Tensor& z) {
       const auto x = prior_.decode(z);
-      return misfit(x) + weight_ * prior_.energy_offset(x);
+      return misfit(x) + weight_ * offset_for_map(x);
     });
     // Likely draws alone can all miss a narrow dip. Any levels stay as they are in each start.
     const auto starts =
@@ -193,6 +199,8 @@ Solution solve(const Model& prior, const InverseProblem& problem, const SolveOpt
   check_solve(options);
   if (!problem.observed.defined() || problem.observed.dim() != 2 || problem.observed.numel() == 0)
     throw bad_input("the observations must be [N, M], with a row for each problem.");
+  if (options.sampler == defaults::kImagePosteriorSampler)
+    throw bad_input("`sampler = annealed` is for images, and this model is of a table's rows.");
   if (!problem.shape.empty())
     throw bad_input("a shape is for an unknown image, and this model is of a table's rows.");
   for (std::size_t j = 0; j < prior.columns().size(); ++j) {
@@ -203,8 +211,7 @@ Solution solve(const Model& prior, const InverseProblem& problem, const SolveOpt
   }
   const AutogradScope autograd;
   RowSolver solver(prior, options);
-  const Misfit misfit(problem, problem.observed.detach().to(at::kCPU, at::kDouble),
-                      solver.example());
+  const Misfit misfit(problem, problem.observed, solver.example());
 
   const auto count = misfit.problems();
   const auto block = std::clamp<std::int64_t>((1 << 12) / problem.observed.size(1), 1, kBlock);

@@ -22,7 +22,8 @@ void check_solve(const SolveOptions& options) {
     throw bad_input("the level is {}, but it must be between 0 and 1.", options.level);
   if (!options.posterior && (options.draws || options.sampler))
     throw bad_input("a sampler and draws are for the posterior. Ask for it too.");
-  if (options.sampler) make_sampler(*options.sampler, {});
+  if (options.sampler && options.sampler != defaults::kImagePosteriorSampler)
+    make_sampler(*options.sampler, {});
 }
 
 MinimiserSettings as_chosen(MinimiserSettings settings, const SolveOptions& options) {
@@ -70,6 +71,13 @@ void Draws::summarise(double level, Solution& solution) const {
   solution.low = interval[0];
   solution.high = interval[1];
 
+  if (solution.annealed) {
+    chains.r_hat = chains.rank_r_hat = 1;
+    chains.effective_sample_size = chains.bulk_effective_sample_size =
+        chains.tail_effective_sample_size = count;
+    chains.mixed = true;
+    return;
+  }
   // A constant column says nothing of the chains, unless all are constant.
   const auto moves = solution.deviation.sum(1).repeat_interleave(watched.size(2) / problems_) > 0;
   watched = watched.index_select(
@@ -83,7 +91,8 @@ void judge(Solution& solution) {
     throw run_failed(
         "the objective is not finite. Check the operator, and the scale of the noise.");
   auto& notices = solution.notices;
-  if (solution.stop_reason == StopReason::step_limit && solution.chains.draws == 0)
+  if (solution.stop_reason == StopReason::step_limit &&
+      (solution.chains.draws == 0 || solution.annealed))
     notices.emplace_back("step_limit", "The steps ran out before the MAP was reached. Allow more.");
   if (solution.misfit > kWorstMisfit)
     notices.emplace_back(

@@ -18,23 +18,25 @@ constexpr std::int64_t kLongestHeader = 1024;
 
 std::optional<at::ScalarType> scalar_type(const std::string& code) {
   static const std::map<std::string, at::ScalarType> types{
-      {"f2", at::kHalf},   {"f4", at::kFloat},  {"f8", at::kDouble}, {"i1", at::kChar},
-      {"i2", at::kShort},  {"i4", at::kInt},    {"i8", at::kLong},   {"u1", at::kByte},
-      {"u2", at::kUInt16}, {"u4", at::kUInt32}, {"u8", at::kUInt64}, {"b1", at::kBool}};
+      {"f2", at::kHalf},         {"f4", at::kFloat},         {"f8", at::kDouble}, {"i1", at::kChar},
+      {"i2", at::kShort},        {"i4", at::kInt},           {"i8", at::kLong},   {"u1", at::kByte},
+      {"u2", at::kUInt16},       {"u4", at::kUInt32},        {"u8", at::kUInt64}, {"b1", at::kBool},
+      {"c8", at::kComplexFloat}, {"c16", at::kComplexDouble}};
   const auto found = types.find(code);
   return found == types.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace
 
-NpyFile::NpyFile(std::shared_ptr<arrow::io::RandomAccessFile> input, std::string file)
+NpyFile::NpyFile(std::shared_ptr<arrow::io::RandomAccessFile> input, std::string file,
+                 bool may_be_complex)
     : input_(std::move(input)), file_(std::move(file)) {
   const auto header = read_header();
   std::smatch type;
   std::smatch sizes;
   const bool simple = std::regex_search(header, type, std::regex(R"('descr': *'([<>|=])(\w+)')"));
   const auto known = simple ? scalar_type(type[2]) : std::nullopt;
-  if (!known)
+  if (!known || (at::isComplexType(*known) && !may_be_complex))
     throw bad_input("{} does not hold plain real numbers. Save it with astype(float).", file_);
   if (!std::regex_search(header, sizes,
                          std::regex(R"('shape': *\(((?:\d{1,15}L?(?:,|(?=\))) *){0,8})\))")))
@@ -68,7 +70,8 @@ Tensor NpyFile::read(std::int64_t first_cell, std::int64_t cells) const {
   const auto size = static_cast<std::int64_t>(at::elementSize(type_));
   const auto bytes = at::zeros({cells, size}, at::kByte);
   check(input_->ReadAt(start_ + first_cell * size, bytes.numel(), bytes.mutable_data_ptr()), file_);
-  return (big_endian_ ? bytes.flip(1) : bytes).view(type_).flatten();
+  const auto parts = bytes.unflatten(1, {at::isComplexType(type_) ? 2 : 1, -1});
+  return (big_endian_ ? parts.flip(2).flatten(1) : bytes).view(type_).flatten();
 }
 
 std::string npy_header(at::IntArrayRef shape, at::ScalarType type) {

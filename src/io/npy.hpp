@@ -11,7 +11,8 @@ namespace ergon::io {
 class NpyFile {
  public:
   /// Reads the header, and checks that the file is as long as it says.
-  NpyFile(std::shared_ptr<arrow::io::RandomAccessFile> input, std::string file);
+  NpyFile(std::shared_ptr<arrow::io::RandomAccessFile> input, std::string file,
+          bool may_be_complex = false);
 
   /// In the file's order and type.
   [[nodiscard]] Tensor read(std::int64_t first_cell, std::int64_t cells) const;

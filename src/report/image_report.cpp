@@ -2,7 +2,8 @@
 
 #include <arrow/util/base64.h>
 
-#include "image/model.hpp"
+#include "core/blocks.hpp"
+#include "image/plain_model.hpp"
 #include "io/images/images.hpp"
 #include "io/images/pictures.hpp"
 #include "models/filter_bank.hpp"
@@ -11,6 +12,9 @@ namespace ergon::report {
 namespace {
 
 constexpr std::int64_t kLongestSide = 1600;
+constexpr std::int64_t kShown = 64;
+constexpr std::int64_t kShownClasses = 12;
+constexpr std::int64_t kScored = 2000;
 
 constexpr std::string_view kBody =
 #include "image.html.inc"
@@ -25,7 +29,9 @@ nlohmann::json picture(const std::string& caption, const Tensor& image) {
 
 nlohmann::json describe_prior(const ImagePrior& prior) {
   nlohmann::json text = {{"pictures", nlohmann::json::array()}, {"lines", nlohmann::json::array()}};
-  for (const auto& [noise, weight] : prior.stored().map_weights)
+  const auto* plain = dynamic_cast<const PlainModel*>(&prior.stored());
+  if (plain == nullptr) return text;
+  for (const auto& [noise, weight] : plain->map_weights)
     text["weights"].push_back(
         {{"noise", fmt::format("{:.3g}", noise)}, {"weight", fmt::format("{:.3g}", weight)}});
   if (const auto* experts = dynamic_cast<const FieldOfExperts*>(prior.stored().potential.get())) {
@@ -39,6 +45,35 @@ nlohmann::json describe_prior(const ImagePrior& prior) {
   return text;
 }
 
+/// Adds some real images, the nearest to each draw, and the strangest.
+void compare_with(const ImagePrior& prior, const std::filesystem::path& path, const Tensor& draws,
+                  nlohmann::json& pictures) {
+  if (dynamic_cast<const PlainModel*>(&prior.stored()) != nullptr)
+    throw bad_input(
+        "this prior's report takes no data. To score images, use eval; for a restoration's page, "
+        "solve --report.");
+  const auto all = read_images(path).images;
+  for (const auto& image : all) {
+    if (!image.is_same_size(draws[0]))
+      throw bad_input("{} has an image of {}, but the model draws {}.", path.string(),
+                      c10::str(image.sizes()), c10::str(draws[0].sizes()));
+  }
+  const auto real = at::stack(all);
+  const auto some = real.index_select(0, evenly_spaced(real.size(0), kScored));
+  const auto strangest =
+      some.index_select(0, prior.anomaly(some).argsort(0, /*descending=*/true).slice(0, 0, kShown));
+  const auto maps = prior.anomaly_map(strangest);
+  pictures.push_back(picture(
+      "The nearest of your images to each sample, which a copy would match",
+      io::tile(real.index_select(0, at::cdist(draws.flatten(1), real.flatten(1)).argmin(1)))));
+  pictures.push_back(picture("Some of your images",
+                             io::tile(real.index_select(0, evenly_spaced(real.size(0), kShown)))));
+  pictures.push_back(
+      picture(fmt::format("The strangest of {} of them", some.size(0)), io::tile(strangest)));
+  pictures.push_back(
+      picture("Where those are strange", io::tile(maps / maps.amax({1, 2, 3}, /*keepdim=*/true))));
+}
+
 std::string_view why_it_stopped(StopReason reason) {
   if (reason == StopReason::converged) return "until the objective stopped falling";
   return reason == StopReason::interrupted ? "until interrupted" : "to the step limit";
@@ -47,14 +82,15 @@ std::string_view why_it_stopped(StopReason reason) {
 }  // namespace
 
 std::string render(const ImagePrior& prior, const Options& options) {
-  if (!options.data.empty())
-    throw bad_input(
-        "an image prior's report takes no data. To score images, use eval; for a restoration's "
-        "page, solve --report.");
   auto text = describe_prior(prior);
-  text["pictures"].push_back(picture(
-      "Samples", io::tile(prior.sample(std::min<std::int64_t>(64, prior.stored().pool.size(0)),
-                                       options.seed))));
+  const auto& model = prior.stored();
+  const auto draws = prior.sample(std::min(kShown, model.distinct_draws()), options.seed);
+  auto& pictures = text["pictures"];
+  pictures.push_back(picture("Samples", io::tile(draws)));
+  if (!options.data.empty()) compare_with(prior, options.data.path, draws, pictures);
+  for (const auto& label : prior.labels() | std::views::take(kShownClasses))
+    pictures.push_back(
+        picture("Samples of " + label, io::tile(prior.sample(kShown / 4, options.seed, label))));
   return make_page(options, prior.summary(), kBody, text);
 }
 
@@ -64,7 +100,11 @@ std::vector<Finding> findings(const Solution& solution) {
                           why_it_stopped(solution.stop_reason), solution.objective)},
       {"Weight", fmt::format("{:.4g}", solution.prior_weight)},
       {"Residuals", fmt::format("{:.3g} times the noise", std::sqrt(solution.misfit))}};
-  if (solution.chains.draws > 0) lines.emplace_back("Chains", chains_line(solution.chains));
+  if (!solution.found_map) lines.erase(lines.begin(), lines.begin() + 2);
+  if (solution.annealed)
+    lines.emplace_back("Draws", fmt::format("{}, each annealed afresh", solution.chains.draws));
+  if (solution.chains.draws > 0 && !solution.annealed)
+    lines.emplace_back("Chains", chains_line(solution.chains));
   return lines;
 }
 
@@ -78,7 +118,7 @@ std::string render(const ImagePrior& prior, const Solution& solution,
     text["lines"].push_back({{"topic", "Note"}, {"text", options.phrase(notice)}});
   for (const auto& [caption, image] : pictures) text["pictures"].push_back(picture(caption, image));
   text["pictures"].push_back(
-      picture(solution.deviation.defined() ? "The posterior mean" : "The MAP", solution.estimate));
+      picture(solution.chains.draws > 0 ? "The posterior mean" : "The MAP", solution.estimate));
   if (solution.deviation.defined()) {
     const auto top = solution.deviation.max().clamp_min(1e-12);
     text["pictures"].push_back(

@@ -86,6 +86,7 @@ std::string training_line(const Summary& summary) {
   auto line = fmt::format("{} steps on {} {}, {}; kept step {}", summary.steps,
                           summary.training_rows, summary.denoising ? "images" : "rows",
                           why_it_stopped(summary.stop_reason), summary.best_step);
+  if (summary.denoising) replace_all(line, "likelihood", "PSNR");
   if (summary.rollbacks > 0) {
     line += fmt::format("; diverged and rolled back {} time{}", summary.rollbacks,
                         summary.rollbacks == 1 ? "" : "s");
@@ -115,27 +116,16 @@ std::string log_z_line(const LogZ& log_z) {
                      log_z.trusted ? "trusted" : "NOT trusted, because " + log_z.doubt);
 }
 
-std::vector<Finding> image_findings(const Summary& summary, const Denoising& denoising) {
-  if (summary.training_rows == 0) return {};
-  std::vector<Finding> lines{
-      {"Denoising",
-       fmt::format("from {:.2f} to {:.2f} dB at a noise of {:.3f}, on crops of {} images",
-                   denoising.noisy_psnr, denoising.psnr, denoising.noise,
-                   summary.validation_rows)}};
-  if (summary.steps > 0) lines.emplace(lines.begin(), "Training", training_line(summary));
-  return lines;
-}
-
-std::string checks_line(const std::vector<FitCheck>& checks) {
+std::string checks_line(const std::vector<FitCheck>& checks, std::string_view noun = "row") {
   std::vector<std::string> items;
   for (const auto& [name, value, columns, warning] : checks) {
     if (name == "discrimination")
-      items.push_back(fmt::format("samples are told from rows with AUROC {:.2f}", value));
+      items.push_back(fmt::format("samples are told from {}s with AUROC {:.2f}", noun, value));
     if (name == "stray_samples")
       items.push_back(fmt::format("{:.0f}% of samples stray", 100 * value));
     if (name == "copying")
       items.push_back(
-          fmt::format("{:.0f}% are too near a training row", 100 * std::max(value, 0.0)));
+          fmt::format("{:.0f}% are too near a training {}", 100 * std::max(value, 0.0), noun));
     if (name == "later_alarms")
       items.push_back(fmt::format("{:.1f}% of its last quarter would raise an alarm meant for 1%",
                                   100 * value));
@@ -143,6 +133,21 @@ std::string checks_line(const std::vector<FitCheck>& checks) {
       items.push_back(fmt::format("{:.0f}% of rows are in the model's 5% tail", 100 * value));
   }
   return fmt::to_string(fmt::join(items, "; "));
+}
+
+std::vector<Finding> image_findings(const Summary& summary, const Denoising& denoising) {
+  if (summary.training_rows == 0) return {};
+  std::vector<Finding> lines{
+      {"Denoising",
+       fmt::format("from {:.2f} to {:.2f} dB at a noise of {:.3f}, on {}{} images",
+                   denoising.noisy_psnr, denoising.psnr, denoising.noise,
+                   summary.checks.empty() ? "crops of " : "", summary.validation_rows)}};
+  if (summary.steps > 0) lines.emplace(lines.begin(), "Training", training_line(summary));
+  if (!summary.checks.empty()) lines.emplace_back("Checks", checks_line(summary.checks, "image"));
+  for (const auto& check : summary.checks | std::views::drop(1)) {
+    if (!check.warning.empty()) lines.emplace_back("Warning", check.warning);
+  }
+  return lines;
 }
 
 /// The inputs that matter most for one target.
@@ -245,6 +250,13 @@ struct Judgement {
 
 Judgement judge(const Summary& summary) {
   if (summary.denoising) {
+    if (!summary.checks.empty() && !summary.checks[0].warning.empty())
+      return {.text = summary.checks[0].warning};
+    if (!summary.checks.empty())
+      return {.is_good = true,
+              .text =
+                  "Its samples pass for real images at a glance, and do not copy them. It is ready "
+                  "for sample, eval and solve, but is not normalised, so it gives no densities."};
     if (summary.training_rows > 0 && summary.denoising->psnr <= summary.denoising->noisy_psnr + 1)
       return {.text =
                   "The prior hardly removes noise. Train it for more `steps`, or on more images."};

@@ -47,7 +47,8 @@ struct LatentSpace {
   AutogradTarget::Function decode;
   AutogradTarget::Function energy_offset;  ///< Of x: what its energy has more than z's.
   std::shared_ptr<Density> proposal =
-      nullptr;  ///< For jumps between modes, if there can be several.
+      nullptr;              ///< For jumps between modes, if there can be several.
+  bool has_spikes = false;  ///< Whether the density of x has them, at values that repeat.
 };
 
 /// It is a density of whole rows.

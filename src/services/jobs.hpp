@@ -51,6 +51,7 @@ struct EvaluateJob : DataJob {
   std::vector<std::string> keep;
   std::filesystem::path episodes;
   std::filesystem::path state;
+  std::filesystem::path map;         ///< Of where each image is strange.
   std::string incidents;             ///< A column that marks them.
   Monitoring* monitoring = nullptr;  ///< In place of `episodes` and `state`.
 
@@ -93,6 +94,8 @@ struct ExportJob {
 
 Outcome evaluate(const AnyModel& model, const EvaluateJob& job, ProgressReporter reporter);
 Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter);
+Outcome evaluate_images(const ImagePrior& prior, const EvaluateJob& job,
+                        ProgressReporter& reporter);
 Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter reporter);
 Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter reporter);
 Outcome tag(const AnyModel& model, const TagJob& job, ProgressReporter reporter);

@@ -20,6 +20,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kBlockRows = 1 << 14;
+constexpr std::int64_t kBlockValues = 60000;  // Of images.
 
 /// A number or a date is read as a table's cell would be.
 double given_value(const Model& model, std::size_t column, std::string_view cell,
@@ -192,27 +193,33 @@ Outcome draw(const Model& model, const SampleJob& job, ProgressReporter& reporte
 
 Outcome draw(const ImagePrior& prior, const SampleJob& job, ProgressReporter& reporter) {
   io::require_image_name(job.output);
-  if (!job.given.empty())
-    throw bad_input(
-        "`given` is for tables. To draw an image given part of it, use solve --posterior.");
+  std::optional<std::string> label;
+  for (const std::string_view pair : job.given) {
+    const auto sign = pair.find('=');
+    if (label || sign == std::string_view::npos ||
+        lower_case(trim(pair.substr(0, sign))) != "label")
+      throw bad_input(
+          "for images, `given` takes one class, as label=7. To draw an image given part of it, use "
+          "solve --posterior.");
+    const auto cell = trim(pair.substr(sign + 1));
+    const auto known = io::find_level(prior.labels(), cell);
+    label = known ? prior.labels()[*known] : std::string(cell);
+  }
+  std::ignore = prior.sample(0, 0, label);  // It refuses a class that it does not know.
   const auto count = job.rows.value_or(SampleJob::kRows);
-  const auto& pool = prior.stored().pool;
-  if (count > kMostPixels / pool[0].numel())
+  const auto values = c10::multiply_integers(prior.stored().drawn_shape());
+  if (count > kMostPixels / values)
     throw bad_input("{} images would be past the limit of {} values. Draw fewer.", count,
                     kMostPixels);
+  const auto distinct = prior.stored().distinct_draws();
+  const auto block = distinct < INT64_MAX ? distinct : 1 + kBlockValues / values;
   auto generator = seeded_generator(job.seed);
   std::vector<Tensor> blocks;
-  for (std::int64_t done = 0; done < count; done += pool.size(0)) {
+  for (std::int64_t done = 0; done < count; done += block) {
     reporter.step("drawing images", done, count);
-    blocks.push_back(prior.sample(std::min(pool.size(0), count - done), child_seed(generator)));
+    blocks.push_back(prior.sample(std::min(block, count - done), child_seed(generator), label));
   }
-  const auto images = at::cat(blocks);
-  if (io::is_npy_name(job.output)) {
-    io::write_npy(job.output, images.permute({0, 2, 3, 1}).squeeze(3));
-  } else {
-    io::is_tiff_name(job.output) ? io::write_tiff(job.output, images, at::kFloat)
-                                 : write_image(job.output, io::tile(images));
-  }
+  io::write_images(job.output, at::cat(blocks));
   return {.text = fmt::format("Wrote {} images to {}\n", count, job.output.string()),
           .json = {{"rows", count}, {"output", job.output.string()}}};
 }

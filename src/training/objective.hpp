@@ -12,6 +12,9 @@ namespace ergon {
 struct Metrics {
   CurvePoint point;
   bool is_normalisable = false;  ///< Whether importance sampling alone pinned log Z down.
+  /// The data's and the chains' mean energy a value, where no likelihood shows how far apart they
+  /// are.
+  std::optional<std::pair<double, double>> energies = std::nullopt;
 };
 
 /// Overfitting cannot cause such a fall in a row's likelihood, and a check's noise is far
@@ -49,6 +52,9 @@ class Objective {
   /// This step's estimate, for each parameter. It is not finite if training has diverged.
   virtual std::vector<Tensor> gradient(std::int64_t step, Generator& generator) = 0;
   [[nodiscard]] virtual Metrics measure(std::int64_t step) = 0;
+
+  /// Before each update: the step at which the run is now planned to end.
+  virtual void foresee(std::int64_t /*last_step*/) {}
 
   /// The fall in the training metric that counts as divergence.
   [[nodiscard]] virtual double divergence_threshold() const = 0;

@@ -9,7 +9,9 @@ namespace ergon {
 /// AdamW, with a running average of the weights that smooths out the gradient's noise.
 class Optimiser {
  public:
-  Optimiser(std::vector<Tensor> parameters, double weight_decay);
+  /// With a `kernel_pace`, convolutions' kernels move by Muon (Jordan and others, 2024), at that
+  /// many times the rate: along their momentum, with all of its singular values made about 1.
+  Optimiser(std::vector<Tensor> parameters, double weight_decay, double kernel_pace = 0);
 
   void step(std::vector<Tensor> gradient, double learning_rate);
 
@@ -31,6 +33,7 @@ class Optimiser {
   std::vector<Tensor> second_moments_;
   Tensor steps_;
   double weight_decay_;
+  double kernel_pace_;
 };
 
 }  // namespace ergon

@@ -28,9 +28,10 @@ inline std::shared_ptr<Potential> adopt(std::shared_ptr<Potential> potential) {
 }
 
 /// `probe` has three rows or more.
-inline void check_potential(Potential& potential, const Tensor& probe) {
+inline void check_potential(const std::function<Tensor(const Tensor&)>& potential,
+                            const Tensor& probe) {
   const auto energy_of = [&](const Tensor& rows) {
-    return call_users("the potential", std::bind_front(&Potential::forward, &potential), rows);
+    return call_users("the potential", potential, rows);
   };
   const auto energy = energy_of(probe);
   if (energy.sizes() != at::IntArrayRef{probe.size(0)})
@@ -47,6 +48,10 @@ inline void check_potential(Potential& potential, const Tensor& probe) {
     throw bad_input(
         "the potential gives a row another energy in another batch. It must not draw random "
         "numbers, or mix the rows of a batch, as x.mean(0) does.");
+}
+
+inline void check_potential(Potential& potential, const Tensor& probe) {
+  check_potential(std::bind_front(&Potential::forward, &potential), probe);
 }
 
 /// What a checkpoint knows it by.

@@ -13,9 +13,7 @@ constexpr std::size_t kMostRollbacks = 6;
 constexpr std::int64_t kFewestSteps = 60;
 constexpr double kOverfittingFall = 0.1;  // Nats a row, while the training rows gain.
 
-/// Diagnostics, log Z and saving take about as long as this many updates.
-constexpr double kFinishingSteps = 300;
-constexpr double kFinishingShare = 0.05;  // Of the time, besides those steps.
+constexpr double kFinishingShare = 0.05;  // Of the time, besides the finishing steps.
 
 }  // namespace
 
@@ -23,7 +21,7 @@ Trainer::Trainer(Objective& objective, const TrainerSettings& settings, Generato
     : objective_(&objective),
       settings_(settings),
       generator_(std::move(generator)),
-      optimiser_(objective.parameters(), settings.weight_decay) {
+      optimiser_(objective.parameters(), settings.weight_decay, settings.kernel_pace) {
   if (!validate()) {
     throw run_failed(
         "the likelihood is not finite at the starting weights. Check the potential, or let Ergon "
@@ -69,6 +67,8 @@ Progress Trainer::advance() {
   if (curve_.size() > checks) {
     objective_->describe(
         progress.check.emplace(Check{.likelihoods = curve_.back(), .learning_rate = rate}));
+    if (energies_)
+      std::tie(progress.check->data_energy, progress.check->sample_energy) = *energies_;
   }
   return progress;
 }
@@ -106,6 +106,7 @@ std::optional<Tensor> Trainer::fall_back(Summary& summary, bool to_start) {
 }
 
 bool Trainer::update() {
+  objective_->foresee(settings_.schedule.last_step());
   auto gradient = objective_->gradient(step_, generator_);
   settings_.ranks.average(gradient);
   const double rate = settings_.learning_rate * settings_.schedule.rate(step_++);
@@ -123,6 +124,7 @@ bool Trainer::validate() {
                          .training = settings_.ranks.mean(metrics.point.training),
                          .validation = settings_.ranks.mean(metrics.point.validation)};
   const bool is_normalisable = !settings_.ranks.any(!metrics.is_normalisable);
+  energies_ = metrics.energies;
   const bool first = curve_.empty();
   const bool sound =
       std::isfinite(point.training) && std::isfinite(point.validation) &&
@@ -173,8 +175,8 @@ void Trainer::plan_for_deadline() {
   const double spent = settings_.ranks.first(Deadline::now() - started_);
   const double pace = spent / static_cast<double>(timed_steps_);
   const double spare = left - kFinishingShare * (spent + left);
-  settings_.schedule.end_by(step_ +
-                            std::llround(std::clamp(spare / pace - kFinishingSteps, 0.0, 1e15)));
+  settings_.schedule.end_by(
+      step_ + std::llround(std::clamp(spare / pace - settings_.finishing_steps, 0.0, 1e15)));
 }
 
 void Trainer::Best::serialise(const std::string& name, Serialiser& state) {

@@ -19,6 +19,10 @@ struct TrainerSettings {
   /// Later weights replace the best unless their validation metric is lower by this much.
   double tolerated_fall = 0;
   bool reports_metric = true;  ///< Whether progress shows it, as the validation likelihood.
+  /// What follows training, such as diagnostics, log Z and saving, takes as long as so many
+  /// updates.
+  double finishing_steps = 300;
+  double kernel_pace = 0;  ///< As in `Optimiser`.
 };
 
 /// Descends an objective's stochastic gradient. It keeps the weights that do best on the validation
@@ -70,6 +74,7 @@ class Trainer {
   Best best_normalisable_;
   std::vector<CurvePoint> curve_;
   std::vector<std::string> rollbacks_;
+  std::optional<std::pair<double, double>> energies_;  // At the latest check.
 
   double started_ = 0;
   std::int64_t timed_steps_ = 0;

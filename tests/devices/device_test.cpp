@@ -81,6 +81,13 @@ TEST_P(OnDevice, EveryWayToTrainKeepsToTheDevice) {
     EXPECT_TRUE(near(moved.energy(at::stack(images)), prior.energy(at::stack(images)), 1e-2));
     EXPECT_TRUE(moved.sample(2).isfinite().all().item<bool>());
   }
+  const auto whole = at::rand({40, 1, 8, 8}, seeded_generator(0));
+  const auto deep = train_on_images(
+      whole.unbind(), {.steps = 5, .device = name, .labels = std::vector<std::string>(40, "a")});
+  deep.save(folder / "p.pt");
+  const auto moved = std::get<ImagePrior>(load_model(folder / "p.pt", name));
+  EXPECT_TRUE(near(moved.anomaly(whole), deep.anomaly(whole), 1e-2));
+  EXPECT_TRUE(moved.sample(2, 0, "a").isfinite().all().item<bool>());
 }
 
 TEST_P(OnDevice, AnOwnPotentialsIndicesGoWithIt) {

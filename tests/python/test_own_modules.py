@@ -22,6 +22,15 @@ class Quadratic(torch.nn.Module):
         return self.layer(x.view(x.size(0), -1)).square().sum(1) + 0.1 * x.square().sum(1)
 
 
+class NoisyEdges(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Conv2d(1, 4, 3)
+
+    def forward(self, x, noise):
+        return torch.nn.functional.silu(self.layer(x)).sum((1, 2, 3)) / (1 + noise)
+
+
 class Edges(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -173,6 +182,33 @@ class OwnModulesTest(unittest.TestCase):
                 np.testing.assert_allclose(model(x.double()), np.load(self.out)[:, 0], rtol=1e-4)
                 self.assertEqual(model.score(x).shape, x.shape)
                 self.assertEqual(model.sample(3).isfinite().sum(), 3 * 8 * 8)
+
+    def test_energies_with_noise_levels_by_each_route(self):
+        x = (torch.rand(200, 1, 9, 8) + torch.linspace(0, 1, 8)) / 2
+        np.save(self.data, x[:, 0])
+        some = x[:3].double().numpy()
+        for name, potential, options in (
+            ("multiscale", None, []),
+            ("plain", Edges(), []),
+            ("with noise", NoisyEdges(), []),
+            ("on crops", NoisyEdges(), ["--crop", 8]),
+        ):
+            with self.subTest(name):
+                own = ["--potential", self.saved(potential)] if potential else []
+                ergon("train", self.data, "-o", self.path, "--steps", 20, *own, *options)
+                ergon("eval", self.path, self.data, "-o", self.out)
+                rows = np.load(self.out)
+                model = torch.jit.load(self.path)
+                np.testing.assert_allclose(model(x).detach(), rows[:, 0], 1e-3, 1e-2)
+                self.assertAlmostEqual(model.sample(50).mean().item(), 0.5, delta=0.05)
+                if options:
+                    continue
+                np.testing.assert_allclose(model.anomaly(x).detach(), rows[:, 5], atol=0.02)
+                onnx = self.path.with_suffix(".onnx")
+                ergon("export", self.path, "-o", onnx)
+                outputs = onnx_outputs(onnx, x=some)
+                np.testing.assert_allclose(outputs["anomaly"], rows[:3, 5], atol=0.02)
+                np.testing.assert_allclose(outputs["score"], model.score(x[:3]), 1e-3, 1e-2)
 
     def test_a_potential_sees_the_datas_own_units_and_every_column(self):
         # A spring of length 4, far from the origin and beside a constant.

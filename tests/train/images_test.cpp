@@ -102,9 +102,12 @@ TEST_F(ImageCommands, TrainsOnAFolderAndRestores) {
       "x.png";
   EXPECT_GT(shell(command).json()["psnr"], 35);
   const auto posterior = shell(command + " --posterior --draws 8 --report r.html").json();
-  EXPECT_EQ(posterior["prior_weight"], 1);
+  EXPECT_EQ(posterior["prior_weight"], shell(command + ".png").json()["prior_weight"]);
   EXPECT_NEAR(shell("ergon info m.pt --json").json()["coverage"], 0.9, 0.1);
-  EXPECT_EQ(posterior["chains"]["mixed"], posterior["notices"].empty());
+  EXPECT_EQ(posterior["chains"]["draws"], 32);
+  const auto chains = shell(command + ".png --posterior --draws 8 --sampler underdamped").json();
+  EXPECT_EQ(chains["prior_weight"], 1);
+  EXPECT_THAT(chains["notices"].dump(), HasSubstr("chains on it can go astray"));
   EXPECT_TRUE(
       (read_images(folder / "x_low.png").images[0] <= read_images(folder / "x_high.png").images[0])
           .all()
@@ -128,6 +131,57 @@ TEST_F(ImageCommands, TakesAMaskOfAnyBrightnessAndAnyChannels) {
                   .json()["psnr"],
               35);
   }
+}
+
+TEST_F(ImageCommands, ReadsLabelsInOrderOrByFileName) {
+  const Images images{.images = std::vector(3, ramp(1, 8, 8)),
+                      .notices = {},
+                      .names = {"a.png", "more/b.png", "c.png"}};
+  io::write_npy(folder / "hot.npy", at::eye(3).index_select(0, at::tensor({2, 0, 2})));
+  EXPECT_THAT(read_labels(folder / "hot.npy", images), ElementsAre("2", "0", "2"));
+  for (const auto* text :
+       {"cat\ndog\ncat\n", "kind\r\ncat\r\ndog\r\ncat\r\n\r\n",
+        "file;kind\nc.png;cat\nb.png;dog\na.png;cat\n",
+        "dog,more/b.png\ncat,c.png\ncat,a.png\nowl,d.png\n", "id,label\nb,dog\na,cat\nc,cat\n"})
+    EXPECT_THAT(read_labels(folder.write("labels.csv", text), images),
+                ElementsAre("cat", "dog", "cat"))
+        << text;
+  for (const auto& [text, cause] : {std::pair("cat\ndog\n", "has 2 labels, but there are 3 images"),
+                                    std::pair("label\ncat\ndog\n", "has 2 labels"),
+                                    std::pair("a.png,cat\nc.png,cat\n", "no label for"),
+                                    std::pair("1,cat\n2,dog\n3,cat\n", "names files such as")})
+    EXPECT_THAT(
+        refusal([&] { std::ignore = read_labels(folder.write("labels.csv", text), images); }),
+        HasSubstr(cause));
+}
+
+TEST_F(ImageCommands, DrawsAClassScoresAndReports) {
+  io::write_npy(folder / "x.npy",
+                (ramp(1, 8, 10) + at::rand({60, 8, 10}, seeded_generator(0))) / 2);
+  io::write_npy(folder / "y.npy", at::arange(60, at::kDouble) % 2);
+  ASSERT_EQ(shell("ergon train x.npy --labels y.npy -o m.pt --steps 5 --log log").status, 0);
+  EXPECT_THAT(folder.read("log"), AllOf(HasSubstr("data_energy"), HasSubstr("sample_energy")));
+  shell("ergon sample m.pt -n 3 --given label=1 -o drawn.npy");
+  EXPECT_THAT(io::read_array(folder / "drawn.npy").values.sizes(), ElementsAre(3, 8, 10));
+  EXPECT_THAT(complaint("ergon sample m.pt --given label=2 -o drawn.npy"),
+              HasSubstr("no label \"2\""));
+  shell("ergon eval m.pt x.npy -o rows.csv --map map.npy");
+  EXPECT_THAT(folder.read("rows.csv"), HasSubstr(",anomaly\n"));
+  EXPECT_NEAR(scalar(io::read_array(folder / "map.npy").values.mean()), 1, 0.2);
+  shell("ergon report m.pt x.npy -o r.html");
+  EXPECT_THAT(folder.read("r.html"),
+              AllOf(HasSubstr("Samples of 1"), HasSubstr("The nearest of your images")));
+}
+
+TEST_F(ImageCommands, SaysWhenATableIsPixels) {
+  auto generator = seeded_generator(0);
+  const auto smooth = at::avg_pool2d(at::rand({100, 10, 10}, generator), 3, 1).flatten(1);
+  io::write_npy(folder / "pixels.npy", smooth);
+  io::write_npy(folder / "spectra.npy", at::randn({100, 64}, generator).cumsum(1));
+  EXPECT_THAT(shell("ergon train pixels.npy -o m.pt --potential gaussian --steps 0").err,
+              HasSubstr("pixels of 8 by 8 images"));
+  EXPECT_THAT(shell("ergon train spectra.npy -o m.pt --potential gaussian --steps 0").err,
+              Not(HasSubstr("pixels")));
 }
 
 TEST_F(ImageCommands, AFixedPriorHasNoPValue) {

@@ -21,8 +21,9 @@ constexpr std::uintmax_t kLargestPictureBytes = 1ULL << 31;
 
 bool is_npy(std::string_view start) { return start.starts_with("\x93NUMPY"); }
 
-NpyFile open_array(const fs::path& path) {
-  return {check(arrow::io::ReadableFile::Open(path.string()), path.string()), path.string()};
+NpyFile open_array(const fs::path& path, bool may_be_complex) {
+  return {check(arrow::io::ReadableFile::Open(path.string()), path.string()), path.string(),
+          may_be_complex};
 }
 
 std::int64_t count_cells(at::IntArrayRef shape, const std::string& file) {
@@ -34,8 +35,8 @@ std::int64_t count_cells(at::IntArrayRef shape, const std::string& file) {
   return std::llround(cells);
 }
 
-Tensor read_npy(const fs::path& path) {
-  auto array = open_array(path);
+Tensor read_npy(const fs::path& path, bool may_be_complex) {
+  auto array = open_array(path, may_be_complex);
   const auto values = array.read(0, count_cells(array.shape, path.string()));
   if (!array.by_column) return values.view(array.shape);
   std::ranges::reverse(array.shape);
@@ -101,11 +102,12 @@ void Array::align(const std::vector<std::string>& names, bool is_square) {
   columns = names;
 }
 
-Array read_array(const fs::path& path, const TextFormat& format) {
+Array read_array(const fs::path& path, const TextFormat& format, bool may_be_complex) {
   const Stream stream(path);
   if (!fs::is_regular_file(path))
     throw bad_input("an image or an array cannot be read from a pipe. Give the file's name.");
-  if (is_npy(stream.start)) return {.values = without_markers(read_npy(path), format.missing)};
+  if (is_npy(stream.start))
+    return {.values = without_markers(read_npy(path, may_be_complex), format.missing)};
   if (is_picture(stream.start)) {
     const auto pixels = decode_picture(read_file(path, kLargestPictureBytes), stream.file);
     const auto grey = pixels.slice(-1, 0, 1);
@@ -124,7 +126,7 @@ Array read_array(const fs::path& path, const TextFormat& format) {
 bool holds_images(const fs::path& path) {
   if (!fs::is_regular_file(path)) return fs::is_directory(path);
   const Stream stream(path);
-  if (is_npy(stream.start)) return open_array(path).shape.size() > 2;
+  if (is_npy(stream.start)) return open_array(path, /*may_be_complex=*/false).shape.size() > 2;
   return is_picture(stream.start) || idx_axes(stream) > 0;
 }
 

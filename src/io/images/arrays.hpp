@@ -29,7 +29,8 @@ struct Array {
 
 /// Reads PNG, JPEG, TIFF, `.npy`, IDX (gzipped or not), or a table less any row names. A picture
 /// whose channels are equal is grey.
-Array read_array(const std::filesystem::path& path, const TextFormat& format = {});
+Array read_array(const std::filesystem::path& path, const TextFormat& format = {},
+                 bool may_be_complex = false);
 
 /// Whether it is a folder, a picture, IDX, or `.npy` with three axes or more.
 bool holds_images(const std::filesystem::path& path);

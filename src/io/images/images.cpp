@@ -94,6 +94,14 @@ void write_tiff(const fs::path& path, const Tensor& images, at::ScalarType type)
   write_file(path, encode_tiff(at::stack(pages)));
 }
 
+void write_images(const fs::path& path, const Tensor& images) {
+  if (is_npy_name(path)) {
+    write_npy(path, images.permute({0, 2, 3, 1}).squeeze(3));
+  } else {
+    is_tiff_name(path) ? write_tiff(path, images, at::kFloat) : write_image(path, tile(images));
+  }
+}
+
 bool is_npy_name(const fs::path& path) { return extension_of(path) == ".npy"; }
 
 void require_image_name(const fs::path& path) {
@@ -158,7 +166,7 @@ Images read_images(const fs::path& path) {
   std::int64_t values = 0;
   std::size_t coloured = 0;
   double brightest = 0;
-  result.notices = each_image(path, [&](const std::string& /*name*/, const Tensor& image) {
+  result.notices = each_image(path, [&](const std::string& name, const Tensor& image) {
     values += image.numel();
     if (values > kMostCellsInMemory)
       throw bad_input(
@@ -167,6 +175,7 @@ Images read_images(const fs::path& path) {
     coloured += image.size(0) == 3 ? 1 : 0;
     brightest = std::max(brightest, scalar(image.max()));
     result.images.push_back(image);
+    result.names.push_back(name);
   });
   if (brightest <= io::kDarkImage) result.notices.emplace_back("dark_images", io::kDarkNotice);
   if (coloured == 0 || coloured == result.images.size()) return result;

@@ -27,6 +27,9 @@ Tensor tile(const Tensor& images);
 /// unclipped float32.
 void write_tiff(const std::filesystem::path& path, const Tensor& images, at::ScalarType type);
 
+/// `[N, C, H, W]` as a `.npy` or TIFF stack of floats, or else tiled into one picture.
+void write_images(const std::filesystem::path& path, const Tensor& images);
+
 /// Throws unless the name is a PNG's, a JPEG's or a TIFF's, or ends in `.npy`.
 void require_image_name(const std::filesystem::path& path);
 

@@ -3,6 +3,7 @@
 #include "core/text/names.hpp"
 #include "inference/trees/boosting.hpp"
 #include "rows/table/assessment.hpp"
+#include "scoring/fit_checks.hpp"
 
 namespace ergon {
 namespace {
@@ -15,25 +16,10 @@ constexpr std::int64_t kAffordableTransitions = 500000;  // For all of their dra
 /// more.
 constexpr double kTellingAuroc = 0.63;
 constexpr std::int64_t kEnoughDistances = 200;
-constexpr double kNearShare = 0.05;
-constexpr double kManyCopies = 0.1;
 constexpr double kManyStrays = 0.1;
 constexpr double kManySurprises = 0.2;  // Where 0.05 is right.
 constexpr double kManyDuplicates = 0.5;
 constexpr double kStrongDependence = 0.5;
-
-/// `excess` is above 0 for a warning, and 1 for the worst case. It orders the checks.
-struct Finding {
-  FitCheck check;
-  double excess = 0;
-};
-
-Finding judge(FitCheck check, double error, double limit, double worst, std::string warning) {
-  // A small table is not blamed for what chance can do.
-  const double excess = (check.value - 2 * error - limit) / (worst - limit);
-  if (excess > 0) check.warning = std::move(warning);
-  return {.check = std::move(check), .excess = excess};
-}
 
 /// A remedy, if the model is not the most flexible one.
 std::string_view other_model(const TableModel& model) {
@@ -41,10 +27,6 @@ std::string_view other_model(const TableModel& model) {
     return model.settings.value("base", nlohmann::json()).is_null() ? ""
                                                                     : ", or leave `base` unset";
   return ", or try `potential = neural`";
-}
-
-double error_of_share(double share, std::int64_t count) {
-  return std::sqrt(share * (1 - share) / static_cast<double>(count));
 }
 
 /// To float32's digits, so that no check tells 0.3 from 0.1 + 0.2.
@@ -73,8 +55,8 @@ Tensor with_copies_in_one_fold(const Tensor& rows) {
 
 /// The held-out rows alone are too few to show a fault, so training rows join them. The check on
 /// copying sees if the model has only learnt those by heart.
-Finding check_discrimination(const TableModel& model, const CompletedRows& rows, Tensor draws,
-                             bool has_copies) {
+CheckResult check_discrimination(const TableModel& model, const CompletedRows& rows, Tensor draws,
+                                 bool has_copies) {
   const auto most =
       std::min({kMostDiscriminated, std::max<std::int64_t>(60, kComparedCells / draws.size(1)),
                 std::max(draws.size(0), kAffordableTransitions / model.drawing.transitions)});
@@ -124,22 +106,8 @@ Distances measure_distances(const Tensor& training, const Tensor& held_out, cons
   return {.held_out = usual, .draws = nearest(draws), .real = at::cat({usual, among.amin(1)})};
 }
 
-/// How many more of the samples than of the held-out rows lie very near a training row.
-Finding check_copying(const Distances& distances) {
-  const auto bar = distances.held_out.quantile(kNearShare) + 1e-6;
-  const double usual = scalar((distances.held_out <= bar).mean(at::kDouble));
-  const double share = scalar((distances.draws <= bar).mean(at::kDouble));
-  return judge(
-      {.name = "copying", .value = share - usual},
-      error_of_share(std::clamp(usual, 0.1, 0.9), distances.held_out.size(0)), kManyCopies, 0.5,
-      fmt::format(
-          "Its samples copy its training rows: {:.0f}% lie as near to one as only {:.0f}% of "
-          "held-out rows do. Do not share them or the model. Train for fewer `steps`, or add rows.",
-          100 * share, 100 * usual));
-}
-
 /// Samples that are further from every training row than nearly all real rows are.
-Finding check_strays(const TableModel& model, const Distances& distances) {
+CheckResult check_strays(const TableModel& model, const Distances& distances) {
   const auto& real = distances.real;
   const double share =
       scalar((distances.draws > 1.05 * real.quantile(0.98) + 1e-6).mean(at::kDouble));
@@ -150,7 +118,7 @@ Finding check_strays(const TableModel& model, const Distances& distances) {
 }
 
 /// If the density is right, real rows are as surprising as its own samples.
-Finding check_calibration(const TableModel& model, const Tensor& draws) {
+CheckResult check_calibration(const TableModel& model, const Tensor& draws) {
   const auto& real = model.held_out_energies;
   const auto bar = model.target().energy(draws).quantile(0.95);
   const double share = scalar((real > bar + 1e-6 * (1 + bar.abs())).mean(at::kDouble));
@@ -162,7 +130,7 @@ Finding check_calibration(const TableModel& model, const Tensor& draws) {
                            100 * share));
 }
 
-Finding check_duplicates(const Duplicates& duplicates) {
+CheckResult check_duplicates(const Duplicates& duplicates) {
   return judge({.name = "duplicates", .value = duplicates.share}, 0, kManyDuplicates, 2,
                fmt::format("{:.0f}% of the rows are duplicates, so it learnt from far fewer than "
                            "the file has. If they are copies by mistake, delete them.",
@@ -170,7 +138,7 @@ Finding check_duplicates(const Duplicates& duplicates) {
 }
 
 /// The largest rank correlation of a column between one row and the next. Copies do not count.
-Finding check_neighbours(const TableModel& model, const Tensor& rows) {
+CheckResult check_neighbours(const TableModel& model, const Tensor& rows) {
   auto x = rows.slice(0, 0, std::max(kComparedRows, 10 * kComparedCells / rows.size(1)))
                .detach()
                .to(at::kCPU, at::kDouble);
@@ -210,13 +178,11 @@ std::vector<FitCheck> check_fit(const TableModel& model, const Tensor& rows,
     const auto distances =
         measure_distances(without_last_digits(completed.training),
                           without_last_digits(completed.held_out), without_last_digits(draws));
-    findings.insert(findings.end(), {check_strays(model, distances), check_copying(distances)});
+    findings.insert(findings.end(), {check_strays(model, distances),
+                                     check_copying(distances.held_out, distances.draws, "rows")});
   }
   if (!deadline.has_passed()) findings.push_back(check_calibration(model, draws));
-  std::ranges::stable_sort(findings, std::greater(), &Finding::excess);
-  std::vector<FitCheck> checks;
-  std::ranges::transform(findings, std::back_inserter(checks), &Finding::check);
-  return checks;
+  return worst_first(std::move(findings));
 }
 
 }  // namespace ergon

@@ -1,5 +1,6 @@
 #include "rows/fit.hpp"
 #include "archive/script_potential.hpp"
+#include "columns/pixels.hpp"
 #include "legacy/checkpoints.hpp"
 #include "rows/table/assessment.hpp"
 #include "rows/table/base_choice.hpp"
@@ -60,6 +61,7 @@ class TablePlan final : public PlanFor<TableModel> {
         count > 0)
       identity["levels"] = count;
     summary_->notices = options_.notices;
+    for (const auto& notice : notice_pixels(fit_->start.rows)) summary_->notices.push_back(notice);
     return identity;
   }
 

@@ -102,8 +102,16 @@ Evaluation TableModel::evaluate_roughly(const Tensor& x) const {
 
 LatentSpace TableModel::latent_space(const Tensor& /*draws*/) const {
   const auto middle = at::full({1, schema->layout().continuous}, 0.5, at::kDouble);
-  return {.target = std::make_shared<AutogradTarget>(*potential),
-          .quick_target = make_target(*potential),
+  const bool is_autoregressive = jump_source() != proposal;
+  const bool has_spikes =
+      std::ranges::any_of(schema->transforms(), [&](const Transform& transform) {
+        return transform.has_heaps() || transform.knots.xs.size() > 2 ||
+               (is_autoregressive && transform.rounding.step > 0);
+      });
+  // That base has a cliff at each side of a common value, where searches and chains stick.
+  Potential& smooth = has_spikes && is_autoregressive ? *proposal : *potential;
+  return {.target = std::make_shared<AutogradTarget>(smooth),
+          .quick_target = make_target(smooth),
           .layout = schema->layout(),
           .encode = [this, middle](
                         const Tensor& x) { return schema->y_to_z(schema->x_to_y(x, middle).y); },
@@ -113,7 +121,8 @@ LatentSpace TableModel::latent_space(const Tensor& /*draws*/) const {
               },
           .energy_offset = [this,
                             middle](const Tensor& x) { return schema->x_to_y(x, middle).offsets; },
-          .proposal = jump_source()};
+          .proposal = has_spikes ? proposal : jump_source(),
+          .has_spikes = has_spikes};
 }
 
 Notices TableModel::imputation_doubts(const Tensor& x) const {

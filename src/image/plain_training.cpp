@@ -1,14 +1,10 @@
-
 #include "archive/script_potential.hpp"
-#include "core/hash.hpp"
-#include "ergon/image.hpp"
-#include "image/image_set.hpp"
-#include "legacy/checkpoints.hpp"
+#include "image/plain_assessment.hpp"
+#include "image/training.hpp"
 #include "optimise/minimiser.hpp"
 #include "sampling/tempering.hpp"
 #include "training/checks.hpp"
 #include "training/own_potential.hpp"
-#include "training/run.hpp"
 
 namespace ergon {
 namespace {
@@ -18,7 +14,10 @@ constexpr std::int64_t kSpectrumCrops = 64;
 constexpr std::int64_t kPoolValues = 1 << 18;
 constexpr std::int64_t kOtherSteps = 500;  // For an objective that is not the potential's own.
 constexpr double kMapCooling = 0.7;        // A few crops give a noisy gradient.
-constexpr std::int64_t kExactCrop = 10;    // Exact score matching takes a pass for each pixel.
+constexpr double kFinishingSteps = 50;
+/// In nats a value. Chains that keep up with the weights stay within a few tenths of the data.
+constexpr double kWidestGap = 5;
+constexpr std::int64_t kExactCrop = 10;  // Exact score matching takes a pass for each pixel.
 
 /// A potential over images, on flat rows.
 struct OnFlatRows final : Potential {
@@ -60,13 +59,24 @@ class CropExamples final : public Examples {
   }
 
   /// There is no log Z to be had, so the metric is the PSNR of MAP denoising.
-  [[nodiscard]] Metrics measure(std::int64_t step, const Tensor& /*chains*/) override {
+  [[nodiscard]] Metrics measure(std::int64_t step, const Tensor& chains) override {
     const auto prior = target();
     const auto restored =
         denoise(*prior, noisy_.to(device_), watched_weight_ * kReferenceNoise * kReferenceNoise)
             .cpu();
     const double value = psnr(restored, clean_) + 0 * scalar(prior->energy(restored).sum());
-    return {.point = {.step = step, .training = value, .validation = value}};
+    Metrics metrics{.point = {.step = step, .training = value, .validation = value}};
+    if (chains.numel() == 0) return metrics;
+    const auto a_value = [&](const Tensor& rows) {
+      return scalar(prior->energy(rows.to(device_)).mean() / rows.size(1));
+    };
+    const double data = a_value(clean_.lerp(noisy_, kind_.dither / kReferenceNoise));
+    const double drawn = a_value(chains.slice(0, 0, 4 * kWatchedCrops));
+    metrics.energies = {data, drawn};
+    if (step == 0) first_gap_ = std::abs(data - drawn);
+    // Weights can run away from their chains while the MAP still looks sound.
+    if (!(std::abs(data - drawn) < kWidestGap + 2 * first_gap_)) metrics.point.training = NAN;
+    return metrics;
   }
 
   [[nodiscard]] double divergence_threshold() const override { return 10; }
@@ -78,6 +88,7 @@ class CropExamples final : public Examples {
   at::Device device_;
   ImagePotentialKind kind_;
   double watched_weight_;
+  double first_gap_ = 0;
   Tensor clean_;
   Tensor noisy_;
   std::vector<Tensor> training_;  // On the device.
@@ -86,9 +97,8 @@ class CropExamples final : public Examples {
 /// The potential's own way of training, as the options and the objective change it.
 ImagePotentialKind choose_kind(const TrainOptions& options, bool is_own) {
   auto kind = is_own ? ImagePotentialKind{.name = kScriptPotential}
-                     : find_image_potential(options.potential.value_or(defaults::kImagePotential));
+                     : find_image_potential(options.potential.value_or(""));
   const auto loss = find_loss(options.objective.value_or(std::string(kind.objective)));
-  refuse_unused(options, Job::images);
   if (kind.is_fixed &&
       (options.objective || options.steps || options.learning_rate || options.sampler))
     throw bad_input(
@@ -128,22 +138,11 @@ Tensor textured_noise(const ImageSet& images, std::int64_t count, Generator& gen
   return (mean + at::real(at::fft_ifft2(at::fft_fft2(noise) * amplitudes))).flatten(1);
 }
 
-/// What a checkpoint knows the images by.
-Tensor hash_images(const ImageSet& images) {
-  std::vector<Tensor> hashes;
-  for (const auto* some : {&images.training, &images.held_out}) {
-    for (const auto& image : *some)
-      hashes.push_back(hash_rows(image.reshape({1, -1}).to(at::kDouble), image.size(2)));
-  }
-  return at::stack(hashes);
-}
-
 /// Gives any persistent chains, at the weights that it leaves.
 Tensor train_potential(TrainingRun& run, const TrainOptions& options,
-                       const ImagePotentialKind& kind, const ImageSet& images, ImageModel& model) {
+                       const ImagePotentialKind& kind, const ImageSet& images, PlainModel& model) {
   auto& potential = *model.potential;
   const auto probe = starting_chains(images, kind, 3, run.generator);
-  check_potential(potential, as_images(probe, images.shape));
   run.ranks.require_enough(kind.batch, "crops in a batch");
   const TrainingMethod method{
       .loss = find_loss(kind.objective),
@@ -151,12 +150,12 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
                         .noise = options.noise.value_or(kReferenceNoise),
                         .side = images.shape[1]},
       .sampler = options.sampler.value_or(defaults::kImageSampler),
-      .sampler_settings = {.steps = options.chain_steps.value_or(ImageModel::kPathSteps),
+      .sampler_settings = {.steps = options.chain_steps.value_or(PlainModel::kPathSteps),
                            .step_size = options.step_size,
                            .adaptive = !options.step_size,
-                           .scale = ImageModel::kSamplerScale,
+                           .scale = PlainModel::kSamplerScale,
                            .reference = round_gaussian(at::full_like(probe[0], 0.5),
-                                                       ImageModel::kPixelSpread)},
+                                                       PlainModel::kPixelSpread)},
       .learning_rate = kind.learning_rate};
   model.settings.update(method.settings());
   if (!method.loss.adds_noise) model.settings["noise"] = kind.dither;
@@ -166,7 +165,7 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
   auto identity = model.settings;
   identity["potential"] = kind.name;
   if (kind.name == kScriptPotential) identity["shapes"] = parameter_shapes(potential);
-  run.checkpoint.claim(identity, {"images"}, hash_images(images));
+  run.checkpoint.claim(identity, {"images"}, images.hashes());
 
   const auto sampler = make_image_sampler(method.sampler, method.sampler_settings);
   potential.to(run.device);
@@ -179,24 +178,28 @@ Tensor train_potential(TrainingRun& run, const TrainOptions& options,
   auto chains =
       run.train(examples, method, *sampler, start,
                 {.schedule = kind.objective == "map" ? schedule.cooling_for(kMapCooling) : schedule,
-                 .keeps_last = true},
+                 .keeps_last = true,
+                 .finishing_steps = kFinishingSteps},
                 model.summary);
   potential.to(at::kCPU);
   return chains;
 }
 
-ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> own,
-                       const TrainOptions& options) {
-  TrainingRun run(options);
-  const auto kind = choose_kind(with_earlier_defaults(run.checkpoint, options), own != nullptr);
-  const ImageSet images(data, kind.crop, !options.crop, run.generator);
-  const auto model = std::make_shared<ImageModel>(
+}  // namespace
+
+std::shared_ptr<ImageModel> train_plain(ImageRun& job) {
+  auto& run = job.run;
+  const auto& options = job.options;
+  const auto kind = choose_kind(options, job.own != nullptr);
+  const ImageSet images(job.images, kind.crop, !options.crop, run.generator);
+  auto generator = seeded_generator(0);
+  if (job.own)
+    check_potential(*job.own, as_images(starting_chains(images, kind, 3, generator), images.shape));
+  const auto model = std::make_shared<PlainModel>(
       std::string(kind.name), images.shape[0],
-      own ? std::move(own) : kind.make(images.shape[0], run.generator));
-  model->summary.training_rows = std::ssize(images.training);
-  model->summary.validation_rows = std::ssize(images.held_out);
-  run.reporter.report_notices(model->summary.notices = images.notices);
-  model->settings = run.settings;
+      job.own ? within_walls(job.own) : kind.make(images.shape[0], run.generator));
+  job.introduce(*model, images);
+  job.continue_from_earlier(*model);
   model->settings["crop"] = images.shape[1];
 
   auto chains =
@@ -205,7 +208,7 @@ ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> 
   if (kind.is_fixed || kind.objective == "map") fit_scale(*model, images, 1.0 / 255, run.generator);
   const auto report = [&](std::int64_t done, std::int64_t total) {
     run.reporter.report({.stage = "fitting the weight", .done = done, .total = total});
-    return !run.reporter.is_stopped();
+    return !run.deadline.has_passed();
   };
   if (kind.objective == "map")
     model->coverage = fit_intervals(*model, images, report, run.generator);
@@ -221,20 +224,7 @@ ImagePrior train_prior(std::span<const Tensor> data, std::shared_ptr<Potential> 
           run.generator);
   model->pool = as_images(pool.position, images.shape);
   model->step_size = sampler->tuning().step_size;
-  return ImagePrior(model);
-}
-
-}  // namespace
-
-ImagePrior train_on_images(std::span<const Tensor> images, const TrainOptions& options) {
-  const AutogradScope autograd;
-  return train_prior(images, nullptr, options);
-}
-
-ImagePrior train_on_images(std::span<const Tensor> images, std::shared_ptr<Potential> potential,
-                           const TrainOptions& options) {
-  const AutogradScope autograd;
-  return train_prior(images, adopt(std::move(potential)), options);
+  return model;
 }
 
 }  // namespace ergon

@@ -1,4 +1,4 @@
-#include "image/image_set.hpp"
+#include "image/plain_assessment.hpp"
 
 #include "optimise/minimiser.hpp"
 #include "sampling/posterior_target.hpp"
@@ -42,7 +42,7 @@ Peak find_peak(const std::function<double(double)>& height_at, double start, dou
 
 }  // namespace
 
-void fit_scale(ImageModel& model, const ImageSet& images, double dither, Generator& generator) {
+void fit_scale(PlainModel& model, const ImageSet& images, double dither, Generator& generator) {
   auto x = images.crops(images.held_out, 4 * kCrops, /*turned=*/false, generator);
   x += dither * at::randn(x.sizes(), generator);
   const double virial =
@@ -50,7 +50,7 @@ void fit_scale(ImageModel& model, const ImageSet& images, double dither, Generat
   if (virial > 0) model.scale /= virial;
 }
 
-double fit_intervals(ImageModel& model, const ImageSet& images, const GoOn& go_on,
+double fit_intervals(PlainModel& model, const ImageSet& images, const GoOn& go_on,
                      Generator& generator) {
   const auto count = model.summary.steps >= kLongTraining ? 2 * kCrops : kCrops / 3;
   const auto clean = images.crops(images.held_out, count, /*turned=*/false, generator);
@@ -78,7 +78,7 @@ double fit_intervals(ImageModel& model, const ImageSet& images, const GoOn& go_o
   return coverage;
 }
 
-void calibrate(ImageModel& model, const ImageSet& images, const GoOn& go_on, Generator& generator) {
+void calibrate(PlainModel& model, const ImageSet& images, const GoOn& go_on, Generator& generator) {
   const bool is_sharp = model.summary.steps >= kLongTraining;
   const auto target = model.target(images.shape);
   const auto clean =

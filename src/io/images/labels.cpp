@@ -1,0 +1,112 @@
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
+#include "core/errors.hpp"
+#include "core/text/names.hpp"
+#include "io/batches.hpp"
+#include "io/images/images.hpp"
+#include "io/source.hpp"
+#include "io/stream.hpp"
+
+namespace ergon {
+namespace {
+
+namespace fs = std::filesystem;
+using Column = std::vector<std::string>;
+
+/// Whole numbers, or rows that each have a single 1.
+Column labels_in_array(const fs::path& path) {
+  auto values = io::read_array(path).values.to(at::kDouble).squeeze();
+  if (values.dim() == 2 && ((values == 1).sum(1) == 1).all().item<bool>() &&
+      values.count_nonzero().item<std::int64_t>() == values.size(0))
+    values = values.argmax(1).to(at::kDouble);
+  if (values.dim() > 1 || !values.equal(values.round()))
+    throw bad_input("{} is not labels, which are one whole number for each image. It is {}.",
+                    path.string(), c10::str(values.sizes()));
+  Column labels;
+  for (const double value : to_vector(values)) labels.push_back(fmt::format("{:.0f}", value));
+  return labels;
+}
+
+/// With any header as its first row, since words alone cannot show whether there is one.
+std::vector<Column> columns_in_table(const fs::path& path) {
+  const auto source = io::open_source(path, {.header = false});
+  std::vector<Column> columns(source->heading().columns.size());
+  while (const auto batch = source->next()) {
+    for (int j = 0; auto& column : columns) {
+      const auto cells = io::to_text(batch->column(j++));
+      for (std::int64_t i = 0; i < cells->length(); ++i)
+        column.emplace_back(io::cell_at(*cells, i));
+    }
+  }
+  return columns;
+}
+
+/// Empty unless `files` names some of the images, by path, by file name or by that less its ending.
+Column matched_by_name(const Column& files, const Column& labels, const Images& images,
+                       const fs::path& path) {
+  std::map<std::string, std::string> known;
+  Column clashing;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (known.emplace(fs::path(files[i]).lexically_normal().string(), labels[i]).first->second !=
+        labels[i])
+      clashing.push_back(files[i]);
+  }
+  Column found;
+  Column missing;
+  for (const fs::path name : images.names) {
+    const std::array spellings{name.string(), name.filename().string(), name.stem().string()};
+    const auto* const spelling =
+        std::ranges::find_if(spellings, [&](const auto& one) { return known.contains(one); });
+    spelling != spellings.end() ? found.push_back(known.at(*spelling))
+                                : missing.push_back(name.string());
+  }
+  if (2 * found.size() < images.names.size() && 2 * found.size() < files.size()) return {};
+  if (!missing.empty())
+    throw bad_input("{} has no label for {}.", path.string(), list_names(missing));
+  if (!clashing.empty())
+    throw bad_input("{} has two labels for {}.", path.string(), list_names(clashing));
+  return found;
+}
+
+Column labels_in_table(const fs::path& path, const Images& images) {
+  auto columns = columns_in_table(path);
+  const auto count = images.images.size();
+  if (columns.size() == 1) {
+    // A header is no image's class.
+    auto& labels = columns[0];
+    if (labels.size() == count + 1 && std::ranges::count(labels, labels[0]) == 1)
+      labels.erase(labels.begin());
+    if (labels.size() == count && std::ranges::count(labels, labels[0]) == 1 &&
+        is_listed(" label labels class y target category ", lower_case(labels[0])))
+      labels.erase(labels.begin());
+    return labels;
+  }
+  if (columns.size() == 2) {
+    for (const std::size_t j : {0, 1}) {
+      if (2 * std::set(columns[j].begin(), columns[j].end()).size() < columns[j].size()) continue;
+      if (auto found = matched_by_name(columns[j], columns[1 - j], images, path); !found.empty())
+        return found;
+    }
+  }
+  throw bad_input(
+      "{} has {} columns. Labels are one column in the images' order, or two, of which one names "
+      "files such as {}.",
+      path.string(), columns.size(), in_quotes(images.names.at(0)));
+}
+
+}  // namespace
+
+std::vector<std::string> read_labels(const fs::path& path, const Images& images) {
+  auto labels = io::is_npy_name(path) || io::holds_images(path) ? labels_in_array(path)
+                                                                : labels_in_table(path, images);
+  if (labels.size() != images.images.size())
+    throw bad_input("{} has {} labels, but there are {} images. Give one for each, in their order.",
+                    path.string(), labels.size(), images.images.size());
+  if (const auto blank = std::ranges::find(labels, ""); blank != labels.end())
+    throw bad_input("{} has an empty label for {}.", path.string(),
+                    images.names.at(blank - labels.begin()));
+  return labels;
+}
+
+}  // namespace ergon
