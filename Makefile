@@ -48,6 +48,7 @@ conda: .env/rattler.done
 
 # docs/benchmarks.md says what DATA holds. Without it, only generated data is used.
 bench: PYTHON := .env/torch/bin/python
+bench: FASHION ?= /usr/share/datasets/fashion-mnist
 bench: python .env/boosting.done .env/jax.done .env/sbi.done .env/torch.done
 	cmake --build build --target ergon_cli ergon_bench
 	$(PYTHON) bench/speed.py
@@ -83,6 +84,12 @@ ifdef DATA
 	$(PYTHON) bench/megapixels.py build/prior.pt "$(DATA)/images/bsd68"
 	build/bin/ergon train "$(DATA)/images/train400" -o build/contrastive.pt --objective contrastive
 	$(PYTHON) bench/restoration.py build/contrastive.pt "$(DATA)/images/bsd68" --first 68 --problems noise25 --alone
+	build/bin/ergon train "$(DATA)/images/brains/train" -o build/brains.pt --threads 1 --time-limit 600
+	$(PYTHON) bench/scans.py build/brains.pt "$(DATA)/images/brains"
+	for objective in contrastive denoising; do build/bin/ergon train "$(FASHION)/train-images-idx3-ubyte.gz" \
+	  -o build/$$objective.pt --threads 1 --time-limit 420 --objective $$objective || exit; done
+	$(PYTHON) bench/generation.py "$(FASHION)" build/contrastive.pt build/denoising.pt --completions 200 \
+	  --digits "$(DATA)/images/mnist_5k.csv.gz"
 	$(PYTHON) bench/posteriors.py "$(DATA)/density/wine-white.train.csv" "$(DATA)/images/bsd68" build/prior.pt
 endif
 

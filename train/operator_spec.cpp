@@ -128,7 +128,7 @@ Tensor OperatorSpec::measured(const Tensor& observed) const {
     // A full spectrum is masked here. One that is masked already must be so by this mask.
     const auto is_empty = (observed == 0).all(0);
     if (const double share = scalar((is_empty & (values_ != 0)).sum() / (values_ != 0).sum());
-        share > 0.05 && !is_empty.all().item<bool>())
+        share > 0.25 && !is_empty.all().item<bool>())
       throw bad_input(
           "the observation is zero at {:.0f}% of the frequencies that the mask takes. Was it made "
           "with another mask, or is one of them shifted?",

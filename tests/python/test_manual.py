@@ -5,6 +5,7 @@ import pty
 import re
 import shlex
 import shutil
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -102,6 +103,19 @@ class ManualTest(unittest.TestCase):
         for name in ("noisy", "blurred", *(f"photos/{i}" for i in range(3))):
             np.save(cls.folder / "image.npy", random.random((2, 2)).repeat(8, 0).repeat(8, 1))
             cls.shell(f"ergon solve tikhonov image.npy --noise 0.01 -o {name}.png")
+        shutil.copytree(cls.folder / "photos", cls.folder / "slices")
+        clothes = random.random((40, 2, 2)).repeat(4, 1).repeat(4, 2)
+        for name, array in {
+            "clothes": clothes,
+            "classes": np.arange(40) % 2,
+            "today": clothes[:5],
+            "half": np.where(np.arange(8) < 4, clothes[0], np.nan),
+            "image": 0.1 + np.eye(8),
+            "kspace": np.fft.fft2(random.random((8, 8)), norm="ortho"),
+            "sinogram": np.full((8, 12), 3.0),
+        }.items():
+            np.save(cls.folder / f"{name}.npy", array)
+        cls.shell("ergon solve tikhonov image.npy --noise 0.01 -o mask.png")
         subprocess.run(
             [sys.executable, ROOT / "examples" / "potential.py", "energy.pt"],
             cwd=cls.folder,
