@@ -1,7 +1,7 @@
 """How good an image model's samples, completions and anomalies are on Fashion-MNIST.
 
-A small classifier judges them. The distance is the Fréchet distance in its last 64 features, between
-samples and the test images, over the test images' total variance.
+A small classifier judges them. The distance is the Fréchet distance in its last 64 features,
+between samples and the test images, over the test images' total variance.
 """
 
 import argparse
@@ -53,7 +53,9 @@ class Judge:
         return scores.argmax(1)
 
     def distance(self, images: Tensor) -> float:
-        drawn, real = (self.network[:-1](x.clamp(0, 1)[:, None]).double() for x in (images, self.test))
+        drawn, real = (
+            self.network[:-1](x.clamp(0, 1)[:, None]).double() for x in (images, self.test)
+        )
         first, second = drawn.T.cov(), real.T.cov()
         shared = torch.linalg.eigvals(first @ second).real.relu().sqrt().sum()
         gap = (drawn.mean(0) - real.mean(0)).square().sum()

@@ -95,7 +95,9 @@ def main() -> None:
     arguments = parser.parse_args()
     images = [pixels_of(path) for path in sorted((arguments.brains / "test").glob("*.png"))]
     mask = arguments.brains / "mask.png"
-    print_header("", "Total variation", "MAP", "Mean less MAP", "Covered", "Flat", "Busy", "Seconds")
+    print_header(
+        "", "Total variation", "MAP", "Mean less MAP", "Covered", "Flat", "Busy", "Seconds"
+    )
     for problem in ("MRI", "CT"):
         with tempfile.TemporaryDirectory() as folder:
             scans = Scans(problem, images, mask, Path(folder))

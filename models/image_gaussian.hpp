@@ -8,7 +8,8 @@ namespace ergon {
 /// for every other direction. With no axes it takes images of any size.
 class ImageGaussian final : public torch::nn::Module {
  public:
-  /// To `[N, C, H, W]`. If `is_local` they are crops, so it gets no axes.
+  /// To `[N, C, H, W]`. If `is_local` they are crops, so it gets no axes. An image that is unlike
+  /// all others is left out, since an axis would give it away.
   void fit(const Tensor& images, bool is_local, Generator& generator);
 
   // `x` is `[N, C, H, W]`, and `noise` is `[N]`. These can be traced.
@@ -26,6 +27,8 @@ class ImageGaussian final : public torch::nn::Module {
   Tensor range = register_buffer("range", at::zeros({2}));
 
  private:
+  /// Gives how much of the axes each image accounts for.
+  Tensor fit_moments(const Tensor& images, bool is_local, Generator& generator);
   /// Multiplies by a power of the covariance.
   [[nodiscard]] Tensor times(const Tensor& x, const Tensor& noise, double power) const;
 

@@ -98,9 +98,6 @@ Tensor OperatorSpec::shown(const Tensor& unknown) const {
 }
 
 Tensor OperatorSpec::laid_out(const Tensor& observed) const {
-  if (kind_ == "fourier" && (observed.dim() != 3 || observed.sizes().slice(1) != values_.sizes()))
-    throw bad_input("the mask is {}, but the observation is {}. They must have one shape.",
-                    c10::str(values_.sizes()), c10::str(observed.squeeze().sizes()));
   if (views_ == 0) return observed;
   if (observed.dim() != 3 || (observed.size(1) != views_ && observed.size(2) != views_))
     throw bad_input("a sinogram of {} views is (detectors, {}), but the observation is {}.", views_,
@@ -124,24 +121,8 @@ std::vector<std::int64_t> OperatorSpec::unknown_shape(const Tensor& observed) co
 }
 
 Tensor OperatorSpec::measured(const Tensor& observed) const {
-  if (kind_ == "fourier" && observed.is_complex()) {
-    // A full spectrum is masked here. One that is masked already must be so by this mask.
-    const auto is_empty = (observed == 0).all(0);
-    if (const double share = scalar((is_empty & (values_ != 0)).sum() / (values_ != 0).sum());
-        share > 0.25 && !is_empty.all().item<bool>())
-      throw bad_input(
-          "the observation is zero at {:.0f}% of the frequencies that the mask takes. Was it made "
-          "with another mask, or is one of them shifted?",
-          100 * share);
-    const auto power = observed.abs().nan_to_num(0).sum(0);
-    if (scalar(at::fft_ifftshift(power)[0][0]) > 10 * scalar(power[0][0]) &&
-        scalar(at::fft_ifftshift(power)[0][0]) == scalar(power.max()))
-      throw bad_input(
-          "the observation has the zero frequency in its middle, but it must come first, as "
-          "NumPy's fft2 has it. Apply ifftshift.");
-  }
-  return (kind_ == "mask" || kind_ == "fourier") &&
-                 at::is_expandable_to(values_.sizes(), observed.sizes())
+  if (kind_ == "fourier") return sampled_spectrum(values_, observed);
+  return kind_ == "mask" && at::is_expandable_to(values_.sizes(), observed.sizes())
              ? observed.masked_fill(values_ == 0, NAN)
              : observed;
 }

@@ -60,6 +60,11 @@ Restoration restore(SolveJob job, const ImagePrior& prior, const OperatorSpec& s
   const bool is_image =
       spec.gives_images() || array.is_picture || io::as_image(array.values).defined();
   auto observed = is_image ? io::as_image(array.values) : array.values;
+  if (spec.gives_sums() && array.is_picture && !array.values.is_floating_point() && !problem.peak)
+    throw bad_input(
+        "{} is a picture of whole numbers, which has lost the scale of a sinogram's sums. Save it "
+        "as .npy, or as a TIFF of floats.",
+        job.observed.string());
   // Counts are as the file has them, and never over its full scale.
   const bool is_scaled =
       !problem.peak && !array.values.is_complex() && (spec.gives_images() || array.is_picture);

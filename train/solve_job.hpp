@@ -25,6 +25,7 @@ class OperatorSpec {
   /// The part of `[..., H, W]` that the user gets: under an open blur, what the observation shows.
   [[nodiscard]] Tensor shown(const Tensor& unknown) const;
   [[nodiscard]] bool is_identity() const { return kind_ == "identity"; }
+  [[nodiscard]] bool gives_sums() const { return views_ > 0; }
   [[nodiscard]] bool is_open() const { return is_open_; }
 
   /// Whether a row's observation has a value for each of its columns.

@@ -99,6 +99,10 @@ inline Handle train_images(const std::vector<Numbers>& arrays, std::vector<std::
 inline void bind_images(nb::module_& module, nb::class_<Handle>& handle) {
   const nb::class_<Operator> built_in(module, "Operator");
   module.def("fourier", [](const Numbers& mask) { return make_fourier(copy_of(mask)); });
+  module.def("sampled_spectrum", [](const Numbers& mask, const Numbers& parts) {
+    return as_array(
+        at::view_as_real(sampled_spectrum(copy_of(mask), at::view_as_complex(copy_of(parts)))));
+  });
   module.def("radon", make_radon);
   module.def("train_images", train_images, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg());

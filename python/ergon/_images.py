@@ -12,6 +12,7 @@ from ergon._frames import Array
 from ergon._notices import listening, warn
 from ergon._parameters import options, plain, takes, threads_of
 from ergon._report import Report
+from ergon.operators import Operator
 
 _TRAINING = ("potential", "objective", "noise", "crop", "sampler", "chain_steps", "step_size")
 _RUNNING = ("batch", "learning_rate", "steps", "time_limit", "init", "device")
@@ -62,7 +63,9 @@ def _with_adjoint(
     def call(x: Array) -> tuple[Array, Callable[[Array], Array]]:
         with torch.enable_grad():
             images = torch.tensor(x, dtype=torch.float32, requires_grad=True)
-            result = torch.stack([forward(image[0] if len(image) == 1 else image.movedim(0, -1)) for image in images])
+            result = torch.stack(
+                [forward(image[0] if len(image) == 1 else image.movedim(0, -1)) for image in images]
+            )
             if not result.requires_grad or result.is_complex() != is_complex:
                 raise ValueError(
                     "The operator must be differentiable by PyTorch, and be complex if and only if "
@@ -71,7 +74,9 @@ def _with_adjoint(
             parts = torch.view_as_real(result.resolve_conj()) if is_complex else result
 
         def adjoint(slopes: Array) -> Array:
-            return _reals(torch.autograd.grad(parts, images, torch.tensor(slopes).to(parts))[0].numpy())
+            return _reals(
+                torch.autograd.grad(parts, images, torch.tensor(slopes).to(parts))[0].numpy()
+            )
 
         return _reals(parts.detach().numpy()), adjoint
 
@@ -127,7 +132,7 @@ class ImagePrior(Estimator):
     def solve(
         self,
         observed: ArrayLike,
-        operator: _core.Operator | Callable[[Any], Any] | None = None,
+        operator: Operator | Callable[[Any], Any] | None = None,
         *,
         noise: ArrayLike | None = None,
         peak: float | None = None,
@@ -139,19 +144,29 @@ class ImagePrior(Estimator):
 
         ``operator`` is one of ``ergon.operators``, or any function of one image as a PyTorch tensor
         that PyTorch can differentiate. NaN in ``observed`` was not measured. Give the ``noise`` as
-        a deviation, or for Poisson counts the ``peak``, which is the mean count for white. ``shape``
-        is the image's, if it is not the observation's. ``settings`` are the program's, such as
-        ``posterior=True``, ``level`` and ``prior_weight``.
+        a deviation, or for Poisson counts the ``peak``, which is the mean count for white.
+        ``shape`` is the image's, if it is not the observation's. ``settings`` are the program's,
+        such as ``posterior=True``, ``level`` and ``prior_weight``.
         """
-        values = np.asarray(observed) if peak is not None else _intensities(observed)
+        values = (
+            _intensities(observed) if peak is None and operator is None else np.asarray(observed)
+        )
         deviations = None if noise is None else np.asarray(noise, float)
-        sizes = _channels_first(np.broadcast_to(0, values.shape if shape is None else tuple(shape))).shape
         is_complex = np.iscomplexobj(values)
-        forward: Any = operator
-        if operator is None or isinstance(operator, _core.Operator):
+        if shape is None:
+            shape = (
+                (*operator.size, *values.shape[2:])
+                if isinstance(operator, Operator)
+                else values.shape
+            )
+        sizes = _channels_first(np.broadcast_to(0, tuple(shape))).shape
+        forward: Any = None
+        if operator is None or isinstance(operator, Operator):
             values = _channels_first(values)
             if deviations is not None and deviations.ndim > 1:
                 deviations = np.broadcast_to(_channels_first(deviations), values.shape)
+            if operator is not None:
+                forward, values = operator.forward, operator.measured(values)
         else:
             forward = _with_adjoint(operator, is_complex)
         chosen = {name: plain(name, value) for name, value in settings.items()}
@@ -190,5 +205,8 @@ class ImagePrior(Estimator):
         arrays = self._arrays(X)
         size = _BLOCK if len({array.shape for array in arrays}) == 1 else 1
         return np.concatenate(
-            [method(np.stack(arrays[first : first + size])) for first in range(0, len(arrays), size)]
+            [
+                method(np.stack(arrays[first : first + size]))
+                for first in range(0, len(arrays), size)
+            ]
         )

@@ -88,7 +88,7 @@ void NoiseModel::require_shape(const ImageShape& other) const {
     throw bad_input(
         "the prior is of whole images of {} by {} pixels, and this one is {} by {}. Resize it, or "
         "for "
-        "any size train `potential = pooled`.",
+        "any size train with `crop`.",
         shape[2], shape[1], other[2], other[1]);
 }
 
@@ -127,7 +127,10 @@ NoiseModel::Gradient NoiseModel::own_gradient() const {
 
 Tensor NoiseModel::label_at(const Tensor& uniforms) const {
   if (labels.empty()) return 0 * uniforms;
-  const auto starts = (label_shares.cumsum(0) - label_shares).to(uniforms.options());
+  // Rounding must not give a last class that has no images a turn.
+  const auto is_past = label_shares.flip(0).cumsum(0).flip(0) == 0;
+  const auto starts =
+      (at::constant_pad_nd(label_shares.cumsum(0), {1, -1}) + is_past).to(uniforms.options());
   return (uniforms.unsqueeze(1) >= starts).type_as(uniforms).sum(1);
 }
 

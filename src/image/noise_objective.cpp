@@ -116,20 +116,21 @@ Tensor NoiseObjective::move_chains(Generator& generator) {
 }
 
 std::vector<Tensor> NoiseObjective::gradient(std::int64_t step, Generator& generator) {
-  is_warm_ |=
-      contrasts_ && static_cast<double>(step) >= kWarmUpShare * static_cast<double>(last_step_);
+  if (contrasts_ && static_cast<double>(step) >= kWarmUpShare * static_cast<double>(last_step_))
+    first_contrast_ = std::min(first_contrast_, step);
+  const bool is_warm = step >= first_contrast_;
   auto host = on_host(generator);
   const auto [clean, noisy] =
-      is_warm_ ? batch_of(chains_.select(1, 1),
-                          model_->ladder.noise(chains_.select(1, 0).to(at::kLong)), host)
-               : batch_of(usual_labels(batch_, host), usual_noise(batch_, host), host);
+      is_warm ? batch_of(chains_.select(1, 1),
+                         model_->ladder.noise(chains_.select(1, 0).to(at::kLong)), host)
+              : batch_of(usual_labels(batch_, host), usual_noise(batch_, host), host);
   const auto [energies, slopes] = model_->energy->evaluate(noisy);
   const auto noise = for_each_image(noisy.noise);
   const auto errors = noise * slopes - (noisy.x - clean) / noise;
   auto losses = errors.requires_grad() ? errors.square().mean({1, 2, 3})
                                        : by_differences(*model_->energy, noisy, errors);
   // Both terms are in nats a value, so they need no weights against each other.
-  if (is_warm_) losses = losses + (energies - move_chains(host)) / clean[0].numel();
+  if (is_warm) losses = losses + (energies - move_chains(host)) / clean[0].numel();
   const auto weights = (1 + (noisy.noise / spread_).square()).clamp_max(kHeaviestLevel);
   return gradient_of((weights * losses).mean(), parameters_);
 }
@@ -157,7 +158,7 @@ Metrics NoiseObjective::measure(std::int64_t step) {
 
 void NoiseObjective::serialise(Serialiser& state) {
   state.serialise_local("chains", chains_);
-  state.serialise_value("is_warm", is_warm_);
+  state.serialise_value("first_contrast", first_contrast_);
 }
 
 }  // namespace ergon

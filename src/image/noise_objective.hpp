@@ -19,6 +19,8 @@ class NoiseObjective final : public Objective {
   void foresee(std::int64_t last_step) override { last_step_ = last_step; }
   std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
 
+  [[nodiscard]] bool had_contrasted_by(std::int64_t step) const { return step > first_contrast_; }
+
   /// The mean PSNR of denoising, over the levels of noise.
   [[nodiscard]] Metrics measure(std::int64_t step) override;
   [[nodiscard]] double divergence_threshold() const override { return 3; }
@@ -62,7 +64,7 @@ class NoiseObjective final : public Objective {
   Tensor
       chains_;  // Each row has its rung, its label, its state, and its estimate at the rung before.
   bool contrasts_;
-  bool is_warm_ = false;
+  std::int64_t first_contrast_ = INT64_MAX;  // A step.
   std::int64_t last_step_ = INT64_MAX;
 };
 

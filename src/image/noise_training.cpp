@@ -43,13 +43,20 @@ std::vector<std::string> classes_of(const ImageRun& job) {
                       job.options.init, known.empty() ? "without" : "with");
     return known;
   }
-  const std::set distinct(labels.begin(), labels.end());
-  if (distinct.size() > std::min<std::size_t>(kMostLabels, labels.size() / kFewestRowsInMean))
-    throw bad_input(
-        "the `labels` name {} classes for {} images, but there may be {} at most, with {} images "
-        "to a class. Are they identifiers?",
-        distinct.size(), labels.size(), kMostLabels, kFewestRowsInMean);
-  std::vector classes(distinct.begin(), distinct.end());
+  std::map<std::string, std::int64_t> counts;
+  for (const auto& label : labels) ++counts[label];
+  if (counts.size() > kMostLabels)
+    throw bad_input("the `labels` name {} classes, and the limit is {}. Are they identifiers?",
+                    counts.size(), kMostLabels);
+  std::vector<std::string> classes;
+  for (const auto& [name, count] : counts) {
+    if (count < kFewestRowsInMean)
+      throw bad_input(
+          "the class {} has {}, and a model of fewer than {} would only copy them. Merge the rare "
+          "`labels`.",
+          in_quotes(name), counted(count, "image"), kFewestRowsInMean);
+    classes.push_back(name);
+  }
   if (std::ranges::all_of(classes,
                           [](const auto& name) { return std::ranges::all_of(name, is_digit); }))
     std::ranges::stable_sort(classes, {}, &std::string::size);
@@ -132,6 +139,9 @@ void train_energy(ImageRun& job, const ImageSet& images, NoiseModel& model) {
              .finishing_steps = kFinishingSteps,
              .kernel_pace = kKernelPace},
             model.summary);
+  // Few images may overfit before the chains have begun.
+  if (!objective.had_contrasted_by(model.summary.best_step))
+    model.settings["objective"] = "denoising";
   model.freeze();
 }
 

@@ -43,6 +43,9 @@ Archive read_earlier(TrainOptions& options, bool is_own, std::int64_t channels) 
     throw bad_input("{} is of {} images, and these are not.", options.init,
                     channels == 1 ? "colour" : "grey");
   options.potential = name;
+  if (const auto& settings = archive.description.at("settings");
+      !options.crop && architecture.contains("height") && settings.contains("crop"))
+    options.crop = settings.at("crop");
   return archive;
 }
 
@@ -58,7 +61,8 @@ ImagePrior train_prior(std::span<const Tensor> images, std::shared_ptr<Potential
     job.earlier = read_earlier(options, job.own != nullptr, images[0].size(0));
 
   const auto plain = plain_option(options);
-  const bool is_whole = !options.crop && (!options.labels.empty() || are_of_one_kind(images));
+  const bool is_whole =
+      !options.crop && (!options.labels.empty() || job.earlier || are_of_one_kind(images));
   bool has_levels = false;
   if (job.own) {
     const auto example = images[0].detach().to(at::kCPU, at::kFloat).unsqueeze(0);

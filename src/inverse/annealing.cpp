@@ -58,6 +58,11 @@ Tensor NoiseAnnealing::operator()(std::int64_t count, Generator& generator) cons
   const auto start = NoiseModel::at_noise(as_images(normals(), planes), model.most_noise);
   auto noisy = gaussian.place(start.x, start.noise).reshape({count, -1});
   auto earlier = noisy;
+  // What was measured may be brighter than any training image.
+  const auto within_range = [&](const Tensor& x) {
+    return x.clamp(std::min(0.0, scalar(gaussian.range[0])),
+                   std::max(1.0, scalar(gaussian.range[1])));
+  };
   for (std::int64_t i = 0; i < ladder.size(); ++i) {
     const auto rung = at::full({1}, i, at::kLong);
     const double noise = scalar(ladder.noise(rung));
@@ -65,9 +70,6 @@ Tensor NoiseAnnealing::operator()(std::int64_t count, Generator& generator) cons
       return copy - noise * noise *
                         model.evaluate(NoiseModel::at_noise(as_images(copy, planes), noise))
                             .gradient.reshape_as(copy);
-    };
-    const auto within_range = [&](const Tensor& x) {
-      return x.clamp(scalar(gaussian.range[0]), scalar(gaussian.range[1]));
     };
     const auto unclipped = mean_at(noisy);
     const auto mean = within_range(unclipped);

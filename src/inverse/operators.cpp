@@ -133,6 +133,31 @@ Operator make_fourier(const Tensor& mask) {
   };
 }
 
+Tensor sampled_spectrum(const Tensor& mask, const Tensor& observed) {
+  constexpr double kManyZeros = 0.25;  // A simple scene with no noise has some of its own.
+  if (observed.dim() != 3 || observed.sizes().slice(1) != mask.sizes())
+    throw bad_input("the mask is {}, but the observation is {}. They must have one shape.",
+                    c10::str(mask.sizes()), c10::str(observed.squeeze().sizes()));
+  if (!observed.is_complex())
+    throw bad_input(
+        "the observation is real, but a spectrum is complex. Give both of its parts, as a complex "
+        "array.");
+  const auto power = observed.abs().nan_to_num(0).sum(0);
+  const double middle = scalar(at::fft_ifftshift(power)[0][0]);
+  if (middle == scalar(power.max()) && middle > 2 * scalar(power[0][0]))
+    throw bad_input(
+        "the observation has the zero frequency in its middle, but it must come first, as NumPy's "
+        "fft2 has it. Apply ifftshift to it, and to a centred mask.");
+  const auto is_empty = (observed == 0).all(0);
+  if (const double share = scalar((is_empty & (mask != 0)).sum() / (mask != 0).sum());
+      share > kManyZeros && !is_empty.all().item<bool>())
+    throw bad_input(
+        "the observation is zero at {:.0f}% of the frequencies that the mask takes. Was it made "
+        "with another mask, or is one of them shifted?",
+        100 * share);
+  return observed.masked_fill(mask == 0, NAN);
+}
+
 Operator load_operator(const std::filesystem::path& path) {
   return [module = load_module(path, "the operator"),
           type = at::ScalarType::Undefined](const Tensor& x) mutable {

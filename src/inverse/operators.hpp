@@ -31,6 +31,10 @@ Operator make_matrix(const Tensor& matrix);
 /// The orthonormal 2-D transform, times an `[H, W]` mask whose zero frequency comes first.
 Operator make_fourier(const Tensor& mask);
 
+/// A `[C, H, W]` observation of that, with NaN where the mask is zero. Throws if it plainly is not
+/// one.
+Tensor sampled_spectrum(const Tensor& mask, const Tensor& observed);
+
 /// `[N, C, detectors, views]` sums along parallel rays, at even angles from 0 up to 180°, as
 /// scikit-image's `radon` gives them. Pixels and detectors are one unit apart.
 Operator make_radon(std::int64_t views, std::int64_t detectors);

@@ -11,6 +11,7 @@ namespace {
 constexpr double kOperatorNoise = 0.1;
 constexpr std::int64_t kStartingSteps = 40;
 constexpr std::int64_t kRoundsForAMean = 2;
+constexpr double kMostUsualRounds = 100;
 constexpr std::int64_t kValuesAtOnce = 1 << 15;
 constexpr std::int64_t kChains = 4;
 constexpr std::int64_t kWarmUp = 20;
@@ -71,10 +72,12 @@ class ImageSolver {
     solution_.annealed = options.sampler.value_or(defaults::kImagePosteriorSampler) ==
                              defaults::kImagePosteriorSampler &&
                          (options.posterior || plain_ == nullptr);
-    if (plain_ == nullptr && (!solution_.annealed || options.prior_weight))
+    if (plain_ == nullptr &&
+        (!solution_.annealed || options.prior_weight || options.method != SolveOptions().method ||
+         options.steps != SolveOptions().steps))
       throw bad_input(
-          "an energy with noise levels is annealed as it is, so it takes no `sampler` or "
-          "`prior_weight`.");
+          "an energy with noise levels is annealed as it is, so it takes no `sampler`, "
+          "`prior_weight`, `method` or `steps`.");
     if (options.posterior && !solution_.annealed && model.settings.value("objective", "") == "map")
       solution_.notices.emplace_back("intervals_uncalibrated",
                                      "This prior was trained for its MAP, and is no density, so "
@@ -146,8 +149,11 @@ class ImageSolver {
   }
 
   void anneal(const Annealer& annealer) {
-    const auto count =
-        options_->posterior ? options_->draws.value_or(defaults::kAnnealedDraws) : kRoundsForAMean;
+    // An interval needs a draw beyond each of its ends.
+    const auto enough =
+        std::llround(std::clamp<double>(std::ceil(2 / (1 - options_->level) / kChains),
+                                        defaults::kAnnealedDraws, kMostUsualRounds));
+    const auto count = options_->posterior ? options_->draws.value_or(enough) : kRoundsForAMean;
     const auto at_once =
         std::max<std::int64_t>(1, kValuesAtOnce / kChains / c10::multiply_integers(shape_));
     Draws draws(1, count, kMostDrawValues);
@@ -161,7 +167,7 @@ class ImageSolver {
       solution_.stop_reason = StopReason::interrupted;
       break;
     }
-    draws.summarise(options_->level, solution_);
+    draws.summarise(options_->posterior ? options_->level : 0, solution_);
     solution_.draws = as_images(solution_.draws, shape_);
     if (!options_->posterior)
       solution_.deviation = solution_.low = solution_.high = solution_.draws = Tensor();

@@ -63,6 +63,11 @@ void Draws::summarise(double level, Solution& solution) const {
   // With n draws, the k-th has on average k / (n + 1) of the probability below it.
   const auto kept = static_cast<double>(solution.draws.size(0));
   const double tail = std::clamp(((1 - level) / 2 * (kept + 1) - 1) / (kept - 1), 0.0, 0.5);
+  if (level > (kept - 1) / (kept + 1) + 1e-9)
+    solution.notices.emplace_back("few_draws",
+                                  fmt::format("The intervals hold only {:.1f}%, which is all that "
+                                              "{} draws can show. Take more `draws`.",
+                                              100 * (kept - 1) / (kept + 1), kept));
   std::vector<Tensor> ends;
   for (const auto& block :
        solution.draws.flatten(1).split(1 + (1 << 22) / solution.draws.size(0), 1))
@@ -71,19 +76,13 @@ void Draws::summarise(double level, Solution& solution) const {
   solution.low = interval[0];
   solution.high = interval[1];
 
-  if (solution.annealed) {
-    chains.r_hat = chains.rank_r_hat = 1;
-    chains.effective_sample_size = chains.bulk_effective_sample_size =
-        chains.tail_effective_sample_size = count;
-    chains.mixed = true;
-    return;
-  }
   // A constant column says nothing of the chains, unless all are constant.
   const auto moves = solution.deviation.sum(1).repeat_interleave(watched.size(2) / problems_) > 0;
   watched = watched.index_select(
       2, ((watched.amax({0, 1}) > watched.amin({0, 1})) | ~moves).nonzero().flatten());
   measure_mixing(watched, chains);
-  chains.mixed = chains.rank_r_hat < kMixedRHat;
+  // Annealed draws start afresh, so a high R-hat among so few is chance.
+  chains.mixed = solution.annealed || chains.rank_r_hat < kMixedRHat;
 }
 
 void judge(Solution& solution) {

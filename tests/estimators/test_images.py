@@ -47,7 +47,12 @@ class ImagesTest(EstimatorTest):
         options = ["--operator", f"fourier:{self.folder / 'mask.npy'}", "--noise", 0.002]
         for observed in (spectrum, (spectrum * self.mask).astype(">c8", order="F")):
             self.assertGreater(self.solved(observed, *options)["psnr"], 40)
-        for wrong in (spectrum[:30], abs(spectrum), np.fft.fftshift(spectrum), spectrum * ~self.mask):
+        for wrong in (
+            spectrum[:30],
+            abs(spectrum),
+            np.fft.fftshift(spectrum),
+            spectrum * ~self.mask,
+        ):
             with self.assertRaises(subprocess.CalledProcessError) as caught:
                 self.solved(wrong, *options)
             self.assertEqual(caught.exception.returncode, 2)
@@ -68,6 +73,12 @@ class ImagesTest(EstimatorTest):
             prior.solve(self.clean, lambda x: x.detach(), noise=0.1)
         with self.assertRaises(ZeroDivisionError):
             prior.solve(self.clean, lambda x: x * (1 // 0), noise=0.1)
+
+    def test_a_sinogram_gives_a_square_image(self):
+        prior = ergon.ImagePrior(potential="tv", random_state=SHIFT).fit(self.blocks)
+        sinogram = radon(self.clean, np.arange(40) * 180 / 40)
+        found = prior.solve(sinogram, ergon.operators.radon(40, 32), noise=0.01)
+        np.testing.assert_allclose(found.estimate, self.clean, atol=0.05)
 
     def test_counts_and_colour(self):
         prior = ergon.ImagePrior(potential="tv", random_state=SHIFT).fit(self.blocks)

@@ -108,6 +108,18 @@ TEST(NoiseLevels, TheVerdictSeesSamplesThatAreNotLikeTheImages) {
   EXPECT_EQ(train_on_images(images.unbind(), {.steps = 0}).summary().checks.at(0).warning, "");
 }
 
+TEST(NoiseLevels, NoAxisGivesAnUnusualImageAway) {
+  const auto images = bars(220, 1);
+  const auto unusual = at::rand({64}, seeded_generator(0));
+  images[0].copy_(unusual.view({1, 8, 8}));
+  const auto axes = train_on_images(images.unbind(), {.steps = 0})
+                        .stored()
+                        .tensors()
+                        .at("potential.gaussian.axes");
+  const auto offset = unusual - images.mean(0).flatten();
+  EXPECT_LT(scalar(axes.t().mv(offset).square().sum() / offset.square().sum()), 0.85);
+}
+
 TEST(NoiseLevels, IsTheDefaultOnlyForSmallImagesOfOneKind) {
   EXPECT_TRUE(are_of_one_kind(bars(400, 0).unbind()));
   EXPECT_FALSE(are_of_one_kind(bars(40, 0).unbind()));

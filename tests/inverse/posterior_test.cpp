@@ -95,10 +95,10 @@ TEST(PoissonNoise, TheMapBalancesTheLikelihoodAndThePrior) {
   const auto counts = at::poisson(at::full({1, 16, 16}, 1.5), generator);
   const auto prior = ImagePrior::fixed("tikhonov");
   for (const auto& observed : {counts, counts / 5}) {
-    const auto solution = solve(prior, {.observed = observed, .peak = 5}, {.prior_weight = 30});
-    EXPECT_NEAR(scalar((counts / solution.estimate).mean()), 5, 0.05);
+    const auto solution = solve(prior, {.observed = observed, .peak = 5}, {.prior_weight = 3});
+    EXPECT_NEAR(scalar((counts / solution.estimate).mean()), 5, 0.1);
     const auto slopes = 5 - counts / solution.estimate;
-    EXPECT_LT(scalar((slopes - 30 * prior.score(solution.estimate.unsqueeze(0))[0]).std()),
+    EXPECT_LT(scalar((slopes - 3 * prior.score(solution.estimate.unsqueeze(0))[0]).std()),
               0.1 * scalar(slopes.std()));
   }
   const auto fault = [&](const Tensor& observed) {

@@ -5,7 +5,6 @@ import pty
 import re
 import shlex
 import shutil
-import shutil
 import subprocess
 import sys
 import tempfile

@@ -136,13 +136,13 @@ TEST_F(ImageCommands, TakesAMaskOfAnyBrightnessAndAnyChannels) {
 TEST_F(ImageCommands, ReadsLabelsInOrderOrByFileName) {
   const Images images{.images = std::vector(3, ramp(1, 8, 8)),
                       .notices = {},
-                      .names = {"a.png", "more/b.png", "c.png"}};
+                      .names = {"a.png", "b/b.png", "c.png"}};
   io::write_npy(folder / "hot.npy", at::eye(3).index_select(0, at::tensor({2, 0, 2})));
   EXPECT_THAT(read_labels(folder / "hot.npy", images), ElementsAre("2", "0", "2"));
   for (const auto* text :
        {"cat\ndog\ncat\n", "kind\r\ncat\r\ndog\r\ncat\r\n\r\n",
         "file;kind\nc.png;cat\nb.png;dog\na.png;cat\n",
-        "dog,more/b.png\ncat,c.png\ncat,a.png\nowl,d.png\n", "id,label\nb,dog\na,cat\nc,cat\n"})
+        "dog,b/b.png\ncat,c.png\ncat,a.png\nowl,d.png\n", "id,label\nb,dog\na,cat\nc,cat\n"})
     EXPECT_THAT(read_labels(folder.write("labels.csv", text), images),
                 ElementsAre("cat", "dog", "cat"))
         << text;
@@ -153,6 +153,21 @@ TEST_F(ImageCommands, ReadsLabelsInOrderOrByFileName) {
     EXPECT_THAT(
         refusal([&] { std::ignore = read_labels(folder.write("labels.csv", text), images); }),
         HasSubstr(cause));
+}
+
+TEST_F(ImageCommands, RefusesWhatLeavesAnOrderOrAScaleInDoubt) {
+  const Images images{
+      .images = std::vector(2, ramp(1, 8, 8)), .notices = {}, .names = {"10.png", "2.png"}};
+  EXPECT_THAT(
+      refusal([&] { std::ignore = read_labels(folder.write("labels.csv", "0\n1\n"), images); }),
+      HasSubstr("after it by number"));
+  write_image(folder / "sums.png", ramp(1, 16, 9));
+  EXPECT_THAT(complaint("ergon solve tv sums.png --operator radon:9 --noise 0.1 -o x.png"),
+              HasSubstr("lost the scale"));
+  const std::string posterior =
+      "ergon solve tv sums.png --noise 0.1 -o x.png --posterior --level 0.99 --json";
+  EXPECT_EQ(shell(posterior).json()["chains"]["draws"], 200);
+  EXPECT_THAT(shell(posterior + " --draws 8").err, HasSubstr("hold only 93.9%"));
 }
 
 TEST_F(ImageCommands, DrawsAClassScoresAndReports) {

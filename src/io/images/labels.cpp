@@ -14,8 +14,32 @@ namespace {
 namespace fs = std::filesystem;
 using Column = std::vector<std::string>;
 
+/// Someone who lists labels for 1.png, 2.png and 10.png may mean either of two orders.
+void require_one_order(const Images& images, const fs::path& path) {
+  const auto padded = [](const std::string& name) {
+    constexpr std::size_t kDigits = 20;
+    std::string key;
+    for (std::size_t i = 0; i < name.size(); ++i) {
+      if (is_digit(name[i]) && (i == 0 || !is_digit(name[i - 1])))
+        key.append(
+            kDigits - std::min(kDigits,
+                               std::min(name.find_first_not_of("0123456789", i), name.size()) - i),
+            '0');
+      key += name[i];
+    }
+    return fs::path(key);
+  };
+  const auto odd = std::ranges::is_sorted_until(images.names, {}, padded);
+  if (odd != images.names.end())
+    throw bad_input(
+        "{} gives labels in order, but {} comes before {} as text, and after it by number. Add a "
+        "column of the files' names, or pad their numbers with zeros.",
+        path.string(), in_quotes(*std::prev(odd)), in_quotes(*odd));
+}
+
 /// Whole numbers, or rows that each have a single 1.
-Column labels_in_array(const fs::path& path) {
+Column labels_in_array(const fs::path& path, const Images& images) {
+  require_one_order(images, path);
   auto values = io::read_array(path).values.to(at::kDouble).squeeze();
   if (values.dim() == 2 && ((values == 1).sum(1) == 1).all().item<bool>() &&
       values.count_nonzero().item<std::int64_t>() == values.size(0))
@@ -73,6 +97,7 @@ Column labels_in_table(const fs::path& path, const Images& images) {
   auto columns = columns_in_table(path);
   const auto count = images.images.size();
   if (columns.size() == 1) {
+    require_one_order(images, path);
     // A header is no image's class.
     auto& labels = columns[0];
     if (labels.size() == count + 1 && std::ranges::count(labels, labels[0]) == 1)
@@ -98,7 +123,7 @@ Column labels_in_table(const fs::path& path, const Images& images) {
 }  // namespace
 
 std::vector<std::string> read_labels(const fs::path& path, const Images& images) {
-  auto labels = io::is_npy_name(path) || io::holds_images(path) ? labels_in_array(path)
+  auto labels = io::is_npy_name(path) || io::holds_images(path) ? labels_in_array(path, images)
                                                                 : labels_in_table(path, images);
   if (labels.size() != images.images.size())
     throw bad_input("{} has {} labels, but there are {} images. Give one for each, in their order.",
