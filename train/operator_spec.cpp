@@ -11,6 +11,10 @@ namespace {
 
 constexpr double kMostViews = 4096;
 
+bool is_count(std::optional<double> number, double most) {
+  return number && *number >= 1 && *number <= most && *number == std::round(*number);
+}
+
 Tensor read_mask(const std::filesystem::path& file, const std::vector<std::string>& columns) {
   auto array = io::read_array(file);
   array.align(columns);
@@ -44,9 +48,6 @@ OperatorSpec::OperatorSpec(const std::string& text, const std::optional<std::str
   const bool for_image = columns.empty();
   const auto argument = text.substr(std::min(kind_.size() + 1, text.size()));
   const auto number = io::parse_number(argument, {});
-  const auto is_whole_up_to = [&](double most) {
-    return number && *number >= 1 && *number <= most && *number == std::round(*number);
-  };
   if (kind_ != "blur" && boundary.value_or("reflect") != "reflect")
     throw bad_input("--boundary is for a blur.");
   if (kind_ == "identity" && argument.empty()) return;
@@ -56,16 +57,15 @@ OperatorSpec::OperatorSpec(const std::string& text, const std::optional<std::str
     values_ =
         number ? gaussian_kernel(*number, !for_image) : read_kernel(file = argument, for_image);
     choose_blur(boundary.value_or(for_image ? "open" : "reflect"), for_image);
-  } else if (kind_ == "downsample" && is_whole_up_to(256)) {
+  } else if (kind_ == "downsample" && is_count(number, 256)) {
     forward = make_downsampling(factor_ = std::llround(number.value_or(1)));
   } else if (kind_ == "matrix" && !argument.empty()) {
     auto matrix = io::read_array(file = argument);
     matrix.align(columns);
     forward = make_matrix(values_ = at::atleast_2d(matrix.as_numbers()));
   } else if (kind_ == "fourier" && for_image && !argument.empty()) {
-    values_ = read_mask(file = argument, columns);
-    forward = make_fourier(values_ = values_.dim() == 3 ? values_.squeeze(0) : values_);
-  } else if (kind_ == "radon" && for_image && is_whole_up_to(kMostViews)) {
+    forward = make_fourier(values_ = read_mask(file = argument, columns).squeeze(0));
+  } else if (kind_ == "radon" && for_image && is_count(number, kMostViews)) {
     views_ = std::llround(number.value_or(0));
   } else if (kind_ == "script" && !argument.empty()) {
     forward = load_operator(file = argument);

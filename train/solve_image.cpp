@@ -47,6 +47,28 @@ Tensor checked_clean(const io::Array& array, const fs::path& path, at::IntArrayR
   return clean;
 }
 
+/// As `[C, H, W]`, if it has an image's axes.
+Tensor observation_in(const io::Array& array, const SolveJob& job, const OperatorSpec& spec,
+                      Console& console) {
+  auto observed = io::as_image(array.values);
+  if (spec.gives_sums() && array.is_picture && !array.values.is_floating_point() &&
+      !job.problem.peak)
+    throw bad_input(
+        "{} is a picture of whole numbers, which has lost the scale of a sinogram's sums. Save it "
+        "as .npy, or as a TIFF of floats.",
+        job.observed.string());
+  // Counts are as the file has them, and never over its full scale.
+  const bool is_scaled =
+      !job.problem.peak && !array.values.is_complex() && (spec.gives_images() || array.is_picture);
+  if (is_scaled || (spec.gives_images() && !observed.defined()))
+    observed = image_in(array, job.observed);
+  if (!observed.defined()) observed = array.values;
+  observed = spec.laid_out(observed.is_complex() ? observed : observed.to(at::kFloat));
+  if (is_scaled && spec.gives_images() && scalar(observed.nan_to_num(0).max()) <= io::kDarkImage)
+    console.notice("dark_images", io::kDarkNotice);
+  return observed;
+}
+
 /// One image's problem and solution.
 struct Restoration {
   Tensor observed;  // Undefined unless it can be shown as a picture.
@@ -57,22 +79,9 @@ struct Restoration {
 Restoration restore(SolveJob job, const ImagePrior& prior, const OperatorSpec& spec,
                     const io::Array& array, const io::Array* truth, Console& console) {
   auto& problem = job.problem;
-  const bool is_image =
-      spec.gives_images() || array.is_picture || io::as_image(array.values).defined();
-  auto observed = is_image ? io::as_image(array.values) : array.values;
-  if (spec.gives_sums() && array.is_picture && !array.values.is_floating_point() && !problem.peak)
-    throw bad_input(
-        "{} is a picture of whole numbers, which has lost the scale of a sinogram's sums. Save it "
-        "as .npy, or as a TIFF of floats.",
-        job.observed.string());
-  // Counts are as the file has them, and never over its full scale.
-  const bool is_scaled =
-      !problem.peak && !array.values.is_complex() && (spec.gives_images() || array.is_picture);
-  if (is_scaled || !observed.defined()) observed = image_in(array, job.observed);
-  observed = spec.laid_out(observed.is_complex() ? observed : observed.to(at::kFloat));
+  const bool is_image = io::as_image(array.values).defined();
+  const auto observed = observation_in(array, job, spec, console);
   problem.forward = spec.forward_to(observed);
-  if (is_scaled && spec.gives_images() && scalar(observed.nan_to_num(0).max()) <= io::kDarkImage)
-    console.notice("dark_images", io::kDarkNotice);
   problem.observed = spec.measured(observed);
   if (spec.is_open() && !problem.shape.empty() && problem.shape != observed.sizes() &&
       problem.shape != observed.sizes().slice(1))

@@ -106,11 +106,11 @@ inline void bind_images(nb::module_& module, nb::class_<Handle>& handle) {
   module.def("radon", make_radon);
   module.def("train_images", train_images, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg());
-  for (const auto& [name, method] : {std::pair("image_energy", &ImagePrior::energy),
-                                     std::pair("image_anomaly", &ImagePrior::anomaly),
-                                     std::pair("anomaly_map", &ImagePrior::anomaly_map)}) {
-    handle.def(name, [method](const Handle& self, const Numbers& x) {
-      return as_array(released(self.threads, [&] { return (self.prior().*method)(copy_of(x)); }));
+  for (const auto& own : {std::pair("image_energy", &ImagePrior::energy),
+                          std::pair("image_anomaly", &ImagePrior::anomaly),
+                          std::pair("anomaly_map", &ImagePrior::anomaly_map)}) {
+    handle.def(own.first, [call = own.second](const Handle& self, const Numbers& x) {
+      return as_array(released(self.threads, [&] { return (self.prior().*call)(copy_of(x)); }));
     });
   }
   handle

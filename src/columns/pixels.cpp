@@ -27,17 +27,15 @@ Notices notice_pixels(const Tensor& x) {
       // The pixel below is nearer than the one half a row on, which no spectrum or series would
       // show.
       const double below = likeness(side * step);
-      if (!(below > kLeastLikeness && below > likeness(side / 2 * step) + 0.1)) continue;
+      const bool is_image = below > kLeastLikeness && below > likeness(side / 2 * step) + 0.1;
+      if (!is_image) continue;
+      auto shape = fmt::format("{0}, {0}", side);
+      if (channels == 3) shape.insert(step == 1 ? 0 : shape.size(), step == 1 ? "3, " : ", 3");
       return {{"looks_like_pixels",
                fmt::format("These columns look like the pixels of {0} by {0} images, and a table's "
-                           "model is poor at those. Save "
-                           "them as .npy of the shape (N, {1}), as uint8 or from 0 to 1, and train "
-                           "on that. Any classes go in `labels`.",
-                           side,
-                           fmt::format(fmt::runtime(channels == 1 ? "{0}, {0}"
-                                                                  : (step == 1 ? "3, {0}, {0}"
-                                                                               : "{0}, {0}, 3")),
-                                       side))}};
+                           "model is poor at those. Save them as .npy of the shape (N, {1}), as "
+                           "uint8 or from 0 to 1, and train on that. Any classes go in `labels`.",
+                           side, shape)}};
     }
   }
   return {};

@@ -118,8 +118,8 @@ class ImageSolver {
     // Chains need a density, and a Gaussian's MAP is its mean already.
     const bool is_density =
         options_->posterior && (!solution_.annealed || plain_->name == "tikhonov");
-    const auto weight = options_->prior_weight ? options_->prior_weight
-                                               : (is_density ? std::optional(1.0) : std::nullopt);
+    auto weight = options_->prior_weight;
+    if (!weight && is_density) weight = 1;
     solution_.prior_weight = weight.value_or(fitted);
     auto settings = as_chosen({}, *options_);
     settings.go_on = [&](std::int64_t step, double objective) {

@@ -24,11 +24,11 @@ TEST(UnitKernel, MatchesAutogradToSecondOrderOnEveryInstructionSet) {
                                .labels = at::arange(3, at::kFloat)};
       const auto shares = at::randn({3}, generator);
       const auto direction = at::randn(images.x.sizes(), generator);
-      for (const auto& [with_energy, with_slope] :
+      for (const auto& terms :
            {std::pair(true, true), std::pair(true, false), std::pair(false, true)}) {
         const auto loss_of = [&](const Evaluation& both) {
-          return (with_energy ? both.energy.dot(shares) : at::zeros({})) +
-                 (with_slope ? (both.gradient * direction).sum() : at::zeros({}));
+          return (terms.first ? both.energy.dot(shares) : at::zeros({})) +
+                 (terms.second ? (both.gradient * direction).sum() : at::zeros({}));
         };
         Evaluation exact{.energy = energy->forward(images.packed())};
         exact.gradient = torch::autograd::grad({exact.energy.sum()}, {images.x}, {}, std::nullopt,

@@ -146,13 +146,13 @@ TEST_F(ImageCommands, ReadsLabelsInOrderOrByFileName) {
     EXPECT_THAT(read_labels(folder.write("labels.csv", text), images),
                 ElementsAre("cat", "dog", "cat"))
         << text;
-  for (const auto& [text, cause] : {std::pair("cat\ndog\n", "has 2 labels, but there are 3 images"),
-                                    std::pair("label\ncat\ndog\n", "has 2 labels"),
-                                    std::pair("a.png,cat\nc.png,cat\n", "no label for"),
-                                    std::pair("1,cat\n2,dog\n3,cat\n", "names files such as")})
+  for (const auto& own : {std::pair("cat\ndog\n", "has 2 labels, but there are 3 images"),
+                          std::pair("label\ncat\ndog\n", "has 2 labels"),
+                          std::pair("a.png,cat\nc.png,cat\n", "no label for"),
+                          std::pair("1,cat\n2,dog\n3,cat\n", "names files such as")})
     EXPECT_THAT(
-        refusal([&] { std::ignore = read_labels(folder.write("labels.csv", text), images); }),
-        HasSubstr(cause));
+        refusal([&] { std::ignore = read_labels(folder.write("labels.csv", own.first), images); }),
+        HasSubstr(own.second));
 }
 
 TEST_F(ImageCommands, RefusesWhatLeavesAnOrderOrAScaleInDoubt) {
