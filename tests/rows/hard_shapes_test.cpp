@@ -67,16 +67,19 @@ TEST(HardShapes, CopiesCountOnce) {
 }
 
 TEST(HardShapes, GapsInCollinearColumnsAreFilledSharply) {
-  const auto x = at::arange(100, at::kDouble) + 0.1 * normals(100, 0);
-  const auto y = 2 * x + normals(100, 1);
-  const auto lacks_y = uniforms(100, 2) < 0.35;
-  const auto rows = table_of(
-      {x.masked_fill(~lacks_y & (uniforms(100, 3) < 0.3), NAN), y.masked_fill(lacks_y, NAN)});
-  const auto filled = train(rows).model.impute(rows);
-  EXPECT_LT(scalar((filled.mean.select(1, 1) - y).masked_select(lacks_y).square().mean().sqrt()),
-            1.4);
-  EXPECT_NEAR(scalar((filled.high - filled.low).select(1, 1).masked_select(lacks_y).mean()), 3.4,
-              1);
+  // Under half of the rows are complete, and a width that 45 of them give is a third off by chance.
+  for (const auto& [count, slack] : {std::pair(100, 2.0), std::pair(800, 0.6)}) {
+    const auto x = at::arange(count, at::kDouble) + 0.1 * normals(count, 0);
+    const auto y = 2 * x + normals(count, 1);
+    const auto lacks_y = uniforms(count, 2) < 0.35;
+    const auto rows = table_of(
+        {x.masked_fill(~lacks_y & (uniforms(count, 3) < 0.3), NAN), y.masked_fill(lacks_y, NAN)});
+    const auto filled = train(rows).model.impute(rows);
+    EXPECT_LT(scalar((filled.mean.select(1, 1) - y).masked_select(lacks_y).square().mean().sqrt()),
+              1.4);
+    EXPECT_NEAR(scalar((filled.high - filled.low).select(1, 1).masked_select(lacks_y).mean()), 3.4,
+                slack);
+  }
 }
 
 TEST(ValidSamples, HaveExactZerosAndNoNegatives) {

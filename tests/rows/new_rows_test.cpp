@@ -124,7 +124,12 @@ TEST(NewRows, AMistypedDateDoesNotHideThatRowsAreLater) {
   const auto rows = wandering_rows(1500, 0);
   const auto typed = rows.slice(0, 0, 1000).clone();
   typed[500][0] += 3e9;
-  EXPECT_GT(coverage_of(predictor_of(typed, {.dates = {"x1"}}), rows.slice(0, 1000)), 0.7);
+  const auto model = predictor_of(typed, {.dates = {"x1"}});
+  EXPECT_THAT(predictions_of(model).validated_on, HasSubstr("later rows"));
+  // The later rows have only a dozen independent levels, so compare with the table as it should be.
+  const auto clean = predictor_of(rows.slice(0, 0, 1000), {.dates = {"x1"}});
+  EXPECT_GT(coverage_of(model, rows.slice(0, 1000)),
+            std::min(0.85, coverage_of(clean, rows.slice(0, 1000))) - 0.15);
 }
 
 TEST(NewRows, ANumberedSubjectIsAGroupWhoseOwnCellsAreNotStored) {
