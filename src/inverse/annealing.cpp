@@ -24,7 +24,8 @@ Tensor likeliest(const Misfit& misfit, const AutogradTarget::Function& place, co
 
 }  // namespace
 
-Tensor MapAnnealing::operator()(std::int64_t count, Generator& generator) const {
+Tensor MapAnnealing::operator()(std::int64_t count, Generator& generator,
+                                const KeepsGoing& keeps_going) const {
   const NoiseLadder ladder(/*top=*/1, least_noise, kMapRungs, /*renews=*/false);
   // Opposite starts cancel most of the chance in the draws' mean.
   const auto normals = at::randn({count / 2, map.size(1)}, generator);
@@ -44,13 +45,15 @@ Tensor MapAnnealing::operator()(std::int64_t count, Generator& generator) const 
   for (std::int64_t i = 0; i < ladder.size(); ++i) {
     const auto rung = at::full({1}, i, at::kLong);
     const auto earlier = std::exchange(estimate, estimate_from(noisy, scalar(ladder.noise(rung))));
+    if (!keeps_going()) return estimate;
     if (i + 1 < ladder.size()) noisy = ladder.descend(rung, noisy, estimate, earlier);
   }
   // The last estimate lacks the variance that the copy leaves, and this gives it back.
   return estimate_from(noisy + (noisy - estimate) / 2, least_noise);
 }
 
-Tensor NoiseAnnealing::operator()(std::int64_t count, Generator& generator) const {
+Tensor NoiseAnnealing::operator()(std::int64_t count, Generator& generator,
+                                  const KeepsGoing& keeps_going) const {
   const auto& ladder = model.ladder;
   const auto& gaussian = model.energy->gaussian();
   const ImageShape planes{model.channels, shape[1], shape[2]};
@@ -88,6 +91,7 @@ Tensor NoiseAnnealing::operator()(std::int64_t count, Generator& generator) cons
     auto estimate = likeliest(
         misfit, [&](const Tensor& z) { return mean + deviation * z + overlap(pull, z) * axis; },
         mean);
+    if (!keeps_going()) return estimate;
     if (i + 1 < ladder.size()) estimate = within_range(estimate);
     noisy = ladder.descend(rung, noisy, estimate, std::exchange(earlier, estimate), normals());
   }

@@ -7,8 +7,10 @@
 // noise falls, and all that it needs is the image's mean given both that and the observation.
 namespace ergon {
 
-/// Gives `count` draws as flat rows.
-using Annealer = std::function<Tensor(std::int64_t count, Generator&)>;
+using KeepsGoing = std::function<bool()>;
+
+/// Gives `count` draws as flat rows; or if it is stopped, its estimates so far.
+using Annealer = std::function<Tensor(std::int64_t count, Generator&, const KeepsGoing&)>;
 
 /// A plain prior has no such mean, but at the right weight its MAP is close, and for a Gaussian it
 /// is exact. So this never goes where the energy is poor as a density, as a chain does where the
@@ -20,7 +22,7 @@ struct MapAnnealing {
   Tensor map;                               ///< Given the observation alone.
   double least_noise;
 
-  Tensor operator()(std::int64_t count, Generator& generator) const;
+  Tensor operator()(std::int64_t count, Generator& generator, const KeepsGoing& keeps_going) const;
 };
 
 /// An energy with noise levels gives the mean given the copy, and its curvature says how the
@@ -30,7 +32,7 @@ struct NoiseAnnealing {
   const Misfit& misfit;
   ImageShape shape;
 
-  Tensor operator()(std::int64_t count, Generator& generator) const;
+  Tensor operator()(std::int64_t count, Generator& generator, const KeepsGoing& keeps_going) const;
 };
 
 }  // namespace ergon

@@ -157,16 +157,21 @@ class ImageSolver {
     const auto at_once =
         std::max<std::int64_t>(1, kValuesAtOnce / kChains / c10::multiply_integers(shape_));
     Draws draws(1, count, kMostDrawValues);
-    for (std::int64_t done = 0; done < count;) {
-      for (const auto& some :
-           annealer(kChains * std::min(at_once, count - done), generator_).split(kChains)) {
+    std::int64_t done = 0;
+    bool is_stopped = false;
+    const auto keeps_going = [&] {
+      is_stopped = !tell({.stage = "sampling", .done = done, .total = count});
+      return !is_stopped;
+    };
+    while (done < count && !is_stopped) {
+      const auto all = annealer(kChains * std::min(at_once, count - done), generator_, keeps_going);
+      if (is_stopped && done > 0) break;
+      for (const auto& some : all.split(kChains)) {
         draws.add(some, misfit_(some));
         ++done;
       }
-      if (tell({.stage = "sampling", .done = done, .total = count})) continue;
-      solution_.stop_reason = StopReason::interrupted;
-      break;
     }
+    if (is_stopped) solution_.stop_reason = StopReason::interrupted;
     draws.summarise(options_->posterior ? options_->level : 0, solution_);
     solution_.draws = as_images(solution_.draws, shape_);
     if (!options_->posterior)

@@ -90,6 +90,19 @@ TEST(ImagePosterior, StaysNearTheMapWhereTheOperatorSeesLittle) {
             psnr(solve(prior, problem).estimate, scenes[0]) - 2);
 }
 
+TEST(ImagePosterior, StopsWithinADrawWhenAsked) {
+  int asked = 0;
+  const auto stop = [&](const Progress& progress) {
+    return progress.stage != "sampling" || ++asked < 2;
+  };
+  const auto solution =
+      solve(ImagePrior::fixed("tv"), {.observed = at::full({1, 8, 8}, 0.5), .noise = 0.1},
+            {.posterior = true, .progress = stop});
+  EXPECT_EQ(asked, 2);
+  EXPECT_EQ(solution.stop_reason, StopReason::interrupted);
+  EXPECT_TRUE(near(solution.estimate, at::full({1, 8, 8}, 0.5), 0.01));
+}
+
 TEST(PoissonNoise, TheMapBalancesTheLikelihoodAndThePrior) {
   auto generator = seeded_generator(0);
   const auto counts = at::poisson(at::full({1, 16, 16}, 1.5), generator);
