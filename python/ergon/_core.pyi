@@ -12,7 +12,8 @@ DEFAULT_RATE: float
 class Results:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
-class Operator: ...
+class Operator:
+    """A built-in forward operator."""
 
 class Handle:
     threads: int | None
