@@ -93,9 +93,7 @@ TEST(Calendar, AJobMayStartALittleEarlyOrLate) {
                  first);
   };
   const auto model = dated_model(log(0, 0));
-  // The job's own runs widen the tail, so a run at another time has an anomaly of only about 5.
-  EXPECT_THAT(Pages(model, shifted(log(21 * kDay, 2), 1, 1000, 1, 40), 1e-3).rows(),
-              ElementsAre(1000));
+  EXPECT_THAT(Pages(model, shifted(log(21 * kDay, 2), 1, 1000, 1, 40)).rows(), ElementsAre(1000));
 }
 
 TEST(Calendar, AWeekdayIsJudgedAsThatWeekday) {
@@ -173,9 +171,7 @@ TEST(Paging, EachKindOfFaultOpensOneEpisodeThatCloses) {
                                                   {"noise", with(10 * normals(200, 2))}};
   for (const auto& [kind, rows] : faults) {
     const Pages pages(steady_model(), rows);
-    // Loud noise now and then drifts far enough to be a shift, which is another event.
-    ASSERT_THAT(pages.size(), AllOf(testing::Ge(1U), testing::Le(kind == "noise" ? 2U : 1U)))
-        << kind;
+    ASSERT_EQ(pages.size(), 1) << kind;
     EXPECT_THAT(pages[0].opened, AllOf(testing::Ge(400), testing::Lt(460))) << kind;
     EXPECT_THAT(pages[0].closed, AllOf(testing::Ge(600), testing::Lt(680))) << kind;
     EXPECT_EQ(pages[0].culprit, 3) << kind;
