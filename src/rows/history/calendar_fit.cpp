@@ -215,11 +215,13 @@ FittedCalendar fit_calendar(const OrderedLog& log, const Tensor& z) {
     }
   };
   const auto periods = clock_periods(log);
-  // A cycle of a machine's own goes first. A few days or weeks might nearly be multiples of it.
+  // A cycle of a machine's own goes first. A few days or weeks might nearly be multiples of it. One
+  // of whole days goes last, since a daily job that varies may by chance repeat best after several.
   const auto own = find_period(log, z);
   const auto is_on_clock = [&](double period) {
-    return std::abs(*own / period - 1) < kSamePeriod ||
-           (period == kDay && std::abs(std::remainder(kDay, *own)) < 1);
+    if (period != kDay) return std::abs(*own / period - 1) < kSamePeriod;
+    return std::abs(std::remainder(kDay, *own)) < 1 ||
+           (*own > kDay / 2 && std::abs(std::remainder(*own, kDay)) < kSamePeriod * kDay);
   };
   if (own && std::ranges::none_of(periods, is_on_clock)) add(*own, /*is_tracked=*/true);
   if (periods.empty()) return fitted;
@@ -229,14 +231,15 @@ FittedCalendar fit_calendar(const OrderedLog& log, const Tensor& z) {
   return fitted;
 }
 
-Unseasoned unseasoned(const OrderedLog& log, const Tensor& x, const Tensor& numbers) {
+Tensor unseasoned(const OrderedLog& log, const Tensor& x, const Tensor& numbers) {
   const auto values = x.index_select(1, numbers);
   const auto units = (values - values.nanmean(0)).abs().nanmean(0).nan_to_num(0, 0) + 1e-300;
   const auto z = (values - values.nanmean(0)) / units;
   auto scan = log.scan();
   const auto season = fit_calendar(log, z).held_out.season(log.ticks, z, scan);
-  return {.x = x.index_copy(1, numbers, values - units * season.offsets),
-          .spreads = season.spreads};
+  const auto rest = values - units * season.offsets;
+  return x.index_copy(1, numbers,
+                      rest.lerp(running_medians(rest, kSpikeWindow), 1 - 1 / season.spreads));
 }
 
 }  // namespace ergon

@@ -9,13 +9,9 @@ namespace ergon {
 
 // Fitting the linear context of a log, in closed form.
 
-/// A log's cells less what recurs at the same time, which is neither a fault nor a long tail.
-struct Unseasoned {
-  Tensor x;
-  Tensor spreads;  ///< `[N, numbers]`
-};
-/// `x` has the ticks' cells, and `numbers` are the places of those to adjust.
-Unseasoned unseasoned(const OrderedLog& log, const Tensor& x, const Tensor& numbers);
+/// The ticks' cells `x`, less what recurs at the same time, which is neither a fault nor a long
+/// tail. A time that is always restless is calmed likewise. `numbers` are the places to adjust.
+Tensor unseasoned(const OrderedLog& log, const Tensor& x, const Tensor& numbers);
 
 /// Faults in the training rows would pass for healthy.
 struct Suspects {
@@ -24,7 +20,8 @@ struct Suspects {
   Tensor cells;
   Tensor is_lasting;  ///< Marks the ticks of those stretches.
 };
-Suspects find_suspects(const OrderedLog& log, const Unseasoned& rest, const Tensor& numbers,
+/// `x` is unseasoned.
+Suspects find_suspects(const OrderedLog& log, const Tensor& x, const Tensor& numbers,
                        const std::vector<std::string>& names, Notices& notices);
 
 /// `levels` are all columns', and the first column is the time. A number is warped only if its

@@ -171,11 +171,10 @@ class LogPlan final : public PlanFor<LogModel> {
                                 list_names(model_->names_at(totals.places))));
     auto scan = log_.scan();
     const auto given = totals.gains(log_.ticks, scan).x;
-    const auto rest = has_clock() ? unseasoned(log_, given, numbers)
-                                  : Unseasoned{.x = given, .spreads = at::ones_like(given)};
+    const auto rest = has_clock() ? unseasoned(log_, given, numbers) : given;
     const auto [hidden, excursions] =
         find_suspects(log_, rest, numbers, model_->columns, summary_->notices);
-    if (!own_) unseasoned_ = rest.x;
+    if (!own_) unseasoned_ = rest;
     hidden_ = hidden;
     x_ = given.masked_fill(hidden, NAN);
     is_healthy_ = (~hidden | given.isnan()).all(1) & ~given.slice(1, 1).isnan().all(1);

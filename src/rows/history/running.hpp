@@ -5,6 +5,9 @@
 // Of the values about each place on the first axis, less NaNs.
 namespace ergon {
 
+/// A median over so many rows leaves a lone spike out.
+constexpr std::int64_t kSpikeWindow = 7;
+
 inline Tensor running_means(const Tensor& values, std::int64_t window) {
   const auto count = values.size(0);
   // At either end the window keeps its length, so that it still spans a whole period.

@@ -20,8 +20,8 @@ double robust_deviation(const Tensor& offsets) {
   return scalar(offsets.abs().nanquantile(0.8)) / 1.28;
 }
 
-Tensor spikes_in(const Tensor& values, const Tensor& spreads) {
-  const auto offsets = (values - running_medians(values, 7)).abs() / spreads;
+Tensor spikes_in(const Tensor& values) {
+  const auto offsets = (values - running_medians(values, kSpikeWindow)).abs();
   const double deviation = robust_deviation(offsets);
   if (!(deviation > 0)) return at::zeros_like(values, at::kBool);
   return suspects_among(offsets.nan_to_num(0) + deviation) & (offsets > kFar * deviation);
@@ -54,20 +54,18 @@ Tensor excursions_in(const Tensor& values) {
 
 }  // namespace
 
-Suspects find_suspects(const OrderedLog& log, const Unseasoned& rest, const Tensor& numbers,
+Suspects find_suspects(const OrderedLog& log, const Tensor& x, const Tensor& numbers,
                        const std::vector<std::string>& names, Notices& notices) {
-  const auto& x = rest.x;
   const auto lengths = at::tensor(log.series).bincount();
   const auto hidden = at::zeros_like(x, at::kBool);
   auto is_lasting = at::zeros({x.size(0)}, at::kBool);
   for (std::int64_t first = 0; const auto length : values_of<std::int64_t>(lengths)) {
-    for (std::int64_t i = 0; const auto j : values_of<std::int64_t>(numbers)) {
+    for (const auto j : values_of<std::int64_t>(numbers)) {
       if (length < kFewestRows) continue;
       const auto values = x.narrow(0, first, length).select(1, j).contiguous();
-      const auto spreads = rest.spreads.narrow(0, first, length).select(1, i++);
       const auto lasting = excursions_in(values);
       is_lasting.narrow(0, first, length) |= lasting;
-      hidden.narrow(0, first, length).select(1, j).copy_(lasting | spikes_in(values, spreads));
+      hidden.narrow(0, first, length).select(1, j).copy_(lasting | spikes_in(values));
     }
     first += length;
   }

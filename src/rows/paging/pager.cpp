@@ -30,16 +30,19 @@ Tensor next_episodes(const Tensor& cyclic, const Tensor& state, const Tensor& in
   const auto kinds = at::arange(count).floor_divide(numbers);
   const auto is = [&](Symptoms::Kind kind) { return kinds == static_cast<std::int64_t>(kind); };
   const auto newest = highest(owners);
-  const auto columns =
-      for_each_kind(owners.slice(1, 0, -1).view({1, Symptoms::kKinds, numbers}).amax(1));
+  const auto by_number = [&](const Tensor& values) {
+    return values.slice(1, 0, -1).view({1, Symptoms::kKinds, numbers}).amax(1);
+  };
+  const auto columns = for_each_kind(by_number(owners));
   const auto since = state.slice(1, 0, 1) + 1;
   const auto is_jump = is(Symptoms::kJumpUp) | is(Symptoms::kJumpDown);
   const auto is_joint = is(Symptoms::kKinds);
   const auto is_abrupt =
       is(Symptoms::kFrozen) | is(Symptoms::kSilent) | (is_jump & (for_each_kind(is_sudden) > 0));
-  // In a number with a cycle, one fault shows as a new shift in each period.
+  // In a number with a cycle, one fault shows as a new shift in each period. And the average of a
+  // noisy one strays by chance.
   const auto is_further = (is(Symptoms::kShiftUp) | is(Symptoms::kShiftDown)) &
-                          (for_each_kind(cyclic.unsqueeze(0)) == 0);
+                          (for_each_kind(cyclic + by_number(owners * is_jump)) == 0);
   const auto is_apart = is_further | ((columns == 0) & ~is_joint & ~is_jump);
   const auto is_new = (urgencies >= least) & (owners == 0);
   const auto opens = any(is_new & ((newest == 0) | (is_abrupt & (since > Paging::kQuiet)) |

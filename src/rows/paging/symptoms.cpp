@@ -68,6 +68,11 @@ Tensor is_past(const Tensor& shifts, const Tensor& limits) {
          (-shifts > of_kind(limits, Symptoms::kShiftDown));
 }
 
+/// How far one row may stray by chance.
+Tensor row_noise(const Tensor& peaks) {
+  return both_ways(peaks, Symptoms::kJumpUp).maximum(2 * both_ways(peaks, Symptoms::kShiftUp));
+}
+
 /// Half of the traffic is plain to see by day, and not at night. So a shift in a number with a
 /// cycle goes on while it keeps its share of what is `expected`, or while that share is too small
 /// to see.
@@ -77,8 +82,7 @@ Tensor is_in_proportion(const Symptoms& symptoms, State& state, const Tensor& ex
   const auto foreseen = state.depth * size / state.height;
   const auto is_low = size < kLowShare * state.height;
   const auto goes_on =
-      (gap / foreseen > 0.5) |
-      (is_low & (foreseen.abs() < 2 * both_ways(symptoms.peaks, Symptoms::kShiftUp)));
+      (gap / foreseen > 0.5) | (is_low & (foreseen.abs() < row_noise(symptoms.peaks)));
   const auto is_plain = (size >= state.height) & is_past(gap, symptoms.peaks);
   const auto is_known = state.height > 0;
   state.depth = at::where(is_plain, gap, state.depth);
@@ -110,9 +114,7 @@ Tensor follow(const Symptoms& symptoms, State& state, const Tensor& values,
   // A large shift that has plainly ended must not linger.
   const auto before = state.average - state.held;
   const auto fall = (state.average - middle) * before.sign();
-  const auto noise =
-      both_ways(peaks, Symptoms::kJumpUp).maximum(2 * both_ways(peaks, Symptoms::kShiftUp));
-  const auto has_ended = (fall > before.abs() / 2) & (fall > noise);
+  const auto has_ended = (fall > before.abs() / 2) & (fall > row_noise(peaks));
   const auto kept = at::where(has_ended, state.held, state.average);
   const auto slow = is_seen / state.count.clamp_min(1);
   state.average = kept + (middle - kept) * slow.maximum(kAverageRate * is_seen.type_as(slow));
