@@ -11,22 +11,31 @@ constexpr std::int64_t kFewestDraws = 60;
 constexpr std::int64_t kMostDraws = 600;
 constexpr std::int64_t kComparedAtOnce = 2048;
 constexpr double kTellingAuroc = 0.66;
+constexpr double kFaint = 0.25;  // Of the images' spread.
 
-/// What a glance takes in: the brightness of each part, and how busy it is. They are rounded, or
+Tensor slopes_of(const Tensor& images) {
+  return images.diff(1, 2).slice(3, 1).abs() + images.diff(1, 3).slice(2, 1).abs();
+}
+
+/// What a glance takes in: each part's brightness and contrast, and the whole image's contrast,
+/// with the shares of it that are grain and changes of hue. Faint differences do not count, or
 /// trees would know a real image by a background that is exactly flat.
-Tensor glance_at(const Tensor& images, double spread) {
-  const auto slopes = images.diff(1, 2).slice(3, 1).abs() + images.diff(1, 3).slice(2, 1).abs();
-  const auto parts =
-      at::cat({at::adaptive_avg_pool2d(images, {7, 7}).flatten(1),
-               at::adaptive_avg_pool2d(slopes.mean(1, /*keepdim=*/true), {4, 4}).flatten(1)},
-              1);
-  return (4 * parts / spread).round().to(at::kDouble).contiguous();
+Tensor glance_at(const Tensor& images) {
+  const auto slopes = slopes_of(images);
+  const auto plainly = [](const Tensor& sizes) { return (sizes - 1).relu().mean({1, 2, 3}); };
+  const auto contrast = plainly(slopes) + 1e-6;
+  return at::column_stack(
+             {at::adaptive_avg_pool2d(images, {7, 7}).flatten(1).round(),
+              at::adaptive_avg_pool2d(slopes.mean(1, /*keepdim=*/true), {4, 4}).flatten(1).round(),
+              contrast, plainly(images.diff(1, 2).diff(1, 3).abs()) / contrast,
+              plainly(slopes_of(images - images.mean(1, /*keepdim=*/true))) / contrast})
+      .to(at::kDouble);
 }
 
 CheckResult check_discrimination(const Tensor& real, const Tensor& draws) {
-  const double spread = scalar(real.std());
-  const auto first = glance_at(real, spread);
-  const auto second = glance_at(draws, spread);
+  const auto faint = kFaint * real.std();
+  const auto first = glance_at(real / faint);
+  const auto second = glance_at(draws / faint);
   const auto found = discriminate(values_of(first), values_of(second), first.size(1));
   return judge(
       {.name = "discrimination", .value = found.auroc}, found.error, kTellingAuroc, 1,

@@ -108,6 +108,15 @@ TEST(NoiseLevels, TheVerdictSeesSamplesThatAreNotLikeTheImages) {
   EXPECT_EQ(train_on_images(images.unbind(), {.steps = 0}).summary().checks.at(0).warning, "");
 }
 
+TEST(NoiseLevels, TheVerdictSeesSpecklesOfColour) {
+  // A Gaussian draws each part's mean colour well, but cannot keep an image to one hue.
+  auto generator = seeded_generator(2);
+  const auto hues = at::rand({1000, 3, 1, 1}, generator);
+  const auto images = hues * (at::rand({1000, 1, 16, 16}, generator) < 0.5);
+  const auto prior = train_on_images(images.unbind(), {.potential = "multiscale", .steps = 0});
+  EXPECT_GT(prior.summary().checks.at(0).value, 0.95);
+}
+
 TEST(NoiseLevels, NoAxisGivesAnUnusualImageAway) {
   const auto images = bars(220, 1);
   const auto unusual = at::rand({64}, seeded_generator(0));
