@@ -16,6 +16,13 @@ inline Tensor copy_of(const Numbers& x) {
       .clone();
 }
 
+inline std::vector<Tensor> images_of(const std::vector<Numbers>& arrays) {
+  std::vector<Tensor> images;
+  images.reserve(arrays.size());
+  for (const auto& array : arrays) images.push_back(copy_of(array).to(at::kFloat));
+  return images;
+}
+
 /// An operator that Python computes, by any array library. `call(x)` gives its result, and a
 /// function from that result's slopes to those of x.
 struct InPython : torch::autograd::Function<InPython> {
@@ -87,9 +94,7 @@ inline Handle train_images(const std::vector<Numbers>& arrays, std::vector<std::
   auto options = options_from<TrainOptions>(training);
   options.labels = std::move(labels);
   options.progress = telling(listener);
-  std::vector<Tensor> images;
-  images.reserve(arrays.size());
-  for (const auto& array : arrays) images.push_back(copy_of(array).to(at::kFloat));
+  const auto images = images_of(arrays);
   return {.model = released(threads, [&] {
             const auto own = take_own_potential(options);
             return own ? train_on_images(images, own, options) : train_on_images(images, options);

@@ -79,20 +79,24 @@ void bind_models(nb::module_& module, nb::class_<Handle>& handle) {
            })
       .def("export",
            [](const Handle& self, const std::string& path, const std::string& name_space,
-              nb::handle listener) {
+              const std::vector<std::int64_t>& size, nb::handle listener) {
              released(self.threads, [&] {
-               return export_model(self.model, {.output = path, .name_space = name_space},
+               return export_model(self.model,
+                                   {.output = path, .name_space = name_space, .size = size},
                                    {telling(listener), nullptr});
              });
            })
       .def(
           "report",
-          [](const Handle& self, const std::string& title, nb::handle table, nb::handle listener) {
-            const report::Options options{
-                .title = title, .data = input_of(table), .progress = telling(listener)};
+          [](const Handle& self, const std::string& title, nb::handle table,
+             const std::vector<Numbers>& images, nb::handle listener) {
+            const report::Options options{.title = title,
+                                          .data = input_of(table),
+                                          .images = images_of(images),
+                                          .progress = telling(listener)};
             return released(self.threads, [&] { return render_report(self.model, options); });
           },
-          nb::arg(), nb::arg().none(), nb::arg())
+          nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("__getstate__",
            [](const Handle& self) {
              const auto bytes =

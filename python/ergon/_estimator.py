@@ -2,6 +2,7 @@
 
 import html
 import json
+from collections.abc import Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ergon import _core
+from ergon._frames import Array
 from ergon._notices import VerdictWarning, listening, warn
 from ergon._parameters import Parameter, plain, seed_of, threads_of
 from ergon._report import Report
@@ -98,9 +100,13 @@ class Estimator(BaseEstimator):
         }
         return values if job in ("read", "format") else values | {"seed": self._seed()}
 
-    def _report(self, table: object = None) -> Report:
+    def _report(self, table: object = None, images: Sequence[Array] = ()) -> Report:
         with listening(self.verbose) as listener:
-            return Report(self._model().report(type(self).__name__, table, listener))
+            return Report(self._model().report(type(self).__name__, table, images, listener))
+
+    def _export(self, path: str | PathLike[str], namespace: str, size: Sequence[int] = ()) -> None:
+        with listening() as listener:
+            self._model().export(fspath(path), namespace, size, listener)
 
     def _repr_html_inner(self) -> str:
         verdict = f"<pre>{html.escape(self.verdict_)}</pre>" if hasattr(self, "verdict_") else ""

@@ -1,6 +1,7 @@
 """A prior over images, to draw from, to find strange ones with, and to restore by."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -186,9 +187,15 @@ class ImagePrior(Estimator):
         images = {name: None if part is None else _as_usual(part) for name, part in found.items()}
         return Solution(misfit=misfit, **images)  # type: ignore[arg-type]
 
-    def report(self) -> Report:
-        """Draw the verdict and some samples."""
-        return self._report()
+    def report(self, X: Iterable[ArrayLike] | None = None) -> Report:
+        """Draw the verdict and some samples, beside these images if there are any."""
+        return self._report(images=[] if X is None else self._arrays(X))
+
+    def export(
+        self, path: str | PathLike[str], namespace: str = "ergon_model", size: Sequence[int] = ()
+    ) -> None:
+        """Write ONNX for ``.onnx``, C99 for ``.h``, or else C++17, for images of that (H, W)."""
+        self._export(path, namespace, size)
 
     @classmethod
     def _suits(cls, description: dict[str, Any]) -> bool:

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from os import PathLike, fspath
+from os import PathLike
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -63,8 +63,7 @@ class TableEstimator(Estimator):
 
     def export(self, path: str | PathLike[str], namespace: str = "ergon_model") -> None:
         """Write the model as ONNX for ``.onnx``, a C99 header for ``.h``, or else a C++17 one."""
-        with listening() as listener:
-            self._model().export(fspath(path), namespace, listener)
+        self._export(path, namespace)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -46,17 +46,17 @@ nlohmann::json describe_prior(const ImagePrior& prior) {
 }
 
 /// Adds some real images, the nearest to each draw, and the strangest.
-void compare_with(const ImagePrior& prior, const std::filesystem::path& path, const Tensor& draws,
+void compare_with(const ImagePrior& prior, const Options& options, const Tensor& draws,
                   nlohmann::json& pictures) {
   if (dynamic_cast<const PlainModel*>(&prior.stored()) != nullptr)
     throw bad_input(
         "this prior's report takes no data. To score images, use eval; for a restoration's page, "
         "solve --report.");
-  const auto all = read_images(path).images;
+  const auto all = options.data.empty() ? options.images : read_images(options.data.path).images;
   for (const auto& image : all) {
     if (!image.is_same_size(draws[0]))
-      throw bad_input("{} has an image of {}, but the model draws {}.", path.string(),
-                      c10::str(image.sizes()), c10::str(draws[0].sizes()));
+      throw bad_input("one of the images is {}, but the model draws {}.", c10::str(image.sizes()),
+                      c10::str(draws[0].sizes()));
   }
   const auto real = at::stack(all);
   const auto some = real.index_select(0, evenly_spaced(real.size(0), kScored));
@@ -87,7 +87,8 @@ std::string render(const ImagePrior& prior, const Options& options) {
   const auto draws = prior.sample(std::min(kShown, model.distinct_draws()), options.seed);
   auto& pictures = text["pictures"];
   pictures.push_back(picture("Samples", io::tile(draws)));
-  if (!options.data.empty()) compare_with(prior, options.data.path, draws, pictures);
+  if (!options.data.empty() || !options.images.empty())
+    compare_with(prior, options, draws, pictures);
   for (const auto& label : prior.labels() | std::views::take(kShownClasses))
     pictures.push_back(
         picture("Samples of " + label, io::tile(prior.sample(kShown / 4, options.seed, label))));

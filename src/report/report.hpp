@@ -14,7 +14,8 @@ namespace ergon::report {
 
 struct Options {
   std::string title = {};
-  io::Input data = {};  ///< If empty, the page shows the model alone.
+  io::Input data = {};                  ///< If empty, the page shows the model alone.
+  std::vector<at::Tensor> images = {};  ///< In place of `data`, for an image prior.
   TextFormat format = {};
   std::string weights = {};                   ///< A column of the data, or empty.
   std::vector<std::string> slice = {};        ///< Two columns, a predictor's one, or none.

@@ -93,6 +93,9 @@ class ImagesTest(EstimatorTest):
         draws = prior.sample(70, label=1)
         self.assertEqual(draws.shape, (70, 9, 9, 3))
         self.assertEqual(prior.anomaly_map(images).shape, (30, 9, 9))
+        self.assertIn("The strangest of 30", prior.report(images)._repr_html_())
+        prior.export(self.folder / "m.onnx")
+        self.assertIn(b"anomaly", (self.folder / "m.onnx").read_bytes())
         prior.save(self.folder / "m.pt")
         for again in (ergon.load(self.folder / "m.pt"), pickle.loads(pickle.dumps(prior))):
             np.testing.assert_array_equal(again.sample(70, label=1), draws)

@@ -32,6 +32,7 @@ TRAINED = {
     "field": ("table.csv", "fit mrf --columns u,v"),
     "experts": ("images.npy", "train --potential experts --steps 2"),
     "conv": ("images.npy", "train --potential conv --steps 5"),
+    "multiscale": ("whole.npy", "train --potential multiscale --steps 20"),
     "tv": ("images.npy", "train --potential tv"),
     "filters": ("images.npy", "train --potential filters.pt --steps 5"),
 }
@@ -86,6 +87,7 @@ class RoutesTest(unittest.TestCase):
         os.chdir(cls.folder)
         torch.jit.script(Layers()).save("layers.pt")
         torch.jit.script(Filters()).save("filters.pt")
+        np.save("whole.npy", np.random.default_rng(SHIFT).random((40, 8, 8), np.float32))
         cls.models = {
             f"{path.stem}{version.name}": (path, version / DATA[path.stem])
             for version in VERSIONS
@@ -94,8 +96,9 @@ class RoutesTest(unittest.TestCase):
         }
         for name, (data, command) in TRAINED.items():
             verb, options = command.split(" --", 1)
-            ergon(*verb.split(), LATEST / data, *f"--{options} -o {name}.model".split())
-            cls.models[name] = (cls.folder / f"{name}.model", LATEST / data)
+            path = (cls.folder if data == "whole.npy" else LATEST) / data
+            ergon(*verb.split(), path, *f"--{options} -o {name}.model".split())
+            cls.models[name] = (cls.folder / f"{name}.model", path)
 
     def results_of(self, *command):
         ergon(*command, "-o", "results.csv")
@@ -114,7 +117,8 @@ class RoutesTest(unittest.TestCase):
         if kind == "image":
             images = torch.tensor(x, requires_grad=True)
             (slopes,) = torch.autograd.grad(torch.jit.load(model).energy(images).sum(), images)
-            return {"energy": numbers("energy")[:, 0], "score": -slopes.numpy()}
+            names = ["energy"] + ["anomaly"] * ("height" in about["architecture"])
+            return {name: numbers(name)[:, 0] for name in names} | {"score": -slopes.numpy()}
         found["log_prob"] = found["log_density"]
         expected = {name: numbers(name)[:, 0] for name in SCORES}
         if not about["summary"]["log_z"]["trusted"]:
