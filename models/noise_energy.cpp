@@ -94,9 +94,7 @@ Evaluation NoiseEnergy::evaluate(const NoisyImages& images) {
 
 Tensor NoiseEnergy::denoised(const NoisyImages& images, const Tensor& gradient) const {
   const auto range = gaussian_->range.type_as(gradient);
-  return (images.x - for_each_image(images.noise.square()) * gradient)
-      .maximum(range[0])
-      .minimum(range[1]);
+  return images.clean_mean(gradient).maximum(range[0]).minimum(range[1]);
 }
 
 std::shared_ptr<NoiseEnergy> with_noise_levels(std::shared_ptr<ImageGaussian> gaussian,

@@ -10,6 +10,11 @@ struct NoisyImages {
   Tensor noise;   ///< `[N]` deviations.
   Tensor labels;  ///< `[N]`, from 1; or 0 for any class.
 
+  /// The mean of the clean images given these, by Tweedie's formula, from the energy's gradient.
+  [[nodiscard]] Tensor clean_mean(const Tensor& gradient) const {
+    return x - for_each_image(noise.square()) * gradient;
+  }
+
   /// With the context as two more planes, since a traced or stored potential takes one tensor.
   [[nodiscard]] Tensor packed() const;
   static NoisyImages unpack(const Tensor& packed);
@@ -26,7 +31,7 @@ class NoiseEnergy : public Potential {
   /// other part one too.
   [[nodiscard]] virtual Evaluation evaluate(const NoisyImages& images);
 
-  /// The mean of the clean images given these, by Tweedie's formula, within the data's range.
+  /// Their `clean_mean`, within the data's range.
   [[nodiscard]] Tensor denoised(const NoisyImages& images, const Tensor& gradient) const;
 
   [[nodiscard]] const ImageGaussian& gaussian() const { return *gaussian_; }

@@ -80,8 +80,7 @@ class FieldFit {
       summary_.notices.emplace_back(
           "mle_unchecked",
           "No margin is empty, but the model is too large to check further that its MLE exists. If "
-          "it does not, some "
-          "weights are too large; `prior.variance` prevents that.");
+          "it does not, some weights are too large; `prior.variance` prevents that.");
     if (!cell || cell->levels.empty()) return std::nullopt;
     std::vector<std::string> parts;
     for (std::size_t v = 0; v < std::min(cell->levels.size(), kMostSpelled); ++v)

@@ -28,7 +28,7 @@ ImageModel::ImageModel(std::string potential_name, std::int64_t channel_count,
 }
 
 std::shared_ptr<ImageModel> ImageModel::rebuild(const Archive& stored) {
-  if (stored.description.at("architecture").contains("height")) return NoiseModel::rebuild(stored);
+  if (has_noise_levels(stored)) return NoiseModel::rebuild(stored);
   return PlainModel::rebuild(stored);
 }
 

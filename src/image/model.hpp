@@ -62,6 +62,10 @@ struct ImageModel : StoredModel {
   static void trace_for_any_size(traced::Tracer& tracer, double scale);
 };
 
+inline bool has_noise_levels(const Archive& stored) {
+  return stored.description.at("architecture").contains("height");
+}
+
 /// Throws unless `image` is `[C, H, W]`, finite, and plausibly on the scale of 0 to 1.
 void require_image(const Tensor& image, std::string_view name);
 

@@ -87,8 +87,7 @@ void NoiseModel::require_shape(const ImageShape& other) const {
   if (!energy->gaussian().is_local() && (other[1] != shape[1] || other[2] != shape[2]))
     throw bad_input(
         "the prior is of whole images of {} by {} pixels, and this one is {} by {}. Resize it, or "
-        "for "
-        "any size train with `crop`.",
+        "for any size train with `crop`.",
         shape[2], shape[1], other[2], other[1]);
 }
 

@@ -27,6 +27,9 @@ struct NoiseModel final : ImageModel {
 
   /// With no history, in blocks, and on whichever device the energy is.
   [[nodiscard]] Evaluation evaluate(const NoisyImages& images) const;
+  [[nodiscard]] Tensor clean_mean(const NoisyImages& images) const {
+    return images.clean_mean(evaluate(images).gradient);
+  }
   [[nodiscard]] Gradient own_gradient() const;
   /// Images of any class, all at one noise.
   [[nodiscard]] static NoisyImages at_noise(const Tensor& x, double noise);

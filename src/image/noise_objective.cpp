@@ -137,10 +137,7 @@ std::vector<Tensor> NoiseObjective::gradient(std::int64_t step, Generator& gener
 
 Metrics NoiseObjective::measure(std::int64_t step) {
   const auto psnr_of = [&](const Batch& batch) {
-    const auto errors =
-        batch.noisy.x -
-        for_each_image(batch.noisy.noise.square()) * model_->evaluate(batch.noisy).gradient -
-        batch.clean;
+    const auto errors = model_->clean_mean(batch.noisy) - batch.clean;
     return -10 * scalar(errors.square().mean({1, 2, 3}).log10().mean());
   };
   // A clean image is not a fair one at any noise, so both get the same.

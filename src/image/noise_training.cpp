@@ -160,11 +160,9 @@ void assess(ImageRun& job, const ImageSet& images, NoiseModel& model) {
       images.crops(images.held_out, 2 * kBatch, /*turned=*/false, run.generator), images.shape);
   const auto noisy = NoiseModel::at_noise(
       clean + kReportedNoise * at::randn(clean.sizes(), run.generator), kReportedNoise);
-  model.summary.denoising = {
-      .noise = kReportedNoise,
-      .noisy_psnr = psnr(noisy.x, clean),
-      .psnr =
-          psnr(noisy.x - kReportedNoise * kReportedNoise * model.evaluate(noisy).gradient, clean)};
+  model.summary.denoising = {.noise = kReportedNoise,
+                             .noisy_psnr = psnr(noisy.x, clean),
+                             .psnr = psnr(model.clean_mean(noisy), clean)};
   if (!run.reporter.is_stopped() && !model.energy->gaussian().is_local())
     model.summary.checks = check_samples(model, images, run.deadline, run.generator);
 }

@@ -44,7 +44,7 @@ Archive read_earlier(TrainOptions& options, bool is_own, std::int64_t channels) 
                     channels == 1 ? "colour" : "grey");
   options.potential = name;
   if (const auto& settings = archive.description.at("settings");
-      !options.crop && architecture.contains("height") && settings.contains("crop"))
+      !options.crop && has_noise_levels(archive) && settings.contains("crop"))
     options.crop = settings.at("crop");
   return archive;
 }
@@ -67,7 +67,7 @@ ImagePrior train_prior(std::span<const Tensor> images, std::shared_ptr<Potential
   if (job.own) {
     const auto example = images[0].detach().to(at::kCPU, at::kFloat).unsqueeze(0);
     has_levels = takes_context(*job.own, example) ||
-                 (job.earlier ? job.earlier->description.at("architecture").contains("height")
+                 (job.earlier ? has_noise_levels(*job.earlier)
                               : is_whole && !plain && !options.objective &&
                                     run.checkpoint.began_at() == kFormatVersion);
     options.potential = kScriptPotential;

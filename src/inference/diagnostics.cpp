@@ -116,8 +116,7 @@ Notices sampler_doubts(const ChainDiagnostics& chains) {
     doubts.emplace_back(
         "divergences",
         fmt::format("{} of the sampler's paths diverged. The density has a narrow neck or an edge, "
-                    "and the draws "
-                    "may miss what lies there.",
+                    "and the draws may miss what lies there.",
                     count));
   if (!chains.swap_rates.empty() && std::ranges::min(chains.swap_rates) < kRareSwaps)
     doubts.emplace_back(

@@ -11,7 +11,6 @@ constexpr std::int64_t kSearchSteps = 40;
 constexpr double kProbe = 0.3;       // Of the noise: the step that measures the curvature.
 constexpr double kLeastShare = 0.1;  // Of the Gaussian's variance, that any direction is given.
 
-Tensor overlap(const Tensor& a, const Tensor& b) { return (a * b).sum(1, /*keepdim=*/true); }
 double typical_size(const Tensor& values) { return scalar(values.square().mean().sqrt()); }
 
 /// The MAP of x = `place(z)`, where z is standard normal.
@@ -70,9 +69,8 @@ Tensor NoiseAnnealing::operator()(std::int64_t count, Generator& generator,
     const auto rung = at::full({1}, i, at::kLong);
     const double noise = scalar(ladder.noise(rung));
     const auto mean_at = [&](const Tensor& copy) {
-      return copy - noise * noise *
-                        model.evaluate(NoiseModel::at_noise(as_images(copy, planes), noise))
-                            .gradient.reshape_as(copy);
+      return model.clean_mean(NoiseModel::at_noise(as_images(copy, planes), noise))
+          .reshape_as(copy);
     };
     const auto unclipped = mean_at(noisy);
     const auto mean = within_range(unclipped);
@@ -82,14 +80,14 @@ Tensor NoiseAnnealing::operator()(std::int64_t count, Generator& generator,
     const double deviation = std::sqrt(variance);
     auto pull =
         likeliest(misfit, [&](const Tensor& z) { return mean + deviation * z; }, mean) - mean;
-    pull /= overlap(pull, pull).sqrt().clamp_min(1e-20);
+    pull /= row_dot(pull, pull).sqrt().clamp_min(1e-20);
     const double probe = kProbe * noise * std::sqrt(mean.size(1));
     auto response = (mean_at(noisy + probe * pull) - unclipped) * (noise * noise / probe);
-    response += (kLeastShare * variance - overlap(pull, response)).relu() * pull;
-    const auto axis = response / overlap(pull, response).clamp_min(kLeastShare * variance).sqrt() -
+    response += (kLeastShare * variance - row_dot(pull, response)).relu() * pull;
+    const auto axis = response / row_dot(pull, response).clamp_min(kLeastShare * variance).sqrt() -
                       deviation * pull;
     auto estimate = likeliest(
-        misfit, [&](const Tensor& z) { return mean + deviation * z + overlap(pull, z) * axis; },
+        misfit, [&](const Tensor& z) { return mean + deviation * z + row_dot(pull, z) * axis; },
         mean);
     if (!keeps_going()) return estimate;
     if (i + 1 < ladder.size()) estimate = within_range(estimate);

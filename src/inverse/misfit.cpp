@@ -74,8 +74,7 @@ void Misfit::set_counts(double peak) {
   if (const double least = scalar(observed_.min()); least < 0)
     throw bad_input(
         "the observation has a negative count, {:g}, which Poisson noise cannot give. Give the "
-        "counts as "
-        "they were, before any background was taken off.",
+        "counts as they were, before any background was taken off.",
         least);
   const auto is_whole = [](const Tensor& values) {
     return values.allclose(values.round(), 1e-5, 1e-3);

@@ -123,8 +123,7 @@ Operator make_fourier(const Tensor& mask) {
       share_near_zero(at::fft_ifftshift(mask)) > 0.5 + share_near_zero(mask))
     throw bad_input(
         "the mask has the zero frequency in its middle, but it must come first, as NumPy's fft2 "
-        "has "
-        "it. Apply ifftshift to the mask and to the observation.");
+        "has it. Apply ifftshift to the mask and to the observation.");
   return [mask](const Tensor& x) {
     if (x.dim() != 4 || x.sizes().slice(2) != mask.sizes())
       throw bad_input("the mask is {}, but the unknown is {}.", c10::str(mask.sizes()),

@@ -64,11 +64,11 @@ class ImageSolver {
         misfit_(problem, problem.observed.unsqueeze(0), at::full(shape_, 0.5)),
         generator_(seeded_generator(options.seed)),
         noise_(misfit_.typical_noise() /
-               std::max(1.0, misfit_.gain(at::full(shape_, 0.5).view({1, -1})))) {
+               std::max(1.0, misfit_.gain(at::full(shape_, 0.5).view({1, -1})))),
+        is_denoising_(!problem.forward && !problem.observed.isnan().any().item<bool>()) {
     check_scale(misfit_, shape_, problem.peak.has_value());
-    if (!problem.forward && !problem.peak && !problem.observed.isnan().any().item<bool>())
+    if (is_denoising_ && !problem.peak)
       noisy_ = problem.observed.detach().to(at::kCPU, at::kFloat).reshape({1, -1});
-    is_denoising_ = !problem.forward && !problem.observed.isnan().any().item<bool>();
     solution_.annealed = options.sampler.value_or(defaults::kImagePosteriorSampler) ==
                              defaults::kImagePosteriorSampler &&
                          (options.posterior || plain_ == nullptr);
@@ -228,7 +228,7 @@ class ImageSolver {
   Misfit misfit_;
   Generator generator_;
   double noise_;  // In the image's units, where the operator magnifies.
-  bool is_denoising_ = false;
+  bool is_denoising_;
   Tensor noisy_;  // The observation, if it is the image plus noise.
   Solution solution_;
 };

@@ -105,9 +105,8 @@ Notices RowReader::notices() const {
         "durations_as_counts",
         fmt::format(
             "This model is of format 1, which took a duration as a count of its file's unit, "
-            "whatever "
-            "that was. "
-            "The result is wrong unless it was fitted on {}. Fit it again, and any unit will do.",
+            "whatever that was. The result is wrong unless it was fitted on {}. Fit it again, and "
+            "any unit will do.",
             counted_));
   if (bad_cells_.cells > 0)
     notices.emplace_back("bad_cells",

@@ -9,8 +9,6 @@ namespace {
 
 constexpr std::size_t kWindow = 10;
 
-Tensor row_dot(const Tensor& a, const Tensor& b) { return (a * b).sum(1, /*keepdim=*/true); }
-
 /// The inverse Hessian of each row, from its latest steps.
 class Curvature {
  public:

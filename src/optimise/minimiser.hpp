@@ -21,6 +21,8 @@ struct Minimum {
   StopReason stop_reason = StopReason::step_limit;
 };
 
+inline Tensor row_dot(const Tensor& a, const Tensor& b) { return (a * b).sum(1, /*keepdim=*/true); }
+
 /// Descends from each row by itself, with one evaluation of all of them a step. Libraries' L-BFGS
 /// would tie the rows to one line search.
 Minimum minimise(const Target& target, Tensor x, const MinimiserSettings& settings);

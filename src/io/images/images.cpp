@@ -135,8 +135,7 @@ Notices each_image(const fs::path& path, const ImageVisitor& visit) {
   if (files.empty())
     throw bad_input(
         "{} is a folder with no PNG, JPEG or TIFF file in it; hidden and linked folders are "
-        "skipped. Add "
-        "the images, or give a file.",
+        "skipped. Add the images, or give a file.",
         path.string());
   // Beside photographs, a TIFF may be something else, such as a map of depths.
   if (!std::ranges::all_of(files, io::is_tiff_name)) {
