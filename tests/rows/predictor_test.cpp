@@ -218,6 +218,16 @@ TEST(Predictor, TheModeIsTheLikelierActionAndTheEstimateCanOccur) {
   EXPECT_THAT(refusal([&] { std::ignore = model.predict(a, 0.9, "best"); }), HasSubstr("mode"));
 }
 
+TEST(Predictor, TheEstimateIsNotTheEmptyMiddleOfARing) {
+  // The model leaves its middle a few hundredths of the density of a Gaussian of its spread.
+  const auto angles = 2 * std::numbers::pi * uniforms(1400, 0);
+  const auto rows = table_of({normals(1400, 1), angles.cos() + 0.22 * normals(1400, 2),
+                              angles.sin() + 0.22 * normals(1400, 3)});
+  const auto found = predictor_of(rows, {.hidden = {64, 64}, .steps = 1000}, 2)
+                         .predict(rows.slice(0, 0, 50).slice(1, 0, 1));
+  EXPECT_GT(scalar(found.estimate.norm(2, 1).median()), 0.6);
+}
+
 TEST(Predictor, WarnsIfTargetsHaveTheWrongJointShape) {
   const auto model =
       predictor_of(swerves(1400, 0), {.potential = "mixture", .base = "gaussian"}, 2);

@@ -14,6 +14,8 @@ constexpr std::array kLengths{0.0, 0.01, 0.03, 0.1, 0.25, 0.6, 1.5, 4.0};  // Tr
 
 /// A mean could hardly occur if its density is this share of a Gaussian's of the same spread.
 constexpr double kHardly = 0.01;
+/// The same for several targets: the empty middle of a ring gets a tail from every side.
+constexpr double kHardlyTogether = 0.1;
 // A gap is no matter if it is under about these shares of the row's deviation, or of all rows'.
 constexpr double kOwnBlur = 0.1;
 constexpr double kLeastBlur = 0.03;
@@ -46,7 +48,8 @@ Tensor is_impossible(const ConditionalEnergy& energy, const TargetMap& targets,
     log_density = log_density - energy.correction_at(rows, point).squeeze(1) - rows.log_z;
   const auto gaussian = -(2 * std::numbers::pi * (deviation.square() + blur)).log().sum(1) / 2;
   const auto measured = (rows.base.log_weights + rows.log_presence.sum(2)).exp().sum(1);
-  return (log_density < gaussian + std::log(kHardly)) & (measured > kMostlyMeasured);
+  const double least = energy.shape().outputs > 1 ? kHardlyTogether : kHardly;
+  return (log_density < gaussian + std::log(least)) & (measured > kMostlyMeasured);
 }
 
 }  // namespace
