@@ -34,17 +34,24 @@ class PredictorTest(EstimatorTest):
         torch.manual_seed(SHIFT)
         module = Layers()
         before = module.readout.weight.clone()
-        fitted = ergon.Regressor(potential=module).fit(X[:5000], y[:5000])
+        fitted = ergon.Regressor(potential=module, random_state=SHIFT).fit(X[:5000], y[:5000])
         fitted = pickle.loads(pickle.dumps(fitted))
         found = fitted.log_density(X[5000:], y[5000:])
         self.assertAlmostEqual(found.mean(), truth[5000:].mean(), delta=0.03)
-        np.testing.assert_allclose(fitted.predict([[1.0]], "mode"), np.sin(1), atol=0.15)
+        inputs, grid = np.linspace(-1, 1, 9), np.linspace(-1.5, 1.5, 601)
+        modes = fitted.predict(inputs[:, None], "mode")
+        highest = fitted.log_density(np.ones((len(grid), 1)), grid).argmax()
+        self.assertAlmostEqual(modes[-1], grid[highest], delta=0.02)
+        # A density is flat at its top, so a fitted mode deviates by about 0.06.
+        self.assertLess(np.abs(modes - np.sin(inputs)).mean(), 0.12)
         self.assertTrue(module.readout.weight.equal(before))
 
     def test_groups_reasons_and_the_column_that_is_outside(self):
         X = pd.DataFrame(self.random.normal(size=(1000, 2)), columns=["a", "b"])
         y = 3 * X.b + self.random.normal(size=1000) / 3
-        fitted = ergon.Regressor().fit(X, y, groups=[f"g{i // 5}" for i in range(1000)])
+        fitted = ergon.Regressor(random_state=SHIFT).fit(
+            X, y, groups=[f"g{i // 5}" for i in range(1000)]
+        )
         validated_on = fitted.description_["summary"]["predictions"]["validated_on"]
         self.assertIn("whole groups", validated_on)
         rows = pd.DataFrame({"a": [0.5, 0.0], "b": [1.0, 9.0]})
