@@ -38,6 +38,7 @@ class PredictorTest(EstimatorTest):
         fitted = pickle.loads(pickle.dumps(fitted))
         found = fitted.log_density(X[5000:], y[5000:])
         self.assertAlmostEqual(found.mean(), truth[5000:].mean(), delta=0.03)
+        np.testing.assert_allclose(fitted.predict([[1.0]], "mode"), np.sin(1), atol=0.15)
         inputs, grid = np.linspace(-1, 1, 9), np.linspace(-1.5, 1.5, 601)
         modes = fitted.predict(inputs[:, None], "mode")
         highest = fitted.log_density(np.ones((len(grid), 1)), grid).argmax()
