@@ -6,6 +6,8 @@ namespace ergon {
 namespace {
 
 constexpr double kWarmUpShare = 0.8;  // Of the steps.
+// The chains lag behind the weights, so at the full rate the two swing about each other.
+constexpr double kContrastivePace = 1.0 / 3;
 constexpr double kUnlabelledShare = 0.2;
 constexpr double kMedianNoise = 1.3;  // In units of the images' spread.
 constexpr double kLogNoiseDeviation = 1.3;
@@ -134,6 +136,8 @@ std::vector<Tensor> NoiseObjective::gradient(std::int64_t step, Generator& gener
   const auto weights = (1 + (noisy.noise / spread_).square()).clamp_max(kHeaviestLevel);
   return gradient_of((weights * losses).mean(), parameters_);
 }
+
+double NoiseObjective::pace() const { return first_contrast_ < INT64_MAX ? kContrastivePace : 1; }
 
 Metrics NoiseObjective::measure(std::int64_t step) {
   const auto psnr_of = [&](const Batch& batch) {

@@ -19,6 +19,8 @@ class NoiseObjective final : public Objective {
   void foresee(std::int64_t last_step) override { last_step_ = last_step; }
   std::vector<Tensor> gradient(std::int64_t step, Generator& generator) override;
 
+  [[nodiscard]] double pace() const override;
+
   [[nodiscard]] bool had_contrasted_by(std::int64_t step) const { return step > first_contrast_; }
 
   /// The mean PSNR of denoising, over the levels of noise.

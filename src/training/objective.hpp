@@ -56,6 +56,9 @@ class Objective {
   /// Before each update: the step at which the run is now planned to end.
   virtual void foresee(std::int64_t /*last_step*/) {}
 
+  /// The share of the learning rate that suits its latest gradient.
+  [[nodiscard]] virtual double pace() const { return 1; }
+
   /// The fall in the training metric that counts as divergence.
   [[nodiscard]] virtual double divergence_threshold() const = 0;
 

@@ -113,7 +113,7 @@ bool Trainer::update() {
   if (!std::ranges::all_of(gradient,
                            [](const Tensor& part) { return std::isfinite(scalar(part.sum())); }))
     return false;
-  optimiser_.step(std::move(gradient), rate);
+  optimiser_.step(std::move(gradient), rate * objective_->pace());
   return true;
 }
 

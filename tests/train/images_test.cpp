@@ -142,14 +142,21 @@ TEST_F(ImageCommands, ReadsLabelsInOrderOrByFileName) {
   for (const auto* text :
        {"cat\ndog\ncat\n", "kind\r\ncat\r\ndog\r\ncat\r\n\r\n",
         "file;kind\nc.png;cat\nb.png;dog\na.png;cat\n",
-        "dog,b/b.png\ncat,c.png\ncat,a.png\nowl,d.png\n", "id,label\nb,dog\na,cat\nc,cat\n"})
+        "dog,b/b.png\ncat,c.png\ncat,a.png\nowl,d.png\n", "id,label\nb,dog\na,cat\nc,cat\n",
+        ",Class\n0,cat\n1,dog\n2,cat\n", "Our pets\nlabel\ncat\ndog\ncat\n",
+        "Our pets,,\nowner,label,file\nx,dog,b.png\ny,cat,a.png\nz,cat,c.png\n"})
     EXPECT_THAT(read_labels(folder.write("labels.csv", text), images),
                 ElementsAre("cat", "dog", "cat"))
         << text;
-  for (const auto& own : {std::pair("cat\ndog\n", "has 2 labels, but there are 3 images"),
-                          std::pair("label\ncat\ndog\n", "has 2 labels"),
-                          std::pair("a.png,cat\nc.png,cat\n", "no label for"),
-                          std::pair("1,cat\n2,dog\n3,cat\n", "names files such as")})
+  EXPECT_THAT(read_labels(folder.write("labels.csv", "caf\u00e9\ncafe\u0301\nbar\n"), images),
+              ElementsAre("caf\u00e9", "caf\u00e9", "bar"));
+  for (const auto& own :
+       {std::pair("id,label\n2,cat\n0,dog\n1,cat\n", "names files such as"),
+        std::pair("a.png,x,cat\nb.png,y,dog\nc.png,z,cat\n", "call theirs `label`"),
+        std::pair("cat\ndog\n", "has 2 labels, but there are 3 images"),
+        std::pair("label\ncat\ndog\n", "has 2 labels"),
+        std::pair("a.png,cat\nc.png,cat\n", "no label for"),
+        std::pair("1,cat\n2,dog\n3,cat\n", "names files such as")})
     EXPECT_THAT(
         refusal([&] { std::ignore = read_labels(folder.write("labels.csv", own.first), images); }),
         HasSubstr(own.second));

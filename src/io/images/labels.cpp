@@ -14,6 +14,11 @@ namespace {
 namespace fs = std::filesystem;
 using Column = std::vector<std::string>;
 
+/// An accent has two spellings, and macOS gives its files the other one.
+std::string composed(std::string_view text) {
+  return io::normalised(text).value_or(std::string(text));
+}
+
 /// Someone who lists labels for 1.png, 2.png and 10.png may mean either of two orders.
 void require_one_order(const Images& images, const fs::path& path) {
   const auto padded = [](const std::string& name) {
@@ -60,7 +65,7 @@ std::vector<Column> columns_in_table(const fs::path& path) {
     for (int j = 0; auto& column : columns) {
       const auto cells = io::to_text(batch->column(j++));
       for (std::int64_t i = 0; i < cells->length(); ++i)
-        column.emplace_back(io::cell_at(*cells, i));
+        column.push_back(composed(io::cell_at(*cells, i)));
     }
   }
   return columns;
@@ -78,7 +83,8 @@ Column matched_by_name(const Column& files, const Column& labels, const Images& 
   }
   Column found;
   Column missing;
-  for (const fs::path name : images.names) {
+  for (const auto& own : images.names) {
+    const fs::path name = composed(own);
     const std::array spellings{name.string(), name.filename().string(), name.stem().string()};
     const auto* const spelling =
         std::ranges::find_if(spellings, [&](const auto& one) { return known.contains(one); });
@@ -93,31 +99,51 @@ Column matched_by_name(const Column& files, const Column& labels, const Images& 
   return found;
 }
 
+/// Drops a header that names a column of labels, and any title above it. Gives that column.
+std::optional<std::size_t> cut_at_header(std::vector<Column>& columns) {
+  constexpr std::ptrdiff_t kLongestTitle = 10;
+  for (std::ptrdiff_t i = 0; i < std::min(kLongestTitle, std::ssize(columns.at(0))); ++i) {
+    // A header is no image's class.
+    const auto is_named = [&](const Column& column) {
+      return is_listed(" label labels class y target category ", lower_case(column[i])) &&
+             std::ranges::count(column, column[i]) == 1;
+    };
+    if (std::ranges::count_if(columns, is_named) != 1) continue;
+    const auto place = std::ranges::find_if(columns, is_named) - columns.begin();
+    for (auto& column : columns) column.erase(column.begin(), column.begin() + i + 1);
+    return place;
+  }
+  return std::nullopt;
+}
+
+/// As pandas writes beside a column.
+bool numbers_the_rows(const Column& column) {
+  std::size_t number = column.empty() || column[0] == "0" ? 0 : 1;
+  return std::ranges::all_of(column, [&](auto& cell) { return cell == std::to_string(number++); });
+}
+
 Column labels_in_table(const fs::path& path, const Images& images) {
   auto columns = columns_in_table(path);
-  const auto count = images.images.size();
-  if (columns.size() == 1) {
-    require_one_order(images, path);
-    // A header is no image's class.
-    auto& labels = columns[0];
-    if (labels.size() == count + 1 && std::ranges::count(labels, labels[0]) == 1)
-      labels.erase(labels.begin());
-    if (labels.size() == count && std::ranges::count(labels, labels[0]) == 1 &&
-        is_listed(" label labels class y target category ", lower_case(labels[0])))
-      labels.erase(labels.begin());
-    return labels;
+  const auto named = cut_at_header(columns);
+  for (std::size_t j = 0; j < columns.size() && (named || columns.size() == 2); ++j) {
+    const auto& files = columns[j];
+    if (j == named || 2 * std::set(files.begin(), files.end()).size() < files.size()) continue;
+    if (auto found = matched_by_name(files, columns[named.value_or(1 - j)], images, path);
+        !found.empty())
+      return found;
   }
-  if (columns.size() == 2) {
-    for (const std::size_t j : {0, 1}) {
-      if (2 * std::set(columns[j].begin(), columns[j].end()).size() < columns[j].size()) continue;
-      if (auto found = matched_by_name(columns[j], columns[1 - j], images, path); !found.empty())
-        return found;
-    }
-  }
-  throw bad_input(
-      "{} has {} columns. Labels are one column in the images' order, or two, of which one names "
-      "files such as {}.",
-      path.string(), columns.size(), in_quotes(images.names.at(0)));
+  auto labels = columns[named.value_or(0)];
+  columns.erase(columns.begin() + static_cast<std::ptrdiff_t>(named.value_or(0)));
+  if (!columns.empty() && !(named && std::ranges::all_of(columns, numbers_the_rows)))
+    throw bad_input(
+        "{} has {} columns. Give the labels alone, in the images' order, or beside a column that "
+        "names files such as {}. With more than two columns, call theirs `label`.",
+        path.string(), columns.size() + 1, in_quotes(images.names.at(0)));
+  require_one_order(images, path);
+  if (!named && labels.size() == images.images.size() + 1 &&
+      std::ranges::count(labels, labels[0]) == 1)
+    labels.erase(labels.begin());
+  return labels;
 }
 
 }  // namespace
