@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 #include <numbers>
 
+#include "density/exact_energy.hpp"
 #include "export/tracer.hpp"
-#include "kernels/mixture_head.hpp"
+#include "kernels/member_networks.hpp"
 
 namespace ergon {
 namespace {
@@ -37,6 +38,20 @@ Tensor under_diagonal(const Tensor& values, std::int64_t size) {
   return at::constant_pad_nd(values, {1, 0})
       .index_select(2, at::tensor(places).to(values.device()))
       .unflatten(2, {size, size});
+}
+
+kernel::MixtureHead head_of(const ConditionalEnergy::Shape& shape) {
+  return {.outputs = static_cast<std::size_t>(shape.outputs),
+          .components = static_cast<std::size_t>(shape.components),
+          .groups = shape.groups,
+          .scale_bound = static_cast<float>(shape.scale_bound)};
+}
+
+kernel::MemberLayer for_kernel(const FusedForm::Layer& layer) {
+  return {.weights = values_of(layer.weight).data(),
+          .biases = values_of(layer.bias).data(),
+          .inputs = static_cast<std::size_t>(layer.weight.size(1)),
+          .outputs = static_cast<std::size_t>(layer.weight.size(2))};
 }
 
 }  // namespace
@@ -187,27 +202,63 @@ RowMixtures ConditionalEnergy::mixtures(const Tensor& heads) const {
                         : under_diagonal(halves[2], count).repeat_interleave(shape_.components, 1)};
 }
 
+RowMixtures ConditionalEnergy::mixtures_of(const Tensor& contexts, const Tensor& usual) const {
+  const auto features = features_in(contexts).contiguous();
+  if (!suits_exact_kernel(features) || shape_.is_autoregressive || shape_.hidden.empty())
+    return mixtures(
+        heads(contexts.expand({shape_.members, -1, -1}), shape_.is_autoregressive).transpose(0, 1));
+  TORCH_CHECK(features.size(1) == shape_.contexts &&
+              (!usual.defined() || usual.numel() == shape_.contexts));
+  kernel::MemberNetworks networks{
+      .members = static_cast<std::size_t>(shape_.members),
+      .head = head_of(shape_),
+      .layers = {},
+      .linear = shape_.has_linear_part ? for_kernel(layers_.back()) : kernel::MemberLayer(),
+      .usual = usual.defined() ? values_of(usual).data() : nullptr};
+  for (const auto& layer : std::span(layers_).first(shape_.hidden.size() + 1))
+    networks.layers.push_back(for_kernel(layer));
+  const auto array = [&](std::int64_t each) {
+    return features.new_empty({shape_.members * shape_.components, each, features.size(0)});
+  };
+  const std::array all{array(1), array(shape_.outputs), array(shape_.outputs),
+                       array(shape_.slots())};
+  kernel::give_mixtures(networks, values_of(features),
+                        {.log_weights = values_of(all[0]).data(),
+                         .means = values_of(all[1]).data(),
+                         .log_scales = values_of(all[2]).data(),
+                         .log_chances = values_of(all[3]).data()});
+  return {.log_weights = all[0].squeeze(1).t(),
+          .means = all[1].movedim(2, 0),
+          .log_scales = all[2].movedim(2, 0),
+          .log_chances = shape_.groups.empty() ? Tensor() : all[3].movedim(2, 0)};
+}
+
 ConditionalEnergy::Given ConditionalEnergy::base_given(const Tensor& contexts,
                                                        const Tensor& log_shares,
-                                                       const Adjustment& adjust) const {
-  const auto each = contexts.expand({shape_.members, -1, -1});
-  auto base = mixtures(heads(each, shape_.is_autoregressive).transpose(0, 1));
+                                                       const Adjustment& adjust,
+                                                       const Tensor& usual) const {
+  auto base = mixtures_of(contexts, usual);
   if (shape_.has_linear_start)
-    base = base.scaled(starts(each).transpose(0, 1).repeat_interleave(shape_.components, 1),
+    base = base.scaled(starts(contexts.expand({shape_.members, -1, -1}))
+                           .transpose(0, 1)
+                           .repeat_interleave(shape_.components, 1),
                        units_.view({1, 1, -1}));
   base.log_weights = log_shares.defined()
                          ? base.log_weights + log_shares.repeat_interleave(shape_.components, 1)
                          : base.log_weights - std::log(shape_.members);
   const auto plain = base;
   if (adjust) adjust(base);
-  const auto log_presence =
-      shape_.groups.empty()
-          ? at::zeros_like(base.means)
-          : at::constant_pad_nd(base.log_chances, {0, 1}).index_select(2, gate_slots_);
+  const auto log_presence = shape_.groups.empty()
+                                ? at::zeros_like(base.means)
+                                : at::constant_pad_nd(base.log_chances.movedim(0, 2), {0, 0, 0, 1})
+                                      .index_select(1, gate_slots_)
+                                      .movedim(2, 0);
   Given rows{.contexts = contexts,
              .base = base,
              .log_presence = log_presence,
-             .whole = {.log_weights = (base.log_weights + log_presence.sum(2)).log_softmax(1),
+             .whole = {.log_weights = shape_.groups.empty() && !log_shares.defined()
+                                          ? base.log_weights
+                                          : log_normalised(base.log_weights + log_presence.sum(2)),
                        .means = base.means,
                        .log_scales = base.log_scales,
                        .slopes = base.slopes}};
@@ -280,8 +331,9 @@ Tensor ConditionalEnergy::draw_order(const Given& rows) const {
 }
 
 ConditionalEnergy::Given ConditionalEnergy::given(const Tensor& contexts, const Tensor& log_shares,
-                                                  const Adjustment& adjust) const {
-  auto rows = base_given(contexts, log_shares, adjust);
+                                                  const Adjustment& adjust,
+                                                  const Tensor& usual) const {
+  auto rows = base_given(contexts, log_shares, adjust, usual);
   if (!is_tilted()) return rows;
   if (is_by_ranks()) {
     const auto edges = cell_edges_.type_as(contexts);
@@ -361,11 +413,7 @@ Tensor ConditionalEnergy::base_loss(const Tensor& points, const Tensor& contexts
       shape_.head() > kWidestFusedHead)
     return -mixtures(own.flatten(0, 1).unsqueeze(1)).log_density(z.unsqueeze(1)).mean();
   const auto gradient = at::empty(own.sizes());
-  kernel::head_slopes({.outputs = static_cast<std::size_t>(shape_.outputs),
-                       .components = static_cast<std::size_t>(shape_.components),
-                       .groups = shape_.groups,
-                       .scale_bound = static_cast<float>(shape_.scale_bound)},
-                      values_of<float>(own), values_of<float>(z.contiguous()),
+  kernel::head_slopes(head_of(shape_), values_of<float>(own), values_of<float>(z.contiguous()),
                       values_of<float>(gradient));
   return (own * gradient.div_(z.size(0))).sum();
 }

@@ -107,12 +107,14 @@ class ConditionalEnergy final : public torch::nn::Module {
   using Adjustment = std::function<void(RowMixtures&)>;
 
   /// `[N, members]` `log_shares` weigh the members, which are otherwise equal. This, and all else
-  /// without a generator, can be traced.
+  /// without a generator, can be traced. It is quicker where most features are at their `[C]`
+  /// `usual` values.
   [[nodiscard]] Given given(const Tensor& contexts, const Tensor& log_shares = {},
-                            const Adjustment& adjust = nullptr) const;
+                            const Adjustment& adjust = nullptr, const Tensor& usual = {}) const;
   /// The same without what normalises it, or any importance weights.
   [[nodiscard]] Given base_given(const Tensor& contexts, const Tensor& log_shares = {},
-                                 const Adjustment& adjust = nullptr) const;
+                                 const Adjustment& adjust = nullptr,
+                                 const Tensor& usual = {}) const;
 
   /// `[N, S]`: f at `[N, S, D]` coordinates.
   [[nodiscard]] Tensor correction_at(const Given& rows, const Tensor& coordinates) const;
@@ -183,6 +185,8 @@ class ConditionalEnergy final : public torch::nn::Module {
   }
   /// Of `[N, any members, head]`, with each member's weights adding up to 1.
   [[nodiscard]] RowMixtures mixtures(const Tensor& heads) const;
+  /// The same from `[N, C]` contexts.
+  [[nodiscard]] RowMixtures mixtures_of(const Tensor& contexts, const Tensor& usual) const;
   /// `[N, S]`: the fixed part of f at `[N, S, D]` standardised residuals.
   [[nodiscard]] Tensor shape_at(const Tensor& residuals) const;
   /// f at `[N or 1, S, 1]` angles.

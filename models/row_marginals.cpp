@@ -9,7 +9,12 @@ RowMarginals::RowMarginals(const ConditionalEnergy& energy, ConditionalEnergy::G
     : energy_(&energy),
       rows_(std::move(rows)),
       base_(rows_.base.marginals()),
-      weights_((base_.log_weights.unsqueeze(2) + rows_.log_presence).softmax(1)),
+      weights_((energy.shape().outputs == 1
+                    ? rows_.whole.log_weights.unsqueeze(2)
+                    : log_normalised(base_.log_weights.unsqueeze(2) + rows_.log_presence))
+                   .exp()),
+      lines_(suits_exact_kernel(weights_) ? std::optional(LineMixtures(base_, weights_))
+                                          : std::nullopt),
       stratum_importance_weights_(stratum_importance_weights()) {
   if (!is_tilted()) return;
   const auto& shape = energy.shape();
@@ -51,10 +56,16 @@ Tensor RowMarginals::masses() const {
   return masses / masses.sum(1, /*keepdim=*/true);
 }
 
+Tensor RowMarginals::mean_cells(const std::function<Tensor(const Tensor&)>& cells_at,
+                                std::span<const kernel::CellMap> maps) const {
+  if (lines_ && !is_tilted()) return lines_->mean_cells(energy_->stratum_means(), maps);
+  return (masses() * cells_at(nodes())).sum(1);
+}
+
 Tensor RowMarginals::chances() const {
   const auto chances = base_.log_chances.exp();
   const auto weights = base_.log_weights.exp();
-  auto from_base = weights.unsqueeze(1).bmm(chances).squeeze(1);
+  auto from_base = (weights.unsqueeze(2) * chances).sum(1);
   if (!is_tilted()) return from_base;
   const auto importance_weights = energy_->is_by_ranks()
                                       ? stratum_importance_weights_.squeeze(3).mean(2)
@@ -65,6 +76,7 @@ Tensor RowMarginals::chances() const {
 }
 
 Tensor RowMarginals::shares_in_base(const Tensor& coordinates) const {
+  if (lines_) return lines_->ranks(coordinates);
   if (energy_->shape().outputs == 1) return rows_.whole.ranks(coordinates);
   return (base_.shares_below(coordinates) * weights_.unsqueeze(1)).sum(2);
 }
@@ -96,12 +108,8 @@ Tensor RowMarginals::ranks_at(const Tensor& shares) const {
 }
 
 Tensor RowMarginals::quantiles(const Tensor& shares) const {
-  if (suits_exact_kernel(weights_) && (!is_tilted() || energy_->is_by_ranks())) {
-    return base_.on_lines(weights_, is_tilted() ? ranks_at(shares) : shares,
-                          [](const auto& mixtures, auto values) {
-                            kernel::from_ranks(mixtures, kReach, kHalvings, values);
-                          });
-  }
+  if (lines_ && (!is_tilted() || energy_->is_by_ranks()))
+    return lines_->quantiles(is_tilted() ? ranks_at(shares) : shares, kReach, kHalvings);
   const auto reach = kReach * base_.log_scales.exp();
   const auto lowest = (base_.means - reach).amin(1, /*keepdim=*/true);
   const auto width = (base_.means + reach).amax(1, /*keepdim=*/true) - lowest;

@@ -20,6 +20,9 @@ class RowMarginals {
   /// Both `[N, nodes, D]`: a mean is a sum over the coordinates at these nodes, by these masses.
   [[nodiscard]] Tensor nodes() const;
   [[nodiscard]] Tensor masses() const;
+  /// `[N, D]`: that sum of what `cells_at` gives for the nodes. `maps` say the same to the kernel.
+  [[nodiscard]] Tensor mean_cells(const std::function<Tensor(const Tensor&)>& cells_at,
+                                  std::span<const kernel::CellMap> maps) const;
 
   /// Each is the other's inverse, on `[N, Q, D]`.
   [[nodiscard]] Tensor shares_below(const Tensor& coordinates) const;
@@ -37,8 +40,9 @@ class RowMarginals {
 
   const ConditionalEnergy* energy_;
   ConditionalEnergy::Given rows_;
-  RowMixtures base_;  // With no slopes.
-  Tensor weights_;    // `[N, K, D]`
+  RowMixtures base_;                   // With no slopes.
+  Tensor weights_;                     // `[N, K, D]`
+  std::optional<LineMixtures> lines_;  // Of those two, if they suit the kernel.
   Tensor stratum_importance_weights_;
   // With f: the probability before each cell, `[N, kCells + 1]`; or before each stratum of each
   // component, `[N, strata + 1, K, D]`.

@@ -10,6 +10,12 @@ Tensor chosen_by(const Tensor& uniforms, const Tensor& chances) {
   return (uniforms.unsqueeze(2) > chances.cumsum(2).slice(2, 0, -1)).sum(2);
 }
 
+Tensor log_normalised(const Tensor& log_weights) {
+  // The kernel leaves the rows last in memory, and LibTorch would copy them to the front.
+  return suits_exact_kernel(log_weights) ? log_weights.movedim(0, -1).log_softmax(0).movedim(-1, 0)
+                                         : log_weights.log_softmax(1);
+}
+
 RowMixtures RowMixtures::scaled(const Tensor& origins, const Tensor& units) const {
   auto own = *this;
   own.means = origins.addcmul(means, units);
@@ -86,23 +92,9 @@ Tensor RowMixtures::error_functions(const Tensor& coordinates) const {
   return at::addcmul(-means.unsqueeze(1) * slopes, coordinates.unsqueeze(2), slopes).erf();
 }
 
-Tensor RowMixtures::on_lines(const Tensor& weights, const Tensor& values,
-                             const LineWork& work) const {
-  const auto lines = [](const Tensor& each) { return each.mT().contiguous(); };
-  const std::array parts{lines(weights), lines(means), lines(log_scales.exp())};
-  const auto results =
-      values.expand({means.size(0), -1, means.size(2)}).mT().clone(at::MemoryFormat::Contiguous);
-  work({.components = static_cast<std::size_t>(means.size(1)),
-        .weights = values_of(parts[0]),
-        .means = values_of(parts[1]),
-        .scales = values_of(parts[2])},
-       values_of(results));
-  return results.mT();
-}
-
 Tensor RowMixtures::ranks(const Tensor& coordinates) const {
   if (suits_exact_kernel(means))
-    return on_lines(log_weights.exp().unsqueeze(2), coordinates, kernel::to_ranks);
+    return LineMixtures(*this, log_weights.exp().unsqueeze(2)).ranks(coordinates);
   return (1 + error_functions(coordinates).squeeze(3).bmm(log_weights.exp().unsqueeze(2))) / 2;
 }
 
@@ -141,6 +133,42 @@ std::pair<Tensor, Tensor> RowMixtures::mean_and_deviation() const {
           (weights * ((2 * marginals().log_scales).exp() + (means - mean.unsqueeze(1)).square()))
               .sum(1)
               .sqrt()};
+}
+
+LineMixtures::LineMixtures(const RowMixtures& mixtures, const Tensor& weights)
+    : weights_(weights.transpose(0, 2).contiguous()),
+      means_(mixtures.means.transpose(0, 2).contiguous()),
+      scales_(mixtures.log_scales.transpose(0, 2).contiguous().exp()) {}
+
+kernel::LineMixtures LineMixtures::of(std::int64_t coordinate) const {
+  return {.components = static_cast<std::size_t>(means_.size(1)),
+          .lines = static_cast<std::size_t>(means_.size(2)),
+          .weights = values_of(weights_[coordinate]).data(),
+          .means = values_of(means_[coordinate]).data(),
+          .scales = values_of(scales_[coordinate]).data()};
+}
+
+Tensor LineMixtures::mapped(
+    const Tensor& values,
+    const std::function<void(const kernel::LineMixtures&, std::span<double>)>& work) const {
+  const auto results = values.transpose(0, 2)
+                           .expand({means_.size(0), -1, means_.size(2)})
+                           .clone(at::MemoryFormat::Contiguous);
+  for (std::int64_t d = 0; d < means_.size(0); ++d) work(of(d), values_of(results[d]));
+  return results.transpose(0, 2);
+}
+
+Tensor LineMixtures::quantiles(const Tensor& shares, double reach, std::size_t halvings) const {
+  return mapped(shares, [&](const auto& mixtures, auto values) {
+    kernel::from_ranks(mixtures, reach, halvings, values);
+  });
+}
+
+Tensor LineMixtures::mean_cells(const Tensor& nodes, std::span<const kernel::CellMap> maps) const {
+  const auto means = means_.new_empty({means_.size(0), means_.size(2)});
+  for (std::int64_t d = 0; d < means_.size(0); ++d)
+    kernel::mean_cells(of(d), to_vector(nodes), maps[d], values_of(means[d]).data());
+  return means.t();
 }
 
 }  // namespace ergon

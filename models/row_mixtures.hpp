@@ -41,10 +41,6 @@ struct RowMixtures {
   /// `[N, S, 1]`: the mixture's, if there is one coordinate.
   [[nodiscard]] Tensor ranks(const Tensor& coordinates) const;
 
-  using LineWork = std::function<void(const kernel::LineMixtures&, std::span<double>)>;
-  /// Maps `[N, Q, D]` values by a kernel, on each coordinate's mixture with `[N, K, D]` weights.
-  [[nodiscard]] Tensor on_lines(const Tensor& weights, const Tensor& values,
-                                const LineWork& work) const;
   /// `[N, S, D + L]` draws from `[N, S, 1 + groups]` uniforms and `[N, S, D]` standard normals.
   /// `groups` has each group's number of slots.
   [[nodiscard]] Tensor place(const Tensor& uniforms, const Tensor& normals,
@@ -59,6 +55,34 @@ struct RowMixtures {
   [[nodiscard]] Tensor costs(const Tensor& coordinates) const;
   [[nodiscard]] Tensor error_functions(const Tensor& coordinates) const;
 };
+
+/// Each coordinate's own mixture, as the kernels take it. It must be `suits_exact_kernel`.
+class LineMixtures {
+ public:
+  /// Of mixtures with no slopes, and with these `[N, K, D]` weights.
+  LineMixtures(const RowMixtures& mixtures, const Tensor& weights);
+
+  // Each is the other's inverse, on `[N or 1, Q, D]`.
+  [[nodiscard]] Tensor ranks(const Tensor& coordinates) const {
+    return mapped(coordinates, kernel::to_ranks);
+  }
+  [[nodiscard]] Tensor quantiles(const Tensor& shares, double reach, std::size_t halvings) const;
+  /// `[N, D]`, with a map for each coordinate.
+  [[nodiscard]] Tensor mean_cells(const Tensor& nodes, std::span<const kernel::CellMap> maps) const;
+
+ private:
+  [[nodiscard]] kernel::LineMixtures of(std::int64_t coordinate) const;
+  [[nodiscard]] Tensor mapped(
+      const Tensor& values,
+      const std::function<void(const kernel::LineMixtures&, std::span<double>)>& work) const;
+
+  Tensor weights_;  // Each is `[D, K, N]`.
+  Tensor means_;
+  Tensor scales_;
+};
+
+/// Over the components, which are the second axis.
+Tensor log_normalised(const Tensor& log_weights);
 
 /// The indices that `[N, S]` uniforms draw, by `[N, S or 1, choices]` chances.
 Tensor chosen_by(const Tensor& uniforms, const Tensor& chances);

@@ -1,4 +1,5 @@
 #include "columns/features.hpp"
+#include "density/exact_energy.hpp"
 #include "training/checkpoint.hpp"
 
 namespace ergon {
@@ -35,9 +36,18 @@ Tensor Context::forward(const Tensor& x, const Tensor& first) const {
   if (first.defined()) parts.push_back(first);
   for (const auto& features : features_) {
     const auto own = features->forward(x.masked_fill(is_hidden_, NAN));
-    parts.push_back(own.masked_fill(own.isnan(), 0));
+    parts.push_back(suits_exact_kernel(own) ? own.nan_to_num(0, HUGE_VAL, -HUGE_VAL)
+                                            : own.masked_fill(own.isnan(), 0));
   }
   return parts.size() == 1 ? parts[0] : at::cat(parts, 1);
+}
+
+Tensor Context::usual() const {
+  std::vector<Tensor> parts;
+  parts.reserve(features_.size());
+  for (const auto& features : features_)
+    parts.push_back(features->usual().expand({features->forward(no_cells()).size(1)}));
+  return at::cat(parts);
 }
 
 Tensor Context::readers() const {

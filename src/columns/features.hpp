@@ -36,6 +36,9 @@ class Features : public torch::nn::Module {
   [[nodiscard]] virtual Tensor readers(std::int64_t /*columns*/) const {
     return at::ones({1, 1}, at::kBool);
   }
+
+  /// `[F or 1]`: each feature's commonest value, at which it costs a prediction no time.
+  [[nodiscard]] virtual Tensor usual() const { return at::zeros({1}, at::kDouble); }
 };
 
 struct FeatureKind {
@@ -61,6 +64,8 @@ class Context final : public torch::nn::Module {
   [[nodiscard]] Tensor forward(const Tensor& x, const Tensor& first = {}) const;
   /// `[columns, C]`, as `Features::readers`.
   [[nodiscard]] Tensor readers() const;
+  /// `[C]`, as `Features::usual`.
+  [[nodiscard]] Tensor usual() const;
   /// `[C]`: the context of a row with no cells.
   [[nodiscard]] Tensor blank() const { return forward(no_cells())[0]; }
 

@@ -1,5 +1,8 @@
 #include "columns/input_map.hpp"
 
+#include "columns/input_loops.hpp"
+#include "density/exact_energy.hpp"
+
 namespace ergon {
 
 namespace {
@@ -51,6 +54,7 @@ FeatureKind input_features() {
 }
 
 Tensor InputMap::parts_of(const Tensor& x) const {
+  if (suits_exact_kernel(x)) return parts_by_loop(*this, x);
   auto values =
       x.index_select(1, columns) - at::where(others == columns, shifts, x.index_select(1, others));
   values = at::where(periods > 0, values.remainder(periods.clamp_min(1)), values);
@@ -64,6 +68,7 @@ Tensor InputMap::parts_of(const Tensor& x) const {
 }
 
 Tensor InputMap::features_of(const Tensor& values) const {
+  if (suits_exact_kernel(values)) return features_by_loop(*this, values);
   const auto past = values.index_select(1, parts) - starts;
   const auto risen =
       at::where(slopes > 0, (past * slopes).clamp(0, 1), (past.abs() <= -slopes).type_as(past));
@@ -82,6 +87,14 @@ Tensor InputMap::is_cell_of(const std::vector<std::int64_t>& places) const {
 
 Tensor InputMap::outside_column(const Tensor& x) const {
   const auto values = parts_of(x);
+  if (!suits_exact_kernel(x)) return outside_column_of(x, values);
+  const auto some = rows_in_doubt(*this, values);
+  return at::full({x.size(0)}, -1, at::kLong)
+      .index_copy_(0, some,
+                   outside_column_of(x.index_select(0, some), values.index_select(0, some)));
+}
+
+Tensor InputMap::outside_column_of(const Tensor& x, const Tensor& values) const {
   const auto is_missing = values.isnan();
   const auto is_new =
       is_missing & (level_counts > 0) & ~highs.isnan() & ~x.index_select(1, columns).isnan();

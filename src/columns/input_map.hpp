@@ -52,6 +52,8 @@ struct InputMap {
   /// them. It may be past its range, have a new level, be one of many that are missing, or be far
   /// from what the other inputs go with.
   [[nodiscard]] Tensor outside_column(const Tensor& x) const;
+  /// The same from the rows and their parts, with no shortcut.
+  [[nodiscard]] Tensor outside_column_of(const Tensor& x, const Tensor& values) const;
 };
 
 /// Throws if no given column varies. The rows are in random order.
@@ -78,6 +80,9 @@ class InputFeatures final : public Features {
     return map.features_of(map.parts_of(x));
   }
   [[nodiscard]] Tensor readers(std::int64_t columns) const override;
+  [[nodiscard]] Tensor usual() const override {
+    return map.heights * (2 * map.means > map.heights) - map.means;
+  }
 
   InputMap map;
 };

@@ -8,7 +8,7 @@
 #include "density/gaussian_mixture.hpp"
 #include "density/packing.hpp"
 #include "kernels/fitting.hpp"
-#include "models/row_mixtures.hpp"
+#include "rows/inputs/target_map.hpp"
 #include "scoring/metric.hpp"
 #include "scoring/p_values.hpp"
 #include "tests/support/autoregression.hpp"
@@ -180,12 +180,52 @@ TEST_P(Kernel, RanksInMixturesOnALineAndBack) {
                              .log_scales = normals({7, 11, 1})};
   const auto weights = mixtures.log_weights.exp().unsqueeze(2);
   const auto values = 2 * normals({7, 30, 1});
-  const auto ranks = mixtures.on_lines(weights, values, kernel::to_ranks);
+  const LineMixtures lines(mixtures, weights);
+  const auto ranks = lines.ranks(values);
   EXPECT_TRUE(near(ranks, (mixtures.shares_below(values) * weights.unsqueeze(1)).sum(2), 1e-12));
-  EXPECT_TRUE(near(
-      mixtures.on_lines(weights, ranks,
-                        [](const auto& lines, auto all) { kernel::from_ranks(lines, 8, 40, all); }),
-      values, 1e-6));
+  EXPECT_TRUE(near(lines.quantiles(ranks, 8, 40), values, 1e-6));
+}
+
+// LibTorch does the same work wherever gradients are on.
+TEST_P(Kernel, ForecastsAsLibTorchDoes) {
+  const Transform plain{.seen = {.low = -3, .high = 3}};
+  const Transform bent{.type = Transform::Type::positive,
+                       .decimals = 2,
+                       .warp = {.centre = 1, .width = 0.5, .bends = true},
+                       .bounds = {.low = 0},
+                       .seen = {.low = 0, .high = 9}};
+  const Transform heaped{.type = Transform::Type::heaped,
+                         .levels = {{.value = 1, .slot = 1}},
+                         .rounding = {.step = 0.25, .snaps = true},
+                         .knots = {.xs = {-1, 0, 0.5, 2}, .ys = {-1, -0.8, 1, 1.5}},
+                         .seen = {.low = -3, .high = 3}};
+  for (auto transforms :
+       std::vector<std::vector<Transform>>{{plain}, {bent}, {heaped}, {heaped, bent}}) {
+    transforms.back().column = std::ssize(transforms) - 1;
+    const TargetMap targets({.transforms = transforms});
+    auto shape = targets.shape();
+    shape.contexts = 5;
+    shape.hidden = {37, 10};
+    shape.members = 3;
+    shape.has_linear_part = shape.outputs == 1;
+    ConditionalEnergy energy(shape, generator);
+    for (const auto& [name, tensor] : tensors_of(energy)) {
+      if (tensor.is_floating_point()) tensor.set_data(tensor.to(at::kDouble));
+      if (tensor.requires_grad()) tensor.data() += 0.2 * at::randn(tensor.sizes(), generator);
+    }
+    const auto contexts = at::randn({71, 5}, generator, at::kDouble).clamp(-0.5, 0.5);
+    const auto forecast = [&] {
+      const auto rows = energy.given(contexts, {}, nullptr, at::full({5}, 0.5, at::kDouble));
+      const auto all = targets.forecast({energy, rows}, at::tensor({1e-4, 0.3, 0.95}));
+      return at::cat({all.estimates, all.quantiles.flatten(1), rows.base.log_weights,
+                      rows.base.log_scales.flatten(1)},
+                     1)
+          .detach();
+    };
+    const auto expected = forecast();
+    const at::NoGradGuard no_grad;
+    EXPECT_TRUE(near(forecast(), expected, 1e-7));
+  }
 }
 
 TEST(Search, CountsTheKnotsBelowEachValue) {

@@ -91,7 +91,8 @@ Tensor modes_of(const ConditionalEnergy& energy, const TargetMap& targets,
 }
 
 Tensor possible_points(const ConditionalEnergy& energy, const TargetMap& targets,
-                       const ConditionalEnergy::Given& rows, const Tensor& means) {
+                       const ConditionalEnergy::Given& rows, const Tensor& means,
+                       const RowsAt& rows_at) {
   if (energy.shape().outputs == 0) return means;
   const auto is_bad = is_impossible(energy, targets, rows, means);
   // A loop of one step or none, so that C spends nothing on most rows.
@@ -102,8 +103,10 @@ Tensor possible_points(const ConditionalEnergy& energy, const TargetMap& targets
           return modes_of(energy, targets, rows, start);
         },
         is_bad.type_as(means));
-  if (!is_bad.any().item<bool>()) return means;
-  return at::where(is_bad.unsqueeze(1), modes_of(energy, targets, rows, means), means);
+  const auto some = is_bad.nonzero().flatten();
+  if (some.numel() == 0) return means;
+  return means.index_copy(0, some,
+                          modes_of(energy, targets, rows_at(some), means.index_select(0, some)));
 }
 
 }  // namespace ergon

@@ -56,7 +56,10 @@ void Extrapolation::apply(RowMixtures& base, const Tensor& x, const InputMap& in
   const auto count = base.means.size(2);
   const auto values = inputs.parts_of(x);
   const auto drifts = novelties(x, values).mm(drift);
-  if (base.log_chances.defined()) {
+  const auto matters = [](const Tensor& sizes) {
+    return traced::is_tracing() || sizes.any().item<bool>();
+  };
+  if (base.log_chances.defined() && matters(drifts)) {
     const auto kept = (-drifts.slice(1, count)).exp().unsqueeze(2);
     base.log_chances = (kept * base.log_chances.exp() + (1 - kept) * shares + 1e-300).log();
   }
@@ -69,7 +72,7 @@ void Extrapolation::apply(RowMixtures& base, const Tensor& x, const InputMap& in
     return (sides * gaps).nan_to_num(0).clamp(0, kFurthest);
   };
   const auto distances = past(own - edges);
-  if (parts.numel() > 0 && (traced::is_tracing() || distances.any().item<bool>())) {
+  if (parts.numel() > 0 && matters(distances)) {
     const auto is_warped = inputs.warped.take(parts).repeat({2}) > 0;
     const auto lengths = follows * at::where(is_warped, past(own.sinh() - edges.sinh()), distances);
     const auto start =
@@ -87,7 +90,8 @@ void Extrapolation::apply(RowMixtures& base, const Tensor& x, const InputMap& in
     variances = variances + ((places[3] - places[2]) / 2).square() +
                 (distances * spreads).square().sum(1, /*keepdim=*/true).clamp_max(kWidestVariance);
   }
-  base.log_scales = ((2 * base.log_scales).exp() + variances.unsqueeze(1)).log() / 2;
+  if (matters(variances))
+    base.log_scales = ((2 * base.log_scales).exp() + variances.unsqueeze(1)).log() / 2;
 }
 
 }  // namespace ergon

@@ -26,6 +26,14 @@ ConditionalEnergy::Adjustment Predictor::adjustment(const Tensor& x) const {
   return [this, x](RowMixtures& base) { extrapolation->apply(base, x, input_map(), *target_map); };
 }
 
+std::int64_t Predictor::block_rows() const {
+  const auto& shape = network->shape();
+  if (network->is_tilted())
+    return std::max<std::int64_t>(1, 32 / std::max<std::int64_t>(1, shape.outputs));
+  // A narrow row is so quick that the time would go on starting LibTorch's operators.
+  return shape.outputs <= 1 && shape.slots() <= 16 ? 1024 : 128;
+}
+
 Tensor Predictor::block_energies(const Tensor& x, const Tensor& log_shares) const {
   return energies_given(given(x, log_shares), x.index_select(1, targets));
 }
@@ -54,7 +62,10 @@ Forecast Predictor::block_forecast(const Tensor& x, const Tensor& shares, Estima
   auto result = target_map->forecast(marginals, shares);
   auto& estimates = result.estimates;
   if (estimator == Estimator::usual) {
-    estimates = possible_points(*network, *target_map, rows, estimates);
+    estimates = possible_points(*network, *target_map, rows, estimates, [&](const Tensor& some) {
+      return given(x.index_select(0, some),
+                   log_shares.defined() ? log_shares.index_select(0, some) : log_shares);
+    });
   } else if (estimator == Estimator::mode) {
     // The base's own estimates need no log Z, which would be most of the work.
     const auto start = target_map->forecast({*network, base_given(x, log_shares)}, {}).estimates;

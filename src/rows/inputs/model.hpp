@@ -19,11 +19,11 @@ struct Predictor final : RowModel, Completing, Forecasting {
   [[nodiscard]] Tensor contexts(const Tensor& x) const;
   [[nodiscard]] ConditionalEnergy::Given given(const Tensor& x,
                                                const Tensor& log_shares = {}) const {
-    return network->given(contexts(x), log_shares, adjustment(x));
+    return network->given(contexts(x), log_shares, adjustment(x), context->usual());
   }
   [[nodiscard]] ConditionalEnergy::Given base_given(const Tensor& x,
                                                     const Tensor& log_shares = {}) const {
-    return network->base_given(contexts(x), log_shares, adjustment(x));
+    return network->base_given(contexts(x), log_shares, adjustment(x), context->usual());
   }
   /// `[N, 2 + D]`: each row's energy in the data's units, and then its `Residuals`' energy and any
   /// values that the calibration reads.
@@ -48,7 +48,7 @@ struct Predictor final : RowModel, Completing, Forecasting {
   /// The rows with other `[N or 1, 1]` cells in one input. A date that a span is measured by is
   /// hidden instead, since another row's would make the span absurd.
   [[nodiscard]] Tensor with_other(const Tensor& x, std::int64_t input, const Tensor& cells) const;
-  [[nodiscard]] std::int64_t block_rows() const { return network->is_tilted() ? 32 : 128; }
+  [[nodiscard]] std::int64_t block_rows() const;
 
   [[nodiscard]] Forecast forecast(const Tensor& x, const Tensor& shares,
                                   Estimator estimator) const override {

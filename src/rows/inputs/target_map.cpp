@@ -123,12 +123,38 @@ Tensor TargetMap::values_at(const Tensor& coordinates, const Tensor& limits) con
   return schema_->made_valid(values.clamp(limits[0], limits[1])).view_as(coordinates);
 }
 
+std::vector<kernel::CellMap> TargetMap::cell_maps() const {
+  std::vector<kernel::CellMap> maps;
+  for (std::int64_t d = 0; d < shape_.outputs; ++d) {
+    const auto row = [&](const char* name) { return values_of(schema_->tables().at(name)[d]); };
+    const auto limits = values_of(mean_limits_);
+    maps.push_back({.shift = description_.means[d],
+                    .scale = description_.deviations[d],
+                    .bends = row("warped")[0] > 0,
+                    .centre = row("centres")[0],
+                    .width = row("widths")[0],
+                    .heights = row("heights"),
+                    .knots = row("knots"),
+                    .slopes = row("slopes"),
+                    .least = limits[d],
+                    .most = limits[shape_.outputs + d],
+                    .origin = row("origins")[0],
+                    .grid = row("grids")[0],
+                    .decimals = row("scales")[0],
+                    .low = row("lows")[0],
+                    .high = row("highs")[0]});
+  }
+  return maps;
+}
+
 Forecast TargetMap::forecast(const RowMarginals& marginals, const Tensor& shares) const {
   const auto chances =
       shape_.groups.empty() ? Tensor() : marginals.chances().index_select(1, atom_slots_);
-  const auto means = shape_.outputs == 0
-                         ? Tensor()
-                         : (marginals.masses() * values_at(marginals.nodes(), mean_limits_)).sum(1);
+  const auto means =
+      shape_.outputs == 0
+          ? Tensor()
+          : marginals.mean_cells(
+                [&](const Tensor& nodes) { return values_at(nodes, mean_limits_); }, cell_maps());
   std::vector<Tensor> estimates;
   std::vector<Tensor> probabilities;
   for (const auto& own : places_) {

@@ -69,6 +69,8 @@ class TargetMap final : public torch::nn::Module {
   [[nodiscard]] Schema::Encoded to_points(const Schema::Encoded& encoded) const;
   /// Valid values of `[N, S, D]` coordinates, within `[2, D]` limits.
   [[nodiscard]] Tensor values_at(const Tensor& coordinates, const Tensor& limits) const;
+  /// That with the limits of a mean, for the kernel.
+  [[nodiscard]] std::vector<kernel::CellMap> cell_maps() const;
   [[nodiscard]] Tensor quantiles(const RowMarginals& marginals, const Tensor& chances,
                                  const Tensor& shares) const;
 
