@@ -7,15 +7,15 @@
 #include <cstring>
 #include <sstream>
 
+#include "archive/pieces.hpp"
 #include "core/errors.hpp"
 #include "core/limits.hpp"
+#include "core/narrowing.hpp"
 
 namespace ergon {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "tensors are stored little-endian");
-
-using Records = std::map<std::string, std::string>;
 
 constexpr const char* kDescription = "extra/ergon.json";
 constexpr const char* kTensors = "extra/ergon.bin";
@@ -40,8 +40,18 @@ NamedTensors unpack_tensors(const nlohmann::json& index, std::string_view bytes)
     if (part.size() != size) throw bad_input("the tensor {} is larger than the file", name);
     tensors[name] = at::empty(shape, type);
     if (size > 0) std::memcpy(tensors[name].mutable_data_ptr(), part.data(), size);
+    if (entry.value("widened", false)) tensors[name] = tensors[name].to(at::kDouble);
   }
   return tensors;
+}
+
+/// Of numbers, only padding shrinks enough to pay for the time that loading then takes.
+bool is_worth_compressing(std::string_view name, std::string_view bytes) {
+  if (name.ends_with(".py") || name.ends_with(".pkl") || name == kDescription) return true;
+  std::size_t zeros = 0;
+  for (std::size_t i = 0; i + 8 <= bytes.size(); i += 8)
+    zeros += bytes.substr(i, 8) == std::string_view("\0\0\0\0\0\0\0\0", 8) ? 8 : 0;
+  return 20 * zeros > bytes.size();
 }
 
 }  // namespace
@@ -58,8 +68,9 @@ Records read_records(const std::string& bytes) {
     }
     room -= size;
     if (name == "version" || name == "byteorder" || name.starts_with(".data/")) continue;
-    const auto [data, length] = reader.getRecord(name);
-    records[name].assign(static_cast<const char*>(data.get()), length);
+    // LibTorch says nothing if it cannot inflate a record, so the checksum must find zeros there.
+    auto& data = records[name] = std::string(size, '\0');
+    reader.getRecord(name, data.data(), size);
   }
   return records;
 }
@@ -71,14 +82,17 @@ std::string write_archive(const Archive& archive, const std::string& script) {
   auto description = archive.description;
   description["format_version"] = kFormatVersion;
   description["tensors"] = nlohmann::json::object();
-  auto& packed = records[kTensors];
+  std::string packed;
   for (const auto& [name, tensor] : archive.tensors) {
-    const auto values = tensor.detach().cpu().contiguous();
+    const auto values = narrowed(tensor.detach().cpu()).contiguous();
     description["tensors"][name] = {{"type", c10::getDtypeNames(values.scalar_type()).first},
                                     {"shape", values.sizes().vec()},
                                     {"offset", packed.size()}};
+    if (values.dtype() != tensor.dtype()) description["tensors"][name]["widened"] = true;
     packed.append(static_cast<const char*>(values.const_data_ptr()), values.nbytes());
+    packed.resize((packed.size() + 7) / 8 * 8);
   }
+  description["pieces"] = cut_into_pieces(packed, records, kTensors);
   description["checksum"] = checksum(description, records);
   records[kDescription] = description.dump();
 
@@ -92,11 +106,18 @@ std::string write_archive(const Archive& archive, const std::string& script) {
     std::istringstream stream(script);
     writer.setMinVersion(caffe2::serialize::PyTorchStreamReader(&stream).version());
   }
-  for (const auto& [name, data] : records) writer.writeRecord(name, data.data(), data.size());
+  // A checkpoint is written often, and is not kept.
+  for (const auto& [name, data] : records)
+    writer.writeRecord(name, data.data(), data.size(),
+                       !script.empty() && is_worth_compressing(name, data));
   writer.writeEndOfFile();
-  if (bytes.size() > kLargestModelBytes)
-    throw bad_input("the file would have {} bytes, and the limit is {}. Fit a smaller model.",
-                    bytes.size(), kLargestModelBytes);
+  // Reading counts the bytes before compression.
+  std::size_t size = 0;
+  for (const auto& [name, data] : records) size += data.size();
+  size = std::max({size, packed.size(), bytes.size()});
+  if (size > kLargestModelBytes)
+    throw bad_input("the file would have {} bytes, and the limit is {}. Fit a smaller model.", size,
+                    kLargestModelBytes);
   return bytes;
 }
 
@@ -120,7 +141,11 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
       const std::string stated = description.at("checksum");
       description.erase("checksum");
       if (stated != checksum(description, records)) throw bad_input("its checksum does not match");
-      archive.tensors = unpack_tensors(description.at("tensors"), records.at(kTensors));
+      archive.tensors = unpack_tensors(description.at("tensors"),
+                                       description.contains("pieces")
+                                           ? join_pieces(description["pieces"], records)
+                                           : records.at(kTensors));
+      description.erase("pieces");
       archive.bytes = bytes;
       return archive;
     }

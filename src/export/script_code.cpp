@@ -5,7 +5,7 @@
 
 #include <fmt/ranges.h>
 
-#include "core/tensor.hpp"
+#include "core/narrowing.hpp"
 
 namespace ergon::traced {
 namespace {
@@ -51,6 +51,18 @@ const std::map<Op, std::string_view>& operators() {
   return table;
 }
 
+/// The child that has each constant which is stored in float32.
+constexpr const char* kWeights = "weights";
+
+constexpr std::string_view kState = R"(
+def __getstate__(self) -> List[Tensor]:
+  state: List[Tensor] = [{}]
+  return [values.float() for values in state]
+
+def __setstate__(self, state: List[Tensor]) -> None:
+  self.training = False
+{})";
+
 // Knots that all rows share have no axis of rows.
 constexpr const char* kSearch = R"(
 def _search(self, values: Tensor, knots: Tensor, right: bool) -> Tensor:
@@ -95,9 +107,13 @@ class Writer {
 
   std::string constant(const View& view) {
     const auto& node = (*graph_)[view.node];
-    const auto name = fmt::format("c{}", view.node);
-    if (!module_->hasattr(name))
-      module_->register_buffer(name, at::tensor(node.values).view(node.shape));
+    auto name = fmt::format("c{}", view.node);
+    auto weights = module_->attr(kWeights).toModule();
+    if (!module_->hasattr(name) && !weights.hasattr(name)) {
+      const auto values = at::tensor(node.values).view(node.shape);
+      (narrowed(values).is_same(values) ? *module_ : weights).register_buffer(name, values);
+    }
+    if (weights.hasattr(name)) name = fmt::format("{}.{}", kWeights, name);
     if (view.count() == node.count() && view.is_dense() &&
         (node.shape.empty() || node.shape == view.sizes))
       return "self." + name;
@@ -186,9 +202,25 @@ std::string script_code(const Graph& graph, const Method& method, torch::jit::Mo
     // These have the types and the device to compute in.
     module.register_buffer("one", at::ones({}, at::kDouble));
     module.register_buffer("yes", at::ones({}, at::kBool));
+    torch::jit::Module weights(c10::QualifiedName("__torch__.ergon.Weights"),
+                               module._ivalue()->compilation_unit(), /*shouldMangle=*/true);
+    weights.register_attribute("training", c10::BoolType::get(), false);
+    module.register_module(kWeights, weights);
     module.define(kSearch);
   }
   return Writer(graph, method, module).code();
+}
+
+void store_weights_narrowed(const torch::jit::Module& module) {
+  if (!module.hasattr(kWeights)) return;
+  auto weights = module.attr(kWeights).toModule();
+  std::vector<std::string> names;
+  std::string widenings;
+  for (const auto& buffer : weights.named_buffers()) {
+    widenings += fmt::format("  self.{} = state[{}].double()\n", buffer.name, names.size());
+    names.push_back("self." + buffer.name);
+  }
+  weights.define(fmt::format(kState, fmt::join(names, ", "), widenings));
 }
 
 }  // namespace ergon::traced

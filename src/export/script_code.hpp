@@ -10,4 +10,8 @@ namespace ergon::traced {
 /// `[rows, items, ...]`. The constants that it reads become buffers of `module`.
 std::string script_code(const Graph& graph, const Method& method, torch::jit::Module& module);
 
+/// After the last of those: has the module save in float32 each large constant that fits it, and
+/// widen that again as it loads.
+void store_weights_narrowed(const torch::jit::Module& module);
+
 }  // namespace ergon::traced

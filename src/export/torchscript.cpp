@@ -183,6 +183,7 @@ void define_methods(torch::jit::Module& module, const Program& program) {
     add_attributes(module, program);
     code.append(kRows).append(kForward);
   }
+  store_weights_narrowed(module);
   module.define(code);
 }
 

@@ -114,13 +114,16 @@ std::shared_ptr<Neighbours> Neighbours::rebuild(const NamedTensors& tensors,
 
 Tensor Neighbours::surprise(const Tensor& x) const {
   const auto features = features_.of(x);
-  const auto to = [&](const Tensor& rows, const Tensor& centres) {
-    return mean_distances(
-        std::get<0>(squared_distances(rows, centres).topk(cloud_.nearest, 1, /*largest=*/false)));
+  const auto local = features.mm(local_metric_);
+  // Both products are with the plain centres, so that an export holds no others.
+  const auto to = [&](const Tensor& rows, const Tensor& centres, const Tensor& pulls) {
+    const auto squares = at::addmm(centres.square().sum(1), pulls, cloud_.centres.t(), 1, -2) +
+                         rows.square().sum(1, /*keepdim=*/true);
+    return mean_distances(std::get<0>(squares.topk(cloud_.nearest, 1, /*largest=*/false)));
   };
-  return joint_surprises(
-      tails_,
-      at::stack({to(features, cloud_.centres), to(features.mm(local_metric_), local_centres_)}, 1));
+  return joint_surprises(tails_, at::stack({to(features, cloud_.centres, features),
+                                            to(local, local_centres_, local.mm(local_metric_.t()))},
+                                           1));
 }
 
 Tensor Neighbours::distances(const Tensor& features, std::int64_t skipped) const {

@@ -1,4 +1,7 @@
+#include <caffe2/serialize/inline_container.h>
+
 #include "archive/archive.hpp"
+#include "archive/pieces.hpp"
 #include "tests/support/support.hpp"
 
 namespace ergon::test {
@@ -37,17 +40,48 @@ TEST(Damage, AFlipInTheScriptOrItsWeightsIsNoticed) {
   const Scratch folder;
   moons_model().save(folder / "m.pt");
   const auto bytes = folder.read("m.pt");
-  const auto pool = read_archive(bytes, "m.pt").tensors.at("pool");
-  const std::string_view weights(static_cast<const char*>(pool.const_data_ptr()), 64);
-  ASSERT_NE(bytes.find(weights), bytes.rfind(weights));
-  for (const auto place : {bytes.find("def log_prob"), bytes.find(weights), bytes.rfind(weights),
-                           bytes.find("\"log_z\":") + 11}) {
+  std::istringstream stream(bytes);
+  caffe2::serialize::PyTorchStreamReader reader(&stream);
+  for (const auto& [name, record] : read_records(bytes)) {
+    if (record.size() < 1000) continue;
+    const auto place = reader.getRecordOffset(name) + 20;
     auto damaged = bytes;
     damaged.at(place) ^= 1;
     EXPECT_THAT(refusal([&] { std::ignore = Model::load(folder.write("bad.pt", damaged)); }),
                 HasSubstr("not a whole Ergon file"))
-        << place;
+        << name;
   }
+}
+
+TEST(Pieces, JoinToWhatWasCutAndLeaveOnlyWhatIsNew) {
+  auto generator = seeded_generator(0);
+  const auto random = [&](std::int64_t size) {
+    const auto values = at::randint(256, {size}, generator, at::kByte);
+    return std::string(static_cast<const char*>(values.const_data_ptr()), size);
+  };
+  const auto shared = random(4000);
+  const auto bytes =
+      random(100) + shared.substr(1000) + std::string(500, '\0') + shared + random(7);
+  Records records{{"a", random(36) + shared}, {"b", std::string(200, '\0')}};
+  const auto pieces = cut_into_pieces(bytes, records, "rest");
+  EXPECT_EQ(join_pieces(pieces, records), bytes);
+  EXPECT_LE(records.at("rest").size(), 107);
+  EXPECT_THAT(refusal([&] { join_pieces({{"b", 100, 101}}, records); }), HasSubstr("larger than"));
+}
+
+TEST(Pieces, AFileHasEachWeightOnceAndInFloat32) {
+  const Scratch folder;
+  moons_model().save(folder / "m.pt");
+  std::string all;
+  for (const auto& [name, record] : read_records(folder.read("m.pt"))) all += record;
+  const auto stored = read_archive(folder.read("m.pt"), "m.pt").tensor("potential.network.weight1");
+  const auto count = [&](const Tensor& values) {
+    const std::string_view row(static_cast<const char*>(values.const_data_ptr()), 64);
+    return all.find(row) == std::string::npos ? 0 : 1 + (all.find(row) != all.rfind(row) ? 1 : 0);
+  };
+  EXPECT_EQ(stored.scalar_type(), at::kDouble);
+  EXPECT_EQ(count(stored), 0);
+  EXPECT_EQ(count(stored.to(at::kFloat)), 1);
 }
 
 }  // namespace

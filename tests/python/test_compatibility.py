@@ -26,8 +26,9 @@ DATA = {
     "crf": "table.csv",
     "chain": "sequences.txt",
     "image": "images.npy",
+    "multiscale": "shapes.npy",
 }
-FIRST_VERSIONS = {"mixed": 2, "log": 2, "predictor": 2, "networks": 3, "later": 3}
+FIRST_VERSIONS = {"mixed": 2, "log": 2, "predictor": 2, "networks": 3, "later": 3, "multiscale": 3}
 
 
 class CompatibilityTest(unittest.TestCase):

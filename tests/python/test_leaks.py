@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import json
 import os
 import re
 import subprocess
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from records import stored_tensors
 from seeds import SHIFT
 from test_compatibility import VERSIONS
 from test_own_modules import Quadratic
@@ -76,19 +76,6 @@ class Layers(torch.nn.Module):
             h = op(h)
         h = self.fork(self.planes(h))
         return self.seed * self.attention(h, h, h)[0].tanh().sum((1, 2)) + x.square().sum(1)
-
-
-def stored_tensors(path):
-    with zipfile.ZipFile(path) as archive:
-        records = {name.split("/", 1)[1]: archive.read(name) for name in archive.namelist()}
-    return {
-        name: np.frombuffer(
-            records["extra/ergon.bin"], own["type"], int(np.prod(own["shape"])), own["offset"]
-        )
-        .reshape(own["shape"])
-        .copy()
-        for name, own in json.loads(records["extra/ergon.json"])["tensors"].items()
-    }
 
 
 def component_means(tensors):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from records import stored_tensors
 from seeds import SHIFT
 
 
@@ -85,8 +86,6 @@ class TorchScriptTest(unittest.TestCase):
     def test_weights_can_be_read_without_torchscript(self):
         with zipfile.ZipFile(self.path) as archive:
             description = json.loads(archive.read("archive/extra/ergon.json"))
-            packed = archive.read("archive/extra/ergon.bin")
         self.assertEqual(description["columns"], self.model.columns)
-        entry = description["tensors"]["potential.network.readout"]
-        values = np.frombuffer(packed, entry["type"], entry["shape"][0], entry["offset"])
+        values = stored_tensors(self.path)["potential.network.readout"]
         self.assertIn(values.tolist(), [buffer.tolist() for buffer in self.model.buffers()])
