@@ -60,7 +60,7 @@ bench: python .env/boosting.done .env/jax.done .env/sbi.done .env/torch.done
 	$(PYTHON) bench/conditional.py
 ifdef DATA
 	$(PYTHON) bench/density.py "$(DATA)/density" build/likelihood.png
-	$(PYTHON) bench/commands.py "$(DATA)/density/magic.train.csv"
+	$(PYTHON) bench/commands.py "$(DATA)"
 	.env/python/bin/python bench/python.py "$(DATA)/density/magic.train.csv"
 	$(PYTHON) bench/ranks.py "$(DATA)/density/magic"
 	$(PYTHON) bench/patches.py "$(DATA)/images/train400" "$(DATA)/images/bsd68"

@@ -4,8 +4,11 @@ import argparse
 import pickle
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import numpy as np
+import pyarrow.csv
+import pyarrow.parquet as pq
 from programs import (
     BIN,
     instruction_sets,
@@ -22,7 +25,10 @@ from sklearn.mixture import GaussianMixture
 ROUNDS = 3
 ROWS = 1_000_000
 WIDE_ROWS = 50_000
-PREDICTED_ROWS = 100_000
+DRAWS = 100_000
+STARTS = 7
+TARGETS = {"adult": "hours", "magic": "fLength"}
+ERGON = BIN / "ergon"
 
 
 def write_wide(folder: Path) -> None:
@@ -38,67 +44,86 @@ def write_wide(folder: Path) -> None:
     np.save(folder / "gaps.npy", np.where(random.random(test.shape) < 0.1, np.nan, test))
 
 
-def prepare(table: Path, folder: Path) -> None:
-    ergon = BIN / "ergon"
-    write_wide(folder)
-    target = table.read_text().partition(",")[0]
-    for data, name, *options in (
-        (table, "narrow.pt", "--base", "mixture"),
-        (table, "predictor.pt", "--target", target, "--steps", 1000),
-        (folder / "wide.npy", "wide.pt"),
-    ):
-        run(ergon, "train", data, "-o", folder / str(name), "-q", *options)
-    run(
-        ergon,
-        "sample",
-        folder / "narrow.pt",
-        "-n",
-        PREDICTED_ROWS,
-        "-o",
-        folder / "some.parquet",
-        "-q",
-    )
-    mixture = GaussianMixture(32, random_state=0).fit(read(table))
-    (folder / "mixture.pickle").write_bytes(pickle.dumps(mixture))
+class Commands:
+    """Trains a model for each job, with no option."""
 
+    def __init__(self, data: Path, folder: Path, release: Path | None) -> None:
+        self.folder = folder
+        self.release = release
+        self.tables = {
+            "magic": data / "density" / "magic.train.csv",
+            "adult": data / "business" / "adult.train.csv.gz",
+        }
+        write_wide(folder)
+        run(ERGON, "train", folder / "wide.npy", "-o", folder / "wide.pt", "-q")
+        for name, table in self.tables.items():
+            run(ERGON, "train", table, "-o", folder / f"{name}.pt", "-q")
+            target = TARGETS[name]
+            run(ERGON, "train", table, "--target", target, "-o", folder / f"{target}.pt", "-q")
+            test = pyarrow.csv.read_csv(table.with_name(table.name.replace("train", "test")))
+            rows = np.random.default_rng(0).integers(len(test), size=ROWS)
+            pq.write_table(test.take(rows), folder / f"{name}.parquet")
+        if release:
+            old = folder / "release.pt"
+            run(release, "train", self.tables["adult"], "--all-columns", "-o", old, "-q")
+        mixture = GaussianMixture(32, random_state=0).fit(read(self.tables["magic"]))
+        (folder / "mixture.pickle").write_bytes(pickle.dumps(mixture))
 
-def one_round(folder: Path, before: list[str]) -> dict[str, float]:
-    def seconds(command: str, model: str, *options: object) -> float:
-        return measure(*before, BIN / "ergon", command, folder / model, "-q", *options).seconds
+    def one_round(self, before: list[str]) -> dict[str, float]:
+        folder = self.folder
+        out = folder / "out.parquet"
 
-    rows, out = folder / "rows.parquet", folder / "out.parquet"
-    drawing = seconds("sample", "narrow.pt", "-n", ROWS, "-o", rows)
-    scoring = seconds("eval", "narrow.pt", rows, "-o", out)
-    theirs = measure(
-        *before, *peer("torch", "mixture_scores.py"), folder / "mixture.pickle", rows, out
-    )
-    whole = seconds("eval", "wide.pt", folder / "whole.npy", "-o", out)
-    return {
-        "sample, thousand rows a second": ROWS / drawing / 1000,
-        "eval, seconds": scoring,
-        "eval, times scikit-learn": theirs.seconds / scoring,
-        "The same, less Python's start": float(theirs.output) / scoring,
-        "eval, two threads over one": scoring
-        / seconds("eval", "narrow.pt", rows, "-o", out, "--threads", 2),
-        "predict, thousand rows a second": PREDICTED_ROWS
-        / 1000
-        / seconds("predict", "predictor.pt", folder / "some.parquet", "-o", out),
-        "Wide eval, seconds": whole,
-        "With gaps, times as long": seconds("eval", "wide.pt", folder / "gaps.npy", "-o", out)
-        / whole,
-        "Wide report, seconds": seconds("report", "wide.pt", "-o", folder / "report.html"),
-    }
+        def seconds(command: str, model: str, *options: object, program: Path = ERGON) -> float:
+            return measure(*before, program, command, folder / model, "-q", *options).seconds
+
+        figures = {}
+        for name, target in TARGETS.items():
+            rows = folder / f"{name}.parquet"
+            own = seconds("predict", f"{target}.pt", rows, "-o", out)
+            boosting = peer("torch", "boosted_intervals.py")
+            theirs = float(run(*before, *boosting, self.tables[name], target, rows, out))
+            figures[f"predict on {name}, seconds"] = own
+            figures[f"predict on {name}, times LightGBM"] = theirs / own
+
+        rows = folder / "magic.parquet"
+        own = seconds("eval", "magic.pt", rows, "-o", out)
+        mixture = measure(
+            *before, *peer("torch", "mixture_scores.py"), folder / "mixture.pickle", rows, out
+        )
+        drawing = ("-n", DRAWS, "-o", out)
+        drawn = seconds("sample", "adult.pt", *drawing)
+        whole = seconds("eval", "wide.pt", folder / "whole.npy", "-o", out)
+        starts = [
+            seconds("info", "adult.pt") / measure(*before, BIN / "ergon_bench_empty").seconds
+            for _ in range(STARTS)
+        ]
+        figures |= {
+            "eval on magic, seconds": own,
+            "eval, times scikit-learn": mixture.seconds / own,
+            "The same, less Python's start": float(mixture.output) / own,
+            "sample on adult, seconds": drawn,
+            "info on adult, over an empty program": median(starts),
+            "Adult's model, MB": (folder / "adult.pt").stat().st_size / 1e6,
+            "Wide eval, seconds": whole,
+            "With gaps, times as long": seconds("eval", "wide.pt", folder / "gaps.npy", "-o", out)
+            / whole,
+        }
+        if self.release:
+            old = seconds("sample", "release.pt", *drawing, program=self.release)
+            figures["sample, times the release"] = old / drawn
+        return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", type=Path, help="a CSV file of numbers, with a header")
+    parser.add_argument("data", type=Path, help="the folder that has density/ and business/")
     parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--release", type=Path, help="the last release's program")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        prepare(arguments.table, Path(folder))
+        commands = Commands(arguments.data, Path(folder), arguments.release)
         for name, before in instruction_sets().items():
-            rounds = [one_round(Path(folder), before) for _ in range(arguments.rounds)]
+            rounds = [commands.one_round(before) for _ in range(arguments.rounds)]
             print_header(name, "")
             for figure in rounds[0]:
                 print_row(figure, spread([one[figure] for one in rounds]))

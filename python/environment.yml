@@ -10,6 +10,7 @@ dependencies:
   - pyarrow=25.0
   - pandas=3
   - polars=1
+  - dask-core
   - pillow=12
   - tifffile
   - scikit-image

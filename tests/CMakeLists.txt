@@ -14,7 +14,8 @@ target_compile_definitions(ergon_tests PRIVATE ERGON_PROGRAM="${program}")
 if(ERGON_WITH_MPI)
   set(mpirun ${PROJECT_SOURCE_DIR}/scripts/mpirun-local)
 endif()
-set_source_files_properties(ranks/mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS ERGON_MPIRUN="${mpirun}")
+set_source_files_properties(ranks/mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "ERGON_MPIRUN=\"${mpirun}\";ERGON_TWO_HOSTS=\"${CMAKE_CURRENT_SOURCE_DIR}/ranks/two-hosts\"")
 add_dependencies(ergon_tests ergon_cli)
 ergon_target(ergon_tests)
 

@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "core/files.hpp"
 #include "core/text/names.hpp"
+#include "io/parquet_folder.hpp"
 #include "services/choices.hpp"
 #include "train/config_file.hpp"
 
@@ -151,8 +152,11 @@ std::string as_flags(std::string_view text) {
 }
 
 void require_apart(const fs::path& input, const fs::path& output) {
-  if (std::error_code ignored;
-      fs::is_regular_file(input, ignored) && fs::equivalent(input, output, ignored))
+  const auto is_output = [&](const fs::path& file) {
+    std::error_code ignored;
+    return fs::is_regular_file(file, ignored) && fs::equivalent(file, output, ignored);
+  };
+  if (is_output(input) || std::ranges::any_of(io::parquet_parts(input), is_output))
     throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
                     output.string());
 }

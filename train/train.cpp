@@ -3,7 +3,6 @@
 #include <ctime>
 #include <fstream>
 
-#include <arrow/record_batch.h>
 #include "archive/script_potential.hpp"
 #include "core/deadline.hpp"
 #include "core/descriptors.hpp"
@@ -11,7 +10,7 @@
 #include "io/cells/form.hpp"
 #include "io/columns.hpp"
 #include "io/images/arrays.hpp"
-#include "io/source.hpp"
+#include "io/training_rows.hpp"
 #include "legacy/checkpoints.hpp"
 #include "rows/table/resolved_options.hpp"
 #include "services/load.hpp"
@@ -24,18 +23,20 @@ namespace {
 class TrainCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.inputs(
-        "data", files_,
-        "Tables (CSV, .xlsx, Parquet, .npy; - is standard input), or images (a folder, .npy, IDX)");
+    arguments.inputs("data", files_,
+                     "Tables (CSV, .xlsx, Parquet or a folder of it, .npy; - is standard input), "
+                     "or images (a folder, .npy, IDX)");
     arguments.output("-o,--output", output_, "The model file to write");
     arguments.add_from(reading_);
     arguments.input("--validation", validation_,
                     "With a target, a table to validate and calibrate on, and not to learn from",
                     /*required=*/false);
     arguments.input("--labels", labels_,
-                    "A class for each image: IDX, .npy, or a table with one column, or two with "
+                    "A class for each image: IDX, .npy, or a table in their order or with "
                     "the files' names",
                     /*required=*/false);
+    arguments.add({"rows", &most_rows_, "Of a longer table, train on this many rows at random",
+                   "2,000,000, or fewer if they are wide"});
     arguments.add_from(options_);
     arguments.output("--log", log_, "Write each check's metrics as a line of JSON",
                      /*required=*/false);
@@ -107,18 +108,20 @@ class TrainCommand final : public Command {
     if (reading_.columns.empty()) reading_.columns = earlier;
   }
 
-  /// Any validation rows come last, so that all are read alike.
   Table read_rows() {
-    auto files = files_;
     if (!validation_.empty()) {
-      if (validation_ == "-" || !std::filesystem::is_regular_file(validation_))
+      if (validation_ == "-" || std::filesystem::is_other(validation_))
         throw bad_input("--validation must be a file, and {} is not.", validation_.string());
-      const auto source = io::open_sources({validation_}, reading_.format);
-      while (const auto batch = source->next()) options_.validation_rows += batch->num_rows();
-      if (options_.validation_rows == 0) throw io::no_rows(source->heading());
-      files.push_back(validation_);
+      options_.validation_rows = io::count_rows(validation_, reading_.format);
+      if (options_.validation_rows == 0)
+        throw io::no_rows({.file = validation_.string(), .columns = {}});
     }
-    return io::read_whole(io::open_sources(files, reading_.format), reading_, is_earlier_run_);
+    if (most_rows_ && *most_rows_ < 1) throw bad_input("--rows must be 1 or more.");
+    return io::TrainingRows{.files = files_,
+                            .validation = validation_,
+                            .most_rows = most_rows_,
+                            .as_format_2 = is_earlier_run_}
+        .read(reading_);
   }
 
   void describe_columns(const Table& table) {
@@ -136,7 +139,7 @@ class TrainCommand final : public Command {
   void refuse_table_options(const Arguments& arguments) const {
     arguments.refuse(
         {"--columns", "--ignore", "--categorical", "--continuous", "--weights", "--target",
-         "--order", "--group", "--validation", "--time", "--series", "Reading"},
+         "--order", "--group", "--validation", "--rows", "--time", "--series", "Reading"},
         fmt::format("is for tables, and {} is images", files_.front().string()));
     if (files_.size() > 1)
       throw bad_input("{} is images, which come from one folder or file. Put them in one folder.",
@@ -237,6 +240,7 @@ class TrainCommand final : public Command {
 
   std::vector<std::filesystem::path> files_;
   std::filesystem::path validation_;
+  std::optional<std::int64_t> most_rows_;
   std::filesystem::path labels_;
   std::filesystem::path output_;
   std::filesystem::path log_;

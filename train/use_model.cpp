@@ -1,4 +1,6 @@
+#include "io/parquet_folder.hpp"
 #include "train/command.hpp"
+#include "train/launcher.hpp"
 
 namespace ergon::cli {
 namespace {
@@ -6,6 +8,13 @@ namespace {
 Option incidents_option(std::string& column) {
   return {"incidents", &column,
           "Score a log's episodes against the incidents that this column marks"};
+}
+
+/// Under a launcher, the ranks share a folder's files. With any other data each works by itself.
+void share_among_ranks(io::Input& data) {
+  if (io::parquet_parts(data.path).empty()) return;
+  data.team = join_team(data.path);
+  Ranks(data.team).require_same(data.path.string(), "data");
 }
 
 /// A command that reads a model, and hands it to one job.
@@ -77,6 +86,7 @@ class EvalCommand final : public ModelCommand {
       if (is_set && job_.output.empty())
         throw bad_input("{} adds columns to the rows file. Name one with -o.", flag);
     }
+    share_among_ranks(job_.data);
     return evaluate(model, job_, console.reporter());
   }
 
@@ -150,6 +160,7 @@ class PredictCommand final : public ModelCommand {
   }
 
   Outcome run_job(const AnyModel& model, Console& console) override {
+    share_among_ranks(job_.data);
     return predict(model, job_, console.reporter());
   }
 

@@ -3,6 +3,10 @@
 #include <ATen/Parallel.h>
 #include <ATen/ThreadLocalState.h>
 
+#include <atomic>
+
+#include "core/interruption.hpp"
+
 namespace ergon {
 
 std::vector<Tensor> in_blocks(
@@ -11,12 +15,24 @@ std::vector<Tensor> in_blocks(
   const at::NoGradGuard no_grad;
   std::vector<std::vector<Tensor>> results(std::max<std::int64_t>(1, (rows + block - 1) / block));
   const at::ThreadLocalState modes;
+  std::atomic<bool> has_failed = false;
   at::parallel_for(0, std::ssize(results), 1, [&](std::int64_t first, std::int64_t last) {
     const at::ThreadLocalStateGuard same_modes(modes);
-    for (auto i = first; i < last; ++i) {
-      results[i] = results_of([&](const Tensor& all) {
-        return all.defined() ? all.slice(0, i * block, (i + 1) * block) : all;
-      });
+    try {
+      for (auto i = first; i < last && !has_failed; ++i) {
+        Interruption::check();
+        results[i] = results_of([&](const Tensor& all) {
+          return all.defined() ? all.slice(0, i * block, (i + 1) * block) : all;
+        });
+        // A view would keep all of its block's scratch.
+        for (auto& result : results[i]) {
+          if (result.storage().nbytes() > 4 * result.nbytes() && results.size() > 1)
+            result = result.clone();
+        }
+      }
+    } catch (...) {
+      has_failed = true;
+      throw;
     }
   });
   auto joined = results[0];

@@ -1,5 +1,9 @@
 #include "core/ranks.hpp"
 
+#include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
+
 #include "core/device.hpp"
 #include "core/errors.hpp"
 
@@ -52,9 +56,9 @@ void Ranks::average(std::vector<Tensor>& tensors) const {
   }
 }
 
-std::int64_t Ranks::own_first(std::int64_t count) const {
+std::int64_t Ranks::own_first(std::int64_t own) const {
   const auto counts = at::zeros({size()}, at::kLong);
-  counts[rank()] = count;
+  counts[rank()] = own;
   sum(counts);
   return counts.slice(0, 0, rank()).sum().item<std::int64_t>();
 }
@@ -62,10 +66,34 @@ std::int64_t Ranks::own_first(std::int64_t count) const {
 Tensor Ranks::concatenate(const Tensor& rows) const {
   if (team_ == nullptr) return rows;
   auto shape = rows.sizes().vec();
-  shape[0] = std::llround(sum(static_cast<double>(rows.size(0))));
+  shape[0] = count(rows.size(0));
   auto all = rows.new_zeros(shape);
   all.narrow(0, own_first(rows.size(0)), rows.size(0)).copy_(rows);
   sum(all);
+  return all;
+}
+
+Notices Ranks::gather(const Notices& own) const {
+  if (size() == 1) return own;
+  std::vector<std::uint8_t> message;
+  for (const auto& notice : own) {
+    const auto line = nlohmann::json::array({notice.code, std::string(notice), rank()})
+                          .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) +
+                      '\n';
+    message.insert(message.end(), line.begin(), line.end());
+  }
+  const auto bytes = concatenate(at::tensor(message));
+  std::istringstream lines(
+      std::string(static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()));
+  Notices all;
+  std::set<std::string> told;
+  for (std::string line; std::getline(lines, line);) {
+    const auto entry = nlohmann::json::parse(line);
+    const std::string text = entry[1];
+    if (told.insert(text).second)
+      all.emplace_back(entry[0].get<std::string>(),
+                       fmt::format("Rank {}: {}", entry[2].dump(), text));
+  }
   return all;
 }
 

@@ -37,6 +37,9 @@ class Ranks {
   void sum(const Tensor& values) const;
   [[nodiscard]] double sum(double value) const;
   [[nodiscard]] double sum(double value, std::span<double> values) const;
+  [[nodiscard]] std::int64_t count(std::int64_t own) const {
+    return std::llround(sum(static_cast<double>(own)));
+  }
   void average(std::vector<Tensor>& tensors) const;
   [[nodiscard]] double mean(double value) const { return sum(value) / static_cast<double>(size()); }
   [[nodiscard]] bool any(bool value) const { return sum(value ? 1 : 0) > 0; }
@@ -44,7 +47,9 @@ class Ranks {
 
   /// Every rank's rows, in order. `own_first` gives where this rank's start.
   [[nodiscard]] Tensor concatenate(const Tensor& rows) const;
-  [[nodiscard]] std::int64_t own_first(std::int64_t count) const;
+  [[nodiscard]] std::int64_t own_first(std::int64_t own) const;
+  /// Every rank's, with each text once and after the number of its rank.
+  [[nodiscard]] Notices gather(const Notices& own) const;
 
   /// Throws unless every rank has the same `text`.
   void require_same(const std::string& text, std::string_view what) const;

@@ -27,6 +27,11 @@ void AlarmCount::add(std::int64_t count, const Tensor& departures) {
   sums_ = sums_ + at::stack({0 * values + 1, values, values.square()}).nansum(1);
 }
 
+void AlarmCount::pool(const Ranks& ranks) {
+  for (auto* count : {&rows, &alarms}) *count = ranks.count(*count);
+  ranks.sum(sums_);
+}
+
 bool AlarmCount::is_far_too_many() const {
   const double allowed = rate_ * static_cast<double>(rows);
   return static_cast<double>(alarms) >= kFarMore * allowed + 3 * std::sqrt(allowed) + 5;

@@ -37,6 +37,8 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
       books_(settings.rates.size()),
       all_(model, settings.rates.at(0)),
       recent_(all_) {
+  // A log has some dozens of values for each cell, at each rate.
+  if (model.is_log()) reader_.cut_blocks_at(1 + kLogCells / std::ssize(model.columns()));
   reporter.report_notices(reader_.uncounted_notice());
   const auto& series = model.stored().series;
   if (series.empty()) return;
@@ -166,16 +168,8 @@ void Watch::tell_once(const Notices& notices) {
 }
 
 std::optional<Watch::Step> Watch::next() {
-  auto block = std::exchange(rest_, std::nullopt);
-  if (!block) block = bookmark_ ? bookmark_->next() : reader_.next();
+  auto block = bookmark_ ? bookmark_->next() : reader_.next();
   if (!block) return std::nullopt;
-  // A log has some dozens of values for each cell, at each rate. A live block is short already.
-  const auto count = block->rows.size(0);
-  if (const auto most = 1 + kLogCells / block->rows.size(1);
-      model_->is_log() && !bookmark_ && count > most) {
-    rest_ = block->slice(most, count);
-    block = block->slice(0, most);
-  }
   Step step{.block = std::move(*block), .rows = {}, .x = {}};
   step.closed.resize(books_.size());
   number_series(step);
@@ -211,8 +205,10 @@ void Watch::finish() {
     reporter_->notice(
         "rows_scored_before",
         "The input began with rows that an earlier run had scored, so those were passed over.");
-  reporter_->report_notices(reader_.notices());
-  reporter_->report_notices(scorer_->notices());
+  const Ranks ranks(settings_.data.team);
+  all_.pool(ranks);
+  reporter_->report_notices(ranks.gather(reader_.notices()));
+  reporter_->report_notices(ranks.gather(scorer_->notices()));
   if (const auto notice = all_.notice(fmt::format("the {}", all_.rows)); !notice.empty())
     reporter_->notice("many_alarms", notice);
 }

@@ -16,6 +16,8 @@ class AlarmCount {
   AlarmCount(const Model& model, double rate);
 
   void add(std::int64_t count, const Tensor& departures);
+  /// Adds every other rank's rows.
+  void pool(const Ranks& ranks);
   /// Empty if the rate explains the alarms.
   [[nodiscard]] std::string notice(std::string_view span) const;
   [[nodiscard]] std::vector<std::string> moved() const;
@@ -111,8 +113,7 @@ class Watch {
   std::optional<io::Bookmark> bookmark_;
   std::optional<std::size_t> series_column_;
   SeriesNumbers series_{kMostLevels};
-  std::optional<io::RowReader::Block> rest_;  // Of a block that was cut short.
-  std::vector<EpisodeBook> books_;            // At each rate.
+  std::vector<EpisodeBook> books_;  // At each rate.
   AlarmCount all_;
   AlarmCount recent_;
   bool was_drifting_ = false;

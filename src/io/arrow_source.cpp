@@ -1,4 +1,5 @@
 #include <arrow/array.h>
+#include <arrow/io/file.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
@@ -15,6 +16,9 @@
 
 namespace ergon::io {
 namespace {
+
+constexpr int kBatchRows = 1 << 14;
+constexpr int kBatchCells = 1 << 20;
 
 /// The columns of pandas' index, and those of periods, which it stores as plain integers.
 std::vector<std::string> pandas_labels(const arrow::Schema& schema) {
@@ -78,23 +82,29 @@ class BatchSource : public Source {
   std::int64_t latest_ = 0;
 };
 
+std::unique_ptr<parquet::arrow::FileReader> open_reader(
+    std::shared_ptr<arrow::io::RandomAccessFile> input, const std::string& file) {
+  // Buffered pages, and no read-ahead, keep memory bounded whatever the size of a row group.
+  parquet::ReaderProperties pages;
+  pages.enable_buffered_stream();
+  pages.set_page_checksum_verification(true);
+  parquet::ArrowReaderProperties batches(/*use_threads=*/false);
+  batches.set_pre_buffer(false);
+  batches.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
+  batches.set_arrow_extensions_enabled(true);                       // For UUIDs.
+
+  parquet::arrow::FileReaderBuilder builder;
+  check(builder.Open(std::move(input), pages), file);
+  const auto columns = std::max(1, builder.raw_reader()->metadata()->num_columns());
+  batches.set_batch_size(std::min(kBatchRows, 1 + kBatchCells / columns));
+  return check(builder.properties(batches)->Build(), file);
+}
+
 class ParquetSource final : public BatchSource {
  public:
   ParquetSource(std::shared_ptr<arrow::io::RandomAccessFile> input, const std::string& file,
-                const TextFormat& format) {
-    // Buffered pages, and no read-ahead, keep memory bounded whatever the size of a row group.
-    parquet::ReaderProperties pages;
-    pages.enable_buffered_stream();
-    pages.set_page_checksum_verification(true);
-    parquet::ArrowReaderProperties batches(/*use_threads=*/false);
-    batches.set_pre_buffer(false);
-    batches.set_batch_size(16384);
-    batches.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);  // Nanoseconds end in 2262.
-    batches.set_arrow_extensions_enabled(true);                       // For UUIDs.
-
-    parquet::arrow::FileReaderBuilder builder;
-    check(builder.Open(std::move(input), pages), file);
-    reader_ = check(builder.properties(batches)->Build(), file);
+                const TextFormat& format)
+      : reader_(open_reader(std::move(input), file)) {
     const auto metadata = reader_->parquet_reader()->metadata();
     rows_ = metadata->num_rows();
     for (int group = 0; group < metadata->num_row_groups(); ++group) {
@@ -135,6 +145,14 @@ std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> b
   auto source = std::make_unique<BatchSource>();
   source->open(std::move(batches), {.file = name, .columns = {}, .has_nulls = true}, format);
   return source;
+}
+
+ParquetFooter read_footer(const std::filesystem::path& path) {
+  const auto file = path.string();
+  const auto reader = open_reader(check(arrow::io::ReadableFile::Open(file), file), file);
+  ParquetFooter footer{.schema = nullptr, .rows = reader->parquet_reader()->metadata()->num_rows()};
+  check(reader->GetSchema(&footer.schema), file);
+  return footer;
 }
 
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,

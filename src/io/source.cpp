@@ -7,6 +7,7 @@
 
 #include "core/limits.hpp"
 #include "io/cells/amounts.hpp"
+#include "io/parquet_folder.hpp"
 #include "io/stream.hpp"
 #include "io/text/layout.hpp"
 #include "io/workbook.hpp"
@@ -115,6 +116,7 @@ void Source::set_heading(Heading heading) {
 
 std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format,
                                     const std::optional<Live>& live) {
+  if (std::filesystem::is_directory(path)) return open_folder(path, format);
   const Stream stream(path, live ? live->keeps_waiting : nullptr, format.encoding);
   const auto& file = stream.file;
   const auto& start = stream.start;

@@ -43,6 +43,13 @@ struct NoRows : Error {
   explicit NoRows(const Error& error) : Error(error) {}
 };
 
+using RowLimit = std::function<std::int64_t(std::int64_t columns)>;
+
+struct TooLong : std::exception {
+  explicit TooLong(std::int64_t rows) : most_rows(rows) {}
+  std::int64_t most_rows;
+};
+
 /// What is wrong with some rows of a batch.
 using Faults = std::map<std::int64_t, std::string>;
 
@@ -92,11 +99,12 @@ class Source {
 struct Input {
   std::filesystem::path path = {};
   std::shared_ptr<arrow::RecordBatchReader> batches = nullptr;
+  Team* team = nullptr;  ///< Whose ranks share a folder's files.
 
   [[nodiscard]] bool empty() const { return path.empty(); }
 };
 
-/// Tells the format from the first bytes.
+/// Tells a file's format from its first bytes. A folder must be of Parquet files.
 std::unique_ptr<Source> open_source(const std::filesystem::path& path, const TextFormat& format,
                                     const std::optional<Live>& live = std::nullopt);
 
@@ -110,13 +118,20 @@ std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> b
                                      const std::string& name, const TextFormat& format = {});
 
 /// As `read_table`. With `as_format_2`, amounts, codes and dates are read as they were for a
-/// checkpoint of that format, which must find the same rows again.
-Table read_whole(std::unique_ptr<Source> source, ReadOptions options, bool as_format_2 = false);
+/// checkpoint of that format, which must find the same rows again. Throws `TooLong` past the rows
+/// that `most_rows` gives for a number of columns.
+Table read_whole(std::unique_ptr<Source> source, ReadOptions options, bool as_format_2 = false,
+                 const RowLimit& most_rows = nullptr);
 
 std::unique_ptr<Source> open_text(const Stream& stream, const TextFormat& format,
                                   std::optional<Live> live);
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,
                                      const std::string& file, const TextFormat& format);
+struct ParquetFooter {
+  std::shared_ptr<arrow::Schema> schema;
+  std::int64_t rows = 0;
+};
+ParquetFooter read_footer(const std::filesystem::path& path);
 std::unique_ptr<Source> open_npy(std::shared_ptr<arrow::io::RandomAccessFile> input,
                                  const std::string& file);
 

@@ -9,6 +9,7 @@
 #include "io/background.hpp"
 #include "io/batches.hpp"
 #include "io/columns.hpp"
+#include "io/parquet_folder.hpp"
 #include "io/stream.hpp"
 #include "rows/model.hpp"
 
@@ -17,6 +18,8 @@ namespace ergon::io {
 namespace {
 
 constexpr std::int64_t kMostLiveRows = 1024;
+constexpr std::int64_t kResultsInBlock =
+    1 << 20;  // A row gets a probability for each level of a target.
 constexpr std::int64_t kFewBadCells = 10;
 constexpr double kLiveSeconds = 0.2;
 constexpr std::size_t kMostSpellings = 1 << 16;  // That are remembered, of a column.
@@ -41,18 +44,24 @@ std::optional<Live> live_for(const std::filesystem::path& path,
               .may_grow = std::filesystem::is_regular_file(path)};
 }
 
+std::unique_ptr<Source> open_input(const Input& input, const TextFormat& format,
+                                   const std::optional<Live>& live) {
+  if (input.batches) return open_batches(input.batches, input.path.string(), format);
+  return input.team != nullptr ? open_folder(input.path, format, Ranks(input.team))
+                               : open_source(input.path, format, live);
+}
+
 }  // namespace
 
 RowReader::RowReader(const Input& input, const std::vector<std::string>& columns,
                      const TextFormat& format, Levels levels, const std::string& weights,
                      const std::function<bool()>& keeps_waiting)
     : keeps_waiting_(keeps_waiting),
-      source_(input.batches
-                  ? open_batches(input.batches, input.path.string(), format)
-                  : open_source(input.path, format, live_for(input.path, columns, keeps_waiting))),
+      source_(open_input(input, format, live_for(input.path, columns, keeps_waiting))),
       format_(format),
       levels_(std::move(levels)) {
-  if (!keeps_waiting && !input.batches && std::filesystem::is_regular_file(input.path))
+  if (!keeps_waiting && !input.batches &&
+      (std::filesystem::is_regular_file(input.path) || std::filesystem::is_directory(input.path)))
     path_ = input.path;
   const auto& table = heading();
   if (goes_by_position(table, columns)) {
@@ -240,21 +249,25 @@ std::optional<RowReader::Block> RowReader::next_live() {
   live_rows_ =
       std::clamp<std::int64_t>(was_slow ? live_rows_ / 2 : 2 * live_rows_, 1, kMostLiveRows);
   due_ = Deadline(kLiveSeconds);
-  const auto count = unanswered_->rows.size(0);
-  if (count <= live_rows_) return std::exchange(unanswered_, std::nullopt);
-  return std::exchange(*unanswered_, unanswered_->slice(live_rows_, count)).slice(0, live_rows_);
+  return take(std::min(live_rows_, most_rows_));
+}
+
+std::optional<RowReader::Block> RowReader::take(std::int64_t most) {
+  if (!unanswered_ || unanswered_->rows.size(0) <= most)
+    return std::exchange(unanswered_, std::nullopt);
+  return std::exchange(*unanswered_, unanswered_->slice(most, unanswered_->rows.size(0)))
+      .slice(0, most);
 }
 
 std::optional<RowReader::Block> RowReader::next() {
-  auto block = [&] {
-    if (keeps_waiting_) return next_live();
-    return ahead_.valid() ? ahead_.get() : read();
-  }();
-  if (!block) return block;
-  places_ = block->places;
-  // A pipe might keep a read waiting for ever.
-  if (!path_.empty() && is_worth_overlapping(block->rows.numel()))
-    ahead_ = in_background([this] { return read(); });
+  if (!keeps_waiting_ && !unanswered_) {
+    unanswered_ = ahead_.valid() ? ahead_.get() : read();
+    // A pipe might keep a read waiting for ever.
+    if (unanswered_ && !path_.empty() && is_worth_overlapping(unanswered_->rows.numel()))
+      ahead_ = in_background([this] { return read(); });
+  }
+  auto block = keeps_waiting_ ? next_live() : take(most_rows_);
+  if (block) places_ = block->places;
   return block;
 }
 
@@ -320,6 +333,9 @@ void read_as_model_does(RowReader& reader, const RowModel& model,
   if (model.has_clock()) reader.read_bad_numbers_as_missing();
   const auto forms = Forms::from(model.forms);
   const auto targets = model.names_at(model.targets);
+  std::int64_t results = 1;
+  for (const auto& levels : model.levels_at(model.targets)) results += std::ssize(levels);
+  reader.cut_blocks_at(1 + kResultsInBlock / results);
   for (std::size_t j = 0; j < names.size(); ++j) {
     const bool is_date = std::ranges::count(model.dates, names[j]) > 0;
     if (model.has_clock() && names[j] == model.columns[0]) {

@@ -63,6 +63,9 @@ class RowReader {
     return std::holds_alternative<DateReader>(values_[column]);
   }
 
+  /// For work whose memory for a row is far more than the row's.
+  void cut_blocks_at(std::int64_t rows) { most_rows_ = rows; }
+
   /// Empty at the end. A table without rows is an error. With several threads it reads a long file
   /// ahead, so after this call the reader must not move.
   std::optional<Block> next();
@@ -102,6 +105,8 @@ class RowReader {
 
   std::optional<Block> read();
   std::optional<Block> next_live();
+  /// The first of the unanswered rows.
+  std::optional<Block> take(std::int64_t most);
   void read_levels(const arrow::RecordBatch& batch, std::size_t column, std::span<double> values,
                    std::span<bool> unseen);
 
@@ -120,6 +125,7 @@ class RowReader {
   std::string counted_;                  // The first such column, and its type.
   std::function<bool()> keeps_waiting_;  // Null unless it is live.
   std::optional<Block> unanswered_;
+  std::int64_t most_rows_ = INT64_MAX;
   std::int64_t live_rows_ = 1;  // In the next block.
   Deadline due_;                // For the latest block's answer.
   Faults faults_;

@@ -100,7 +100,9 @@ class ParquetWriter final : public TableWriter {
   void write(const arrow::RecordBatch& batch) override {
     if (!writer_) {
       parquet::WriterProperties::Builder properties;
-      properties.compression(arrow::Compression::SNAPPY)->max_row_group_length(1 << 17);
+      // A row group waits in memory until it is whole.
+      properties.compression(arrow::Compression::SNAPPY)
+          ->max_row_group_length((1 << 23) / std::max(64, batch.num_columns()));
       // Measurements seldom repeat, and looking for repeats would be most of the time.
       for (const auto& field : batch.schema()->fields()) {
         if (field->type()->id() == arrow::Type::DOUBLE)

@@ -39,8 +39,8 @@ class TableLoader {
           .spellings.emplace(*heading_, options.format.missing);
   }
 
-  Table load() {
-    const auto rows = read_candidates();
+  Table load(const RowLimit& most_rows) {
+    const auto rows = read_candidates(most_rows);
     table_.notices = heading_->notices;
     if (!index_.empty())
       table_.notices.emplace_back(
@@ -239,9 +239,11 @@ class TableLoader {
                      .takes_forms = false};
   }
 
-  std::int64_t read_candidates() {
+  std::int64_t read_candidates(const RowLimit& most_rows) {
+    const auto columns = std::max<std::int64_t>(1, std::ssize(candidates_));
     const auto check_size = [&](std::int64_t rows) {
-      if (rows <= kMostCellsInMemory / std::max<std::int64_t>(1, std::ssize(candidates_))) return;
+      if (most_rows && rows > most_rows(columns)) throw TooLong(most_rows(columns));
+      if (rows <= kMostCellsInMemory / columns) return;
       throw bad_input(
           "{} has more than the limit of {} cells to hold in memory. Use a sample of its rows, or "
           "fewer `columns`.",
@@ -385,9 +387,9 @@ class TableLoader {
   std::unique_ptr<Source> source_;
   const Heading* heading_;
   std::optional<std::size_t> weights_;
-  std::optional<std::size_t> group_;
-  bool may_keep_group_ = false;     // As an input.  // That the user named, if it is no input.
-  std::vector<std::string> index_;  // Left out.
+  std::optional<std::size_t> group_;  // That the user named, if it is no input.
+  bool may_keep_group_ = false;       // As an input.
+  std::vector<std::string> index_;    // Left out.
   std::vector<Candidate> candidates_;
   Forms forms_;
   Table table_;
@@ -395,9 +397,10 @@ class TableLoader {
 
 }  // namespace
 
-Table read_whole(std::unique_ptr<Source> source, ReadOptions options, bool as_format_2) {
+Table read_whole(std::unique_ptr<Source> source, ReadOptions options, bool as_format_2,
+                 const RowLimit& most_rows) {
   options.all_columns = options.all_columns || !options.targets.empty();
-  return TableLoader(std::move(source), options, as_format_2).load();
+  return TableLoader(std::move(source), options, as_format_2).load(most_rows);
 }
 
 }  // namespace io

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/ranks.hpp"
 #include "rows/model.hpp"
 
 namespace ergon {
@@ -18,6 +19,13 @@ class PredictionScores {
 
   /// `x` has all of the columns. A missing target is left out.
   void add(const Tensor& x, const Forecast& forecast, const Tensor& weights = {});
+
+  /// Adds every other rank's rows. Each must have had some.
+  void pool(const Ranks& ranks) const {
+    for (const auto& sums : sums_) {
+      if (sums.defined()) ranks.sum(sums);
+    }
+  }
 
   /// `[N, T]`: each squared error or log loss, or NaN where the target is missing.
   [[nodiscard]] Tensor losses(const Tensor& x, const Forecast& forecast) const;

@@ -57,6 +57,8 @@ Outcome describe(const AnyModel& model, const report::Options& options) {
 }
 
 std::string render_report(const AnyModel& model, const report::Options& options) {
+  ProgressReporter reporter(options.progress, nullptr);
+  const auto interruption = stopping_with(reporter);
   return std::visit([&](const auto& loaded) { return report::render(loaded, options); }, model);
 }
 

@@ -43,6 +43,12 @@ struct Totals {
     if (step.blame.columns.defined())
       unexplained += (~step.blame.is_alone).sum().item<std::int64_t>();
   }
+
+  void pool(const Ranks& ranks) {
+    for (auto* count : {&rows, &impossible, &incomplete, &empty, &unexplained})
+      *count = ranks.count(*count);
+    for (auto* sum : {&weight, &log_likelihood}) *sum = ranks.sum(*sum);
+  }
 };
 
 /// A row's likelihood is of the cells that it has, so gaps shift the mean.
@@ -115,6 +121,10 @@ void add_alarms(Outcome& outcome, const Totals& totals, const report::Watch& wat
 }
 
 void check_job(const Model& model, const EvaluateJob& job) {
+  if (job.data.team != nullptr &&
+      (model.is_log() || !job.episodes.empty() || model.stored().as<Labelling>() != nullptr))
+    throw bad_input(
+        "ranks cannot share a log, `episodes` or a CRF's scores. Run it without a launcher.");
   if (job.score) std::ignore = model.stored().to<Joint>("give the density's slope");
   if ((job.explain || !job.episodes.empty()) && model.stored().as<Labelling>() != nullptr)
     throw bad_input("`explain` and `episodes` need a model of all the columns, and {} is a CRF.",
@@ -181,6 +191,8 @@ void add_backtest(Outcome& outcome, const report::Backtest& backtest) {
 
 Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReporter& reporter) try {
   check_job(model, job);
+  const auto interruption = stopping_with(reporter, job.is_live() || job.monitoring != nullptr);
+  const Ranks ranks(job.data.team);
 
   report::Watch watch(model, settings_for(model, job), reporter);
   std::optional<report::Backtest> backtest;
@@ -205,6 +217,8 @@ Outcome evaluate_rows(const Model& model, const EvaluateJob& job, ProgressReport
                         predictor->forecast(step->x, predictions.shares(), Estimator::mean),
                         step->block.weights.index_select(0, step->rows));
     }
+    totals.pool(ranks);
+    predictions.pool(ranks);
     if (watch.overlap() == 0 && job.monitoring == nullptr && !reporter.is_stopped())
       require_a_mean(totals, model, watch);
   } catch (const Error&) {

@@ -9,6 +9,7 @@ Outcome impute(const AnyModel& loaded, const ImputeJob& job, ProgressReporter re
   const auto& completing = model.stored().to<Completing>("fill in cells");
   const bool has_labels = model.stored().as<Labelling>() != nullptr;
   const bool is_live = job.is_piped();
+  const auto interruption = stopping_with(reporter, is_live);
   auto reader =
       io::open_rows(job.data, model, job.format, {}, is_live ? reporter.keeps_waiting() : nullptr);
   if (has_labels) reader.read_unseen_levels_as(io::RowReader::Unseen::error);

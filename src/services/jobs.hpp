@@ -1,8 +1,10 @@
 #pragma once
 
+#include "core/interruption.hpp"
 #include "io/table_writer.hpp"
 #include "report/report.hpp"
 #include "services/load.hpp"
+#include "services/shared_output.hpp"
 
 namespace ergon {
 
@@ -16,6 +18,13 @@ struct Outcome {
   bool had_bad_input = false;  ///< Which the job went on past.
 };
 
+/// Lets a job stop within a block of rows. A live one answers the rows that it has read.
+inline Interruption stopping_with(ProgressReporter& reporter, bool is_live = false) {
+  return Interruption([&reporter, is_live] {
+    if (!is_live && reporter.poll()) reporter.step({}, 0);
+  });
+}
+
 /// The input and output of a job that reads data, and writes something for each row, sequence or
 /// image.
 struct DataJob {
@@ -27,6 +36,7 @@ struct DataJob {
   [[nodiscard]] bool has_output() const { return writer || !output.empty(); }
   [[nodiscard]] std::shared_ptr<io::TableWriter> open_output(char delimiter = ',',
                                                              bool is_live = false) const {
+    if (data.team != nullptr) return open_shared_writer(output, Ranks(data.team));
     return writer ? writer : io::open_writer(output, delimiter, is_live);
   }
 

@@ -117,6 +117,7 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
     throw bad_input(
         "a category has no `quantiles`. Leave them out, to get its levels' probabilities.");
   const bool is_live = job.is_piped();
+  const auto interruption = stopping_with(reporter, is_live);
   auto reader =
       io::open_inputs(job.data, model, job.format, is_live ? reporter.keeps_waiting() : nullptr);
   const auto& heading = reader.heading();
@@ -152,7 +153,9 @@ Outcome predict(const AnyModel& loaded, const PredictJob& job, ProgressReporter 
     if (!is_live) reporter.step("predicting", rows);
   }
   writer->commit();
-  reporter.report_notices(reader.notices());
+  const Ranks ranks(job.data.team);
+  for (auto* count : {&rows, &outside, &incomplete}) *count = ranks.count(*count);
+  reporter.report_notices(ranks.gather(reader.notices()));
   if (incomplete > 0)
     reporter.notice("missing_inputs",
                     fmt::format("{} of {} rows lack an input, and are predicted from the others.",

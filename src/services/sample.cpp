@@ -236,6 +236,7 @@ Outcome sample(const AnyModel& model, const SampleJob& job, ProgressReporter rep
       (!job.given.empty() || !job.data.empty() || !std::holds_alternative<Model>(model)))
     throw bad_input(
         "`sampler` draws whole rows of a table. It works with neither `given`, data nor images.");
+  const auto interruption = stopping_with(reporter);
   return std::visit([&](const auto& loaded) { return draw(loaded, job, reporter); }, model);
 }
 

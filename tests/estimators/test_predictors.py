@@ -27,23 +27,23 @@ class PredictorTest(EstimatorTest):
         self.random = np.random.default_rng(SHIFT)
 
     def test_a_module_of_your_own_finds_the_density(self):
-        X = self.random.normal(size=(8000, 1))
-        noise = self.random.gumbel(size=8000)
+        X = self.random.normal(size=(18000, 1))
+        noise = self.random.gumbel(size=18000)
         y = np.sin(X[:, 0]) + noise / 2
         truth = np.log(2) - noise - np.exp(-noise)
         torch.manual_seed(SHIFT)
         module = Layers()
         before = module.readout.weight.clone()
-        fitted = ergon.Regressor(potential=module, random_state=SHIFT).fit(X[:5000], y[:5000])
+        fitted = ergon.Regressor(potential=module, random_state=SHIFT).fit(X[:15000], y[:15000])
         fitted = pickle.loads(pickle.dumps(fitted))
-        found = fitted.log_density(X[5000:], y[5000:])
-        self.assertAlmostEqual(found.mean(), truth[5000:].mean(), delta=0.03)
+        found = fitted.log_density(X[15000:], y[15000:])
+        self.assertAlmostEqual(found.mean(), truth[15000:].mean(), delta=0.03)
         np.testing.assert_allclose(fitted.predict([[1.0]], "mode"), np.sin(1), atol=0.15)
         inputs, grid = np.linspace(-1, 1, 9), np.linspace(-1.5, 1.5, 601)
         modes = fitted.predict(inputs[:, None], "mode")
         highest = fitted.log_density(np.ones((len(grid), 1)), grid).argmax()
         self.assertAlmostEqual(modes[-1], grid[highest], delta=0.02)
-        # A density is flat at its top, so a fitted mode deviates by about 0.06.
+        # A density is flat at its top, so a fitted mode deviates by a few hundredths.
         self.assertLess(np.abs(modes - np.sin(inputs)).mean(), 0.12)
         self.assertTrue(module.readout.weight.equal(before))
 

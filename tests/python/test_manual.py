@@ -98,6 +98,9 @@ class ManualTest(unittest.TestCase):
         for name in ("tagged.txt", "train.txt", "new.txt"):
             (cls.folder / name).write_text("B-NP\tw=the\nI-NP\tw=cat\nB-VP\tw=sat\n\n" * 9)
 
+        (cls.folder / "listings").mkdir()
+        cls.shell("ergon fit normal listed.csv --columns area -o area.pt")
+        cls.shell("ergon sample area.pt -o listings/0.parquet")
         (cls.folder / "photos").mkdir()
         for name in ("noisy", "blurred", *(f"photos/{i}" for i in range(3))):
             np.save(cls.folder / "image.npy", random.random((2, 2)).repeat(8, 0).repeat(8, 1))

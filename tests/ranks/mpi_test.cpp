@@ -28,6 +28,23 @@ class Mpi : public ProgramTest {
     return read_archive(folder.read(model), model).tensors.at("potential.network.weight1");
   }
 
+  /// `launch` starts a command as two ranks.
+  void expect_to_outlive_a_rank(const std::string& launch) const {
+    ASSERT_EQ(shell(launch + train + "whole.pt").status, 0);
+    folder.write("doomed.sh", fmt::format(R"(
+if [ "$OMPI_COMM_WORLD_RANK" = 1 ]; then
+  (until [ -s log ] || ! kill -0 $$; do sleep 0.01; done; kill -KILL $$) &
+fi
+exec {} m.pt --log log)",
+                                          train));
+    EXPECT_NE(shell(launch + "sh doomed.sh").status, 0);
+    EXPECT_FALSE(std::filesystem::exists(folder / "m.pt"));
+
+    std::filesystem::copy_file(folder / "m.pt.checkpoint", folder / "fewer.pt.checkpoint");
+    EXPECT_THAT(shell(launch + train + "m.pt").err, HasSubstr("Resumed from the checkpoint."));
+    EXPECT_TRUE(weights("m.pt").equal(weights("whole.pt")));
+  }
+
   const std::string train =
       "ergon train d.csv --base gaussian --hidden 32,32 --steps 1500 --resume -o ";
 };
@@ -96,21 +113,38 @@ TEST_F(Mpi, RanksShareAPredictor) {
 }
 
 TEST_F(Mpi, AKilledRankEndsTheJobWhichThenResumes) {
-  ASSERT_EQ(shell(on(2, train + "whole.pt")).status, 0);
-  folder.write("doomed.sh", fmt::format(R"(
-if [ "$OMPI_COMM_WORLD_RANK" = 1 ]; then
-  (until [ -s log ] || ! kill -0 $$; do sleep 0.01; done; kill -KILL $$) &
-fi
-exec {} m.pt --log log)",
-                                        train));
-  EXPECT_NE(shell(on(2, "sh doomed.sh")).status, 0);
-  EXPECT_FALSE(std::filesystem::exists(folder / "m.pt"));
-
-  std::filesystem::copy_file(folder / "m.pt.checkpoint", folder / "fewer.pt.checkpoint");
-  EXPECT_THAT(shell(on(2, train + "m.pt")).err, HasSubstr("Resumed from the checkpoint."));
-  EXPECT_TRUE(weights("m.pt").equal(weights("whole.pt")));
+  expect_to_outlive_a_rank(on(2, ""));
   EXPECT_THAT(shell(train + "fewer.pt").err, HasSubstr("with new chains"));
   EXPECT_GT(Model::load(folder / "fewer.pt").summary().gain.value, 0.8);
+}
+
+TEST_F(Mpi, SoDoesOneOnAnotherHost) {
+  if (shell("unshare --map-root-user --net --pid --fork --mount-proc ip link add type veth")
+          .status != 0)
+    GTEST_SKIP() << "This machine gives no network namespaces.";
+  const auto launch = fmt::format("'{}' ", ERGON_TWO_HOSTS);
+  EXPECT_EQ(shell(launch + "hostname | sort").out, "host1\nhost2\n");
+  expect_to_outlive_a_rank(launch);
+}
+
+TEST_F(Mpi, RanksShareAFoldersFiles) {
+  std::filesystem::create_directory(folder / "parts");
+  for (int i = 0; const auto& part : toy_rows("moons", 3000).split_with_sizes({2000, 1, 400, 599}))
+    write_table(folder / fmt::format("parts/{}.parquet", i++), {"x", "y"}, part);
+  ASSERT_EQ(shell("ergon train parts --target y --hidden 8 --steps 50 -o m.pt").status, 0);
+  for (const auto* job : {"eval m.pt parts --rate 0.2", "predict m.pt parts"}) {
+    const auto command = fmt::format("ergon {} --keep x -o out.parquet", job);
+    const auto alone = json_of(command);
+    const auto rows = read_table(folder / "out.parquet").rows;
+    std::filesystem::remove(folder / "out.parquet");
+    const auto shared = json_of(on(3, command));
+    EXPECT_TRUE(near(read_table(folder / "out.parquet").rows, rows, 1e-9)) << job;
+    for (const auto* key : {"rows", "log_likelihood", "alarms", "rmse", "coverage", "outside_rows"})
+      EXPECT_NEAR(shared.value(key, 0.0), alone.value(key, 0.0), 1e-9) << key;
+  }
+  EXPECT_THAT(shell(on(5, "ergon eval m.pt parts")).err, HasSubstr("5 ranks cannot share 4 files"));
+  EXPECT_THAT(shell(on(2, "ergon eval m.pt parts --episodes e.csv")).err,
+              HasSubstr("without a launcher"));
 }
 
 TEST_F(Mpi, RanksThatDisagreeAreRefused) {

@@ -9,6 +9,7 @@
 #include "core/text/names.hpp"
 #include "io/images/pictures.hpp"
 #include "io/npy.hpp"
+#include "io/parquet_folder.hpp"
 #include "io/source.hpp"
 #include "io/stream.hpp"
 
@@ -124,7 +125,7 @@ Array read_array(const fs::path& path, const TextFormat& format, bool may_be_com
 }
 
 bool holds_images(const fs::path& path) {
-  if (!fs::is_regular_file(path)) return fs::is_directory(path);
+  if (!fs::is_regular_file(path)) return fs::is_directory(path) && parquet_parts(path).empty();
   const Stream stream(path);
   if (is_npy(stream.start)) return open_array(path, /*may_be_complex=*/false).shape.size() > 2;
   return is_picture(stream.start) || idx_axes(stream) > 0;

@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "core/text/names.hpp"
 #include "io/batches.hpp"
+#include "io/file_order.hpp"
 #include "io/images/images.hpp"
 #include "io/source.hpp"
 #include "io/stream.hpp"
@@ -21,20 +22,7 @@ std::string composed(std::string_view text) {
 
 /// Someone who lists labels for 1.png, 2.png and 10.png may mean either of two orders.
 void require_one_order(const Images& images, const fs::path& path) {
-  const auto padded = [](const std::string& name) {
-    constexpr std::size_t kDigits = 20;
-    std::string key;
-    for (std::size_t i = 0; i < name.size(); ++i) {
-      if (is_digit(name[i]) && (i == 0 || !is_digit(name[i - 1])))
-        key.append(
-            kDigits - std::min(kDigits,
-                               std::min(name.find_first_not_of("0123456789", i), name.size()) - i),
-            '0');
-      key += name[i];
-    }
-    return fs::path(key);
-  };
-  const auto odd = std::ranges::is_sorted_until(images.names, {}, padded);
+  const auto odd = std::ranges::is_sorted_until(images.names, {}, io::by_number);
   if (odd != images.names.end())
     throw bad_input(
         "{} gives labels in order, but {} comes before {} as text, and after it by number. Add a "
@@ -105,7 +93,8 @@ std::optional<std::size_t> cut_at_header(std::vector<Column>& columns) {
   for (std::ptrdiff_t i = 0; i < std::min(kLongestTitle, std::ssize(columns.at(0))); ++i) {
     // A header is no image's class.
     const auto is_named = [&](const Column& column) {
-      return is_listed(" label labels class y target category ", lower_case(column[i])) &&
+      return (is_listed(" label labels class target category ", lower_case(column[i])) ||
+              (i == 0 && column[i] == "y")) &&
              std::ranges::count(column, column[i]) == 1;
     };
     if (std::ranges::count_if(columns, is_named) != 1) continue;

@@ -1,0 +1,239 @@
+#include "io/parquet_folder.hpp"
+
+#include <arrow/array/util.h>
+#include <arrow/compute/cast.h>
+#include <arrow/record_batch.h>
+#include <arrow/scalar.h>
+#include <arrow/util/uri.h>
+
+#include "io/file_order.hpp"
+#include "io/images/images.hpp"
+#include "io/stream.hpp"
+
+namespace ergon::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kNoValue = "__HIVE_DEFAULT_PARTITION__";
+
+/// Calls `visit` on each file until it says no. Writers keep their notes under a dot or a `_`.
+void each_file(const fs::path& folder, const std::function<bool(const fs::path&)>& visit) {
+  for (auto entry = fs::recursive_directory_iterator(
+           folder, fs::directory_options::follow_directory_symlink);
+       entry != end(entry); ++entry) {
+    const auto name = entry->path().filename().string();
+    if (name.starts_with('.') || (name.starts_with('_') && name.find('=') == std::string::npos)) {
+      entry.disable_recursion_pending();
+    } else if (!entry->is_directory() && !visit(entry->path())) {
+      return;
+    }
+  }
+}
+
+bool is_parquet(const fs::path& file) {
+  // Hive gives its files no ending.
+  return file.has_extension()
+             ? is_listed(" .parquet .parq .pq ", lower_case(file.extension().string()))
+             : fs::is_regular_file(file) && Stream(file).start.starts_with("PAR1");
+}
+
+struct Part {
+  fs::path path;
+  std::string name;  // Within the folder.
+  ParquetFooter footer;
+  std::map<std::string, std::string> keys = {};  // From its folders' names.
+};
+
+Part part_at(const fs::path& path, const fs::path& folder) {
+  Part part{
+      .path = path, .name = path.lexically_relative(folder).string(), .footer = read_footer(path)};
+  for (const auto& step : fs::path(part.name).parent_path()) {
+    const auto text = step.string();
+    const auto sign = text.find('=');
+    // Dask writes a value's slash as it is.
+    if (sign == std::string::npos && !part.keys.empty())
+      throw bad_input(
+          "{}: {} may be a folder, or the end of a value with a slash. Partition by another "
+          "column.",
+          path.string(), in_quotes(text));
+    if (sign == std::string::npos) continue;
+    const auto key = arrow::util::UriUnescape(text.substr(0, sign));
+    if (part.footer.schema->GetFieldIndex(key) < 0)
+      part.keys[key] = arrow::util::UriUnescape(text.substr(sign + 1));
+  }
+  return part;
+}
+
+void require_same_columns(const Part& first, const Part& other, const std::string& folder) {
+  const auto names = [](const Part& part) {
+    auto all = part.footer.schema->field_names();
+    for (const auto& [key, value] : part.keys) all.push_back(key);
+    return std::set(all.begin(), all.end());
+  };
+  for (const auto& [has, lacks] : {std::tie(first, other), std::tie(other, first)}) {
+    const auto theirs = names(lacks);
+    for (const auto& name : names(has)) {
+      if (!theirs.contains(name))
+        throw bad_input("{}: {} has the column {}, but {} does not. Keep one table in a folder.",
+                        folder, has.name, in_quotes(name), lacks.name);
+    }
+  }
+}
+
+/// One part may have whole numbers, or no values at all, where another has fractions.
+std::shared_ptr<arrow::Schema> common_schema(const std::vector<Part>& parts,
+                                             const std::string& folder) {
+  auto schema = parts[0].footer.schema;
+  for (const auto& part : parts) {
+    require_same_columns(parts[0], part, folder);
+    auto both =
+        arrow::UnifySchemas({schema, part.footer.schema}, arrow::Field::MergeOptions::Permissive());
+    if (!both.ok())
+      throw bad_input("{}: {} does not fit the files before it. {}.", folder, part.name,
+                      both.status().message());
+    schema = *both;
+  }
+  for (const auto& [key, first] : parts[0].keys) {
+    const bool is_whole = std::ranges::all_of(parts, [&](const Part& part) {
+      const auto value = part.keys.find(key);
+      return value == part.keys.end() || value->second == kNoValue ||
+             value->second == std::to_string(std::strtoll(value->second.c_str(), nullptr, 10));
+    });
+    if (schema->GetFieldIndex(key) < 0)
+      schema = check(schema->AddField(schema->num_fields(),
+                                      arrow::field(key, is_whole ? arrow::int64() : arrow::utf8())),
+                     folder);
+  }
+  return schema;
+}
+
+/// Runs of about as many rows, and of one file at least.
+std::vector<Part> share_of(std::vector<Part> parts, const Ranks& ranks) {
+  std::erase_if(parts, [](const Part& part) { return part.footer.rows == 0; });
+  if (ranks.size() == 1) return parts;
+  ranks.require_enough(std::ssize(parts), "files");
+  std::int64_t left = 0;
+  for (const auto& part : parts) left += part.footer.rows;
+  auto first = parts.begin();
+  for (std::int64_t rank = 0;; ++rank) {
+    const auto later = ranks.size() - rank - 1;
+    auto last = first;
+    std::int64_t rows = 0;
+    while (last < parts.end() - later &&
+           (rows == 0 || rows + last->footer.rows / 2 <= left / (later + 1)))
+      rows += last++->footer.rows;
+    if (rank == ranks.rank()) return {first, last};
+    left -= rows;
+    first = last;
+  }
+}
+
+class FolderSource final : public Source {
+ public:
+  FolderSource(const fs::path& folder, TextFormat format, const Ranks& ranks)
+      : format_(std::move(format)) {
+    const auto name = folder.string();
+    for (const auto* log : {"_delta_log", ".hoodie", "metadata/version-hint.text"}) {
+      if (fs::exists(folder / log))
+        throw bad_input(
+            "{} is a table with a history ({}), so its files may hold deleted rows. Write it out "
+            "as plain Parquet.",
+            name, log);
+    }
+    for (const auto& path : parquet_parts(folder)) parts_.push_back(part_at(path, folder));
+    if (parts_.empty())
+      throw bad_input("{} is a folder, but not one of Parquet files. Give a file.", name);
+    schema_ = common_schema(parts_, name);
+    // The first rows show how any numbers are written as text.
+    const auto first =
+        std::ranges::find_if(parts_, [](const Part& part) { return part.footer.rows > 0; });
+    auto heading =
+        open_source((first == parts_.end() ? parts_[0] : *first).path, format_)->heading();
+    heading.file = name;
+    heading.columns = schema_->field_names();
+    std::vector<std::string> others;
+    each_file(folder, [&](const fs::path& file) {
+      if (!is_parquet(file)) others.push_back(file.lexically_relative(folder).string());
+      return true;
+    });
+    if (!others.empty())
+      heading.notices.emplace_back("files_skipped",
+                                   fmt::format("Skipped, as not Parquet: {}.", list_names(others)));
+    set_heading(std::move(heading));
+    parts_ = share_of(std::move(parts_), ranks);
+  }
+
+  std::shared_ptr<arrow::RecordBatch> next() override {
+    auto batch = current_ ? current_->next() : nullptr;
+    while (!batch && opened_ < parts_.size()) {
+      current_ = open_source(parts_[opened_++].path, format_);
+      batch = current_->next();
+    }
+    if (!batch) return nullptr;
+    arrow::ArrayVector columns;
+    for (const auto& field : schema_->fields()) {
+      const auto cells = cells_of(*batch, field->name());
+      columns.push_back(
+          cells->type()->Equals(field->type())
+              ? cells
+              : check(arrow::compute::Cast(*cells, field->type()), current_->heading().file));
+    }
+    return arrow::RecordBatch::Make(schema_, batch->num_rows(), std::move(columns));
+  }
+
+  [[nodiscard]] Places places() const override {
+    return [name = parts_[opened_ - 1].name, own = current_->places()](std::int64_t row) {
+      return fmt::format("{}, {}", name, own(row));
+    };
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> declared_rows() const override {
+    std::int64_t rows = 0;
+    for (const auto& part : parts_) rows += part.footer.rows;
+    return rows;
+  }
+
+ private:
+  [[nodiscard]] std::shared_ptr<arrow::Array> cells_of(const arrow::RecordBatch& batch,
+                                                       const std::string& name) const {
+    if (auto cells = batch.GetColumnByName(name)) return cells;
+    const auto& part = parts_[opened_ - 1];
+    if (!part.keys.contains(name))
+      throw bad_input("{} has changed, or has two columns called {}.", part.path.string(),
+                      in_quotes(name));
+    const auto& value = part.keys.at(name);
+    return check(arrow::MakeArrayFromScalar(
+                     value == kNoValue ? arrow::StringScalar() : arrow::StringScalar(value),
+                     batch.num_rows()),
+                 part.name);
+  }
+
+  TextFormat format_;
+  std::vector<Part> parts_;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::size_t opened_ = 0;
+  std::unique_ptr<Source> current_;
+};
+
+}  // namespace
+
+std::vector<fs::path> parquet_parts(const fs::path& folder) {
+  std::vector<fs::path> parts;
+  if (!fs::is_directory(folder)) return parts;
+  each_file(folder, [&](const fs::path& file) {
+    if (is_picture_name(file)) parts.clear();
+    if (is_parquet(file)) parts.push_back(file);
+    return !is_picture_name(file);
+  });
+  std::ranges::sort(parts, {},
+                    [](const fs::path& part) { return std::pair(by_number(part.string()), part); });
+  return parts;
+}
+
+std::unique_ptr<Source> open_folder(const fs::path& folder, const TextFormat& format,
+                                    const Ranks& ranks) {
+  return std::make_unique<FolderSource>(folder, format, ranks);
+}
+
+}  // namespace ergon::io

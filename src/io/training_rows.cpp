@@ -1,0 +1,94 @@
+#include "io/training_rows.hpp"
+
+#include <arrow/array.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
+#include <arrow/record_batch.h>
+
+#include <random>
+
+#include "io/stream.hpp"
+
+namespace ergon::io {
+namespace {
+
+/// Keeps `kept` of another source's first `total` rows, in order and each as likely, and all later
+/// ones.
+class Sample final : public Source {
+ public:
+  Sample(std::unique_ptr<Source> whole, std::int64_t total, std::int64_t kept)
+      : whole_(std::move(whole)), left_(total), wanted_(kept) {
+    set_heading(whole_->heading());
+  }
+
+  std::shared_ptr<arrow::RecordBatch> next() override {
+    for (chosen_.clear();;) {
+      const auto batch = whole_->next();
+      set_heading(whole_->heading());
+      if (!batch) return nullptr;
+      for (std::int64_t row = 0; row < batch->num_rows(); ++row, --left_) {
+        if (left_ > 0 && std::cmp_greater_equal(engine_() % left_, wanted_)) continue;
+        chosen_.push_back(row);
+        --wanted_;
+      }
+      if (chosen_.empty()) continue;
+      const arrow::Int64Array places(std::ssize(chosen_), arrow::Buffer::Wrap(chosen_));
+      return check(arrow::compute::Take(batch, places), heading().file).record_batch();
+    }
+  }
+
+  [[nodiscard]] Places places() const override {
+    return
+        [own = whole_->places(), chosen = chosen_](std::int64_t row) { return own(chosen[row]); };
+  }
+
+ private:
+  std::unique_ptr<Source> whole_;
+  std::int64_t left_;
+  std::int64_t wanted_;
+  std::mt19937_64 engine_;  // NOLINT(*-msc32-c,*-msc51-cpp,*-random-generator-seed): ranks, and a
+                            // resumed run, must agree.
+  std::vector<std::int64_t> chosen_;
+};
+
+}  // namespace
+
+std::int64_t count_rows(const std::filesystem::path& path, const TextFormat& format) {
+  const auto source = open_source(path, format);
+  if (const auto declared = source->declared_rows()) return *declared;
+  std::int64_t rows = 0;
+  while (const auto batch = source->next()) rows += batch->num_rows();
+  return rows;
+}
+
+Table TrainingRows::read(const ReadOptions& options) const {
+  auto all = files;
+  if (!validation.empty()) all.push_back(validation);
+  const auto is_pipe = [](const auto& path) {
+    return path == "-" || std::filesystem::is_other(path);
+  };
+  if (as_format_2 || !options.time.empty() || std::ranges::any_of(files, is_pipe)) {
+    if (most_rows) throw bad_input("`rows` samples a table in a file, and not a log or a pipe.");
+    return read_whole(open_sources(all, options.format), options, as_format_2);
+  }
+  try {
+    return read_whole(open_sources(all, options.format), options, /*as_format_2=*/false,
+                      [&](std::int64_t columns) {
+                        return most_rows.value_or(std::min(kMostRows, kMostCells / columns));
+                      });
+  } catch (const TooLong& limit) {
+    std::int64_t total = 0;
+    for (const auto& file : files) total += count_rows(file, options.format);
+    const auto kept = std::min(total, limit.most_rows);
+    auto table = read_whole(
+        std::make_unique<Sample>(open_sources(all, options.format), total, kept), options);
+    if (kept < total)
+      table.notices.emplace_back(
+          "rows_sampled",
+          fmt::format("Training takes {} of the {} rows, at random. `rows` changes that.", kept,
+                      total));
+    return table;
+  }
+}
+
+}  // namespace ergon::io
