@@ -79,10 +79,12 @@ class Model:
         first.save(stack, save_all=True, append_images=others)
         return self.ask("solve", stack, "--noise", 0.01)
 
-    def auroc(self, usual: Tensor, other: Tensor) -> float:
+    def tell_apart(self, usual: Tensor, other: Tensor) -> str:
         np.save(self.given, torch.cat([usual, other]))
         is_other = np.arange(len(usual) + len(other)) >= len(usual)
-        return float(roc_auc_score(is_other, self.ask("eval", self.given)[:, -1]))
+        anomalies = self.ask("eval", self.given)[:, -1]
+        caught = (anomalies[len(usual) :] > 2).float().mean()
+        return f"AUROC {roc_auc_score(is_other, anomalies):.3f}, {caught:.0%} over 2"
 
 
 def main() -> None:
@@ -116,8 +118,8 @@ def main() -> None:
                 print_row(path.name, "Completions named rightly", f"{right.float().mean():.1%}")
             if arguments.digits:
                 rows = torch.tensor(np.loadtxt(arguments.digits, delimiter=",")[::5, :784])
-                auroc = model.auroc(judge.test[:1000], rows.float().view(-1, 28, 28) / 255)
-                print_row(path.name, "AUROC against digits", f"{auroc:.3f}")
+                told = model.tell_apart(judge.test[:1000], rows.float().view(-1, 28, 28) / 255)
+                print_row(path.name, "Digits", told)
 
 
 if __name__ == "__main__":

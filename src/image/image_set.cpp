@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t kMostHeldOut = 1000;
 constexpr std::int64_t kLargestOfOneKind = 64;  // A side.
 constexpr std::size_t kFewestOfOneKind = 200;
+constexpr double kClassesOverChance = 4;
 constexpr std::int64_t kLookedAt = 2000;
 /// How many times more than by chance their mean, or their mean contrast, must differ from place to
 /// place.
@@ -19,6 +20,25 @@ bool differs_by_place(const Tensor& images) {
   const auto own = images - images.mean({2, 3}, /*keepdim=*/true);
   return scalar(own.mean(0).square().mean() * own.size(0)) >
          kLayoutOverChance * scalar(own.var(0).mean()) + 1e-12;
+}
+
+/// How far the variance between the classes' means is past what chance gives.
+double differs_by_class(const Tensor& rows, const Tensor& classes) {
+  const auto counts = classes.bincount().to(at::kFloat);
+  const auto own = rows - rows.mean(0);
+  const auto sums = own.new_zeros({counts.numel(), own.size(1)}).index_add_(0, classes, own);
+  const double between = scalar((sums.square().sum(1) / counts.clamp_min(1)).sum());
+  const auto freedom = static_cast<double>(counts.count_nonzero().item<std::int64_t>() - 1);
+  // In the deviations that chance has if all pixels move together, which are the widest.
+  return (between / freedom / scalar(own.var(0).sum()) - 1) / std::sqrt(2 / freedom);
+}
+
+Tensor looked_at(std::span<const Tensor> images) {
+  std::vector<Tensor> some;
+  for (const auto places = evenly_spaced(std::ssize(images), kLookedAt);
+       const auto i : values_of<std::int64_t>(places))
+    some.push_back(images[i].detach().to(at::kCPU, at::kFloat));
+  return at::stack(some);
 }
 
 }  // namespace
@@ -40,12 +60,15 @@ bool are_of_one_kind(std::span<const Tensor> images) {
       std::ranges::any_of(images,
                           [&](const Tensor& image) { return !image.is_same_size(images[0]); }))
     return false;
-  std::vector<Tensor> some;
-  for (const auto places = evenly_spaced(std::ssize(images), kLookedAt);
-       const auto i : values_of<std::int64_t>(places))
-    some.push_back(images[i].detach().to(at::kCPU, at::kFloat));
-  const auto x = at::stack(some);
+  const auto x = looked_at(images);
   return differs_by_place(x) || differs_by_place(x.diff(1, 3).abs());
+}
+
+bool classes_look_alike(std::span<const Tensor> images, const Tensor& classes) {
+  const auto x = looked_at(images);
+  const auto own = classes.take(evenly_spaced(std::ssize(images), kLookedAt));
+  return differs_by_class(x.flatten(1), own) < kClassesOverChance &&
+         differs_by_class(x.diff(1, 3).abs().flatten(1), own) < kClassesOverChance;
 }
 
 ImageSet::ImageSet(std::span<const Tensor> images, Generator& generator)

@@ -10,6 +10,10 @@ void require_images(std::span<const Tensor> images);
 /// Whether they are small, many, of one size, and laid out alike, as crops of larger ones are not.
 bool are_of_one_kind(std::span<const Tensor> images);
 
+/// Whether images of one size differ among two or more `classes` only by chance, in mean and in
+/// contrast.
+bool classes_look_alike(std::span<const Tensor> images, const Tensor& classes);
+
 /// Images that passed `require_images`, split into those to train on and those held out.
 class ImageSet {
  public:

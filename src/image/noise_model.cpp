@@ -41,9 +41,7 @@ class LeastNoise final : public Target {
   ImageShape shape_;
 };
 
-Tensor log_means(const Tensor& squares) {
-  return (squares.mean({2, 3}) + 1e-10).log().to(at::kDouble);
-}
+Tensor logarithms(const Tensor& values) { return (values + 1e-10).log().to(at::kDouble); }
 
 }  // namespace
 
@@ -192,8 +190,22 @@ Tensor NoiseModel::errors(const Gradient& gradient, const Tensor& images) const 
       .mean(2);
 }
 
+Tensor NoiseModel::maps(const Tensor& squares) const {
+  const auto relative =
+      squares.slice(1, 0, kMappedPatterns) /
+      usual_squares.slice(0, 0, kMappedPatterns).type_as(squares).view({-1, 1, 1});
+  // One pixel's error is mostly chance.
+  return at::avg_pool2d(relative.mean(1, /*keepdim=*/true), 3, 1, 1, /*ceil_mode=*/false,
+                        /*count_include_pad=*/false);
+}
+
+Tensor NoiseModel::statistics(const Tensor& squares) const {
+  // A mean square would follow a few edges, and how the pattern happens to fall on them.
+  return logarithms(at::cat({squares.sqrt().mean({2, 3}), maps(squares).amax({2, 3})}, 1));
+}
+
 Tensor NoiseModel::distances(const Tensor& squares) const {
-  return (log_means(squares) - usual_errors).mm(error_whitening).square().sum(1);
+  return (statistics(squares) - usual_errors).mm(error_whitening).square().sum(1);
 }
 
 void NoiseModel::calibrate(std::span<const Tensor> training, std::span<const Tensor> held_out,
@@ -208,7 +220,9 @@ void NoiseModel::calibrate(std::span<const Tensor> training, std::span<const Ten
                  at::stack(at::TensorList(images.data(), std::min(block, images.size()))))));
     return at::cat(results);
   };
-  const auto usual = each(training, log_means);
+  const auto log_means = [](const Tensor& squares) { return logarithms(squares.mean({2, 3})); };
+  usual_squares.set_data(each(training.first(1 + training.size() / 4), log_means).mean(0).exp());
+  const auto usual = each(training, std::bind_front(&NoiseModel::statistics, this));
   usual_errors.set_data(usual.mean(0));
   const auto covariance = usual.t().cov(/*correction=*/0);
   // Few images give a covariance that is too thin.
@@ -231,20 +245,16 @@ std::optional<Strangeness> NoiseModel::strangeness(const Tensor& images) const {
         "the prior is of grey images, and this one is in colour. Make it grey, or train on "
         "colour.");
   std::vector<Tensor> found;
-  std::vector<Tensor> maps;
+  std::vector<Tensor> all_maps;
   for (const auto& block : images.split(block_for(images))) {
     const auto squares = errors(own_gradient(), block);
     found.push_back(distances(squares));
-    maps.push_back((squares / usual_errors.exp().to(at::kFloat).view({-1, 1, 1}))
-                       .slice(1, 0, kMappedPatterns)
-                       .mean(1, /*keepdim=*/true));
+    all_maps.push_back(maps(squares));
   }
   const auto all = at::cat(found);
   return Strangeness{.p_values = share_as_high(held_out_distances, all),
                      .anomalies = surprises(fit_tail(held_out_distances), all),
-                     // One pixel's error is mostly chance.
-                     .maps = at::avg_pool2d(at::cat(maps), 3, 1, 1, /*ceil_mode=*/false,
-                                            /*count_include_pad=*/false)};
+                     .maps = at::cat(all_maps)};
 }
 
 nlohmann::json NoiseModel::own_description() const {
@@ -257,11 +267,10 @@ nlohmann::json NoiseModel::own_description() const {
 }
 
 NamedTensors NoiseModel::tensors() const {
-  NamedTensors all{{"label_shares", label_shares},
-                   {"patterns", patterns},
-                   {"usual_errors", usual_errors},
-                   {"error_whitening", error_whitening},
-                   {"held_out_distances", held_out_distances}};
+  NamedTensors all{
+      {"label_shares", label_shares},       {"patterns", patterns},
+      {"usual_squares", usual_squares},     {"usual_errors", usual_errors},
+      {"error_whitening", error_whitening}, {"held_out_distances", held_out_distances}};
   for (const auto& [key, tensor] : tensors_of(*potential)) all["potential." + key] = tensor;
   return all;
 }

@@ -43,8 +43,11 @@ struct NoiseModel final : ImageModel {
                               const std::function<Tensor(const Tensor&)>& normals) const;
   /// `[N, levels, H, W]`: the squared errors of taking each of the `patterns` off clean images.
   [[nodiscard]] Tensor errors(const Gradient& gradient, const Tensor& images) const;
-  /// `[N]`: the squared Mahalanobis distance of their means' logarithms from those of normal
-  /// images.
+  /// `[N, 1, H, W]`: those of the faintest patterns, where 1 is usual.
+  [[nodiscard]] Tensor maps(const Tensor& squares) const;
+  /// `[N, levels + 1]` logarithms: of each mean absolute error, and of the map's peak.
+  [[nodiscard]] Tensor statistics(const Tensor& squares) const;
+  /// `[N]`: their squared Mahalanobis distance from those of normal images.
   [[nodiscard]] Tensor distances(const Tensor& squares) const;
 
   /// Fits those to some training images, and ranks the held-out ones.
@@ -63,7 +66,8 @@ struct NoiseModel final : ImageModel {
   NoiseLadder ladder;
   Tensor label_shares = at::zeros({0});
 
-  Tensor patterns = at::zeros({0});  ///< `[levels, C, H, W]` standard normals.
+  Tensor patterns = at::zeros({0});       ///< `[levels, C, H, W]` standard normals.
+  Tensor usual_squares = at::zeros({0});  ///< At each level.
   Tensor usual_errors = at::zeros({0});
   Tensor error_whitening = at::zeros({0});
   Tensor held_out_distances = at::zeros({0});  ///< Sorted.

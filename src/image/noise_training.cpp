@@ -110,6 +110,11 @@ void train_energy(ImageRun& job, const ImageSet& images, NoiseModel& model) {
   const auto labels = label_numbers(job, images, model.labels);
   model.label_shares =
       labels.bincount({}, std::ssize(model.labels) + 1).slice(0, 1) / labels.numel();
+  if (model.labels.size() > 1 && classes_look_alike(images.training, labels))
+    model.summary.notices.emplace_back(
+        "labels_unrelated",
+        "The classes look no different from each other. Check that the `labels` are those of these "
+        "images, and in their order.");
   const auto batch = options.batch.value_or(kBatch);
   const double rate = options.learning_rate.value_or(kLearningRate);
   run.ranks.require_enough(batch, "images in a batch");

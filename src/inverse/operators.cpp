@@ -123,7 +123,7 @@ Operator make_fourier(const Tensor& mask) {
       share_near_zero(at::fft_ifftshift(mask)) > 0.5 + share_near_zero(mask))
     throw bad_input(
         "the mask has the zero frequency in its middle, but it must come first, as NumPy's fft2 "
-        "has it. Apply ifftshift to the mask and to the observation.");
+        "has it. Apply ifftshift to the mask, and to the observation if that is centred too.");
   return [mask](const Tensor& x) {
     if (x.dim() != 4 || x.sizes().slice(2) != mask.sizes())
       throw bad_input("the mask is {}, but the unknown is {}.", c10::str(mask.sizes()),
@@ -146,7 +146,8 @@ Tensor sampled_spectrum(const Tensor& mask, const Tensor& observed) {
   if (middle == scalar(power.max()) && middle > 2 * scalar(power[0][0]))
     throw bad_input(
         "the observation has the zero frequency in its middle, but it must come first, as NumPy's "
-        "fft2 has it. Apply ifftshift to it, and to a centred mask.");
+        "fft2 has it. Apply ifftshift to it, and to a centred mask. If the image was centred too, "
+        "as scanners have it, then apply fftshift to the result.");
   const auto is_empty = (observed == 0).all(0);
   if (const double share = scalar((is_empty & (mask != 0)).sum() / (mask != 0).sum());
       share > kManyZeros && !is_empty.all().item<bool>())

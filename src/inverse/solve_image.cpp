@@ -9,6 +9,7 @@ namespace {
 
 // What an operator loses leaves errors like those of strong noise, and wants its weight.
 constexpr double kOperatorNoise = 0.1;
+constexpr double kDarkest = 1.0 / 255;
 constexpr std::int64_t kStartingSteps = 40;
 constexpr std::int64_t kRoundsForAMean = 2;
 constexpr double kMostUsualRounds = 100;
@@ -53,6 +54,15 @@ void check_scale(const Misfit& misfit, const ImageShape& shape, bool counts) {
         misfit.typical_noise(), misfit.typical_noise() / 255);
 }
 
+/// A dark image on too large a scale can still measure less than a white one does.
+void check_brightness(const Tensor& smooth) {
+  if (const double top = scalar(smooth.max()); top > 2 * kBrightestPixel)
+    throw bad_input(
+        "the observation is of an image that reaches about {:.3g}, but images run from 0 to 1. "
+        "Divide it and the noise by their full scale. A spectrum must be orthonormal.",
+        top);
+}
+
 class ImageSolver {
  public:
   ImageSolver(const ImageModel& model, const InverseProblem& problem, const SolveOptions& options)
@@ -90,8 +100,10 @@ class ImageSolver {
   }
 
   Solution solve() {
+    const auto smooth = start();
+    if (!is_denoising_) check_brightness(smooth);
     if (plain_ != nullptr) {
-      solve_plain();
+      solve_plain(smooth);
     } else {
       solution_.found_map = false;
       anneal(NoiseAnnealing{
@@ -103,6 +115,11 @@ class ImageSolver {
          {&solution_.estimate, &solution_.deviation, &solution_.low, &solution_.high}) {
       if (part->defined()) *part = part->reshape(shape_);
     }
+    if (const double top = scalar(solution_.estimate.abs().max()); top > 0 && top < kDarkest)
+      solution_.notices.emplace_back(
+          "too_dark", fmt::format("The result reaches only {:.2g}, but images run from 0 to 1. "
+                                  "Scale the observation and the noise up to that.",
+                                  top));
     judge(solution_);
     return solution_;
   }
@@ -112,7 +129,7 @@ class ImageSolver {
     return !options_->progress || options_->progress(progress);
   }
 
-  void solve_plain() {
+  void solve_plain(const Tensor& smooth) {
     const double lost = is_denoising_ ? noise_ : std::hypot(noise_, kOperatorNoise);
     const double fitted = plain_->map_weight(lost);
     // Chains need a density, and a Gaussian's MAP is its mean already.
@@ -128,7 +145,7 @@ class ImageSolver {
     const bool starts_chains = options_->posterior && !solution_.annealed;
     const auto map =
         minimise(PosteriorTarget(*prior_, starts_chains ? fitted : solution_.prior_weight, misfit_),
-                 start(), settings);
+                 smooth, settings);
     solution_.estimate = map.x;
     solution_.steps = map.steps;
     solution_.stop_reason = map.stop_reason;

@@ -1,4 +1,5 @@
 #include "core/limits.hpp"
+#include "core/text/names.hpp"
 #include "image/model.hpp"
 #include "io/images/images.hpp"
 #include "io/table_writer.hpp"
@@ -92,18 +93,19 @@ Outcome evaluate_images(const ImagePrior& prior, const EvaluateJob& job,
                      at::cat(scores.maps) /
                          (io::is_npy_name(job.map) || io::is_tiff_name(job.map) ? 1 : kWhiteMap));
   const double energy = scalar(rows.select(1, 3).mean());
-  Outcome outcome{.text = fmt::format(
-                      "{} images, mean energy {:.4f} a value. An image prior has no likelihood.\n",
-                      rows.size(0), energy),
-                  .json = {{"rows", rows.size(0)},
-                           {"energy_per_value", energy},
-                           {"log_likelihood", nullptr},
-                           {"log_z", nullptr},
-                           {"log_z_error", nullptr},
-                           {"log_z_trusted", false}}};
+  Outcome outcome{
+      .text = fmt::format("{}, mean energy {:.4f} a value. An image prior has no likelihood.\n",
+                          counted(rows.size(0), "image"), energy),
+      .json = {{"rows", rows.size(0)},
+               {"energy_per_value", energy},
+               {"log_likelihood", nullptr},
+               {"log_z", nullptr},
+               {"log_z_error", nullptr},
+               {"log_z_trusted", false}}};
   if (const auto anomalies = without_nans(rows.select(1, 5)); anomalies.numel() > 0) {
     const auto strange = (anomalies > kAlarm).sum().item<std::int64_t>();
-    outcome.text += fmt::format("{} are stranger than 99% of the held-out images.\n", strange);
+    outcome.text += fmt::format("{} {} stranger than 99% of the held-out images.\n", strange,
+                                strange == 1 ? "is" : "are");
     outcome.json["strange"] = strange;
   }
   return outcome;

@@ -74,6 +74,20 @@ TEST(NoiseLevels, DrawsEachClassAndAsOftenAsItOccurs) {
               HasSubstr("The model knows"));
 }
 
+TEST(NoiseLevels, WarnsOfLabelsThatAreNotTheImages) {
+  EXPECT_THAT(bar_prior().summary().notices,
+              testing::Not(testing::Contains(HasSubstr("look no different"))));
+  TrainOptions options{.steps = 0};
+  for (int i = 0; i < 400; ++i) options.labels.push_back(std::to_string(i % 20));
+  EXPECT_THAT(
+      train_on_images(
+          bars(400, 1).index_select(0, at::randperm(400, seeded_generator(0), at::kLong)).unbind(),
+          options)
+          .summary()
+          .notices,
+      testing::Contains(HasSubstr("look no different")));
+}
+
 TEST(NoiseLevels, FindsPlainAndBusyImagesStrangeAndSaysWhere) {
   const auto& prior = bar_prior();
   const auto usual = bars(400, 2);

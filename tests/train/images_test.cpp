@@ -1,3 +1,5 @@
+#include <regex>
+
 #include "io/images/images.hpp"
 
 #include <arrow/util/crc32.h>
@@ -171,6 +173,17 @@ TEST_F(ImageCommands, RefusesWhatLeavesAnOrderOrAScaleInDoubt) {
   write_image(folder / "sums.png", ramp(1, 16, 9));
   EXPECT_THAT(complaint("ergon solve tv sums.png --operator radon:9 --noise 0.1 -o x.png"),
               HasSubstr("lost the scale"));
+  auto speck = at::zeros({32, 32});
+  speck[9][9] = 1;
+  write_image(folder / "most.png", (1 - speck).unsqueeze(0));
+  const auto solving = [&](double scale) {
+    io::write_npy(folder / "k.npy", scale * at::fft_fft2(speck));
+    folder.write("k.npy", std::regex_replace(folder.read("k.npy"), std::regex("'<f8'"), "'<c8'"));
+    return fmt::format("ergon solve tv k.npy --operator fourier:most.png -o x.png --noise {}",
+                       scale / 100);
+  };
+  EXPECT_THAT(complaint(solving(1)), HasSubstr("must be orthonormal"));
+  EXPECT_THAT(shell(solving(1e-5)).err, HasSubstr("reaches only"));
   const std::string posterior =
       "ergon solve tv sums.png --noise 0.1 -o x.png --posterior --level 0.99 --json";
   EXPECT_EQ(shell(posterior).json()["chains"]["draws"], 200);
