@@ -17,7 +17,7 @@ constexpr std::int64_t kBlockValues = 1 << 16;
 // In units of the images' spread.
 constexpr double kLeastNoise = 0.06;
 constexpr double kLeastPattern = 0.15;  // Each of the others is twice the one before.
-constexpr std::int64_t kPatterns = 7;
+constexpr std::int64_t kPatterns = 5;
 constexpr std::int64_t kMappedPatterns = 4;  // The errors at higher noise are all over the image.
 
 std::int64_t block_for(const Tensor& images) {
@@ -210,7 +210,10 @@ Tensor NoiseModel::distances(const Tensor& squares) const {
 
 void NoiseModel::calibrate(std::span<const Tensor> training, std::span<const Tensor> held_out,
                            Generator& generator) {
-  patterns.set_data(at::randn({kPatterns, shape[0], shape[1], shape[2]}, generator));
+  // Every wave has the same size, or the few long ones would make one pattern a poor test.
+  const auto waves =
+      at::fft_fft2(at::randn({kPatterns, shape[0], shape[1], shape[2]}, generator)).sgn();
+  patterns.set_data(at::real(at::fft_ifft2(waves, {}, {-2, -1}, "ortho")).contiguous());
   const auto each = [&](std::span<const Tensor> images, const auto& statistic) {
     std::vector<Tensor> results;
     const std::size_t block = energy->gaussian().is_local() ? 1 : block_for(patterns);

@@ -66,7 +66,7 @@ struct NoiseModel final : ImageModel {
   NoiseLadder ladder;
   Tensor label_shares = at::zeros({0});
 
-  Tensor patterns = at::zeros({0});       ///< `[levels, C, H, W]` standard normals.
+  Tensor patterns = at::zeros({0});       ///< `[levels, C, H, W]` of white noise.
   Tensor usual_squares = at::zeros({0});  ///< At each level.
   Tensor usual_errors = at::zeros({0});
   Tensor error_whitening = at::zeros({0});

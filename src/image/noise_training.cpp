@@ -115,6 +115,7 @@ void train_energy(ImageRun& job, const ImageSet& images, NoiseModel& model) {
         "labels_unrelated",
         "The classes look no different from each other. Check that the `labels` are those of these "
         "images, and in their order.");
+  run.reporter.report_notices(model.summary.notices);
   const auto batch = options.batch.value_or(kBatch);
   const double rate = options.learning_rate.value_or(kLearningRate);
   run.ranks.require_enough(batch, "images in a batch");
