@@ -138,7 +138,9 @@ std::pair<Tensor, Tensor> RowMixtures::mean_and_deviation() const {
 LineMixtures::LineMixtures(const RowMixtures& mixtures, const Tensor& weights)
     : weights_(weights.transpose(0, 2).contiguous()),
       means_(mixtures.means.transpose(0, 2).contiguous()),
-      scales_(mixtures.log_scales.transpose(0, 2).contiguous().exp()) {}
+      scales_(mixtures.log_scales.transpose(0, 2).contiguous().exp()) {
+  TORCH_CHECK(weights_.is_same_size(means_) && scales_.is_same_size(means_));
+}
 
 kernel::LineMixtures LineMixtures::of(std::int64_t coordinate) const {
   return {.components = static_cast<std::size_t>(means_.size(1)),
@@ -165,6 +167,7 @@ Tensor LineMixtures::quantiles(const Tensor& shares, double reach, std::size_t h
 }
 
 Tensor LineMixtures::mean_cells(const Tensor& nodes, std::span<const kernel::CellMap> maps) const {
+  TORCH_CHECK(std::ssize(maps) == means_.size(0));
   const auto means = means_.new_empty({means_.size(0), means_.size(2)});
   for (std::int64_t d = 0; d < means_.size(0); ++d)
     kernel::mean_cells(of(d), to_vector(nodes), maps[d], values_of(means[d]).data());

@@ -36,7 +36,7 @@ class TrainCommand final : public Command {
                     "the files' names",
                     /*required=*/false);
     arguments.add({"rows", &most_rows_, "Of a longer table, train on this many rows at random",
-                   "2,000,000, or fewer if they are wide"});
+                   "1,000,000, or fewer if they are wide"});
     arguments.add_from(options_);
     arguments.output("--log", log_, "Write each check's metrics as a line of JSON",
                      /*required=*/false);

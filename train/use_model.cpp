@@ -11,10 +11,11 @@ Option incidents_option(std::string& column) {
 }
 
 /// Under a launcher, the ranks share a folder's files. With any other data each works by itself.
-void share_among_ranks(io::Input& data) {
+void share_among_ranks(io::Input& data, const std::filesystem::path& model) {
   if (io::parquet_parts(data.path).empty()) return;
   data.team = join_team(data.path);
-  Ranks(data.team).require_same(data.path.string(), "data");
+  if (data.team != nullptr)
+    Ranks(data.team).require_same(read_file(model, kLargestModelBytes), "model");
 }
 
 /// A command that reads a model, and hands it to one job.
@@ -86,7 +87,7 @@ class EvalCommand final : public ModelCommand {
       if (is_set && job_.output.empty())
         throw bad_input("{} adds columns to the rows file. Name one with -o.", flag);
     }
-    share_among_ranks(job_.data);
+    share_among_ranks(job_.data, path_);
     return evaluate(model, job_, console.reporter());
   }
 
@@ -160,7 +161,7 @@ class PredictCommand final : public ModelCommand {
   }
 
   Outcome run_job(const AnyModel& model, Console& console) override {
-    share_among_ranks(job_.data);
+    share_among_ranks(job_.data, path_);
     return predict(model, job_, console.reporter());
   }
 

@@ -1,7 +1,8 @@
 #include "core/ranks.hpp"
 
+#include <fmt/ranges.h>
+
 #include <nlohmann/json.hpp>
-#include <set>
 #include <sstream>
 
 #include "core/device.hpp"
@@ -85,15 +86,16 @@ Notices Ranks::gather(const Notices& own) const {
   const auto bytes = concatenate(at::tensor(message));
   std::istringstream lines(
       std::string(static_cast<const char*>(bytes.const_data_ptr()), bytes.nbytes()));
-  Notices all;
-  std::set<std::string> told;
+  std::map<std::pair<std::string, std::string>, std::vector<std::int64_t>> tellers;
   for (std::string line; std::getline(lines, line);) {
     const auto entry = nlohmann::json::parse(line);
-    const std::string text = entry[1];
-    if (told.insert(text).second)
-      all.emplace_back(entry[0].get<std::string>(),
-                       fmt::format("Rank {}: {}", entry[2].dump(), text));
+    tellers[{entry[0], entry[1]}].push_back(entry[2]);
   }
+  Notices all;
+  for (const auto& [notice, ranks] : tellers)
+    all.emplace_back(notice.first,
+                     fmt::format("On {} {}: {}", ranks.size() > 1 ? "each of the ranks" : "rank",
+                                 fmt::join(ranks, ", "), notice.second));
   return all;
 }
 

@@ -50,8 +50,11 @@ Watch::Watch(const Model& model, const Settings& settings, ProgressReporter& rep
 }
 
 void Watch::resume(const nlohmann::json& state, bool keeps_place) {
-  if (keeps_place)
+  if (keeps_place) {
     bookmark_.emplace(reader_, series_column_, state.is_null() ? state : state.at("bookmark"));
+    reader_.cut_blocks_at(
+        INT64_MAX);  // Each block saves the state, and a live one is short already.
+  }
   if (state.is_null()) return;
   scorer_->recall(state.at("memory"));
   series_.restore(state.at("series"));

@@ -17,16 +17,16 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kNoValue = "__HIVE_DEFAULT_PARTITION__";
 
-/// Calls `visit` on each file until it says no. Writers keep their notes under a dot or a `_`.
-void each_file(const fs::path& folder, const std::function<bool(const fs::path&)>& visit) {
+/// Writers keep their notes under a dot or a `_`, so those are passed over.
+void each_file(const fs::path& folder, const std::function<void(const fs::path&)>& visit) {
   for (auto entry = fs::recursive_directory_iterator(
            folder, fs::directory_options::follow_directory_symlink);
        entry != end(entry); ++entry) {
     const auto name = entry->path().filename().string();
     if (name.starts_with('.') || (name.starts_with('_') && name.find('=') == std::string::npos)) {
       entry.disable_recursion_pending();
-    } else if (!entry->is_directory() && !visit(entry->path())) {
-      return;
+    } else if (!entry->is_directory()) {
+      visit(entry->path());
     }
   }
 }
@@ -134,13 +134,17 @@ class FolderSource final : public Source {
   FolderSource(const fs::path& folder, TextFormat format, const Ranks& ranks)
       : format_(std::move(format)) {
     const auto name = folder.string();
-    for (const auto* log : {"_delta_log", ".hoodie", "metadata/version-hint.text"}) {
-      if (fs::exists(folder / log))
-        throw bad_input(
-            "{} is a table with a history ({}), so its files may hold deleted rows. Write it out "
-            "as plain Parquet.",
-            name, log);
-    }
+    std::vector<std::string> others;
+    each_file(folder, [&](const fs::path& file) {
+      if (!is_parquet(file)) others.push_back(file.lexically_relative(folder).string());
+    });
+    if (fs::exists(folder / "_delta_log") || fs::exists(folder / ".hoodie") ||
+        std::ranges::any_of(others,
+                            [](const auto& file) { return file.ends_with(".metadata.json"); }))
+      throw bad_input(
+          "{} is a table with a history, so its files may hold deleted rows. Write it out as plain "
+          "Parquet.",
+          name);
     for (const auto& path : parquet_parts(folder)) parts_.push_back(part_at(path, folder));
     if (parts_.empty())
       throw bad_input("{} is a folder, but not one of Parquet files. Give a file.", name);
@@ -152,15 +156,13 @@ class FolderSource final : public Source {
         open_source((first == parts_.end() ? parts_[0] : *first).path, format_)->heading();
     heading.file = name;
     heading.columns = schema_->field_names();
-    std::vector<std::string> others;
-    each_file(folder, [&](const fs::path& file) {
-      if (!is_parquet(file)) others.push_back(file.lexically_relative(folder).string());
-      return true;
-    });
     if (!others.empty())
       heading.notices.emplace_back("files_skipped",
                                    fmt::format("Skipped, as not Parquet: {}.", list_names(others)));
     set_heading(std::move(heading));
+    std::string listing;
+    for (const auto& part : parts_) listing += fmt::format("{} {}\n", part.name, part.footer.rows);
+    ranks.require_same(listing, "data");
     parts_ = share_of(std::move(parts_), ranks);
   }
 
@@ -221,11 +223,12 @@ class FolderSource final : public Source {
 std::vector<fs::path> parquet_parts(const fs::path& folder) {
   std::vector<fs::path> parts;
   if (!fs::is_directory(folder)) return parts;
+  std::size_t pictures = 0;
   each_file(folder, [&](const fs::path& file) {
-    if (is_picture_name(file)) parts.clear();
+    pictures += is_picture_name(file) ? 1 : 0;
     if (is_parquet(file)) parts.push_back(file);
-    return !is_picture_name(file);
   });
+  if (pictures > parts.size()) return {};
   std::ranges::sort(parts, {},
                     [](const fs::path& part) { return std::pair(by_number(part.string()), part); });
   return parts;

@@ -6,7 +6,7 @@
 // A folder of Parquet files, as Spark, Dask and Hive write one table.
 namespace ergon::io {
 
-/// In the order of their rows. Empty for a file, and for a folder of pictures.
+/// In the order of their rows. Empty for a file, and for a folder with more pictures than these.
 std::vector<std::filesystem::path> parquet_parts(const std::filesystem::path& folder);
 
 /// A folder's name such as `year=2024` is a column. Each of the `ranks` gets a run of the files.

@@ -43,7 +43,7 @@ struct NoRows : Error {
   explicit NoRows(const Error& error) : Error(error) {}
 };
 
-using RowLimit = std::function<std::int64_t(std::int64_t columns)>;
+using RowLimit = std::function<std::int64_t(std::int64_t columns, std::int64_t levels)>;
 
 struct TooLong : std::exception {
   explicit TooLong(std::int64_t rows) : most_rows(rows) {}
@@ -119,7 +119,7 @@ std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> b
 
 /// As `read_table`. With `as_format_2`, amounts, codes and dates are read as they were for a
 /// checkpoint of that format, which must find the same rows again. Throws `TooLong` past the rows
-/// that `most_rows` gives for a number of columns.
+/// that `most_rows` gives.
 Table read_whole(std::unique_ptr<Source> source, ReadOptions options, bool as_format_2 = false,
                  const RowLimit& most_rows = nullptr);
 

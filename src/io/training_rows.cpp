@@ -18,13 +18,18 @@ class Sample final : public Source {
  public:
   Sample(std::unique_ptr<Source> whole, std::int64_t total, std::int64_t kept)
       : whole_(std::move(whole)), left_(total), wanted_(kept) {
-    set_heading(whole_->heading());
+    if (kept < total)
+      notices_.emplace_back(
+          kRowsSampled,
+          fmt::format("Training takes {} of the {} rows, at random. `rows` changes that.", kept,
+                      total));
+    follow_heading();
   }
 
   std::shared_ptr<arrow::RecordBatch> next() override {
     for (chosen_.clear();;) {
       const auto batch = whole_->next();
-      set_heading(whole_->heading());
+      follow_heading();
       if (!batch) return nullptr;
       for (std::int64_t row = 0; row < batch->num_rows(); ++row, --left_) {
         if (left_ > 0 && std::cmp_greater_equal(engine_() % left_, wanted_)) continue;
@@ -43,6 +48,15 @@ class Sample final : public Source {
   }
 
  private:
+  /// It names the file that is being read.
+  void follow_heading() {
+    auto own = whole_->heading();
+    if (own.first_is_unnamed) own.columns[0].clear();
+    own.notices.insert(own.notices.end(), notices_.begin(), notices_.end());
+    set_heading(std::move(own));
+  }
+
+  Notices notices_;
   std::unique_ptr<Source> whole_;
   std::int64_t left_;
   std::int64_t wanted_;
@@ -68,26 +82,25 @@ Table TrainingRows::read(const ReadOptions& options) const {
     return path == "-" || std::filesystem::is_other(path);
   };
   if (as_format_2 || !options.time.empty() || std::ranges::any_of(files, is_pipe)) {
-    if (most_rows) throw bad_input("`rows` samples a table in a file, and not a log or a pipe.");
+    if (most_rows)
+      throw bad_input(
+          "`rows` samples a table in a file, and not a log, a pipe or a run that an earlier "
+          "release began.");
     return read_whole(open_sources(all, options.format), options, as_format_2);
   }
   try {
-    return read_whole(open_sources(all, options.format), options, /*as_format_2=*/false,
-                      [&](std::int64_t columns) {
-                        return most_rows.value_or(std::min(kMostRows, kMostCells / columns));
-                      });
+    return read_whole(
+        open_sources(all, options.format), options, /*as_format_2=*/false,
+        [&](std::int64_t columns, std::int64_t levels) {
+          return most_rows.value_or(std::min(
+              kMostRows, kMostBytes / (kBytesForColumn * columns + kBytesForLevel * levels)));
+        });
   } catch (const TooLong& limit) {
     std::int64_t total = 0;
     for (const auto& file : files) total += count_rows(file, options.format);
-    const auto kept = std::min(total, limit.most_rows);
-    auto table = read_whole(
-        std::make_unique<Sample>(open_sources(all, options.format), total, kept), options);
-    if (kept < total)
-      table.notices.emplace_back(
-          "rows_sampled",
-          fmt::format("Training takes {} of the {} rows, at random. `rows` changes that.", kept,
-                      total));
-    return table;
+    return read_whole(std::make_unique<Sample>(open_sources(all, options.format), total,
+                                               std::min(total, limit.most_rows)),
+                      options);
   }
 }
 

@@ -4,11 +4,15 @@
 
 namespace ergon::io {
 
+inline constexpr std::string_view kRowsSampled = "rows_sampled";  ///< A notice's code.
+
 /// Reads tables to train on, in memory that does not depend on their length.
 struct TrainingRows {
-  static constexpr std::int64_t kMostRows =
-      2'000'000;  ///< Few runs draw more in all their batches.
-  static constexpr std::int64_t kMostCells = 1 << 26;
+  static constexpr std::int64_t kMostRows = 1'000'000;
+  static constexpr std::int64_t kMostBytes = 1LL << 31;
+  // That training holds for each row, in all of its copies.
+  static constexpr std::int64_t kBytesForColumn = 32;
+  static constexpr std::int64_t kBytesForLevel = 8;
 
   /// Of a longer table it takes `most_rows` at random, and the same ones at each reading. It takes
   /// all of a log, and of a pipe.

@@ -3,6 +3,7 @@
 #include "core/limits.hpp"
 #include "io/cells/levels.hpp"
 #include "io/columns.hpp"
+#include "io/training_rows.hpp"
 
 namespace ergon::io {
 namespace {
@@ -18,6 +19,13 @@ std::string_view reason_not_to_train(const Candidate& column, const ReadOptions&
       std::cmp_greater(column.level_count(), is_log ? kMostLogLevels : kMostTrainedLevels))
     return "text with more levels than this kind of model can take";
   return {};
+}
+
+/// In a sample, what numbered the rows only rises.
+bool was_counter(const Candidate& column, const Heading& heading) {
+  return std::ranges::count(heading.notices, kRowsSampled, &Notice::code) > 0 &&
+         column.is_whole() &&
+         std::ranges::adjacent_find(column.values, std::not_fn(std::less())) == column.values.end();
 }
 
 }  // namespace
@@ -49,8 +57,9 @@ std::string_view reason_to_leave(const Candidate& column, const Heading& heading
   const bool is_category = column.kind == ColumnKinds::categorical &&
                            (repeats || (has_weights && heading.columns.size() == 2));
   if (!column.is_text() && !is_category &&
-      is_identifier(heading.columns[column.position],
-                    column.position == 0 && heading.first_is_unnamed, column.values))
+      (was_counter(column, heading) ||
+       is_identifier(heading.columns[column.position],
+                     column.position == 0 && heading.first_is_unnamed, column.values)))
     return "identifiers or times (`columns` can bring them back)";
   if (column.kind == ColumnKinds::categorical &&
       ((seldom_repeats && !has_weights) ||

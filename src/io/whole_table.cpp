@@ -242,14 +242,14 @@ class TableLoader {
   std::int64_t read_candidates(const RowLimit& most_rows) {
     const auto columns = std::max<std::int64_t>(1, std::ssize(candidates_));
     const auto check_size = [&](std::int64_t rows) {
-      if (most_rows && rows > most_rows(columns)) throw TooLong(most_rows(columns));
       if (rows <= kMostCellsInMemory / columns) return;
       throw bad_input(
           "{} has more than the limit of {} cells to hold in memory. Use a sample of its rows, or "
           "fewer `columns`.",
           heading_->file, kMostCellsInMemory);
     };
-    check_size(source_->declared_rows().value_or(0));
+    const auto declared = source_->declared_rows().value_or(0);
+    if (!most_rows) check_size(declared);
     std::vector<double> weights;
     std::int64_t rows = 0;
     while (const auto batch = source_->next()) {
@@ -264,10 +264,24 @@ class TableLoader {
         read_weights(cells_at(*weights_), std::span(weights).subspan(rows), refuse_row);
       }
       rows += batch->num_rows();
+      if (!most_rows) continue;
+      if (const auto most = most_rows(columns, latent_levels()); std::max(rows, declared) > most)
+        throw TooLong(most);
     }
     if (rows == 0) throw no_rows(*heading_);
     if (weights_) table_.weights = at::tensor(weights);
     return rows;
+  }
+
+  /// About how many indicators the text so far would give a latent row.
+  [[nodiscard]] std::int64_t latent_levels() const {
+    constexpr std::int64_t kMostEach = 64;
+    std::int64_t count = 0;
+    for (const auto& column : candidates_) {
+      if (column.words > 0)
+        count += static_cast<std::int64_t>(std::min<std::size_t>(column.level_count(), kMostEach));
+    }
+    return count;
   }
 
   void remove_personal() {

@@ -55,6 +55,7 @@ class FolderTest(EstimatorTest):
         for keys in (None, ["year", "shop"]):
             frame.to_parquet(self.parts, partition_on=keys, overwrite=True)
             (self.parts / "_SUCCESS").touch()
+            (self.parts / "plot.png").touch()
             (self.parts / ".part.0.parquet.crc").touch()
             self.train(self.parts)
             pd.testing.assert_frame_equal(self.predict(self.parts), expected)
@@ -85,21 +86,23 @@ class FolderTest(EstimatorTest):
             (lambda: self.table.assign(x="a").to_parquet(part), "does not fit the files before"),
             (lambda: self.table.drop(columns="x").to_parquet(part), 'has the column "x"'),
             (lambda: part.write_bytes(b""), part.name),
-            ((self.parts / "_delta_log").mkdir, "deleted rows"),
+            ((self.parts / "1.metadata.json").touch, "deleted rows"),
         ):
             change()
             self.assertIn(cause, self.complaint("eval", self.model, self.parts))
 
     def test_a_long_table_is_sampled_from_end_to_end(self):
         data = self.folder / "long.csv"
-        self.table.to_csv(data, index=False)
-        options = ("--columns", "x,year", "--rows", 300, "--steps", 0, "--json")
+        self.table.assign(line=range(1, 601)).to_csv(data)
+        options = ("--ignore", "y,shop", "--rows", 300, "--steps", 0, "--json")
         fitted = json.loads(program("train", data, "-o", self.model, *options))
+        self.assertEqual(fitted["columns"], ["x", "year"])
         self.assertIn("300 of the 600 rows", " ".join(fitted["notices"]))
         program("sample", self.model, "-n", 3000, "-o", self.folder / "drawn.csv")
         shares = pd.read_csv(self.folder / "drawn.csv").year.value_counts(normalize=True)
         np.testing.assert_allclose(shares[[999, 2023, 2024]], 1 / 3, atol=0.1)
 
+        self.table.to_csv(data, index=False)
         self.table[::6].to_csv(self.folder / "held.csv", index=False)
         fitted = self.train(data, "--rows", 300, "--validation", self.folder / "held.csv")
         self.assertEqual(fitted["summary"]["training_rows"], 300)

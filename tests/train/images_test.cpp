@@ -170,6 +170,12 @@ TEST_F(ImageCommands, RefusesWhatLeavesAnOrderOrAScaleInDoubt) {
   EXPECT_THAT(
       refusal([&] { std::ignore = read_labels(folder.write("labels.csv", "0\n1\n"), images); }),
       HasSubstr("after it by number"));
+  EXPECT_THAT(read_labels(folder.write("labels.csv", ",file,label\n0,1.png,cat\n1,0.png,dog\n"),
+                          {.images = images.images, .notices = {}, .names = {"0.png", "1.png"}}),
+              ElementsAre("dog", "cat"));
+  write_table(folder / "labels.parquet", {"size", "file", "label"},
+              at::tensor({5.0, 2.0, 1.0, 6.0, 10.0, 0.0}).view({2, 3}));
+  EXPECT_THAT(read_labels(folder / "labels.parquet", images), ElementsAre("0", "1"));
   write_image(folder / "sums.png", ramp(1, 16, 9));
   EXPECT_THAT(complaint("ergon solve tv sums.png --operator radon:9 --noise 0.1 -o x.png"),
               HasSubstr("lost the scale"));

@@ -48,7 +48,9 @@ Column labels_in_array(const fs::path& path, const Images& images) {
 /// With any header as its first row, since words alone cannot show whether there is one.
 std::vector<Column> columns_in_table(const fs::path& path) {
   const auto source = io::open_source(path, {.header = false});
-  std::vector<Column> columns(source->heading().columns.size());
+  const auto& heading = source->heading();
+  std::vector<Column> columns;
+  for (const auto& name : heading.columns) columns.emplace_back(heading.has_schema ? 1 : 0, name);
   while (const auto batch = source->next()) {
     for (int j = 0; auto& column : columns) {
       const auto cells = io::to_text(batch->column(j++));
@@ -116,7 +118,10 @@ Column labels_in_table(const fs::path& path, const Images& images) {
   const auto named = cut_at_header(columns);
   for (std::size_t j = 0; j < columns.size() && (named || columns.size() == 2); ++j) {
     const auto& files = columns[j];
-    if (j == named || 2 * std::set(files.begin(), files.end()).size() < files.size()) continue;
+    // Rows' numbers are also the names of 0.png, 1.png and so on.
+    const bool is_index = columns.size() > 2 && numbers_the_rows(files);
+    if (j == named || is_index || 2 * std::set(files.begin(), files.end()).size() < files.size())
+      continue;
     if (auto found = matched_by_name(files, columns[named.value_or(1 - j)], images, path);
         !found.empty())
       return found;
