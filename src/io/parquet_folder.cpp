@@ -96,9 +96,9 @@ std::shared_ptr<arrow::Schema> common_schema(const std::vector<Part>& parts,
   }
   for (const auto& [key, first] : parts[0].keys) {
     const bool is_whole = std::ranges::all_of(parts, [&](const Part& part) {
-      const auto value = part.keys.find(key);
-      return value == part.keys.end() || value->second == kNoValue ||
-             value->second == std::to_string(std::strtoll(value->second.c_str(), nullptr, 10));
+      if (!part.keys.contains(key)) return true;
+      const auto& value = part.keys.at(key);
+      return value == kNoValue || value == std::to_string(std::strtoll(value.c_str(), nullptr, 10));
     });
     if (schema->GetFieldIndex(key) < 0)
       schema = check(schema->AddField(schema->num_fields(),

@@ -17,7 +17,7 @@ namespace {
 class Sample final : public Source {
  public:
   Sample(std::unique_ptr<Source> whole, std::int64_t total, std::int64_t kept)
-      : whole_(std::move(whole)), left_(total), wanted_(kept) {
+      : whole_(std::move(whole)), left_(total), wanted_(kept), engine_(total) {
     if (kept < total)
       notices_.emplace_back(
           kRowsSampled,
@@ -60,8 +60,7 @@ class Sample final : public Source {
   std::unique_ptr<Source> whole_;
   std::int64_t left_;
   std::int64_t wanted_;
-  std::mt19937_64 engine_;  // NOLINT(*-msc32-c,*-msc51-cpp,*-random-generator-seed): ranks, and a
-                            // resumed run, must agree.
+  std::mt19937_64 engine_;  // Seeded by the table alone, since ranks and a resumed run must agree.
   std::vector<std::int64_t> chosen_;
 };
 

@@ -21,11 +21,14 @@ std::string_view reason_not_to_train(const Candidate& column, const ReadOptions&
   return {};
 }
 
-/// In a sample, what numbered the rows only rises.
-bool was_counter(const Candidate& column, const Heading& heading) {
-  return std::ranges::count(heading.notices, kRowsSampled, &Notice::code) > 0 &&
-         column.is_whole() &&
-         std::ranges::adjacent_find(column.values, std::not_fn(std::less())) == column.values.end();
+bool labels_its_rows(const Candidate& column, const Heading& heading) {
+  // In a sample, what numbered the rows only rises.
+  const bool was_counter =
+      std::ranges::count(heading.notices, kRowsSampled, &Notice::code) > 0 && column.is_whole() &&
+      std::ranges::adjacent_find(column.values, std::not_fn(std::less())) == column.values.end();
+  return was_counter ||
+         is_identifier(heading.columns[column.position],
+                       column.position == 0 && heading.first_is_unnamed, column.values);
 }
 
 }  // namespace
@@ -56,10 +59,7 @@ std::string_view reason_to_leave(const Candidate& column, const Heading& heading
       column.level_count() <= kManyLevels && std::cmp_less_equal(2 * column.level_count(), rows);
   const bool is_category = column.kind == ColumnKinds::categorical &&
                            (repeats || (has_weights && heading.columns.size() == 2));
-  if (!column.is_text() && !is_category &&
-      (was_counter(column, heading) ||
-       is_identifier(heading.columns[column.position],
-                     column.position == 0 && heading.first_is_unnamed, column.values)))
+  if (!column.is_text() && !is_category && labels_its_rows(column, heading))
     return "identifiers or times (`columns` can bring them back)";
   if (column.kind == ColumnKinds::categorical &&
       ((seldom_repeats && !has_weights) ||

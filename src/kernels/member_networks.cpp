@@ -130,7 +130,7 @@ class Member {
       for (std::size_t i = 0; i < Tile::kChains; ++i) tiles_[0][unit][i] = sums[i * width_ + unit];
     }
     for (std::size_t l = 0; l < layers_.size(); ++l) {
-      double* const end = tiles_[l][layers_[l].columns];
+      const double* const end = tiles_[l][layers_[l].columns];
       HWY_UNROLL(4)
       for (double* sum = tiles_[l][0]; sum < end; sum += kEach)
         store(hn::Div(load(sum), inverse_sigmoid(load(sum))), sum);

@@ -15,11 +15,11 @@ void climb(const Ramps& ramps, std::span<const double> rows, std::size_t width, 
   const std::size_t count = ramps.parts.size();
   const auto one = splat<double>(1);
   const auto zero = splat<double>(0);
-  double* next = features;
+  std::size_t size = 0;
   for (; !rows.empty(); rows = rows.subspan(width)) {
-    for (const auto part : ramps.parts) *next++ = rows[part];
+    for (const auto part : ramps.parts) features[size++] = rows[part];
   }
-  for (double* row = features; row < next; row += count) {
+  for (double* row = features; row < features + size; row += count) {
     for (std::size_t j = 0; j < count; j += kLanesOf<double>) {
       const auto own = [&](const double* table)
                            ERGON_LAMBDA { return hn::LoadN(kTagOf<double>, table + j, count - j); };

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from records import stored_tensors
+from records import expanded_bytes, stored_tensors
 from seeds import SHIFT
 from test_compatibility import VERSIONS
 from test_own_modules import Quadratic
@@ -167,8 +167,8 @@ class LeakTest(unittest.TestCase):
         self.assertFalse(np.isclose(stored_tensors("m.pt")["coefficients"], 250).any())
         Path("d.txt").write_text("O\tw=to\nMAIL\tw=vinonu@example.org\tshape=a@a\n\n" * 9)
         ergon("fit", "crf", "d.txt", "-o", "m.pt")
-        self.assertNotIn(b"vinonu", Path("m.pt").read_bytes())
-        self.assertIn(b"shape=a@a", Path("m.pt").read_bytes())
+        self.assertNotIn(b"vinonu", expanded_bytes("m.pt"))
+        self.assertIn(b"shape=a@a", expanded_bytes("m.pt"))
 
     def test_no_prior_holds_an_image(self):
         images = self.random.random((12, 4, 4), np.float32).repeat(4, 1).repeat(4, 2)

@@ -1,3 +1,4 @@
+#include "archive/archive.hpp"
 #include "tests/support/columns.hpp"
 #include "tests/support/program.hpp"
 
@@ -56,7 +57,8 @@ TEST_F(MixedTables, PeopleStayOutOfAModelUnlessTheyAreNamedAsCategories) {
   for (const auto* command :
        {"train people.csv --steps 0", "train people.csv --steps 0 --columns name,income"}) {
     EXPECT_THAT(shell(fmt::format("ergon {} -o m.pt", command)).err, HasSubstr("people's names"));
-    EXPECT_THAT(folder.read("m.pt"), AllOf(Not(HasSubstr("Vino")), Not(HasSubstr("@example"))));
+    for (const auto& [name, record] : read_records(folder.read("m.pt")))
+      EXPECT_THAT(record, AllOf(Not(HasSubstr("Vino")), Not(HasSubstr("@example")))) << name;
   }
   EXPECT_THAT(complaint("ergon train people.csv --target name -o m.pt -q"),
               HasSubstr("--categorical"));

@@ -50,6 +50,7 @@ std::vector<Column> columns_in_table(const fs::path& path) {
   const auto source = io::open_source(path, {.header = false});
   const auto& heading = source->heading();
   std::vector<Column> columns;
+  columns.reserve(heading.columns.size());
   for (const auto& name : heading.columns) columns.emplace_back(heading.has_schema ? 1 : 0, name);
   while (const auto batch = source->next()) {
     for (int j = 0; auto& column : columns) {
