@@ -94,7 +94,8 @@ std::shared_ptr<arrow::Schema> common_schema(const std::vector<Part>& parts,
                       both.status().message());
     schema = *both;
   }
-  for (const auto& [key, first] : parts[0].keys) {
+  for (const auto& entry : parts[0].keys) {
+    const auto& key = entry.first;
     const bool is_whole = std::ranges::all_of(parts, [&](const Part& part) {
       if (!part.keys.contains(key)) return true;
       const auto& value = part.keys.at(key);
