@@ -18,6 +18,8 @@ inline constexpr std::size_t kComponents = 8;
 inline constexpr std::size_t kFirstLogit = 2 * kComponents;
 inline constexpr std::size_t kMostMasses = kMostOutputs - 3 * kComponents;
 inline constexpr double kLargestOutput = 12;  ///< Of a logit or a log-precision.
+/// A Gaussian that no row needs would widen without end, and its rare draws would be absurd.
+inline constexpr double kLeastLogPrecision = -2;
 
 /// Later networks read a number as its value and its normal score, the residual of each, and ramps
 /// over the score.

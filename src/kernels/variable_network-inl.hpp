@@ -54,7 +54,7 @@ class VariableNetwork {
       Product<kUnits, kMostOutputs>::add({second_.data()}, count_, kUnits, weights_ + row * kUnits,
                                          &head.outputs[first], columns);
     });
-    head.prepare(count_, columns_);
+    head.prepare(*own_, count_, columns_);
   }
 
   /// The rows' own cells must be encoded by now.
@@ -142,7 +142,9 @@ class VariableNetwork {
       const auto gate = hn::Div(splat<Real>(1), inverse_sigmoid(sum));
       const auto value = hn::Mul(sum, gate);
       store(value, &values[i]);
-      store(hn::NegMulAdd(value, gate, hn::Add(gate, value)), &slopes[i]);
+      // Only float32 goes backwards.
+      if (std::is_same_v<Real, float>)
+        store(hn::NegMulAdd(value, gate, hn::Add(gate, value)), &slopes[i]);
     }
   }
 

@@ -180,8 +180,12 @@ class Reader {
 template <class Real>
 struct Head {
   /// Takes the exponentials of the first `columns` outputs.
-  void prepare(std::size_t count, std::size_t columns) {
+  void prepare(const Variable& own, std::size_t count, std::size_t columns) {
     const auto bound = splat<Real>(kLargestOutput);
+    for (std::size_t row = 0; row < count && own.is_number(); ++row) {
+      for (Real& output : std::span(&outputs[row * kMostOutputs + kComponents], kComponents))
+        output = std::max<Real>(output, kLeastLogPrecision);
+    }
     for (std::size_t row = 0; row < count; ++row) {
       for (std::size_t i = row * kMostOutputs; i < row * kMostOutputs + columns;
            i += kLanesOf<Real>)
@@ -225,7 +229,10 @@ struct Head {
         const Real share = raw < Real{1e-9} ? 0 : raw * scale;
         const Real standard = standardised(cell, row, k);
         out[k] = -share * standard * height[kComponents + k];
-        out[kComponents + k] = share * (standard * standard - 1);
+        out[kComponents + k] =
+            outputs[row * kMostOutputs + kComponents + k] > Real{kLeastLogPrecision}
+                ? share * (standard * standard - 1)
+                : 0;
         out[kFirstLogit + k] -= share;
       }
       if (has_mass(own, cell))

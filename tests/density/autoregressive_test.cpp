@@ -59,6 +59,21 @@ TEST_F(Enumerated, ItsConditionalsAreTheRatiosOfItsSums) {
   }
 }
 
+TEST(Autoregressive, NoWeightsGiveAbsurdDraws) {
+  RandomAutoregression random{1};
+  // The number comes last, so the last row of weights is its outputs' biases.
+  random.parameters.weights.view({-1, kernel::kUnits})[-1]
+      .narrow(0, kernel::kComponents, kernel::kComponents)
+      .fill_(-100);
+  AutoregressiveBase base(random.parameters, at::eye(1, at::kDouble), at::zeros({1}, at::kDouble),
+                          standard_normal_base(random.layout));
+  base.set_mixture_share(0.2);
+  const auto drawn = base.draw(2000, random.generator, at::kFloat);
+  EXPECT_GT(scalar(drawn.abs().max()), 12);
+  EXPECT_LT(scalar(drawn.abs().max()), 100);
+  EXPECT_TRUE(near(base.energy(drawn), base.energy(drawn.clone().requires_grad_()).detach(), 1e-3));
+}
+
 /// The second column is a sharp, bent function of the first.
 BaseInputs bent_rows(bool is_bent) {
   const auto first = normals(2500, 0);

@@ -202,7 +202,8 @@ AutoregressiveNetworks::Heads AutoregressiveNetworks::heads(const Encoded& rows)
   const auto bounded = outputs.clamp(-kernel::kLargestOutput, kernel::kLargestOutput) + padding_;
   const auto numbers = bounded.slice(1, 0, layout_.continuous);
   return {.means = outputs.slice(1, 0, layout_.continuous).slice(2, 0, kComponents),
-          .log_precisions = numbers.slice(2, kComponents, 2 * kComponents),
+          .log_precisions =
+              numbers.slice(2, kComponents, 2 * kComponents).clamp_min(kernel::kLeastLogPrecision),
           .number_logits = numbers.slice(2, 2 * kComponents),
           .level_logits = bounded.slice(1, layout_.continuous)};
 }
