@@ -31,6 +31,7 @@ struct Part {
   double level_count = 0;
   double scale = 0;
   bool is_calendar = false;  ///< New rows have later dates by nature.
+  bool is_straight = false;
 };
 
 struct Feature {
@@ -84,11 +85,11 @@ std::vector<Part> candidate_parts(const GivenCells& given) {
   std::vector<Part> parts;
   std::int64_t last_date = -1;
   for (const auto j : given.places) {
-    const Part plain{
-        .column = j,
-        .other = j,
-        .level_count = static_cast<double>(columns[j].levels),
-        .is_calendar = columns[j].is_date || std::ranges::count(given.calendar, j) > 0};
+    const Part plain{.column = j,
+                     .other = j,
+                     .level_count = static_cast<double>(columns[j].levels),
+                     .is_calendar = columns[j].is_date || std::ranges::count(given.calendar, j) > 0,
+                     .is_straight = columns[j].is_straight};
     parts.push_back(plain);
     if (!columns[j].is_date) continue;
     const auto add_cycle = [&](double period, double divisor) {
@@ -125,7 +126,7 @@ std::vector<std::int64_t> add_levels(std::vector<Feature>& features, std::int64_
 void fit_scale(Part& part, const Tensor& values) {
   part.centre = scalar(values.mean());
   part.width = scalar(values.std());
-  if (part.is_calendar || tally(to_vector(values)).size() <= kFewValues) return;
+  if (part.is_calendar || part.is_straight || tally(to_vector(values)).size() <= kFewValues) return;
   if (const auto warp = fit_column_warp(to_vector(values)); warp.gain > kClearWarp) {
     part.centre = warp.centre;
     part.width = std::max(warp.width, part.width / 10);

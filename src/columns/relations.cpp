@@ -173,6 +173,39 @@ std::vector<Relation> find_totals(const Tensor& sample, const std::vector<Column
   return found;
 }
 
+std::vector<std::int64_t> find_straight(const Tensor& sample,
+                                        const std::vector<ColumnSpec>& columns,
+                                        const Tensor& targets) {
+  // In widths of the target's middle half, which a few huge rows do not set.
+  constexpr double kMostLeft = 0.02;
+  constexpr double kMostDeviation = 10;
+  const auto count = std::ssize(columns);
+  auto is_input = sample.isnan().mean(0, false, at::kDouble) < 0.2;
+  for (std::int64_t j = 0; j < count; ++j) {
+    if (columns[j].levels > 0) is_input[j] = false;
+  }
+  const auto inputs = is_input.index_fill(0, targets, false).nonzero().flatten();
+  std::vector<std::int64_t> straight;
+  for (const auto target : values_of<std::int64_t>(targets)) {
+    auto x = sample.index_select(1, at::cat({inputs, at::tensor({target})}));
+    x = x.index({~x.isnan().any(1)});
+    if (columns[target].levels > 0 || inputs.numel() == 0 || x.size(0) < 10 * x.size(1)) continue;
+    const auto y = x.select(1, -1);
+    const double middle = scalar((y.quantile(0.75) - y.quantile(0.25)) / y.std());
+    const auto z = ((x - x.mean(0)) / x.std(0)).nan_to_num(0, 0, 0);
+    const auto own = z.slice(1, 0, -1);
+    const auto weights = at::linalg_solve(
+        own.t().mm(own) + 1e-6 * at::eye(own.size(1), at::kDouble), own.t().mv(z.select(1, -1)));
+    const double left = scalar((z.select(1, -1) - own.mv(weights)).std());
+    const bool is_sum = left < kMostLeft * middle && kMostDeviation * middle > 1;
+    if (!is_sum) continue;
+    straight.push_back(target);
+    const auto sources = inputs.masked_select(weights.abs() > kMostLeft * middle);
+    std::ranges::copy(values_of<std::int64_t>(sources), std::back_inserter(straight));
+  }
+  return straight;
+}
+
 Tensor follows_another(const Tensor& rows) {
   const auto some = rows.slice(0, 0, kRegressedCells / rows.size(1) + kFewestValues);
   const auto seen = (~some.isnan()).to(at::kDouble);

@@ -25,6 +25,12 @@ std::vector<std::vector<std::int64_t>> find_one_hot_groups(const Tensor& x,
 /// Marks as `Collinear` each plain coordinate that is a linear function of earlier ones.
 void find_collinear(const Tensor& sample, std::vector<Transform>& transforms);
 
+/// Each of the `targets` that is all but a weighted sum of other numbers, and those numbers. A warp
+/// would bend that line.
+std::vector<std::int64_t> find_straight(const Tensor& sample,
+                                        const std::vector<ColumnSpec>& columns,
+                                        const Tensor& targets);
+
 /// `[columns]`: whether each lies close to a straight line with some other.
 Tensor follows_another(const Tensor& rows);
 

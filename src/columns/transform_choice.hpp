@@ -14,6 +14,7 @@ struct ColumnSpec {
   bool is_date = false;
   bool is_continuous = false;  ///< By the user's word.
   std::optional<Range> bounds = std::nullopt;
+  bool is_straight = false;  ///< Whether a predictor must leave it unwarped.
 };
 
 /// From the options. Throws for a name or a bound that makes no sense.

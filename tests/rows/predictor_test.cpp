@@ -62,6 +62,19 @@ TEST(Predictor, FindsALineAndItsNoise) {
   EXPECT_THAT(warnings_of(linear_model()), IsEmpty());
 }
 
+TEST(Predictor, ASumOfSkewedInputsIsNotBent) {
+  const auto rows = [](std::int64_t count, std::uint64_t seed) {
+    const auto a = normals(count, seed).exp();
+    const auto b = normals(count, seed + 1).exp();
+    return table_of({a, b, 3 * a + 2 * b + 0.02 * normals(count, seed + 2)});
+  };
+  const auto x = rows(500, 10);
+  const auto found = predictor_of(rows(1400, 0), {.steps = 800}).predict(x);
+  // The noise alone has a median size of 0.013.
+  EXPECT_LT(scalar((found.estimate - x.slice(1, 2)).abs().median()), 0.025);
+  EXPECT_LT(scalar((found.high - found.low).median()), 0.15);
+}
+
 TEST(Predictor, ExplainsInTheTargetsUnits) {
   EXPECT_TRUE(near(linear_model().explain(row_of({1, -1.5, 1})).flatten(),
                    at::tensor({2.0, -1.5, 0.0}), 0.2));

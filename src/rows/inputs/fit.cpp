@@ -1,4 +1,5 @@
 #include "rows/fit.hpp"
+#include "columns/relations.hpp"
 #include "core/hash.hpp"
 #include "legacy/checkpoints.hpp"
 #include "rows/inputs/checks.hpp"
@@ -11,6 +12,7 @@ namespace ergon {
 namespace {
 
 constexpr std::int64_t kFittedRows = 50000;          // Enough to fit the inputs to.
+constexpr std::int64_t kSummedRows = 4000;           // And to see an exact sum.
 constexpr std::int64_t kMostContextCells = 1 << 28;  // A gigabyte in float32.
 constexpr double kFewestInTail = 30;                 // Not counting copies.
 constexpr std::int64_t kReferences = 1000;
@@ -57,6 +59,11 @@ class PredictorPlan final : public PlanFor<Predictor> {
   void prepare() override {
     choose_rows();
     rows_ = task_.deal(all_, *run_);
+    if (!began_before_format_3(run_->checkpoint)) {
+      for (const auto j :
+           find_straight(rows_.x.slice(0, 0, kSummedRows), task_.columns, model_->targets))
+        task_.columns[j].is_straight = true;
+    }
     fit_target_map();
     task_.fit_context(*model_, rows_, *run_);
   }

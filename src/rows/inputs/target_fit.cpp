@@ -39,7 +39,7 @@ Transform transform_for(const Tensor& cells, const ColumnSpec& column, bool is_l
   auto transform = choose_transforms(cells, {column},
                                      is_linear ? Encoding::numbers : Encoding::pooled, generator)
                        .at(0);
-  if (is_linear) transform.warp.bends = false;
+  if (is_linear || column.is_straight) transform.warp.bends = false;
   if (!is_linear && transform.has_coordinate()) fit_coordinate(transform, cells, generator);
   // Even a rare level has its own probability.
   for (std::int64_t slot = 0; column.levels > 0 && slot < column.levels; ++slot)
