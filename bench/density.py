@@ -50,7 +50,7 @@ def main() -> None:
         flow = json.loads(run(*peer("torch", "spline_flow.py"), train, test))
         cells = [f"{flow['log_likelihood']:.3f}", f"{flow['cpu_seconds']:.0f}"]
         points = [train_and_test(train, test, "--steps", 0)]
-        for options in ([], ["--time-limit", 0.06 * flow["cpu_seconds"]]):
+        for options in ([], ["--time-limit", 0.03 * flow["cpu_seconds"]]):
             runs = [train_and_test(train, test, *options, "--seed", seed) for seed in range(SEEDS)]
             shares = [seconds / flow["cpu_seconds"] for seconds, _ in runs]
             cells += [spread([likelihood for _, likelihood in runs], 3), spread(shares, 3)]

@@ -9,10 +9,9 @@ RowMarginals::RowMarginals(const ConditionalEnergy& energy, ConditionalEnergy::G
     : energy_(&energy),
       rows_(std::move(rows)),
       base_(rows_.base.marginals()),
-      weights_((energy.shape().outputs == 1
-                    ? rows_.whole.log_weights.unsqueeze(2)
-                    : log_normalised(base_.log_weights.unsqueeze(2) + rows_.log_presence))
-                   .exp()),
+      weights_(exp_of(energy.shape().outputs == 1
+                          ? rows_.whole.log_weights.unsqueeze(2)
+                          : log_normalised(base_.log_weights.unsqueeze(2) + rows_.log_presence))),
       lines_(suits_exact_kernel(weights_) ? std::optional(LineMixtures(base_, weights_))
                                           : std::nullopt),
       stratum_importance_weights_(stratum_importance_weights()) {
@@ -63,9 +62,10 @@ Tensor RowMarginals::mean_cells(const std::function<Tensor(const Tensor&)>& cell
 }
 
 Tensor RowMarginals::chances() const {
-  const auto chances = base_.log_chances.exp();
-  const auto weights = base_.log_weights.exp();
-  auto from_base = (weights.unsqueeze(2) * chances).sum(1);
+  const auto chances = exp_of(base_.log_chances);
+  const auto weights = exp_of(base_.log_weights);
+  // The kernel leaves the rows last in memory, and a sum is slow unless its result is so too.
+  auto from_base = (weights.unsqueeze(2) * chances).movedim(0, 2).sum(0).t();
   if (!is_tilted()) return from_base;
   const auto importance_weights = energy_->is_by_ranks()
                                       ? stratum_importance_weights_.squeeze(3).mean(2)

@@ -58,7 +58,7 @@ Tensor RowMixtures::costs(const Tensor& coordinates) const {
   const auto is_missing = coordinates.isnan().unsqueeze(2);
   auto gaps = coordinates.nan_to_num(0).unsqueeze(2) - means.unsqueeze(1);
   if (!slopes.defined()) {
-    const auto standard = gaps * (-log_scales).exp().unsqueeze(1);
+    const auto standard = gaps * exp_of(-log_scales).unsqueeze(1);
     return (log_scales + log_tau / 2)
         .unsqueeze(1)
         .addcmul(standard, standard, 0.5)
@@ -84,7 +84,7 @@ Tensor RowMixtures::log_density(const Tensor& points) const {
     terms = terms + points.slice(2, count).nan_to_num(0).bmm(log_chances.mT());
   // A term that underflows would be slow.
   const auto highest = terms.detach().amax(2, /*keepdim=*/true);
-  return (terms - highest).clamp_min(-60).exp().sum(2).log() + highest.squeeze(2);
+  return exp_of((terms - highest).clamp_min(-60)).sum(2).log() + highest.squeeze(2);
 }
 
 Tensor RowMixtures::error_functions(const Tensor& coordinates) const {
@@ -94,7 +94,7 @@ Tensor RowMixtures::error_functions(const Tensor& coordinates) const {
 
 Tensor RowMixtures::ranks(const Tensor& coordinates) const {
   if (suits_exact_kernel(means))
-    return LineMixtures(*this, log_weights.exp().unsqueeze(2)).ranks(coordinates);
+    return LineMixtures(*this, exp_of(log_weights).unsqueeze(2)).ranks(coordinates);
   return (1 + error_functions(coordinates).squeeze(3).bmm(log_weights.exp().unsqueeze(2))) / 2;
 }
 
@@ -127,10 +127,10 @@ Tensor RowMixtures::draw(std::int64_t count, Generator& generator) const {
 }
 
 std::pair<Tensor, Tensor> RowMixtures::mean_and_deviation() const {
-  const auto weights = log_weights.exp().unsqueeze(2);
+  const auto weights = exp_of(log_weights).unsqueeze(2);
   const auto mean = (weights * means).sum(1);
   return {mean,
-          (weights * ((2 * marginals().log_scales).exp() + (means - mean.unsqueeze(1)).square()))
+          (weights * (exp_of(2 * marginals().log_scales) + (means - mean.unsqueeze(1)).square()))
               .sum(1)
               .sqrt()};
 }
@@ -138,7 +138,7 @@ std::pair<Tensor, Tensor> RowMixtures::mean_and_deviation() const {
 LineMixtures::LineMixtures(const RowMixtures& mixtures, const Tensor& weights)
     : weights_(weights.transpose(0, 2).contiguous()),
       means_(mixtures.means.transpose(0, 2).contiguous()),
-      scales_(mixtures.log_scales.transpose(0, 2).contiguous().exp()) {
+      scales_(exp_of(mixtures.log_scales.transpose(0, 2).contiguous())) {
   TORCH_CHECK(weights_.is_same_size(means_) && scales_.is_same_size(means_));
 }
 

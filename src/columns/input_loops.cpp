@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "kernels/elementary.hpp"
 #include "kernels/ramps.hpp"
 
 namespace ergon {
@@ -52,7 +53,7 @@ Tensor parts_by_loop(const InputMap& map, const Tensor& x) {
     change([centre = own(map.centres), width = own(map.widths)](double value) {
       return (value - centre) / width;
     });
-    if (own(map.warped) > 0) change([](double value) { return std::asinh(value); });
+    if (own(map.warped) > 0) kernel::apply(kernel::Elementary::asinh, values, values.data());
   }
   return parts.t().contiguous();
 }

@@ -3,6 +3,7 @@
 #include "density/gaussian_mixture.hpp"
 #include "density/packing.hpp"
 #include "export/tracer.hpp"
+#include "kernels/elementary.hpp"
 #include "kernels/scoring.hpp"
 
 namespace ergon {
@@ -11,11 +12,29 @@ namespace {
 constexpr double kFurthest = 1e3;
 constexpr std::int64_t kWideGaussian = 32;
 
+/// The result has the values' order in memory.
+Tensor applied(kernel::Elementary function, const Tensor& values) {
+  auto results = at::empty_like(values);
+  const auto& packed = values.is_non_overlapping_and_dense() ? values : results.copy_(values);
+  kernel::apply(function,
+                {packed.const_data_ptr<double>(), static_cast<std::size_t>(values.numel())},
+                results.mutable_data_ptr<double>());
+  return results;
+}
+
 }  // namespace
 
 bool suits_exact_kernel(const Tensor& values) {
   return values.is_cpu() && values.scalar_type() == at::kDouble && values.numel() > 0 &&
          !at::GradMode::is_enabled() && !traced::is_tracing();
+}
+
+Tensor exp_of(const Tensor& values) {
+  return suits_exact_kernel(values) ? applied(kernel::Elementary::exp, values) : values.exp();
+}
+
+Tensor log_of(const Tensor& values) {
+  return suits_exact_kernel(values) ? applied(kernel::Elementary::log, values) : values.log();
 }
 
 ExactEnergy::ExactEnergy(const FusedForm& form)

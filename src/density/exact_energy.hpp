@@ -7,6 +7,11 @@ namespace ergon {
 /// Whether a float64 kernel may stand in for LibTorch on these values: nothing records the work.
 bool suits_exact_kernel(const Tensor& values);
 
+// As the tensor's own methods, but on a kernel where that suits. LibTorch leaves them to MKL, which
+// is several times slower on AMD's processors.
+Tensor exp_of(const Tensor& values);
+Tensor log_of(const Tensor& values);
+
 /// A fused form's energies in float64, on a copy of its weights and with no autograd history.
 class ExactEnergy {
  public:

@@ -153,10 +153,17 @@ class Lines {
       const auto spread = hn::Mul(get(k, kScale), all(map.scale));
       const auto centre = all(map.centre);
       if (map.bends) {
-        step([=, half = all(map.width / 2)](Doubles /*value*/, double node) ERGON_LAMBDA {
-          const auto power = clamped_exp(hn::MulAdd(spread, all(node), middle));
-          return hn::MulAdd(half, hn::Sub(power, hn::Div(all(1), power)), centre);
-        });
+        // Opposite nodes share an exponential and a division.
+        const auto up = hn::Mul(clamped_exp(middle), all(map.width / 2));
+        const auto down = hn::Mul(clamped_exp(middle, -1), all(map.width / 2));
+        HWY_UNROLL(4)
+        for (std::size_t i = nodes.size() / 2; i < nodes.size(); ++i) {
+          const auto power = clamped_exp(hn::Mul(spread, all(nodes[i])));
+          const auto inverse = hn::Div(all(1), power);
+          store(hn::MulAdd(up, power, hn::NegMulAdd(down, inverse, centre)), scratch + i * kEach);
+          store(hn::MulAdd(up, inverse, hn::NegMulAdd(down, power, centre)),
+                scratch + (nodes.size() - 1 - i) * kEach);
+        }
       } else {
         step([=, width = all(map.width)](Doubles /*value*/, double node) ERGON_LAMBDA {
           return hn::MulAdd(width, hn::MulAdd(spread, all(node), middle), centre);

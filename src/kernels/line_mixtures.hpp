@@ -43,7 +43,8 @@ struct CellMap {
   double high = 0;
 };
 
-/// Each line's mean cell, as the mean over each component's standard `nodes`.
+/// Each line's mean cell, as the mean over each component's standard `nodes`, which are symmetric
+/// about 0.
 void mean_cells(const LineMixtures& mixtures, std::span<const double> nodes, const CellMap& map,
                 double* means);
 

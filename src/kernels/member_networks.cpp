@@ -20,7 +20,7 @@ using Tile = TileArrayOf<double>;
 
 constexpr auto kDoubles = kTagOf<double>;
 constexpr std::size_t kEach = kLanesOf<double>;
-constexpr std::size_t kPanel = std::min<std::size_t>(32, 8 * kEach);  // Units summed at once.
+constexpr std::size_t kPanel = std::min<std::size_t>(48, 8 * kEach);  // Units summed at once.
 constexpr std::size_t kRun = 64;  // Rows that take their turns at a panel while it is in the cache.
 
 /// Each row's features that are not at their usual values, and by how much.

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "density/exact_energy.hpp"
 #include "export/tracer.hpp"
 
 namespace ergon {
@@ -42,12 +43,12 @@ Tensor is_impossible(const ConditionalEnergy& energy, const TargetMap& targets,
   const auto deviation = rows.whole.mean_and_deviation().second;
   auto blurred = rows.whole;
   const auto blur = (kOwnBlur * deviation).clamp_min(kLeastBlur).square();
-  blurred.log_scales = ((2 * blurred.log_scales).exp() + blur.unsqueeze(1)).log() / 2;
+  blurred.log_scales = log_of(exp_of(2 * blurred.log_scales) + blur.unsqueeze(1)) / 2;
   auto log_density = blurred.log_density(point).squeeze(1);
   if (rows.log_z.defined())
     log_density = log_density - energy.correction_at(rows, point).squeeze(1) - rows.log_z;
   const auto gaussian = -(2 * std::numbers::pi * (deviation.square() + blur)).log().sum(1) / 2;
-  const auto measured = (rows.base.log_weights + rows.log_presence.sum(2)).exp().sum(1);
+  const auto measured = exp_of(rows.base.log_weights + rows.log_presence.sum(2)).sum(1);
   const double least = energy.shape().outputs > 1 ? kHardlyTogether : kHardly;
   return (log_density < gaussian + std::log(least)) & (measured > kMostlyMeasured);
 }

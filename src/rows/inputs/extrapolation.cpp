@@ -1,5 +1,6 @@
 #include "rows/inputs/extrapolation.hpp"
 
+#include "density/exact_energy.hpp"
 #include "export/tracer.hpp"
 
 namespace ergon {
@@ -61,7 +62,7 @@ void Extrapolation::apply(RowMixtures& base, const Tensor& x, const InputMap& in
   };
   if (base.log_chances.defined() && matters(drifts)) {
     const auto kept = (-drifts.slice(1, count)).exp().unsqueeze(2);
-    base.log_chances = (kept * base.log_chances.exp() + (1 - kept) * shares + 1e-300).log();
+    base.log_chances = log_of(kept * exp_of(base.log_chances) + (1 - kept) * shares + 1e-300);
   }
   if (count == 0) return;
 
@@ -76,7 +77,7 @@ void Extrapolation::apply(RowMixtures& base, const Tensor& x, const InputMap& in
     const auto is_warped = inputs.warped.take(parts).repeat({2}) > 0;
     const auto lengths = follows * at::where(is_warped, past(own.sinh() - edges.sinh()), distances);
     const auto start =
-        targets.values_from(base.log_weights.exp().unsqueeze(1).bmm(base.means).squeeze(1));
+        targets.values_from(exp_of(base.log_weights).unsqueeze(1).bmm(base.means).squeeze(1));
     const auto within = [&](const Tensor& moved) {
       const auto ends = targets.bounds().unsqueeze(1).lerp(start, kLeftToBound);
       return moved.clamp(ends[0].minimum(start), ends[1].maximum(start));
@@ -91,7 +92,7 @@ void Extrapolation::apply(RowMixtures& base, const Tensor& x, const InputMap& in
                 (distances * spreads).square().sum(1, /*keepdim=*/true).clamp_max(kWidestVariance);
   }
   if (matters(variances))
-    base.log_scales = ((2 * base.log_scales).exp() + variances.unsqueeze(1)).log() / 2;
+    base.log_scales = log_of(exp_of(2 * base.log_scales) + variances.unsqueeze(1)) / 2;
 }
 
 }  // namespace ergon
