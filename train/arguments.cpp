@@ -156,6 +156,7 @@ void require_apart(const fs::path& input, const fs::path& output) {
     std::error_code ignored;
     return fs::is_regular_file(file, ignored) && fs::equivalent(file, output, ignored);
   };
+  if (std::error_code ignored; !fs::exists(output, ignored)) return;
   if (is_output(input) || std::ranges::any_of(io::parquet_parts(input), is_output))
     throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",
                     output.string());

@@ -110,7 +110,7 @@ class TrainCommand final : public Command {
 
   Table read_rows() {
     if (!validation_.empty()) {
-      if (validation_ == "-" || std::filesystem::is_other(validation_))
+      if (is_pipe(validation_))
         throw bad_input("--validation must be a file, and {} is not.", validation_.string());
       options_.validation_rows = io::count_rows(validation_, reading_.format);
       if (options_.validation_rows == 0)

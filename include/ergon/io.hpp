@@ -72,7 +72,8 @@ struct Table {
   std::vector<double> groups = {};
 };
 
-/// Reads CSV or TSV (gzipped or not; "-" is standard input), `.xlsx`, Parquet or `.npy`.
+/// Reads CSV or TSV (gzipped or not; "-" is standard input), `.xlsx`, `.npy`, or Parquet as a file
+/// or a folder.
 [[nodiscard]] Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// The rows of several files, whose columns must be the same but for their order.
@@ -98,7 +99,7 @@ using ImageVisitor = std::function<void(const std::string& name, const at::Tenso
 Notices each_image(const std::filesystem::path& path, const ImageVisitor& visit);
 
 /// A class for each of the images, from IDX, `.npy` or a table. A table has one column, in the
-/// images' order, or two, one of which names their files.
+/// images' order, or also one that names their files. Among more, theirs is called `label`.
 [[nodiscard]] std::vector<std::string> read_labels(const std::filesystem::path& path,
                                                    const Images& images);
 

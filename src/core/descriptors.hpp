@@ -13,4 +13,9 @@ struct NamedDescriptor {
 
 std::optional<NamedDescriptor> descriptor_of(std::filesystem::path path);
 
+/// Whether an input can be read only once.
+inline bool is_pipe(const std::filesystem::path& path) {
+  return path == "-" || std::filesystem::is_other(path);
+}
+
 }  // namespace ergon

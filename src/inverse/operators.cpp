@@ -153,7 +153,7 @@ Tensor sampled_spectrum(const Tensor& mask, const Tensor& observed) {
       share > kManyZeros && !is_empty.all().item<bool>())
     throw bad_input(
         "the observation is zero at {:.0f}% of the frequencies that the mask takes. Was it made "
-        "with another mask, or is one of them shifted?",
+        "with another mask, or is one of them shifted? If you simulated it, add the noise.",
         100 * share);
   return observed.masked_fill(mask == 0, NAN);
 }

@@ -83,6 +83,17 @@ void refuse_row(std::int64_t /*row*/, const std::string& message) {
   throw bad_input("{}", message);
 }
 
+void require_same_columns(const Heading& one, const Heading& other) {
+  if (one.columns == other.columns) return;
+  for (const auto& [has, lacks] : {std::tie(one, other), std::tie(other, one)}) {
+    for (const auto& name : has.columns) {
+      if (!find_column(lacks.columns, name, lacks.file))
+        throw bad_input("{} has the column {}, but {} does not. Give files with the same columns.",
+                        has.file, in_quotes(name), lacks.file);
+    }
+  }
+}
+
 Error no_rows(const Heading& heading) {
   return bad_input("{} has no rows. Add the data.", heading.file);
 }

@@ -31,6 +31,9 @@ struct Cells {
 /// A `RowFailure` that throws.
 [[noreturn]] void refuse_row(std::int64_t row, const std::string& message);
 
+/// In any order.
+void require_same_columns(const Heading& one, const Heading& other);
+
 Error no_rows(const Heading& heading);
 
 /// A column whose name says that it counts the rows, as in a contingency table.

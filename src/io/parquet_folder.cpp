@@ -6,6 +6,7 @@
 #include <arrow/scalar.h>
 #include <arrow/util/uri.h>
 
+#include "io/columns.hpp"
 #include "io/file_order.hpp"
 #include "io/images/images.hpp"
 #include "io/stream.hpp"
@@ -17,25 +18,43 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kNoValue = "__HIVE_DEFAULT_PARTITION__";
 
-/// Writers keep their notes under a dot or a `_`, so those are passed over.
-void each_file(const fs::path& folder, const std::function<void(const fs::path&)>& visit) {
-  for (auto entry = fs::recursive_directory_iterator(
-           folder, fs::directory_options::follow_directory_symlink);
-       entry != end(entry); ++entry) {
-    const auto name = entry->path().filename().string();
-    if (name.starts_with('.') || (name.starts_with('_') && name.find('=') == std::string::npos)) {
-      entry.disable_recursion_pending();
-    } else if (!entry->is_directory()) {
-      visit(entry->path());
-    }
-  }
-}
-
 bool is_parquet(const fs::path& file) {
   // Hive gives its files no ending.
   return file.has_extension()
              ? is_listed(" .parquet .parq .pq ", lower_case(file.extension().string()))
              : fs::is_regular_file(file) && Stream(file).start.starts_with("PAR1");
+}
+
+struct Listing {
+  std::vector<fs::path> parts;      // In the order of their rows.
+  std::vector<std::string> others;  // Within the folder.
+};
+
+Listing list_files(const fs::path& folder) {
+  Listing files;
+  std::set entered{fs::canonical(folder)};
+  for (auto entry = fs::recursive_directory_iterator(
+           folder, fs::directory_options::follow_directory_symlink);
+       entry != end(entry); ++entry) {
+    const auto& path = entry->path();
+    const auto name = path.filename().string();
+    // Writers keep their notes under a dot or a `_`.
+    if (name.starts_with('.') || (name.starts_with('_') && name.find('=') == std::string::npos)) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_directory()) {
+      // A link may lead to a folder a second time, or in a circle.
+      if (!entered.insert(fs::canonical(path)).second) entry.disable_recursion_pending();
+    } else if (is_parquet(path)) {
+      files.parts.push_back(path);
+    } else {
+      files.others.push_back(path.lexically_relative(folder).string());
+    }
+  }
+  if (std::ranges::count_if(files.others, is_picture_name) > std::ssize(files.parts))
+    files.parts.clear();
+  std::ranges::sort(files.parts, {},
+                    [](const fs::path& part) { return std::pair(by_number(part.string()), part); });
+  return files;
 }
 
 struct Part {
@@ -65,28 +84,19 @@ Part part_at(const fs::path& path, const fs::path& folder) {
   return part;
 }
 
-void require_same_columns(const Part& first, const Part& other, const std::string& folder) {
-  const auto names = [](const Part& part) {
-    auto all = part.footer.schema->field_names();
-    for (const auto& [key, value] : part.keys) all.push_back(key);
-    return std::set(all.begin(), all.end());
-  };
-  for (const auto& [has, lacks] : {std::tie(first, other), std::tie(other, first)}) {
-    const auto theirs = names(lacks);
-    for (const auto& name : names(has)) {
-      if (!theirs.contains(name))
-        throw bad_input("{}: {} has the column {}, but {} does not. Keep one table in a folder.",
-                        folder, has.name, in_quotes(name), lacks.name);
-    }
-  }
+Heading heading_of(const Part& part) {
+  Heading heading{.file = part.path.string(), .columns = part.footer.schema->field_names()};
+  for (const auto& [key, value] : part.keys) heading.columns.push_back(key);
+  return heading;
 }
 
 /// One part may have whole numbers, or no values at all, where another has fractions.
 std::shared_ptr<arrow::Schema> common_schema(const std::vector<Part>& parts,
                                              const std::string& folder) {
   auto schema = parts[0].footer.schema;
+  const auto first = heading_of(parts[0]);
   for (const auto& part : parts) {
-    require_same_columns(parts[0], part, folder);
+    require_same_columns(first, heading_of(part));
     auto both =
         arrow::UnifySchemas({schema, part.footer.schema}, arrow::Field::MergeOptions::Permissive());
     if (!both.ok())
@@ -135,10 +145,7 @@ class FolderSource final : public Source {
   FolderSource(const fs::path& folder, TextFormat format, const Ranks& ranks)
       : format_(std::move(format)) {
     const auto name = folder.string();
-    std::vector<std::string> others;
-    each_file(folder, [&](const fs::path& file) {
-      if (!is_parquet(file)) others.push_back(file.lexically_relative(folder).string());
-    });
+    const auto [paths, others] = list_files(folder);
     if (fs::exists(folder / "_delta_log") || fs::exists(folder / ".hoodie") ||
         std::ranges::any_of(others,
                             [](const auto& file) { return file.ends_with(".metadata.json"); }))
@@ -146,7 +153,7 @@ class FolderSource final : public Source {
           "{} is a table with a history, so its files may hold deleted rows. Write it out as plain "
           "Parquet.",
           name);
-    for (const auto& path : parquet_parts(folder)) parts_.push_back(part_at(path, folder));
+    for (const auto& path : paths) parts_.push_back(part_at(path, folder));
     if (parts_.empty())
       throw bad_input("{} is a folder, but not one of Parquet files. Give a file.", name);
     schema_ = common_schema(parts_, name);
@@ -157,6 +164,7 @@ class FolderSource final : public Source {
         open_source((first == parts_.end() ? parts_[0] : *first).path, format_)->heading();
     heading.file = name;
     heading.columns = schema_->field_names();
+    heading.first_is_unnamed = false;
     if (!others.empty())
       heading.notices.emplace_back("files_skipped",
                                    fmt::format("Skipped, as not Parquet: {}.", list_names(others)));
@@ -203,8 +211,8 @@ class FolderSource final : public Source {
     if (auto cells = batch.GetColumnByName(name)) return cells;
     const auto& part = parts_[opened_ - 1];
     if (!part.keys.contains(name))
-      throw bad_input("{} has changed, or has two columns called {}.", part.path.string(),
-                      in_quotes(name));
+      throw bad_input("{} must have one column that is spelt {}, as the other files have.",
+                      part.path.string(), in_quotes(name));
     const auto& value = part.keys.at(name);
     return check(arrow::MakeArrayFromScalar(
                      value == kNoValue ? arrow::StringScalar() : arrow::StringScalar(value),
@@ -222,17 +230,7 @@ class FolderSource final : public Source {
 }  // namespace
 
 std::vector<fs::path> parquet_parts(const fs::path& folder) {
-  std::vector<fs::path> parts;
-  if (!fs::is_directory(folder)) return parts;
-  std::size_t pictures = 0;
-  each_file(folder, [&](const fs::path& file) {
-    pictures += is_picture_name(file) ? 1 : 0;
-    if (is_parquet(file)) parts.push_back(file);
-  });
-  if (pictures > parts.size()) return {};
-  std::ranges::sort(parts, {},
-                    [](const fs::path& part) { return std::pair(by_number(part.string()), part); });
-  return parts;
+  return fs::is_directory(folder) ? list_files(folder).parts : std::vector<fs::path>();
 }
 
 std::unique_ptr<Source> open_folder(const fs::path& folder, const TextFormat& format,

@@ -7,6 +7,7 @@
 
 #include "core/limits.hpp"
 #include "io/cells/amounts.hpp"
+#include "io/columns.hpp"
 #include "io/parquet_folder.hpp"
 #include "io/stream.hpp"
 #include "io/text/layout.hpp"
@@ -40,18 +41,11 @@ class Concatenation final : public Source {
  private:
   void begin_file() {
     auto own = current_->heading();
-    for (const auto& [has, lacks] : {std::tie(first_, own), std::tie(own, first_)}) {
-      for (const auto& name : has.columns) {
-        if (!find_column(lacks.columns, name, lacks.file))
-          throw bad_input(
-              "{} has the column {}, but {} does not. Give files with the same columns.", has.file,
-              in_quotes(name), lacks.file);
-      }
-    }
+    require_same_columns(first_, own);
     const auto places = require_columns(own.columns, first_.columns, own.file);
     places_.assign(places.begin(), places.end());
     own.columns = first_.columns;
-    if (first_.first_is_unnamed) own.columns[0].clear();
+    own.first_is_unnamed = first_.first_is_unnamed;
     own.notices.insert(own.notices.begin(), heading().notices.begin(), heading().notices.end());
     set_heading(std::move(own));
   }
@@ -101,7 +95,7 @@ void Source::set_heading(Heading heading) {
                     kMostFileColumns);
   }
   arrow::util::InitializeUTF8();
-  heading.first_is_unnamed =
+  heading.first_is_unnamed |=
       heading.named && !heading.columns.empty() && heading.columns[0].empty();
   for (std::size_t j = 0; j < heading.columns.size(); ++j) {
     auto& name = heading.columns[j];

@@ -24,6 +24,7 @@ struct Heading {
   Notices notices = {};
   bool has_schema = false;  ///< Whether the file chose its columns' types, as Parquet does.
   std::vector<std::string> index = {};  ///< The columns in which pandas stored its row labels.
+  bool is_sample = false;               ///< Whether only some of the table's rows will come.
 
   [[nodiscard]] bool is_typed() const { return has_nulls || has_schema; }
   /// A typed table's levels may be numbers that were never text.

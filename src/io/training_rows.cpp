@@ -7,6 +7,7 @@
 
 #include <random>
 
+#include "core/descriptors.hpp"
 #include "io/stream.hpp"
 
 namespace ergon::io {
@@ -20,7 +21,7 @@ class Sample final : public Source {
       : whole_(std::move(whole)), left_(total), wanted_(kept), engine_(total) {
     if (kept < total)
       notices_.emplace_back(
-          kRowsSampled,
+          "rows_sampled",
           fmt::format("Training takes {} of the {} rows, at random. `rows` changes that.", kept,
                       total));
     follow_heading();
@@ -51,7 +52,7 @@ class Sample final : public Source {
   /// It names the file that is being read.
   void follow_heading() {
     auto own = whole_->heading();
-    if (own.first_is_unnamed) own.columns[0].clear();
+    own.is_sample = !notices_.empty();
     own.notices.insert(own.notices.end(), notices_.begin(), notices_.end());
     set_heading(std::move(own));
   }
@@ -77,9 +78,6 @@ std::int64_t count_rows(const std::filesystem::path& path, const TextFormat& for
 Table TrainingRows::read(const ReadOptions& options) const {
   auto all = files;
   if (!validation.empty()) all.push_back(validation);
-  const auto is_pipe = [](const auto& path) {
-    return path == "-" || std::filesystem::is_other(path);
-  };
   if (as_format_2 || !options.time.empty() || std::ranges::any_of(files, is_pipe)) {
     if (most_rows)
       throw bad_input(

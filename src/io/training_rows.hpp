@@ -4,8 +4,6 @@
 
 namespace ergon::io {
 
-inline constexpr std::string_view kRowsSampled = "rows_sampled";  ///< A notice's code.
-
 /// Reads tables to train on, in memory that does not depend on their length.
 struct TrainingRows {
   static constexpr std::int64_t kMostRows = 1'000'000;

@@ -3,7 +3,6 @@
 #include "core/limits.hpp"
 #include "io/cells/levels.hpp"
 #include "io/columns.hpp"
-#include "io/training_rows.hpp"
 
 namespace ergon::io {
 namespace {
@@ -24,7 +23,7 @@ std::string_view reason_not_to_train(const Candidate& column, const ReadOptions&
 bool labels_its_rows(const Candidate& column, const Heading& heading) {
   // In a sample, what numbered the rows only rises.
   const bool was_counter =
-      std::ranges::count(heading.notices, kRowsSampled, &Notice::code) > 0 && column.is_whole() &&
+      heading.is_sample && column.is_whole() &&
       std::ranges::adjacent_find(column.values, std::not_fn(std::less())) == column.values.end();
   return was_counter ||
          is_identifier(heading.columns[column.position],

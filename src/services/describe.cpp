@@ -57,7 +57,7 @@ Outcome describe(const AnyModel& model, const report::Options& options) {
 }
 
 std::string render_report(const AnyModel& model, const report::Options& options) {
-  ProgressReporter reporter(options.progress, nullptr);
+  auto reporter = options.reporter();
   const auto interruption = stopping_with(reporter);
   return std::visit([&](const auto& loaded) { return report::render(loaded, options); }, model);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/descriptors.hpp"
 #include "core/interruption.hpp"
 #include "io/table_writer.hpp"
 #include "report/report.hpp"
@@ -41,9 +42,7 @@ struct DataJob {
   }
 
   /// Rows from a pipe are answered as they come.
-  [[nodiscard]] bool is_piped() const {
-    return !data.batches && (data.path == "-" || std::filesystem::is_other(data.path));
-  }
+  [[nodiscard]] bool is_piped() const { return !data.batches && is_pipe(data.path); }
 };
 
 /// What a caller keeps between the batches of a log, and what it gets of each.

@@ -60,6 +60,14 @@ class FolderTest(EstimatorTest):
             self.train(self.parts)
             pd.testing.assert_frame_equal(self.predict(self.parts), expected)
 
+    def test_linked_folders_are_read_once(self):
+        self.table.to_parquet(self.folder / "elsewhere", partition_cols=["year"])
+        self.parts.mkdir()
+        (self.parts / "data").symlink_to(self.folder / "elsewhere")
+        (self.folder / "elsewhere" / "back").symlink_to(self.parts)
+        self.train(self.parts)
+        self.assertEqual(list(self.predict(self.parts).x), list(self.table.x))
+
     def test_parts_may_differ_in_order_and_in_type(self):
         self.parts.mkdir()
         self.table.loc[:99, "shop"] = None
