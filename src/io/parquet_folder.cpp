@@ -30,9 +30,13 @@ struct Listing {
   std::vector<std::string> others;  // Within the folder.
 };
 
+bool is_within(const fs::path& inner, const fs::path& outer) {
+  return std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
 Listing list_files(const fs::path& folder) {
   Listing files;
-  std::set entered{fs::canonical(folder)};
+  std::vector roots{fs::canonical(folder)};
   for (auto entry = fs::recursive_directory_iterator(
            folder, fs::directory_options::follow_directory_symlink);
        entry != end(entry); ++entry) {
@@ -42,8 +46,14 @@ Listing list_files(const fs::path& folder) {
     if (name.starts_with('.') || (name.starts_with('_') && name.find('=') == std::string::npos)) {
       entry.disable_recursion_pending();
     } else if (entry->is_directory()) {
-      // A link may lead to a folder a second time, or in a circle.
-      if (!entered.insert(fs::canonical(path)).second) entry.disable_recursion_pending();
+      if (!entry->is_symlink()) continue;
+      // A link into a folder that is read, or to one round it, would repeat rows or add others.
+      const auto target = fs::canonical(path);
+      const auto overlaps = [&](const fs::path& root) {
+        return is_within(target, root) || is_within(root, target);
+      };
+      std::ranges::any_of(roots, overlaps) ? entry.disable_recursion_pending()
+                                           : roots.push_back(target);
     } else if (is_parquet(path)) {
       files.parts.push_back(path);
     } else {

@@ -65,6 +65,9 @@ class FolderTest(EstimatorTest):
         self.parts.mkdir()
         (self.parts / "data").symlink_to(self.folder / "elsewhere")
         (self.folder / "elsewhere" / "back").symlink_to(self.parts)
+        (self.parts / "up").symlink_to(self.folder)
+        (self.folder / "elsewhere" / "latest").symlink_to("year=2024")
+        self.table.to_parquet(self.folder / "other.parquet")
         self.train(self.parts)
         self.assertEqual(list(self.predict(self.parts).x), list(self.table.x))
 
