@@ -102,7 +102,10 @@ std::vector<Part> candidate_parts(const GivenCells& given) {
     if (const auto times = observed(plain, given.x);
         times.numel() > 0 && scalar(times[-1] - times[0]) > kYear)
       add_cycle(kYear, 0);
-    if (last_date >= 0) parts.push_back({.column = j, .other = last_date});
+    if (last_date >= 0)
+      parts.push_back({.column = j,
+                       .other = last_date,
+                       .is_straight = plain.is_straight && columns[last_date].is_straight});
     last_date = j;
   }
   return parts;

@@ -9,6 +9,7 @@
 namespace ergon {
 namespace {
 
+constexpr double kMostMissing = 0.02;  // Of a column in a sum. With more, few rows would be whole.
 constexpr std::int64_t kRegressedCells = 500000;
 constexpr std::int64_t kMostSearchedColumns = 64;  // The search grows faster than the columns.
 constexpr double kFeeShare = 0.85;  // Of the rows, whose remainder is one of those few values.
@@ -131,7 +132,7 @@ std::vector<Relation> find_totals(const Tensor& sample, const std::vector<Column
     const auto& column = columns[j];
     const auto tallies = tally(to_vector(rows.select(1, j)));
     if (column.levels > 0 || column.is_date || tallies.size() < 2 || decimals_of(tallies) < 0 ||
-        scalar(rows.select(1, j).isnan().mean(at::kDouble)) > 0.02)
+        scalar(rows.select(1, j).isnan().mean(at::kDouble)) > kMostMissing)
       continue;
     places.push_back(j);
     decimals.push_back(decimals_of(tallies));
@@ -180,7 +181,7 @@ std::vector<std::int64_t> find_straight(const Tensor& sample,
   constexpr double kMostLeft = 0.02;
   constexpr double kMostDeviation = 10;
   const auto count = std::ssize(columns);
-  auto is_input = sample.isnan().mean(0, false, at::kDouble) < 0.2;
+  auto is_input = sample.isnan().mean(0, false, at::kDouble) <= kMostMissing;
   for (std::int64_t j = 0; j < count; ++j) {
     if (columns[j].levels > 0) is_input[j] = false;
   }

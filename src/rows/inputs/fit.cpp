@@ -59,11 +59,7 @@ class PredictorPlan final : public PlanFor<Predictor> {
   void prepare() override {
     choose_rows();
     rows_ = task_.deal(all_, *run_);
-    if (!began_before_format_3(run_->checkpoint)) {
-      for (const auto j :
-           find_straight(rows_.x.slice(0, 0, kSummedRows), task_.columns, model_->targets))
-        task_.columns[j].is_straight = true;
-    }
+    if (!began_before_format_3(run_->checkpoint)) mark_sums();
     fit_target_map();
     task_.fit_context(*model_, rows_, *run_);
   }
@@ -147,6 +143,13 @@ class PredictorPlan final : public PlanFor<Predictor> {
                                                      : at::tensor(options_->groups).take(numbers);
     // A row with no group is one by itself.
     all_.groups = at::where(groups.isnan(), groups.nan_to_num(0).max() + 1 + numbers, groups);
+  }
+
+  void mark_sums() {
+    const auto x = without_repeats(rows_);
+    const auto sample = x.index_select(0, evenly_spaced(x.size(0), kSummedRows));
+    for (const auto j : find_straight(sample, task_.columns, model_->targets))
+      task_.columns[j].is_straight = true;
   }
 
   void fit_target_map() {
