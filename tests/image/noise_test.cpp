@@ -200,8 +200,8 @@ TEST(NoiseLevels, APlainNetworkOfOnesOwnLearnsToDraw) {
     return true;
   };
   const auto prior = train_on_images(bars(2000, 1).unbind(), std::make_shared<PlainNetwork>(),
-                                     {.steps = 800, .progress = keep});
-  const auto draws = prior.sample(200);
+                                     {.steps = 2400, .progress = keep});
+  const auto draws = prior.sample(1500);
   EXPECT_GT(upright_share(draws) + upright_share(draws.mT()), 0.8);
   EXPECT_NEAR(checks.back().data_energy.value_or(NAN), checks.back().sample_energy.value_or(NAN),
               3);
