@@ -121,7 +121,7 @@ std::string write_archive(const Archive& archive, const std::string& script) {
   return bytes;
 }
 
-Archive read_archive(const std::string& bytes, const std::string& name) {
+Archive read_archive(std::string bytes, const std::string& name) {
   const auto refuse = [&](std::string_view cause) {
     return bad_input(
         "{} is not a whole Ergon file: {}. Use a file that ergon wrote, or copy it again.", name,
@@ -129,7 +129,7 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
   };
   Archive archive;
   try {
-    const auto records = read_records(bytes);
+    auto records = read_records(bytes);
     if (!records.contains(kDescription)) throw bad_input("it has no ergon.json");
     auto& description = archive.description;
     // Nothing that Ergon writes nests deeply, and serialising is recursive.
@@ -141,13 +141,12 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
       const std::string stated = description.at("checksum");
       description.erase("checksum");
       if (stated != checksum(description, records)) throw bad_input("its checksum does not match");
-      archive.tensors = unpack_tensors(description.at("tensors"),
-                                       description.contains("pieces")
-                                           ? join_pieces(description["pieces"], records)
-                                           : records.at(kTensors));
+      const auto packed = description.contains("pieces")
+                              ? join_pieces(description["pieces"], records)
+                              : std::move(records.at(kTensors));
+      records.clear();
+      archive.tensors = unpack_tensors(description.at("tensors"), packed);
       description.erase("pieces");
-      archive.bytes = bytes;
-      return archive;
     }
   } catch (const Error& error) {
     throw refuse(error.what());
@@ -156,8 +155,12 @@ Archive read_archive(const std::string& bytes, const std::string& name) {
   } catch (const std::exception&) {
     throw refuse(bytes.empty() ? "it is empty" : "it is damaged, or of another kind");
   }
-  throw bad_input("{} has format version {}, and this Ergon reads up to {}. Upgrade Ergon.", name,
-                  archive.description.at("format_version").dump(), kFormatVersion);
+  if (const auto& version = archive.description.at("format_version");
+      version.get<int>() > kFormatVersion)
+    throw bad_input("{} has format version {}, and this Ergon reads up to {}. Upgrade Ergon.", name,
+                    version.dump(), kFormatVersion);
+  archive.bytes = std::move(bytes);
+  return archive;
 }
 
 }  // namespace ergon

@@ -36,6 +36,6 @@ std::string write_archive(const Archive& archive, const std::string& script);
 
 /// Checks the sizes, the format version and the checksum.
 /// `name` stands for the file in errors.
-Archive read_archive(const std::string& bytes, const std::string& name);
+Archive read_archive(std::string bytes, const std::string& name);
 
 }  // namespace ergon

@@ -61,14 +61,18 @@ nlohmann::json cut_into_pieces(std::string_view bytes, Records& records, const s
 }
 
 std::string join_pieces(const nlohmann::json& pieces, const Records& records) {
-  std::string bytes;
+  std::vector<std::string_view> parts;
+  std::size_t total = 0;
   for (const auto& piece : pieces) {
     const std::size_t size = piece.at(2);
-    const auto own = std::string_view(records.at(piece.at(0))).substr(piece.at(1), size);
-    if (own.size() != size || size > kLargestModelBytes - bytes.size())
+    parts.push_back(std::string_view(records.at(piece.at(0))).substr(piece.at(1), size));
+    if (parts.back().size() != size || size > kLargestModelBytes - total)
       throw bad_input("its tensors are larger than the file");
-    bytes += own;
+    total += size;
   }
+  std::string bytes;
+  bytes.reserve(total);
+  for (const auto part : parts) bytes += part;
   return bytes;
 }
 

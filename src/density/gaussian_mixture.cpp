@@ -5,6 +5,20 @@
 #include "density/packing.hpp"
 
 namespace ergon {
+namespace {
+
+/// Each model that loads starts from a standard normal, which takes seconds to factorise if it is
+/// wide.
+bool is_identity(const Tensor& matrices) {
+  return matrices.diagonal(0, 1, 2).eq(1).all().item<bool>() &&
+         matrices.count_nonzero().item<std::int64_t>() == matrices.size(0) * matrices.size(1);
+}
+
+Tensor roots_of(const Tensor& covariances) {
+  return is_identity(covariances) ? covariances : at::linalg_cholesky(covariances);
+}
+
+}  // namespace
 
 MixtureParameters MixtureParameters::standard_normal(std::int64_t dimension,
                                                      const std::vector<std::int64_t>& groups) {
@@ -29,9 +43,12 @@ MixtureParameters blend(const MixtureParameters& first, const MixtureParameters&
 
 MixtureForm MixtureParameters::form() const {
   const auto dimension = means.size(1);
-  const auto roots = at::linalg_cholesky(covariances);
-  const auto factors = at::linalg_solve_triangular(
-      roots, at::eye(dimension, at::kDouble).expand_as(roots), /*upper=*/false);
+  const auto roots = roots_of(covariances);
+  const auto factors =
+      roots.is_same(covariances)
+          ? roots
+          : at::linalg_solve_triangular(roots, at::eye(dimension, at::kDouble).expand_as(roots),
+                                        /*upper=*/false);
   MixtureForm result{
       .log_scales = weights.log() - roots.diagonal(0, 1, 2).log().sum(1) -
                     0.5 * static_cast<double>(dimension) * std::log(2 * std::numbers::pi),
@@ -73,7 +90,7 @@ GaussianMixture::GaussianMixture(const MixtureParameters& parameters)
   offsets_ = keep("offsets", form.offsets);
   boundaries_ = keep("boundaries", parameters.weights.cumsum(0).slice(0, 0, -1));
   means_ = keep("means", parameters.means);
-  roots_ = keep("roots", at::linalg_cholesky(parameters.covariances));
+  roots_ = keep("roots", roots_of(parameters.covariances));
   if (!layout().has_levels()) return;
   level_weights_ = keep("level_weights", form.level_weights);
   const auto& chances = parameters.chances;

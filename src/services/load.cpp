@@ -53,9 +53,9 @@ AnyModel load_model(const std::filesystem::path& path, const std::string& device
   return parse_model(read_file(path, kLargestModelBytes), path.string(), place);
 }
 
-AnyModel parse_model(const std::string& bytes, const std::string& source, at::Device device) {
+AnyModel parse_model(std::string bytes, const std::string& source, at::Device device) {
   const AutogradScope normal_tensors;
-  auto archive = read_archive(bytes, source);
+  auto archive = read_archive(std::move(bytes), source);
   const auto kind = archive.description.value("kind", nlohmann::json());
   for (const auto& [name, load] : kLoaders) {
     if (kind == name) return load(std::move(archive), source, device);

@@ -15,8 +15,7 @@ using AnyModel = std::variant<Model, Tagger, ImagePrior>;
 AnyModel load_model(const std::filesystem::path& path, const std::string& device = "cpu");
 
 /// The same from a file's bytes. `source` names it in messages.
-AnyModel parse_model(const std::string& bytes, const std::string& source,
-                     at::Device device = at::kCPU);
+AnyModel parse_model(std::string bytes, const std::string& source, at::Device device = at::kCPU);
 
 /// In a handler: blames the file, with the cause, for what a file can cause. Running out of memory
 /// and any other fault go on as they are.

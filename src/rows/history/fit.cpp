@@ -31,7 +31,10 @@ void check_columns(const std::vector<std::string>& names, const Levels& levels) 
                       in_quotes(names[j]), levels[j].size(), kMostLogLevels);
     slots += std::ssize(levels[j]);
   }
-  require_within<std::int64_t>("the number of levels in all", slots, 0, kMostSlots);
+  if (slots > kMostSlots)
+    throw bad_input(
+        "the columns have {} levels in all, and the limit in a log is {}. Leave some out.", slots,
+        kMostSlots);
   require_within<std::int64_t>("the number of numeric columns besides the time",
                                continuous_columns(levels).numel() - 1, 1, LogModel::kMostNumbers);
 }

@@ -1,8 +1,9 @@
 #include "columns/classes.hpp"
 #include "columns/knots.hpp"
 #include "columns/warp.hpp"
+#include "core/errors.hpp"
+#include "core/text/names.hpp"
 #include "rows/inputs/target_map.hpp"
-#include "training/checks.hpp"
 
 namespace ergon {
 namespace {
@@ -70,8 +71,11 @@ TargetMap::Description fit_targets(const Tensor& targets, std::vector<ColumnSpec
               "classes, pass `categorical = {}`.",
               in_quotes(column.name), in_quotes(column.name)));
   }
-  require_within<std::int64_t>("the number of the targets' levels", slots, 0,
-                               TargetMap::kMostSlots);
+  if (slots > TargetMap::kMostSlots)
+    throw bad_input(
+        "`target` has {} levels in all, and the limit is {}. Merge the rare ones, or predict "
+        "fewer columns at once.",
+        slots, TargetMap::kMostSlots);
   std::ranges::copy(describe_transforms(transforms, columns), std::back_inserter(notices));
   const auto coordinates = spread_coordinates(transforms, targets, generator);
   const auto means = coordinates.nanmean(0);
