@@ -12,6 +12,10 @@ constexpr std::int64_t kBlock = 64;  // Problems at once.
 constexpr std::int64_t kCandidates = 2048;
 constexpr std::int64_t kStarts = 12;
 constexpr std::int64_t kLowestStarts = 3;
+constexpr std::int64_t kRoughSteps = 200;  // From every start. Only the best then goes on.
+constexpr double kRoughTolerance = 1e-3;
+constexpr double kTolerance = 1e-5;  // Any lower, and L-BFGS crawls along a network's creases.
+constexpr double kGradientTolerance = 1e-13;  // Plain descent gains little while still far off.
 constexpr std::int64_t kChains = 16;
 constexpr std::int64_t kPathSteps = 6;
 constexpr std::int64_t kRungSteps = 3;
@@ -37,7 +41,6 @@ class RowSolver {
 
   Solution solve(const Misfit& misfit, std::int64_t most_draw_values, const Progress& progress) {
     progress_ = progress;
-    tell();
     const auto misfits = misfit.for_each_problem(rows_).nan_to_num(INFINITY);
     auto solution = find_map(misfit, misfits);
     if (options_->posterior && std::isfinite(solution.objective))
@@ -46,6 +49,7 @@ class RowSolver {
   }
 
  private:
+  /// At each evaluation, since a block of problems can take a minute.
   void tell() const {
     if (options_->progress && !options_->progress(progress_))
       throw Error(Error::Kind::interrupted, "interrupted.");
@@ -71,30 +75,39 @@ class RowSolver {
   /// `misfits` are those of the prior's draws.
   Solution find_map(const Misfit& misfit, const Tensor& misfits) {
     const PosteriorTarget target(*prior_.target, weight_, [&](const Tensor& z) {
+      tell();
       const auto x = prior_.decode(z);
       return misfit(x) + weight_ * offset_for_map(x);
     });
-    // Likely draws alone can all miss a narrow dip. Any levels stay as they are in each start.
+    // Likely draws alone can all miss a narrow dip.
     const auto starts =
         at::cat({least((misfits + weight_ * energies_).nan_to_num(INFINITY), kLowestStarts),
                  likely_draws(misfits, kStarts - kLowestStarts)});
-    const HeldLevels held(target, prior_.layout.indicators_of(starts));
-    auto found =
-        prior_.layout.continuous == 0
-            ? Minimum{.x = starts.slice(1, 0, 0),
-                      .energy = target.energy(starts),
-                      .stop_reason = StopReason::converged}
-            : minimise(held, prior_.layout.coordinates_of(starts),
-                       as_chosen({.memory = 12, .tolerance = 1e-13, .first_move = 0.1}, *options_));
-    found.x = held.joined(found.x);
-    const auto [lowest, start] =
-        found.energy.view({kStarts, -1}).nan_to_num(INFINITY, INFINITY).min(0);
-    return {.estimate = prior_.decode(
-                found.x.index_select(0, start * misfit.problems() + at::arange(misfit.problems()))),
+    const auto rough =
+        descend(target, starts, kRoughTolerance, std::min(kRoughSteps, options_->steps / 2));
+    const auto best = rough.energy.view({kStarts, -1}).nan_to_num(INFINITY, INFINITY).argmin(0);
+    const auto found = descend(
+        target, rough.x.index_select(0, best * misfit.problems() + at::arange(misfit.problems())),
+        options_->method == "gradient" ? kGradientTolerance : kTolerance,
+        options_->steps - rough.steps);
+    return {.estimate = prior_.decode(found.x),
             .prior_weight = weight_,
-            .steps = found.steps,
+            .steps = rough.steps + found.steps,
             .stop_reason = found.stop_reason,
-            .objective = scalar(lowest.sum())};
+            .objective = scalar(found.energy.sum())};
+  }
+
+  /// Any levels stay as they are in each start.
+  [[nodiscard]] Minimum descend(const Target& target, const Tensor& starts, double tolerance,
+                                std::int64_t most_steps) const {
+    if (prior_.layout.continuous == 0)
+      return {.x = starts, .energy = target.energy(starts), .stop_reason = StopReason::converged};
+    const HeldLevels held(target, prior_.layout.indicators_of(starts));
+    auto settings = as_chosen({.memory = 12, .tolerance = tolerance, .first_move = 0.1}, *options_);
+    settings.most_steps = most_steps;
+    auto found = minimise(held, prior_.layout.coordinates_of(starts), settings);
+    found.x = held.joined(found.x);
+    return found;
   }
 
   /// Jumps and swaps alone move any levels.
@@ -131,6 +144,7 @@ class RowSolver {
               Solution& solution) {
     // Latent rows carry the Jacobian once, whatever the weight.
     const PosteriorTarget target(*prior_.quick_target, weight_, [&](const Tensor& z) {
+      tell();
       const auto x = prior_.decode(z);
       return weight_ == 1 ? misfit(x) : misfit(x) + (weight_ - 1) * prior_.energy_offset(x);
     });
@@ -142,15 +156,11 @@ class RowSolver {
     auto sampler = make_chains(learns ? defaults::kPosteriorSampler : name, map, misfit.problems());
     if (prior_.layout.continuous > 0) precondition(map, *sampler, target, state);
     if (learns) sampler = make_chains(name, map, misfit.problems());
-    for (std::int64_t i = 0; learns && i < kLongWarmUp; ++i) {
-      tell();
-      warm_up(*sampler, target, state, 1, generator_);
-    }
+    if (learns) warm_up(*sampler, target, state, kLongWarmUp, generator_);
 
     const auto count = options_->draws.value_or(defaults::kDraws);
     Draws draws(misfit.problems(), count, most_draw_values);
     for (std::int64_t i = 0; i < count; ++i) {
-      tell();
       const auto info = sampler->step(target, state, generator_);
       solution.chains.acceptance += info.acceptance / static_cast<double>(count);
       solution.chains.jump_acceptance += info.jump_acceptance / static_cast<double>(count);

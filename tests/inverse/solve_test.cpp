@@ -37,6 +37,23 @@ TEST(Solve, FindsAGaussianPriorsMapByEitherMethod) {
            linear.mean, 1e-4));
 }
 
+TEST(Solve, StopsWithinAnEvaluationWhenAsked) {
+  const LinearCase linear;
+  int calls = 0;
+  auto problem = linear.problem;
+  problem.forward = [&](const Tensor& x) {
+    ++calls;
+    return linear.problem.forward(x);
+  };
+  // In the search for the MAP, and then in the chains' warm-up.
+  for (const int last : {8, 200}) {
+    calls = 0;
+    const auto go_on = [&](const Progress&) { return calls < last; };
+    EXPECT_THROW((void)solve(linear.prior, problem, {.posterior = true, .progress = go_on}), Error);
+    EXPECT_EQ(calls, last);
+  }
+}
+
 TEST(Solve, DrawsAGaussianPosterior) {
   const LinearCase linear;
   const auto whitening = at::linalg_cholesky(linear.covariance).inverse().t();
