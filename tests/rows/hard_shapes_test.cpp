@@ -125,6 +125,17 @@ TEST(FitChecks, PassAGoodModelAndLeadWithAPoorOnesFault) {
               HasSubstr("samples"));
 }
 
+TEST(FitChecks, TellATableThatIsSortedByCategoriesFromALog) {
+  const auto outer = (at::arange(2000, at::kDouble) / 500).floor();
+  const auto inner = (at::arange(2000, at::kDouble) / 250).floor() % 2;
+  const auto resemblance = [&](const Tensor& values) {
+    const auto checks = train(table_of({inner, outer, values}), {.steps = 0}).summary.checks;
+    return std::ranges::find(checks, "neighbours", &FitCheck::name)->value;
+  };
+  EXPECT_LT(resemblance(normals(2000, 0) + 5 * inner + 3 * outer), 0.1);
+  EXPECT_GT(resemblance(normals(2000, 0).cumsum(0)), 0.8);
+}
+
 TEST(FitChecks, NoticeALog) {
   const auto worst = train(table_of({normals(2000, 0), normals(2000, 1).cumsum(0)}), {.steps = 0})
                          .summary.checks.at(0);

@@ -137,7 +137,31 @@ CheckResult check_duplicates(const Duplicates& duplicates) {
                            100 * duplicates.share));
 }
 
-/// The largest rank correlation of a column between one row and the next. Copies do not count.
+/// Numbers the long stretches that sorting or partitioning by some of `[D, N]` columns left.
+Tensor sorted_groups(const Tensor& columns) {
+  constexpr std::int64_t kGroupRows = 20;
+  const auto changes = at::constant_pad_nd(columns.diff(1, 1) != 0, {1, 0});
+  const auto few = (kGroupRows * changes.sum(1) < columns.size(1)).nonzero().flatten();
+  auto groups = at::zeros({columns.size(1)}, at::kLong);
+  for (std::int64_t before = -1; before < groups[-1].item<std::int64_t>();) {
+    before = groups[-1].item<std::int64_t>();
+    for (const auto j : values_of<std::int64_t>(few)) {
+      const auto finer = (changes[j] | at::constant_pad_nd(groups.diff() != 0, {1, 0})).cumsum(0);
+      const auto count = finer[-1].item<std::int64_t>() + 1;
+      const auto pairs = at::stack({groups.to(at::kDouble), columns[j]}, 1);
+      // In a group, a value that has ended does not come back.
+      if (kGroupRows * count <= columns.size(1) &&
+          std::get<0>(
+              at::unique_dim(std::get<0>(at::unique_consecutive(pairs, false, false, 0)), 0))
+                  .size(0) == count)
+        groups = finer;
+    }
+  }
+  return groups;
+}
+
+/// The largest rank correlation of a column between one row and the next. Copies do not count, and
+/// nor does what a sorted group's rows share.
 CheckResult check_neighbours(const TableModel& model, const Tensor& rows) {
   auto x = rows.slice(0, 0, std::max(kComparedRows, 10 * kComparedCells / rows.size(1)))
                .detach()
@@ -148,7 +172,10 @@ CheckResult check_neighbours(const TableModel& model, const Tensor& rows) {
   auto ranks = (at::searchsorted(sorted, x) +
                 at::searchsorted(sorted, x, /*out_int32=*/false, /*right=*/true))
                    .to(at::kDouble);
-  ranks -= ranks.mean(1, /*keepdim=*/true);
+  const auto groups = sorted_groups(x);
+  const auto sizes = groups.bincount();
+  const auto sums = ranks.new_zeros({x.size(0), sizes.size(0)}).index_add_(1, groups, ranks);
+  ranks -= (sums / sizes).index_select(1, groups);
   const auto correlations =
       ((ranks.slice(1, 1) * ranks.slice(1, 0, -1)).sum(1) / ranks.square().sum(1)).nan_to_num(0);
   const auto columns = leading_columns(model, correlations, kStrongDependence);
