@@ -156,6 +156,9 @@ void require_apart(const fs::path& input, const fs::path& output) {
     std::error_code ignored;
     return fs::is_regular_file(file, ignored) && fs::equivalent(file, output, ignored);
   };
+  if (io::would_join(output, input))
+    throw bad_input("{} is inside {}, which is also an input. Write it elsewhere.", output.string(),
+                    input.string());
   if (std::error_code ignored; !fs::exists(output, ignored)) return;
   if (is_output(input) || std::ranges::any_of(io::parquet_parts(input), is_output))
     throw bad_input("{} is also an input, and would be lost. Choose another name for the output.",

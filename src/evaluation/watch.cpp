@@ -180,6 +180,11 @@ std::optional<Watch::Step> Watch::next() {
   for (const auto& [row, message] : step.block.faults)
     reporter_->notice("bad_line", message + " Its results are NA.");
   bad_rows_ += std::ssize(step.block.faults);
+  if (reader_.heading().is_partitioned && scorer_->has_gone_back())
+    throw bad_input(
+        "{}: its folders put the rows out of the order of their time, so they have no past to be "
+        "judged by. Partition it by time or by series alone, or give one file.",
+        reader_.heading().file);
   // A live stream may yet recover.
   if (const auto fault = scorer_->fault(); !fault.empty()) {
     if (!settings_.is_live) throw bad_input("{}: {}", reader_.heading().file, fault);

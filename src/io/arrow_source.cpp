@@ -6,6 +6,7 @@
 #include <parquet/arrow/reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
+#include <parquet/statistics.h>
 
 #include <nlohmann/json.hpp>
 
@@ -138,6 +139,17 @@ class ParquetSource final : public BatchSource {
   std::int64_t rows_ = 0;
 };
 
+bool is_empty(const parquet::FileMetaData& metadata, const std::string& name) {
+  const int column = metadata.schema()->ColumnIndex(name);
+  for (int i = 0; column >= 0 && i < metadata.num_row_groups(); ++i) {
+    const auto group = metadata.RowGroup(i);
+    const auto counts = group->ColumnChunk(column)->statistics();
+    if (!counts || !counts->HasNullCount() || counts->null_count() < group->num_rows())
+      return false;
+  }
+  return column >= 0;
+}
+
 }  // namespace
 
 std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> batches,
@@ -150,9 +162,14 @@ std::unique_ptr<Source> open_batches(std::shared_ptr<arrow::RecordBatchReader> b
 ParquetFooter read_footer(const std::filesystem::path& path) {
   const auto file = path.string();
   const auto reader = open_reader(check(arrow::io::ReadableFile::Open(file), file), file);
-  ParquetFooter footer{.schema = nullptr, .rows = reader->parquet_reader()->metadata()->num_rows()};
-  check(reader->GetSchema(&footer.schema), file);
-  return footer;
+  const auto metadata = reader->parquet_reader()->metadata();
+  std::shared_ptr<arrow::Schema> schema;
+  check(reader->GetSchema(&schema), file);
+  auto fields = schema->fields();
+  for (auto& field : fields) {
+    if (is_empty(*metadata, field->name())) field = arrow::field(field->name(), arrow::null());
+  }
+  return {.schema = arrow::schema(fields, schema->metadata()), .rows = metadata->num_rows()};
 }
 
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,

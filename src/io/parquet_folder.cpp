@@ -133,7 +133,7 @@ std::shared_ptr<arrow::Schema> common_schema(const std::vector<Part>& parts,
 std::vector<Part> share_of(std::vector<Part> parts, const Ranks& ranks) {
   std::erase_if(parts, [](const Part& part) { return part.footer.rows == 0; });
   if (ranks.size() == 1) return parts;
-  ranks.require_enough(std::ssize(parts), "files");
+  ranks.require_enough(std::ssize(parts), "files with rows");
   std::int64_t left = 0;
   for (const auto& part : parts) left += part.footer.rows;
   auto first = parts.begin();
@@ -175,6 +175,7 @@ class FolderSource final : public Source {
     heading.file = name;
     heading.columns = schema_->field_names();
     heading.first_is_unnamed = false;
+    heading.is_partitioned = !parts_[0].keys.empty();
     if (!others.empty())
       heading.notices.emplace_back("files_skipped",
                                    fmt::format("Skipped, as not Parquet: {}.", list_names(others)));
@@ -193,13 +194,8 @@ class FolderSource final : public Source {
     }
     if (!batch) return nullptr;
     arrow::ArrayVector columns;
-    for (const auto& field : schema_->fields()) {
-      const auto cells = cells_of(*batch, field->name());
-      columns.push_back(
-          cells->type()->Equals(field->type())
-              ? cells
-              : check(arrow::compute::Cast(*cells, field->type()), current_->heading().file));
-    }
+    for (const auto& field : schema_->fields())
+      columns.push_back(as_type_of(*field, cells_of(*batch, field->name())));
     return arrow::RecordBatch::Make(schema_, batch->num_rows(), std::move(columns));
   }
 
@@ -216,6 +212,19 @@ class FolderSource final : public Source {
   }
 
  private:
+  [[nodiscard]] std::shared_ptr<arrow::Array> as_type_of(
+      const arrow::Field& field, std::shared_ptr<arrow::Array> cells) const {
+    if (cells->type()->Equals(field.type())) return cells;
+    const auto cast = cells->null_count() == cells->length()
+                          ? arrow::MakeArrayOfNull(field.type(), cells->length())
+                          : arrow::compute::Cast(*cells, field.type());
+    if (cast.ok()) return *cast;
+    throw bad_input(
+        "{}: the column {} is {} in another file, and its cells here do not fit that. {}.",
+        current_->heading().file, in_quotes(field.name()), field.type()->ToString(),
+        cast.status().message());
+  }
+
   [[nodiscard]] std::shared_ptr<arrow::Array> cells_of(const arrow::RecordBatch& batch,
                                                        const std::string& name) const {
     if (auto cells = batch.GetColumnByName(name)) return cells;
@@ -238,6 +247,11 @@ class FolderSource final : public Source {
 };
 
 }  // namespace
+
+bool would_join(const fs::path& file, const fs::path& folder) {
+  return fs::is_directory(folder) && is_parquet(file) &&
+         is_within(fs::weakly_canonical(fs::absolute(file)), fs::canonical(folder));
+}
 
 std::vector<fs::path> parquet_parts(const fs::path& folder) {
   return fs::is_directory(folder) ? list_files(folder).parts : std::vector<fs::path>();

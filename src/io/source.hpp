@@ -25,6 +25,7 @@ struct Heading {
   bool has_schema = false;  ///< Whether the file chose its columns' types, as Parquet does.
   std::vector<std::string> index = {};  ///< The columns in which pandas stored its row labels.
   bool is_sample = false;               ///< Whether only some of the table's rows will come.
+  bool is_partitioned = false;  ///< Whether its rows were dealt into folders, and lost their order.
 
   [[nodiscard]] bool is_typed() const { return has_nulls || has_schema; }
   /// A typed table's levels may be numbers that were never text.
@@ -129,7 +130,7 @@ std::unique_ptr<Source> open_text(const Stream& stream, const TextFormat& format
 std::unique_ptr<Source> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> input,
                                      const std::string& file, const TextFormat& format);
 struct ParquetFooter {
-  std::shared_ptr<arrow::Schema> schema;
+  std::shared_ptr<arrow::Schema> schema;  ///< An empty column has no type, whatever was stored.
   std::int64_t rows = 0;
 };
 ParquetFooter read_footer(const std::filesystem::path& path);

@@ -48,7 +48,9 @@ std::string read_text(const std::filesystem::path& path);
 /// Arrow's statuses as Ergon's errors. `file` names what was being read.
 inline void check(const arrow::Status& status, std::string_view file) {
   if (status.ok()) return;
-  throw bad_input("cannot read {}: {}. Check that the file is whole.", file, status.message());
+  const auto& cause = status.message();
+  throw bad_input("cannot read {}: {}. Check that the file is whole.", file,
+                  cause.substr(0, cause.find_last_not_of('.') + 1));
 }
 
 template <class Value>

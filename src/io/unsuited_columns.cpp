@@ -1,5 +1,7 @@
 #include "io/unsuited_columns.hpp"
 
+#include <numeric>
+
 #include "core/limits.hpp"
 #include "io/cells/levels.hpp"
 #include "io/columns.hpp"
@@ -20,12 +22,23 @@ std::string_view reason_not_to_train(const Candidate& column, const ReadOptions&
   return {};
 }
 
+/// Whether it numbered the rows, before they were sampled or dealt into folders.
+bool was_counter(const Candidate& column, const Heading& heading) {
+  if (!(heading.is_sample || heading.is_partitioned) || !column.is_whole()) return false;
+  const auto& values = column.values;
+  if (heading.is_sample) {
+    const auto falls = std::inner_product(values.begin() + 1, values.end(), values.begin(), 0.0,
+                                          std::plus(), std::not_fn(std::greater()));
+    return falls <= (heading.is_partitioned ? 0.01 * static_cast<double>(values.size()) : 0);
+  }
+  if (std::ranges::any_of(values, [](double value) { return std::isnan(value); })) return false;
+  std::vector sorted(values.begin(), values.end());
+  std::ranges::sort(sorted);
+  return is_identifier("", /*is_unnamed_first=*/false, sorted);
+}
+
 bool labels_its_rows(const Candidate& column, const Heading& heading) {
-  // In a sample, what numbered the rows only rises.
-  const bool was_counter =
-      heading.is_sample && column.is_whole() &&
-      std::ranges::adjacent_find(column.values, std::not_fn(std::less())) == column.values.end();
-  return was_counter ||
+  return was_counter(column, heading) ||
          is_identifier(heading.columns[column.position],
                        column.position == 0 && heading.first_is_unnamed, column.values);
 }

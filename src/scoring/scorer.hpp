@@ -54,6 +54,8 @@ class Scorer {
   [[nodiscard]] virtual Notices notices() const { return {}; }
   /// Why the scores so far mean nothing, if they do not.
   [[nodiscard]] virtual std::string fault() const { return {}; }
+  /// Whether a log's time has gone back, by more than a clock does in autumn.
+  [[nodiscard]] virtual bool has_gone_back() const { return false; }
 };
 
 }  // namespace ergon

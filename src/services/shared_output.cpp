@@ -94,6 +94,9 @@ class SharedWriter final : public io::TableWriter {
 }  // namespace
 
 std::unique_ptr<io::TableWriter> open_shared_writer(const fs::path& path, const Ranks& ranks) {
+  // Open MPI 5 moves bytes between a rank's output and its messages.
+  if (ranks.size() > 1 && descriptor_of(path))
+    throw bad_input("a launcher may garble rows on standard output. Name a file in `output`.");
   return std::make_unique<SharedWriter>(path, ranks);
 }
 

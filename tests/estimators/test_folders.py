@@ -77,7 +77,9 @@ class FolderTest(EstimatorTest):
         first = pa.Table.from_pandas(self.table[:100]).set_column(2, "shop", pa.nulls(100))
         pq.write_table(first, self.parts / "a")
         self.table[:0].to_parquet(self.parts / "b.parquet")
-        self.table.iloc[100:, ::-1].astype({"year": float}).to_parquet(self.parts / "c.PARQUET")
+        self.table.loc[100:149, "shop"] = None
+        self.table[100:150].assign(shop=np.nan).to_parquet(self.parts / "b2.parquet")
+        self.table.iloc[150:, ::-1].astype({"year": float}).to_parquet(self.parts / "c.PARQUET")
         self.train(self.parts)
         kept = self.predict(self.parts)[["x", "shop", "year"]]
         pd.testing.assert_frame_equal(kept, self.table[list(kept)], check_dtype=False)
@@ -92,6 +94,8 @@ class FolderTest(EstimatorTest):
         self.assertIn("a slash", self.complaint("eval", self.model, self.folder / "plain"))
         part = next(self.parts.glob("year=2024/*"))
         self.assertIn("also an input", self.complaint("eval", self.model, self.parts, "-o", part))
+        inside = self.parts / "out.parquet"
+        self.assertIn("is inside", self.complaint("eval", self.model, self.parts, "-o", inside))
         for change, cause in (
             (lambda: self.table.assign(x=np.inf).to_parquet(part), f"{part.name}, row 1"),
             (lambda: self.table.assign(x="a").to_parquet(part), "does not fit the files before"),
@@ -101,6 +105,36 @@ class FolderTest(EstimatorTest):
         ):
             change()
             self.assertIn(cause, self.complaint("eval", self.model, self.parts))
+
+    def test_partitions_hide_neither_a_counter_nor_a_clock(self):
+        times = pd.date_range("2023-12-20", periods=600, freq="h")
+        table = self.table.assign(
+            No=range(600), year=times.year, month=times.month, day=times.day, hour=times.hour
+        )
+        table["shop"] = np.tile(["a", "b"], 300)
+        table[["No", "year", "month", "day", "hour", "x", "y", "shop"]].to_parquet(
+            self.parts, partition_cols=["shop", "year"]
+        )
+        for rows in (600, 500):
+            options = ("--target", "y", "--steps", 0, "--rows", rows, "--json")
+            fitted = json.loads(program("train", self.parts, "-o", self.model, *options))
+            self.assertNotIn("No", fitted["columns"])
+            self.assertIn("hour", fitted["summary"]["predictions"]["validated_on"])
+
+    def test_a_log_is_scored_only_in_the_order_of_its_time(self):
+        times = pd.date_range("2024-01-01", periods=600, freq="h")
+        log = self.table[["x", "y"]].assign(time=times, day=times.day, shop=["a", "b"] * 300)
+        log.to_parquet(self.parts, partition_cols=["shop"])
+        log.to_parquet(self.folder / "days", partition_cols=["day"])
+        log.to_parquet(self.folder / "one.parquet")
+        options = ("--time", "time", "--columns", "x,y", "--steps", 0)
+        program("train", self.parts, "-o", self.model, *options)
+        self.assertIn("out of the order", self.complaint("eval", self.model, self.parts))
+        one, days = (
+            json.loads(program("eval", self.model, self.folder / name, "--json"))["log_likelihood"]
+            for name in ("one.parquet", "days")
+        )
+        self.assertAlmostEqual(one, days)
 
     def test_a_long_table_is_sampled_from_end_to_end(self):
         data = self.folder / "long.csv"

@@ -143,6 +143,7 @@ TEST_F(Mpi, RanksShareAFoldersFiles) {
       EXPECT_NEAR(shared.value(key, 0.0), alone.value(key, 0.0), 1e-9) << key;
   }
   EXPECT_THAT(shell(on(5, "ergon eval m.pt parts")).err, HasSubstr("5 ranks cannot share 4 files"));
+  EXPECT_THAT(shell(on(2, "ergon predict m.pt parts")).err, HasSubstr("may garble rows"));
   EXPECT_THAT(shell(on(2, "ergon eval m.pt parts --episodes e.csv")).err,
               HasSubstr("without a launcher"));
 }

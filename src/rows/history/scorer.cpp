@@ -20,6 +20,7 @@ double LogScorer::step_to(double& latest, double time) {
   if (!std::isnan(step)) ++counts_.steps;
   if (step > interval.longest_step) ++counts_.gaps;
   if (step < 0) ++counts_.backward;
+  has_gone_back_ |= -step > (interval.is_in_seconds ? 3600 : 0);
   if (step == 0) ++counts_.repeated;
   if (step > 0 && 3 * step < interval.usual_step) ++counts_.short_steps;
   return step;

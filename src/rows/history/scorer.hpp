@@ -20,6 +20,7 @@ class LogScorer final : public Scorer {
   void recall(const nlohmann::json& memory) override;
   [[nodiscard]] Notices notices() const override;
   [[nodiscard]] std::string fault() const override;
+  [[nodiscard]] bool has_gone_back() const override { return has_gone_back_; }
 
   /// Shaped like those rows of the latest block: what their past and their other cells lead the
   /// model to expect. For a number that has shifted, that is where it sat before.
@@ -51,6 +52,7 @@ class LogScorer final : public Scorer {
   std::vector<double> times_;  // Each series' latest.
   Counts counts_;
   bool has_series_ = false;
+  bool has_gone_back_ = false;
 
   // Of the latest block.
   Tensor places_;  // Of its rows among its ticks.

@@ -45,7 +45,7 @@ class ClockFinder {
     return period ? starting_at(*period) : Arrangement();
   }
 
-  /// A year takes the month, the day and the hour that stand beside it.
+  /// A year takes the month, the day and the hour that stand beside it, or are called just that.
   [[nodiscard]] Arrangement starting_at(std::int64_t first) const {
     Arrangement found{.clock = {first}, .weights = {1}};
     if (!has_word(spec(first).name, kYears) || spec(first).is_date) return found;
@@ -78,7 +78,8 @@ class ClockFinder {
   [[nodiscard]] std::optional<std::int64_t> beside(std::int64_t year, std::string_view words,
                                                    double most) const {
     const auto found = std::ranges::find_if(numbers_, [&](auto j) {
-      return j != year && std::abs(j - year) <= kNearby && has_word(spec(j).name, words) &&
+      return j != year && has_word(spec(j).name, words) &&
+             (std::abs(j - year) <= kNearby || is_listed(words, lower_case(spec(j).name))) &&
              !has_word(spec(j).name, " week ") && is_whole_within(j, 0, most);
     });
     return found == numbers_.end() ? std::nullopt : std::optional(*found);
