@@ -32,7 +32,7 @@ std::int64_t Predictor::block_rows() const {
     return std::max<std::int64_t>(1, 32 / std::max<std::int64_t>(1, shape.outputs));
   // A narrow row is so quick that the time would go on starting LibTorch's operators.
   if (shape.outputs > 1 || shape.slots() > 16) return 128;
-  return std::clamp<std::int64_t>((1 << 19) / (1 + shape.contexts), 64, 2048);
+  return shape.contexts <= 512 ? 2048 : 512;
 }
 
 Tensor Predictor::block_energies(const Tensor& x, const Tensor& log_shares) const {
